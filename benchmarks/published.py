@@ -7,8 +7,8 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.transforms import LargestConnectedComponents
 
-from pairnorm_exp.composition import Composer
-from pairnorm_exp.job import Datasets
+from pairnorm_exp.app.composition import Composer
+from pairnorm_exp.runner.job import Datasets
 
 from .isolation import quietly
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import torch
 
-from pairnorm_exp.composition import Composer
+from pairnorm_exp.app.composition import Composer
 from pairnorm_exp.data.prepare import Problem, prepare
-from pairnorm_exp.job import Datasets, fits
-from pairnorm_exp.plan import plan
-from pairnorm_exp.scoring import score
+from pairnorm_exp.plan.trial import plan
+from pairnorm_exp.runner.job import Datasets, fits
 from pairnorm_exp.train.machine import computing
+from pairnorm_exp.train.scoring import score
 
 from . import baseline
 from .isolation import isolated

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .app import run
+    from .app.driver import run
     from .errors import PairNormError
     from .nn import PairNorm, PairNormSCS, PairNormSI
-    from .smoothness import col_diff, dirichlet_energy, mean_average_distance, row_diff, tpsd
+    from .train.smoothness import col_diff, dirichlet_energy, mean_average_distance, row_diff, tpsd
 
 __all__ = [
     "PairNorm",
@@ -21,10 +21,10 @@ __all__ = [
     "run",
     "tpsd",
 ]
-_HOMES = {"run": "app", "PairNormError": "errors", "PairNorm": "nn", "PairNormSI": "nn", "PairNormSCS": "nn"}
+_HOMES = {"run": "app.driver", "PairNormError": "errors", "PairNorm": "nn", "PairNormSI": "nn", "PairNormSCS": "nn"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES.get(name, 'smoothness')}", __name__), name)
+    return getattr(import_module(f".{_HOMES.get(name, 'train.smoothness')}", __name__), name)

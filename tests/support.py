@@ -9,10 +9,10 @@ from pathlib import Path
 import torch
 from torch_geometric.data import Data
 
-from pairnorm_exp.composition import Composer
+from pairnorm_exp.app.composition import Composer
 from pairnorm_exp.data.prepare import prepare
-from pairnorm_exp.job import Datasets
-from pairnorm_exp.plan import plan
+from pairnorm_exp.plan.trial import plan
+from pairnorm_exp.runner.job import Datasets
 
 ROOT = Path(__file__).parents[1]
 SMALL = ["dataset.num_nodes=250", "dataset.num_features=130"]  # synthetic: 100 train nodes, 5 classes

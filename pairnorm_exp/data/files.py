@@ -12,8 +12,8 @@ import torch
 
 from ..errors import DataError
 from .dataset import Dataset, Split, check_size, undirected
-from .numbers import numeric_columns
-from .table import Table, read_table
+from .tables.numbers import numeric_columns
+from .tables.table import Table, read_table
 
 MAX_CLASSES = 1000
 _PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2, "": -1}

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from .. import targets
-from ..config import DatasetConfig
 from ..errors import DataError, PairNormError
+from ..plan import targets
+from ..plan.config import DatasetConfig
 from .dataset import Dataset
 from .geometric import from_geometric
 from .splits import with_splits

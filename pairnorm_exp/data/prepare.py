@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import targets
-from ..plan import Inputs
+from ..plan import targets
+from ..plan.trial import Inputs
 from .dataset import Dataset, Split, hops_from
 from .graph import Graph
 

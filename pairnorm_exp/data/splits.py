@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..config import DatasetConfig
 from ..errors import DataError
+from ..plan.config import DatasetConfig
 from .dataset import Dataset, Split
 
 PAPER_FRACTIONS = (0.03, 0.10)

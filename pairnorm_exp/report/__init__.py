@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..disk import write_whole, writing_to
-from ..selection import Cell
+from ..select.cells import Cell
+from ..select.results import Results, read_results
+from ..store.disk import write_whole, writing_to
 from . import render
 from .leaderboard import leaderboard_rows, leaderboard_tables
 from .naming import panels
-from .results import Results, read_results
 from .spreadsheet import write_csv
 from .tables import Table, accuracy_table, balanced_table, distance_rows, distance_table, paired_table, paper_table
 
@@ -37,7 +37,7 @@ def write_report(folders: Sequence[Path], out: Path) -> Report:
     write_whole(out / "table.tex", render.latex(headlines))
     images = {}
     if any(manifest["report"]["figures"] for manifest in results.manifests):
-        from .figures import draw_figures  # matplotlib takes a second to import
+        from .figures import draw_figures
 
         images = draw_figures(results)
     with writing_to(out):

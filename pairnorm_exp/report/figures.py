@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ..selection import Cell, groups
+from ..select.cells import Cell, groups
+from ..select.results import Results
 from .naming import label, panels, percent
-from .results import Results
 
 COLUMN, PAGE = 3.4, 7.0  # inches
 # Okabe and Ito's colours, safe for colour-blind readers; markers and dashes repeat the distinction.

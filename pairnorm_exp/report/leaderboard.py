@@ -6,10 +6,10 @@ from itertools import chain
 
 import pandas as pd
 
-from ..selection import Cell, rank
-from .comparisons import Difference, paired_difference
+from ..select.cells import Cell, rank
+from ..select.comparisons import Difference, paired_difference
+from ..select.results import Results, accuracies
 from .naming import label, panels, percent
-from .results import Results, accuracies
 from .tables import GAP, Entry, Table, caveats, depth_text, mean_text, rate_of
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..selection import Cell
-from .results import Results
+from ..select.cells import Cell
+from ..select.results import Results
 
 _PANEL = ("dataset", "split", "data")
 

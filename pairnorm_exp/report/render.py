@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jinja2
 
-from .results import Results
+from ..select.results import Results
 from .tables import Entry, Table
 
 WIDTH = 80

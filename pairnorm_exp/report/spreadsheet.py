@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..disk import write_whole
+from ..store.disk import write_whole
 
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 

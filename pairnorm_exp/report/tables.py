@@ -7,10 +7,10 @@ from itertools import chain
 
 import pandas as pd
 
-from ..selection import Cell
-from .comparisons import Difference, at_top_of_grid, paired_difference, published, without_norm
+from ..select.cells import Cell
+from ..select.comparisons import Difference, at_top_of_grid, paired_difference, published, without_norm
+from ..select.results import Results
 from .naming import label, percent, value_text
-from .results import Results
 
 GAP = "gap"
 _FAR = 6  # distances from here on share a row

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..kernels import lanes
 from ..kernels.simd import array, has_kernel
-from ..plan import Trial
+from ..plan.trial import Trial
 from .heads import LaneHeads, TorchHeads
 from .interface import Shape
 from .metrics import validation_score

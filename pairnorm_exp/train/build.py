@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from .. import targets
-from ..plan import Trial, uses
+from ..plan import targets
+from ..plan.trial import Trial, uses
 
 
 @contextmanager

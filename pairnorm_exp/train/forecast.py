@@ -6,11 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import nn
 
-from ..config import Config
 from ..data.dataset import Dataset
 from ..data.graph import SPARSE_DENSITY
 from ..errors import ConfigError
-from ..plan import NO_IMPUTATION, Trial
+from ..plan.config import Config
+from ..plan.trial import NO_IMPUTATION, Trial
 from . import trainer_for
 from .build import build_model, check_arguments, seeded
 from .interface import Shape, Trainer

@@ -11,10 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..config import Training
 from ..kernels import lanes, masks
 from ..kernels.lanes import TILE
 from ..kernels.simd import LANES, array, span
+from ..plan.config import Training
 from . import metrics
 
 _REGISTER_CLASSES = 12  # sums for so many classes fit AVX2's sixteen registers

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..plan import Trial
+from ..plan.trial import Trial
 
 
 class NotFinite(ArithmeticError):

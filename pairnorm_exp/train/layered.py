@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..config import Training
 from ..data import Graph
-from ..plan import Trial
+from ..plan.config import Training
+from ..plan.trial import Trial
 from .build import build_model, seeded
 from .interface import Cost, Fit, NotFinite, Outcomes, Resources, Shape
 from .metrics import validation_score

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..data import Graph
-from ..plan import Trial
+from ..plan.trial import Trial
 from . import layered
 from .interface import Cost, Outcomes, Resources, Shape
 

@@ -16,7 +16,7 @@ import torch
 from ..data import Graph
 from ..kernels.simd import LANES, has_kernel
 from ..nn.norms import declared
-from ..plan import Trial
+from ..plan.trial import Trial
 from .batch import Batch, Head, epochs_per_chunk
 from .build import build_model, build_norm, seeded
 from .interface import Cost, Fit, NotFinite, Outcomes, Resources, Shape

@@ -8,11 +8,11 @@ from torch.testing import assert_close
 from torch_geometric.data import Data
 from torch_geometric.transforms import FeaturePropagation
 
-from pairnorm_exp.composition import Composer
+from pairnorm_exp.app.composition import Composer
 from pairnorm_exp.data import impute, missing
 from pairnorm_exp.data.prepare import prepare
-from pairnorm_exp.job import Datasets
-from pairnorm_exp.plan import plan
+from pairnorm_exp.plan.trial import plan
+from pairnorm_exp.runner.job import Datasets
 
 
 def hidden(*overrides):

@@ -9,11 +9,11 @@ import torch
 from support import SMALL, small_data
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.composition import Composer
+from pairnorm_exp.app.composition import Composer
 from pairnorm_exp.data.npz import read_npz
 from pairnorm_exp.data.prepare import prepare
-from pairnorm_exp.job import Datasets
-from pairnorm_exp.plan import plan
+from pairnorm_exp.plan.trial import plan
+from pairnorm_exp.runner.job import Datasets
 
 
 def test_a_data_object_gives_the_numbers_of_the_same_graph_by_name(run):

@@ -11,9 +11,9 @@ import pytest
 import scipy.sparse
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.composition import Composer
+from pairnorm_exp.app.composition import Composer
 from pairnorm_exp.data import download
-from pairnorm_exp.job import Datasets
+from pairnorm_exp.runner.job import Datasets
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from sklearn import metrics as reference
 from support import SMALL, planned
 from torch.testing import assert_close
 
-from pairnorm_exp.composition import CONF, Composer
-from pairnorm_exp.config import Training
+from pairnorm_exp.app.composition import CONF, Composer
+from pairnorm_exp.plan.config import Training
 from pairnorm_exp.train import metrics
 from pairnorm_exp.train.methods.classic import LabelPropagation
 from pairnorm_exp.train.methods.deepwalk import random_walks

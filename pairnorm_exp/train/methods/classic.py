@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from ...config import Training
 from ...data import Graph
-from ...plan import Trial
+from ...plan.config import Training
+from ...plan.trial import Trial
 from ..interface import Cost, Fit, Shape
 from .logistic import logistic_regression, with_known_labels
 

@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from ...config import Training
 from ...data import Graph
 from ...kernels.masks import draw_key
 from ...kernels.skipgram import train_skipgram
 from ...nn.models import check_depth
-from ...plan import Trial
+from ...plan.config import Training
+from ...plan.trial import Trial
 from ..interface import Cost, Fit, Shape
 from .logistic import logistic_regression
 

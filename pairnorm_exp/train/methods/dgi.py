@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import DeepGraphInfomax
 
-from ...config import Training
 from ...data import Graph
 from ...nn.functional import input_dropout
 from ...nn.models import NormFactory, check_depth, no_norm
+from ...plan.config import Training
 from ..interface import Fit, NotFinite
 from .logistic import logistic_regression
 

@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ...config import Training
 from ...data import Graph
 from ...nn.functional import Features, input_dropout
 from ...nn.models import GCN, NormFactory, no_norm
+from ...plan.config import Training
 from ..interface import Fit, NotFinite
 from ..metrics import validation_score
 from .logistic import with_known_labels

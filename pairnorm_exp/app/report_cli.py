@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from ..errors import PairNormError
-from . import write_report
+from ..report import write_report
 
 
 def main() -> None:

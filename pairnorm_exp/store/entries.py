@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..plan.trial import NUMERICS, Trial
 from .disk import write_whole, writing_to
-from .plan import NUMERICS, Trial
 
 FORMAT = 1
 Record = dict[str, Any]  # key, status, and either result and environment, or error

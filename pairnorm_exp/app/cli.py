@@ -5,7 +5,7 @@ import signal
 import sys
 from typing import Any, NoReturn
 
-from .errors import PairNormError
+from ..errors import PairNormError
 
 
 def main() -> NoReturn:
@@ -33,7 +33,7 @@ def main() -> NoReturn:
 
 
 def _dispatch(arguments: list[str]) -> Any:
-    from . import app
+    from . import driver as app
     from .composition import CONF, Composer
 
     args = app.parse_arguments(arguments)

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from pairnorm_exp.selection import select
+from pairnorm_exp.select.cells import select
 
 
 def chosen(rows, select_by="val_acc"):

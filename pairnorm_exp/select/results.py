@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..runfolder import Manifest, Records, read_manifest
-from ..selection import REPEATS, Cell, groups, select
+from ..store.runfolder import Manifest, Records, read_manifest
+from .cells import REPEATS, Cell, groups, select
 
 STANDARD = ["dataset", "split", "model", "norm", "scale", "depth", "missing_rate", "adjacency", "select_by"]
 LOSSES = ["train_loss", "val_loss", "test_loss"]

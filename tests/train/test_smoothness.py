@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SMALL, planned
 
-from pairnorm_exp import col_diff, dirichlet_energy, mean_average_distance, row_diff, smoothness, tpsd
+from pairnorm_exp import col_diff, dirichlet_energy, mean_average_distance, row_diff, tpsd
+from pairnorm_exp.train import smoothness
 
 
 def distances(h):

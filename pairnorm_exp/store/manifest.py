@@ -9,9 +9,9 @@ from typing import Any
 
 import psutil
 
-from .config import GROUPS, Config
-from .errors import ConfigError
-from .plan import NO_NORM, Trial
+from ..errors import ConfigError
+from ..plan.config import GROUPS, Config
+from ..plan.trial import NO_NORM, Trial
 from .runfolder import Manifest
 
 _PACKAGES = ("pairnorm-exp", "torch", "torch_geometric", "numba", "numpy", "scipy", "pandas", "hydra-core", "omegaconf")

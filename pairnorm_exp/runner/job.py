@@ -9,18 +9,18 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from .config import Config, DatasetConfig
-from .data.dataset import Dataset
-from .data.load import load
-from .data.prepare import Problem, prepare
-from .disk import writing_to
-from .plan import Trial, plan
-from .runfolder import Journal, Records
-from .scoring import score
-from .store import Record, Store, answers
-from .train.forecast import GIB, forecast
-from .train.interface import Fit, Resources
-from .train.machine import computing, environment, resolve_device
+from ..data.dataset import Dataset
+from ..data.load import load
+from ..data.prepare import Problem, prepare
+from ..plan.config import Config, DatasetConfig
+from ..plan.trial import Trial, plan
+from ..store.disk import writing_to
+from ..store.entries import Record, Store, answers
+from ..store.runfolder import Journal, Records
+from ..train.forecast import GIB, forecast
+from ..train.interface import Fit, Resources
+from ..train.machine import computing, environment, resolve_device
+from ..train.scoring import score
 
 
 class Datasets:

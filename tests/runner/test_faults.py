@@ -12,7 +12,7 @@ import psutil
 import pytest
 from support import QUICK, SMALL, entries, finish, start, wait_until
 
-from pairnorm_exp.store import Store
+from pairnorm_exp.store.entries import Store
 
 JOBLIB = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
 SUBMITIT = ["hydra/launcher=submitit_local"]

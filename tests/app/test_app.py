@@ -11,7 +11,7 @@ import pytest
 from support import QUICK, SMALL, finish, small_data, start
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.composition import CONF, Composer
+from pairnorm_exp.app.composition import CONF, Composer
 from pairnorm_exp.report import write_report
 
 KEYS = "dataset split model norm scale depth missing_rate adjacency select_by"
@@ -157,7 +157,7 @@ def test_help_and_config_errors_come_without_torch(argument, code, text):
 
 
 def test_the_numeric_core_imports_without_hydra():
-    script = "import sys, pairnorm_exp.job; assert not {'hydra', 'omegaconf'} & set(sys.modules)"
+    script = "import sys, pairnorm_exp.runner.job; assert not {'hydra', 'omegaconf'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 from scipy.special import stdtrit
 
-from ..selection import REPEATS, Cell
+from .cells import REPEATS, Cell
 
 _PAPERS_PROBLEM = {"split": "paper", "impute": "zero", "missing_pattern": "outside_train"}
 

@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .config import Config
-from .errors import PairNormError
+from ..errors import PairNormError
+from ..plan.config import Config
+from ..plan.trial import Trial
+from ..report import Report
+from ..report.spreadsheet import write_csv
+from ..select.cells import best_trial
+from ..store.entries import Record
+from ..train.machine import computing
+from ..train.scoring import score
 from .job import Datasets, fits
-from .plan import Trial
 from .progress import warn
-from .report import Report
-from .report.spreadsheet import write_csv
-from .scoring import score
-from .selection import best_trial
-from .store import Record
-from .train.machine import computing
 
 
 def write_predictions(

@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 
+from ..data.prepare import Problem
 from . import smoothness
-from .data.prepare import Problem
-from .train.interface import Fit, NotFinite
-from .train.metrics import METRICS
+from .interface import Fit, NotFinite
+from .metrics import METRICS
 
 
 def score(fit: Fit, problem: Problem, measure: bool) -> dict[str, Any]:

@@ -9,9 +9,9 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from ..errors import DataError
 from .disk import write_whole, writing_to
-from .errors import DataError
-from .store import Record
+from .entries import Record
 
 FORMAT = 1
 Manifest = dict[str, Any]  # described in docs/outputs.md

@@ -21,11 +21,11 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from .config import GROUPS, parse
-from .errors import ConfigError
-from .manifest import Job, check_sweep
+from ..errors import ConfigError
+from ..plan.config import GROUPS, parse
+from ..store.manifest import Job, check_sweep
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # wheel, or checkout
 MAX_JOBS, MAX_TRIALS = 5_000, 1_000_000
 _PLUG_IN_OPTIONS = {"dataset": "pyg", "model": "custom", "norm": "custom"}
@@ -98,7 +98,7 @@ class Composer:
         groups = (f"{g}: {', '.join(self.loader.get_group_options(g))}" for g in (*GROUPS, "method", "experiment"))
         listed = "\n".join(textwrap.fill(line, 80, initial_indent="  ", subsequent_indent="    ") for line in groups)
         keys = OmegaConf.to_yaml({key: value for key, value in cfg.items_ex(resolve=False) if key != "hydra"})
-        return Template(_PACKAGE.joinpath("help.txt").read_text()).substitute(
+        return Template(_PACKAGE.joinpath("app", "help.txt").read_text()).substitute(
             groups=listed, keys=textwrap.indent(keys, "  ")
         )
 

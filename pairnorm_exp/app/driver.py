@@ -18,17 +18,17 @@ from hydra.core.utils import JobReturn, JobRuntime, JobStatus, run_job, setup_gl
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
+from ..errors import ConfigError, PairNormError, StorageError
+from ..store.disk import write_whole
+from ..store.manifest import Job
 from .composition import Composer, Composition, to_job
-from .disk import write_whole
-from .errors import ConfigError, PairNormError, StorageError
-from .manifest import Job
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from .job import Datasets
-    from .sweep import Outcome
-    from .workers import Engine
+    from ..runner.job import Datasets
+    from ..runner.sweep import Outcome
+    from ..runner.workers import Engine
 
 
 def parse_arguments(arguments: Sequence[str]) -> Namespace:
@@ -84,9 +84,9 @@ def execute(arguments: list[str], data: Any = None) -> "Outcome":
         raise ConfigError("Only Hydra's basic sweeper is supported. To search with another, call run() from it.")
 
     # The config is valid; only now is torch worth its two seconds.
-    from .job import Datasets
-    from .sweep import Outcome, Sweep
-    from .train.machine import computing
+    from ..runner.job import Datasets
+    from ..runner.sweep import Outcome, Sweep
+    from ..train.machine import computing
 
     with computing(composition.jobs[0].config.threads) as threads:
         sweep = Sweep(composition.jobs, launcher, Datasets(data))
@@ -112,8 +112,8 @@ class _Task:
     cwd: str
 
     def __call__(self, cfg: DictConfig) -> None:
-        from .job import run_job
-        from .workers import follow
+        from ..runner.job import run_job
+        from ..runner.workers import follow
 
         in_worker = os.getpid() != self.owner
         if in_worker and self.engine.local:

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from . import runfolder
-from .errors import StorageError
+from ..errors import StorageError
+from ..plan.trial import Trial, plan
+from ..report import Report, write_report
+from ..store import runfolder
+from ..store.entries import Record, Store, answers
+from ..store.manifest import Job, describe
+from ..store.runfolder import Journal, Records
+from ..train.forecast import GIB, Forecast, forecast
+from ..train.machine import resolve_device
 from .job import Datasets
-from .manifest import Job, describe
-from .plan import Trial, plan
 from .predict import write_predictions
 from .progress import duration, showing, warn
-from .report import Report, write_report
-from .runfolder import Journal, Records
-from .store import Record, Store, answers
-from .train.forecast import GIB, Forecast, forecast
-from .train.machine import resolve_device
 from .workers import Engine
 
 # Runs the jobs and returns the exceptions that ended any of them. Raises if a worker dies.

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
-from ..errors import DataError
+from ...errors import DataError
 
 MAX_CELLS = 50_000_000
 MAX_CHARACTERS = 2**30  # after decompression

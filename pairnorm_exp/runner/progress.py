@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from .runfolder import Records
+from ..store.runfolder import Records
 
 _POLL, _LINE_EVERY = 0.2, 10.0  # seconds
 

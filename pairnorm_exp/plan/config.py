@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from ..errors import ConfigError
 from . import rules
-from .errors import ConfigError
 
 GROUPS = ("dataset", "model", "norm", "impute", "missing_pattern")
 METRICS = ("acc", "macro_f1", "roc_auc")

@@ -10,7 +10,7 @@ from support import ROOT, SMALL, entries, planned, small_data
 
 from pairnorm_exp import PairNormError
 from pairnorm_exp.report import write_report
-from pairnorm_exp.store import Store
+from pairnorm_exp.store.entries import Store
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""The commands and the Python entry points. Only this folder knows Hydra."""

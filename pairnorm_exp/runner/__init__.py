@@ -1,0 +1,1 @@
+"""Runs jobs and sweeps. It knows nothing of Hydra."""

@@ -1,0 +1,1 @@
+"""Trials, run folders and saved models on disk."""
