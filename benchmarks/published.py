@@ -7,8 +7,8 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.transforms import LargestConnectedComponents
 
-from pairnorm_exp.app.composition import Composer
-from pairnorm_exp.runner.job import Datasets
+from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.runner.datasets import Datasets
 
 from .isolation import quietly
 
@@ -45,7 +45,7 @@ RANDOM_SPLITS = {
 
 def _largest_component(overrides: list[str], splits: int) -> Data:
     """20 train nodes per class, validation nodes up to 1500 in all, and the rest for testing."""
-    cora = Datasets().get(Composer().compose(["dataset=cora", *overrides], False).jobs[0].config)
+    cora = Datasets().get(compose_jobs(["dataset=cora", *overrides])[0].config)
     data = LargestConnectedComponents()(Data(cora.x, cora.edge_index, y=cora.y))
     parts = torch.full((data.num_nodes, splits), 2)
     for split in range(splits):

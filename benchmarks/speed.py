@@ -11,10 +11,11 @@ from typing import Any
 
 import torch
 
-from pairnorm_exp.app.composition import Composer
+from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.data.prepare import Problem, prepare
 from pairnorm_exp.plan.trial import plan
-from pairnorm_exp.runner.job import Datasets, fits
+from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.runner.job import fits
 from pairnorm_exp.train.machine import computing
 from pairnorm_exp.train.scoring import score
 
@@ -34,7 +35,7 @@ def _ours(overrides: Sequence[str], threads: int) -> tuple[float, list[float]]:
     """Seconds and test accuracies. Masking, propagation and scoring are timed; reading the files is not."""
     seconds, accuracies, datasets = 0.0, [], Datasets()
     with computing(threads):
-        for job in Composer().compose(overrides, True).jobs:
+        for job in compose_jobs(overrides):
             config, dataset = job.config, datasets.get(job.config)
             trials = plan(config, dataset.fingerprint, 1)
             warm_up = [replace(trial, train=replace(trial.train, epochs=2)) for trial in trials[:1]]
@@ -42,7 +43,7 @@ def _ours(overrides: Sequence[str], threads: int) -> tuple[float, list[float]]:
             start = time.perf_counter()
             for _, outcome in fits(config, dataset, trials, threads):
                 assert not isinstance(outcome, Exception), outcome
-                accuracies.append(score(*outcome, False)["test_acc"])
+                accuracies.append(score(*outcome, False).scores["test_acc"] or 0.0)
             seconds += time.perf_counter() - start
     return seconds, accuracies
 
@@ -50,7 +51,7 @@ def _ours(overrides: Sequence[str], threads: int) -> tuple[float, list[float]]:
 def _problem(overrides: Sequence[str], threads: int) -> Problem:
     torch.set_flush_denormal(True)  # the baseline gets this too
     torch.set_num_threads(threads)
-    config = Composer().compose(overrides, False).jobs[0].config
+    config = compose_jobs(overrides)[0].config
     problem = prepare(Datasets().get(config), plan(config, "", 1)[0].inputs)
     return replace(problem, graph=problem.graph.to(config.device), labels=problem.labels.to(config.device))
 

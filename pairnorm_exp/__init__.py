@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .app.driver import run
+    from .app.api import run
     from .errors import PairNormError
-    from .nn import PairNorm, PairNormSCS, PairNormSI
+    from .nn.norms import PairNorm, PairNormSCS, PairNormSI
     from .train.smoothness import col_diff, dirichlet_energy, mean_average_distance, row_diff, tpsd
 
 __all__ = [
@@ -21,7 +21,7 @@ __all__ = [
     "run",
     "tpsd",
 ]
-_HOMES = {"run": "app.driver", "PairNormError": "errors", "PairNorm": "nn", "PairNormSI": "nn", "PairNormSCS": "nn"}
+_HOMES = {"run": "app.api", "PairNormError": "errors", "PairNorm": "nn", "PairNormSI": "nn", "PairNormSCS": "nn"}
 
 
 def __getattr__(name: str) -> Any:

@@ -15,3 +15,10 @@ class DataError(PairNormError, ValueError):
 
 class StorageError(PairNormError):
     """A folder that cannot be written."""
+
+
+class Overflow(ArithmeticError):
+    """A trial's failure. A square that overflows is no NaN: it switches a norm or Adam off, and the model guesses."""
+
+    def __init__(self) -> None:
+        super().__init__("values overflow float32; use dataset.feature_norm=standardize, or a lower norm.scale")

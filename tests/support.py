@@ -9,10 +9,10 @@ from pathlib import Path
 import torch
 from torch_geometric.data import Data
 
-from pairnorm_exp.app.composition import Composer
+from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.data.prepare import prepare
 from pairnorm_exp.plan.trial import plan
-from pairnorm_exp.runner.job import Datasets
+from pairnorm_exp.runner.datasets import Datasets
 
 ROOT = Path(__file__).parents[1]
 SMALL = ["dataset.num_nodes=250", "dataset.num_features=130"]  # synthetic: 100 train nodes, 5 classes
@@ -21,7 +21,7 @@ QUICK = ["train.epochs=15", "report.figures=false"]
 
 def planned(*overrides):
     """The problem of the first trial, and all the trials."""
-    config = Composer().compose([*SMALL, *overrides], False).jobs[0].config
+    config = compose_jobs([*SMALL, *overrides])[0].config
     dataset = Datasets().get(config)
     trials = plan(config, dataset.fingerprint, 1)
     return prepare(dataset, trials[0].inputs), trials
@@ -38,7 +38,11 @@ def small_data():
 
 def start(*arguments, **options):
     """The command in a process group of its own, as a shell starts it."""
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")} | options.pop("env", {})
+    environment = (
+        os.environ
+        | {"PYTHONPATH": f"{ROOT / 'tests'}:{os.environ.get('PYTHONPATH', '')}".rstrip(":")}
+        | options.pop("env", {})
+    )
     return subprocess.Popen(
         [str(Path(sys.executable).with_name("pairnorm")), *arguments],
         stdout=subprocess.PIPE,

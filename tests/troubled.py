@@ -1,5 +1,7 @@
 """Plug-in models that misbehave on request."""
 
+import contextlib
+import ctypes
 import os
 import signal
 import time
@@ -34,8 +36,25 @@ class Model(nn.Module):
         if self.trouble == "die" or (self.trouble == "die_once" and not Path("died").exists()):
             Path("died").touch()
             os.kill(os.getpid(), signal.SIGKILL)
+        if self.trouble == "time_out":
+            signal.raise_signal(signal.SIGUSR2)
+        if self.trouble == "signal_becomes_error":
+            with contextlib.suppress(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGINT)
+            raise RuntimeError("no compiled object yet")
+        if self.trouble == "signal_is_dropped":
+            ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+            for _ in range(1000):
+                time.sleep(0.05)
         for _ in range(self.depth):
             x = graph.propagate(x)
         return self.linear(nn.functional.dropout(x, 0.5, self.training)) * (
             torch.nan if self.trouble == "overflow" else 1
         )
+
+
+def noisy_graph():
+    """Different at every call, whatever is seeded."""
+    from pairnorm_exp.data.synthetic import citation_graph
+
+    return citation_graph(250, seed=int.from_bytes(os.urandom(4)))

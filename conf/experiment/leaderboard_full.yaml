@@ -11,9 +11,4 @@ hydra:
   sweeper:
     params:
       missing_rate: 0,0.8,1
-      method: >-
-        sgc, sgc_pairnorm, sgc_fp, sgc_pairnorm_fp, sgc_pairnorm_pcfi, gcn, gcn_pairnorm_si, mlp,
-        label_propagation, appnp, sgc_pairnorm_mean, sgc_pairnorm_neighbor_mean, gcn_fp, gcn_pcfi,
-        gat, gat_pairnorm_si, sage, gcnii, deepwalk, iterative, dgi, gmnn, gcn_jk, gcn_dropedge,
-        gcn_pairnorm, gcn_pairnorm_scs, gcn_batchnorm, gcn_layernorm, gcn_nodenorm, gcn_meannorm,
-        gcn_dgn
+      method: glob(*)

@@ -3,12 +3,16 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import NoReturn
 
-from ..errors import PairNormError
-from ..report import write_report
+from .process import exit_with
 
 
-def main() -> None:
+def main() -> NoReturn:
+    exit_with(_command)
+
+
+def _command() -> int:
     parser = argparse.ArgumentParser(
         prog="pairnorm-report",
         description="Rebuilds tables, figures and report.html from run folders, without training.",
@@ -21,10 +25,8 @@ def main() -> None:
     )
     args = parser.parse_args()
     out = args.out or (args.folders[0] if len(args.folders) == 1 else args.folders[0] / "combined")
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    try:
-        report = write_report(args.folders, out)
-    except PairNormError as error:
-        parser.exit(2, f"Error: {error}\n")
-    print(f"{report.text}\n", flush=True)
+    from ..report import write_report
+
+    print(f"{write_report(args.folders, out).text}\n", flush=True)
     print(f"Results and report.html are in {out}", file=sys.stderr)
+    return 0

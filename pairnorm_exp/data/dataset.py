@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -12,8 +12,12 @@ import torch
 from torch import Tensor
 
 from ..errors import DataError
+from ..plan.records import DataSummary, Scores
 
 MAX_FEATURE_CELLS = 500_000_000  # features are held dense, at four bytes each
+PART_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
+    ("val", "valid", "validation", "dev"), "val"
+)
 
 
 class Split(NamedTuple):
@@ -54,20 +58,34 @@ class Dataset:
     def nonzeros(self) -> int:
         return int(self.x.count_nonzero() - self.x.isnan().count_nonzero())
 
-    def summary(self) -> dict[str, Any]:
-        return {
-            "fingerprint": self.fingerprint,
-            "nodes": len(self.x),
-            "edges": self.edge_index.shape[1] // 2,
-            "features": self.x.shape[1],
-            "classes": len(self.class_names),
-            "without_features": int(self.x.isnan().all(1).sum()),
-            "without_label": int((self.y < 0).sum()),
-            "split": self.split_name,
-            "folds": len(self.splits),
-            **{name: len(nodes) for name, nodes in self.splits[0]._asdict().items()},
-            "notes": list(self.notes),
-        }
+    @cached_property
+    def too_large(self) -> bool:
+        return overflows(self.x)
+
+    def summary(self, source: str, guess: list[Scores]) -> DataSummary:
+        train, val, test = map(len, self.splits[0])
+        return DataSummary(
+            fingerprint=self.fingerprint,
+            nodes=len(self.x),
+            edges=self.edge_index.shape[1] // 2,
+            features=self.x.shape[1],
+            classes=len(self.class_names),
+            without_features=int(self.x.isnan().all(1).sum()),
+            without_label=int((self.y < 0).sum()),
+            split=self.split_name,
+            folds=len(self.splits),
+            train=train,
+            val=val,
+            test=test,
+            notes=list(self.notes),
+            source=source,
+            guess=guess,
+        )
+
+
+def overflows(x: Tensor) -> bool:
+    """Whether the sum of squares, which norms and Adam need, is beyond float32. NaN counts as 0."""
+    return not sum(block.nan_to_num(0, torch.inf, torch.inf).square().sum() for block in x.split(1024)) < torch.inf
 
 
 def check_size(nodes: int, features: int, source: str) -> None:

@@ -1,7 +1,6 @@
 """Finds or downloads a public dataset's files, and verifies them before anything opens them."""
 
 import hashlib
-import json
 import logging
 import sys
 from contextlib import suppress
@@ -14,8 +13,6 @@ from filelock import FileLock
 
 from ..errors import DataError, StorageError
 
-# Git blob ids, because those are what the source repositories publish for a pinned commit.
-CHECKSUMS: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("checksums.json").read_text())
 _TIMEOUT = (4, 15)  # seconds to connect, and between bytes
 
 
@@ -24,15 +21,17 @@ def blob_id(path: Path) -> str:
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
-def raw_folder(name: str, base_url: str, data_root: Path | None) -> Path:
-    """`<data_root>/<name>/raw`, complete and verified. Nothing is written if the files are there."""
+def raw_folder(name: str, files: dict[str, str], base_url: str, data_root: Path | None) -> Path:
+    """`<data_root>/<name>/raw`, complete and verified. Nothing is written if the files are there.
+
+    files: each file's git blob id, because that is what a source repository publishes for a pinned commit.
+    """
     root = data_root or Path(pooch.os_cache("pairnorm-exp"))
     # torch_geometric names the folder as its caller spelled the dataset, and users often add a level.
     spellings = [
         root / level / spelled / "raw" for level in ("", "Planetoid", "Coauthor") for spelled in (name, name.lower())
     ]
     folder = next((path for path in spellings if path.is_dir()), spellings[0])
-    files = CHECKSUMS[name]
     if absent := [file for file in files if not (folder / file).is_file()]:
         lock = folder.parent / "download.lock"  # pooch has no locking
         by_hand = f"Put {', '.join(absent)} in {folder}"

@@ -4,40 +4,41 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import torch
 
 from ..errors import DataError
-from .dataset import Dataset, Split, check_size, undirected
+from ..plan.values import Count, Name, Texts
+from .dataset import PART_NAMES, Dataset, Split, check_size, undirected
 from .tables.numbers import numeric_columns
 from .tables.table import Table, read_table
 
 MAX_CLASSES = 1000
-_PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2, "": -1}
+_PARTS = {name: Split._fields.index(part) for name, part in PART_NAMES.items()} | {"": -1}
 
 
 def read_files(
-    nodes: str,
-    edges: str,
-    id_column: str = "id",
-    label_column: str = "label",
-    split_column: str | None = "split",
-    source_column: str = "source",
-    target_column: str = "target",
-    weight_column: str | None = "weight",
-    ignore: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    max_categories: int = 100,
-    missing_values: Sequence[str] = ("NA", "NaN"),
-    separator: str | None = None,
-    decimal: str | None = None,
+    nodes: Name,
+    edges: Name,
+    id_column: Name = "id",
+    label_column: Name = "label",
+    split_column: Name | None = "split",
+    source_column: Name = "source",
+    target_column: Name = "target",
+    weight_column: Name | None = "weight",
+    ignore: Texts = (),
+    categorical: Texts = (),
+    max_categories: Count = 100,
+    missing_values: Texts = ("NA", "NaN"),
+    separator: Name | None = None,
+    decimal: Literal[".", ","] | None = None,
     encoding: str = "utf-8-sig",
 ) -> Dataset:
     def read(path: str, **required: str) -> Table:
-        return read_table(Path(str(path)).expanduser(), required, separator, encoding)
+        return read_table(Path(path).expanduser(), required, separator, encoding)
 
     node_table = read(nodes, id_column=id_column, label_column=label_column)
     edge_table = read(edges, source_column=source_column, target_column=target_column)
@@ -58,14 +59,12 @@ def read_files(
         notes.append(f"{isolated:,} nodes have no edge.")
 
     ignored = [
-        node_table.require(name, "ignore")
-        for name in _listed(ignore)
-        if not edge_table.find(name) or node_table.find(name)
+        node_table.require(name, "ignore") for name in ignore if not edge_table.find(name) or node_table.find(name)
     ]
     columns = [column for column in node_table.cells if column not in (id_name, label_name, split_name, *ignored)]
-    text = [node_table.require(name, "categorical") for name in _listed(categorical)]
+    text = [node_table.require(name, "categorical") for name in categorical]
     hint = ", add it to dataset.missing_values, or set dataset.categorical=[{}]."
-    numbers = numeric_columns(node_table, [c for c in columns if c not in text], decimal, _listed(missing_values), hint)
+    numbers = numeric_columns(node_table, [c for c in columns if c not in text], decimal, missing_values, hint)
     x = _features(node_table, columns, numbers, max_categories, len(ids), notes)
 
     y, class_names = _labels(node_table, label_name, len(ids))
@@ -76,10 +75,6 @@ def read_files(
     return Dataset(
         x, edge_index, edge_weight, y, class_names, splits, ids=ids, label_source=where, label_rows=rows, notes=notes
     )
-
-
-def _listed(value: Any) -> list[str]:
-    return [str(one) for one in (value if isinstance(value, list | tuple) else [] if value is None else [value])]
 
 
 def _some(names: Sequence[str]) -> str:

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from ..errors import DataError
-from .dataset import Dataset, Split, check_size, undirected
+from .dataset import PART_NAMES, Dataset, Split, check_size, undirected
 
 
 def from_geometric(data: Any, source: str) -> Dataset:
+    numbered = data.get_idx_split() if hasattr(data, "get_idx_split") else None  # OGB's way to give a split
     if hasattr(data, "indices") and hasattr(data, "__len__"):  # a dataset of graphs
         if len(data) != 1:
             raise DataError(f"{source} holds {len(data)} graphs. Node classification here needs exactly one.")
@@ -26,7 +27,9 @@ def from_geometric(data: Any, source: str) -> Dataset:
         node, column = x.isinf().nonzero()[0].tolist()
         raise DataError(f"{source}: x[{node}, {column}] is infinite. Use NaN for a missing value.")
     y, class_names = _labels(data.y.detach().cpu(), nodes, source)
-    return Dataset(x, *_edges(data, nodes, source), y, class_names, _splits(data, y, source), label_source=source)
+    masks = _masks(data) if numbered is None else _masks_of(numbered, nodes, source)
+    splits, notes = _splits(masks, y, source)
+    return Dataset(x, *_edges(data, nodes, source), y, class_names, splits, label_source=source, notes=notes)
 
 
 def _labels(y: Tensor, nodes: int, source: str) -> tuple[Tensor, list[str]]:
@@ -48,15 +51,27 @@ def _edges(data: Any, nodes: int, source: str) -> tuple[Tensor, Tensor]:
     return undirected(index[0].numpy(), index[1].numpy(), weight, nodes)
 
 
-def _splits(data: Any, y: Tensor, source: str) -> list[Split]:
-    """Masks are (nodes,) or (nodes, splits). With a train mask alone, the dataset counts as unsplit."""
-    masks = [getattr(data, f"{part}_mask", None) for part in Split._fields]
-    if masks[0] is None or masks[1] is None:
-        return []
-    given = [mask.cpu().bool().reshape(len(mask), -1) for mask in masks if mask is not None]
-    if any(len(mask) != len(y) for mask in given) or len({mask.shape[1] for mask in given} - {1}) > 1:
+def _masks(data: Any) -> dict[str, Any]:
+    found = ((part, getattr(data, f"{name}_mask", None)) for name, part in reversed(PART_NAMES.items()))
+    return {part: mask for part, mask in found if mask is not None}
+
+
+def _masks_of(numbered: Any, nodes: int, source: str) -> dict[str, Tensor]:
+    try:
+        numbers = {PART_NAMES[name]: torch.as_tensor(part).long().flatten() for name, part in numbered.items()}
+        return {part: torch.zeros(nodes, dtype=torch.bool).index_fill(0, i, True) for part, i in numbers.items()}
+    except (AttributeError, KeyError, IndexError, TypeError) as error:
+        raise DataError(f"{source}: get_idx_split() must give node numbers under train, valid and test.") from error
+
+
+def _splits(masks: dict[str, Any], y: Tensor, source: str) -> tuple[list[Split], list[str]]:
+    """Masks are (nodes,) or (nodes, splits). Validation nodes may be lacking; `with_splits` then draws them."""
+    if "test" not in masks and len(masks) < 2:
+        return [], [f"Its {part} mask alone is no split, and is not used." for part in masks]
+    given = {part: torch.as_tensor(mask).cpu().bool().reshape(len(mask), -1) for part, mask in masks.items()}
+    if any(len(mask) != len(y) for mask in given.values()) or len({m.shape[1] for m in given.values()} - {1}) > 1:
         raise DataError(f"{source}: each mask must be (nodes,) or (nodes, splits), with one number of splits.")
-    if len(given) == 2:
-        given.append(~(given[0] | given[1]))
-    stacked = torch.stack(torch.broadcast_tensors(*given)) & (y >= 0)[:, None]
-    return [Split(*(mask.nonzero().flatten() for mask in fold)) for fold in stacked.unbind(2)]
+    rest = ~torch.stack(torch.broadcast_tensors(*given.values())).any(0)
+    parts = given.get("train", rest), given.get("val", torch.zeros_like(rest)), given.get("test", rest)
+    stacked = torch.stack(torch.broadcast_tensors(*parts)) & (y >= 0)[:, None]
+    return [Split(*(mask.nonzero().flatten() for mask in fold)) for fold in stacked.unbind(2)], []

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..kernels.sparse import Sparse
+from ..plan.values import NotNegative, Share, Size
 from .graph import Graph
 
 _COLUMNS = 128  # diffusion treats each feature alone, so it runs on blocks that stay in cache
@@ -29,7 +30,7 @@ def neighbor_mean(graph: Graph, observed: Tensor) -> Tensor:
     return torch.where(observed, graph.x, links.multiply(graph.x) / weights.where(weights > 0, 1))
 
 
-def feature_propagation(graph: Graph, observed: Tensor, steps: int = 40) -> Tensor:
+def feature_propagation(graph: Graph, observed: Tensor, steps: Size = 40) -> Tensor:
     """Rossi et al., 2022: diffuse with D^-½ A D^-½ and reset the known values after each step.
 
     Equals torch_geometric's `FeaturePropagation`, which takes no edge weights and is slower.
@@ -43,7 +44,7 @@ def feature_propagation(graph: Graph, observed: Tensor, steps: int = 40) -> Tens
     return torch.cat(blocks, 1)
 
 
-def pcfi(graph: Graph, observed: Tensor, alpha: float = 0.9, beta: float = 1.0, steps: int = 100) -> Tensor:
+def pcfi(graph: Graph, observed: Tensor, alpha: Share = 0.9, beta: NotNegative = 1.0, steps: Size = 100) -> Tensor:
     """Um et al., 2023: diffusion weighted by confidence, then a correction from correlated features.
 
     A value's confidence is alpha to the power of its distance to a node that has the feature.

@@ -1,24 +1,23 @@
-"""Config → a checked dataset with its splits."""
+"""A loader's config → a checked dataset, before its splits are drawn."""
 
 from pathlib import Path
 from typing import Any
 
 from ..errors import DataError, PairNormError
 from ..plan import targets
-from ..plan.config import DatasetConfig
+from ..plan.config import Component
 from .dataset import Dataset
 from .geometric import from_geometric
-from .splits import with_splits
 
 
-def load(config: DatasetConfig, data_root: Path | None, data: Any = None) -> Dataset:
-    """`data`, a torch_geometric `Data`, takes the place of the configured loader."""
-    name = f"dataset={config.loader.name}"
+def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset:
+    """`data`, a torch_geometric `Data`, takes the place of the loader."""
+    name = f"dataset={loader.name}"
     if data is None:
-        wanted = {"data_root": data_root} if "data_root" in targets.parameters(config.loader) else {}
-        targets.check_call("dataset", config.loader, **wanted)
+        wanted = {"data_root": data_root and data_root.absolute()} if "data_root" in targets.parameters(loader) else {}
+        targets.check_call("dataset", loader, **wanted)
         try:
-            data = targets.call(config.loader, **wanted)
+            data = targets.call(targets.typed("dataset", loader), **wanted)
         except PairNormError:
             raise
         except Exception as error:  # any class may stand behind `_target_`
@@ -26,9 +25,4 @@ def load(config: DatasetConfig, data_root: Path | None, data: Any = None) -> Dat
     dataset = data if isinstance(data, Dataset) else from_geometric(data, name)
     if len(dataset.class_names) < 2:
         raise DataError(f"{dataset.label_source} has fewer than two classes. Label nodes of at least two.")
-    if config.feature_norm == "row_sum" and (dataset.x < 0).any():
-        raise DataError(
-            f"{name} has negative features, which dataset.feature_norm=row_sum cannot scale. "
-            "Use dataset.feature_norm=standardize or none."
-        )
-    return with_splits(dataset, config)
+    return dataset

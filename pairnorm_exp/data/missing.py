@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..plan.values import Flag
 from .graph import Graph
 
 
@@ -30,7 +31,7 @@ def low_degree(graph: Graph, rate: float, rng: np.random.Generator) -> Tensor:
     return _first(graph, rate, nodes[degree[nodes].argsort(stable=True)])
 
 
-def entries(graph: Graph, rate: float, rng: np.random.Generator, spare_train: bool = True) -> Tensor:
+def entries(graph: Graph, rate: float, rng: np.random.Generator, spare_train: Flag = True) -> Tensor:
     """Each single value with probability `rate`."""
     hidden = torch.from_numpy(rng.random(graph.x.shape, dtype=np.float32) < rate)
     if spare_train:

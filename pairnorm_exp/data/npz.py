@@ -13,11 +13,12 @@ import scipy.sparse
 import torch
 
 from ..errors import DataError
+from ..plan.values import Name
 from .dataset import Dataset, check_size
 from .geometric import from_geometric
 
 
-def read_npz(path: str) -> Dataset:
+def read_npz(path: Name) -> Dataset:
     with np.load(Path(path).expanduser()) as arrays:  # pickled arrays are refused
         dense = "attr_matrix" in arrays
         needed = ["labels", *_parts("adj"), *([] if dense else _parts("attr"))]

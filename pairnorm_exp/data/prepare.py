@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..errors import Overflow
 from ..plan import targets
 from ..plan.trial import Inputs
 from .dataset import Dataset, Split, hops_from
@@ -41,6 +42,8 @@ def prepare(dataset: Dataset, inputs: Inputs) -> Problem:
 
 def _row_sum(x: Tensor, observed: Tensor) -> None:
     sums = x.sum(1, keepdim=True)
+    if not sums.isfinite().all():
+        raise Overflow
     x /= sums.where(sums > 0, 1)
 
 

@@ -14,25 +14,41 @@ PAPER_FRACTIONS = (0.03, 0.10)
 
 
 def with_splits(dataset: Dataset, config: DatasetConfig) -> Dataset:
-    name, own = config.split, list(dataset.splits)
+    name, own, notes, [seed] = str(config.split), list(dataset.splits), list(dataset.notes), config.split_seed
     if name == "auto":
         name = "given" if own else "stratified"
     if name == "public" and not own:
         raise DataError(f"dataset={config.loader.name} has no public split. Use dataset.split=random or stratified.")
-    labelled = (dataset.y >= 0).nonzero().flatten()
-    rng = np.random.default_rng(config.split_seed)
+    labelled, rng = (dataset.y >= 0).nonzero().flatten(), np.random.default_rng(seed)
+    drawn = name in ("stratified", "random") or not own
     if name == "stratified":
-        groups = [(dataset.y == c).nonzero().flatten() for c in range(len(dataset.class_names))]
-        splits = [_draw(groups, config.fractions, rng)]
-    elif name == "random" or not own:
+        splits = [_draw(_by_class(dataset, labelled), config.fractions, rng)]
+    elif drawn:
         splits = [_draw([labelled], config.fractions if name == "random" else PAPER_FRACTIONS, rng)]
-    elif name == "paper":
-        splits = [s._replace(test=labelled[~torch.isin(labelled, torch.cat([s.train, s.val]))]) for s in own]
     else:
-        splits = own
+        share = config.fractions[1] / sum(config.fractions)
+        splits = [split if len(split.val) else _with_validation(dataset, split, share, rng) for split in own]
+        if not all(len(split.val) for split in own):
+            notes.append(
+                f"Its split has no validation nodes, so {share:.0%} of each class's train nodes validate "
+                "(dataset.fractions, dataset.split_seed). Its test nodes are kept."
+            )
+        if name == "paper":
+            splits = [s._replace(test=labelled[~torch.isin(labelled, torch.cat([s.train, s.val]))]) for s in splits]
     for split in splits:
         _check(dataset, split, name)
-    return replace(dataset, splits=splits, split_name=name)
+    return replace(dataset, splits=splits, split_name=name, notes=notes + _untrained(dataset, splits, name, drawn))
+
+
+def _by_class(dataset: Dataset, nodes: Tensor) -> list[Tensor]:
+    return [nodes[dataset.y[nodes] == c] for c in range(len(dataset.class_names))]
+
+
+def _with_validation(dataset: Dataset, split: Split, share: float, rng: np.random.Generator) -> Split:
+    """A class's only train node stays one."""
+    groups = [nodes[rng.permutation(len(nodes))] for nodes in _by_class(dataset, split.train)]
+    val = torch.cat([nodes[1:][: max(1, round(share * len(nodes)))] for nodes in groups]).sort().values
+    return Split(split.train[~torch.isin(split.train, val)], val, split.test)
 
 
 def _draw(groups: list[Tensor], fractions: tuple[float, ...], rng: np.random.Generator) -> Split:
@@ -53,9 +69,20 @@ def _check(dataset: Dataset, split: Split, name: str) -> None:
     everyone = torch.cat(split)
     if len(everyone.unique()) < len(everyone):
         raise DataError(f"{source}: some nodes are in two of train, val and test. Make the masks disjoint.")
-    for node in everyone[~torch.isin(dataset.y[everyone], dataset.y[split.train])].sort().values[:1].tolist():
-        where = f"node {node}" if dataset.label_rows is None else f"row {dataset.label_rows[node]}"
-        raise DataError(
-            f"{source}, {where}: class {dataset.class_names[int(dataset.y[node])]!r} has no train node in the {name} "
-            "split. Move one of its nodes to train, or use dataset.split=stratified."
-        )
+
+
+def _untrained(dataset: Dataset, splits: list[Split], name: str, drawn: bool) -> list[str]:
+    """Classes with no train node. A drawn split can be drawn better; a given one is the user's to keep."""
+    lacking = []
+    for split in splits:
+        scored = torch.cat([split.val, split.test]).sort().values
+        lacking += scored[~torch.isin(dataset.y[scored], dataset.y[split.train])][:1].tolist()
+    if not lacking:
+        return []
+    node = lacking[0]
+    where = f"node {node}" if dataset.label_rows is None else f"row {dataset.label_rows[node]}"
+    which = f"{len(lacking)} of the {len(splits)} {name} splits" if len(splits) > 1 else f"the {name} split"
+    problem = f"{dataset.label_source}, {where}: class {dataset.class_names[int(dataset.y[node])]!r} has no train node"
+    if drawn:
+        raise DataError(f"{problem} in {which}. Use dataset.split=stratified.")
+    return [f"Warning: {problem} in {which}, so it cannot be learned there."]

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from ..errors import ConfigError
+from ..plan.values import Positive, Several, Whole
 from .dataset import Dataset, Split, check_size, undirected
 
 _SAME_CLASS = 0.65  # share of citations within a class
@@ -11,7 +12,11 @@ _WORDS, _ON_TOPIC = 12, 0.3
 
 
 def citation_graph(
-    num_nodes: int = 1200, num_features: int = 200, num_classes: int = 5, degree: float = 4.0, seed: int = 0
+    num_nodes: Several = 1200,
+    num_features: Several = 200,
+    num_classes: Several = 5,
+    degree: Positive = 4.0,
+    seed: Whole = 0,
 ) -> Dataset:
     """Papers cite mostly within their class, popular ones more often, and use a few words of its topic.
 

@@ -11,11 +11,11 @@ import torch
 from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
+from . import NO_NORM, ROW_FACTOR, SHARED_FACTOR
 from .masks import keeps
 from .simd import Span, array, dot, fma, inner, item, load, nonzero_bits, reordered, serial, span, splat, store
 from .threads import BLOCK_ROWS, Pool, for_blocks, pool
 
-NO_NORM, SHARED_FACTOR, ROW_FACTOR = range(3)
 IDENTITY, RELU, ELU = range(3)
 FUSED_WIDTH = 64  # a row fills one mask word and half of AVX2's registers
 _ROW = span(FUSED_WIDTH)

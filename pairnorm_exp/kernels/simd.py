@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from llvmlite import ir
@@ -17,13 +16,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from .cache import jit
+
 LANES = 8
 
-_jit = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
-serial: Callable[..., Any] = _jit()
+serial: Callable[..., Any] = jit()
 # Inner loops cannot allocate. In return they count no references, which threads would contend for.
-inner: Callable[..., Any] = _jit(_nrt=False)
-reordered: Callable[..., Any] = _jit(_nrt=False, fastmath={"reassoc", "contract", "nsz"})
+inner: Callable[..., Any] = jit(_nrt=False)
+reordered: Callable[..., Any] = jit(_nrt=False, fastmath={"reassoc", "contract", "nsz"})
 
 Span = tuple[int, ...]
 

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..kernels import masks
-from ..kernels.pointwise import ELU, IDENTITY, NO_NORM, RELU, Recipe, pointwise
+from ..kernels import NO_NORM, masks
+from ..kernels.pointwise import ELU, IDENTITY, RELU, Recipe, pointwise
 from ..kernels.simd import array, has_kernel
 from ..kernels.sparse import Sparse
 from .norms import declared

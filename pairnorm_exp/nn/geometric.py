@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..kernels.pointwise import RELU
+from ..plan.values import BelowOne, NotNegative, Positive, Share, Size
 from .functional import Features, activate, dropout, input_dropout
 from .layers import Dense
 from .models import NormFactory, Stack, no_norm
@@ -65,9 +66,9 @@ class APPNP(nn.Module):
         classes: int,
         depth: int,
         norm: NormFactory = no_norm,
-        hidden: int = 64,
-        dropout: float = 0.5,
-        alpha: float = 0.1,
+        hidden: Size = 64,
+        dropout: BelowOne = 0.5,
+        alpha: Share = 0.1,
     ) -> None:
         super().__init__()
         self.first, self.norm, self.second = Dense(features, hidden), norm(hidden), Dense(hidden, classes)
@@ -98,11 +99,11 @@ class GCNII(nn.Module):
         classes: int,
         depth: int,
         norm: NormFactory = no_norm,
-        hidden: int = 64,
-        dropout: float = 0.6,
-        alpha: float = 0.1,
-        theta: float = 0.5,
-        conv_weight_decay: float = 0.01,
+        hidden: Size = 64,
+        dropout: BelowOne = 0.6,
+        alpha: Share = 0.1,
+        theta: Positive = 0.5,
+        conv_weight_decay: NotNegative = 0.01,
     ) -> None:
         super().__init__()
         self.first, self.head = Dense(features, hidden), Dense(hidden, classes)

@@ -7,13 +7,14 @@ representation that `measure=true` measures.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from torch import Tensor, nn
 
 from ..data import Graph
 from ..errors import ConfigError
 from ..kernels.pointwise import ELU, RELU
+from ..plan.values import BelowOne, Size, Whole
 from .functional import Features, activate, activate_later, dropout, input_dropout
 from .layers import Dense, GraphAttention, GraphConv
 from .norms import NoNorm, declared
@@ -34,7 +35,7 @@ class SGC(nn.Module):
     """norm(X), then `depth` times [propagate, norm]; dropout; one linear layer (Wu et al., 2019)."""
 
     def __init__(
-        self, features: int, classes: int, depth: int, norm: NormFactory = no_norm, dropout: float = 0.6
+        self, features: int, classes: int, depth: int, norm: NormFactory = no_norm, dropout: BelowOne = 0.6
     ) -> None:
         super().__init__()
         self.head = nn.Linear(features, classes)
@@ -68,11 +69,11 @@ class Stack(nn.Module):
         classes: int,
         depth: int,
         norm: NormFactory = no_norm,
-        hidden: int = 64,
-        dropout: float = 0.6,
-        residual: int = 0,
-        jumping_knowledge: str | None = None,
-        drop_edge: float = 0.0,
+        hidden: Size = 64,
+        dropout: BelowOne = 0.6,
+        residual: Whole = 0,
+        jumping_knowledge: Literal["cat", "max", "lstm"] | None = None,
+        drop_edge: BelowOne = 0.0,
     ) -> None:
         super().__init__()
         check_depth(depth)
@@ -143,7 +144,7 @@ class GAT(Stack):
 
     activation = ELU
 
-    def __init__(self, *args: Any, heads: int = 1, attention_dropout: float = 0.6, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, heads: Size = 1, attention_dropout: BelowOne = 0.6, **kwargs: Any) -> None:
         self.heads, self.attention_dropout = heads, attention_dropout
         super().__init__(*args, **kwargs)
 

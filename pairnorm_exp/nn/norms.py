@@ -11,7 +11,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ..kernels import pointwise
+from ..kernels import NO_NORM, ROW_FACTOR, SHARED_FACTOR
+from ..plan.values import NotNegative, Positive
 
 
 def declared(module: object, attribute: str, default: Any = None) -> Any:
@@ -20,14 +21,14 @@ def declared(module: object, attribute: str, default: Any = None) -> Any:
 
 
 class NoNorm(nn.Module):
-    stateless, linear, fused = True, "identity", pointwise.NO_NORM
+    stateless, linear, fused = True, "identity", NO_NORM
 
     def forward(self, x: Tensor) -> Tensor:
         return x
 
 
 class _Scaled(nn.Module):
-    def __init__(self, scale: float = 1.0, eps: float = 1e-6) -> None:
+    def __init__(self, scale: float = 1.0, eps: NotNegative = 1e-6) -> None:
         super().__init__()
         self.scale, self.eps = scale, eps
 
@@ -45,7 +46,7 @@ class PairNorm(_Scaled):
         eps: ε, which keeps the output finite when all rows are equal.
     """
 
-    stateless, linear, fused = True, "centred", pointwise.SHARED_FACTOR
+    stateless, linear, fused = True, "centred", SHARED_FACTOR
 
     def forward(self, x: Tensor) -> Tensor:
         centred = x - x.mean(0)
@@ -55,7 +56,7 @@ class PairNorm(_Scaled):
 class PairNormSI(_Scaled):
     """s · c_i / √(ε + ‖c_i‖²): each row is scaled individually. The paper's choice for GCN and GAT."""
 
-    stateless, fused = True, pointwise.ROW_FACTOR
+    stateless, fused = True, ROW_FACTOR
 
     def forward(self, x: Tensor) -> Tensor:
         centred = x - x.mean(0)
@@ -76,7 +77,7 @@ class NodeNorm(nn.Module):
 
     stateless = True
 
-    def __init__(self, *, power: float = 1.0, eps: float = 1e-5) -> None:
+    def __init__(self, *, power: Positive = 1.0, eps: NotNegative = 1e-5) -> None:
         super().__init__()
         self.power, self.eps = power, eps
 

@@ -1,18 +1,40 @@
-"""The typed settings of one job, and the checks that make them from plain values."""
+"""The typed settings of one job."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter
 
 from ..errors import ConfigError
-from . import rules
+from . import GROUPS
+from .metrics import METRICS
+from .values import (
+    Count,
+    Depth,
+    Epochs,
+    Flag,
+    Folder,
+    Many,
+    Name,
+    NotNegative,
+    Positive,
+    Seed,
+    Share,
+    Some,
+    Threads,
+    Whole,
+    checked,
+)
 
-GROUPS = ("dataset", "model", "norm", "impute", "missing_pattern")
-METRICS = ("acc", "macro_f1", "roc_auc")
-CRITERIA = ("val_loss", *(f"val_{metric}" for metric in METRICS))
-MAX_DEPTH = 10_000
+if TYPE_CHECKING:
+    MetricName = str
+    Criterion = str
+else:
+    MetricName = Literal[tuple(METRICS)]
+    Criterion = Literal[tuple(f"val_{name}" for name in METRICS)]
 
 
 @dataclass(frozen=True)
@@ -36,122 +58,80 @@ class Component:
 
 @dataclass(frozen=True)
 class Training:
-    epochs: int = 1500
-    lr: float = 0.005
-    weight_decay: float = 5e-4
-    patience: int | None = None
+    epochs: Epochs
+    lr: Positive
+    weight_decay: NotNegative
+    patience: Count | None
 
 
 @dataclass(frozen=True)
 class DatasetConfig:
     loader: Component
-    split: str
-    split_seed: int
-    fractions: tuple[float, ...]
-    feature_norm: str
-    metrics: tuple[str, ...]
+    split: Literal["paper", "public", "random", "stratified", "auto"]
+    split_seed: Some[Whole]
+    fractions: tuple[Share, ...]
+    feature_norm: Literal["row_sum", "standardize", "none"]
+    metrics: Some[MetricName]
+
+    def __post_init__(self) -> None:
+        if len(self.fractions) != 2 or min(self.fractions) == 0 or sum(self.fractions) >= 1:
+            raise ConfigError(
+                f"dataset.fractions={list(self.fractions)} must be a train and a validation share that leave room "
+                "for test nodes, such as dataset.fractions=[0.6,0.2]."
+            )
 
 
 @dataclass(frozen=True)
 class ReportConfig:
-    title: str | None
-    layout: str
-    figures: bool
+    title: Name | None
+    layout: Literal["table", "leaderboard"]
+    figures: Flag
 
 
 @dataclass(frozen=True)
 class Config:
+    __pydantic_config__ = ConfigDict(extra="forbid")
+
     dataset: DatasetConfig
     model: Component
     norm: Component
     impute: Component
     missing_pattern: Component
-    depth: tuple[int, ...]
-    scale: tuple[float, ...]
-    seed: tuple[int, ...]
-    missing_rate: float
-    adjacency: str
-    select_by: str
-    select_over: tuple[str, ...]
+    depth: Some[Depth]
+    scale: Annotated[Some[Positive], Field(alias="norm.scale")]  # not among the norm's arguments: one job sweeps it
+    seed: Some[Seed]
+    missing_rate: Share
+    adjacency: Literal["row", "sym"]
+    select_by: Criterion
+    select_over: Many[Name]
     train: Training
-    device: str
-    threads: int | None
-    memory_gb: float
-    data_root: Path | None
-    store: Path | None
-    measure: bool
-    predict: bool
-    dry_run: bool
+    device: Literal["auto", "cpu", "cuda"]
+    threads: Threads | None
+    memory_gb: Positive
+    data_root: Folder | None
+    store: Annotated[Folder, AfterValidator(Path.absolute)] | None
+    measure: Flag
+    predict: Flag
+    dry_run: Flag
     report: ReportConfig
+
+
+_CONFIG, _SECTION, _TARGET = TypeAdapter(Config), TypeAdapter(dict[str, Any]), TypeAdapter(Name)
+_IGNORES = TypeAdapter(Many[Literal["scale", "norm", "impute"]])
 
 
 def parse(raw: Mapping[str, Any], names: Mapping[str, str]) -> Config:
     """Checks a resolved config. `names` gives the chosen option of each group."""
-    top = rules.Section("", raw, {f.name for f in fields(Config)} - {"scale"})
-    train = rules.Section("train.", raw["train"], {f.name for f in fields(Training)})
-    report = rules.Section("report.", raw["report"], {f.name for f in fields(ReportConfig)})
-    groups = {group: rules.Section(f"{group}.", raw[group]) for group in GROUPS}
-    scales = groups["norm"].many("scale", rules.positive)
-    groups["model"].values.pop("scale_grid", None)  # read by presets, through interpolation
-    return Config(
-        dataset=_dataset(groups["dataset"], names["dataset"]),
-        model=_component(groups["model"], names["model"]),
-        norm=_component(groups["norm"], names["norm"]),
-        impute=_component(groups["impute"], names["impute"]),
-        missing_pattern=_component(groups["missing_pattern"], names["missing_pattern"]),
-        depth=top.many("depth", rules.whole(0, MAX_DEPTH)),
-        scale=scales,
-        seed=top.many("seed", rules.whole(0, 2**32 - 1)),
-        missing_rate=top.one("missing_rate", rules.share),
-        adjacency=top.one("adjacency", rules.choice("row", "sym")),
-        select_by=top.one("select_by", rules.choice(*CRITERIA)),
-        select_over=top.many("select_over", rules.text, may_be_empty=True),
-        train=Training(
-            epochs=train.one("epochs", rules.whole(1, 10**7)),
-            lr=train.one("lr", rules.positive),
-            weight_decay=train.one("weight_decay", rules.not_negative),
-            patience=train.optional("patience", rules.whole(1)),
-        ),
-        device=top.one("device", rules.choice("auto", "cpu", "cuda")),
-        threads=top.optional("threads", rules.whole(1, 1024)),
-        memory_gb=top.one("memory_gb", rules.positive),
-        data_root=top.optional("data_root", rules.folder),
-        store=top.optional("store", rules.folder),
-        measure=top.one("measure", rules.flag),
-        predict=top.one("predict", rules.flag),
-        dry_run=top.one("dry_run", rules.flag),
-        report=ReportConfig(
-            title=report.optional("title", rules.text),
-            layout=report.one("layout", rules.choice("table", "leaderboard")),
-            figures=report.one("figures", rules.flag),
-        ),
-    )
+    groups = {group: checked(_SECTION, raw.get(group), group) for group in GROUPS}
+    groups["model"].pop("scale_grid", None)  # read by presets, through interpolation
+    scale = {"norm.scale": groups["norm"].pop("scale", None)}
+    dataset = {one.name: groups["dataset"].pop(one.name, None) for one in fields(DatasetConfig)[1:]}
+    parts = {group: _component(group, groups[group], names[group]) for group in GROUPS}
+    return checked(_CONFIG, {**raw, **parts, **scale, "dataset": {"loader": parts["dataset"], **dataset}})
 
 
-def _dataset(section: rules.Section, name: str) -> DatasetConfig:
-    fractions = section.many("fractions", rules.share, unique=False)
-    if len(fractions) != 2 or min(fractions) == 0 or sum(fractions) >= 1:
-        raise ConfigError(
-            f"dataset.fractions={list(fractions)} must be a train and a validation share that leave room "
-            "for test nodes, such as dataset.fractions=[0.6,0.2]."
-        )
-    return DatasetConfig(
-        split=section.one("split", rules.choice("paper", "public", "random", "stratified", "auto")),
-        split_seed=section.one("split_seed", rules.whole(0)),
-        fractions=fractions,
-        feature_norm=section.one("feature_norm", rules.choice("row_sum", "standardize", "none")),
-        metrics=section.many("metrics", rules.choice(*METRICS)),
-        loader=_component(section, name),
-    )
-
-
-def _component(section: rules.Section, name: str) -> Component:
+def _component(group: str, section: dict[str, Any], name: str) -> Component:
     """Whatever is left in the section becomes the target's arguments."""
-    target = section.one("_target_", rules.text)
-    section.values.setdefault("ignores", [])
-    ignores = section.many("ignores", rules.choice("scale", "norm", "impute"), may_be_empty=True)
-    options = dict(section.values)
-    if Component(target).built_in:
-        for key in options.keys() & rules.OPTIONS.keys():
-            options[key] = section.one(key, rules.OPTIONS[key])
-    return Component(target, json.dumps(options, sort_keys=True), name=name, ignores=ignores)
+    target = checked(_TARGET, section.pop("_target_", None), f"{group}._target_")
+    ignores = checked(_IGNORES, section.pop("ignores", []), f"{group}.ignores")
+    return Component(target, json.dumps(section, sort_keys=True), name=name, ignores=ignores)

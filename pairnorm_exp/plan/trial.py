@@ -7,12 +7,9 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-from . import targets
+from . import numerics, targets
 from .config import Component, Config, Training
-
-# Raise this with any change that alters a trial's result beyond rounding. Old entries then stay
-# readable but no longer answer for new trials.
-NUMERICS = 1
+from .sources import source_hash
 
 NO_NORM = Component("pairnorm_exp.nn.NoNorm", name="none", ignores=("scale",))
 NO_IMPUTATION = Component("pairnorm_exp.data.impute.zero", name="zero")
@@ -43,14 +40,20 @@ class Trial:
     depth: int
     select_by: str
     train: Training
+    numerics: str = ""  # see `numerics.version`
+
+    @property
+    def components(self) -> tuple[Component, ...]:
+        return self.model, self.norm, self.inputs.impute, self.inputs.missing_pattern
 
     def describe(self) -> dict[str, Any]:
-        """Everything but the names, which are only labels."""
-        return asdict(self, dict_factory=lambda items: {k: v for k, v in items if k not in ("name", "ignores")})
+        """Everything but the names, which are only labels, and what the first release's keys lacked."""
+        labels = ("name", "ignores", *([] if self.numerics else ["numerics"]))
+        return asdict(self, dict_factory=lambda items: {k: v for k, v in items if k not in labels})
 
     @cached_property
     def key(self) -> str:
-        return hashlib.sha256(json.dumps([NUMERICS, self.describe()], sort_keys=True).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([1, self.describe()], sort_keys=True).encode()).hexdigest()
 
     def __str__(self) -> str:
         scale = "" if self.scale is None else f" norm.scale={self.scale:g}"
@@ -60,11 +63,13 @@ class Trial:
         )
 
 
-def plan(config: Config, fingerprint: str, folds: int) -> list[Trial]:
-    model = _identified(config.model)
-    norm = _identified(config.norm) if uses(model, "norm") else NO_NORM
-    impute = NO_IMPUTATION if "impute" in model.ignores else _identified(config.impute)
-    pattern = _identified(config.missing_pattern)
+def plan(config: Config, fingerprint: str, folds: int, overflows: bool = False) -> list[Trial]:
+    """overflows: whether the features are too large for float32. The first release stored such trials as successes."""
+    model = _identified("model", config.model)
+    norm = _identified("norm", config.norm) if uses(model, "norm") else NO_NORM
+    impute = _identified("impute", config.impute) if uses_features(model) else NO_IMPUTATION
+    pattern = _identified("missing_pattern", config.missing_pattern)
+    version = numerics.version([model, norm, impute, pattern]) + "overflow" * (overflows and uses_features(model))
     scales = sorted(config.scale) if uses(norm, "scale") else [None]
     feature_norm, rate = config.dataset.feature_norm, config.missing_rate
     return [
@@ -76,6 +81,7 @@ def plan(config: Config, fingerprint: str, folds: int) -> list[Trial]:
             depth,
             config.select_by,
             config.train,
+            version,
         )
         for seed, fold, depth, scale in product(config.seed, range(folds), sorted(config.depth), scales)
     ]
@@ -90,5 +96,9 @@ def uses(component: Component, setting: str) -> bool:
     return setting in known or (setting == "norm" and any(one.kind is one.VAR_KEYWORD for one in known.values()))
 
 
-def _identified(component: Component) -> Component:
-    return replace(component, source=targets.source_hash(component))
+def uses_features(model: Component) -> bool:
+    return "impute" not in model.ignores
+
+
+def _identified(group: str, component: Component) -> Component:
+    return replace(targets.typed(group, component), source=source_hash(component))

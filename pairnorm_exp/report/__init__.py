@@ -7,13 +7,15 @@ from pathlib import Path
 import pandas as pd
 
 from ..select.cells import Cell
+from ..select.distances import distance_rows
+from ..select.ranking import leaderboard_rows
 from ..select.results import Results, read_results
 from ..store.disk import write_whole, writing_to
 from . import render
-from .leaderboard import leaderboard_rows, leaderboard_tables
+from .leaderboard import leaderboard_tables
 from .naming import panels
 from .spreadsheet import write_csv
-from .tables import Table, accuracy_table, balanced_table, distance_rows, distance_table, paired_table, paper_table
+from .tables import Table, accuracy_table, balanced_table, distance_table, paired_table, paper_table
 
 
 @dataclass(frozen=True)
@@ -28,21 +30,22 @@ def write_report(folders: Sequence[Path], out: Path) -> Report:
     results = read_results(folders)
     write_csv(results.trials, out / "results.csv")
     write_csv(results.summary, out / "summary.csv")
-    write_csv(distance_rows(results), out / "by_distance.csv")
+    write_csv(distance_rows(results.cells), out / "by_distance.csv")
     if results.is_leaderboard:
-        write_csv(leaderboard_rows(results), out / "leaderboard.csv")
+        write_csv(leaderboard_rows(list(panels(results).values())), out / "leaderboard.csv")
     tables = _tables(results)
     headlines = [table for table in tables if table.headline]
     write_whole(out / "table.md", render.markdown(tables))
     write_whole(out / "table.tex", render.latex(headlines))
     images = {}
-    if any(manifest["report"]["figures"] for manifest in results.manifests):
+    if any(manifest.report.figures for manifest in results.manifests):
         from .figures import draw_figures
 
         images = draw_figures(results)
     with writing_to(out):
-        for stale in [*out.glob("figures/pairnorm-*.png"), *out.glob("figures/pairnorm-*.pdf")]:
-            stale.unlink()
+        stale = [*out.glob("figures/pairnorm-*"), *([] if results.is_leaderboard else out.glob("leaderboard.csv"))]
+        for path in stale:
+            path.unlink()
     for name, formats in images.items():
         for suffix, content in formats.items():
             write_whole(out / "figures" / f"pairnorm-{name}.{suffix}", content)

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ..select.cells import Cell, groups
 from ..select.results import Results
-from .naming import label, panels, percent
+from .naming import label, missing_text, panels, percent
 
 COLUMN, PAGE = 3.4, 7.0  # inches
 # Okabe and Ito's colours, safe for colour-blind readers; markers and dashes repeat the distinction.
@@ -76,7 +76,8 @@ class _Drawing:
     def __init__(self, results: Results, styles: dict[str, Any], panel: str, cells: list[Cell]) -> None:
         self.results, self.styles, self.panel = results, styles, panel
         self.cells = [cell for cell in cells if len(cell.chosen)]
-        self.rates = sorted({cell.chosen.missing_rate.iloc[0] for cell in self.cells})
+        self.missing = {cell.rate: missing_text(cell) for cell in self.cells}
+        self.rates = sorted(self.missing)
 
     def figures(self) -> Iterator[tuple[str, Figure]]:
         if len(self.rates) > 1 and "depth" not in self.cells[0].fixed:
@@ -117,7 +118,7 @@ class _Drawing:
         """For each method, the trials along depth with the other chosen values held fixed."""
         methods: dict[str, list[Cell]] = {}
         for cell in self.cells:
-            if cell.chosen.missing_rate.iloc[0] == rate:
+            if cell.rate == rate:
                 methods.setdefault(label(_method(cell), self.results), []).append(cell)
         held = [key for key in self.results.over if key != "depth"]
         for name, cells in methods.items():
@@ -157,7 +158,8 @@ class _Drawing:
                             zorder=3,
                         )
             axes.set(
-                xlabel="depth (★ chosen by validation)", title=f"{f'{model}, ' if model else ''}{percent(rate)} missing"
+                xlabel="depth (★ chosen by validation)",
+                title=f"{f'{model}, ' if model else ''}{self.missing[rate]} missing",
             )
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
             if axes is not all_axes[0]:
@@ -168,7 +170,7 @@ class _Drawing:
 
     def _smoothness(self, rate: float) -> Figure:
         figure, all_axes = self._canvas(len(_SMOOTHNESS))
-        figure.suptitle(f"{self.panel}, {percent(rate)} missing", fontsize=8)
+        figure.suptitle(f"{self.panel}, {self.missing[rate]} missing", fontsize=8)
         for axes, (score, title) in zip(all_axes, _SMOOTHNESS.items(), strict=True):
             for name, trials, _ in self._curves(rate):
                 scale = trials.scale.iloc[0]
@@ -193,12 +195,12 @@ class _Drawing:
         figure, all_axes = self._canvas(len(self.rates))
         for axes, rate in zip(all_axes, self.rates, strict=True):
             for name, _, [cell, *_] in self._curves(rate):
-                seconds, scores = cell.trials.seconds.sum(), cell.chosen.test_acc
+                seconds, scores = cell.trials.seconds.sum(), cell.chosen[f"test_{cell.metric.name}"]
                 style = self.styles[name] | {"linestyle": "", "markersize": 4.5}
                 axes.plot(seconds, scores.mean(), label=name, gid="named", **style)
                 axes.errorbar(seconds, scores.mean(), scores.std(), color=style["color"], linewidth=0.8)
-            axes.set(xscale="log", xlabel="seconds for all trials", title=f"{percent(rate)} missing")
+            axes.set(xscale="log", xlabel="seconds for all trials", title=f"{self.missing[rate]} missing")
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
-        all_axes[0].set_ylabel("test accuracy")
+        all_axes[0].set_ylabel(f"test {self.cells[0].metric.title}")
         return self._finish(figure)

@@ -12,11 +12,24 @@ _PANEL = ("dataset", "split", "data")
 
 
 def value_text(value: Any) -> str:
-    return "null" if pd.isna(value) else f"{value:g}" if isinstance(value, float) else str(value)
+    return "null" if pd.isna(value) else _number(value) if isinstance(value, float) else str(value)
+
+
+def _number(value: float) -> str:
+    """Short, but never so short that two values share a row's name."""
+    return f"{value:g}" if float(f"{value:g}") == value else repr(float(value))
 
 
 def percent(rate: float) -> str:
-    return f"{100 * rate:g} %"
+    return f"{100 * rate:.12g} %"
+
+
+def missing_text(cell: Cell) -> str:
+    """The share of nodes that came without features, and the rate at which more were hidden."""
+    own = cell.trials.own_missing.iloc[0]
+    if not own:
+        return percent(cell.rate)
+    return f"{100 * own:.3g} % own" + (f" + {percent(cell.rate)}" if cell.rate else "")
 
 
 def panels(results: Results) -> dict[str, list[Cell]]:

@@ -24,10 +24,13 @@ def duration(seconds: float) -> str:
 
 
 @contextmanager
-def showing(records: Records, work: Mapping[str, tuple[str, float]]) -> Iterator[None]:
-    """work: each awaited trial's description and expected cost, by key. Failures are told as they arrive."""
+def showing(records: Records, work: Mapping[str, tuple[str, float]], lines: bool) -> Iterator[None]:
+    """work: each awaited trial's description and expected cost, by key. Failures are told as they arrive.
+
+    lines: whether to print the progress where there is no terminal for a bar.
+    """
     stop = threading.Event()
-    watcher = threading.Thread(target=_watch, args=(records, work, stop))
+    watcher = threading.Thread(target=_watch, args=(records, work, lines, stop))
     watcher.start()
     try:
         yield
@@ -36,27 +39,27 @@ def showing(records: Records, work: Mapping[str, tuple[str, float]]) -> Iterator
         watcher.join()
 
 
-def _watch(records: Records, work: Mapping[str, tuple[str, float]], stop: threading.Event) -> None:
+def _watch(records: Records, work: Mapping[str, tuple[str, float]], lines: bool, stop: threading.Event) -> None:
     total = sum(cost for _, cost in work.values())
     began = printed = time.monotonic()
     done, spent, last = 0, 0.0, False
     with tqdm(total=total, bar_format="{percentage:3.0f}%|{bar}| {desc}", disable=None, leave=False) as bar:
         while not last:
             last = stop.wait(_POLL)
-            fresh = [record for record in records.refresh() if record["key"] in work]
+            fresh = [record for record in records.refresh() if record.key in work]
             for record in fresh:
-                name, cost = work[record["key"]]
+                name, cost = work[record.key]
                 done, spent = done + 1, spent + cost
-                if record["status"] != "ok":
-                    warn(f"Trial failed: {name}: {record['error']}")
+                if record.status != "ok":
+                    warn(f"Trial failed: {name}: {record.error}")
             now = time.monotonic()
-            if fresh or not done:
+            if work and (fresh or not done):
                 # Seconds per unit of cost, leaning on the forecast while start-up would dominate.
                 pace = (now - began + 0.03 * total) / (spent + 0.03 * total)
                 left = f", about {duration(pace * (total - spent))} left" if done < len(work) else ""
                 line = f"{done}/{len(work)} trials in {duration(now - began)}{left}"
                 bar.n = min(spent, total)
                 bar.set_description_str(line)
-                if bar.disable and fresh and (done == len(work) or now - printed > _LINE_EVERY):
+                if lines and bar.disable and fresh and (done == len(work) or now - printed > _LINE_EVERY):
                     warn(line)
                     printed = now

@@ -1,156 +1,183 @@
-"""A whole sweep: check every job, reuse what is stored, launch the rest, and always write the table."""
+"""A whole sweep: reuse what is stored, launch the rest, and always write the table."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from ..errors import StorageError
-from ..plan.trial import Trial, plan
+from ..errors import PairNormError
 from ..report import Report, write_report
+from ..select.cells import best_trial
 from ..store import runfolder
-from ..store.entries import Record, Store, answers
-from ..store.manifest import Job, describe
-from ..store.runfolder import Journal, Records
-from ..train.forecast import GIB, Forecast, forecast
-from ..train.machine import resolve_device
-from .job import Datasets
+from ..store.disk import write_whole
+from ..store.entries import Store
+from ..store.fits import Fits
+from ..store.manifest import Manifest, PlannedJob, write_manifest
+from ..store.runfolder import LOG, Journal, Records
+from .handover import Desk, DiskFull
+from .job import Assignment, TrialsFailed, run_job
+from .outcome import Outcome
+from .planning import Planned, Planner, awaited
 from .predict import write_predictions
-from .progress import duration, showing, warn
-from .workers import Engine
+from .progress import showing, warn
+from .workers import Engine, Supervisor
 
-# Runs the jobs and returns the exceptions that ended any of them. Raises if a worker dies.
-Launch = Callable[[Sequence[Job], Engine], list[BaseException]]
-
-
-@dataclass
-class Planned:
-    job: Job
-    data: dict[str, Any]
-    trials: list[Trial]
-    expected: Forecast
-    stored: dict[str, Record]
-
-    def missing(self, records: dict[str, Record]) -> list[Trial]:
-        return [trial for trial in self.trials if not answers(records.get(trial.key), self.job.config.measure)]
+# Runs jobs, given by their overrides and numbered from the int on. Returns the exceptions that ended any of them.
+Launch = Callable[[Sequence[list[str]], int], list[BaseException]]
 
 
-@dataclass
-class Outcome:
-    report: Report | None = None  # None after a dry run
-    problems: list[str] = field(default_factory=list)
-
-
-class Interrupted(KeyboardInterrupt):
-    def __init__(self, outcome: Outcome) -> None:
-        super().__init__(*outcome.problems)
-        self.outcome = outcome
+class Abandoned(PairNormError):
+    """No further job can run."""
 
 
 class Sweep:
-    """Making one loads every dataset and refuses what cannot run; nothing is trained until `execute`."""
+    """Takes its jobs in one batch or, from a search, in many."""
 
-    def __init__(self, jobs: Sequence[Job], launcher: dict[str, Any], datasets: Datasets) -> None:
-        self.launcher, self.datasets, self.config = launcher, datasets, jobs[0].config
-        if Engine.of(launcher, len(jobs)).local:  # a cluster's nodes may have what this machine lacks
-            for job in jobs:
-                resolve_device(job.config.device)
-        self._summaries: dict[tuple[str, str], dict[str, Any]] = {}
-        self.planned = [self._plan(job) for job in jobs]
-        self.awaited: dict[str, tuple[str, float]] = {}
-        self.launched: list[Planned] = []
-        for planned in sorted(self.planned, key=lambda one: not one.job.config.measure):
-            if new := [trial for trial in planned.missing(planned.stored) if trial.key not in self.awaited]:
-                self.launched.append(planned)
-                name = planned.job.names["dataset"]
-                self.awaited |= {t.key: (f"dataset={name} {t}", planned.expected.core_seconds[t.key]) for t in new}
+    def __init__(self, manifest: Manifest, planner: Planner, engine: Engine, folder: Path, multirun: bool) -> None:
+        self.manifest, self.planner, self.engine, self.folder = manifest, planner, engine, folder
+        self.multirun, self.outcome, self.planned, self.launched = multirun, Outcome(), list[Planned](), 0
+        self.desk = Desk.below(folder, planner.datasets, engine.in_process)
+        self.supervisor = Supervisor(engine, self.desk.folder.name)
+        self.records = Records(folder)
 
-    def _plan(self, job: Job) -> Planned:
-        config, dataset = job.config, self.datasets.get(job.config)
-        identity = job.names["dataset"], dataset.fingerprint
-        if identity not in self._summaries:
-            self._summaries[identity] = dataset.summary()
-        trials = plan(config, dataset.fingerprint, len(dataset.splits))
-        expected = forecast(config, dataset, trials)
-        found = [Store(config.store).get(trial.key, warn) for trial in trials] if config.store else []
-        stored = {record["key"]: record for record in found if record and answers(record, config.measure)}
-        return Planned(job, self._summaries[identity], trials, expected, stored)
+    @contextmanager
+    def running(self, launch: Launch) -> Iterator[None]:
+        """Once a job has been added, whatever ends the block leads to a table and is told in `outcome`."""
+        self.engine.check()
+        self.launch = launch
+        try:
+            with self._noting_problems(), self.supervisor.watching():
+                yield
+            with self._noting_problems():
+                self.outcome.report = write_report([self.folder], self.folder)
+            self.outcome.problems += self._gaps()
+            if self.outcome.report and self.planned[0].job.config.predict and not self.outcome.interrupted:
+                with self._noting_problems(), self.supervisor.watching():
+                    self._predict(self.outcome.report)
+        finally:
+            self.desk.clear()
 
-    def announce(self, default_threads: int) -> None:
-        for (name, _), data in self._summaries.items():
-            splits = f"{data['folds']} splits, the first" if data["folds"] > 1 else "split"
-            print(
-                f"{name}: {data['nodes']:,} nodes, {data['edges']:,} edges, {data['features']:,} features, "
-                f"{data['classes']} classes\n  {data['without_features'] / data['nodes']:.1%} without features, "
-                f"{data['without_label'] / data['nodes']:.1%} without a label\n"
-                f"  {data['split']} {splits}: {data['train']:,} train, {data['val']:,} val, {data['test']:,} test",
-                *data["notes"],
-                sep="\n  ",
-            )
-        total = len({trial.key for planned in self.planned for trial in planned.trials})
-        print(f"{total} trials: {total - len(self.awaited)} reused from the store, {len(self.awaited)} to compute.")
-        if self.awaited:
-            engine = Engine.of(self.launcher, len(self.launched))
-            threads = self.config.threads or engine.threads or default_threads
-            seconds = sum(cost for _, cost in self.awaited.values()) / (engine.workers * threads**0.5)
-            peak = max(planned.expected.peak for planned in self.launched) / GIB
-            print(f"Rough estimate on a CPU: {duration(seconds)}, {peak:.1f} GiB of memory per worker.")
-        print(end="", flush=True)
+    @contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except (PairNormError, KeyboardInterrupt) as error:
+            if not self.planned:
+                raise
+            self.outcome.incomplete = True
+            self.outcome.interrupted |= isinstance(error, KeyboardInterrupt)
+            self.outcome.problems.append(str(error) if isinstance(error, PairNormError) else "Interrupted.")
 
-    def execute(self, folder: Path, command: str, swept: Sequence[str], launch: Launch) -> Outcome:
-        for store in {planned.job.config.store for planned in self.launched}:
+    def add(self, batch: Sequence[Planned], copies: Mapping[str, bytes]) -> None:
+        """Records the jobs and their stored trials. copies: the user's own files, by path in the run folder."""
+        for store in {one.job.config.store for one in batch if awaited([one], {})}:
             if store:
                 Store(store).check_writable()
-        runfolder.begin(folder, describe(command, swept, [(p.job, p.data, p.trials) for p in self.planned]))
-        Journal(folder).append(*(record for planned in self.planned for record in planned.stored.values()))
-        outcome, interrupted, records = Outcome(), False, Records(folder)
-        try:
-            if self.launched:
-                with showing(records, self.awaited):
-                    outcome.problems += self._launch(folder, launch)
-        except KeyboardInterrupt:
-            interrupted = True
-            outcome.problems.append("Interrupted.")
-        try:
-            outcome.report = write_report([folder], folder)
-        except StorageError as error:
-            outcome.problems.append(str(error))
-        outcome.problems += self._gaps(records, folder, command)
-        if interrupted:
-            raise Interrupted(outcome)
-        if self.config.predict and outcome.report:
-            jobs = {trial.key: (planned.job.config, trial) for planned in self.planned for trial in planned.trials}
-            write_predictions(outcome.report, jobs, records, self.datasets, folder)
-        return outcome
+        if not self.planned:
+            runfolder.begin(self.folder, self.multirun)
+            self.records = Records(self.folder)
+        for name in sorted(copies.keys() - set(self.manifest.copies)):
+            write_whole(self.folder / name, copies[name])
+            self.manifest.copies.append(name)
+        self.manifest.jobs += [PlannedJob.of(part.job, part.data, part.trials) for one in batch for part in one.parts]
+        write_manifest(self.folder, self.manifest)
+        Journal(self.folder).append(*(record for one in batch for record in one.stored.values()))
+        self.planned += batch
+        self.records.refresh()
 
-    def _launch(self, folder: Path, launch: Launch) -> list[str]:
+    def compute(self, batch: Sequence[Planned], every_job: bool, at_once: int | None = None) -> None:
+        """every_job: launch those with nothing to compute too. at_once: the most that the launcher gets in one call."""
+        work = awaited(batch, self.records)
+        jobs = list(batch) if every_job else [one for one, _ in work]
+        costs = {key: cost for _, trials in work for key, cost in trials.items()}
+        size = at_once or max(len(jobs), 1)
+        with showing(self.records, costs, lines=not self.manifest.searched):
+            for first in range(0, len(jobs), size):
+                chunk = jobs[first : first + size]
+                self._launch([(one, self.assignment(one, len(chunk))) for one in chunk])
+
+    def assignment(self, planned: Planned, beside: int = 1) -> Assignment:
+        parts = [(part.job.config, part.trials) for part in planned.parts]
+        return Assignment(parts, self.folder, self.engine.threads(beside))
+
+    def _launch(self, waiting: Sequence[tuple[Planned, Assignment]]) -> None:
         """A worker's death gets one more try. A trial that fails by itself would only fail again."""
-        engine, waiting = Engine.of(self.launcher, len(self.launched)), self.launched
         for attempt in (1, 2):
+            numbers = range(self.launched, self.launched + len(waiting))
+            self.launched = numbers.stop
+            for number, (_, assignment) in zip(numbers, waiting, strict=True):
+                self.desk.put(number, assignment)
             try:
-                with engine.supervising():
-                    errors = launch([planned.job for planned in waiting], engine)
-                return list(dict.fromkeys(f"A job failed: {error}" for error in errors))
-            except StorageError as error:
-                return [str(error)]
+                with self.supervisor.launching():
+                    errors = self.launch([planned.job.overrides for planned, _ in waiting], numbers.start)
+            except DiskFull as full:
+                raise full.args[0] from None
+            except PairNormError:
+                raise
             except Exception as error:
-                cause = f"{type(error).__name__}: {(str(error).strip().splitlines() or [''])[0]}"
-            records = Records(folder)
-            waiting = [one for one in waiting if any(trial.key not in records for trial in one.trials)]
+                cause = _cause(error)
+                if not self.desk.started(numbers) and type(error).__name__ != "TerminatedWorkerError":
+                    raise Abandoned(
+                        f"The launcher could not start the jobs ({cause}). Check hydra.launcher."
+                    ) from error
+            else:
+                self.outcome.problems += [_job_failure(one) for one in errors if not isinstance(one, TrialsFailed)]
+                return
+            records = Records(self.folder)
+            waiting = [pair for pair in waiting if pair[1].keep or pair[0].trials.keys() - records.keys()]
             if not waiting:
-                return []
+                return
             if attempt == 1:
-                warn(f"A worker was lost ({cause}) Trying the {len(waiting)} unfinished jobs once more.")
-        return [
-            f"A worker was lost twice ({cause}) Most likely the system killed it for lack of memory, or it hit a "
+                warn(f"A worker was lost ({cause}). Trying the {len(waiting)} unfinished jobs once more.")
+        raise Abandoned(
+            f"A worker was lost twice ({cause}). Most likely the system killed it for lack of memory, or it hit a "
             "cluster limit. Use fewer workers (hydra.launcher.n_jobs), a lower memory_gb, or ask the cluster for more."
-        ]
+        )
 
-    def _gaps(self, records: Records, folder: Path, command: str) -> list[str]:
-        failed = sum(records[key]["status"] != "ok" for key in self.awaited if key in records)
-        unfinished = sum(key not in records for key in self.awaited)
-        lines = [f"{failed} trials failed. Their errors are in pairnorm.log under {folder}."] if failed else []
-        if unfinished:
-            resume = "To resume, run the same command" if self.config.store else "With store=null nothing is kept; run"
-            lines.append(f"{unfinished} trials are unfinished, so the table is partial. {resume}:\n  {command}")
+    def _gaps(self) -> list[str]:
+        self.records.refresh()
+        keys = {key for planned in self.planned for key in planned.trials}
+        failed = sum(self.records[key].status != "ok" for key in keys & self.records.keys())
+        lines = [f"{failed} trials failed. Their errors are in {LOG} under {self.folder}."] if failed else []
+        if unfinished := len(keys - self.records.keys()):
+            self.outcome.incomplete = True
+            stored = self.planned[0].job.config.store
+            resume = "To resume, run the same command" if stored else "With store=null nothing is kept; run"
+            lines.append(
+                f"{unfinished} trials are unfinished, so the table is partial. {resume}:\n  {self.manifest.command}"
+            )
         return lines
+
+    def _predict(self, report: Report) -> None:
+        """The chosen trial is trained once more unless its fit is stored: where it was, on as many threads."""
+        key = best_trial(report.cells)
+        if key is None:
+            raise PairNormError("No predictions: no candidate finished with every seed.")
+        planned = next(one for one in self.planned if key in one.trials)
+        trial, record = planned.trials[key], self.records[key]
+        config = next(part.job.config for part in planned.parts if trial in part.trials)
+        keep = config.store or self.desk.folder
+        print(f"Predicting with {trial}", flush=True)
+        if not Fits(keep).has(key):
+            again = replace(config, measure=False, threads=record.environment.threads if record.environment else None)
+            assignment = Assignment([(again, [trial])], self.folder, None, keep)
+            if self.engine.local:
+                run_job(assignment, self.planner.datasets, self.folder / LOG)
+            else:
+                self._launch([(planned, assignment)])
+        if (fit := Fits(keep).get(key)) is None:
+            raise PairNormError(f"No predictions: retraining {trial} failed. See {LOG} under {self.folder}.")
+        write_predictions(fit, self.planner.datasets.get(config), trial, record, self.folder)
+
+
+def _cause(error: BaseException) -> str:
+    """The first line; or Slurm's own words, which submitit puts further down."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
+    said = [line for line in lines if "error:" in line.lower() and not line.startswith("raise")]
+    return f"{type(error).__name__}: {' '.join(said[-2:] or lines[:1]).rstrip('.')}"
+
+
+def _job_failure(error: BaseException) -> str:
+    if "timed-out" in str(error):
+        return "A job ran out of time. Raise hydra.launcher.timeout_min, or use hydra/launcher=slurm, which requeues."
+    return f"A job failed: {error}"

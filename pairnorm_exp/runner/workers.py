@@ -2,102 +2,146 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
-import threading
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import psutil
+
+from ..errors import ConfigError
+from . import guardian
 
 
 @dataclass(frozen=True)
 class Engine:
     """The launcher's config, as far as it matters here."""
 
-    workers: int = 1
-    threads: int | None = None  # per worker; None leaves it to torch
-    slurm_folder: Path | None = None  # where submitit keeps a folder per cluster job
-    outlives_failure: bool = False  # whether other jobs run on after the launcher has raised
-    local: bool = True
+    kind: str = "BasicLauncher"
+    slots: int | None = 1  # jobs at a time; None for all
+    cores: int | None = None  # per job, where the launcher decides that
+    slurm_folder: Path | None = None  # where submitit keeps each cluster job's files
 
     @classmethod
-    def of(cls, launcher: Mapping[str, Any], jobs: int) -> "Engine":
-        from joblib import cpu_count, effective_n_jobs  # they know of affinity masks and cgroups
-
+    def of(cls, launcher: Mapping[str, Any]) -> "Engine":
         kind = launcher["_target_"].rpartition(".")[2]
         if kind == "SlurmLauncher":
-            folder = Path(launcher["submitit_folder"].partition("%")[0] or ".")
-            return cls(min(jobs, launcher["array_parallelism"]), launcher["cpus_per_task"] or 1, folder, True, False)
-        if kind in ("JoblibLauncher", "LocalLauncher"):
-            workers = max(1, min(jobs, effective_n_jobs(launcher["n_jobs"]) if "n_jobs" in launcher else jobs))
-            return cls(workers, max(1, cpu_count() // workers), outlives_failure=kind == "LocalLauncher")
-        return cls(local=kind == "BasicLauncher")
+            folder = Path(launcher["submitit_folder"].partition("%")[0] + "_").parent.absolute()
+            return cls(kind, launcher["array_parallelism"], launcher["cpus_per_task"] or 1, folder)
+        if kind == "JoblibLauncher":
+            from joblib import effective_n_jobs
+
+            if launcher["n_jobs"] == 0:
+                raise ConfigError(
+                    "hydra.launcher.n_jobs=0 leaves no worker. Give their number, or -1 for one per core."
+                )
+            return cls(kind, effective_n_jobs(launcher["n_jobs"]))
+        return cls(kind, None if kind == "LocalLauncher" else 1)
+
+    @property
+    def in_process(self) -> bool:
+        return self.kind == "BasicLauncher"
+
+    @property
+    def local(self) -> bool:
+        return self.kind in ("BasicLauncher", "JoblibLauncher", "LocalLauncher")
+
+    def workers(self, jobs: int) -> int:
+        return max(1, min(jobs, self.slots or jobs))
+
+    def threads(self, jobs: int) -> int | None:
+        """Per worker; None leaves it to torch."""
+        from joblib import cpu_count  # it knows of affinity masks and cgroups
+
+        return max(1, cpu_count() // self.workers(jobs)) if self.local and not self.in_process else self.cores
+
+    def check(self) -> None:
+        if self.slurm_folder and (absent := [tool for tool in ("sbatch", "srun") if not shutil.which(tool)]):
+            raise ConfigError(
+                f"The Slurm launcher needs {' and '.join(absent)} on the PATH. Run this on the cluster's login node, "
+                "or use hydra/launcher=joblib."
+            )
+
+
+class Supervisor:
+    """Knows a sweep's workers by its mark: local ones have it in their environment, Slurm's in their pickled task."""
+
+    def __init__(self, engine: Engine, mark: str) -> None:
+        self.engine, self.mark = engine, mark
+        self._spawns = engine.local and not engine.in_process
 
     @contextmanager
-    def supervising(self) -> Iterator[None]:
-        """On leaving, no process or cluster job that was started inside is alive."""
-        children, jobs = set(psutil.Process().children(recursive=True)), self._slurm_jobs()
+    def watching(self) -> Iterator[None]:
+        """On leaving, or on this process's death, no local worker is alive. On leaving, no cluster job either."""
+        watchdog = None
+        if self._spawns:
+            command = [sys.executable, "-P", guardian.__file__, self.mark]
+            silent: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, **silent)
+        try:
+            yield
+        finally:
+            self._end()
+            if watchdog:
+                watchdog.communicate(b"done")
 
-        def started() -> list[psutil.Process]:
-            # Resource trackers serve the whole process and end with it.
-            found = []
-            for child in set(psutil.Process().children(recursive=True)) - children:
-                with suppress(psutil.Error):
-                    if child.status() != psutil.STATUS_ZOMBIE and "resource_tracker" not in " ".join(child.cmdline()):
-                        found.append(child)
-            return found
+    @contextmanager
+    def launching(self) -> Iterator[None]:
+        """Marks the workers, and leaves Ctrl-C to this process. Its other threads still receive it."""
+        blocks = self._spawns and hasattr(signal, "pthread_sigmask")
+        if blocks and self.engine.kind == "JoblibLauncher":  # starting these would unblock the signal
+            from multiprocessing import resource_tracker
 
+            from joblib.externals.loky.backend import resource_tracker as lokys
+
+            resource_tracker.ensure_running()
+            lokys.ensure_running()
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT]) if blocks else None
+        os.environ[guardian.MARK] = self.mark
         try:
             yield
         except Exception:
-            while self.outlives_failure and (started() or _queued(self._slurm_jobs() - jobs)):
-                time.sleep(1 if self.local else 10)
+            # submitit raises for the first job that it lost, while the others run on.
+            while (self.engine.kind == "LocalLauncher" and self._workers()) or _queued(self._slurm_jobs()):
+                time.sleep(1 if self.engine.local else 10)
+            self._end()
             raise
         finally:
-            if ids := self._slurm_jobs() - jobs:
-                # submitit's jobs ignore SIGTERM, so a plain scancel would take Slurm's KillWait.
-                subprocess.run(["scancel", "--quiet", "--signal=KILL", "--full", *ids], capture_output=True)
-                subprocess.run(["scancel", "--quiet", *ids], capture_output=True)
-            if self.threads is not None:
-                _end(started())
+            os.environ.pop(guardian.MARK, None)
+            if before is not None:
+                signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+    def _workers(self) -> list[psutil.Process]:
+        return guardian.workers(self.mark, psutil.Process().children(recursive=True)) if self._spawns else []
 
     def _slurm_jobs(self) -> set[str]:
-        names = [path.name for path in self.slurm_folder.glob("*")] if self.slurm_folder else []
-        return {match[1] for name in names if (match := re.fullmatch(r"(\d+)(_\d+)?", name))}
+        ids = set()
+        for path in self.engine.slurm_folder.rglob("*_submitted.pkl") if self.engine.slurm_folder else ():
+            with suppress(OSError):
+                if (number := re.match(r"\d+", path.name)) and number[0] not in ids:
+                    ids |= {number[0]} if self.mark.encode() in path.read_bytes() else set()
+        return ids
+
+    def _end(self) -> None:
+        if ids := self._slurm_jobs():
+            # submitit's jobs ignore SIGTERM, so a plain scancel would take Slurm's KillWait.
+            subprocess.run(["scancel", "--quiet", "--signal=KILL", "--full", *ids], capture_output=True)
+            subprocess.run(["scancel", "--quiet", *ids], capture_output=True)
+        if workers := self._workers():
+            from joblib.externals.loky import reusable_executor
+
+            if reusable_executor._executor is not None:  # told first, or it reports its workers as crashed
+                reusable_executor._executor.shutdown(wait=True, kill_workers=True)
+            guardian.end(workers)
 
 
 def _queued(ids: set[str]) -> bool:
     if not ids:
         return False
     return bool(subprocess.run(["squeue", "--noheader", f"--jobs={','.join(ids)}"], capture_output=True).stdout.strip())
-
-
-def _end(processes: list[psutil.Process]) -> None:
-    from joblib.externals.loky import reusable_executor
-
-    if processes and reusable_executor._executor is not None:  # told first, or it reports its workers as crashed
-        reusable_executor._executor.shutdown(wait=True, kill_workers=True)
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-
-
-@cache
-def follow(owner: int) -> None:
-    """In a local worker: leave Ctrl-C to the owner, and end when the owner ends, even by kill -9."""
-
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(owner)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.3)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

@@ -1,12 +1,18 @@
-"""Trials → the best by validation, per table cell. No test score is read here."""
+"""Trials → the best by validation, per table cell. No test score has a part in the choice."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-REPEATS = ["seed", "fold"]  # averaged, never chosen
+from ..plan.job import SPLIT_SEED
+from ..plan.metrics import Metric, criterion
+from .columns import comparable
+
+SPLITS = [SPLIT_SEED, "fold"]
+REPEATS = ["seed", *SPLITS]  # averaged, never chosen
 
 
 @dataclass(frozen=True)
@@ -15,17 +21,34 @@ class Cell:
     trials: pd.DataFrame
     chosen: pd.DataFrame  # the winning candidate, a row per seed and split; empty if none is complete
 
-    @property
+    @cached_property
     def gaps(self) -> int:
         return int((self.trials.status != "ok").sum())
+
+    @property
+    def splits(self) -> int:
+        return len(set(zip(*(self.chosen[key] for key in SPLITS), strict=True)))
+
+    @property
+    def rate(self) -> float:
+        return self.fixed["missing_rate"]
+
+    @property
+    def metric(self) -> Metric:
+        return criterion(self.fixed["select_by"])
+
+    @property
+    def accuracies(self) -> dict[str, float]:
+        chosen = self.chosen
+        return {"val_acc": chosen.val_acc.mean(), "test_acc": chosen.test_acc.mean(), "test_std": chosen.test_acc.std()}
 
 
 def groups(frame: pd.DataFrame, columns: Sequence[str]) -> list[pd.DataFrame]:
     """In order of first appearance; a missing value is a value like any other."""
-    if not columns:
-        return [frame]
-    codes = [frame[column].map(repr) for column in columns]
-    return [group for _, group in frame.groupby(codes, sort=False)]
+    places: dict[tuple[str, ...], list[int]] = {}
+    for place, *values in zip(range(len(frame)), *(frame[column].tolist() for column in columns), strict=True):
+        places.setdefault(tuple(map(comparable, values)), []).append(place)
+    return [frame] if len(places) == 1 else [frame.take(rows) for rows in places.values()]
 
 
 def select(trials: pd.DataFrame, settings: Sequence[str], over: Sequence[str]) -> list[Cell]:
@@ -33,17 +56,20 @@ def select(trials: pd.DataFrame, settings: Sequence[str], over: Sequence[str]) -
     fixed = [column for column in settings if column not in over]
     cells = []
     for cell in groups(trials, fixed):
-        repeats = len(cell[REPEATS].drop_duplicates())
+        repeats = len(set(zip(*(cell[key] for key in REPEATS), strict=True)))
         complete = [one for one in groups(cell, over) if (one.status == "ok").sum() == repeats]
         cells.append(Cell(cell.iloc[0][fixed].to_dict(), cell, min(complete, key=rank, default=cell.iloc[:0])))
     return cells
 
 
+def validation_mean(candidate: pd.DataFrame) -> float:
+    return round(candidate[candidate.select_by.iloc[0]].mean(), 12)  # equal counts must tie, whatever the sum's order
+
+
 def rank(candidate: pd.DataFrame) -> tuple[float, int, float]:
     """Lower is better: the mean validation score, then the shallower, then the smaller."""
-    first = candidate.iloc[0]
-    score = round(candidate[first.select_by].mean(), 12)  # equal counts must tie, whatever the order of the sum
-    return (score if first.select_by == "val_loss" else -score, first.depth, 0 if pd.isna(first.scale) else first.scale)
+    sign, scale = criterion(candidate.select_by.iloc[0]).sign, candidate.scale.iloc[0]
+    return -sign * validation_mean(candidate), candidate.depth.iloc[0], 0 if pd.isna(scale) else scale
 
 
 def best_trial(cells: Sequence[Cell]) -> str | None:

@@ -1,6 +1,7 @@
 """What may be claimed: paired differences, the paper's figures, and choices at the edge of a grid."""
 
 import math
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -8,36 +9,59 @@ from typing import NamedTuple
 import pandas as pd
 from scipy.special import stdtrit
 
-from .cells import REPEATS, Cell
+from ..plan.job import within
+from .cells import REPEATS, SPLITS, Cell
+from .columns import comparable
 
 _PAPERS_PROBLEM = {"split": "paper", "impute": "zero", "missing_pattern": "outside_train"}
 
 
 class Difference(NamedTuple):
+    """In the test value of the metric that was selected by."""
+
     mean: float
     low: float  # of the 95 % interval; NaN with one pair
     high: float
     pairs: int
+    over_splits: bool  # else the pairs are seeds
+    verdict: str  # better, worse, or empty if the interval holds 0
 
 
-def paired_difference(cell: Cell, reference: Cell) -> Difference:
-    """Student's t over the seeds and splits that both have; a pair shares its mask of missing features."""
-    ours, theirs = (one.chosen.set_index(REPEATS).test_acc for one in (cell, reference))
-    differences = (ours - theirs).dropna()
-    n = len(differences)
-    half = stdtrit(n - 1, 0.975) * differences.std() / math.sqrt(n) if n > 1 else math.nan
-    return Difference(differences.mean(), differences.mean() - half, differences.mean() + half, n)
+def paired_difference(cell: Cell, reference: Cell) -> Difference | None:
+    """Student's t over the runs that both have; a pair shares its mask of missing features.
 
-
-def without_norm(cell: Cell, cells: list[Cell]) -> Cell | None:
-    """The cell that differs from this one only in having no norm."""
-
-    def rest(one: Cell) -> str:
-        return repr({key: value for key, value in one.fixed.items() if key not in ("norm", "scale")})
-
-    if cell.fixed.get("norm", "none") == "none":
+    The seeds of one split share its test nodes. So with several splits, each split's mean is one observation.
+    """
+    metric = cell.metric
+    ours, theirs = (one.chosen.set_index(REPEATS)[f"test_{metric.name}"] for one in (cell, reference))
+    by_run = (ours - theirs).dropna()
+    by_split = by_run.groupby(SPLITS).mean()
+    differences = by_split if len(by_split) > 1 else by_run
+    if not (n := len(differences)):
         return None
-    return next((other for other in cells if other.fixed["norm"] == "none" and rest(other) == rest(cell)), None)
+    mean = differences.mean()
+    half = stdtrit(n - 1, 0.975) * differences.std() / math.sqrt(n) if n > 1 else math.nan
+    verdict = "" if not abs(mean) > half else "better" if metric.sign * mean > 0 else "worse"
+    return Difference(mean, mean - half, mean + half, n, len(by_split) > 1, verdict)
+
+
+def against_no_norm(cells: list[Cell]) -> Iterator[tuple[Cell, Difference]]:
+    """Each cell with a norm, against the one that differs from it only in having none."""
+
+    def rest(cell: Cell) -> str:
+        return repr([comparable(value) for key, value in cell.fixed.items() if not within(key, ("norm", "scale"))])
+
+    plain = {rest(cell): cell for cell in cells if cell.fixed.get("norm") == "none"}
+    for cell in cells:
+        reference = plain.get(rest(cell))
+        if reference and reference is not cell and (difference := paired_difference(cell, reference)):
+            yield cell, difference
+
+
+def no_better_than_guessing(cell: Cell) -> bool:
+    """By the metric that was selected by. A loss depends on confidence too, so for it accuracy decides."""
+    name = cell.metric.name if cell.metric.sign > 0 else "acc"
+    return bool(cell.chosen[f"test_{name}"].mean() <= cell.chosen[f"guess_{name}"].mean() + 1e-9)
 
 
 @cache
@@ -58,7 +82,5 @@ def published(cell: Cell) -> tuple[float, int] | None:
 
 def at_top_of_grid(cell: Cell) -> list[str]:
     """Which of depth and scale took the largest of several values."""
-    if cell.chosen.empty:
-        return []
     grids = {key: cell.trials[key] for key in ("depth", "scale")}
     return [key for key, grid in grids.items() if grid.nunique() > 1 and cell.chosen[key].iloc[0] == grid.max()]

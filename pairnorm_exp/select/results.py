@@ -1,6 +1,5 @@
 """Run folders → one frame of trials, and its cells."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,62 +8,83 @@ from typing import Any
 
 import pandas as pd
 
-from ..store.runfolder import Manifest, Records, read_manifest
+from ..plan.job import SPLIT_SEED
+from ..plan.metrics import METRICS, criterion
+from ..plan.records import MEASURES, PARTS, SCORES
+from ..store.manifest import Manifest, read_manifest
+from ..store.runfolder import Records
 from .cells import REPEATS, Cell, groups, select
+from .columns import STANDARD, chosen_columns, comparable, describe_jobs, extra_columns
 
-STANDARD = ["dataset", "split", "model", "norm", "scale", "depth", "missing_rate", "adjacency", "select_by"]
-LOSSES = ["train_loss", "val_loss", "test_loss"]
-MEASURES = ["row_diff", "col_diff", "tpsd", "dirichlet_energy", "mean_average_distance", "row_diff_se", "col_diff_se"]
-_COLUMN_OF = {"norm.scale": "scale", "dataset.split": "split"}
-_ACCURACIES = ["train_acc", "val_acc", "test_acc"]
-_BALANCED = [f"{part}_{metric}" for metric in ("macro_f1", "roc_auc") for part in ("val", "test")]
-# Keys that do not decide a result, or whose effect the data's fingerprint shows.
-_INCIDENTAL = (
-    *("depth", "norm.scale", "seed", "select_over", "device", "threads", "memory_gb", "data_root", "store"),
-    *("measure", "predict", "dry_run", "report.", "dataset.url", "dataset.metrics", "dataset.nodes", "dataset.edges"),
-    *("dataset.path", "dataset.root", "dataset.split"),
-)
+_ACCURACIES = [f"{part}_acc" for part in PARTS]
 
 
 @dataclass(frozen=True)
 class Results:
     manifests: list[Manifest]
     frame: pd.DataFrame  # every column, shown or not
-    settings: list[str]  # the columns that tell trials apart
-    over: list[str]  # those that validation chooses
-    scores: list[str]  # the result columns to show
+    extra: list[str]  # the settings that results.csv has beside the standard ones
+    over: list[str]  # the settings that validation chooses
     cells: list[Cell]
+    damaged: int  # lines of the journals
+
+    @property
+    def settings(self) -> list[str]:
+        """The columns that tell candidates apart."""
+        return _settings(self.extra)
 
     @property
     def title(self) -> str | None:
-        return self.manifests[0]["report"]["title"]
+        return self.manifests[0].report.title
 
     @property
     def is_leaderboard(self) -> bool:
-        return self.manifests[0]["report"]["layout"] == "leaderboard"
+        return self.manifests[0].report.layout == "leaderboard"
 
     @property
     def predicts(self) -> bool:
-        return self.manifests[0]["jobs"][0]["settings"]["predict"]
+        return self.manifests[0].jobs[0].settings["predict"]
 
-    @property
+    @cached_property
     def swept(self) -> set[str]:
-        return {key for manifest in self.manifests for key in manifest["swept"]}
+        return {key for manifest in self.manifests for key in manifest.swept}
 
     @cached_property
     def telling(self) -> set[str]:
-        """The settings that vary while the method's name stays the same, and so belong in its label."""
-        alike = groups(self.frame, [key for key in ("dataset", "model", "norm", "method") if key in self.settings])
-        return {key for key in self.settings if any(group[key].map(repr).nunique() > 1 for group in alike)}
+        """The settings that vary among the trials of one model, and so belong in a label."""
+        alike = groups(self.frame, [key for key in ("dataset", "model", "method") if key in self.settings])
+        by_norm = [group for one in alike for group in groups(one, ["norm"])]
+        return {
+            key
+            for key in self.settings
+            for group in (by_norm if key.startswith(("norm.", "scale")) else alike)
+            if group[key].map(comparable).nunique() > 1
+        }
+
+    @cached_property
+    def tuned(self) -> list[str]:
+        """The chosen settings whose values a table has to spell out. It shows the depth anyway."""
+        searched = {key for manifest in self.manifests for key in manifest.searched}
+        varied = [key for key in self.over if key in searched or self.frame[key].map(comparable).nunique() > 1]
+        return [key for key in varied if key != "depth" and (key != "scale" or "norm.scale" in searched)]
+
+    @cached_property
+    def scores(self) -> list[str]:
+        """The result columns to show beside the accuracies."""
+        settings = [job.settings for manifest in self.manifests for job in manifest.jobs]
+        named = {name for one in settings for name in pd.Series(one["dataset.metrics"])}
+        named |= {criterion(one["select_by"]).name for one in settings}
+        measured = any(one["measure"] for one in settings)
+        scores = [f"{part}_{name}" for name in METRICS if name in named - {"acc", "loss"} for part in PARTS[1:]]
+        losses = [f"{part}_loss" for part in PARTS] if measured or "loss" in named else []
+        return scores + losses + list(MEASURES) * measured
 
     @property
     def trials(self) -> pd.DataFrame:
         """results.csv"""
-        folds = ["fold"] if self.frame.fold.any() else []
-        extra = self.settings[len(STANDARD) :]
-        return self.frame[
-            [*STANDARD, "seed", "status", "best_epoch", *_ACCURACIES, *extra, *folds, *self.scores]
-        ].copy()
+        repeats = [key for key in (SPLIT_SEED, "fold") if key not in self.extra and self.frame[key].nunique() > 1]
+        results = ["seed", "status", "best_epoch", *_ACCURACIES]
+        return self.frame[[*STANDARD, *results, *self.extra, *repeats, *self.scores]].copy()
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -73,90 +93,51 @@ class Results:
         for cell in self.cells:
             chosen = cell.chosen
             row = cell.fixed | (chosen.iloc[0][self.over].to_dict() if len(chosen) else {})
-            row |= {"seeds": chosen.seed.nunique(), "trials": len(cell.trials) - cell.gaps}
-            row |= accuracies(cell)
-            rows.append(
-                row
-                | {name: chosen[name].mean() for name in self.scores if not name.endswith("_se")}
-                | {"gaps": cell.gaps}
-            )
+            row |= {"seeds": chosen.seed.nunique(), "trials": len(cell.trials) - cell.gaps} | cell.accuracies
+            row |= {name: chosen[name].mean() for name in self.scores if not name.endswith("_se")}
+            rows.append(row | {"gaps": cell.gaps, "splits": cell.splits})
         table = pd.DataFrame(rows)
+        table = table if table.splits.max() > 1 else table.drop(columns="splits")
         columns = [*self.settings, *(column for column in table if column not in self.settings)]
         return table.reindex(columns=columns).astype({"depth": "Int64"})
 
 
-def accuracies(cell: Cell) -> dict[str, float]:
-    chosen = cell.chosen
-    return {"val_acc": chosen.val_acc.mean(), "test_acc": chosen.test_acc.mean(), "test_std": chosen.test_acc.std()}
+def _settings(extra: list[str]) -> list[str]:
+    return [*STANDARD, *(key for key in extra if key != SPLIT_SEED)]
 
 
 def read_results(folders: Sequence[Path]) -> Results:
     manifests = [read_manifest(folder) for folder in folders]
-    jobs = [job for manifest in manifests for job in manifest["jobs"]]
-    swept = [_COLUMN_OF.get(key, key) for manifest in manifests for key in manifest["swept"]]
-    extra = [key for key in dict.fromkeys(swept) if key not in (*STANDARD, "seed")]
-    if len(folders) > 1:
-        extra += _hidden_differences(pd.DataFrame([_describe(job) for job in jobs], dtype=object), extra)
-    settings = STANDARD + extra
-
-    rows = []
-    for folder, manifest in zip(folders, manifests, strict=True):
-        records = Records(folder)
-        for job in manifest["jobs"]:
-            shared = dict.fromkeys(extra) | _describe(job)
-            for trial in job["trials"]:
-                record = records.get(trial["key"], {"status": "unfinished"})
-                rows.append(shared | trial | {"status": record["status"]} | record.get("result", {}))
-    frame = pd.DataFrame(rows)
-    frame[extra] = pd.DataFrame(
-        [[row[key] for key in extra] for row in rows], columns=extra, dtype=object
-    ).infer_objects()
-    numbers = ["scale", "seconds", *_ACCURACIES, *LOSSES, *_BALANCED, *MEASURES]
-    frame = frame.reindex(columns=list(dict.fromkeys([*frame, "best_epoch", "by_distance", *numbers])))
-    frame = frame.astype({"best_epoch": "Int64"} | dict.fromkeys(numbers, float))
+    journals = [Records(folder, manifest.format) for folder, manifest in zip(folders, manifests, strict=True)]
+    trials, jobs = _trials(manifests, journals), describe_jobs(manifests)
+    for thorough in (False, True):  # trials with different keys never share a row
+        extra = extra_columns(manifests, jobs, thorough)
+        shared = [key for key in (*STANDARD, *extra, SPLIT_SEED, "impute", "missing_pattern") if key not in trials]
+        frame = trials.join(jobs[list(dict.fromkeys(shared))].infer_objects(), on="job")
+        places = frame[_settings(extra) + REPEATS].map(comparable)
+        if places.duplicated().equals(places.assign(key=frame.key).duplicated()):
+            break
     # A trial planned twice counts once, finished if either is.
-    ranked = frame.sort_values("status", key=lambda status: status != "ok", kind="stable")
-    frame = ranked[~ranked[settings + REPEATS].map(repr).duplicated()].sort_index().reset_index(drop=True)
-
-    wanted = [_COLUMN_OF.get(key, key) for key in manifests[0]["select_over"]]
-    wanted += ["model", "norm"] if "method" in wanted else []
-    wanted += ["adjacency"] if "model" in wanted and "adjacency" not in swept else []
-    over = [column for column in settings if column in wanted]
-    return Results(manifests, frame, settings, over, _scores(jobs), select(frame, settings, over))
+    order = frame.status.ne("ok").sort_values(kind="stable").index
+    frame = frame[~places.loc[order].duplicated().sort_index()].reset_index(drop=True)
+    over = chosen_columns(manifests, _settings(extra))
+    cells = select(frame, _settings(extra), over)
+    return Results(manifests, frame, extra, over, cells, sum(records.damaged for records in journals))
 
 
-def _describe(job: dict[str, Any]) -> dict[str, Any]:
-    plain = {key: json.dumps(value) if isinstance(value, list) else value for key, value in job["settings"].items()}
-    data = job["data"]
-    return plain | {
-        "missing_rate": float(plain["missing_rate"]),
-        "split": data["split"],
-        "data": data["fingerprint"][:8],
-    }
-
-
-def _hidden_differences(jobs: pd.DataFrame, extra: list[str]) -> list[str]:
-    """Settings that differ between jobs of joined folders whose columns are equal."""
-    shown = [column for column in STANDARD + extra if column in jobs and column != "depth"]
-    # Groups come before their keys, so that `impute` stands for `impute.steps`; the fingerprint comes last.
-    candidates = sorted(jobs.columns, key=lambda key: (key == "data", "." in key))
-    found: list[str] = []
-    for key in candidates:
-        if key in shown or (key.startswith(_INCIDENTAL) and key != "dataset.split_seed"):
-            continue
-        if jobs[key].map(repr).nunique() > 1 and any(
-            g[key].map(repr).nunique() > 1 for g in groups(jobs, shown + found)
-        ):
-            found.append(key)
-    return found
-
-
-def _scores(jobs: list[dict[str, Any]]) -> list[str]:
-    settings = [job["settings"] for job in jobs]
-    criteria = {one["select_by"] for one in settings}
-    metrics = {metric for one in settings for metric in pd.Series(one["dataset.metrics"])}
-    measured = any(one["measure"] for one in settings)
-    scores = [
-        name for name in _BALANCED if (metric := name.partition("_")[2]) in metrics or f"val_{metric}" in criteria
-    ]
-    return scores + (LOSSES if measured or "val_loss" in criteria else []) + (MEASURES if measured else [])
+def _trials(manifests: Sequence[Manifest], journals: Sequence[Records]) -> pd.DataFrame:
+    rows: list[dict[str, Any]] = []
+    jobs = [(job, records) for manifest, records in zip(manifests, journals, strict=True) for job in manifest.jobs]
+    for number, (job, records) in enumerate(jobs):
+        shared = {"job": number, "own_missing": job.data.without_features / max(job.data.nodes, 1)}
+        for trial in job.trials:
+            record, guess = records.get(trial.key), dict(enumerate(job.data.guess)).get(trial.fold, {})
+            row = shared | vars(trial) | {"status": record.status if record else "unfinished"}
+            row |= record.result.columns() if record and record.result else {}
+            # What cannot be guessed is undefined, though the first release stored a number for it.
+            row |= {name: None for name, value in guess.items() if value is None}
+            rows.append(row | {f"guess_{name}": guess.get(f"test_{name}") for name in METRICS})
+    numbers = ["scale", "seconds", *SCORES, *MEASURES, *(f"guess_{name}" for name in METRICS)]
+    frame = pd.DataFrame(rows)
+    frame = frame.reindex(columns=list(dict.fromkeys([*frame, "best_epoch", "by_distance", *numbers])))
+    return frame.astype({"best_epoch": "Int64"} | dict.fromkeys(numbers, float))

@@ -1,92 +1,110 @@
-"""What a run folder records about its sweep, so that a report needs nothing else."""
+"""run.json: what a run folder records about its sweep, so that a report or a rerun needs nothing else."""
 
+import json
 import platform
 import time
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import psutil
+from pydantic import Field, TypeAdapter
 
-from ..errors import ConfigError
-from ..plan.config import GROUPS, Config
+from ..errors import DataError
+from ..plan import GROUPS
+from ..plan.config import ReportConfig
+from ..plan.job import SPLIT_SEED, Job
+from ..plan.metrics import METRICS
+from ..plan.records import DataSummary
 from ..plan.trial import NO_NORM, Trial
-from .runfolder import Manifest
+from .disk import write_whole
 
+FORMAT = 2
 _PACKAGES = ("pairnorm-exp", "torch", "torch_geometric", "numba", "numpy", "scipy", "pandas", "hydra-core", "omegaconf")
+_SETTINGS = {*GROUPS, SPLIT_SEED, "dataset.metrics", "missing_rate", "adjacency", "select_by", "measure", "predict"}
 
 
 @dataclass(frozen=True)
-class Job:
+class PlannedTrial:
+    key: str
+    scale: float | None
+    depth: int
+    seed: int
+    fold: int
+
+
+@dataclass(frozen=True)
+class PlannedJob:
     overrides: list[str]
-    resolved: dict[str, Any]
-    names: dict[str, str]  # the chosen option of each config group
-    config: Config
+    config: dict[str, Any]
+    settings: dict[str, Any]
+    data: DataSummary
+    trials: list[PlannedTrial]
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The config by dotted key, with each group's name under the group's key."""
-        return _flat(self.resolved) | self.names
-
-
-def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-    return flat
-
-
-def _in_effect(job: Job, trial: Trial) -> dict[str, Any]:
-    """The settings, less those of a norm that the model ignores, and with the plug-ins' source."""
-    dropped = ("norm.",) if trial.norm == NO_NORM else ()
-    parts = trial.model, trial.norm, trial.inputs.impute, trial.inputs.missing_pattern
-    settings = {key: value for key, value in job.settings.items() if not key.startswith(dropped)}
-    return settings | {"norm": trial.norm.name, "plug_in.source": "".join(part.source[:8] for part in parts)}
-
-
-def check_sweep(jobs: Sequence[Job]) -> None:
-    config = jobs[0].config
-    known = {key for job in jobs for key in job.settings} | set(GROUPS)
-    for key in config.select_over:
-        if key not in known or key in ("seed", "dataset", "dataset.split", "select_by"):
-            raise ConfigError(
-                f"select_over has {key}, which validation cannot choose. Name config keys other than seed, "
-                "dataset, dataset.split and select_by, such as select_over=[depth,norm.scale,train.lr]."
-            )
-    if len({(job.config.select_over, job.config.predict, job.config.dry_run) for job in jobs}) > 1:
-        raise ConfigError("select_over, predict and dry_run hold for the whole sweep. Give each one value.")
-    problems = {(job.config.dataset.loader, job.config.dataset.split, job.config.missing_rate) for job in jobs}
-    if config.predict and (len(problems) > 1 or len({job.config.select_by for job in jobs}) > 1):
-        raise ConfigError(
-            "predict=true needs one dataset, dataset.split, missing_rate and select_by. Give each one value."
+    def __post_init__(self) -> None:
+        whole = (
+            self.trials and self.settings.keys() >= _SETTINGS and type(self.settings["missing_rate"]) in (int, float)
         )
+        if not whole or str(self.settings["select_by"]).removeprefix("val_") not in METRICS:
+            raise ValueError("a job lacks its trials or settings")
+
+    @classmethod
+    def of(cls, job: Job, data: DataSummary, trials: list[Trial]) -> "PlannedJob":
+        """The settings leave out those of a norm that the model ignores, and add which code ran."""
+        first = trials[0]
+        dropped = ("norm.",) if first.norm == NO_NORM else ()
+        settings = {key: value for key, value in job.settings.items() if not key.startswith(dropped)}
+        settings |= {"norm": first.norm.name, "numerics": first.numerics}
+        settings |= {"plug_in.source": "".join(part.source[:8] for part in first.components)}
+        planned = [PlannedTrial(t.key, t.scale, t.depth, t.inputs.seed, t.inputs.fold) for t in trials]
+        return cls(job.overrides, job.resolved, settings, data, planned)
 
 
-def describe(
-    command: str, swept: Sequence[str], planned: Sequence[tuple[Job, dict[str, Any], list[Trial]]]
-) -> Manifest:
-    """planned: each job with its dataset's summary and its trials."""
-    config = planned[0][0].config
-    return {
-        "command": command,
-        "started": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
-        "versions": {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
-        "machine": f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores",
-        "report": asdict(config.report),
-        "select_over": list(config.select_over),
-        "swept": list(swept),
-        "jobs": [
-            {
-                "overrides": job.overrides,
-                "config": job.resolved,
-                "settings": _in_effect(job, trials[0]),
-                "data": data,
-                "trials": [
-                    {"key": t.key, "scale": t.scale, "depth": t.depth, "seed": t.inputs.seed, "fold": t.inputs.fold}
-                    for t in trials
-                ],
-            }
-            for job, data, trials in planned
-        ],
-    }
+@dataclass(frozen=True)
+class Rerun:
+    arguments: list[str]  # the command, without the paths of the run folder and of the user's YAML
+    directory: str  # what relative paths to the data start from
+    own_primary: bool = False  # whether the user's YAML replaced the built-in files (--config-path)
+
+
+@dataclass
+class Manifest:
+    """The fields after `jobs` are absent from format 1, or say where and when the sweep ran."""
+
+    command: str
+    report: ReportConfig
+    select_over: list[str]
+    swept: list[str]
+    jobs: Annotated[list[PlannedJob], Field(min_length=1)]
+    searched: list[str] = field(default_factory=list)
+    rerun: Rerun | None = None
+    copies: list[str] = field(default_factory=list)  # the user's files, as paths in the run folder
+    format: int = FORMAT
+    started: str = field(default_factory=lambda: time.strftime("%Y-%m-%dT%H:%M:%S%z"))
+    versions: dict[str, str] = field(
+        default_factory=lambda: {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
+    )
+    machine: str = f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores"
+
+
+_MANIFEST = TypeAdapter(Manifest)
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    write_whole(folder / "run.json", json.dumps(_MANIFEST.dump_python(manifest), indent=1))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / "run.json"
+    if not path.is_file():
+        raise DataError(
+            f"{folder} holds no run (no run.json). Give a folder that pairnorm wrote, such as outputs/DATE/TIME."
+        )
+    try:
+        fields = json.loads(path.read_bytes())
+        if (written := int(fields["format"])) <= FORMAT:
+            return _MANIFEST.validate_python(fields)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise DataError(f"{path} is damaged. Run its command again; stored trials are reused.") from error
+    raise DataError(f"{path} has format {written}; this release reads up to {FORMAT}. Upgrade pairnorm-exp.")

@@ -4,43 +4,43 @@ Each writer appends to a journal of its own, so jobs on many machines need no lo
 can be read at any moment, also after kill -9.
 """
 
-import json
+import shutil
 import uuid
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from ..errors import DataError
-from .disk import write_whole, writing_to
-from .entries import Record
+from ..plan.records import Record
+from .disk import writing_to
+from .encoding import decode, encode
+from .manifest import FORMAT, read_manifest
 
-FORMAT = 1
-Manifest = dict[str, Any]  # described in docs/outputs.md
-_DERIVED = ("results.csv", "summary.csv", "predictions.csv")
+LOG, COPIES, DESK = "pairnorm.log", "rerun", ".handover-"
+_WRITTEN = (
+    *("results.csv", "summary.csv", "by_distance.csv", "leaderboard.csv", "predictions.csv", "table.md", "table.tex"),
+    *("report.html", "multirun.yaml", "optimization_results.yaml", "figures/pairnorm-*", "trials/journal-*.jsonl", LOG),
+)
 
 
-def begin(folder: Path, manifest: Manifest) -> None:
-    """A folder used before then speaks of this sweep alone."""
-    write_whole(folder / "run.json", json.dumps({"format": FORMAT, **manifest}, indent=1))
+def begin(folder: Path, multirun: bool) -> None:
+    """Removes what an earlier sweep wrote here, and nothing else: the user's and plug-ins' files stay."""
     with writing_to(folder):
-        for stale in [*folder.glob("trials/journal-*.jsonl"), *(folder / name for name in _DERIVED)]:
-            stale.unlink(missing_ok=True)
-        (folder / "trials").mkdir(exist_ok=True)
-
-
-def read_manifest(folder: Path) -> Manifest:
-    path = folder / "run.json"
-    if not path.is_file():
-        raise DataError(
-            f"{folder} holds no run (no run.json). Give a folder that pairnorm wrote, such as outputs/DATE/TIME."
-        )
-    try:
-        manifest = json.loads(path.read_bytes())
-        version, _ = int(manifest["format"]), manifest["jobs"]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise DataError(f"{path} is damaged. Run its command again; stored trials are reused.") from error
-    if version > FORMAT:
-        raise DataError(f"{path} has format {version}; this release reads up to {FORMAT}. Upgrade pairnorm-exp.")
-    return manifest
+        if (folder / "run.json").exists():
+            stale = [path for pattern in _WRITTEN for path in folder.glob(pattern)]
+            with suppress(DataError):
+                copies = {folder / name for name in read_manifest(folder).copies}
+                stale += copies.intersection(folder.glob(f"{COPIES}/**/*"))
+            jobs = [log.parent for log in folder.glob(f"*/{LOG}") if not (log.parent / "run.json").exists()]
+            stale += [job / LOG for job in jobs]
+            stale += [path for job in jobs + [folder] * multirun for path in job.glob(".hydra/*.yaml")]
+            for path in stale:
+                path.unlink()
+                with suppress(OSError):  # while they are empty
+                    for parent in path.relative_to(folder).parents[:-1]:
+                        (folder / parent).rmdir()
+            for desk in folder.glob(f"{DESK}*"):
+                shutil.rmtree(desk)
+        (folder / "trials").mkdir(parents=True, exist_ok=True)
 
 
 class Journal:
@@ -50,14 +50,15 @@ class Journal:
     def append(self, *records: Record) -> None:
         if records:
             with writing_to(self.path), self.path.open("a", encoding="utf-8") as file:
-                file.write("".join(json.dumps(record) + "\n" for record in records))
+                file.write("".join(encode(record) + "\n" for record in records))
 
 
 class Records(dict[str, Record]):
     """The journals of a folder, by trial key. A success outranks a failure, and more measures fewer."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, format: int = FORMAT) -> None:
+        self.folder, self.checksummed = folder, format > 1
+        self.damaged = 0  # lines; their trials show as unfinished
         self._offsets: dict[Path, int] = {}
         self.refresh()
 
@@ -65,19 +66,28 @@ class Records(dict[str, Record]):
         """Reads on, and returns the records of trials that had none."""
         fresh = []
         for path in sorted(self.folder.glob("trials/journal-*.jsonl")):
-            offset = self._offsets.get(path, 0)
+            for line in self._new_lines(path):
+                if (record := decode(line, self.checksummed)) is None:
+                    self.damaged += 1
+                    continue
+                known = self.get(record.key)
+                if known is None:
+                    fresh.append(record)
+                if known is None or _size(record) > _size(known):
+                    self[record.key] = record
+        return fresh
+
+    def _new_lines(self, path: Path) -> list[bytes]:
+        offset = self._offsets.get(path, 0)
+        try:
             with path.open("rb") as file:
                 file.seek(offset)
                 complete, newline, _ = file.read().rpartition(b"\n")
-            self._offsets[path] = offset + len(complete) + len(newline)
-            for line in complete.splitlines():
-                try:
-                    record = json.loads(line)
-                    known = self.get(record["key"])
-                except (ValueError, KeyError, TypeError):
-                    continue  # its trial shows as unfinished
-                if known is None:
-                    fresh.append(record)
-                if known is None or len(record.get("result", ())) > len(known.get("result", ())):
-                    self[record["key"]] = record
-        return fresh
+        except OSError as error:
+            raise DataError(f"{path} cannot be read: {error.strerror}. Check its permissions.") from error
+        self._offsets[path] = offset + len(complete) + len(newline)
+        return complete.splitlines()
+
+
+def _size(record: Record) -> int:
+    return len(record.result.scores) if record.result else 0

@@ -33,6 +33,7 @@ class Head:
     best_score: float = -np.inf
     running: bool = True
     broken: bool = False
+    overflowed: bool = False
 
 
 class Batch:
@@ -66,7 +67,9 @@ class Batch:
             logits = self._projected_logits(stepper) if self.project_first else self._dense_logits(weights)
             scores = validation_score(first.select_by, logits, graph.y[graph.val])
             by_lane = scores.where((losses + logits.sum((2, 3))).isfinite(), torch.nan).T.tolist()
+            overflowed = stepper.overflowed().tolist()
             for lane, head in enumerate(heads):
+                head.overflowed |= head.running and overflowed[lane]
                 _follow(head, by_lane[lane], done, first.train.patience)
                 if head.best_epoch > done:
                     head.weights = weights[head.best_epoch - done - 1, lane].clone(

@@ -48,6 +48,10 @@ class TorchHeads:
             losses.append(loss.detach())
         return torch.stack(history), torch.stack(losses)
 
+    def overflowed(self) -> Tensor:
+        """(heads,): whether a squared gradient was beyond float32, after which Adam stands still."""
+        return ~self.optimizer.state[self.weights]["exp_avg_sq"].flatten(1).isfinite().all(1)
+
 
 class LaneHeads:
     """The same through `kernels.lanes`, for up to `LANES` heads on one CPU thread."""
@@ -89,3 +93,6 @@ class LaneHeads:
         self.done += epochs
         weights = torch.from_numpy(self.history).unflatten(2, (-1, LANES)).permute(0, 3, 1, 2)
         return weights[:, : self.count, : self.shape[0] + 1, : self.shape[1]], losses[:, : self.count]
+
+    def overflowed(self) -> Tensor:
+        return ~torch.from_numpy(self.state).view(-1, LANES).isfinite().all(0)[: self.count]

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..errors import Overflow
 from ..plan.config import Training
 from ..plan.trial import Trial
 from .build import build_model, seeded
@@ -78,6 +79,8 @@ def fit_module(
             break
     if broken:
         raise NotFinite
+    if not all(state["exp_avg_sq"].isfinite().all() for state in optimizer.state.values()):
+        raise Overflow
     return Fit(best[0], int(best_epoch), best[1] if keep_representation else None)
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 
 from ..errors import ConfigError
+from ..plan.records import Environment
 
 
 def resolve_device(name: str) -> torch.device:
@@ -30,6 +30,6 @@ def computing(threads: int | None) -> Iterator[int]:
         torch.set_flush_denormal(flushed)
 
 
-def environment(device: torch.device, threads: int) -> dict[str, Any]:
+def environment(device: torch.device, threads: int) -> Environment:
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else torch.backends.cpu.get_cpu_capability()
-    return {"device": device.type, "processor": name, "threads": threads, "torch": str(torch.__version__)}
+    return Environment(device.type, name, threads, str(torch.__version__))

@@ -1,8 +1,13 @@
 """Scores of logits: (..., nodes, classes) against labels: (nodes,). Each returns (...) on the same device."""
 
+from functools import cache
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from ..plan.metrics import Metric, criterion
+from ..plan.targets import locate
 
 
 def accuracy(logits: Tensor, labels: Tensor) -> Tensor:
@@ -23,20 +28,24 @@ def macro_f1(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 def roc_auc(logits: Tensor, labels: Tensor) -> Tensor:
-    """One class against the rest, averaged over the classes that occur; 0.5 if only one does."""
+    """One class against the rest, averaged over the classes that occur."""
     scores = logits.double().log_softmax(-1).transpose(-1, -2).contiguous()
     ordered = scores.sort(-1).values
     ranks = (torch.searchsorted(ordered, scores) + torch.searchsorted(ordered, scores, right=True) + 1).double() / 2
     true = F.one_hot(labels, logits.shape[-1]).T.double()
     positives = true.sum(-1)
     wins = (ranks * true).sum(-1) - positives * (positives + 1) / 2
-    return (wins / (positives * (len(labels) - positives))).nanmean(-1).nan_to_num(0.5)
+    return (wins / (positives * (len(labels) - positives))).nanmean(-1)
 
 
-METRICS = {"acc": accuracy, "loss": loss, "macro_f1": macro_f1, "roc_auc": roc_auc}
+_function = cache(locate)  # asked for in every epoch
+
+
+def compute(metric: Metric, logits: Tensor, labels: Tensor) -> Tensor:
+    return _function(metric.function)(logits, labels)
 
 
 def validation_score(select_by: str, logits: Tensor, labels: Tensor) -> Tensor:
     """Higher is better."""
-    value = METRICS[select_by.removeprefix("val_")](logits, labels)
-    return -value if select_by == "val_loss" else value
+    metric = criterion(select_by)
+    return metric.sign * compute(metric, logits, labels)

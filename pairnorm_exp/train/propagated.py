@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from ..data import Graph
+from ..errors import Overflow
 from ..kernels.simd import LANES, has_kernel
 from ..nn.norms import declared
 from ..plan.trial import Trial
@@ -82,8 +83,8 @@ def _finish(batch: Batch, preparation: float, future: Future[list[Head]], resour
         return
     seconds = (preparation + batch.seconds) / len(batch.trials)
     for trial, factor, head in zip(batch.trials, batch.factors, future.result(), strict=True):
-        if head.broken:
-            yield trial, NotFinite()
+        if head.broken or head.overflowed:
+            yield trial, NotFinite() if head.broken else Overflow()
             continue
         logits = batch.propagation.projected(trial.depth, head.weights[:-1]) * factor + head.weights[-1]
         features = batch.propagation.again(trial.depth) * factor if resources.keep_representation else None

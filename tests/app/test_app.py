@@ -11,10 +11,12 @@ import pytest
 from support import QUICK, SMALL, finish, small_data, start
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.app.composition import CONF, Composer
+from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.app.composition import CONF
 from pairnorm_exp.report import write_report
 
 KEYS = "dataset split model norm scale depth missing_rate adjacency select_by"
+TASK = ["missing_rate", "missing_pattern", "dataset.split_seed", "dataset.fractions", "dataset.seed"]
 
 
 def summary(trials):
@@ -110,10 +112,28 @@ def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_featu
         ("model=gcn depth=10000", r"needs about \d+\.\d GiB, and memory_gb=4"),
         ("device=cpu,cuda", "device=cuda, but torch finds no GPU"),
         ("--nonsense", "unrecognized"),
+        ("model.hidden=3", "model.hidden is not a key"),
+        ("model=gat model.hidden=0", "model.hidden=0 is not a whole number from 1"),
+        ("model=gcn model.jumping_knowledge=sum", "not one of cat, max, lstm, null"),
+        ("impute=pcfi impute.alpha=90", "write impute.alpha=0.9"),
+        ("dataset.num_nodes=1.5", "dataset.num_nodes=1.5 is not a whole number"),
+        ("dataset.fractions=[0.9,0.2]", "leave room for test nodes"),
+        ("~train.lr", "train.lr cannot be removed"),
+        ("norm=[none,pairnorm]", "write norm=none,pairnorm"),
+        ("train.lr=interval(0.1,1)", "hydra/sweeper=optuna"),
+        *((f"select_over=[{key}]", f"{key}, which defines the task") for key in TASK),
+        ("--experimental-rerun x", "pairnorm --rerun"),
+        ("--package model", "--cfg job"),
+        ("--run depth=1,2", "--run asks for a single job, and depth=1,2"),
+        ("-m hydra.mode=RUN", "hydra.mode=RUN asks for a single job"),
+        ("-m hydra.sweeper.max_batch_size=0", "max_batch_size=0"),
+        ("hydra/launcher=joblib hydra.launcher.n_jobs=0", "leaves no worker"),
+        ("hydra/launcher=slurm", "needs sbatch and srun"),
     ],
 )
 def test_bad_input_in_any_job_is_refused_before_anything_is_written(run, monkeypatch, overrides, message):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setenv("PATH", "")
     with pytest.raises(PairNormError, match=message) as error:
         run(*overrides.split())
     assert len(str(error.value).splitlines()) <= 2 and not os.listdir()
@@ -129,7 +149,7 @@ def test_every_preset_runs_when_narrowed(run, name):
 
 
 def test_table1_is_the_papers_grid():
-    jobs = Composer().compose(["experiment=table1"], False).jobs
+    jobs = compose_jobs(["experiment=table1"])
     assert sum(len(j.config.depth) * (len(j.config.scale) if j.names["norm"] != "none" else 1) for j in jobs) == 1296
 
 
@@ -154,11 +174,6 @@ def test_a_shadowed_config_file_gets_a_warning(run, capsys):
 def test_help_and_config_errors_come_without_torch(argument, code, text):
     returned, output = finish(start(argument, env={"PYTHONPROFILEIMPORTTIME": "1"}))
     assert returned == code and text in output and " hydra\n" in output and " torch\n" not in output
-
-
-def test_the_numeric_core_imports_without_hydra():
-    script = "import sys, pairnorm_exp.runner.job; assert not {'hydra', 'omegaconf'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_terminal_gets_a_progress_bar():

@@ -8,11 +8,11 @@ from torch.testing import assert_close
 from torch_geometric.data import Data
 from torch_geometric.transforms import FeaturePropagation
 
-from pairnorm_exp.app.composition import Composer
+from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.data import impute, missing
 from pairnorm_exp.data.prepare import prepare
 from pairnorm_exp.plan.trial import plan
-from pairnorm_exp.runner.job import Datasets
+from pairnorm_exp.runner.datasets import Datasets
 
 
 def hidden(*overrides):
@@ -53,7 +53,7 @@ def test_hidden_values_change_nothing(filling, pattern, norm):
         f"missing_pattern={pattern}",
         f"dataset.feature_norm={norm}",
     ]
-    config = Composer().compose(overrides, False).jobs[0].config
+    config = compose_jobs(overrides)[0].config
     dataset, inputs = Datasets().get(config), plan(config, "", 1)[0].inputs
     dataset = replace(dataset, x=dataset.x * 2)
     graph = prepare(dataset, inputs).graph

@@ -9,11 +9,11 @@ import torch
 from support import SMALL, small_data
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.app.composition import Composer
+from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.data.npz import read_npz
 from pairnorm_exp.data.prepare import prepare
 from pairnorm_exp.plan.trial import plan
-from pairnorm_exp.runner.job import Datasets
+from pairnorm_exp.runner.datasets import Datasets
 
 
 def test_a_data_object_gives_the_numbers_of_the_same_graph_by_name(run):
@@ -50,7 +50,7 @@ def test_standardizing_uses_observed_values_and_spares_indicators():
     data = small_data()
     data.x[:, 0] = torch.randn(250) * 1e4 + 5e4
     data.x[:10, 0] = torch.nan
-    config = Composer().compose(["dataset.feature_norm=standardize"], False, True).jobs[0].config
+    config = compose_jobs(["dataset.feature_norm=standardize"], True)[0].config
     x = prepare(Datasets(data).get(config), plan(config, "", 1)[0].inputs).graph.x
     assert (x[10:, 0].mean(), x[10:, 0].std(correction=0)) == pytest.approx((0, 1), abs=1e-5)
     assert not x[:10, 0].any() and torch.equal(x[:, 1:], data.x[:, 1:])
@@ -88,3 +88,43 @@ def test_npz_keeps_real_valued_features(run):
     assert torch.equal(dataset.x, x) and torch.equal(dataset.edge_index, data.edge_index)
     assert dataset.class_names == list("abcde")
     assert (run("dataset=npz", "dataset.path=graph.npz").status == "ok").all()
+
+
+def split_of(data):
+    return Datasets(data).get(compose_jobs([], True)[0].config)
+
+
+def test_without_validation_nodes_the_test_nodes_are_kept_and_train_nodes_validate():
+    data = small_data()
+    train, test = (mask.nonzero().flatten() for mask in (data.train_mask, data.test_mask))
+    del data.val_mask
+    dataset = split_of(data)
+    [split] = dataset.splits
+    assert torch.equal(split.test, test) and torch.equal(torch.cat([split.train, split.val]).sort().values, train)
+    assert data.y[split.val].bincount().tolist() == [5] * 5 and "25% of each class's train" in dataset.notes[0]
+
+
+def test_valid_mask_and_ogbs_split_are_read():
+    data, renamed, bare = small_data(), small_data(), small_data()
+    renamed.valid_mask = renamed.pop("val_mask")
+    numbers = {
+        name: bare.pop(f"{name[:3]}_mask" if name == "valid" else f"{name}_mask") for name in ("train", "valid", "test")
+    }
+
+    class Benchmark(list):
+        indices = None
+
+        def get_idx_split(self):
+            return {name: mask.nonzero().flatten() for name, mask in numbers.items()}
+
+    assert split_of(renamed).fingerprint == split_of(Benchmark([bare])).fingerprint == split_of(data).fingerprint
+
+
+def test_texas_runs_with_a_warning_for_its_class_without_train_nodes(run, real_data):
+    from torch_geometric.data import Data
+
+    arrays = {name: torch.from_numpy(one) for name, one in np.load(real_data / "texas/raw/texas.npz").items()}
+    masks = {f"{part}_mask": arrays[f"{part}_masks"].T for part in ("train", "val", "test")}
+    data = Data(arrays["node_features"], arrays["edges"].T, y=arrays["node_labels"], **masks)
+    trials = run("depth=1", data=data, quiet=True)
+    assert trials.status.tolist() == ["ok"] * 10 and "of the 10 given splits, so it cannot" in trials.attrs["log"]

@@ -11,9 +11,9 @@ import pytest
 import scipy.sparse
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.app.composition import Composer
-from pairnorm_exp.data import download
-from pairnorm_exp.runner.job import Datasets
+from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.data import download, public
+from pairnorm_exp.runner.datasets import Datasets
 
 
 @pytest.fixture
@@ -27,10 +27,10 @@ def mirror(tmp_path, monkeypatch):
     }
     files["test.index"] = "".join(f"{i}\n" for i in range(560, 600)).encode()
     files = {f"ind.pubmed.{name}": content for name, content in files.items()}
-    assert files.keys() == download.CHECKSUMS["PubMed"].keys()
+    assert files.keys() == public.CHECKSUMS["PubMed"].keys()
     for name, content in files.items():
         (tmp_path / "blob").write_bytes(content)
-        monkeypatch.setitem(download.CHECKSUMS["PubMed"], name, download.blob_id(tmp_path / "blob"))
+        monkeypatch.setitem(public.CHECKSUMS["PubMed"], name, download.blob_id(tmp_path / "blob"))
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -61,7 +61,11 @@ def test_a_dataset_downloads_once_and_then_runs_offline(run, mirror):
 
 def test_jobs_that_start_together_download_once(mirror, tmp_path):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: download.raw_folder("PubMed", mirror.url, tmp_path), range(4)))
+        list(
+            pool.map(
+                lambda _: download.raw_folder("PubMed", public.CHECKSUMS["PubMed"], mirror.url, tmp_path), range(4)
+            )
+        )
     assert len(mirror.requests) == 8
 
 
@@ -93,7 +97,7 @@ def on_disk(real_data):
 
 
 def load(real_data, *overrides):
-    return Datasets().get(Composer().compose([*overrides, *on_disk(real_data)], False).jobs[0].config)
+    return Datasets().get(compose_jobs([*overrides, *on_disk(real_data)])[0].config)
 
 
 @pytest.mark.parametrize(

@@ -3,15 +3,19 @@
 import os
 import random
 import resource
+import shutil
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pandas as pd
 import psutil
 import pytest
-from support import QUICK, SMALL, entries, finish, start, wait_until
+from support import QUICK, ROOT, SMALL, entries, finish, start, wait_until
 
+from pairnorm_exp import PairNormError
 from pairnorm_exp.store.entries import Store
 
 JOBLIB = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
@@ -58,7 +62,7 @@ def test_kill_9_at_random_moments_changes_no_result_and_loses_no_entry(run):
 
 def test_workers_end_with_a_killed_parent_and_only_their_current_trial_is_redone(run):
     sweep = [*TROUBLED, "+model.trouble=hang"]
-    process = start(*sweep, *JOBLIB)
+    process = start(*sweep, *JOBLIB, "hydra.launcher.n_jobs=3")  # one never gets a job
     wait_until(lambda: len(entries()) == 4 and len(started()) == 6, process)
     workers = psutil.Process(process.pid).children(recursive=True)
     process.kill()
@@ -146,3 +150,100 @@ def test_two_sweeps_at_once_on_one_store_and_two_launchers_equal_a_serial_run(ru
         for file in ("results.csv", "summary.csv"):
             pd.testing.assert_frame_equal(pd.read_csv(f"{name}/{file}"), pd.read_csv(serial / file), atol=0.02)
     assert len(entries()) == 12
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_workers_that_are_still_starting_end_quietly_with_their_parent(number):
+    process = start(*TROUBLED, *JOBLIB)
+
+    def workers():
+        return [p for p in psutil.Process(process.pid).children() if "LokyProcess" in " ".join(p.cmdline())]
+
+    wait_until(lambda: len(workers()) == 2, process)
+    starting = workers()
+    time.sleep(0.1)
+    (os.kill if number == signal.SIGKILL else os.killpg)(process.pid, number)
+    assert finish(process)[0] in (-signal.SIGKILL, 130) and not alive(starting)
+
+
+def test_ctrl_c_during_an_import_is_no_traceback():
+    Path("slow_import.py").write_text(
+        "import os, time\ntry:\n    os.kill(os.getpid(), 2), time.sleep(0.2)\n"
+        "except KeyboardInterrupt:\n    os.abort()\nclass Norm: pass"
+    )
+    code, output = finish(start(*SMALL, "norm._target_=slow_import.Norm"))
+    assert code == 130 and "Interrupted" in output
+
+
+@pytest.mark.parametrize("trouble", ["signal_becomes_error", "signal_is_dropped"])
+def test_a_signal_that_a_library_swallows_still_interrupts(run, trouble):
+    with pytest.raises(KeyboardInterrupt):
+        run(*TROUBLED, "seed=0", f"+model.trouble={trouble}")
+    assert results().status.tolist() == ["ok", "ok", "unfinished", "unfinished"]
+
+
+def test_a_timeout_leaves_trials_unfinished_and_not_failed(run):
+    def time_out(*_):
+        raise RuntimeError("Job not requeued because: timed-out too many times.")  # as submitit's handler does
+
+    before = signal.signal(signal.SIGUSR2, time_out)
+    with pytest.raises(PairNormError, match="timeout_min"):
+        run(*TROUBLED, "seed=0", "+model.trouble=time_out")
+    signal.signal(signal.SIGUSR2, before)
+    assert results().status.tolist() == ["ok", "ok", "unfinished", "unfinished"]
+
+
+def test_workers_train_on_the_very_data_that_was_planned(run):
+    noisy = ["dataset._target_=troubled.noisy_graph", "model=label_propagation", "depth=1,2"]
+    assert run(*noisy, *JOBLIB).status.tolist() == ["ok", "ok"]
+
+
+def test_a_random_transform_gives_the_same_data_every_time(run):
+    transform = "+dataset.transform={_target_:torch_geometric.transforms.RandomNodeSplit,num_val:4,num_test:4}"
+    for _ in range(2):
+        run("dataset._target_=torch_geometric.datasets.KarateClub", transform, "depth=1")
+    assert len(entries()) == 1
+
+
+def test_the_kernels_run_where_no_cache_can_be_written():
+    script = "from pairnorm_exp.kernels import cache, masks; print(cache._FOLDER, masks.keeps(1, 2, 0))"
+    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": "/dev/null/cache"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=os.environ | nowhere, text=True) == "None True\n"
+
+
+def test_compiling_holds_a_lock_against_other_processes():
+    import numba
+
+    from pairnorm_exp.kernels import cache
+
+    script = f"import filelock; filelock.FileLock({str(cache._FOLDER / 'compile.lock')!r}).acquire(timeout=0)"
+    codes = []
+
+    def probe():
+        pass
+
+    @numba.extending.overload(probe)
+    def _():
+        codes.append(subprocess.run([sys.executable, "-c", script], capture_output=True).stderr)
+        return lambda: None
+
+    numba.njit(lambda: probe())()
+    assert b"Timeout" in codes[0]
+
+
+def test_setup_replaces_a_venv_of_another_python_and_shows_why_its_trial_run_failed():
+    def script(path, body):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(f"#!/bin/sh\n{body}\n")
+        Path(path).chmod(0o755)
+
+    shutil.copytree(ROOT / "scripts", "scripts")
+    Path("pyproject.toml").touch()
+    for name in ("pip", "python"):
+        script(f".venv/bin/{name}", "exit 1")
+        script(f"fresh/bin/{name}", "exit 0")
+    script("fresh/bin/pairnorm", "echo the cause; exit 1")
+    script("good", '[ "$1" = -c ] || { rm -r .venv; cp -r fresh .venv; }')
+    for python, message in (("false", "not Python 3.11"), ("./good", "the cause")):
+        ended = subprocess.run(["scripts/setup"], env=os.environ | {"PYTHON": python}, capture_output=True, text=True)
+        assert ended.returncode and message in ended.stderr

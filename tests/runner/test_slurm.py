@@ -48,3 +48,37 @@ def test_sigterm_cancels_the_clusters_jobs():
     assert code == 143 and "To resume" in output
     wait_until(lambda: not queue())
     assert len(entries()) == 4
+
+
+def test_a_sweep_cancels_only_its_own_jobs_in_a_shared_submitit_folder():
+    shared = [*HANGING, "hydra.launcher.submitit_folder=shared/%j"]
+    first = start(*shared)
+    wait_until(lambda: len(entries()) == 2, first)
+    before = set(queue())
+    second = start(*shared, "seed=1", "hydra.run.dir=other")
+    wait_until(lambda: len(entries()) == 4, second)
+    theirs = set(queue()) - before
+    first.send_signal(signal.SIGTERM)
+    assert finish(first)[0] == 143
+    wait_until(lambda: set(queue()) == theirs)
+    Path("release").touch()
+    code, output = finish(second)
+    assert code == 0 and "once more" not in output
+
+
+def test_a_bad_partition_is_named():
+    code, output = finish(start(*SMALL, *SLURM, "hydra.launcher.partition=nowhere"))
+    assert code == 1 and "partition" in output.lower().partition("could not start")[2] and "memory." not in output
+
+
+def test_a_timeout_of_plain_submitit_fails_no_trial():
+    short = ["hydra.launcher.timeout_min=1", "hydra.launcher.signal_delay_s=40", "hydra.launcher.mem_gb=2"]
+    code, output = finish(start(*HANGING, "hydra/launcher=submitit_slurm", *short))
+    assert code == 1 and "timeout_min" in output, output
+    assert pd.read_csv("run/results.csv").status.tolist() == ["ok", "ok", "unfinished", "unfinished"]
+
+
+def test_predictions_are_trained_on_the_cluster():
+    process = start(*SMALL, *QUICK, "model._target_=troubled.Model", "depth=1", "predict=true", *SLURM)
+    assert finish(process)[0] == 0 and Path("run/predictions.csv").exists()
+    assert str(process.pid) not in Path("started.txt").read_text().split()

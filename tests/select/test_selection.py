@@ -5,7 +5,7 @@ from pairnorm_exp.select.cells import select
 
 def chosen(rows, select_by="val_acc"):
     trials = pd.DataFrame(rows, columns=["depth", "scale", "seed", select_by, "status"]).assign(
-        fold=0, select_by=select_by
+        fold=0, select_by=select_by, **{"dataset.split_seed": 0}
     )
     [cell] = select(trials, ["depth", "scale"], ["depth", "scale"])
     return cell.chosen[["depth", "scale"]].drop_duplicates().to_numpy().tolist()

@@ -1,3 +1,5 @@
+import ast
+import importlib
 import json
 import os
 import shlex
@@ -9,6 +11,8 @@ import pytest
 from support import ROOT, SMALL, entries, planned, small_data
 
 from pairnorm_exp import PairNormError
+from pairnorm_exp.plan import numerics, sources
+from pairnorm_exp.plan.config import Component
 from pairnorm_exp.report import write_report
 from pairnorm_exp.store.entries import Store
 
@@ -97,7 +101,10 @@ def test_a_store_of_format_1_opens_whole():
     paths = entries(V1 / "store")
     assert len(paths) == 8
     for path in paths:
-        assert Store(V1 / "store").get(path.stem)["result"] == json.loads(path.read_text())["result"]
+        assert (
+            json.loads(json.dumps(Store(V1 / "store").get(path.stem).result.columns()))
+            == json.loads(path.read_text())["result"]
+        )
 
 
 def test_a_store_of_format_1_still_answers_its_command(computed):
@@ -113,6 +120,58 @@ def test_a_run_folder_of_format_1_opens_whole():
 
 def test_a_run_folder_from_the_future_is_refused():
     os.mkdir("run")
-    Path("run/run.json").write_text('{"format": 2, "jobs": []}')
-    with pytest.raises(PairNormError, match="format 2"):
+    Path("run/run.json").write_text('{"format": 3, "jobs": []}')
+    with pytest.raises(PairNormError, match="format 3"):
         write_report([Path("run")], Path("run"))
+
+
+def test_a_run_folder_of_format_2_opens_whole():
+    write_report([V1.with_name("v2") / "run"], Path("out"))
+    for name in ("results.csv", "summary.csv"):
+        assert Path("out", name).read_text() == (V1.with_name("v2") / "run" / name).read_text()
+
+
+def test_the_recorded_code_is_this_code():
+    """After an edit to numeric code, run scripts/record-numerics."""
+    recorded = json.loads(numerics.RECORDED.read_text())
+    assert {place for place in recorded if numerics.digests().get(place) != recorded[place]} == set()
+
+
+@pytest.mark.parametrize(
+    ("place", "affected"),
+    [("nn/norms.py:PairNorm", 1), ("nn/layers.py:GraphAttention", 0), ("train/heads.py:LaneHeads", 2)],
+)
+def test_edited_code_retires_the_trials_that_can_reach_it(computed, monkeypatch, place, affected):
+    sweep = [*SMALL, "depth=1", "norm=none,pairnorm"]
+    computed(*sweep)
+    monkeypatch.setitem(numerics.definitions(), place, numerics.definitions()[place]._replace(digest="edited"))
+    monkeypatch.setattr(numerics, "_edited", numerics._edited.__wrapped__)
+    assert [computed(*sweep), computed(*sweep)] == [affected, 0]
+
+
+def test_only_a_change_of_meaning_is_an_edit():
+    def tokens(source):
+        return list(numerics._tokens(ast.parse(source)))
+
+    plain = tokens("def f(x, e=1e-6):\n  return g(x, 'row') + e")
+    assert plain == tokens('def f(x: int, e=0.000001) -> int:\n  "Doc."\n  return (g(x, "row") + e)  # why')
+    for old, new in (("1e-6", "1e-5"), ("+", "-"), ("row", "sym"), ("g(x, 'row') + e", "g(x + e, 'row')")):
+        assert plain != tokens("def f(x, e=1e-6):\n  return g(x, 'row') + e".replace(old, new))
+
+
+def test_a_raised_version_retires_that_method_alone(computed, monkeypatch):
+    sweep = [*SMALL, "depth=1", "model=sgc,label_propagation"]
+    computed(*sweep)
+    monkeypatch.setitem(numerics.VERSIONS, "pairnorm_exp.nn.SGC", 2)
+    assert computed(*sweep) == 1
+
+
+def test_a_plug_ins_key_does_not_depend_on_what_has_been_imported(monkeypatch):
+    monkeypatch.syspath_prepend(".")
+    Path("renamed.py").write_text("from torch.nn import LayerNorm\ndef later(): import torch.utils.collect_env\n")
+    hashes = set()
+    for _ in range(2):
+        sources._files.cache_clear(), sources._hash_of.cache_clear()
+        hashes.add(sources.source_hash(Component("renamed.LayerNorm")))
+        importlib.import_module("torch.utils.collect_env")
+    assert len(hashes) == 1

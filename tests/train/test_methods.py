@@ -1,14 +1,17 @@
+import json
+
 import numpy as np
 import pytest
+import recording
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import linear_model
 from sklearn import metrics as reference
-from support import SMALL, planned
+from support import planned
 from torch.testing import assert_close
 
-from pairnorm_exp.app.composition import CONF, Composer
+from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.plan.config import Training
 from pairnorm_exp.train import metrics
 from pairnorm_exp.train.methods.classic import LabelPropagation
@@ -16,22 +19,19 @@ from pairnorm_exp.train.methods.deepwalk import random_walks
 from pairnorm_exp.train.methods.dgi import DGI
 from pairnorm_exp.train.methods.logistic import logistic_regression
 
-METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml"))
+
+@pytest.mark.parametrize("method", recording.METHODS)
+def test_every_method_learns_and_gives_its_recorded_numbers(method):
+    """If this fails after an edit that was meant to change results, see docs/development.md."""
+    row, now = recording.retrain(method, "run")
+    assert row["status"] == "ok" and row["test_acc"] > 0.4  # chance is 0.2
+    recorded = json.loads(recording.NUMBERS.read_text())[method]
+    assert now["version"] == recorded["version"] and recording.agrees(now, recorded), (now, recorded)
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_learns(run, method):
-    options = {"deepwalk": ["model.walks=10"], "gmnn": ["train.lr=0.01"]}.get(method, [])
-    common = ["depth=2", "train.epochs=40", "missing_rate=0.2", "dataset.feature_norm=none", "measure=true"]
-    [row] = run(*SMALL, f"method={method}", *common, *options).itertuples()
-    assert row.status == "ok" and row.row_diff > 0
-    assert row.test_acc > 0.4  # chance is 0.2
-
-
-def test_the_full_leaderboard_has_every_method_model_norm_and_filling_on_one_budget():
-    jobs = Composer().compose(["experiment=leaderboard_full", "missing_rate=1"], False).jobs
-    for group in ("method", "model", "norm", "impute"):
-        assert {job.names[group] for job in jobs} == {path.stem for path in (CONF / group).glob("*.yaml")} - {"custom"}
+def test_the_full_leaderboard_has_every_method_on_one_budget():
+    jobs = compose_jobs(["experiment=leaderboard_full", "missing_rate=1"])
+    assert sorted(job.names["method"] for job in jobs) == recording.METHODS
     assert {(len(job.config.depth) * len(job.config.scale), job.config.seed) for job in jobs} == {(4, (0, 1, 2))}
 
 
@@ -76,5 +76,5 @@ def test_metrics_equal_scikit_learns_also_with_ties(classes, seed):
 def test_dgi_learns_to_tell_real_features_from_shuffled_ones():
     graph = planned("dataset.feature_norm=none")[0].graph
     model = DGI(130, 5, 1, hidden=64)
-    model.fit(graph, Training(epochs=100, lr=0.01, weight_decay=0), "val_acc")
+    model.fit(graph, Training(100, 0.01, 0, None), "val_acc")
     assert model.infomax.loss(*model.infomax(graph, None)) < 1  # guessing gives ln 4

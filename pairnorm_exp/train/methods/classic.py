@@ -7,6 +7,7 @@ from torch import nn
 from ...data import Graph
 from ...plan.config import Training
 from ...plan.trial import Trial
+from ...plan.values import Share
 from ..interface import Cost, Fit, Shape
 from .logistic import logistic_regression, with_known_labels
 
@@ -16,7 +17,7 @@ class LabelPropagation(nn.Module):
 
     trainer = "procedure"
 
-    def __init__(self, features: int, classes: int, depth: int, alpha: float = 0.99) -> None:
+    def __init__(self, features: int, classes: int, depth: int, alpha: Share = 0.99) -> None:
         super().__init__()
         self.depth, self.alpha = depth, alpha
 

@@ -10,6 +10,7 @@ from ...kernels.skipgram import train_skipgram
 from ...nn.models import check_depth
 from ...plan.config import Training
 from ...plan.trial import Trial
+from ...plan.values import Several, Size
 from ..interface import Cost, Fit, Shape
 from .logistic import logistic_regression
 
@@ -39,10 +40,10 @@ class DeepWalk(nn.Module):
         features: int,
         classes: int,
         depth: int,
-        hidden: int = 128,
-        walks: int = 80,
-        walk_length: int = 40,
-        negatives: int = 5,
+        hidden: Size = 128,
+        walks: Size = 80,
+        walk_length: Several = 40,
+        negatives: Size = 5,
     ) -> None:
         super().__init__()
         check_depth(depth)

@@ -11,6 +11,7 @@ from ...data import Graph
 from ...nn.functional import input_dropout
 from ...nn.models import NormFactory, check_depth, no_norm
 from ...plan.config import Training
+from ...plan.values import Size
 from ..interface import Fit, NotFinite
 from .logistic import logistic_regression
 
@@ -40,7 +41,9 @@ class DGI(nn.Module):
 
     trainer = "procedure"
 
-    def __init__(self, features: int, classes: int, depth: int, norm: NormFactory = no_norm, hidden: int = 512) -> None:
+    def __init__(
+        self, features: int, classes: int, depth: int, norm: NormFactory = no_norm, hidden: Size = 512
+    ) -> None:
         super().__init__()
         check_depth(depth)
         self.infomax = DeepGraphInfomax(

@@ -12,6 +12,7 @@ from ...data import Graph
 from ...nn.functional import Features, input_dropout
 from ...nn.models import GCN, NormFactory, no_norm
 from ...plan.config import Training
+from ...plan.values import BelowOne, Positive, Size
 from ..interface import Fit, NotFinite
 from ..metrics import validation_score
 from .logistic import with_known_labels
@@ -42,10 +43,10 @@ class GMNN(nn.Module):
         classes: int,
         depth: int,
         norm: NormFactory = no_norm,
-        hidden: int = 16,
-        dropout: float = 0.5,
-        rounds: int = 1,
-        temperature: float = 0.1,
+        hidden: Size = 16,
+        dropout: BelowOne = 0.5,
+        rounds: Size = 1,
+        temperature: Positive = 0.1,
     ) -> None:
         super().__init__()
         self.q = _Network(features, classes, depth, norm, hidden, dropout=dropout)

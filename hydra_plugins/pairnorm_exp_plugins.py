@@ -1,0 +1,47 @@
+"""pairnorm-exp's plug-ins, which Hydra looks for in this package alone. They do nothing in any other app."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.utils import JobReturn
+from hydra.plugins.launcher import Launcher
+from hydra.plugins.search_path_plugin import SearchPathPlugin
+from hydra.plugins.sweeper import Sweeper
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig
+
+from pairnorm_exp.app.context import CONFIG_DIR
+
+
+class CheckingSweeper(Sweeper):
+    """Takes the place of the basic sweeper, and wraps Optuna's."""
+
+    def __init__(self, **options: Any) -> None:
+        """The options are those of the sweeper that it stands in for; they are read from the config."""
+
+    def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
+        self.given = hydra_context, task_function, config
+
+    def sweep(self, arguments: list[str]) -> None:
+        from pairnorm_exp.app.sweeper import sweep
+
+        sweep(*self.given)
+
+
+class RelayLauncher(Launcher):
+    """Gives a wrapped sweeper's batches, whole, to its task function."""
+
+    def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
+        self.relay: Any = task_function
+
+    def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
+        return self.relay(job_overrides, initial_job_idx)
+
+
+class ConfigDir(SearchPathPlugin):
+    """--config-dir, for the checks that run before @hydra.main too."""
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        if folder := CONFIG_DIR.get():
+            search_path.append("command-line", f"file://{folder}")

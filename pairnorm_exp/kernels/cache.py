@@ -1,0 +1,43 @@
+"""Compiles with numba's disk cache where there can be one, one process at a time."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numba
+from filelock import FileLock
+from numba.core import event
+
+
+def _cache_folder() -> Path | None:
+    """Beside the package, in the home folder or in NUMBA_CACHE_DIR. A container may have none of them."""
+    try:
+        return Path(numba.njit(cache=True)(_cache_folder).stats.cache_path)
+    except RuntimeError:
+        return None
+
+
+class _OneProcess(event.Listener):
+    """Extends numba's compiler lock to other processes.
+
+    Two that save different signatures of one kernel at once pick the same file, and one later loads the wrong code.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.lock = FileLock(folder / "compile.lock")
+
+    def on_start(self, _: Any) -> None:
+        with suppress(OSError, NotImplementedError):  # some cluster file systems have no locks
+            self.lock.acquire()
+
+    def on_end(self, _: Any) -> None:
+        self.lock.release()
+
+
+_FOLDER = _cache_folder()
+if _FOLDER:
+    event.register("numba:compiler_lock", _OneProcess(_FOLDER))
+
+jit: Callable[..., Any] = partial(numba.njit, cache=_FOLDER is not None, nogil=True, error_model="numpy")

@@ -1,0 +1,84 @@
+"""A job is one composed config. These are the checks that hold across the jobs of a sweep."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from ..errors import ConfigError
+from . import MAX_TRIALS
+from .config import Config
+
+SPLIT_SEED = "dataset.split_seed"
+# How a dataset's features and weights are read is part of the method. The rest of it is the task.
+_PREPROCESSING = ("feature_norm", "ignore", "categorical", "max_categories", "weight_column", "transform")
+
+
+@dataclass(frozen=True)
+class Job:
+    overrides: list[str]
+    resolved: dict[str, Any]
+    names: dict[str, str]  # the chosen option of each config group
+    config: Config
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The config by dotted key, with each group's name under the group's key."""
+        return flat(self.resolved) | self.names
+
+    def per_split_seed(self) -> list["Job"]:
+        """A list of split seeds gives the very trials that a sweep over them does."""
+        return [
+            replace(
+                self,
+                resolved=self.resolved | {"dataset": self.resolved["dataset"] | {"split_seed": seed}},
+                config=replace(self.config, dataset=replace(self.config.dataset, split_seed=(seed,))),
+            )
+            for seed in self.config.dataset.split_seed
+        ]
+
+
+def flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in values.items():
+        found |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return found
+
+
+def within(key: str, sections: Iterable[str]) -> bool:
+    """Whether the key is one of these, or lies below one."""
+    return any(key == section or key.startswith(f"{section}.") for section in sections)
+
+
+def defines_task(key: str) -> bool:
+    """Such keys are averaged over or compared side by side. Choosing one would pick the easiest task."""
+    task = within(key, ("seed", "select_by", "missing_rate", "missing_pattern", "dataset"))
+    return task and not within(key.removeprefix("dataset."), _PREPROCESSING)
+
+
+def check_sweep(jobs: Sequence[Job]) -> None:
+    config = jobs[0].config
+    known = {key for job in jobs for key in job.settings}
+    for key in config.select_over:
+        if defines_task(key):
+            raise ConfigError(
+                f"select_over has {key}, which defines the task, so validation cannot choose it. Leave it out: "
+                "seeds and split seeds are averaged, and the others get rows or columns of their own."
+            )
+        if not any(within(one, [key]) for one in known):
+            raise ConfigError(
+                f"select_over has {key}, which is not a key. Write, say, select_over=[depth,norm.scale,train.lr]."
+            )
+    if len({(job.config.select_over, job.config.predict, job.config.dry_run) for job in jobs}) > 1:
+        raise ConfigError("select_over, predict and dry_run hold for the whole sweep. Give each one value.")
+    problems = {(job.config.dataset.loader, job.config.dataset.split, job.config.missing_rate) for job in jobs}
+    if config.predict and (len(problems) > 1 or len({job.config.select_by for job in jobs}) > 1):
+        raise ConfigError(
+            "predict=true needs one dataset, dataset.split, missing_rate and select_by. Give each one value."
+        )
+    configs = (job.config for job in jobs)
+    trials = sum(len(c.depth) * len(c.scale) * len(c.seed) * len(c.dataset.split_seed) for c in configs)
+    if trials > MAX_TRIALS:
+        raise ConfigError(
+            f"This sweep has {trials:,} trials; the limit is {MAX_TRIALS:,}. Split it; parts share a store."
+        )

@@ -1,0 +1,115 @@
+"""Types of config values. The config and the built-in components' signatures are annotated with them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    GetPydanticSchema,
+    TypeAdapter,
+    ValidationError,
+    WrapValidator,
+)
+
+from ..errors import ConfigError
+
+T = TypeVar("T")
+
+
+def _called(allowed: str) -> WrapValidator:
+    """One phrase for all the ways in which a value can be wrong."""
+
+    def check(value: Any, handler: Callable[[Any], Any]) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(allowed) from None
+
+    return WrapValidator(check)
+
+
+def _number(**bounds: Any) -> Any:
+    return Field(strict=True, allow_inf_nan=False, **bounds)
+
+
+def _whole(least: int, most: int | None = None) -> Any:
+    limits = f"of {least} or more" if most is None else f"from {least} to {most}"
+    return GetPydanticSchema(
+        lambda _, schema: schema(
+            Annotated[int, Field(strict=True, ge=least, le=most), _called(f"a whole number {limits}")]
+        )
+    )
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if type(value) in (int, float) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Positive = Annotated[float, _number(gt=0), _called("a number above 0")]
+NotNegative = Annotated[float, _number(ge=0), _called("a number of 0 or more")]
+BelowOne = Annotated[float, _number(ge=0, lt=1), _called("at least 0 and below 1")]
+Share = Annotated[float, _number(ge=0, le=1), _called("between 0 and 1")]
+Whole = Annotated[int, _whole(0)]
+Count = Annotated[int, _whole(1)]
+Several = Annotated[int, _whole(2)]
+Size = Annotated[int, _whole(1, 10**6)]
+Depth = Annotated[int, _whole(0, 10_000)]
+Epochs = Annotated[int, _whole(1, 10**7)]
+Seed = Annotated[int, _whole(0, 2**32 - 1)]
+Threads = Annotated[int, _whole(1, 1024)]
+Flag = Annotated[bool, Field(strict=True), _called("true or false")]
+Name = Annotated[str, Field(min_length=1), BeforeValidator(_as_text), _called("a name")]
+Folder = Annotated[
+    Path,
+    AfterValidator(Path.expanduser),
+    BeforeValidator(lambda value: _as_text(value) or None),
+    _called("a folder or null"),
+]
+# One value or a list. Repeated values count once.
+Many = Annotated[
+    tuple[T, ...],
+    BeforeValidator(_as_list),
+    AfterValidator(lambda values: tuple(dict.fromkeys(values))),
+]
+Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [] if v is None else list(map(str, _as_list(v))))]
+Some = Annotated[Many[T], Field(min_length=1)]
+
+
+def checked(adapter: TypeAdapter[T], value: Any, prefix: str = "") -> T:
+    """The value, typed, or an error that names the key, what was given and what is allowed."""
+    try:
+        return adapter.validate_python(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(part for part in (prefix, *first["loc"]) if part and isinstance(part, str))
+        raise ConfigError(_explain(key, first)) from None
+
+
+def _explain(key: str, error: Any) -> str:
+    given, kind, details = error["input"], error["type"], error.get("ctx", {})
+    if isinstance(details.get("error"), ConfigError):
+        return str(details["error"])
+    if kind == "missing":
+        return f"{key} cannot be removed. Give it a value."
+    if kind == "unexpected_keyword_argument":
+        return f"{key} is not a key. pairnorm --help lists them."
+    if kind == "too_short":
+        return f"{key}=[] is empty. Give one value or a list of at least one."
+    if kind in ("dataclass_type", "dict_type"):
+        return f"{key}={given} is not a section. Set its keys one by one, as {key}.KEY=VALUE."
+    if isinstance(given, list):
+        return f"{key} takes one value. To sweep it, write -m {key}={','.join(map(str, given)) or 'A,B'}."
+    if kind == "literal_error":
+        allowed = "one of " + details["expected"].replace("'", "").replace(" or ", ", ").replace("None", "null")
+    else:
+        allowed = str(details.get("error", f"allowed. {error['msg']}"))
+    if allowed == "between 0 and 1" and type(given) in (int, float) and 1 < given <= 100:
+        allowed += f". For {given} %, write {key}={given / 100:g}"
+    return f"{key}={'null' if given is None else given} is not {allowed}."

@@ -1,0 +1,47 @@
+"""What a reader of a table has to know."""
+
+from collections.abc import Iterator, Sequence
+
+from ..plan.metrics import METRICS
+from ..select.cells import Cell
+from ..select.comparisons import Difference, at_top_of_grid, no_better_than_guessing
+from ..select.distances import share_cut_off
+from ..select.results import Results
+from .naming import label, missing_text, value_text
+
+GAP = "gap"
+
+
+def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
+    def where(cell: Cell) -> str:
+        return f"{label(cell.fixed, results)} at {missing_text(cell)}"
+
+    finished = [cell for cell in cells if len(cell.chosen)]
+    for cell in finished:
+        if values := cell.chosen[results.tuned].iloc[0].dropna().to_dict():
+            yield f"Chosen for {where(cell)}: " + ", ".join(f"{k}={value_text(v)}" for k, v in values.items())
+    if gaps := sum(cell.gaps for cell in cells):
+        yield f"Partial: {gaps} trials failed or are unfinished. † marks a choice among the rest; '{GAP}', none left."
+        if results.damaged:
+            yield f"Warning: {results.damaged} damaged lines in trials/ were left out. Run the sweep's command again."
+    for key in ("depth", "scale"):
+        if edges := [where(cell) for cell in finished if key in at_top_of_grid(cell)]:
+            yield f"Warning: the chosen {key} is at the top of its grid for {', '.join(edges)}. Try larger ones."
+    if guesses := [where(cell) for cell in finished if no_better_than_guessing(cell)]:
+        yield f"Warning: no better on the test nodes than always naming the largest class: {', '.join(guesses)}."
+    for score in results.scores:
+        part, _, name = score.partition("_")
+        if name in METRICS and any(cell.chosen[score].isna().any() for cell in finished):
+            yield f"Warning: {score} is undefined, and left empty, where the {part} nodes are all of one class."
+    shares = {missing_text(cell): share_cut_off(cell) for cell in sorted(finished, key=lambda cell: cell.rate)}
+    if cut_off := [f"{share:.1%} at {missing}" for missing, share in shares.items() if share]:
+        yield f"Test nodes with no path to any features, which no depth helps: {', '.join(cut_off)}."
+
+
+def coverage(differences: Sequence[Difference]) -> Iterator[str]:
+    """What the intervals are over."""
+    for pairs, over_splits in sorted({(one.pairs, one.over_splits) for one in differences if one.pairs > 1}):
+        if over_splits:
+            yield f"Intervals over {pairs} splits, each averaged over its seeds, cover other splits of this graph."
+        else:
+            yield f"Intervals over {pairs} seeds cover other weights and masks on this one split, not other splits."

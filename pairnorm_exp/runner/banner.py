@@ -1,0 +1,43 @@
+"""What a sweep prints before it trains."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+
+from ..plan.records import DataSummary
+from ..train.forecast import GIB
+from .planning import Planned, awaited
+from .progress import duration
+from .workers import Engine
+
+
+def describe_work(planned: Sequence[Planned], engine: Engine) -> str:
+    work, total = awaited(planned, {}), len({key for one in planned for key in one.trials})
+    new = sum(len(trials) for _, trials in work)
+    counts = f"{total} trials: {total - new} reused from the store, {new} to compute."
+    if not work:
+        return counts
+    seconds = sum(cost for _, trials in work for _, cost in trials.values())
+    return f"{counts}\n{estimate([one for one, _ in work], seconds, engine, len(work))}"
+
+
+def estimate(planned: Sequence[Planned], core_seconds: float, engine: Engine, at_once: int) -> str:
+    threads = planned[0].job.config.threads or engine.threads(at_once) or torch.get_num_threads()
+    seconds = core_seconds / (engine.workers(at_once) * threads**0.5)
+    peak = max(part.expected.peak for one in planned for part in one.parts) / GIB
+    return f"Rough estimate on a CPU: {duration(seconds)}, {peak:.1f} GiB of memory per worker."
+
+
+def describe_data(summaries: Mapping[tuple[str, str], DataSummary]) -> str:
+    """summaries: by the dataset's name and fingerprint. Splits that look alike are told once."""
+    blocks = []
+    for (name, _), data in summaries.items():
+        splits = f"{data.folds} splits, the first" if data.folds > 1 else "split"
+        lines = [
+            f"{name}: {data.nodes:,} nodes, {data.edges:,} edges, {data.features:,} features, {data.classes} classes",
+            f"{data.without_features / data.nodes:.1%} without features, "
+            f"{data.without_label / data.nodes:.1%} without a label",
+            f"{data.split} {splits}: {data.train:,} train, {data.val:,} val, {data.test:,} test",
+        ]
+        blocks.append("\n  ".join([*lines, *data.notes]))
+    return "\n".join(dict.fromkeys(blocks))

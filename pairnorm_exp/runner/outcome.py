@@ -1,0 +1,15 @@
+"""How a command ended."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..report import Report
+
+
+@dataclass
+class Outcome:
+    report: "Report | None" = None  # None after a dry run
+    problems: list[str] = field(default_factory=list)
+    incomplete: bool = False  # something that was asked for is absent, other than a failed trial
+    interrupted: bool = False

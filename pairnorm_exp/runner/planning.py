@@ -1,0 +1,109 @@
+"""Jobs → their trials, checked against the data and looked up in the store. Nothing is written here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..errors import ConfigError
+from ..plan import numerics
+from ..plan.job import SPLIT_SEED, Job, within
+from ..plan.metrics import criterion
+from ..plan.records import DataSummary, Record
+from ..plan.trial import Trial, plan
+from ..store.entries import Store
+from ..train.forecast import Forecast, forecast
+from ..train.machine import resolve_device
+from ..train.scoring import guessing
+from .datasets import Datasets
+from .progress import warn
+
+
+@dataclass(frozen=True)
+class Part:
+    """A job's trials for one split seed."""
+
+    job: Job
+    data: DataSummary
+    trials: list[Trial]
+    expected: Forecast
+
+
+@dataclass(frozen=True)
+class Planned:
+    job: Job
+    parts: list[Part]
+    stored: dict[str, Record]
+
+    @property
+    def trials(self) -> dict[str, Trial]:
+        return {trial.key: trial for part in self.parts for trial in part.trials}
+
+
+class Planner:
+    def __init__(self, datasets: Datasets, local: bool = True) -> None:
+        """local: whether the jobs run on this machine. A cluster's nodes may have what it lacks."""
+        self.datasets, self.local = datasets, local
+        self.summaries: dict[tuple[str, str], DataSummary] = {}  # by name and fingerprint
+
+    def plan(self, job: Job) -> Planned:
+        config = job.config
+        if self.local:
+            resolve_device(config.device)
+        parts = [self._part(one) for one in job.per_split_seed()]
+        keys = dict.fromkeys(trial.key for part in parts for trial in part.trials)
+        found = [Store(config.store).get(key, warn) for key in keys] if config.store else []
+        return Planned(job, parts, {one.key: one for one in found if one and one.answers(config.measure)})
+
+    def _part(self, job: Job) -> Part:
+        config, dataset = job.config, self.datasets.get(job.config)
+        identity = job.names["dataset"], dataset.fingerprint
+        if identity not in self.summaries:
+            guess = [guessing(dataset.y, split) for split in dataset.splits]
+            self.summaries[identity] = dataset.summary(self.datasets.source(config).fingerprint, guess)
+        data = self.summaries[identity]
+        if any(guess[config.select_by] is None for guess in data.guess):
+            raise ConfigError(
+                f"select_by={config.select_by}, but the validation nodes are all of one class, so "
+                f"{criterion(config.select_by).title} is undefined. Change the split, or use select_by=val_loss."
+            )
+        overflows = config.dataset.feature_norm == "none" and dataset.too_large
+        trials = plan(config, dataset.fingerprint, len(dataset.splits), overflows)
+        return Part(job, data, trials, forecast(config, dataset, trials))
+
+
+def awaited(
+    batch: Sequence[Planned], finished: Mapping[str, Record]
+) -> list[tuple[Planned, dict[str, tuple[str, float]]]]:
+    """The jobs that have work to do, each with the description and cost of the trials that no job before it has."""
+    work, seen = [], set[str]()
+    for one in sorted(batch, key=lambda one: not one.job.config.measure):
+        measure, name = one.job.config.measure, one.job.names["dataset"]
+        new = {
+            trial.key: (f"dataset={name} {trial}", part.expected.core_seconds[trial.key])
+            for part in one.parts
+            for trial in part.trials
+            if trial.key not in one.stored and trial.key not in seen
+            if not (trial.key in finished and finished[trial.key].answers(measure))
+        }
+        seen.update(new)
+        work += [(one, new)] if new else []
+    return work
+
+
+def remarks(planned: Sequence[Planned], swept: Sequence[str]) -> Iterator[str]:
+    """What the user may not expect of this plan."""
+    parts = [part for one in planned for part in one.parts]
+    for key in dict.fromkeys([*swept, SPLIT_SEED]):
+        # The trials at each value of the key, for each setting of everything else.
+        outcomes: dict[str, dict[str, frozenset[str]]] = {}
+        for part in parts:
+            own = [line for line in part.job.overrides if line.partition("=")[0].lstrip("+") == key]
+            others = [line for line in part.job.overrides if line not in own]
+            split_seed = [] if key == SPLIT_SEED else [part.job.settings[SPLIT_SEED]]
+            value = repr([own, [value for name, value in part.job.settings.items() if within(name, [key])]])
+            outcomes.setdefault(repr([others, split_seed]), {})[value] = frozenset(t.key for t in part.trials)
+        compared = [by_value for by_value in outcomes.values() if len(by_value) > 1]
+        if compared and all(len(set(by_value.values())) == 1 for by_value in compared):
+            fix = " The split is fixed; dataset.split=stratified draws one." if key == SPLIT_SEED else ""
+            yield f"Warning: {key} changes nothing here: all its values give the same trials.{fix}"
+    if edited := sorted({place for part in parts for place in numerics.edited(part.trials[0].components)}):
+        yield f"Built-in code has been edited ({', '.join(edited[:3])}), so results of the earlier code are not reused."

@@ -1,0 +1,170 @@
+"""What a user of Hydra expects of a Hydra app."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import hydra
+import pandas as pd
+import pytest
+import yaml
+from hydra.core.hydra_config import HydraConfig
+from hypothesis import given
+from hypothesis import strategies as st
+from support import QUICK, ROOT, SMALL
+
+import pairnorm_exp
+from pairnorm_exp import PairNormError
+from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.app.composition import CONF
+from pairnorm_exp.app.isolation import VERSION_BASE
+from pairnorm_exp.report import write_report
+
+
+@pytest.fixture
+def listened(run, tmp_path):
+    def listen(*overrides):
+        file = tmp_path / "events"
+        file.write_text("")
+        trials = run(*SMALL, *overrides, f"+hydra.callbacks.ear={{_target_:listening.Listener,file:'{file}'}}")
+        return trials, [json.loads(line) for line in file.read_text().splitlines()]
+
+    return listen
+
+
+def test_a_single_job_has_run_events_and_returns_its_selected_validation_score(listened):
+    trials, events = listened("depth=[1,2,8]", "seed=[0,1]", "select_by=val_loss")
+    ended = ["COMPLETED", pytest.approx(trials.groupby("depth").val_loss.mean().min())]
+    assert events == [["run_start"], ["job_start"], ["job_end", *ended], ["run_end", *ended]]
+
+
+def test_every_job_of_a_sweep_has_its_events_and_score_also_from_the_store(listened):
+    for _ in range(2):
+        trials, events = listened("depth=[1,2]", "norm=none,pairnorm")
+        scores = trials.groupby("norm").val_acc.max()
+        jobs = [one for score in scores for one in (["job_start"], ["job_end", "COMPLETED", pytest.approx(score)])]
+        assert events == [["multirun_start"], *jobs, ["multirun_end"]]
+
+
+def test_a_job_with_a_failed_trial_has_failed_and_the_last_events_still_come(listened):
+    troubled = ["model._target_=troubled.Model", "+model.trouble=raise"]
+    assert listened(*troubled, "depth=[2,3]")[1][-2:] == [["job_end", "FAILED", None], ["run_end", "FAILED", None]]
+    _, events = listened(*troubled, "depth=3,2")
+    assert [event[1] for event in events[2::2]] == ["FAILED", "COMPLETED"] and events[-1] == ["multirun_end"]
+
+
+def test_cfg_job_shows_a_plug_in_as_it_would_run_and_every_job_of_a_sweep(run, capsys):
+    run("model._target_=troubled.Model", "+model.at=4", "--cfg", "job")
+    assert yaml.safe_load(capsys.readouterr().out)["model"] == {"_target_": "troubled.Model", "at": 4}
+    run("experiment=deep", "model.hidden=8", "--cfg=job", "--package=model")
+    shown = capsys.readouterr().out
+    assert yaml.safe_load(shown)["hidden"] == 8 and "# 2: model._target_=pairnorm_exp.nn.GAT" in shown
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(("flag", "text"), [("--info=searchpath", "conf"), ("--cfg=hydra", "launcher"), ("-h", "gat")])
+def test_the_flags_that_print_do(run, capsys, flag, text):
+    run("model=gcn,gat", "model.hidden=8", flag)
+    assert text in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("group", ["norm", "model"])
+def test_a_glob_takes_every_option_that_can_run(group):
+    options = {path.stem for path in (CONF / group).glob("*.yaml")} - {"custom"}
+    assert {job.names[group] for job in compose_jobs([f"{group}=glob(*)"])} == options
+
+
+def test_a_glob_runs(run):
+    assert run(*SMALL, "depth=1", "norm=glob([*none,custom,*_si])").norm.tolist() == ["none", "pairnorm_si"]
+
+
+@pytest.mark.parametrize("sweep", [[], ["seed=0,1"]])
+def test_with_chdir_a_plug_in_writes_in_its_jobs_folder_and_paths_keep_their_meaning(run, sweep):
+    Path("data").symlink_to(ROOT / "examples/cold_start")
+    files = ["dataset=files", "dataset.nodes=data/nodes.csv", "dataset.edges=data/edges.csv", "predict=true"]
+    run(*files, *sweep, "model._target_=troubled.Model", "depth=1", "hydra.job.chdir=true", "hydra.run.dir=run")
+    assert Path("run/1/started.txt" if sweep else "run/started.txt").exists()
+    assert Path("outputs/store").is_dir() and Path("run/predictions.csv").exists()
+
+
+def test_max_batch_size_limits_what_the_launcher_gets_at_once(run, monkeypatch):
+    from pairnorm_exp.app.sweeper import HydraLaunch
+
+    sizes, launch = [], HydraLaunch.__call__
+    monkeypatch.setattr(HydraLaunch, "__call__", lambda self, jobs, n: sizes.append(len(jobs)) or launch(self, jobs, n))
+    assert len(run(*SMALL, "depth=1,2,3", "hydra.sweeper.max_batch_size=2")) == 3 and sizes == [2, 1]
+
+
+def test_the_sweep_dir_holds_a_single_job_too(run):
+    assert run(*SMALL, "depth=1", "hydra.sweep.dir=there").attrs["folder"].endswith("there")
+
+
+def test_a_folder_that_hydra_would_interpolate_is_named_as_the_cause(run, monkeypatch, tmp_path):
+    Path("a${x}").mkdir()
+    monkeypatch.chdir("a${x}")
+    with pytest.raises(PairNormError, match=r"as an interpolation. Set hydra.run.dir"):
+        run(*SMALL, "depth=1,2")
+    assert len(run(*SMALL, "depth=1,2", f"hydra.run.dir='{tmp_path}/run'")) == 2
+
+
+def test_run_leaves_the_hydra_app_that_calls_it_as_it_was(run):
+    argv = list(sys.argv)
+    with hydra.initialize_config_dir(str(CONF), "theirs", **VERSION_BASE):
+        HydraConfig.instance().set_config(hydra.compose("config", ["hydra.job.name=theirs"], return_hydra_config=True))
+        run(*SMALL, "depth=1,2")
+        assert HydraConfig.get().job.name == "theirs" and hydra.compose("config").seed == 0 and sys.argv == argv
+    HydraConfig.instance().cfg = None
+
+
+def test_a_swept_group_of_the_users_gets_a_column(run):
+    Path("mine/pace").mkdir(parents=True)
+    for name, rate in (("slow", 0.001), ("fast", 0.1)):
+        Path(f"mine/pace/{name}.yaml").write_text(f"# @package _global_\ntrain: {{lr: {rate}}}")
+    assert run(*SMALL, "depth=1", "+pace=slow,fast", "-cd", "mine").pace.tolist() == ["slow", "fast"]
+
+
+def test_a_key_that_one_swept_model_lacks_names_it_and_the_advice_works(run):
+    with pytest.raises(PairNormError, match=r"a key of model=gat, but not of model=gcn") as error:
+        run(*SMALL, "depth=2", "model=gcn,gat", "model.heads=2")
+    *commands, (_, *folders) = map(shlex.split, str(error.value).splitlines()[1].split("&&"))
+    for _, *arguments in commands:
+        pairnorm_exp.run(arguments)
+    assert write_report(list(map(Path, folders)), Path("out")).trials.model.tolist() == ["gat", "gcn"]
+
+
+@pytest.mark.parametrize(
+    "name", ["~/n.csv", "nodes (1).csv", "données.csv", "day=3/n.csv", "Sales, 2024.csv", "it's.csv"]
+)
+def test_paths_and_columns_are_taken_as_typed(run, monkeypatch, tmp_path, name):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    path = Path(name).expanduser()
+    path.parent.mkdir(exist_ok=True)
+    nodes = pd.read_csv(ROOT / "examples/cold_start/nodes.csv", dtype=str)
+    nodes.rename(columns={"label": "Größe", "age": "Âge"}).to_csv(path, index=False)
+    files = ["dataset=files", f"dataset.nodes={name}", f"dataset.edges={ROOT}/examples/cold_start/edges.csv"]
+    trials = run(
+        *files, "dataset.label_column=Größe", "dataset.ignore=[Âge,income]", "depth=1", "hydra.run.dir=~/é", "-m"
+    )
+    assert trials.status.tolist() == ["ok"] and trials.attrs["folder"] == str(tmp_path / "é")
+
+
+@given(st.text(" ,=()[]{}'\\é~#!a1", min_size=1).filter(lambda t: t == t.strip() and "a" in t and t[0] not in "'\\"))
+def test_any_title_is_one_title(title):
+    [job] = compose_jobs([f"report.title={title.replace(chr(92), '')}"])
+    assert job.config.report.title == title.replace("\\", "")
+
+
+def test_words_that_a_shell_cut_apart(run):
+    [job] = compose_jobs(["report.title=Cold", "start,", "take", "two"])
+    assert job.config.report.title == "Cold start, take two"
+    with pytest.raises(PairNormError, match=r"pairnorm dataset=files 'dataset.nodes=my nodes.csv'$"):
+        compose_jobs(["dataset=files", "dataset.nodes=my", "nodes.csv"])
+
+
+def test_run_takes_a_dict_and_can_be_quiet(run, capfd):
+    options = {"norm": ["none", "pairnorm"], "missing_rate": "0,1", "depth": range(1, 3), "store": None}
+    options |= {"dataset": {"num_nodes": 250, "num_features": 130}, "train.epochs": 15, "report.figures": False}
+    trials = pairnorm_exp.run(options | {"hydra.run.dir": Path("a, b")}, quiet=True)
+    assert capfd.readouterr() == ("", "") and "8 to compute" in trials.attrs["log"] and Path("a, b").is_dir()
+    assert trials.equals(run(*SMALL, *QUICK, "norm=none,pairnorm", "missing_rate=0,1", "depth=[1,2]"))

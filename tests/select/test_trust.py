@@ -1,0 +1,144 @@
+"""Tables that could mislead."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import scipy.stats
+import torch
+from support import ROOT, SMALL, entries, small_data
+
+from pairnorm_exp import PairNormError
+from pairnorm_exp.report import write_report
+
+DRAWN = [*SMALL, "depth=2", "dataset.split=stratified", "dataset.fractions=[0.3,0.3]", "hydra.run.dir=run"]
+
+
+def text(*folders):
+    return " ".join(write_report([Path(folder) for folder in folders], Path("out")).text.split())
+
+
+def test_a_sweep_over_sections_has_a_row_for_each(run):
+    sweep = [*SMALL, "depth=2", "train={lr:0.005,weight_decay:0},{lr:0.05,weight_decay:0.001}", "hydra.run.dir=run"]
+    assert run(*sweep)[["train.lr", "train.weight_decay"]].to_numpy().tolist() == [[0.005, 0], [0.05, 0.001]]
+    assert "train.lr=0.05 train.weight_decay=0.001" in text("run")
+    run(*sweep, "select_over=[train]")
+    assert pd.read_csv("run/summary.csv")["train.lr"].tolist() == [0.05]
+
+
+def test_values_that_differ_in_the_seventh_digit_have_a_row_each(run):
+    run(*SMALL, "depth=2", "train.lr=0.01,0.010000001", "missing_rate=0.1,0.1000001", "hydra.run.dir=run")
+    assert Path("run/table.md").read_text().count("(2)") == 4
+
+
+def test_joined_folders_show_everything_that_differs(run):
+    run(*SMALL, "depth=2", "hydra.run.dir=a")
+    run(*SMALL, "depth=2", "train.lr=0.1", "model.dropout=0", "train.weight_decay=0", "hydra.run.dir=b")
+    assert "train.lr=0.1 train.weight_decay=0 dropout=0" in text("a", "b")
+
+
+def test_split_seeds_are_repeats_as_a_list_a_sweep_or_joined_folders(run):
+    listed = run(*DRAWN, "dataset.split_seed=[0,1,2]")
+    table = pd.read_csv("run/summary.csv")
+    assert listed["dataset.split_seed"].tolist() == [0, 1, 2] and listed.test_acc.nunique() > 1
+    assert table[["splits", "test_acc", "test_std"]].to_numpy().tolist() == [
+        pytest.approx([3, listed.test_acc.mean(), listed.test_acc.std()])
+    ]
+    assert run(*DRAWN, "dataset.split_seed=0,1,2").equals(listed) and len(entries()) == 3
+    assert pd.read_csv("run/summary.csv").equals(table)
+    run(*DRAWN, "dataset.split_seed=[0,1]", "hydra.run.dir=a")
+    run(*DRAWN, "dataset.split_seed=2", "hydra.run.dir=b")
+    assert "over 3 runs on 3 splits" in text("a", "b") and pd.read_csv("out/summary.csv").equals(table)
+
+
+@pytest.mark.parametrize(
+    "sweep", ["dataset.split_seed=0,1", "dataset.split_seed=[0,1]", "dataset.fractions=[.1,.1],[.2,.2]"]
+)
+def test_a_key_that_changes_nothing_is_told(run, sweep):
+    trials = run(*SMALL, "depth=2", "seed=0,1", sweep, quiet=True)
+    assert trials.attrs["log"].count("changes nothing") == 1
+    assert f"{sweep.partition('=')[0]} changes nothing" in trials.attrs["log"]
+    assert len(trials) == 2 or "fractions" in sweep
+
+
+def test_the_paired_interval_is_over_splits_and_in_the_selected_metric(run):
+    trials = run(*DRAWN, "norm=none,pairnorm", "seed=[0,1]", "dataset.split_seed=[0,1,2]", "select_by=val_loss")
+    loss = trials.groupby(["norm", "dataset.split_seed"]).test_loss.mean()
+    low, high = scipy.stats.ttest_rel(loss["pairnorm"], loss["none"]).confidence_interval()
+    assert high < 0 and f"[{low:+.3f}, {high:+.3f}] better Intervals over 3 splits" in text("run")
+
+
+def test_a_leaderboard_is_in_the_selected_metric(run):
+    run(*DRAWN, "method=sgc,sgc_pairnorm", "report.layout=leaderboard", "select_by=val_roc_auc")
+    board = pd.read_csv("run/leaderboard.csv").set_index("method")
+    assert board.difference["sgc"] == pytest.approx(board.test_roc_auc["sgc"] - board.test_roc_auc["sgc_pairnorm"])
+    assert f"sgc {board.val_roc_auc['sgc']:.3f} {board.test_roc_auc['sgc']:.3f}" in text("run")
+
+
+def test_an_undefined_score_is_empty_and_cannot_select(run):
+    data = small_data()
+    data.test_mask &= data.y == 1
+    trials = run("depth=2", "hydra.run.dir=run", data=data)
+    assert trials[["test_macro_f1", "test_roc_auc"]].isna().all(axis=None) and trials.val_roc_auc.item() > 0.5
+    assert "test_roc_auc is undefined" in text("run") and "nan" not in text("run")
+    data.val_mask &= data.y == 1
+    with pytest.raises(PairNormError, match="ROC-AUC is undefined"):
+        run("select_by=val_roc_auc", data=data)
+
+
+def test_a_model_that_only_guesses_gets_a_warning(run):
+    run(*SMALL, "model=mlp", "missing_rate=0,1", "train.epochs=60", "hydra.run.dir=run")
+    assert "always naming the largest class: mlp + pairnorm at 100 %." in text("run")
+
+
+@pytest.mark.parametrize("method", ["sgc", "sgc_pairnorm", "gcn", "gcn_pairnorm_si", "iterative", "label_propagation"])
+def test_features_that_overflow_fail_wherever_they_are_used(run, method):
+    data = small_data()
+    data.x *= 1e20
+    assert run(f"method={method}", "depth=2", data=data).status.item() == ("ok" if "label" in method else "failed")
+
+
+@pytest.mark.parametrize("model", ["sgc", "gcn"])
+def test_a_scale_that_overflows_adam_fails(run, model):
+    assert run(*SMALL, f"model={model}", "depth=2", "norm.scale=[1,1e25]").status.tolist() == ["ok", "failed"]
+
+
+def test_nodes_that_came_without_features_are_in_the_heading(run):
+    data = small_data()
+    data.x[200:] = torch.nan
+    run("depth=2", "missing_rate=0,0.5", "hydra.run.dir=run", data=data)
+    assert "missing 20 % own 20 % own + 50 %" in text("run")
+
+
+def test_a_reused_folder_keeps_only_the_users_files_of_an_earlier_sweep(run):
+    run(*SMALL, "depth=1,2,3", "report.layout=leaderboard", "predict=true", "hydra.run.dir=run")
+    Path("run/2/notes.txt").touch()
+    run(*SMALL, "depth=7", "hydra.run.dir=run")
+    run(*SMALL, "depth=7", "hydra.run.dir=new")
+    assert {p.name for p in Path("run").iterdir()} - {p.name for p in Path("new").iterdir()} == {"2"}
+    assert list(Path("run/2").iterdir()) == [Path("run/2/notes.txt")]
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+@pytest.mark.parametrize("change", [('"test_acc": 0.', '"test_acc": 9.'), ('"result"', '"resu1t"'), ('"status"', "[")])
+def test_a_damaged_journal_line_is_not_believed(version, change):
+    shutil.copytree(ROOT / "tests/fixtures" / version / "run", "run")
+    journal = max(Path("run/trials").iterdir(), key=lambda path: path.stat().st_size)
+    journal.write_text(journal.read_text().replace(*change, 1))
+    assert "1 damaged lines" in text("run") and (pd.read_csv("out/results.csv").status == "unfinished").sum() == 1
+
+
+def test_any_damage_to_run_json_is_a_clear_error_or_harmless():
+    shutil.copytree(ROOT / "tests/fixtures/v2/run", "run")
+    whole = Path("run/run.json").read_text()
+    job = json.loads(whole)["jobs"][0]
+    refused = 0
+    for key in {*json.loads(whole), *job, *job["data"], *job["trials"][0], "select_by", "dataset.metrics", "figures"}:
+        Path("run/run.json").write_text(whole.replace(f'"{key}":', '"x":'))
+        try:
+            text("run")
+        except PairNormError as error:
+            refused += "run.json is damaged" in str(error)
+    assert refused > 20
