@@ -72,7 +72,7 @@ def _baseline_deep(
     return _timed(baseline.deep, problem, model, depth, sparse, epochs, seed)
 
 
-def _spread(values: Sequence[float]) -> str:
+def spread(values: Sequence[float]) -> str:
     return f"{statistics.mean(values):.3f}" + (f"±{statistics.stdev(values):.3f}" if len(values) > 1 else "")
 
 
@@ -84,7 +84,7 @@ def _row(
     *accuracies: Sequence[float],
 ) -> None:
     ratio = f"{seconds[1] / seconds[0]:.1f}× ({min(ratios):.1f}–{max(ratios):.1f})"
-    cells = [name, *(f"{s:.2f}" for s in seconds), ratio, f"{peaks[0]:.2f} / {peaks[1]:.2f}", *map(_spread, accuracies)]
+    cells = [name, *(f"{s:.2f}" for s in seconds), ratio, f"{peaks[0]:.2f} / {peaks[1]:.2f}", *map(spread, accuracies)]
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
@@ -152,7 +152,7 @@ def main(args: Namespace) -> None:
         flush=True,
     )
     limits = []
-    for dataset in args.datasets:
+    for dataset in args.datasets or ["cora", "citeseer"]:
         common = [
             f"dataset={dataset}",
             f"device={args.device}",

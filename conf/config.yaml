@@ -40,7 +40,9 @@ memory_gb: 4
 data_root: null
 store: outputs/store
 measure: false
+ensemble: false
 predict: false
+save: false
 dry_run: false
 
 report:

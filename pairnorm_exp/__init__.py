@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .app.api import run
+    from .app.saved import load_run
     from .errors import PairNormError
     from .nn.norms import PairNorm, PairNormSCS, PairNormSI
     from .train.smoothness import col_diff, dirichlet_energy, mean_average_distance, row_diff, tpsd
@@ -16,12 +17,20 @@ __all__ = [
     "PairNormSI",
     "col_diff",
     "dirichlet_energy",
+    "load_run",
     "mean_average_distance",
     "row_diff",
     "run",
     "tpsd",
 ]
-_HOMES = {"run": "app.api", "PairNormError": "errors", "PairNorm": "nn", "PairNormSI": "nn", "PairNormSCS": "nn"}
+_HOMES = {
+    "run": "app.api",
+    "load_run": "app.saved",
+    "PairNormError": "errors",
+    "PairNorm": "nn",
+    "PairNormSI": "nn",
+    "PairNormSCS": "nn",
+}
 
 
 def __getattr__(name: str) -> Any:

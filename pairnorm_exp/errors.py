@@ -9,6 +9,10 @@ class ConfigError(PairNormError, ValueError):
     """A key or value that is not allowed."""
 
 
+class TooLarge(ConfigError):
+    """A job that would not fit `memory_gb`."""
+
+
 class DataError(PairNormError, ValueError):
     """A dataset or run folder that is absent, damaged or ambiguous."""
 

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -12,6 +13,8 @@ settings.register_profile(
     "quick", max_examples=20, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+gc.freeze()  # Hydra makes much garbage, and each full collection would walk all of torch
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

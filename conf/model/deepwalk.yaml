@@ -6,5 +6,5 @@ model:
   walks: 80
   walk_length: 40
   negatives: 5
-  ignores: [norm, impute]
+  ignores: [norm, impute, features]
 depth: 10

@@ -3,6 +3,6 @@
 model:
   _target_: pairnorm_exp.train.methods.classic.LabelPropagation
   alpha: 0.99
-  ignores: [norm, impute]
+  ignores: [norm, impute, features]
 depth: [5, 10, 20, 50]
 adjacency: sym

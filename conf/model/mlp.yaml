@@ -5,4 +5,5 @@ model:
   hidden: 64
   dropout: 0.6
   residual: 0
+  ignores: [graph]
 depth: 2

@@ -58,7 +58,7 @@ class Invocation:
         """Composes every job, and only then loads the data and plans. Raises for the first that cannot run."""
         jobs = [self.composer.job(lines) for lines in overrides]
         check_sweep(jobs)
-        planned = [self.planner.plan(job) for job in jobs]
+        planned = self.planner.plan_all(jobs)
         if self.original:
             self.original.check_data(self.planner.summaries)
         return planned
@@ -72,6 +72,8 @@ class Invocation:
         changes = self.original.changes(planned) if self.original and not self.searcher else ()
         for line in (*remarks(planned, self.composer.space.swept), *changes):
             warn(line)
+        if planned[0].job.names["dataset"] == "files" and not planned[0].job.config.ensemble:
+            print("For the best predictions on your own tables, add experiment=auto.", flush=True)
 
     def new_sweep(self, first: Job, folder: Path, multirun: bool) -> "Sweep":
         from ..runner.sweep import Sweep

@@ -16,6 +16,7 @@ from ..plan.job import Job, flat
 from ..plan.records import DataSummary
 from ..plan.sources import users_files
 from ..plan.targets import named_in
+from ..plan.trial import ENSEMBLE
 from ..store.manifest import Manifest, PlannedJob, Rerun, read_manifest
 from ..store.runfolder import COPIES
 from .arguments import RUN_DIRS, Command, key_of, literal, parse_command, quoted
@@ -78,8 +79,9 @@ class Original:
             return {comparable(str(v) if isinstance(v := job.settings.get(key), list) else v) for job in jobs}
 
         now = [PlannedJob.of(part.job, part.data, part.trials) for one in planned for part in one.parts]
-        keys = dict.fromkeys(key for job in self.manifest.jobs for key in job.settings if decides_results(key))
-        changed = [key for key in keys if values(now, key) != values(self.manifest.jobs, key)]
+        then = [job for job in self.manifest.jobs if job.settings["model"] != ENSEMBLE]
+        keys = dict.fromkeys(key for job in then for key in job.settings if decides_results(key))
+        changed = [key for key in keys if values(now, key) != values(then, key)]
         if changed and not any(map(decides_results, self.overridden)):
             yield f"Warning: these differ from the original run, so the numbers may too: {', '.join(changed)}."
 

@@ -39,7 +39,7 @@ class Search:
         from ..train.build import seeded
 
         first, jobs = corners[0].job, self.options.n_trials
-        self.select_by = first.config.select_by
+        self.select_by = corners[0].parts[0].job.config.select_by
         proposer = self._proposer()
         seconds = sum(sum(part.expected.core_seconds.values()) for one in corners for part in one.parts) / len(corners)
         work = f"A search of {jobs} jobs over {', '.join(self.space.swept)}, for the best {self.select_by}."

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ..errors import DataError
-from ..plan.records import DataSummary, Scores
+from ..plan.records import DataSummary, Layout, Scores
 
 MAX_FEATURE_CELLS = 500_000_000  # features are held dense, at four bytes each
 PART_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
@@ -41,6 +41,7 @@ class Dataset:
     label_source: str = "the dataset"  # where an error about labels points to
     label_rows: Sequence[int] | None = None
     notes: Sequence[str] = ()  # how the input was understood
+    layout: Layout | None = None  # if it came from tables
 
     @cached_property
     def fingerprint(self) -> str:

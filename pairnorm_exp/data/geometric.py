@@ -1,5 +1,6 @@
 """torch_geometric's `Data` objects and datasets, as a `Dataset`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,13 +10,14 @@ from ..errors import DataError
 from .dataset import PART_NAMES, Dataset, Split, check_size, undirected
 
 
-def from_geometric(data: Any, source: str) -> Dataset:
+def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None) -> Dataset:
+    """classes: those of a trained model. `y` may then be absent, in which case `label_rows` is None."""
     numbered = data.get_idx_split() if hasattr(data, "get_idx_split") else None  # OGB's way to give a split
     if hasattr(data, "indices") and hasattr(data, "__len__"):  # a dataset of graphs
         if len(data) != 1:
             raise DataError(f"{source} holds {len(data)} graphs. Node classification here needs exactly one.")
         data = data[0]
-    for name in ("x", "edge_index", "y"):
+    for name in ("x", "edge_index", *(["y"] if classes is None else [])):
         if not isinstance(getattr(data, name, None), Tensor):
             raise DataError(f"{source} has no tensor `{name}`. Give a torch_geometric Data with x, edge_index and y.")
     nodes = len(data.x)
@@ -26,7 +28,11 @@ def from_geometric(data: Any, source: str) -> Dataset:
     if x.isinf().any():
         node, column = x.isinf().nonzero()[0].tolist()
         raise DataError(f"{source}: x[{node}, {column}] is infinite. Use NaN for a missing value.")
-    y, class_names = _labels(data.y.detach().cpu(), nodes, source)
+    given = getattr(data, "y", None)
+    y, class_names = _labels(torch.full((nodes,), -1) if given is None else given.detach().cpu(), nodes, source)
+    if classes is not None:
+        y = torch.tensor([*(classes.index(name) if name in classes else -1 for name in class_names), -1])[y]
+        return Dataset(x, *_edges(data, nodes, source), y, classes, label_rows=None if given is None else range(nodes))
     masks = _masks(data) if numbered is None else _masks_of(numbered, nodes, source)
     splits, notes = _splits(masks, y, source)
     return Dataset(x, *_edges(data, nodes, source), y, class_names, splits, label_source=source, notes=notes)

@@ -23,6 +23,7 @@ class Graph:
     val: Tensor
     num_classes: int
     normalization: str = "row"
+    observed: Tensor | None = None  # (nodes, features): False where x was missing and is filled; None if nowhere
 
     @property
     def num_nodes(self) -> int:
@@ -47,12 +48,24 @@ class Graph:
     def sparse_x(self) -> Sparse | None:
         return Sparse.from_dense(self.x) if self.x.count_nonzero() < SPARSE_DENSITY * self.x.numel() else None
 
+    def with_gaps(self) -> Tensor:
+        """x, with NaN where it was filled."""
+        return self.x if self.observed is None else self.x.where(self.observed, torch.nan)
+
     def propagate(self, x: Tensor) -> Tensor:
         """Â · x, differentiable. x: (nodes, width)."""
         return self.adjacency.multiply(x)
 
     def to(self, device: torch.device | str) -> "Graph":
-        names = ("x", "edge_index", "edge_weight", "y", "train", "val")
+        names = (
+            "x",
+            "edge_index",
+            "edge_weight",
+            "y",
+            "train",
+            "val",
+            *([] if self.observed is None else ["observed"]),
+        )
         return replace(self, **{name: getattr(self, name).to(device) for name in names})
 
 

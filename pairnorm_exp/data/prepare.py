@@ -21,6 +21,7 @@ class Problem:
     labels: Tensor  # (nodes,), test labels included
     split: Split
     hops: Tensor  # (nodes,): distance to the nearest node with features, -1 if there is none
+    scaler: Tensor  # see `scale_and_fill`
 
 
 def prepare(dataset: Dataset, inputs: Inputs) -> Problem:
@@ -31,29 +32,37 @@ def prepare(dataset: Dataset, inputs: Inputs) -> Problem:
     edges = dataset.edge_index, dataset.edge_weight
     graph = Graph(dataset.x, *edges, visible, split.train, split.val, len(dataset.class_names), inputs.adjacency)
     hidden = targets.call(inputs.missing_pattern, graph, inputs.missing_rate, np.random.default_rng(inputs.seed))
-    observed = dataset.x.isnan().logical_or_(hidden).logical_not_()
     # Hiding comes first: a row's sum or a column's spread would otherwise betray the hidden values.
-    graph = replace(graph, x=dataset.x.where(observed, 0))
-    _NORMALIZATIONS[inputs.feature_norm](graph.x, observed)
+    observed = dataset.x.isnan().logical_or_(hidden).logical_not_()
+    graph, scaler = scale_and_fill(graph, observed, inputs)
+    return Problem(graph, dataset.y, split, hops_from(observed.any(1), dataset.edge_index), scaler)
+
+
+def scale_and_fill(
+    graph: Graph, observed: Tensor, inputs: Inputs, scaler: Tensor | None = None
+) -> tuple[Graph, Tensor]:
+    """scaler: an earlier call's, to treat a new graph as that one was."""
+    x = graph.x.where(observed, 0)
+    if scaler is None:
+        scaler = _fit_scaler(x, observed) if inputs.feature_norm == "standardize" else torch.empty(0, 3)
+    for column, mean, spread in scaler.tolist():
+        known = observed[:, int(column)]
+        x[known, int(column)] = ((x[known, int(column)].double() - mean) / spread).float()
+    if inputs.feature_norm == "row_sum":
+        sums = x.sum(1, keepdim=True)
+        if not sums.isfinite().all():
+            raise Overflow
+        x /= sums.where(sums > 0, 1)
+    graph = replace(graph, x=x)
     if not observed.all():
-        graph = replace(graph, x=targets.call(inputs.impute, graph, observed).float().contiguous())
-    return Problem(graph, dataset.y, split, hops_from(observed.any(1), dataset.edge_index))
+        graph = replace(graph, x=targets.call(inputs.impute, graph, observed).float().contiguous(), observed=observed)
+    return graph, scaler
 
 
-def _row_sum(x: Tensor, observed: Tensor) -> None:
-    sums = x.sum(1, keepdim=True)
-    if not sums.isfinite().all():
-        raise Overflow
-    x /= sums.where(sums > 0, 1)
-
-
-def _standardize(x: Tensor, observed: Tensor) -> None:
-    """Mean 0 and spread 1 over each column's observed values. Columns of 0s and 1s stay as they are."""
-    for column in ((x != 0) & (x != 1)).any(0).nonzero().flatten():
-        known = observed[:, column]
-        values = x[known, column].double()
-        spread = values.std(correction=0)
-        x[known, column] = ((values - values.mean()) / (spread if spread > 0 else 1)).float()
-
-
-_NORMALIZATIONS = {"row_sum": _row_sum, "standardize": _standardize, "none": lambda x, observed: None}
+def _fit_scaler(x: Tensor, observed: Tensor) -> Tensor:
+    """Rows of (column, mean, spread) over the observed values. Columns of 0s and 1s stay as they are."""
+    rows = []
+    for column in ((x != 0) & (x != 1)).any(0).nonzero().flatten().tolist():
+        values = x[observed[:, column], column].double()
+        rows.append([column, float(values.mean()), float(values.std(correction=0)) or 1.0])
+    return torch.tensor(rows, dtype=torch.float64).view(-1, 3)

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     Criterion = str
 else:
     MetricName = Literal[tuple(METRICS)]
-    Criterion = Literal[tuple(f"val_{name}" for name in METRICS)]
+    Criterion = Literal[(*(f"val_{name}" for name in METRICS), "auto")]
 
 
 @dataclass(frozen=True)
@@ -114,10 +114,17 @@ class Config:
     predict: Flag
     dry_run: Flag
     report: ReportConfig
+    # Keys that the first release lacked have defaults, so that its saved configs still run.
+    ensemble: Flag = False
+    save: Flag = False
+
+    @property
+    def keeps_model(self) -> bool:
+        return self.predict or self.save
 
 
 _CONFIG, _SECTION, _TARGET = TypeAdapter(Config), TypeAdapter(dict[str, Any]), TypeAdapter(Name)
-_IGNORES = TypeAdapter(Many[Literal["scale", "norm", "impute"]])
+_IGNORES = TypeAdapter(Many[Literal["scale", "norm", "impute", "features", "graph"]])
 
 
 def parse(raw: Mapping[str, Any], names: Mapping[str, str]) -> Config:

@@ -26,6 +26,11 @@ class Job:
         """The config by dotted key, with each group's name under the group's key."""
         return flat(self.resolved) | self.names
 
+    def selecting_by(self, select_by: str) -> "Job":
+        return replace(
+            self, resolved=self.resolved | {"select_by": select_by}, config=replace(self.config, select_by=select_by)
+        )
+
     def per_split_seed(self) -> list["Job"]:
         """A list of split seeds gives the very trials that a sweep over them does."""
         return [
@@ -56,6 +61,13 @@ def defines_task(key: str) -> bool:
     return task and not within(key.removeprefix("dataset."), _PREPROCESSING)
 
 
+def one_task(jobs: Iterable[Job]) -> bool:
+    """Whether the validation scores of all these can be compared."""
+    return (
+        len({(c.dataset.loader, c.dataset.split, c.missing_rate, c.select_by) for c in (j.config for j in jobs)}) == 1
+    )
+
+
 def check_sweep(jobs: Sequence[Job]) -> None:
     config = jobs[0].config
     known = {key for job in jobs for key in job.settings}
@@ -69,12 +81,13 @@ def check_sweep(jobs: Sequence[Job]) -> None:
             raise ConfigError(
                 f"select_over has {key}, which is not a key. Write, say, select_over=[depth,norm.scale,train.lr]."
             )
-    if len({(job.config.select_over, job.config.predict, job.config.dry_run) for job in jobs}) > 1:
-        raise ConfigError("select_over, predict and dry_run hold for the whole sweep. Give each one value.")
-    problems = {(job.config.dataset.loader, job.config.dataset.split, job.config.missing_rate) for job in jobs}
-    if config.predict and (len(problems) > 1 or len({job.config.select_by for job in jobs}) > 1):
+    for key in ("select_over", "ensemble", "predict", "save", "dry_run"):
+        if len({getattr(job.config, key) for job in jobs}) > 1:
+            raise ConfigError(f"{key} holds for the whole sweep. Give it one value.")
+    if config.keeps_model and not one_task(jobs):
         raise ConfigError(
-            "predict=true needs one dataset, dataset.split, missing_rate and select_by. Give each one value."
+            f"{'predict' if config.predict else 'save'}=true needs one dataset, dataset.split, missing_rate and "
+            "select_by. Give each one value."
         )
     configs = (job.config for job in jobs)
     trials = sum(len(c.depth) * len(c.scale) * len(c.seed) * len(c.dataset.split_seed) for c in configs)

@@ -65,3 +65,39 @@ class DataSummary:
     notes: list[str]
     source: str | None = None  # the fingerprint before any split was drawn
     guess: list[Scores] = field(default_factory=list)  # per fold: what always naming the largest class scores
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column of a node table that a model reads."""
+
+    name: str
+    categories: list[str] | None = None  # one-hot encoded in this order; None for a number
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a user's tables were read, so that later ones can be read alike."""
+
+    options: dict[str, Any]  # the arguments of `read_files`, less the paths
+    features: list[Feature]
+    weighted: bool
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The one model that validation chose, on the test nodes of its split."""
+
+    name: str
+    metric: str
+    nodes: int
+    score: float | None
+    interval: tuple[float, float] | None  # 95 %, from resampling the test nodes
+    beside: dict[str, float | None]  # the same score of simpler models, by description
+    by_features: dict[str, tuple[int, float | None]]  # test nodes with and without features: how many, and the score
+    classes: list[str]
+    confusion: list[tuple[int, int, int]]  # true class, predicted class, nodes
+    reliability: list[tuple[float, float, int]]  # mean probability, observed share, nodes
+    positive: int | None  # with two classes the rarer, which the probabilities and the precision are of
+    precision_recall: list[tuple[float, float]]
+    weights: dict[str, float] = field(default_factory=dict)  # of an ensemble's members

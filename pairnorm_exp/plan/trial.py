@@ -11,6 +11,7 @@ from . import numerics, targets
 from .config import Component, Config, Training
 from .sources import source_hash
 
+ENSEMBLE = "ensemble"  # its name as a model and as a method
 NO_NORM = Component("pairnorm_exp.nn.NoNorm", name="none", ignores=("scale",))
 NO_IMPUTATION = Component("pairnorm_exp.data.impute.zero", name="zero")
 
@@ -67,7 +68,7 @@ def plan(config: Config, fingerprint: str, folds: int, overflows: bool = False) 
     """overflows: whether the features are too large for float32. The first release stored such trials as successes."""
     model = _identified("model", config.model)
     norm = _identified("norm", config.norm) if uses(model, "norm") else NO_NORM
-    impute = _identified("impute", config.impute) if uses_features(model) else NO_IMPUTATION
+    impute = _identified("impute", config.impute) if "impute" not in model.ignores else NO_IMPUTATION
     pattern = _identified("missing_pattern", config.missing_pattern)
     version = numerics.version([model, norm, impute, pattern]) + "overflow" * (overflows and uses_features(model))
     scales = sorted(config.scale) if uses(norm, "scale") else [None]
@@ -97,7 +98,8 @@ def uses(component: Component, setting: str) -> bool:
 
 
 def uses_features(model: Component) -> bool:
-    return "impute" not in model.ignores
+    """As they are. A model that ignores the filling reads their ranks, or nothing."""
+    return not {"features", "impute"} & set(model.ignores)
 
 
 def _identified(group: str, component: Component) -> Component:

@@ -10,8 +10,10 @@ from ..select.cells import Cell
 from ..select.distances import distance_rows
 from ..select.ranking import leaderboard_rows
 from ..select.results import Results, read_results
+from ..store.assessment import read_assessment
 from ..store.disk import write_whole, writing_to
 from . import render
+from .assessment import assessment_lines
 from .leaderboard import leaderboard_tables
 from .naming import panels
 from .spreadsheet import write_csv
@@ -28,6 +30,8 @@ class Report:
 
 def write_report(folders: Sequence[Path], out: Path) -> Report:
     results = read_results(folders)
+    assessment = read_assessment(folders[0]) if len(folders) == 1 else None
+    lines = assessment_lines(assessment) if assessment else []
     write_csv(results.trials, out / "results.csv")
     write_csv(results.summary, out / "summary.csv")
     write_csv(distance_rows(results.cells), out / "by_distance.csv")
@@ -35,13 +39,13 @@ def write_report(folders: Sequence[Path], out: Path) -> Report:
         write_csv(leaderboard_rows(list(panels(results).values())), out / "leaderboard.csv")
     tables = _tables(results)
     headlines = [table for table in tables if table.headline]
-    write_whole(out / "table.md", render.markdown(tables))
+    write_whole(out / "table.md", render.markdown(tables, lines))
     write_whole(out / "table.tex", render.latex(headlines))
     images = {}
     if any(manifest.report.figures for manifest in results.manifests):
         from .figures import draw_figures
 
-        images = draw_figures(results)
+        images = draw_figures(results, assessment)
     with writing_to(out):
         stale = [*out.glob("figures/pairnorm-*"), *([] if results.is_leaderboard else out.glob("leaderboard.csv"))]
         for path in stale:
@@ -49,8 +53,10 @@ def write_report(folders: Sequence[Path], out: Path) -> Report:
     for name, formats in images.items():
         for suffix, content in formats.items():
             write_whole(out / "figures" / f"pairnorm-{name}.{suffix}", content)
-    write_whole(out / "report.html", render.html(results, tables, {name: one["png"] for name, one in images.items()}))
-    return Report(out, results.trials, results.cells, render.terminal(headlines))
+    write_whole(
+        out / "report.html", render.html(results, tables, lines, {name: one["png"] for name, one in images.items()})
+    )
+    return Report(out, results.trials, results.cells, render.terminal(headlines, lines))
 
 
 def _tables(results: Results) -> list[Table]:

@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from itertools import cycle
+from itertools import chain, cycle
 from typing import Any
 
 import matplotlib
@@ -13,8 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from ..plan.records import Assessment
 from ..select.cells import Cell, groups
 from ..select.results import Results
+from .assessment_figure import draw_assessment
 from .naming import label, missing_text, panels, percent
 
 COLUMN, PAGE = 3.4, 7.0  # inches
@@ -43,7 +45,7 @@ _SMOOTHNESS = {
 }
 
 
-def draw_figures(results: Results) -> dict[str, dict[str, bytes]]:
+def draw_figures(results: Results, assessment: Assessment | None) -> dict[str, dict[str, bytes]]:
     """Each figure's PDF and PNG, by a name that is safe in a path."""
     names = dict.fromkeys(label(_method(cell), results) for cell in results.cells)
     styles = {
@@ -52,14 +54,20 @@ def draw_figures(results: Results) -> dict[str, dict[str, bytes]]:
     }
     images: dict[str, dict[str, bytes]] = {}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # glyphs that the font lacks
-        for panel, cells in panels(results).items():
-            for kind, figure in _Drawing(results, styles, panel, cells).figures():
-                name = re.sub(r"[^A-Za-z0-9_]+", "-", f"{panel[:80]} {kind}").strip("-")
-                name += f"-{len(images)}" if name in images else ""
-                images[name] = {"png": _saved(figure, "png")}
-                figure.set_layout_engine("none")  # laying out is half the cost, and need not be done twice
-                images[name]["pdf"] = _saved(figure, "pdf")
+        drawn = [("chosen model", draw_assessment(assessment, PAGE))] if assessment else []
+        for title, figure in chain(drawn, _by_panel(results, styles)):
+            name = re.sub(r"[^A-Za-z0-9_]+", "-", title).strip("-")
+            name += f"-{len(images)}" if name in images else ""
+            images[name] = {"png": _saved(figure, "png")}
+            figure.set_layout_engine("none")  # laying out is half the cost, and need not be done twice
+            images[name]["pdf"] = _saved(figure, "pdf")
     return images
+
+
+def _by_panel(results: Results, styles: dict[str, Any]) -> Iterator[tuple[str, Figure]]:
+    for panel, cells in panels(results).items():
+        for kind, figure in _Drawing(results, styles, panel, cells).figures():
+            yield f"{panel[:80]} {kind}", figure
 
 
 def _saved(figure: Figure, suffix: str) -> bytes:

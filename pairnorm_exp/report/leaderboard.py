@@ -25,6 +25,7 @@ def leaderboard_tables(results: Results, panel: str, cells: list[Cell]) -> Itera
         how = [
             "Ranked by validation. s: seconds for all of a method's trials. "
             "Last column: the paired difference from sgc_pairnorm ± half its 95 % interval; with one seed, no claim.",
+            *(["The ensemble's validation score is cross-fitted."] if results.has_ensembles else []),
             *coverage([place.difference for place in places if place.difference]),
         ]
         title = f"{results.title or 'Leaderboard'}: {panel}, {missing_text(alike[0])} missing, {metric.title}"

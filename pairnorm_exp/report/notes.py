@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..plan.metrics import METRICS
-from ..select.cells import Cell
+from ..select.cells import Cell, rank
 from ..select.comparisons import Difference, at_top_of_grid, no_better_than_guessing
 from ..select.distances import share_cut_off
 from ..select.results import Results
@@ -17,6 +17,8 @@ def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
         return f"{label(cell.fixed, results)} at {missing_text(cell)}"
 
     finished = [cell for cell in cells if len(cell.chosen)]
+    # An ensemble's members are allowed to be weak.
+    judged = sorted(finished, key=lambda cell: rank(cell.chosen))[:1] if results.has_ensembles else finished
     for cell in finished:
         if values := cell.chosen[results.tuned].iloc[0].dropna().to_dict():
             yield f"Chosen for {where(cell)}: " + ", ".join(f"{k}={value_text(v)}" for k, v in values.items())
@@ -25,9 +27,9 @@ def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
         if results.damaged:
             yield f"Warning: {results.damaged} damaged lines in trials/ were left out. Run the sweep's command again."
     for key in ("depth", "scale"):
-        if edges := [where(cell) for cell in finished if key in at_top_of_grid(cell)]:
+        if edges := [where(cell) for cell in judged if key in at_top_of_grid(cell)]:
             yield f"Warning: the chosen {key} is at the top of its grid for {', '.join(edges)}. Try larger ones."
-    if guesses := [where(cell) for cell in finished if no_better_than_guessing(cell)]:
+    if guesses := [where(cell) for cell in judged if no_better_than_guessing(cell)]:
         yield f"Warning: no better on the test nodes than always naming the largest class: {', '.join(guesses)}."
     for score in results.scores:
         part, _, name = score.partition("_")

@@ -28,11 +28,12 @@ def _narrow(table: Table) -> Iterator[list[Entry]]:
             yield [Entry("  depth"), *(Entry(entry.beside) for entry in row[1:])]
 
 
-def terminal(tables: list[Table]) -> str:
+def terminal(tables: list[Table], lines: list[str]) -> str:
     blocks = []
     for table in tables:
         notes = [textwrap.fill(note.replace(" %", "\0%"), WIDTH).replace("\0", " ") for note in table.notes]
         blocks.append("\n".join([textwrap.fill(table.title, WIDTH), *_terminal_lines(table), *notes]))
+    blocks += ["\n".join(textwrap.fill(line, WIDTH, subsequent_indent="    ") for line in lines)] if lines else []
     return "\n\n".join(blocks)
 
 
@@ -63,11 +64,11 @@ def _marked_up(entry: Entry, escape: Callable[[str], str], bold: str) -> str:
     return f"{text} ({entry.beside})" if entry.beside else text
 
 
-def markdown(tables: list[Table]) -> str:
+def markdown(tables: list[Table], lines: list[str]) -> str:
     def escape(text: str) -> str:
         return re.sub(r"([\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text).replace("\n", " ")
 
-    blocks = []
+    blocks = ["\n".join(f"- {escape(line[2:])}" if line[0] == " " else escape(line) for line in lines)] if lines else []
     for table in tables:
         rows = [[*map(escape, table.header)], [":--", *["--:"] * (len(table.header) - 1)]]
         rows += [[_marked_up(entry, escape, "**{}**") for entry in row] for row in table.rows]
@@ -94,7 +95,9 @@ def latex(tables: list[Table]) -> str:
     return "\n".join(lines)
 
 
-def html(results: Results, tables: list[Table], images: dict[str, bytes]) -> str:
+def html(results: Results, tables: list[Table], lines: list[str], images: dict[str, bytes]) -> str:
     template = jinja2.Template(Path(__file__).with_name("report.html.jinja").read_text("utf-8"), autoescape=True)
     encoded = {name: base64.b64encode(png).decode() for name, png in images.items()}
-    return template.render(title=results.title or "Depth sweep", tables=tables, images=encoded, runs=results.manifests)
+    return template.render(
+        title=results.title or "Depth sweep", tables=tables, lines=lines, images=encoded, runs=results.manifests
+    )

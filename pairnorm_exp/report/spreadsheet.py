@@ -22,3 +22,10 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     for column in table.select_dtypes(exclude=["number", "bool"]):
         safe[column] = pd.Series([inert(value) for value in table[column]], table.index, dtype=object)
     write_whole(path, safe.rename(columns=inert).to_csv(index=False, lineterminator="\n"))
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    if path.suffix.lower() in (".parquet", ".pq"):
+        write_whole(path, table.to_parquet(index=False))
+    else:
+        write_csv(table, path)

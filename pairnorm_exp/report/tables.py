@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from ..plan.metrics import METRICS
+from ..plan.trial import ENSEMBLE
 from ..select.cells import Cell
 from ..select.comparisons import against_no_norm, published
 from ..select.distances import NO_PATH, by_distance
@@ -42,7 +43,7 @@ def mean_text(cell: Cell, score: str = "test_acc") -> str:
 
 
 def depth_text(cell: Cell) -> str:
-    return "" if cell.chosen.empty else f"{cell.chosen.depth.iloc[0]}"
+    return "" if cell.chosen.empty or cell.chosen.model.iloc[0] == ENSEMBLE else f"{cell.chosen.depth.iloc[0]}"
 
 
 def _row(results: Results, cell: Cell, *texts: str) -> list[Entry]:
@@ -104,7 +105,12 @@ def paper_table(results: Results, panel: str, cells: list[Cell]) -> Table:
 def balanced_table(results: Results, panel: str, cells: list[Cell]) -> Table:
     shown = [f"test_{m.name}" for m in METRICS.values() if m.needs_two_classes and f"test_{m.name}" in results.scores]
     rows = [_row(results, cell, *(mean_text(cell, score) for score in shown)) for cell in cells if shown]
-    return Table(f"Scores for unbalanced classes: {panel}", ["method", "missing", *shown], rows)
+    return Table(
+        f"Scores for unbalanced classes: {panel}",
+        ["method", "missing", *shown],
+        rows,
+        headline=not results.has_ensembles,
+    )
 
 
 def distance_table(results: Results, panel: str, cells: list[Cell]) -> Table:
@@ -122,5 +128,9 @@ def distance_table(results: Results, panel: str, cells: list[Cell]) -> Table:
     header = ["method", "missing", "test nodes", "count", "accuracy"]
     note = "Distance is to the nearest node with features. A model shallower than that sees none."
     return Table(
-        f"With and without features: {panel}", header, rows, [note], headline=len(cells) == 1 or results.predicts
+        f"With and without features: {panel}",
+        header,
+        rows,
+        [note],
+        headline=(len(cells) == 1 or results.predicts) and not results.has_ensembles,
     )

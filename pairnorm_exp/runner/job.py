@@ -20,7 +20,7 @@ from ..plan.trial import Trial, uses_features
 from ..select.cells import select, validation_mean
 from ..store.disk import writing_to
 from ..store.entries import Store
-from ..store.fits import Fits
+from ..store.fits import Fits, Kept
 from ..store.runfolder import Journal, Records
 from ..train.forecast import GIB, forecast
 from ..train.interface import Fit, Resources
@@ -58,10 +58,10 @@ class Assignment:
 
 
 def fits(
-    config: Config, dataset: Dataset, trials: list[Trial], threads: int
+    config: Config, dataset: Dataset, trials: list[Trial], threads: int, keep: bool = False
 ) -> Generator[tuple[Trial, tuple[Fit, Problem] | Exception], None, None]:
     expected = forecast(config, dataset, trials)
-    resources = Resources(threads, config.memory_gb * GIB - expected.resident, config.measure)
+    resources = Resources(threads, config.memory_gb * GIB - expected.resident, config.measure, keep)
     for inputs, group in groupby(trials, lambda trial: trial.inputs):
         waiting = dict.fromkeys(group)
         try:
@@ -103,7 +103,7 @@ def _records(
     store, kept = Store(config.store) if config.store else None, Fits(assignment.keep) if assignment.keep else None
     earlier = store or Records(assignment.folder)  # without a store, a requeued job still knows this run's trials
     known = {t.key: found for t in trials if (found := earlier.get(t.key)) and found.answers(config.measure)}
-    todo = {t.key: t for t in trials if t.key not in known or (kept and not kept.has(t.key))}
+    todo = {t.key: t for t in trials if t.key not in known or (kept and not kept.get(t.key))}
     yield from (record for key, record in known.items() if key not in todo)
     _write(log, f"{len(trials)} trials, {len(trials) - len(todo)} reused; threads: {threads}")
     if not todo:
@@ -111,7 +111,10 @@ def _records(
     dataset, where = datasets.get(config), environment(resolve_device(config.device), threads)
     if dataset.fingerprint != trials[0].inputs.data:
         raise DataError(f"dataset={config.dataset.loader.name} has changed since the sweep began. Run it again.")
-    with remembering() as check_signals, closing(fits(config, dataset, list(todo.values()), threads)) as outcomes:
+    with (
+        remembering() as check_signals,
+        closing(fits(config, dataset, list(todo.values()), threads, kept is not None)) as outcomes,
+    ):
         for trial, outcome in outcomes:
             try:
                 if isinstance(outcome, Exception):
@@ -123,7 +126,7 @@ def _records(
                 _write(log, f"failed: {trial}\n{traceback.format_exc()}")
             else:
                 if kept:
-                    kept.put(trial.key, outcome[0].logits, outcome[1].hops)
+                    kept.put(trial.key, Kept(outcome[0].logits, outcome[1].hops, outcome[1].scaler, outcome[0].state))
                 if store and trial.key not in known:
                     store.put(trial, record)
                 _write(log, f"ok: {trial} val_acc={record.result and record.result.scores['val_acc']:.4f}")

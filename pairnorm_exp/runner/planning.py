@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..errors import ConfigError
+from ..errors import ConfigError, TooLarge
 from ..plan import numerics
 from ..plan.job import SPLIT_SEED, Job, within
 from ..plan.metrics import criterion
 from ..plan.records import DataSummary, Record
 from ..plan.trial import Trial, plan
 from ..store.entries import Store
+from ..store.fits import Fits
 from ..train.forecast import Forecast, forecast
 from ..train.machine import resolve_device
 from ..train.scoring import guessing
@@ -51,7 +52,22 @@ class Planner:
         parts = [self._part(one) for one in job.per_split_seed()]
         keys = dict.fromkeys(trial.key for part in parts for trial in part.trials)
         found = [Store(config.store).get(key, warn) for key in keys] if config.store else []
-        return Planned(job, parts, {one.key: one for one in found if one and one.answers(config.measure)})
+        stored = {one.key: one for one in found if one and one.answers(config.measure)}
+        if config.ensemble and config.store:  # a member's score is not enough
+            stored = {key: record for key, record in stored.items() if Fits(config.store).get(key)}
+        return Planned(job, parts, stored)
+
+    def plan_all(self, jobs: Sequence[Job]) -> list[Planned]:
+        """An ensemble does without the members that would not fit in memory."""
+        planned = []
+        for job in jobs:
+            try:
+                planned.append(self.plan(job))
+            except TooLarge as error:
+                if not job.config.ensemble or (job is jobs[-1] and not planned):
+                    raise
+                warn(f"Warning: {job.names.get('method', 'a member')} is left out of the ensemble. {error}")
+        return planned
 
     def _part(self, job: Job) -> Part:
         config, dataset = job.config, self.datasets.get(job.config)
@@ -60,6 +76,10 @@ class Planner:
             guess = [guessing(dataset.y, split) for split in dataset.splits]
             self.summaries[identity] = dataset.summary(self.datasets.source(config).fingerprint, guess)
         data = self.summaries[identity]
+        if config.select_by == "auto":
+            ranks = data.classes == 2 and all(guess["val_roc_auc"] for guess in data.guess)
+            job = job.selecting_by("val_roc_auc" if ranks else "val_acc")
+            config = job.config
         if any(guess[config.select_by] is None for guess in data.guess):
             raise ConfigError(
                 f"select_by={config.select_by}, but the validation nodes are all of one class, so "

@@ -6,19 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import PairNormError
-from ..report import Report, write_report
+from ..plan.config import Config
+from ..plan.job import one_task
+from ..report import write_report
 from ..select.cells import best_trial
+from ..select.results import read_results
 from ..store import runfolder
 from ..store.disk import write_whole
 from ..store.entries import Store
 from ..store.fits import Fits
 from ..store.manifest import Manifest, PlannedJob, write_manifest
 from ..store.runfolder import LOG, Journal, Records
+from .chosen import Chosen
+from .ensembles import Candidate, describe, plan_ensembles, train_ensemble
 from .handover import Desk, DiskFull
 from .job import Assignment, TrialsFailed, run_job
 from .outcome import Outcome
 from .planning import Planned, Planner, awaited
-from .predict import write_predictions
 from .progress import showing, warn
 from .workers import Engine, Supervisor
 
@@ -48,12 +52,11 @@ class Sweep:
         try:
             with self._noting_problems(), self.supervisor.watching():
                 yield
+                if self.planned and not self._unfinished():
+                    self._conclude()
             with self._noting_problems():
                 self.outcome.report = write_report([self.folder], self.folder)
             self.outcome.problems += self._gaps()
-            if self.outcome.report and self.planned[0].job.config.predict and not self.outcome.interrupted:
-                with self._noting_problems(), self.supervisor.watching():
-                    self._predict(self.outcome.report)
         finally:
             self.desk.clear()
 
@@ -98,7 +101,8 @@ class Sweep:
 
     def assignment(self, planned: Planned, beside: int = 1) -> Assignment:
         parts = [(part.job.config, part.trials) for part in planned.parts]
-        return Assignment(parts, self.folder, self.engine.threads(beside))
+        keep = self._keep(planned.job.config) if planned.job.config.ensemble else None
+        return Assignment(parts, self.folder, self.engine.threads(beside), keep)
 
     def _launch(self, waiting: Sequence[tuple[Planned, Assignment]]) -> None:
         """A worker's death gets one more try. A trial that fails by itself would only fail again."""
@@ -124,7 +128,7 @@ class Sweep:
                 self.outcome.problems += [_job_failure(one) for one in errors if not isinstance(one, TrialsFailed)]
                 return
             records = Records(self.folder)
-            waiting = [pair for pair in waiting if pair[1].keep or pair[0].trials.keys() - records.keys()]
+            waiting = [pair for pair in waiting if pair[0].trials.keys() - records.keys()]
             if not waiting:
                 return
             if attempt == 1:
@@ -134,12 +138,14 @@ class Sweep:
             "cluster limit. Use fewer workers (hydra.launcher.n_jobs), a lower memory_gb, or ask the cluster for more."
         )
 
-    def _gaps(self) -> list[str]:
+    def _unfinished(self) -> int:
         self.records.refresh()
-        keys = {key for planned in self.planned for key in planned.trials}
-        failed = sum(self.records[key].status != "ok" for key in keys & self.records.keys())
+        return len({key for planned in self.planned for key in planned.trials} - self.records.keys())
+
+    def _gaps(self) -> list[str]:
+        unfinished, failed = self._unfinished(), sum(record.status != "ok" for record in self.records.values())
         lines = [f"{failed} trials failed. Their errors are in {LOG} under {self.folder}."] if failed else []
-        if unfinished := len(keys - self.records.keys()):
+        if unfinished:
             self.outcome.incomplete = True
             stored = self.planned[0].job.config.store
             resume = "To resume, run the same command" if stored else "With store=null nothing is kept; run"
@@ -148,26 +154,47 @@ class Sweep:
             )
         return lines
 
-    def _predict(self, report: Report) -> None:
-        """The chosen trial is trained once more unless its fit is stored: where it was, on as many threads."""
-        key = best_trial(report.cells)
-        if key is None:
-            raise PairNormError("No predictions: no candidate finished with every seed.")
-        planned = next(one for one in self.planned if key in one.trials)
-        trial, record = planned.trials[key], self.records[key]
-        config = next(part.job.config for part in planned.parts if trial in part.trials)
-        keep = config.store or self.desk.folder
-        print(f"Predicting with {trial}", flush=True)
-        if not Fits(keep).has(key):
-            again = replace(config, measure=False, threads=record.environment.threads if record.environment else None)
-            assignment = Assignment([(again, [trial])], self.folder, None, keep)
-            if self.engine.local:
-                run_job(assignment, self.planner.datasets, self.folder / LOG)
-            else:
-                self._launch([(planned, assignment)])
-        if (fit := Fits(keep).get(key)) is None:
-            raise PairNormError(f"No predictions: retraining {trial} failed. See {LOG} under {self.folder}.")
-        write_predictions(fit, self.planner.datasets.get(config), trial, record, self.folder)
+    def _conclude(self) -> None:
+        """After the last job: the ensembles, and what is made of the chosen model."""
+        config, datasets = self.planned[0].job.config, self.planner.datasets
+        if not (config.ensemble or config.keeps_model):
+            return
+        candidates = {t.key: Candidate(t, part) for one in self.planned for part in one.parts for t in part.trials}
+        fits = Fits(self._keep(config))
+        for ensembles in plan_ensembles(read_results([self.folder]).cells, candidates) if config.ensemble else ():
+            Journal(self.folder).append(*(train_ensemble(one, fits, datasets) for one in ensembles))
+            self.manifest.jobs.append(describe(ensembles, self.manifest.swept))
+            write_manifest(self.folder, self.manifest)
+            candidates |= {one.trial.key: one for one in ensembles}
+        self.records.refresh()
+        cells = read_results([self.folder]).cells
+        if (key := best_trial(cells)) is None and config.keeps_model:
+            raise PairNormError("No model: no candidate finished with every seed.")
+        if key is None or not one_task(one.job for one in self.planned):
+            return
+        if not fits.get(key):
+            self._retrain(candidates[key])
+        chosen = Chosen(candidates[key], fits, datasets.get(candidates[key].part.job.config))
+        chosen.write_assessment(self.folder, cells, candidates, self.records)
+        if config.predict:
+            chosen.write_predictions(self.folder, self.records[key])
+        if config.keeps_model:
+            chosen.write_model(self.folder)
+
+    def _keep(self, config: Config) -> Path:
+        """The store for logits and weights."""
+        return config.store or self.desk.folder
+
+    def _retrain(self, candidate: Candidate) -> None:
+        """For its weights, which only an ensemble's members keep at once: where it was trained, on as many threads."""
+        trial, config, where = candidate.trial, candidate.part.job.config, self.records[candidate.trial.key].environment
+        print(f"Training the chosen trial once more, for its weights: {trial}", flush=True)
+        again = replace(config, measure=False, threads=where.threads if where else None)
+        assignment = Assignment([(again, [trial])], self.folder, None, self._keep(config))
+        if self.engine.local:
+            run_job(assignment, self.planner.datasets, self.folder / LOG)
+        else:
+            self._launch([(next(one for one in self.planned if trial.key in one.trials), assignment)])
 
 
 def _cause(error: BaseException) -> str:

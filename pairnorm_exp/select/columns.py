@@ -16,7 +16,18 @@ _CODE = ("plug_in.source", "numerics")
 # Keys that a trial has for itself, that decide no result, or whose effect the data's fingerprint shows.
 _INCIDENTAL = (
     *("depth", "norm.scale", "seed", "select_over", "device", "threads", "memory_gb", "data_root", "store", "measure"),
-    *("predict", "dry_run", "report", "dataset.url", "dataset.metrics", "dataset.nodes", "dataset.edges"),
+    *(
+        "ensemble",
+        "predict",
+        "save",
+        "model.ignores",
+        "dry_run",
+        "report",
+        "dataset.url",
+        "dataset.metrics",
+        "dataset.nodes",
+        "dataset.edges",
+    ),
     *("dataset.path", "dataset.root", "dataset.split", SPLIT_SEED, "run", "data", "fingerprint"),
 )
 

@@ -29,7 +29,7 @@ def _ranked(cells: list[Cell]) -> list[Place]:
     reference = next(alike, None)
     return [
         Place(cell, paired_difference(cell, reference) if reference and reference is not cell else None)
-        for cell in sorted(cells, key=lambda cell: math.inf if cell.chosen.empty else rank(cell.chosen)[0])
+        for cell in sorted(cells, key=lambda cell: (math.inf,) if cell.chosen.empty else rank(cell.chosen))
     ]
 
 

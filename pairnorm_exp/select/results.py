@@ -11,6 +11,7 @@ import pandas as pd
 from ..plan.job import SPLIT_SEED
 from ..plan.metrics import METRICS, criterion
 from ..plan.records import MEASURES, PARTS, SCORES
+from ..plan.trial import ENSEMBLE
 from ..store.manifest import Manifest, read_manifest
 from ..store.runfolder import Records
 from .cells import REPEATS, Cell, groups, select
@@ -44,6 +45,10 @@ class Results:
     @property
     def predicts(self) -> bool:
         return self.manifests[0].jobs[0].settings["predict"]
+
+    @property
+    def has_ensembles(self) -> bool:
+        return any(job.settings["model"] == ENSEMBLE for manifest in self.manifests for job in manifest.jobs)
 
     @cached_property
     def swept(self) -> set[str]:
@@ -110,8 +115,8 @@ def read_results(folders: Sequence[Path]) -> Results:
     manifests = [read_manifest(folder) for folder in folders]
     journals = [Records(folder, manifest.format) for folder, manifest in zip(folders, manifests, strict=True)]
     trials, jobs = _trials(manifests, journals), describe_jobs(manifests)
-    for thorough in (False, True):  # trials with different keys never share a row
-        extra = extra_columns(manifests, jobs, thorough)
+    for effort in range(3):  # trials with different keys never share a row; at worst, their folder tells them apart
+        extra = extra_columns(manifests, jobs, thorough=effort > 0) + (["run"] if effort > 1 else [])
         shared = [key for key in (*STANDARD, *extra, SPLIT_SEED, "impute", "missing_pattern") if key not in trials]
         frame = trials.join(jobs[list(dict.fromkeys(shared))].infer_objects(), on="job")
         places = frame[_settings(extra) + REPEATS].map(comparable)

@@ -18,14 +18,14 @@ def encode(record: Record, **more: Any) -> str:
         fields |= {"result": record.result.columns(), "environment": asdict(record.environment)}
     else:
         fields["error"] = record.error
-    return json.dumps({**fields, "checksum": _checksum(fields)})
+    return json.dumps({**fields, "checksum": checksum(fields)})
 
 
 def decode(text: bytes, checksummed: bool = True) -> Record | None:
     """None if it is damaged. The journals of format 1 have no checksum, so there only the impossible is noticed."""
     try:
         fields = json.loads(text)
-        if (checksummed or "checksum" in fields) and fields.pop("checksum") != _checksum(fields):
+        if (checksummed or "checksum" in fields) and fields.pop("checksum") != checksum(fields):
             return None
         if scores := fields.get("result"):
             fixed = {name: scores.pop(name) for name in ("best_epoch", "seconds", "by_distance")}
@@ -43,5 +43,5 @@ def _possible(result: Result) -> bool:
     return agrees and all(0 <= (share or 0) <= 1 + 1e-9 for share in shares)
 
 
-def _checksum(fields: dict[str, Any]) -> str:
+def checksum(fields: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()

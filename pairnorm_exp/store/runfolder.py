@@ -4,6 +4,7 @@ Each writer appends to a journal of its own, so jobs on many machines need no lo
 can be read at any moment, also after kill -9.
 """
 
+import json
 import shutil
 import uuid
 from contextlib import suppress
@@ -15,10 +16,11 @@ from .disk import writing_to
 from .encoding import decode, encode
 from .manifest import FORMAT, read_manifest
 
-LOG, COPIES, DESK = "pairnorm.log", "rerun", ".handover-"
+LOG, COPIES, MODEL, DESK = "pairnorm.log", "rerun", "model", ".handover-"
 _WRITTEN = (
     *("results.csv", "summary.csv", "by_distance.csv", "leaderboard.csv", "predictions.csv", "table.md", "table.tex"),
     *("report.html", "multirun.yaml", "optimization_results.yaml", "figures/pairnorm-*", "trials/journal-*.jsonl", LOG),
+    "assessment.json",
 )
 
 
@@ -30,6 +32,9 @@ def begin(folder: Path, multirun: bool) -> None:
             with suppress(DataError):
                 copies = {folder / name for name in read_manifest(folder).copies}
                 stale += copies.intersection(folder.glob(f"{COPIES}/**/*"))
+            with suppress(OSError, ValueError, LookupError, TypeError):
+                names = ["model.json", *json.loads((folder / MODEL / "model.json").read_bytes())["files"]]
+                stale += {folder / MODEL / name for name in names}.intersection(folder.glob(f"{MODEL}/**/*"))
             jobs = [log.parent for log in folder.glob(f"*/{LOG}") if not (log.parent / "run.json").exists()]
             stale += [job / LOG for job in jobs]
             stale += [path for job in jobs + [folder] * multirun for path in job.glob(".hydra/*.yaml")]

@@ -8,7 +8,7 @@ from torch import nn
 
 from ..data.dataset import Dataset
 from ..data.graph import SPARSE_DENSITY
-from ..errors import ConfigError
+from ..errors import ConfigError, TooLarge
 from ..plan.config import Config
 from ..plan.trial import NO_IMPUTATION, Trial
 from . import trainer_for
@@ -41,11 +41,11 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial]) -> Forecast:
     *_, sample = (_sample(replace(trials[0], depth=d), shape) for d in sorted({min(t.depth, 2) for t in trials}))
     trainer = trainer_for(sample)
     costs = {trial.key: trainer.cost(shape, trial, sample) for trial in trials}
-    resident = _LIBRARIES + 8 * cells + 110 * entries + (70 * nonzeros if nonzeros < cells else 0)
+    resident = _LIBRARIES + 9 * cells + 110 * entries + (70 * nonzeros if nonzeros < cells else 0)
     extra = 8 * cells if config.measure else 0
     peak = resident + max(max(cost.memory for cost in costs.values()) + extra, (24 if fills else 2) * cells)
     if peak > config.memory_gb * GIB:
-        raise ConfigError(
+        raise TooLarge(
             f"dataset={config.dataset.loader.name} model={config.model.name} depth={max(config.depth)} needs about "
             f"{peak / GIB:.1f} GiB, and memory_gb={config.memory_gb:g}. Raise memory_gb, or use a smaller model."
         )

@@ -2,12 +2,14 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from torch import Tensor, nn
 
 from ..data import Graph
 from ..plan.trial import Trial
+
+State = dict[str, Any]  # tensors, and text
 
 
 class NotFinite(ArithmeticError):
@@ -20,6 +22,7 @@ class Resources:
     threads: int
     memory: float  # bytes
     keep_representation: bool = False
+    keep_state: bool = False
 
 
 @dataclass
@@ -30,6 +33,7 @@ class Fit:
     best_epoch: int  # from 1; 0 for a method without epochs
     representation: Tensor | None = None
     seconds: float = 0.0
+    state: State | None = None  # what `Trainer.predict` needs; None if the model cannot score another graph
 
 
 class Shape(NamedTuple):
@@ -65,6 +69,9 @@ class Trainer(Protocol):
     """The trials of one call differ in depth and scale only."""
 
     def train(self, graph: Graph, trials: Sequence[Trial], resources: Resources) -> Outcomes: ...
+
+    def predict(self, model: nn.Module, state: State, graph: Graph) -> Tensor:
+        """The logits for any graph with the same columns. `model` is new; the labels of `graph.train` may be read."""
 
     def cost(self, shape: Shape, trial: Trial, sample: nn.Module) -> Cost:
         """`sample` is the trial's model at a small depth."""

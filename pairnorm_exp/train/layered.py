@@ -13,7 +13,7 @@ from ..errors import Overflow
 from ..plan.config import Training
 from ..plan.trial import Trial
 from .build import build_model, seeded
-from .interface import Cost, Fit, NotFinite, Outcomes, Resources, Shape
+from .interface import Cost, Fit, NotFinite, Outcomes, Resources, Shape, State
 from .metrics import validation_score
 
 _GPU_CHECK_EVERY = 50  # epochs between two looks at the device's flags
@@ -21,7 +21,7 @@ _GPU_CHECK_EVERY = 50  # epochs between two looks at the device's flags
 
 def train(graph: Graph, trials: Sequence[Trial], resources: Resources) -> Outcomes:
     def fit(model: nn.Module, trial: Trial) -> Fit:
-        return fit_module(model, graph.x, graph, trial.train, trial.select_by, resources.keep_representation)
+        return fit_module(model, graph.x, graph, trial.train, trial.select_by, resources)
 
     return one_by_one(graph, trials, fit)
 
@@ -40,18 +40,18 @@ def one_by_one(graph: Graph, trials: Sequence[Trial], fit: Callable[[Any, Trial]
 
 
 def fit_module(
-    model: nn.Module, x: Tensor, graph: Graph, settings: Training, select_by: str, keep_representation: bool = False
+    model: nn.Module, x: Tensor, graph: Graph, settings: Training, select_by: str, resources: Resources
 ) -> Fit:
     """Adam on the train nodes, validation after every epoch. The first best epoch wins."""
     groups: Any = getattr(model, "parameter_groups", model.parameters)()
     optimizer = torch.optim.Adam(groups, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
     train_labels, val_labels = graph.y[graph.train], graph.y[graph.val]
     head_input: dict[str, Any] = {}
-    if keep_representation and isinstance(head := getattr(model, "head", None), nn.Module):
+    if resources.keep_representation and isinstance(head := getattr(model, "head", None), nn.Module):
         head.register_forward_pre_hook(lambda _, args: head_input.update(value=args[0]))
 
     # The bookkeeping stays on the device, so that a GPU is never waited for between epochs.
-    best: list[Tensor] = []
+    best: dict[str, Tensor] = {}
     best_score = torch.tensor(-torch.inf, dtype=torch.float64, device=x.device)
     best_epoch = torch.tensor(0, device=x.device)
     running, broken = torch.tensor(True, device=x.device), torch.tensor(False, device=x.device)
@@ -63,15 +63,17 @@ def fit_module(
         optimizer.step()
         model.eval()
         with torch.no_grad():
-            now = [model(x, graph)]
-            if keep_representation:
-                seen = head_input.get("value", now[0])
-                now.append(seen if isinstance(seen, Tensor) else x)
-            val_logits = now[0][graph.val]
+            now = {"logits": model(x, graph)}
+            if resources.keep_representation:
+                seen = head_input.get("value", now["logits"])
+                now["representation"] = seen if isinstance(seen, Tensor) else x
+            if resources.keep_state:
+                now |= {f".{name}": one for name, one in model.state_dict().items() if isinstance(one, Tensor)}
+            val_logits = now["logits"][graph.val]
             broken |= running & ~(loss + val_logits.sum()).isfinite()
             score = validation_score(select_by, val_logits, val_labels)
             better = running & (score > best_score)
-            best = [new.where(better, old) for new, old in zip(now, best or now, strict=True)]
+            best = {name: new.where(better, best.get(name, new)) for name, new in now.items()}
             best_score, best_epoch = score.where(better, best_score), best_epoch.masked_fill(better, epoch)
             if settings.patience is not None:
                 running &= epoch - best_epoch < settings.patience
@@ -81,7 +83,13 @@ def fit_module(
         raise NotFinite
     if not all(state["exp_avg_sq"].isfinite().all() for state in optimizer.state.values()):
         raise Overflow
-    return Fit(best[0], int(best_epoch), best[1] if keep_representation else None)
+    state = {name[1:]: one for name, one in best.items() if name[0] == "."} if resources.keep_state else None
+    return Fit(best["logits"], int(best_epoch), best.get("representation"), state=state)
+
+
+def predict(model: nn.Module, state: State, graph: Graph) -> Tensor:
+    model.load_state_dict(state)
+    return model.eval()(graph.x, graph)
 
 
 def cost(shape: Shape, trial: Trial, sample: nn.Module) -> Cost:

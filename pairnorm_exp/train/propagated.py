@@ -18,6 +18,7 @@ from ..errors import Overflow
 from ..kernels.simd import LANES, has_kernel
 from ..nn.norms import declared
 from ..plan.trial import Trial
+from . import layered
 from .batch import Batch, Head, epochs_per_chunk
 from .build import build_model, build_norm, seeded
 from .interface import Cost, Fit, NotFinite, Outcomes, Resources, Shape
@@ -88,7 +89,11 @@ def _finish(batch: Batch, preparation: float, future: Future[list[Head]], resour
             continue
         logits = batch.propagation.projected(trial.depth, head.weights[:-1]) * factor + head.weights[-1]
         features = batch.propagation.again(trial.depth) * factor if resources.keep_representation else None
-        yield trial, Fit(logits, head.best_epoch, features, seconds)
+        state = {"head.weight": head.weights[:-1].T, "head.bias": head.weights[-1]}
+        yield trial, Fit(logits, head.best_epoch, features, seconds, state)
+
+
+predict = layered.predict  # the module itself, with the head's weights
 
 
 def _projected_work(shape: Shape, depth: int) -> int:

@@ -72,7 +72,7 @@ class LinearPropagation(Propagation):
         return h.sub_(h.mean(0)) if self.centred else h
 
     def factor(self, depth: int, scale: float | None) -> float:
-        if not self.centred or scale is None:
+        if not self.centred or scale is None or not self._sizes[depth]:  # zeros stay zeros, at any factor
             return 1.0
         factor, root_eps = 1.0, math.sqrt(getattr(self.norm, "eps"))  # noqa: B009 (a float, not a submodule)
         for gain, size in zip(self.gains[: depth + 1], self._sizes, strict=False):

@@ -1,4 +1,4 @@
-"""A fit → the numbers that are stored. This is the only place that reads test labels."""
+"""A fit → the numbers that are stored. Only this file and `assessment` read test labels."""
 
 import torch
 from torch import Tensor
@@ -13,16 +13,9 @@ from .metrics import compute
 
 
 def score(fit: Fit, problem: Problem, measure: bool) -> Result:
-    logits, labels, graph = fit.logits.cpu(), problem.labels, problem.graph
-    if not logits.isfinite().all():
-        raise NotFinite
-    scores: Scores = {}
-    for part, nodes in problem.split._asdict().items():
-        scores |= _scores(part, logits[nodes], labels[nodes])
-    test = problem.split.test
-    hops, right = problem.hops[test] + 1, logits[test].argmax(1) == labels[test]
-    counts = torch.bincount(hops), torch.bincount(hops[right], minlength=int(hops.max()) + 1)
-    by_distance = [(d - 1, n, k) for d, (n, k) in enumerate(torch.stack(counts, 1).tolist()) if n]
+    logits, graph = fit.logits.cpu(), problem.graph
+    result = score_logits(logits, problem.labels, problem.split, problem.hops)
+    scores = result.scores
     if measure:
         h = logits if fit.representation is None else fit.representation
         rows, columns = smoothness.row_diff(h), smoothness.col_diff(h)
@@ -36,7 +29,18 @@ def score(fit: Fit, problem: Problem, measure: bool) -> Result:
             "row_diff_se": rows.standard_error,
             "col_diff_se": columns.standard_error,
         }
-    return Result(fit.best_epoch, fit.seconds, by_distance, scores)
+    return Result(fit.best_epoch, fit.seconds, result.by_distance, scores)
+
+
+def score_logits(logits: Tensor, labels: Tensor, split: Split, hops: Tensor) -> Result:
+    if not logits.isfinite().all():
+        raise NotFinite
+    scores: Scores = {}
+    for part, nodes in split._asdict().items():
+        scores |= part_scores(part, logits[nodes], labels[nodes])
+    distance, right = hops[split.test] + 1, logits[split.test].argmax(1) == labels[split.test]
+    counts = torch.bincount(distance), torch.bincount(distance[right], minlength=int(distance.max()) + 1)
+    return Result(0, 0.0, [(d - 1, n, k) for d, (n, k) in enumerate(torch.stack(counts, 1).tolist()) if n], scores)
 
 
 def guessing(labels: Tensor, split: Split) -> Scores:
@@ -44,11 +48,11 @@ def guessing(labels: Tensor, split: Split) -> Scores:
     scores: Scores = {}
     for part, nodes in split._asdict().items():
         logits = torch.bincount(labels[nodes]).clamp(min=1e-9).log()
-        scores |= _scores(part, logits.expand(len(nodes), -1), labels[nodes])
+        scores |= part_scores(part, logits.expand(len(nodes), -1), labels[nodes])
     return scores
 
 
-def _scores(part: str, logits: Tensor, labels: Tensor) -> Scores:
+def part_scores(part: str, logits: Tensor, labels: Tensor) -> Scores:
     alike = bool((labels == labels[0]).all())
     return {
         f"{part}_{name}": None if alike and metric.needs_two_classes else float(compute(metric, logits, labels))

@@ -114,7 +114,7 @@ def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_featu
         ("--nonsense", "unrecognized"),
         ("model.hidden=3", "model.hidden is not a key"),
         ("model=gat model.hidden=0", "model.hidden=0 is not a whole number from 1"),
-        ("model=gcn model.jumping_knowledge=sum", "not one of cat, max, lstm, null"),
+        ("model=gcn model.jumping_knowledge=sum", "not one of cat, max, lstm"),
         ("impute=pcfi impute.alpha=90", "write impute.alpha=0.9"),
         ("dataset.num_nodes=1.5", "dataset.num_nodes=1.5 is not a whole number"),
         ("dataset.fractions=[0.9,0.2]", "leave room for test nodes"),
@@ -141,7 +141,7 @@ def test_bad_input_in_any_job_is_refused_before_anything_is_written(run, monkeyp
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")))
 def test_every_preset_runs_when_narrowed(run, name):
-    narrow = ["method=sgc,sgc_pairnorm"] if "leaderboard" in name else []
+    narrow = ["method=sgc,sgc_pairnorm"] if "leaderboard" in name or name == "auto" else []
     trials = run(
         f"experiment={name}", "dataset=synthetic", "depth=2", "seed=0", "missing_rate=1", "train.epochs=2", *narrow
     )

@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -10,23 +12,26 @@ import pytest
 from support import ROOT, finish, start
 
 
-def run_page(name):
+def run_page(name, *more):
     shutil.copytree(ROOT / "examples", "examples")
     text = (ROOT / "docs" / name).read_text().replace("\\\n", "")
     commands = re.findall(r"^(?:cd (\S+) && )?pairnorm (.*)$", text, re.MULTILINE)
     assert commands
     for folder, command in commands:
-        code, output = finish(start(*shlex.split(command), "report.figures=false", cwd=folder or "."))
+        code, output = finish(start(*shlex.split(command), "report.figures=false", *more, cwd=folder or "."))
         assert code == 0, output
     return text
 
 
 def test_the_cold_start_walk_through():
-    run_page("cold-start.md")
+    text = run_page("cold-start.md", "train.epochs=30")
+    [command] = re.findall(r"^pairnorm-predict (.*)$", text, re.MULTILINE)
+    subprocess.run([Path(sys.executable).with_name("pairnorm-predict"), *shlex.split(command)], check=True)
     nodes = pd.read_csv("examples/cold_start/nodes.csv", dtype=str)
     predicted = pd.read_csv("outputs/cold_start/predictions.csv", dtype={"id": str})
     assert predicted.id.equals(nodes.id) and set(predicted.predicted) == set(nodes.label.dropna())
     assert predicted.features_missing.equals(nodes.age.isna())
+    pd.testing.assert_frame_equal(pd.read_csv("scores.csv", dtype={"id": str}), predicted, atol=1e-4)
 
 
 def test_the_plug_in_page():
@@ -46,7 +51,16 @@ def test_predictions_agree_with_the_chosen_trial_also_from_the_store(run, model)
     run(*sweep)
     trials = run(*sweep, "predict=true", "hydra.run.dir=run")
     predicted = pd.read_csv("run/predictions.csv", dtype=str)
-    assert list(predicted) == ["id", "predicted", "confidence", "features_missing", "split"]
+    assert list(predicted) == [
+        "id",
+        "predicted",
+        "confidence",
+        "features_missing",
+        "split",
+        "p_-5",
+        "p_=1+1",
+        "p_premium",
+    ]
     assert set(predicted.predicted) - {"premium"} == {"'=1+1", "-5"}
     right = (predicted.predicted.str.lstrip("'") == nodes.label)[predicted.split == "test"]
     depth = trials.groupby("depth").val_macro_f1.mean().idxmax()

@@ -136,11 +136,6 @@ def test_ambiguous_numbers_need_the_decimal_key():
         (NODES.replace("52000.5", "52000,5"), EDGES, r"row 2, column 7: this cell has no header"),
         ("Title\n" + NODES.replace("52000.5", "5,2,0,5"), EDGES, r"row 3 has more cells"),
         (NODES.replace("n5,a,test", "n5,a,holdout"), EDGES, r"row 6, column 'split': 'holdout'"),
-        (
-            NODES.replace("n5,a,test", "n5,c,test"),
-            EDGES,
-            r"nodes.csv, column 'label', row 6: class 'c' has no train node",
-        ),
         (NODES.replace("n4,a", ",a"), EDGES, r"row 5, column 'id': the id is empty"),
         (NODES.replace("label", "plan"), EDGES, r"no column 'label'; it has 'id', 'plan'.*dataset.label_column"),
         (NODES.replace("city", "Age"), EDGES, r"two columns named 'Age'"),
@@ -152,7 +147,7 @@ def test_ambiguous_numbers_need_the_decimal_key():
         (NODES, EDGES.replace("0.25", "-1"), r"edges.csv, row 5, column 'weight': '-1' is not a weight"),
         (NODES, EDGES + "n5,,1\n", r"edges.csv, row 8, column 'target'"),
     ],
-    ids=range(20),
+    ids=range(19),
 )
 def test_bad_tables_are_refused_with_the_place(run, nodes, edges, message):
     with pytest.raises(PairNormError, match=message):
@@ -167,3 +162,11 @@ def test_limits_are_refused_and_columns_can_be_steered(monkeypatch):
     monkeypatch.setattr("pairnorm_exp.data.tables.table.MAX_CELLS", 500)
     with pytest.raises(PairNormError, match="over the limit of 500 cells"):
         read(NODES * 20)
+
+
+def test_a_class_that_the_given_split_does_not_train_gets_a_warning_with_the_place(run):
+    read(NODES.replace("n5,a,test", "n5,c,test"), EDGES)
+    log = run("dataset=files", "dataset.nodes=nodes.csv", "dataset.edges=edges.csv", "dry_run=true", quiet=True).attrs[
+        "log"
+    ]
+    assert "Warning: nodes.csv, column 'label', row 6: class 'c' has no train node" in log

@@ -112,7 +112,7 @@ def load(real_data, *overrides):
 )
 def test_real_datasets_have_their_known_sizes_and_are_only_read(real_data, overrides, sizes):
     before = set(real_data.rglob("*"))
-    summary = load(real_data, *overrides.split()).summary()
+    summary = vars(load(real_data, *overrides.split()).summary("", []))
     assert tuple(summary[key] for key in ("nodes", "edges", "features", "classes", "train", "val", "test")) == sizes
     assert set(real_data.rglob("*")) == before
 

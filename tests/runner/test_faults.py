@@ -177,6 +177,7 @@ def test_ctrl_c_during_an_import_is_no_traceback():
 
 @pytest.mark.parametrize("trouble", ["signal_becomes_error", "signal_is_dropped"])
 def test_a_signal_that_a_library_swallows_still_interrupts(run, trouble):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
     with pytest.raises(KeyboardInterrupt):
         run(*TROUBLED, "seed=0", f"+model.trouble={trouble}")
     assert results().status.tolist() == ["ok", "ok", "unfinished", "unfinished"]
@@ -206,7 +207,7 @@ def test_a_random_transform_gives_the_same_data_every_time(run):
 
 
 def test_the_kernels_run_where_no_cache_can_be_written():
-    script = "from pairnorm_exp.kernels import cache, masks; print(cache._FOLDER, masks.keeps(1, 2, 0))"
+    script = "from pairnorm_exp.kernels import cache, sparse; print(cache._FOLDER, cache.jit()(lambda: True)())"
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": "/dev/null/cache"}
     assert subprocess.check_output([sys.executable, "-c", script], env=os.environ | nowhere, text=True) == "None True\n"
 

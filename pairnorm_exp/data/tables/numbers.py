@@ -23,11 +23,12 @@ def _matches(text: pd.Series, pattern: str) -> pd.Series:
 
 
 def numeric_columns(
-    table: Table, columns: Sequence[str], decimal: str | None, missing: Sequence[str], hint: str
+    table: Table, columns: Sequence[str], decimal: str | None, missing: Sequence[str], hint: str, all_of: bool = False
 ) -> dict[str, np.ndarray]:
     """The columns in which at least half of the values are numbers, as float32 with NaN for empty cells.
 
     `hint` says what else to do about text in such a column; its {} becomes the column's name.
+    all_of: these columns are known to be numbers.
     """
     values: dict[str, np.ndarray] = {}
     texts: dict[str, tuple[pd.Series, dict[str, pd.Series]]] = {}
@@ -42,7 +43,7 @@ def numeric_columns(
         number = fits["."] | fits[","]
         if not number.all():
             infinite = _matches(text, _INFINITE)
-            if 2 * (number | infinite | _matches(text, _WITH_UNIT)).sum() < len(text):
+            if not all_of and 2 * (number | infinite | _matches(text, _WITH_UNIT)).sum() < len(text):
                 continue
             table.refuse(infinite, column, "{} is infinite. Give a finite number, or leave the cell empty.")
             table.refuse(

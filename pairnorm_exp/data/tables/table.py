@@ -21,6 +21,8 @@ MAX_CHARACTERS = 2**30  # after decompression
 _HEADER_WITHIN = 50  # lines
 _SEPARATORS = (",", ";", "\t", "|", " ")
 
+Source = Any  # a path, or a DataFrame
+
 
 def canonical(name: Any) -> str:
     """Column names match whatever their case and spacing."""
@@ -63,10 +65,13 @@ def _no_column(path: Path, name: str, key: str, columns: list[str]) -> DataError
     return DataError(f"{path} has no column {name!r}; it has {seen}. Add a header row, or set dataset.{key}.")
 
 
-def read_table(path: Path, required: Mapping[str, str], separator: str | None, encoding: str) -> Table:
+def read_table(source: Source, required: Mapping[str, str], separator: str | None, encoding: str) -> Table:
     """required: the names that mark the header row, by the config key that sets each."""
+    path = Path("the DataFrame") if isinstance(source, pd.DataFrame) else Path(source).expanduser()
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
+        if isinstance(source, pd.DataFrame):
+            cells, separator = _from_frame(source.copy()), None
+        elif path.suffix.lower() in (".parquet", ".pq"):
             cells, separator = _read_parquet(path), None
         elif path.suffix.lower() == ".npz":
             raise DataError(f"{path} is not a table. Write dataset=npz dataset.path={path}.")
@@ -109,7 +114,10 @@ def _check_size(path: Path, rows: int, columns: int, characters: int = 0) -> Non
 def _read_parquet(path: Path) -> pd.DataFrame:
     shape = pyarrow.parquet.read_metadata(path)
     _check_size(path, shape.num_rows, shape.num_columns)
-    cells = pd.read_parquet(path, dtype_backend="numpy_nullable")
+    return _from_frame(pd.read_parquet(path, dtype_backend="numpy_nullable"))
+
+
+def _from_frame(cells: pd.DataFrame) -> pd.DataFrame:
     cells = cells.reset_index(drop=cells.index.name is None or cells.index.name in cells)
     for column in cells:
         if not pd.api.types.is_numeric_dtype(cells[column]) or pd.api.types.is_bool_dtype(cells[column]):

@@ -2,14 +2,14 @@
 
 import torch
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
 
 from ...data import Graph
 from ...plan.config import Training
 from ...plan.trial import Trial
 from ...plan.values import Share
-from ..interface import Cost, Fit, Shape
-from .logistic import logistic_regression, with_known_labels
+from ..interface import Cost, Fit, Shape, State
+from .logistic import Linear, logistic_regression, with_known_labels
 
 
 class LabelPropagation(nn.Module):
@@ -22,12 +22,15 @@ class LabelPropagation(nn.Module):
         self.depth, self.alpha = depth, alpha
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
+        return Fit(self.predict({}, graph), 0, state={})
+
+    def predict(self, state: State, graph: Graph) -> Tensor:
         from torch_geometric.nn import LabelPropagation
 
         known = with_known_labels(graph.x.new_zeros(graph.num_nodes, graph.num_classes), graph)
         weights = graph.edge_weight / graph.degree[graph.edge_index].sqrt().prod(0)
         beliefs = LabelPropagation(self.depth, self.alpha)(known, graph.edge_index, edge_weight=weights)
-        return Fit((F.normalize(beliefs, p=1, eps=1e-30) + 1e-6).log(), 0)
+        return (F.normalize(beliefs, p=1, eps=1e-30) + 1e-6).log()
 
     def cost(self, shape: Shape, trial: Trial) -> Cost:
         return Cost(0.02 + trial.depth * shape.entries * shape.classes * 4e-9, 12 * shape.entries * shape.classes)
@@ -48,14 +51,23 @@ class IterativeClassification(nn.Module):
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
         seen = graph.x[graph.train]
         # One penalty serves features and counts, so a typical non-zero feature is brought to 1.
-        x = graph.x / (seen.square().sum() / seen.count_nonzero()).sqrt().nan_to_num(1)
-        logits, relational = logistic_regression(x, graph)(x), None
+        unit = (seen.square().sum() / seen.count_nonzero()).sqrt().nan_to_num(1)
+        x = graph.x / unit
+        local = logistic_regression(x, graph)
+        relational = logistic_regression(self._with_counts(x, local(x), graph), graph) if self.depth else local
+        state = {"unit": unit, "w0": local.weight, "b0": local.bias, "w1": relational.weight, "b1": relational.bias}
+        return Fit(self.predict(state, graph), 0, state=state)
+
+    def predict(self, state: State, graph: Graph) -> Tensor:
+        x = graph.x / state["unit"]
+        logits = Linear(state["w0"], state["b0"])(x)
         for _ in range(self.depth):
-            labels = with_known_labels(F.one_hot(logits.argmax(1), graph.num_classes).to(x), graph)
-            both = torch.cat([x, graph.links.multiply(labels)], 1)
-            relational = relational or logistic_regression(both, graph)
-            logits = relational(both)
-        return Fit(logits, 0)
+            logits = Linear(state["w1"], state["b1"])(self._with_counts(x, logits, graph))
+        return logits
+
+    def _with_counts(self, x: Tensor, logits: Tensor, graph: Graph) -> Tensor:
+        labels = with_known_labels(F.one_hot(logits.argmax(1), graph.num_classes).to(x), graph)
+        return torch.cat([x, graph.links.multiply(labels)], 1)
 
     def cost(self, shape: Shape, trial: Trial) -> Cost:
         cells = shape.nodes * shape.features

@@ -1,5 +1,6 @@
 """Deep Graph Infomax (Veličković et al., 2019), then a linear head."""
 
+import copy
 import math
 from itertools import pairwise
 
@@ -12,8 +13,8 @@ from ...nn.functional import input_dropout
 from ...nn.models import NormFactory, check_depth, no_norm
 from ...plan.config import Training
 from ...plan.values import Size
-from ..interface import Fit, NotFinite
-from .logistic import logistic_regression
+from ..interface import Fit, NotFinite, State
+from .logistic import Linear, logistic_regression
 
 
 class _Encoder(nn.Module):
@@ -64,10 +65,17 @@ class DGI(nn.Module):
                 raise NotFinite
             if loss.item() < best:
                 best, best_epoch, h = loss.item(), epoch, real.detach()
+                weights = copy.deepcopy(self.infomax.encoder.state_dict())
             if epoch - best_epoch == settings.patience:
                 break
             loss.backward()
             optimizer.step()
         # The paper's head has no penalty. At unit size ours hardly bites, whatever the features' scale.
-        unit = h / h.std().clamp(min=1e-12)
-        return Fit(logistic_regression(unit, graph)(unit), best_epoch, h)
+        size = h.std().clamp(min=1e-12)
+        head = logistic_regression(h / size, graph)
+        state = weights | {"head.weight": head.weight / size, "head.bias": head.bias}
+        return Fit(head(h / size), best_epoch, h, state=state)
+
+    def predict(self, state: State, graph: Graph) -> Tensor:
+        self.infomax.encoder.load_state_dict({name: one for name, one in state.items() if not name.startswith("head.")})
+        return Linear(state["head.weight"], state["head.bias"])(self.infomax.encoder(graph, None))

@@ -13,7 +13,8 @@ from ...nn.functional import Features, input_dropout
 from ...nn.models import GCN, NormFactory, no_norm
 from ...plan.config import Training
 from ...plan.values import BelowOne, Positive, Size
-from ..interface import Fit, NotFinite
+from .. import layered
+from ..interface import Fit, NotFinite, State
 from ..metrics import validation_score
 from .logistic import with_known_labels
 
@@ -92,5 +93,8 @@ class GMNN(nn.Module):
             for latest in epochs(self.q, for_q, graph.x, with_known_labels(taught.softmax(1), graph), slice(None)):
                 epoch += 1
                 if score(latest) > top:
-                    top, best = score(latest), Fit(latest, epoch)
+                    top, best = score(latest), Fit(latest, epoch, state=copy.deepcopy(self.q.state_dict()))
         return best
+
+    def predict(self, state: State, graph: Graph) -> Tensor:
+        return layered.predict(self.q, state, graph)

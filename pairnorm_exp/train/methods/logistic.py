@@ -1,6 +1,6 @@
 """The linear classifier that the classic baselines end in."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,8 +9,16 @@ from torch import Tensor
 from ...data import Graph
 
 
-def logistic_regression(x: Tensor, graph: Graph) -> Callable[[Tensor], Tensor]:
-    """Minimizes Σ cross-entropy + ½‖W‖² on the train nodes (C = 1), and returns features → logits."""
+class Linear(NamedTuple):
+    weight: Tensor
+    bias: Tensor
+
+    def __call__(self, features: Tensor) -> Tensor:
+        return features @ self.weight + self.bias
+
+
+def logistic_regression(x: Tensor, graph: Graph) -> Linear:
+    """Minimizes Σ cross-entropy + ½‖W‖² on the train nodes (C = 1)."""
     rows, labels = x[graph.train].detach(), graph.y[graph.train]
     weight = rows.new_zeros(x.shape[1], graph.num_classes, requires_grad=True)
     bias = rows.new_zeros(graph.num_classes, requires_grad=True)
@@ -23,7 +31,7 @@ def logistic_regression(x: Tensor, graph: Graph) -> Callable[[Tensor], Tensor]:
         return loss
 
     optimizer.step(objective)
-    return lambda features: features @ weight.detach() + bias.detach()
+    return Linear(weight.detach(), bias.detach())
 
 
 def with_known_labels(beliefs: Tensor, graph: Graph) -> Tensor:

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: label_gnn
+  - override /norm: none

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: trees
+  - override /norm: none

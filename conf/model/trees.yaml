@@ -1,0 +1,9 @@
+# @package _global_
+# LightGBM on propagated features and labels. depth is how far the labels are spread.
+model:
+  _target_: pairnorm_exp.train.methods.trees.Trees
+  ignores: [norm, impute]
+depth: 16
+train:
+  lr: 0.03
+  patience: 60

@@ -1,0 +1,124 @@
+"""A saved model and a graph → predictions, with no training."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ..data import Graph
+from ..data.dataset import Dataset, overflows, undirected
+from ..data.files import read_like
+from ..data.geometric import from_geometric
+from ..data.prepare import scale_and_fill
+from ..data.tables.table import Source
+from ..errors import ConfigError, DataError, Overflow, PairNormError
+from ..plan.trial import Trial, uses_features
+from ..store.model import PYTHON, Description, SavedModel, model_folder, read_model
+from ..train import trainer_for
+from ..train.build import build_model, seeded
+from ..train.ensemble import Mixture
+from ..train.interface import State
+from ..train.machine import computing
+from .predictions import predictions_table
+from .progress import warn
+
+_READING = [f"{one}_column" for one in ("id", "label", "source", "target", "weight")] + [
+    "separator",
+    "decimal",
+    "encoding",
+]
+
+
+def member_logits(trial: Trial, state: State, graph: Graph) -> Tensor:
+    with seeded(trial.inputs.seed), torch.no_grad():
+        model = build_model(trial, graph.x.shape[1], graph.num_classes)
+        return trainer_for(model).predict(model, state, graph)
+
+
+def predict(
+    folder: Path, nodes: Source, edges: Source, data: Any, all_labels: bool, reading: Mapping[str, Any]
+) -> pd.DataFrame:
+    """reading: keys of `dataset=files` that differ for these tables."""
+    folder = model_folder(folder)
+    model = read_model(folder)
+    dataset = _read(model.description, nodes, edges, data, reading)
+    ids = pd.Index(dataset.ids or map(str, range(len(dataset.x))))
+    before = torch.tensor(pd.Index(model.nodes.ids).get_indexer(ids))  # each node's old number, or -1
+    parts = np.array([*model.nodes.parts, "unlabelled"], object)[before]
+    known, notes = dataset.y.clone(), list(dataset.notes)
+    if dataset.label_rows is None:
+        known = torch.tensor([*model.nodes.labels, -1])[before]
+        notes.append(f"There is no label column, so the labels of {(known >= 0).sum():,} train nodes are the model's.")
+    parts[(parts == "unlabelled") & (known >= 0).numpy()] = "labelled"
+    if not all_labels:
+        known[torch.from_numpy(~np.isin(parts, ("train", "labelled")))] = -1
+    new = int((before < 0).sum())
+    warn("\n  ".join([f"{len(ids):,} nodes, {new:,} of them new; {(known >= 0).sum():,} labels are known.", *notes]))
+
+    # Old nodes keep their order and new ones are sorted, so that the order of the rows changes nothing.
+    by_name = torch.from_numpy(ids.argsort())
+    order = by_name[before.where(before >= 0, len(model.nodes.ids))[by_name].argsort(stable=True)]
+    place = order.argsort()
+    ends = place[dataset.edge_index].numpy()
+    links = undirected(ends[0], ends[1], dataset.edge_weight.numpy(), len(ids))
+    train, classes = (known[order] >= 0).nonzero().flatten(), model.description.classes
+    with computing(None), _importing_from(folder / PYTHON):
+        logits = _logits(model, Graph(dataset.x[order], *links, known[order], train, train[:0], len(classes)))[place]
+    return predictions_table(dataset.ids, classes, logits, ~dataset.x.isnan().all(1), parts.tolist())
+
+
+def _read(model: Description, nodes: Source, edges: Source, data: Any, reading: Mapping[str, Any]) -> Dataset:
+    if (data is None) == (nodes is None) or (nodes is None) != (edges is None):
+        raise ConfigError("Give the nodes and the edges, or else data=.")
+    if data is not None:
+        dataset = from_geometric(data, "data", model.classes)
+        if dataset.x.shape[1] != model.features:
+            raise DataError(f"data has {dataset.x.shape[1]} features, and the model reads {model.features}.")
+        return dataset
+    if model.layout is None:
+        raise ConfigError("This model was not trained on tables. In Python, write load_run(DIR).predict(data=data).")
+    for key in reading.keys() - set(_READING):
+        raise ConfigError(f"dataset.{key} cannot change for a trained model. Allowed: {', '.join(_READING)}.")
+    if reading.get("decimal") not in (None, ".", ","):
+        raise ConfigError(f"dataset.decimal={reading['decimal']} is not one of '.' and ','.")
+    layout = replace(model.layout, options=model.layout.options | dict(reading))
+    return read_like(layout, model.classes, nodes, edges)
+
+
+def _logits(model: SavedModel, raw: Graph) -> Tensor:
+    description, observed, members = model.description, ~raw.x.isnan(), []
+    for trial, scaler, state in zip(description.members, model.scalers, model.states, strict=True):
+        try:
+            graph, _ = scale_and_fill(
+                replace(raw, normalization=trial.inputs.adjacency), observed, trial.inputs, scaler
+            )
+            members.append(member_logits(trial, state, graph))
+            if (uses_features(trial.model) and overflows(graph.x)) or not members[-1].isfinite().all():
+                raise Overflow
+        except Overflow as error:
+            raise DataError("Some features are so large that they overflow float32. Check their units.") from error
+        except PairNormError:
+            raise
+        except Exception as error:  # a plug-in may be tied to the size of its graph, say
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            raise DataError(f"model={trial.model.name} cannot score this graph ({cause}).") from error
+    if description.mixture is None:
+        return description.sharpness * members[0].double()
+    mixture = Mixture(**{name: torch.tensor(rows, dtype=torch.float64) for name, rows in description.mixture.items()})
+    return description.sharpness * mixture(torch.stack(members)).double()
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
