@@ -83,6 +83,10 @@ class Composer:
         from ..plan.job import Job
 
         cfg = self.load_job(lines)
+        first = self.load_job(self.space.first).hydra
+        for node in ("launcher", "sweeper", "callbacks"):
+            if OmegaConf.to_container(cfg.hydra[node]) != OmegaConf.to_container(first[node]):
+                raise ConfigError(f"hydra.{node} differs between the jobs of this sweep. Run one command for each.")
         if self.data_given:
             cfg.dataset._target_ = "torch_geometric.data.Data"
         HydraConfig.instance().set_config(cfg)  # for ${hydra:...}

@@ -1,5 +1,6 @@
 """Full-batch training of any `model(x, graph)`, one trial at a time."""
 
+import copy
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -52,6 +53,7 @@ def fit_module(
 
     # The bookkeeping stays on the device, so that a GPU is never waited for between epochs.
     best: dict[str, Tensor] = {}
+    state: State | None = None
     best_score = torch.tensor(-torch.inf, dtype=torch.float64, device=x.device)
     best_epoch = torch.tensor(0, device=x.device)
     running, broken = torch.tensor(True, device=x.device), torch.tensor(False, device=x.device)
@@ -67,13 +69,13 @@ def fit_module(
             if resources.keep_representation:
                 seen = head_input.get("value", now["logits"])
                 now["representation"] = seen if isinstance(seen, Tensor) else x
-            if resources.keep_state:
-                now |= {f".{name}": one for name, one in model.state_dict().items() if isinstance(one, Tensor)}
             val_logits = now["logits"][graph.val]
             broken |= running & ~(loss + val_logits.sum()).isfinite()
             score = validation_score(select_by, val_logits, val_labels)
             better = running & (score > best_score)
             best = {name: new.where(better, best.get(name, new)) for name, new in now.items()}
+            if resources.keep_state and better:
+                state = copy.deepcopy(model.state_dict())
             best_score, best_epoch = score.where(better, best_score), best_epoch.masked_fill(better, epoch)
             if settings.patience is not None:
                 running &= epoch - best_epoch < settings.patience
@@ -83,7 +85,8 @@ def fit_module(
         raise NotFinite
     if not all(state["exp_avg_sq"].isfinite().all() for state in optimizer.state.values()):
         raise Overflow
-    state = {name[1:]: one for name, one in best.items() if name[0] == "."} if resources.keep_state else None
+    if state and not all(isinstance(one, Tensor) for one in state.values()):
+        state = None  # it would take a pickle
     return Fit(best["logits"], int(best_epoch), best.get("representation"), state=state)
 
 

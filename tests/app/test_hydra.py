@@ -168,3 +168,13 @@ def test_run_takes_a_dict_and_can_be_quiet(run, capfd):
     trials = pairnorm_exp.run(options | {"hydra.run.dir": Path("a, b")}, quiet=True)
     assert capfd.readouterr() == ("", "") and "8 to compute" in trials.attrs["log"] and Path("a, b").is_dir()
     assert trials.equals(run(*SMALL, *QUICK, "norm=none,pairnorm", "missing_rate=0,1", "depth=[1,2]"))
+
+
+def test_swept_options_that_bring_sweeps_of_their_own_are_refused(run):
+    Path("mine/study").mkdir(parents=True)
+    for name in "ab":
+        Path(f"mine/study/{name}.yaml").write_text(
+            f"# @package _global_\nhydra: {{sweeper: {{params: {{seed: '0,{ord(name)}'}}}}}}"
+        )
+    with pytest.raises(PairNormError, match=r"hydra\.sweeper differs"):
+        run("+study=a,b", "-cd", "mine")
