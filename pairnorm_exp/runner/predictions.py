@@ -20,7 +20,7 @@ def predictions_table(
     ids: Sequence[str] | None, classes: Sequence[str], logits: Tensor, has_features: Tensor, parts: Sequence[str]
 ) -> pd.DataFrame:
     """logits: calibrated."""
-    p = logits.double().softmax(1).numpy().round(6)
+    p = logits.double().softmax(1).float().numpy()  # not rounded: small probabilities still rank the nodes
     table = {
         "id": range(len(logits)) if ids is None else ids,
         "predicted": [classes[c] for c in logits.argmax(1).tolist()],

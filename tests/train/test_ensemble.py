@@ -33,9 +33,13 @@ def test_the_ensemble_finds_the_member_that_knows():
 
 
 def test_cross_fitting_keeps_an_ensemble_of_noise_from_winning():
-    members, labels = torch.randn(30, 90, 3), torch.arange(90) % 3
-    mixture, unseen = combine(members, labels, "val_loss")
-    assert loss(mixture(members), labels) < math.log(3) - 0.02 < math.log(3) < loss(unseen, labels)
+    losses = []
+    for _ in range(4):
+        members, labels = torch.randn(15, 30, 3), torch.arange(30) % 3
+        mixture, unseen = combine(members, labels, "val_loss")
+        losses.append([loss(mixture(members), labels), loss(unseen, labels)])
+    fitted, cross_fitted = torch.tensor(losses).mean(0)
+    assert fitted + 0.05 < math.log(3) < cross_fitted + 0.01
 
 
 @given(st.integers(0, 99))
