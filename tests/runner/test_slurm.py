@@ -81,4 +81,5 @@ def test_a_timeout_of_plain_submitit_fails_no_trial():
 def test_predictions_are_trained_on_the_cluster():
     process = start(*SMALL, *QUICK, "model._target_=troubled.Model", "depth=1", "predict=true", *SLURM)
     assert finish(process)[0] == 0 and Path("run/predictions.csv").exists()
-    assert str(process.pid) not in Path("started.txt").read_text().split()
+    *trained, checked = Path("started.txt").read_text().split()[1::2]  # the saved model is tried once, on the CPU
+    assert len(trained) == 2 and str(process.pid) == checked and checked not in trained
