@@ -70,7 +70,7 @@ class Invocation:
 
         print(describe_data(self.planner.summaries), work or describe_work(planned, self.engine), sep="\n", flush=True)
         changes = self.original.changes(planned) if self.original and not self.searcher else ()
-        for line in (*remarks(planned, self.composer.space.swept), *changes):
+        for line in (*remarks(planned, self.composer.space.swept, self.engine.local), *changes):
             warn(line)
         if planned[0].job.names["dataset"] == "files" and not planned[0].job.config.ensemble:
             print("For the best predictions on your own tables, add experiment=auto.", flush=True)

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ..plan.records import Assessment
-from ..select.cells import Cell, groups
+from ..select.cells import Cell, groups, rank
 from ..select.results import Results
 from .assessment_figure import draw_assessment
 from .naming import label, missing_text, panels, percent
@@ -35,6 +35,7 @@ _STYLE: Any = {
     "pdf.fonttype": 42,
     "text.parse_math": False,  # names may hold a $
 }
+_MOST_LINES = 40
 _SMOOTHNESS = {
     "test_loss": "loss (dotted: train, dashed: val)",
     "test_acc": "accuracy (dotted: train, dashed: val)",
@@ -82,8 +83,13 @@ def _method(cell: Cell) -> dict[str, Any]:
 
 class _Drawing:
     def __init__(self, results: Results, styles: dict[str, Any], panel: str, cells: list[Cell]) -> None:
-        self.results, self.styles, self.panel = results, styles, panel
-        self.cells = [cell for cell in cells if len(cell.chosen)]
+        finished = [cell for cell in cells if len(cell.chosen)]
+        names = list(dict.fromkeys(label(_method(c), results) for c in sorted(finished, key=lambda c: rank(c.chosen))))
+        self.results, self.styles = results, {name: styles[name] for name in styles if name in names[:_MOST_LINES]}
+        self.panel = panel + (
+            f", the {_MOST_LINES} best of {len(names):,} by validation" if names[_MOST_LINES:] else ""
+        )
+        self.cells = [cell for cell in finished if label(_method(cell), results) in self.styles]
         self.missing = {cell.rate: missing_text(cell) for cell in self.cells}
         self.rates = sorted(self.missing)
 

@@ -22,7 +22,7 @@ from ..store.disk import writing_to
 from ..store.entries import Store
 from ..store.fits import Fits, Kept
 from ..store.runfolder import Journal, Records
-from ..train.forecast import GIB, forecast
+from ..train.forecast import forecast
 from ..train.interface import Fit, Resources
 from ..train.machine import computing, environment, resolve_device
 from ..train.scoring import score
@@ -61,7 +61,7 @@ def fits(
     config: Config, dataset: Dataset, trials: list[Trial], threads: int, keep: bool = False
 ) -> Generator[tuple[Trial, tuple[Fit, Problem] | Exception], None, None]:
     expected = forecast(config, dataset, trials)
-    resources = Resources(threads, config.memory_gb * GIB - expected.resident, config.measure, keep)
+    resources = Resources(threads, expected.room, config.measure, keep)
     for inputs, group in groupby(trials, lambda trial: trial.inputs):
         waiting = dict.fromkeys(group)
         try:

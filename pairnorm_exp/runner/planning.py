@@ -12,7 +12,7 @@ from ..plan.trial import Trial, plan
 from ..store.entries import Store
 from ..store.fits import Fits
 from ..train.forecast import Forecast, forecast
-from ..train.machine import resolve_device
+from ..train.machine import NO_GPU, gpu_obstacle, resolve_device
 from ..train.scoring import guessing
 from .datasets import Datasets
 from .progress import warn
@@ -87,7 +87,7 @@ class Planner:
             )
         overflows = config.dataset.feature_norm == "none" and dataset.too_large
         trials = plan(config, dataset.fingerprint, len(dataset.splits), overflows)
-        return Part(job, data, trials, forecast(config, dataset, trials))
+        return Part(job, data, trials, forecast(config, dataset, trials, self.local))
 
 
 def awaited(
@@ -109,9 +109,11 @@ def awaited(
     return work
 
 
-def remarks(planned: Sequence[Planned], swept: Sequence[str]) -> Iterator[str]:
+def remarks(planned: Sequence[Planned], swept: Sequence[str], local: bool) -> Iterator[str]:
     """What the user may not expect of this plan."""
     parts = [part for one in planned for part in one.parts]
+    if local and any(one.job.config.device == "auto" for one in planned) and gpu_obstacle() not in (None, NO_GPU):
+        yield f"Warning: {gpu_obstacle()}, so this runs on the CPU. Install a build of torch for this GPU."
     for key in dict.fromkeys([*swept, SPLIT_SEED]):
         # The trials at each value of the key, for each setting of everything else.
         outcomes: dict[str, dict[str, frozenset[str]]] = {}

@@ -14,6 +14,7 @@ from ..plan.trial import NO_IMPUTATION, Trial
 from . import trainer_for
 from .build import build_model, check_arguments, seeded
 from .interface import Shape, Trainer
+from .machine import free_gpu_memory, resolve_device
 
 GIB = 2**30
 _LIBRARIES = 0.6 * GIB  # torch, torch_geometric, numba and matplotlib, once imported
@@ -22,12 +23,15 @@ _LIBRARIES = 0.6 * GIB  # torch, torch_geometric, numba and matplotlib, once imp
 class Forecast(NamedTuple):
     trainer: Trainer
     core_seconds: dict[str, float]  # by trial key
-    resident: float  # bytes held while the trainer runs
+    room: float  # bytes that the trainer may take
     peak: float
 
 
-def forecast(config: Config, dataset: Dataset, trials: list[Trial]) -> Forecast:
-    """Also refuses arguments that the model or norm does not take, and a job over the memory budget."""
+def forecast(config: Config, dataset: Dataset, trials: list[Trial], here: bool = True) -> Forecast:
+    """Also refuses arguments that the model or norm does not take, and a job over the memory budget.
+
+    here: whether the job runs on this machine, so that its GPU is the one to ask.
+    """
     fills = trials[0].inputs.impute != NO_IMPUTATION and (config.missing_rate > 0 or dataset.has_gaps)
     (nodes, features), split = dataset.x.shape, dataset.splits[0]
     cells = nodes * features
@@ -44,12 +48,23 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial]) -> Forecast:
     resident = _LIBRARIES + 9 * cells + 110 * entries + (70 * nonzeros if nonzeros < cells else 0)
     extra = 8 * cells if config.measure else 0
     peak = resident + max(max(cost.memory for cost in costs.values()) + extra, (24 if fills else 2) * cells)
+    job = f"dataset={config.dataset.loader.name} model={config.model.name} depth={max(config.depth)}"
     if peak > config.memory_gb * GIB:
         raise TooLarge(
-            f"dataset={config.dataset.loader.name} model={config.model.name} depth={max(config.depth)} needs about "
-            f"{peak / GIB:.1f} GiB, and memory_gb={config.memory_gb:g}. Raise memory_gb, or use a smaller model."
+            f"{job} needs about {peak / GIB:.1f} GiB, and memory_gb={config.memory_gb:g}. "
+            "Raise memory_gb, or use a smaller model."
         )
-    return Forecast(trainer, {key: cost.core_seconds for key, cost in costs.items()}, resident, peak)
+    room = config.memory_gb * GIB - resident
+    if here and resolve_device(config.device).type == "cuda":
+        free, graph = free_gpu_memory(), 5 * cells + 100 * entries
+        needed = graph + extra + max(cost.gpu_memory or cost.memory for cost in costs.values())
+        if needed > free:
+            raise TooLarge(
+                f"{job} needs about {needed / GIB:.1f} GiB on the GPU, which has {free / GIB:.1f} GiB free. "
+                "Use a smaller model, or device=cpu."
+            )
+        room = min(room, free - graph)
+    return Forecast(trainer, {key: cost.core_seconds for key, cost in costs.items()}, room, peak)
 
 
 def _sample(trial: Trial, shape: Shape) -> nn.Module:

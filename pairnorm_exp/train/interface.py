@@ -60,6 +60,7 @@ class Cost(NamedTuple):
 
     core_seconds: float
     memory: float  # bytes beyond the libraries and the graph
+    gpu_memory: float | None = None  # likewise on the plain torch path, where that needs more
 
 
 Outcomes = Generator[tuple[Trial, Fit | Exception], None, None]

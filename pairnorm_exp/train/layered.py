@@ -107,4 +107,9 @@ def cost(shape: Shape, trial: Trial, sample: nn.Module) -> Cost:
         shape.nonzeros * 4, shape.nodes * shape.features
     )
     weights = 4 * width * (shape.features + width * trial.depth) if "hidden" in options else 0
-    return Cost(epochs * (1e-3 + first + max(trial.depth - 1.5, 0) * per_layer), 4 * (saved + weights))
+    # Without kernels, autograd keeps each step between two layers and, under attention, two rows per edge. A dropout
+    # mask passes through three tensors of 64-bit numbers.
+    per_edge = (2 * width + 8 * options["heads"]) if isinstance(options.get("heads"), int) else 0
+    plain = trial.depth * (5 * shape.nodes * width + shape.entries * per_edge) + 8 * shape.nodes * shape.features
+    seconds = epochs * (1e-3 + first + max(trial.depth - 1.5, 0) * per_layer)
+    return Cost(seconds, 4 * (saved + weights), 4 * (plain + weights))

@@ -1,18 +1,44 @@
 """The device and threads that a job runs on."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
 from ..errors import ConfigError
 from ..plan.records import Environment
 
+NO_GPU = "torch finds no GPU here"
+
 
 def resolve_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise ConfigError("device=cuda, but torch finds no GPU here. Use device=cpu or device=auto.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    obstacle = None if name == "cpu" else gpu_obstacle()
+    if name == "cuda" and obstacle:
+        raise ConfigError(f"device=cuda, but {obstacle}. Use device=cpu or device=auto.")
+    return torch.device("cpu" if name == "cpu" or obstacle else "cuda")
+
+
+def gpu_obstacle() -> str | None:
+    return _failure_on_gpu() if torch.cuda.is_available() else NO_GPU
+
+
+@cache
+def _failure_on_gpu() -> str | None:
+    """torch calls a GPU available even if it was built without kernels for it, or the GPU is taken."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ones = torch.ones(2, 2, device="cuda")
+            (ones @ ones).sum().item()
+    except Exception as error:  # the type depends on the build
+        return f"torch {torch.__version__} cannot use the GPU ({str(error).strip().splitlines()[0]})"
+    return None
+
+
+def free_gpu_memory() -> float:
+    """Bytes, with those that torch holds in reserve."""
+    return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
 
 
 @contextmanager

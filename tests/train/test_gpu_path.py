@@ -1,0 +1,64 @@
+"""What a GPU would run, and the checks before it does, without one."""
+
+import json
+
+import pytest
+import recording
+import torch
+from support import SMALL, planned
+
+from pairnorm_exp import PairNormError
+from pairnorm_exp.kernels.simd import has_kernel
+from pairnorm_exp.train import layered, machine
+from pairnorm_exp.train.build import build_model
+from pairnorm_exp.train.interface import Shape
+
+
+@pytest.fixture
+def plain_path(monkeypatch):
+    monkeypatch.setattr(has_kernel, "__code__", (lambda x: False).__code__)  # wherever it has been imported
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """torch says that there is one."""
+    if torch.cuda.is_available():
+        pytest.skip("a real GPU is here")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr(machine, "_failure_on_gpu", machine._failure_on_gpu.__wrapped__)
+
+
+@pytest.mark.parametrize("method", recording.METHODS)
+def test_the_plain_path_gives_every_methods_recorded_numbers(plain_path, method):
+    _, now = recording.retrain(method, "run")
+    assert now["numbers"] == pytest.approx(json.loads(recording.NUMBERS.read_text())[method]["numbers"], rel=0.05)
+
+
+@pytest.mark.parametrize("overrides", ["model=gcn", "model=gat", "model=gat model.heads=4 dataset.degree=30"])
+def test_the_gpu_forecast_covers_what_autograd_keeps_on_the_plain_path(plain_path, overrides):
+    problem, [trial] = planned("depth=10", "norm=pairnorm_si", *overrides.split())
+    model, kept = build_model(trial, 130, 5), {}
+
+    def note(tensor):
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        logits = model(problem.graph.x, problem.graph)
+    forecast = layered.cost(Shape.of(problem.graph), trial, model).gpu_memory
+    assert logits.requires_grad and 1 < forecast / sum(kept.values()) < 2.5
+
+
+def test_a_gpu_that_torch_cannot_use_is_noticed_at_the_start(run, gpu, monkeypatch):
+    with pytest.raises(PairNormError, match=r"device=cuda, but torch .* cannot use the GPU"):
+        run(*SMALL, "device=cuda")
+    assert "so this runs on the CPU" in run(*SMALL, "dry_run=true", quiet=True).attrs["log"]
+    assert machine.resolve_device("auto").type == "cpu"
+
+
+def test_a_job_is_checked_against_the_gpus_free_memory(run, gpu, monkeypatch):
+    monkeypatch.setattr(machine, "_failure_on_gpu", lambda: None)
+    monkeypatch.setattr("pairnorm_exp.train.forecast.free_gpu_memory", lambda: 2**26)
+    run(*SMALL, "model=gat", "depth=2", "dry_run=true")
+    with pytest.raises(PairNormError, match=r"depth=200 needs about 0\.\d GiB on the GPU, which has 0.1 GiB free"):
+        run(*SMALL, "model=gat", "depth=200", "dry_run=true")
