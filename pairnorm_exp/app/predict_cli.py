@@ -32,6 +32,8 @@ def _command() -> int:
     out = args.out.expanduser()
     if out.resolve() in (args.nodes.expanduser().resolve(), args.edges.expanduser().resolve()):
         raise ConfigError(f"--out {args.out} would overwrite an input. Choose another file.")
+    if out.suffix.lower() not in (".csv", ".parquet", ".pq"):
+        raise ConfigError(f"--out {args.out} does not end in .csv or .parquet, which are what can be written.")
     pairs = [line.removeprefix("dataset.").partition("=") for line in args.reading]
     from ..report.spreadsheet import write_table
     from .saved import load_run

@@ -52,5 +52,5 @@ def load_run(folder: str | PathLike[str]) -> Run:
     """Opens a folder that `pairnorm` or `run()` wrote, wherever it has been copied to."""
     path = Path(folder).expanduser().absolute()
     if not any((path / name).is_file() for name in ("run.json", "model.json", "model/model.json")):
-        raise DataError(f"{folder} holds no run (no run.json). Give a folder that pairnorm wrote.")
+        raise DataError(f"{folder} holds no run (no run.json or model.json). Give a folder that pairnorm wrote.")
     return Run(path)

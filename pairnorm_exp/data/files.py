@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-import pandas as pd
 import torch
 
 from ..errors import DataError
 from ..plan.records import Layout
 from ..plan.values import Count, Name, Texts
 from .dataset import PART_NAMES, Dataset, Split
-from .tables.features import encode, find_features
+from .tables.features import encode, find_features, positions
 from .tables.graph import link, some
 from .tables.numbers import numeric_columns
 from .tables.table import Source, Table, read_table
@@ -83,7 +82,12 @@ def read_like(layout: Layout, class_names: Sequence[str], nodes: Source, edges: 
         raise DataError(f"{table.path} lacks columns that the model reads: {some(absent)}. Add them, if need be empty.")
     features = [replace(feature, name=table.require(feature.name, "")) for feature in layout.features]
     id_name, label_name = table.require(options["id_column"], "id_column"), table.find(options["label_column"])
-    weight_name = edge_table.require(options["weight_column"], "weight_column") if layout.weighted else None
+    weight_name = edge_table.find(options["weight_column"] or "") if layout.weighted else None
+    if layout.weighted and not weight_name:
+        raise DataError(
+            f"{edge_table.path} has no column {options['weight_column']!r}, and the model was trained with weights. "
+            "Add them, on the same scale, or name their column with dataset.weight_column."
+        )
     notes = [*table.notes, *edge_table.notes]
     if not layout.weighted and edge_table.find(options["weight_column"] or ""):
         notes.append("The edges' weights are not used: the model was trained without any.")
@@ -94,7 +98,7 @@ def read_like(layout: Layout, class_names: Sequence[str], nodes: Source, edges: 
     y = torch.full((len(ids),), -1)
     if label_name:
         y = _labels(table, label_name, class_names, len(ids))
-        if unseen := sorted(set(table.text(label_name)) - {"", *class_names}):
+        if unseen := sorted(set(table.text(label_name)[y[: len(table.cells)].numpy() < 0]) - {""}):
             notes.append(f"Labels that the model does not know count as no label: {some(unseen)}.")
     x, rows = encode(table, features, numbers, len(ids), notes), table.cells.index.tolist() if label_name else None
     return Dataset(x, links[0], links[1], y, class_names, ids=ids, label_rows=rows, notes=notes)
@@ -129,7 +133,7 @@ def _class_names(table: Table, column: str) -> list[str]:
 
 def _labels(table: Table, column: str, names: Sequence[str], nodes: int) -> torch.Tensor:
     y = torch.full((nodes,), -1)
-    y[: len(table.cells)] = torch.tensor(pd.Index(names).get_indexer(table.text(column)))
+    y[: len(table.cells)] = torch.tensor(positions(table.text(column), names))
     return y
 
 

@@ -10,14 +10,17 @@ class Metric:
     function: str  # (logits, labels) → value; named, because it needs torch
     sign: int = 1  # 1 if higher is better, else -1
     needs_two_classes: bool = False
+    counts_decisions: bool = False  # whether it sees only the most probable class
 
 
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("acc", "accuracy", "pairnorm_exp.train.metrics.accuracy"),
+        Metric("acc", "accuracy", "pairnorm_exp.train.metrics.accuracy", counts_decisions=True),
         Metric("loss", "loss", "pairnorm_exp.train.metrics.loss", sign=-1),
-        Metric("macro_f1", "macro-F1", "pairnorm_exp.train.metrics.macro_f1", needs_two_classes=True),
+        Metric(
+            "macro_f1", "macro-F1", "pairnorm_exp.train.metrics.macro_f1", needs_two_classes=True, counts_decisions=True
+        ),
         Metric("roc_auc", "ROC-AUC", "pairnorm_exp.train.metrics.roc_auc", needs_two_classes=True),
     )
 }

@@ -101,3 +101,4 @@ class Assessment:
     positive: int | None  # with two classes the rarer, which the probabilities and the precision are of
     precision_recall: list[tuple[float, float]]
     weights: dict[str, float] = field(default_factory=dict)  # of an ensemble's members
+    cautions: list[str] = field(default_factory=list)

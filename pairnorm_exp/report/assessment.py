@@ -19,4 +19,5 @@ def assessment_lines(one: Assessment) -> list[str]:
         f"Validation chose: {one.name}" + (f" ({weights})." if weights else "."),
         f"Test {METRICS[one.metric].title}: {_number(one.score)}{interval}, on {one.nodes:,} nodes.",
         *(f"  {_number(score)}  {title}" for title, score in rows.items()),
+        *(f"Warning: {caution}" for caution in one.cautions),
     ]

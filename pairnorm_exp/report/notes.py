@@ -35,7 +35,8 @@ def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
         part, _, name = score.partition("_")
         if name in METRICS and any(cell.chosen[score].isna().any() for cell in finished):
             yield f"Warning: {score} is undefined, and left empty, where the {part} nodes are all of one class."
-    shares = {missing_text(cell): share_cut_off(cell) for cell in sorted(finished, key=lambda cell: cell.rate)}
+    with_features = [cell for cell in finished if cell.trials.own_missing.iloc[0] < 1]
+    shares = {missing_text(cell): share_cut_off(cell) for cell in sorted(with_features, key=lambda cell: cell.rate)}
     if cut_off := [f"{share:.1%} at {missing}" for missing, share in shares.items() if share]:
         yield f"Test nodes with no path to any features, which no depth helps: {', '.join(cut_off)}."
 

@@ -19,7 +19,7 @@ from ..store.assessment import write_assessment
 from ..store.fits import Fits, Kept
 from ..store.model import Description, Nodes, SavedModel, write_model
 from ..train.assessment import assess
-from ..train.calibration import fit_sharpness
+from ..train.calibration import calibrate
 from ..train.metrics import accuracy
 from .ensembles import Candidate
 from .predictions import parts_of, predictions_table
@@ -33,9 +33,9 @@ class Chosen:
     def __init__(self, candidate: Candidate, fits: Fits, dataset: Dataset) -> None:
         self.candidate, self.fits, self.dataset = candidate, fits, dataset
         self.kept, self.split = fits.need(candidate.trial.key), dataset.splits[candidate.trial.inputs.fold]
-        # A temperature changes no prediction, so the predictions still agree with the trial's result.
-        self.sharpness = fit_sharpness(self.kept.logits[self.split.val], dataset.y[self.split.val])
-        self.logits = self.sharpness * self.kept.logits.double()
+        val, metric = self.split.val, criterion(candidate.trial.select_by)
+        self.scale, self.bias = calibrate(self.kept.logits[val], dataset.y[val], metric)
+        self.logits = self.scale * self.kept.logits.double() + torch.tensor(self.bias)
 
     def write_assessment(
         self, folder: Path, cells: Sequence[Cell], candidates: Mapping[str, Candidate], records: Mapping[str, Record]
@@ -54,6 +54,8 @@ class Chosen:
         name += f", seed {trial.inputs.seed} on the first split" if any(len(cell.chosen) > 1 for cell in cells) else ""
         found: Assessment = assess(name, self.logits, self.dataset, self.split, self.kept.hops == 0, metric)
         weights = {member.name: weight for member, weight in self._members() if self.candidate.members}
+        if (self.kept.hops != 0).any() and all("graph" in member.trial.model.ignores for member, _ in self._members()):
+            found.cautions.append("This model reads no edges, so it says the same of all nodes without features.")
         write_assessment(folder, replace(found, beside=beside, weights=weights))
 
     def write_predictions(self, folder: Path, record: Record) -> None:
@@ -82,7 +84,7 @@ class Chosen:
             mixture = {name: rows[state["weights"] > 0].tolist() for name, rows in state.items()}
         trials, classes = [member.trial for member in members], list(dataset.class_names)
         description = Description(
-            self.candidate.name, classes, dataset.x.shape[1], dataset.layout, trials, mixture, self.sharpness
+            self.candidate.name, classes, dataset.x.shape[1], dataset.layout, trials, mixture, self.scale, self.bias
         )
         labels = torch.full_like(dataset.y, -1).index_copy(0, self.split.train, dataset.y[self.split.train])
         ids = list(dataset.ids or map(str, range(len(labels))))

@@ -74,8 +74,8 @@ def describe(ensembles: list[Candidate], swept: Sequence[str]) -> PlannedJob:
     return replace(planned, settings=settings | {"model.members": sorted(m.name for m in ensembles[0].members)})
 
 
-def train_ensemble(ensemble: Candidate, fits: Fits, datasets: Datasets) -> Record:
-    """Its validation nodes are scored by weights that were fitted without them."""
+def train_ensemble(ensemble: Candidate, fits: Fits, datasets: Datasets, records: Mapping[str, Record]) -> Record:
+    """Its validation nodes are scored by weights that were fitted without them. Its seconds include its members'."""
     trial, config, began = ensemble.trial, ensemble.part.job.config, time.perf_counter()
     store = Store(config.store) if config.store else None
     if store and (record := store.get(trial.key)) and fits.get(trial.key):
@@ -87,7 +87,9 @@ def train_ensemble(ensemble: Candidate, fits: Fits, datasets: Datasets) -> Recor
     logits = mixture(members)
     result = score_logits(logits.index_copy(0, split.val, unseen), dataset.y, split, kept[0].hops)
     where = environment(torch.device("cpu"), torch.get_num_threads())
-    record = Record(trial.key, "ok", replace(result, seconds=time.perf_counter() - began), where)
+    results = (records[member.trial.key].result for member in ensemble.members)
+    seconds = time.perf_counter() - began + sum(one.seconds for one in results if one)
+    record = Record(trial.key, "ok", replace(result, seconds=seconds), where)
     fits.put(trial.key, Kept(logits, kept[0].hops, torch.empty(0, 3), mixture._asdict()))
     if store:
         store.put(trial, record)

@@ -60,6 +60,14 @@ def predict(
     if not all_labels:
         known[torch.from_numpy(~np.isin(parts, ("train", "labelled")))] = -1
     new = int((before < 0).sum())
+    had = sum(label >= 0 for label in model.nodes.labels)
+    if new == len(ids):
+        notes.append(f"Warning: no id is one of the model's, such as {model.nodes.ids[0]!r}. Are they written alike?")
+    if 2 * (known >= 0).sum() < had:
+        notes.append(
+            f"Warning: the model was trained with {had:,} labels. If it reads labels, it does worse with so few: "
+            "give the old nodes' rows and labels too."
+        )
     warn("\n  ".join([f"{len(ids):,} nodes, {new:,} of them new; {(known >= 0).sum():,} labels are known.", *notes]))
 
     # Old nodes keep their order and new ones are sorted, so that the order of the rows changes nothing.
@@ -109,10 +117,10 @@ def _logits(model: SavedModel, raw: Graph) -> Tensor:
         except Exception as error:  # a plug-in may be tied to the size of its graph, say
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise DataError(f"model={trial.model.name} cannot score this graph ({cause}).") from error
-    if description.mixture is None:
-        return description.sharpness * members[0].double()
-    mixture = Mixture(**{name: torch.tensor(rows, dtype=torch.float64) for name, rows in description.mixture.items()})
-    return description.sharpness * mixture(torch.stack(members)).double()
+    logits = members[0]
+    if rows := description.mixture:
+        logits = Mixture(**{name: torch.tensor(rows[name], dtype=torch.float64) for name in rows})(torch.stack(members))
+    return description.scale * logits.double() + torch.tensor(description.bias)
 
 
 @contextmanager

@@ -162,7 +162,7 @@ class Sweep:
         candidates = {t.key: Candidate(t, part) for one in self.planned for part in one.parts for t in part.trials}
         fits = Fits(self._keep(config))
         for ensembles in plan_ensembles(read_results([self.folder]).cells, candidates) if config.ensemble else ():
-            Journal(self.folder).append(*(train_ensemble(one, fits, datasets) for one in ensembles))
+            Journal(self.folder).append(*(train_ensemble(one, fits, datasets, self.records) for one in ensembles))
             self.manifest.jobs.append(describe(ensembles, self.manifest.swept))
             write_manifest(self.folder, self.manifest)
             candidates |= {one.trial.key: one for one in ensembles}

@@ -43,7 +43,8 @@ class Description:
     layout: Layout | None
     members: list[Trial]
     mixture: dict[str, Any] | None  # an ensemble's calibration and weights, a row per member
-    sharpness: float  # the inverse temperature
+    scale: float  # these two calibrate the logits
+    bias: list[float]
     files: dict[str, str] = field(default_factory=dict)
     format: int = FORMAT
 
@@ -77,7 +78,10 @@ def model_folder(folder: Path) -> Path:
     for candidate in (folder / MODEL, folder):
         if (candidate / "model.json").is_file():
             return candidate
-    raise DataError(f"{folder} holds no saved model ({MODEL}/model.json). Train one with predict=true or save=true.")
+    raise DataError(
+        f"{folder} holds no saved model ({MODEL}/model.json). Train one with predict=true or save=true; "
+        "if that cannot save the model, it says why."
+    )
 
 
 def read_model(folder: Path) -> SavedModel:

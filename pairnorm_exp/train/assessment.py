@@ -1,6 +1,7 @@
 """The chosen model's probabilities → how it does on the test nodes."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -10,13 +11,14 @@ from ..plan.metrics import Metric
 from ..plan.records import Assessment
 from .metrics import compute
 
-_RESAMPLES, _BINS, _CURVE_POINTS = 500, 10, 200
+_RESAMPLES, _BINS, _CURVE_POINTS, _FEW = 500, 10, 200, 20
 
 
 def assess(
     name: str, logits: Tensor, dataset: Dataset, split: Split, has_features: Tensor, metric: Metric
 ) -> Assessment:
     """logits: calibrated, (nodes, classes). has_features: (nodes,) bool."""
+    cautions = list(_cautions(dataset, split, has_features))
     logits, labels, has_features = logits[split.test], dataset.y[split.test], has_features[split.test]
 
     def value(nodes: Tensor) -> float | None:
@@ -45,7 +47,17 @@ def assess(
         reliability=reliability(claims, outcomes),
         positive=positive,
         precision_recall=[] if positive is None else precision_recall(claims, outcomes),
+        cautions=cautions,
     )
+
+
+def _cautions(dataset: Dataset, split: Split, has_features: Tensor) -> Iterator[str]:
+    for nodes, part, what in ((split.val, "validation", "choice of model"), (split.test, "test", "score's interval")):
+        counts = torch.bincount(dataset.y[nodes], minlength=2)
+        if (others := int(len(nodes) - counts.max())) < _FEW:
+            yield f"Only {others} {part} nodes are outside the largest class, so the {what} is unreliable."
+    if has_features[split.test].all() and not has_features.all():
+        yield "Every test node has features, so nothing here measures the nodes without. Label some of those."
 
 
 def reliability(claims: Tensor, outcomes: Tensor) -> list[tuple[float, float, int]]:

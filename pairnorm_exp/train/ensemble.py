@@ -11,6 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..plan.metrics import criterion
 from .calibration import fit_scale_and_bias
 from .metrics import loss, validation_score
 
@@ -35,9 +36,12 @@ class Mixture(NamedTuple):
 def combine(members: Tensor, labels: Tensor, select_by: str) -> tuple[Mixture, Tensor]:
     """The mixture for these nodes, and each node's logits from a mixture that was fitted without it.
 
-    Of two ways to weigh, the one with the better cross-fitted score is taken.
+    The weights of least log loss also rank well. For a score that counts decisions, greedy selection is tried too, and
+    the way with the better cross-fitted score is taken.
     """
-    ways: list[Callable[..., Mixture]] = [_by_likelihood, partial(_greedily, select_by=select_by)]
+    ways: list[Callable[..., Mixture]] = [_by_likelihood]
+    if criterion(select_by).counts_decisions:
+        ways.append(partial(_greedily, select_by=select_by))
     tried = [(way, _cross_fitted(way, members, labels)) for way in ways]
     way, unseen = max(tried, key=lambda pair: float(validation_score(select_by, pair[1], labels)))
     return way(members, labels), unseen
@@ -52,15 +56,15 @@ def _cross_fitted(fit: Callable[..., Mixture], members: Tensor, labels: Tensor) 
     return unseen
 
 
-def _calibrate(members: Tensor, labels: Tensor, bias: bool) -> Mixture:
-    scales, biases = zip(*(fit_scale_and_bias(logits, labels, bias) for logits in _bounded(members)), strict=True)
+def _calibrate(members: Tensor, labels: Tensor, bias_prior: float | None) -> Mixture:
+    scales, biases = zip(*(fit_scale_and_bias(logits, labels, bias_prior) for logits in _bounded(members)), strict=True)
     weights = torch.full((len(members),), 1 / len(members), dtype=torch.float64)
     return Mixture(weights.new_tensor(scales), weights.new_tensor(biases), weights)
 
 
 def _by_likelihood(members: Tensor, labels: Tensor) -> Mixture:
     """The weights of least log loss, by expectation-maximization from equal ones."""
-    start = _calibrate(members, labels, bias=True)
+    start = _calibrate(members, labels, bias_prior=1.0)
     likelihood, weights = start.calibrated(members)[:, torch.arange(len(labels)), labels] + 1e-9, start.weights
     for _ in range(_STEPS):
         weights = weights * (likelihood / (weights @ likelihood)).mean(1)
@@ -70,7 +74,7 @@ def _by_likelihood(members: Tensor, labels: Tensor) -> Mixture:
 
 def _greedily(members: Tensor, labels: Tensor, select_by: str) -> Mixture:
     """Caruana et al., 2004: again and again, add the member that most improves the score. The loss breaks ties."""
-    start = _calibrate(members, labels, bias=False)
+    start = _calibrate(members, labels, bias_prior=None)
     p, picks = start.calibrated(members), torch.zeros_like(start.weights)
     for _ in range(_PICKS):
         logits = (torch.tensordot(picks, p, 1) + p).clamp(min=1e-12).log()

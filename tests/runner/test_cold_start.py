@@ -151,6 +151,27 @@ def test_every_kind_of_model_is_saved_as_it_was_at_its_best_epoch(run, overrides
     same(load_run("run").predict(data=data).astype({"id": str}), written())
 
 
+def test_labels_and_categories_match_however_a_program_writes_whole_numbers(run, capsys):
+    nodes, edges = tables()
+    nodes["label"] = nodes.label.map({"basic": "0", "family": "1", "premium": "2"})
+    nodes["channel"] = nodes.channel.map(lambda text: str(text == "shop"), na_action="ignore")
+    save(nodes, edges)
+    run(*FILES, "method=label_gnn", "predict=true")
+    nodes.assign(label=nodes.label + ".0", channel=nodes.channel.map({"True": 1.0, "False": 0.0})).to_csv("n.csv")
+    same(load_run("run").predict("n.csv", edges), written())
+    assert "Warning" not in capsys.readouterr().err
+    load_run("run").predict(nodes.assign(id="x" + nodes.id, label=None), "x" + edges)
+    assert capsys.readouterr().err.count("Warning") == 2  # no id is known, and the labels are gone
+
+
+def test_the_closing_lines_warn_of_what_they_cannot_show(run):
+    nodes, edges = tables()
+    save(nodes.assign(label=nodes.label.where(nodes.age.notna() & (nodes.index < 80))), edges)
+    run(*FILES, "method=mlp", "depth=1", "save=true")
+    cautions = " ".join(json.loads(Path("run/assessment.json").read_text())["cautions"])
+    assert all(text in cautions for text in ("choice of model", "interval", "nothing here measures", "reads no edges"))
+
+
 def test_a_plug_in_is_saved_with_its_source(run):
     Path("kept_norm.py").write_text("import torch\ndef make(width): return torch.nn.LayerNorm(width)\n")
     data = small_data()

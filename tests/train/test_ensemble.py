@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_recall_curve
 
+from pairnorm_exp.plan.metrics import METRICS
 from pairnorm_exp.train.assessment import precision_recall, reliability
-from pairnorm_exp.train.calibration import fit_sharpness
+from pairnorm_exp.train.calibration import calibrate
 from pairnorm_exp.train.ensemble import combine
 from pairnorm_exp.train.methods.quantiles import fit_knots, ranks
 from pairnorm_exp.train.metrics import loss
@@ -21,7 +22,15 @@ def drawn(nodes=4000):
 @pytest.mark.parametrize("factor", [1e-3, 0.3, 1, 20])
 def test_calibration_undoes_a_wrong_temperature(factor):
     logits, labels = drawn()
-    assert fit_sharpness(factor * logits, labels) * factor == pytest.approx(1, abs=0.07)
+    scale, bias = calibrate(factor * logits, labels, METRICS["acc"])
+    assert scale * factor == pytest.approx(1, abs=0.07) and bias == [0, 0, 0]
+
+
+def test_a_model_that_was_chosen_for_its_ranking_learns_how_rare_a_class_is():
+    labels = (torch.arange(100) < 5).long()
+    logits = 0.01 * (torch.randn(100, 2) + torch.eye(2)[labels])
+    scale, bias = calibrate(logits, labels, METRICS["roc_auc"])
+    assert (scale * logits + torch.tensor(bias)).softmax(1)[:, 1].mean() == pytest.approx(0.05, abs=0.005)
 
 
 def test_the_ensemble_finds_the_member_that_knows():

@@ -46,7 +46,7 @@ def encode(
             x[: len(table.cells), end - 1] = numbers[feature.name]
             continue
         texts = _texts(table, feature.name)
-        codes = pd.Index(feature.categories).get_indexer(texts)
+        codes = positions(texts, feature.categories)
         x[np.flatnonzero(codes >= 0), end - width : end] = codes[codes >= 0, None] == np.arange(width)
         if len(unseen := texts[codes < 0].dropna()):
             notes.append(
@@ -54,6 +54,24 @@ def encode(
                 f"their category: {some(list(unseen.unique()))}."
             )
     return torch.from_numpy(x)
+
+
+def positions(texts: pd.Series, known: Sequence[str]) -> np.ndarray:
+    """Each text's place among the known ones, or -1. Failing an exact match, 1, 1.0 and True are one, as are cases.
+
+    Which of them a file has depends on the program that wrote it, and on whether a cell is empty.
+    """
+
+    def loose(values: pd.Series) -> pd.Series:
+        plain = values.str.casefold().str.replace(r"^([+-]?\d+)\.0+$", r"\1", regex=True)
+        return plain.replace({"true": "1", "false": "0"})
+
+    codes = pd.Index(known).get_indexer(texts)
+    unmatched = (codes < 0) & texts.notna().to_numpy()
+    if unmatched.any():
+        keys = loose(pd.Series(known, dtype="string")).drop_duplicates(keep=False)
+        codes[unmatched] = np.append(keys.index, -1)[pd.Index(keys).get_indexer(loose(texts[unmatched]))]
+    return codes
 
 
 def _texts(table: Table, column: str) -> pd.Series:
