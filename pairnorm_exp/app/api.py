@@ -1,6 +1,7 @@
 """The Python entry points."""
 
 import io
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,8 @@ def run(overrides: Sequence[str] | Mapping[str, Any] = (), *, data: Any = None, 
         outcome = execute(
             list(from_mapping(overrides) if isinstance(overrides, Mapping) else map(str, overrides)), data
         )
+        for warning in outcome.report.warnings if outcome and outcome.report else ():
+            print(warning, file=sys.stderr)
     if outcome and outcome.interrupted:
         raise KeyboardInterrupt(*outcome.problems)
     if outcome and outcome.incomplete:

@@ -119,10 +119,12 @@ def _as_meant(line: str) -> str:
     single = override.value() if override and not override.is_sweep_override() else ...
     if key in RUN_DIRS and (text := single if isinstance(single, str) else value).startswith("~"):
         return f"{key}={quoted(os.path.expanduser(text))}"
+    is_file = key.startswith(("dataset.", "data_root")) and os.path.exists(os.path.expanduser(value))
+    if is_file and "${" in value:
+        return key + "=" + quoted(value.replace("${", "\\${"))
     if single is not ... and not (key == _TITLE and isinstance(single, list | dict | bool | float)):
         return line
-    is_file = key.startswith(("dataset.", "data_root")) and os.path.exists(os.path.expanduser(value))
-    if key == _TITLE or is_file:
+    if key in (_TITLE, *RUN_DIRS) or is_file:
         return f"{key}={quoted(value)}"
     if override:
         return line

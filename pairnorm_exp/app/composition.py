@@ -44,7 +44,7 @@ class Composer:
                 raise ConfigError(f"{line}: {key} cannot be swept. Run one command for each value.")
             if key in (*GROUPS, "method") and isinstance(values := override.value(), list):
                 raise ConfigError(
-                    f"{line}: {key} takes one option. To sweep, write {key}={','.join(map(str, values))}."
+                    f"{line}: {key} takes one option. To sweep, write {key}={','.join(map(str, values)) or 'A,B'}."
                 )
         self.own = [str(override.input_line) for override in given if override.is_hydra_override()]
         task = [self._without_glob(override) for override in given if not override.is_hydra_override()]
@@ -66,7 +66,10 @@ class Composer:
         if whole in self._first:
             return self._first[whole]
         with explaining(self.loader):
-            cfg = self.loader.load_configuration(self.name, list(whole), RunMode.RUN)
+            try:
+                cfg = self.loader.load_configuration(self.name, list(whole), RunMode.RUN)
+            except KeyError as error:
+                raise ConfigError(f"hydra.job.env_copy names {error}, which is not in the environment.") from error
             self._note_yaml(cfg, list(whole))
         if list(lines) == self.space.first:
             self._first[whole] = cfg

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.errors import HydraException
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from omegaconf.errors import InterpolationKeyError, MissingMandatoryValue, OmegaConfBaseException
 
 from ..errors import ConfigError
 from ..plan import GROUPS
@@ -38,10 +38,13 @@ def _explained(error: Exception, loader: ConfigLoader) -> ConfigError:
         group, _, _ = str(cause.full_key).rpartition(".")
         keys = {*map(str, cause.parent_node or ()), *([] if group else ["experiment", "method"])} - {"hydra"}
         hint = f"\nTo pass a new argument to a plug-in, write +{found[1]}=VALUE." if group in GROUPS else ""
+        hint += "\nFor a search, add hydra/sweeper=optuna." if group == "hydra.sweeper" else ""
         unknown = UnknownKey(f"{found[1]} is not a key. Allowed there: {', '.join(sorted(keys))}.{hint}")
         unknown.key = found[1]
         return unknown
+    if isinstance(error, InterpolationKeyError):
+        return ConfigError(f"{error.full_key}: {text.splitlines()[0]}. To keep ${{ as text, write \\${{.")
     if override := getattr(error, "override", None):
         return ConfigError(f"Cannot read '{override}'. Write key=value, a list as key=[1,2], and a sweep as key=1,2.")
     lines = [line.strip() for line in f"{text}\n{cause or ''}".splitlines() if line.strip()]
-    return ConfigError(" ".join(lines[:3]))
+    return ConfigError(" ".join(lines[:3]).removesuffix(":"))

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from ..errors import ConfigError
 from .process import exit_with
 
 
@@ -25,6 +26,8 @@ def _command() -> int:
     )
     args = parser.parse_args()
     out = args.out or (args.folders[0] if len(args.folders) == 1 else args.folders[0] / "combined")
+    if (out / "run.json").exists() and [folder.resolve() for folder in args.folders] != [out.resolve()]:
+        raise ConfigError(f"--out {out} is a run folder, whose own tables would be lost. Choose another.")
     from ..report import write_report
 
     print(f"{write_report(args.folders, out).text}\n", flush=True)

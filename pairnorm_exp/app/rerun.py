@@ -67,8 +67,8 @@ class Original:
             if not known & {data.fingerprint, data.source}:
                 raise DataError(
                     f"The data of dataset={name} has changed since {self.folder} was made: its fingerprint is now "
-                    f"{data.fingerprint[:16]}. Restore the data, or train on the new data without --rerun:\n"
-                    f"  {self.manifest.command}"
+                    f"{data.fingerprint[:16]}. Restore the data, or name where it is now, as in dataset.nodes=FILE. "
+                    "To train on new data, run the command that is in its report.html, into another folder."
                 )
 
     def changes(self, planned: Sequence["Planned"]) -> Iterator[str]:
@@ -100,7 +100,7 @@ def repeating(command: Command, data_given: bool) -> Iterator[tuple[Command, Ori
     if manifest.jobs[0].settings["dataset"] == "data" and not data_given:
         raise ConfigError(f"That run was given a Data object. Write run(['--rerun', {str(folder)!r}], data=...).")
     if absent := [name for name in manifest.copies if not (folder / name).is_file()]:
-        raise DataError(f"{folder} lacks its copy {absent[0]}. Restore it, or run:\n  {manifest.command}")
+        raise DataError(f"{folder} lacks its copy {absent[0]}. Restore it, or copy the whole folder again.")
     # Format 1 has only the command as it was typed.
     recorded = manifest.rerun or Rerun(shlex.split(manifest.command)[1:], os.getcwd())
     old, keys = parse_command(recorded.arguments), [key_of(line) for line in command.overrides]

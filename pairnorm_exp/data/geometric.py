@@ -33,7 +33,9 @@ def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None)
     if classes is not None:
         y = torch.tensor([*(classes.index(name) if name in classes else -1 for name in class_names), -1])[y]
         return Dataset(x, *_edges(data, nodes, source), y, classes, label_rows=None if given is None else range(nodes))
-    masks = _masks(data) if numbered is None else _masks_of(numbered, nodes, source)
+    listed = _parts(data, "idx") | _parts(data, "index")
+    masks = _parts(data, "mask") if numbered is None else _masks_of(numbered, nodes, source)
+    masks = masks or _masks_of(listed, nodes, source)
     splits, notes = _splits(masks, y, source)
     return Dataset(x, *_edges(data, nodes, source), y, class_names, splits, label_source=source, notes=notes)
 
@@ -57,8 +59,8 @@ def _edges(data: Any, nodes: int, source: str) -> tuple[Tensor, Tensor]:
     return undirected(index[0].numpy(), index[1].numpy(), weight, nodes)
 
 
-def _masks(data: Any) -> dict[str, Any]:
-    found = ((part, getattr(data, f"{name}_mask", None)) for name, part in reversed(PART_NAMES.items()))
+def _parts(data: Any, suffix: str) -> dict[str, Any]:
+    found = ((part, getattr(data, f"{name}_{suffix}", None)) for name, part in reversed(PART_NAMES.items()))
     return {part: mask for part, mask in found if mask is not None}
 
 
@@ -67,7 +69,7 @@ def _masks_of(numbered: Any, nodes: int, source: str) -> dict[str, Tensor]:
         numbers = {PART_NAMES[name]: torch.as_tensor(part).long().flatten() for name, part in numbered.items()}
         return {part: torch.zeros(nodes, dtype=torch.bool).index_fill(0, i, True) for part, i in numbers.items()}
     except (AttributeError, KeyError, IndexError, TypeError) as error:
-        raise DataError(f"{source}: get_idx_split() must give node numbers under train, valid and test.") from error
+        raise DataError(f"{source}: its split must be node numbers under the names train, valid and test.") from error
 
 
 def _splits(masks: dict[str, Any], y: Tensor, source: str) -> tuple[list[Split], list[str]]:

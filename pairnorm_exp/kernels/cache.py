@@ -1,8 +1,9 @@
 """Compiles with numba's disk cache where there can be one, one process at a time."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +27,14 @@ class _OneProcess(event.Listener):
     """
 
     def __init__(self, folder: Path) -> None:
-        self.lock = FileLock(folder / "compile.lock")
+        self._lock_of = cache(lambda process: FileLock(folder / "compile.lock"))  # a lock does not survive a fork
 
     def on_start(self, _: Any) -> None:
         with suppress(OSError, NotImplementedError):  # some cluster file systems have no locks
-            self.lock.acquire()
+            self._lock_of(os.getpid()).acquire()
 
     def on_end(self, _: Any) -> None:
-        self.lock.release()
+        self._lock_of(os.getpid()).release()
 
 
 _FOLDER = _cache_folder()

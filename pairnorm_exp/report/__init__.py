@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..select.cells import Cell
 from ..select.distances import distance_rows
 from ..select.ranking import leaderboard_rows
 from ..select.results import Results, read_results
@@ -24,8 +23,8 @@ from .tables import Table, accuracy_table, balanced_table, distance_table, paire
 class Report:
     folder: Path
     trials: pd.DataFrame
-    cells: list[Cell]
     text: str  # for a terminal
+    warnings: list[str]  # those among the text
 
 
 def write_report(folders: Sequence[Path], out: Path) -> Report:
@@ -56,7 +55,9 @@ def write_report(folders: Sequence[Path], out: Path) -> Report:
     write_whole(
         out / "report.html", render.html(results, tables, lines, {name: one["png"] for name, one in images.items()})
     )
-    return Report(out, results.trials, results.cells, render.terminal(headlines, lines))
+    warnings = [note for table in headlines for note in table.notes] + lines
+    warnings = [note for note in dict.fromkeys(warnings) if note.startswith("Warning")]
+    return Report(out, results.trials, render.terminal(headlines, lines), warnings)
 
 
 def _tables(results: Results) -> list[Table]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ..plan.metrics import METRICS
 from ..select.cells import Cell, rank
-from ..select.comparisons import Difference, at_top_of_grid, no_better_than_guessing
+from ..select.comparisons import Difference, at_top_of_grid, no_better_than_guessing, without_effect
 from ..select.distances import share_cut_off
 from ..select.results import Results
 from .naming import label, missing_text, value_text
@@ -26,8 +26,20 @@ def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
         yield f"Partial: {gaps} trials failed or are unfinished. † marks a choice among the rest; '{GAP}', none left."
         if results.damaged:
             yield f"Warning: {results.damaged} damaged lines in trials/ were left out. Run the sweep's command again."
-    for key in ("depth", "scale"):
-        if edges := [where(cell) for cell in judged if key in at_top_of_grid(cell)]:
+    if short := [where(cell) for cell in cells if cell.short]:
+        yield (
+            "Warning: candidates that were not run with all of their row's seeds and splits do not compete, in "
+            f"{', '.join(short)}. Give the joined runs the same seeds."
+        )
+    if len({frozenset(cell.splits) for cell in finished}) > 1:
+        yield "Warning: these rows were scored on different splits. Give their runs the same dataset.split_seed."
+    if len(budgets := {len(manifest.jobs) for manifest in results.manifests if manifest.searched}) > 1:
+        yield f"Warning: the joined searches had different budgets: {' and '.join(map(str, sorted(budgets)))} jobs."
+    for key in results.extra:
+        if key in results.swept and without_effect(finished, key):
+            yield f"Warning: {key} changed nothing here: all its values gave the same results."
+    for key, name in (("depth", "depth"), ("scale", "norm.scale")):
+        if name not in results.searched and (edges := [where(cell) for cell in judged if key in at_top_of_grid(cell)]):
             yield f"Warning: the chosen {key} is at the top of its grid for {', '.join(edges)}. Try larger ones."
     if guesses := [where(cell) for cell in judged if no_better_than_guessing(cell)]:
         yield f"Warning: no better on the test nodes than always naming the largest class: {', '.join(guesses)}."

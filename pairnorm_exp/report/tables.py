@@ -53,14 +53,14 @@ def _row(results: Results, cell: Cell, *texts: str) -> list[Entry]:
 def accuracy_table(results: Results, panel: str, cells: list[Cell]) -> Table:
     """Table 1's layout: a row per method, a column per missing rate."""
     columns = list(dict.fromkeys(missing_text(cell) for cell in sorted(cells, key=lambda cell: cell.rate)))
-    means = pd.Series([cell.chosen.test_acc.mean() for cell in cells], [missing_text(cell) for cell in cells])
+    means = pd.Series([cell.chosen.test_acc.mean() for cell in cells], [repr(cell.task) for cell in cells])
     top = means.groupby(level=0).max()
     rows: dict[str, list[Entry]] = {}
-    for cell, (column, mean) in zip(cells, means.items(), strict=True):
+    for cell, (task, mean) in zip(cells, means.items(), strict=True):
         name = label(cell.fixed, results)
         row = rows.setdefault(name, [Entry(name), *[Entry("")] * len(columns)])
-        row[1 + columns.index(column)] = Entry(mean_text(cell), depth_text(cell), mean == top[column])
-    runs, splits = sorted({len(cell.chosen) for cell in cells} - {0}), max(cell.splits for cell in cells)
+        row[1 + columns.index(missing_text(cell))] = Entry(mean_text(cell), depth_text(cell), mean == top[task])
+    runs, splits = sorted({len(cell.chosen) for cell in cells} - {0}), max(len(cell.splits) for cell in cells)
     spread = f"Mean ± standard deviation over {' or '.join(map(str, runs))} runs" + f" on {splits} splits" * (
         splits > 1
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..plan.job import SPLIT_SEED
+from ..plan.job import SPLIT_SEED, defines_task
 from ..plan.metrics import Metric, criterion
 from .columns import comparable
 
@@ -20,18 +20,24 @@ class Cell:
     fixed: dict[str, Any]  # the settings that all its trials share
     trials: pd.DataFrame
     chosen: pd.DataFrame  # the winning candidate, a row per seed and split; empty if none is complete
+    short: int = 0  # candidates that were never planned with all of the cell's seeds and splits
 
     @cached_property
     def gaps(self) -> int:
         return int((self.trials.status != "ok").sum())
 
     @property
-    def splits(self) -> int:
-        return len(set(zip(*(self.chosen[key] for key in SPLITS), strict=True)))
+    def splits(self) -> set[tuple[int, ...]]:
+        return set(zip(*(self.chosen[key] for key in SPLITS), strict=True))
 
     @property
     def rate(self) -> float:
         return self.fixed["missing_rate"]
+
+    @property
+    def task(self) -> tuple[str, ...]:
+        """Equal for the cells whose scores can be compared."""
+        return tuple(comparable(value) for key, value in self.fixed.items() if defines_task(key) and key != "select_by")
 
     @property
     def metric(self) -> Metric:
@@ -57,8 +63,9 @@ def select(trials: pd.DataFrame, settings: Sequence[str], over: Sequence[str]) -
     cells = []
     for cell in groups(trials, fixed):
         repeats = len(set(zip(*(cell[key] for key in REPEATS), strict=True)))
-        complete = [one for one in groups(cell, over) if (one.status == "ok").sum() == repeats]
-        cells.append(Cell(cell.iloc[0][fixed].to_dict(), cell, min(complete, key=rank, default=cell.iloc[:0])))
+        candidates = groups(cell, over)
+        best = min((c for c in candidates if (c.status == "ok").sum() == repeats), key=rank, default=cell.iloc[:0])
+        cells.append(Cell(cell.iloc[0][fixed].to_dict(), cell, best, sum(len(c) < repeats for c in candidates)))
     return cells
 
 

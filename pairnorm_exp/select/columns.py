@@ -68,7 +68,7 @@ def extra_columns(manifests: Sequence[Manifest], jobs: pd.DataFrame, thorough: b
         return extra
     for key in sorted(jobs, key=lambda key: "." in key):  # a group's name stands for its keys
         if key not in (*STANDARD, *extra) and decides_results(key):
-            alike = [*STANDARD, *extra] if "." not in key and key not in _CODE else _alike(key)
+            alike = [*STANDARD, *extra] if key in ("method", "impute") else _alike(key)
             if _varies(jobs, key, alike) and (thorough or not _varies(jobs, key, ["run", *alike])):
                 extra.append(key)
     # Format 1 knows the data only by a fingerprint that changes with the split seed.
@@ -80,7 +80,9 @@ def extra_columns(manifests: Sequence[Manifest], jobs: pd.DataFrame, thorough: b
 
 def _alike(key: str) -> list[str]:
     """The names within which a key has to vary to be news: a model brings its own learning rate, say."""
-    return ["method", *GROUPS] if key in _CODE else ["dataset", "model", "method", key.partition(".")[0]]
+    if key in _CODE:
+        return ["method", *GROUPS]
+    return ["dataset", key.partition(".")[0], *([] if defines_task(key) else ["model", "method"])]
 
 
 def _varies(jobs: pd.DataFrame, key: str, alike: Sequence[str]) -> bool:

@@ -84,3 +84,12 @@ def at_top_of_grid(cell: Cell) -> list[str]:
     """Which of depth and scale took the largest of several values."""
     grids = {key: cell.trials[key] for key in ("depth", "scale")}
     return [key for key, grid in grids.items() if grid.nunique() > 1 and cell.chosen[key].iloc[0] == grid.max()]
+
+
+def without_effect(cells: list[Cell], key: str) -> bool:
+    """Whether the cells that differ only in this setting, each with trials of its own, have the very same losses."""
+    alike: dict[str, list[Cell]] = {}
+    for cell in cells:
+        alike.setdefault(repr([comparable(value) for k, value in cell.fixed.items() if k != key]), []).append(cell)
+    sets = [group for group in alike.values() if len({cell.trials.key.iloc[0] for cell in group}) > 1]
+    return bool(sets) and all(len({tuple(cell.trials.val_loss) for cell in group}) == 1 for group in sets)

@@ -17,10 +17,10 @@ class Place(NamedTuple):
 
 
 def rankings(cells: list[Cell]) -> list[list[Place]]:
-    """The cells of one dataset and split: a ranking for each missing rate and metric, the best first."""
-    contests: dict[tuple[float, str], list[Cell]] = {}
+    """The cells of one dataset and split: a ranking for each task and metric, the best first."""
+    contests: dict[tuple[float, str, tuple[str, ...]], list[Cell]] = {}
     for cell in cells:
-        contests.setdefault((cell.rate, cell.metric.name), []).append(cell)
+        contests.setdefault((cell.rate, cell.metric.name, cell.task), []).append(cell)
     return [_ranked(contests[key]) for key in sorted(contests)]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..plan.job import SPLIT_SEED
+from ..plan.job import SPLIT_SEED, defines_task
 from ..plan.metrics import METRICS, criterion
 from ..plan.records import MEASURES, PARTS, SCORES
 from ..plan.trial import ENSEMBLE
@@ -55,21 +55,26 @@ class Results:
         return {key for manifest in self.manifests for key in manifest.swept}
 
     @cached_property
+    def searched(self) -> set[str]:
+        return {key for manifest in self.manifests for key in manifest.searched}
+
+    @cached_property
     def telling(self) -> set[str]:
         """The settings that vary among the trials of one model, and so belong in a label."""
         alike = groups(self.frame, [key for key in ("dataset", "model", "method") if key in self.settings])
         by_norm = [group for one in alike for group in groups(one, ["norm"])]
+        tasks = groups(self.frame, ["dataset"])
         return {
             key
             for key in self.settings
-            for group in (by_norm if key.startswith(("norm.", "scale")) else alike)
+            for group in (by_norm if key.startswith(("norm.", "scale")) else tasks if defines_task(key) else alike)
             if group[key].map(comparable).nunique() > 1
         }
 
     @cached_property
     def tuned(self) -> list[str]:
         """The chosen settings whose values a table has to spell out. It shows the depth anyway."""
-        searched = {key for manifest in self.manifests for key in manifest.searched}
+        searched = self.searched
         varied = [key for key in self.over if key in searched or self.frame[key].map(comparable).nunique() > 1]
         return [key for key in varied if key != "depth" and (key != "scale" or "norm.scale" in searched)]
 
@@ -100,7 +105,7 @@ class Results:
             row = cell.fixed | (chosen.iloc[0][self.over].to_dict() if len(chosen) else {})
             row |= {"seeds": chosen.seed.nunique(), "trials": len(cell.trials) - cell.gaps} | cell.accuracies
             row |= {name: chosen[name].mean() for name in self.scores if not name.endswith("_se")}
-            rows.append(row | {"gaps": cell.gaps, "splits": cell.splits})
+            rows.append(row | {"gaps": cell.gaps, "splits": len(cell.splits)})
         table = pd.DataFrame(rows)
         table = table if table.splits.max() > 1 else table.drop(columns="splits")
         columns = [*self.settings, *(column for column in table if column not in self.settings)]

@@ -134,7 +134,7 @@ def test_a_key_that_one_swept_model_lacks_names_it_and_the_advice_works(run):
 
 
 @pytest.mark.parametrize(
-    "name", ["~/n.csv", "nodes (1).csv", "données.csv", "day=3/n.csv", "Sales, 2024.csv", "it's.csv"]
+    "name", ["~/n.csv", "nodes (1).csv", "données.csv", "day=3/n.csv", "Sales, 2024.csv", "it's.csv", "a${b}.csv"]
 )
 def test_paths_and_columns_are_taken_as_typed(run, monkeypatch, tmp_path, name):
     monkeypatch.setenv("HOME", str(tmp_path))

@@ -117,6 +117,8 @@ def test_valid_mask_and_ogbs_split_are_read():
         def get_idx_split(self):
             return {name: mask.nonzero().flatten() for name, mask in numbers.items()}
 
+    listed = bare.clone().update({f"{name}_idx": mask.nonzero().flatten() for name, mask in numbers.items()})
+    assert split_of(listed).fingerprint == split_of(data).fingerprint
     assert split_of(renamed).fingerprint == split_of(Benchmark([bare])).fingerprint == split_of(data).fingerprint
 
 

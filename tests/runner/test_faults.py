@@ -248,3 +248,12 @@ def test_setup_replaces_a_venv_of_another_python_and_shows_why_its_trial_run_fai
     for python, message in (("false", "not Python 3.11"), ("./good", "the cause")):
         ended = subprocess.run(["scripts/setup"], env=os.environ | {"PYTHON": python}, capture_output=True, text=True)
         assert ended.returncode and message in ended.stderr
+
+
+def test_a_forked_process_can_compile():
+    script = (
+        "import os, numba, pairnorm_exp.kernels.cache; numba.njit(lambda: 1)()\n"
+        "if not os.fork(): os._exit(numba.njit(lambda: 7)())\n"
+        "print(os.waitstatus_to_exitcode(os.wait()[1]))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "7\n"

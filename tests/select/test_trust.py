@@ -142,3 +142,23 @@ def test_any_damage_to_run_json_is_a_clear_error_or_harmless():
         except PairNormError as error:
             refused += "run.json is damaged" in str(error)
     assert refused > 20
+
+
+def test_a_join_of_unlike_tasks_or_seeds_says_so_also_across_models(run):
+    for name, overrides in {
+        "a": ["seed=[0,1]"],
+        "fractions": ["model=mlp", "dataset.fractions=[0.5,0.2]"],
+        "split": ["model=mlp", "dataset.split_seed=4"],
+        "seeds": ["seed=7", "depth=3"],
+    }.items():
+        run(*DRAWN, *overrides, f"hydra.run.dir={name}")
+    assert "mlp + pairnorm dataset.fractions=[0.5, 0.2]" in text("a", "fractions")
+    assert Path("out/table.md").read_text().count("**") == 4  # neither is better than the other
+    assert "scored on different splits" in text("a", "split") and "do not compete" in text("a", "seeds")
+
+
+def test_a_key_that_the_method_passes_over_is_told_also_to_a_caller_of_run(run):
+    log = run(
+        *SMALL, "model=label_propagation", "depth=2", "train.lr=0.1,0.2", "model.alpha=0.5,0.9", quiet=True
+    ).attrs["log"]
+    assert "train.lr changed nothing" in log and "alpha changed" not in log
