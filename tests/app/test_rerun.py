@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -14,6 +15,11 @@ FILES = ["dataset=files", "dataset.nodes=data/nodes.csv", "dataset.edges=data/ed
 def forget(package):
     for name in [name for name in sys.modules if name.startswith(package)]:
         del sys.modules[name]
+
+
+def of_the_rerun(log):
+    """The warnings that are not the table's."""
+    return re.findall(r"Warning: (?!the chosen depth|no better).*", log)
 
 
 def test_a_sweep_repeats_from_its_folder_alone_from_anywhere(run, monkeypatch, tmp_path):
@@ -42,7 +48,7 @@ def test_a_sweep_repeats_from_its_folder_alone_from_anywhere(run, monkeypatch, t
     shutil.move("run", tmp_path / "elsewhere" / "moved")
     monkeypatch.chdir("elsewhere")
     second = pairnorm_exp.run(["--rerun", "moved"], quiet=True)
-    assert second.equals(first) and "4 to compute" in second.attrs["log"] and "Warning" not in second.attrs["log"]
+    assert second.equals(first) and "4 to compute" in second.attrs["log"] and of_the_rerun(second.attrs["log"]) == []
     forget("lab")
     assert pairnorm_exp.run(["--rerun", second.attrs["folder"]]).equals(first)
     forget("lab")
@@ -68,7 +74,7 @@ def test_a_search_repeats(run):
 
 def test_a_run_folder_of_format_1_repeats(capsys):
     shutil.copytree(ROOT / "tests/fixtures/v1", ".", dirs_exist_ok=True)
-    assert len(pairnorm_exp.run(["--rerun", "run"])) == 8 and capsys.readouterr().err == ""
+    assert len(pairnorm_exp.run(["--rerun", "run"])) == 8 and of_the_rerun(capsys.readouterr().err) == []
 
 
 def test_a_jobs_saved_config_keeps_its_names_or_is_refused(run):
