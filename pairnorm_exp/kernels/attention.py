@@ -1,6 +1,9 @@
-"""One GAT head: out_i = Σ_j dropout(softmax_j LeakyReLU(h_i · a + h_j · b)) h_j over row i's entries."""
+"""One GAT head: out_i = Σ_j dropout(softmax_j LeakyReLU(h_i · a + h_j · b)) h_j over row i's entries.
 
-from typing import Any
+Most rows have few entries, so the loops run over all entries at once: a loop per row would mostly mispredict its end.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -8,18 +11,28 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from . import masks
-from .simd import array, has_kernel, inner, reordered, serial
+from .cores import BLOCK, blocks, over_rows
+from .masks import keeps
+from .simd import Span, array, dot, has_kernel, inner, item, load, padded, reordered, span, splat, store
 from .sparse import Csr, Sparse
-from .threads import BLOCK_ROWS, Pool, for_blocks, pool
 
 SLOPE = 0.2
 
 
+class Weights(NamedTuple):
+    """With room for every entry."""
+
+    signed: np.ndarray  # the softmax, negated where LeakyReLU's input was negative
+    kept: np.ndarray  # the softmax after dropout
+
+
 def attend(edges: Sparse, h: Tensor, score: Tensor, p: float) -> Tensor:
     """h: (nodes, width). score: (2, width), the vectors a and b. p: the attention dropout."""
-    key = masks.draw_key() if p else 0
+    key, width = masks.draw_key() if p else 0, h.shape[1]
     if has_kernel(h):
-        return _Attend.apply(edges, h.contiguous(), score, key, p)
+        if padded(width) == width:
+            return _Attend.apply(edges, h.contiguous(), score, key, p)
+        return _Attend.apply(edges, *(F.pad(one, (0, padded(width) - width)) for one in (h, score)), key, p)[:, :width]
     scores, per_node = h @ score.T, h.new_zeros(len(h))
     logits = F.leaky_relu(scores[edges.rows, 0] + scores[edges.columns, 1], SLOPE)
     top = per_node.scatter_reduce(0, edges.rows, logits.detach(), "amax", include_self=False)
@@ -29,107 +42,139 @@ def attend(edges: Sparse, h: Tensor, score: Tensor, p: float) -> Tensor:
     return torch.zeros_like(h).index_add(0, edges.rows, weights[:, None] * h[edges.columns])
 
 
-@reordered
-def _score_rows(lo: int, hi: int, h: np.ndarray, score: np.ndarray, out: np.ndarray) -> None:
-    a, b = score[0], score[1]
-    for row in range(lo, hi):
-        values, receiving, sending = h[row], np.float32(0), np.float32(0)
-        for j in range(len(values)):
-            receiving += values[j] * a[j]
-            sending += values[j] * b[j]
-        out[row, 0], out[row, 1] = receiving, sending
+def forward(
+    edges: Sparse, h: np.ndarray, score: np.ndarray, key: int, p: float, weights: Weights, out: np.ndarray
+) -> None:
+    """Fills `weights` and `out`. The width is a multiple of `LANES`."""
+    scores, spare = np.empty((2, 2, len(h)), np.float32)
+    over_rows(_scores, len(h), span(h.shape[1]), h, score, scores)
+    dropout = edges.numbers, key, masks.threshold(p), 1 / (1 - p)
+    over_rows(_softmax, len(h), edges.csr, edges.row_numbers, scores, dropout, spare, weights)
+    (edges.thinned_into if p else edges.product_into)(out, h, weights.kept[: len(edges.rows)])
+
+
+def backward(
+    edges: Sparse, h: np.ndarray, score: np.ndarray, weights: Weights, grad: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+    """Writes the gradient in h to `out`, and returns that in `score`."""
+    changes, totals = np.zeros(len(edges.rows), np.float32), np.zeros((3, len(h)), np.float32)
+    sums = np.zeros((blocks(len(h)), *score.shape), np.float32)
+    edges.thinned_into(out, grad, weights.kept[: len(changes)], transposed=True, dots=(h, changes))
+    _softmax_back(edges.csr, edges.row_numbers, weights, changes, totals)
+    over_rows(_scores_back, len(h), span(h.shape[1]), h, score, totals, out, sums)
+    return sums.sum(0)
 
 
 @inner
-def _softmax_rows(lo: int, hi: int, edges: Csr, scores: np.ndarray, out: np.ndarray) -> None:
-    starts, columns, _ = edges
+def _scores(lo: int, hi: int, width: Span, h: np.ndarray, score: np.ndarray, out: np.ndarray) -> None:
+    a, b = load(width, score, 0), load(width, score, len(width))
     for row in range(lo, hi):
-        top, total = np.float32(-np.inf), np.float32(0)
-        for p in range(starts[row], starts[row + 1]):
-            score = scores[row, 0] + scores[columns[p], 1]
-            out[p] = max(score, np.float32(SLOPE) * score)
-            top = max(top, out[p])
-        for p in range(starts[row], starts[row + 1]):
-            out[p] = np.exp(out[p] - top)
-            total += out[p]
-        for p in range(starts[row], starts[row + 1]):
-            out[p] /= total
+        values = load(width, h, row * len(width))
+        out[0, row], out[1, row] = dot(values, a), dot(values, b)
 
 
-@serial
-def _weights(threads: Pool, edges: Csr, h: np.ndarray, score: np.ndarray, scores: np.ndarray, out: np.ndarray) -> None:
-    for_blocks(threads, len(h), _score_rows, (h, score, scores))
-    for_blocks(threads, len(h), _softmax_rows, (edges, scores, out))
+@inner
+def _exp(x: np.ndarray) -> None:
+    """In place, for x below 88, in a form that vectorizes: 2ᵏ times a series in the remainder."""
+    f = np.float32
+    for i in range(len(x)):
+        t = f(-87) if x[i] < f(-87) else x[i]
+        k = np.floor(t * f(1.44269504) + f(0.5))
+        t = t - k * f(0.693359375) + k * f(2.12194440e-4)  # ln 2 in two parts, of which the first multiplies exactly
+        y = f(1) + t * (f(1) + t * (f(1 / 2) + t * (f(1 / 6) + t * (f(1 / 24) + t * (f(1 / 120) + t * f(1 / 720))))))
+        x[i] = y * np.int32((np.int32(k) + 127) << 23).view(np.float32)
 
 
-@reordered
-def _softmax_back(lo: int, hi: int, edges: Csr, saved: tuple, grad: np.ndarray, out: np.ndarray) -> None:
-    """The gradient in each entry's score. Dropped entries need no product."""
-    starts, columns, _ = edges
-    h, scores, weights, kept = saved
-    for row in range(lo, hi):
-        mean, given = np.float32(0), grad[row]
-        for p in range(starts[row], starts[row + 1]):
-            total = np.float32(0)
-            if kept[p] != 0:
-                sender = h[columns[p]]
-                for j in range(len(given)):
-                    total += given[j] * sender[j]
-            out[p] = total * kept[p]
-            mean += out[p]
-        for p in range(starts[row], starts[row + 1]):
-            slope = np.float32(1 if scores[row, 0] + scores[columns[p], 1] > 0 else SLOPE)
-            out[p] = slope * (out[p] - weights[p] * mean)
+@inner
+def _any_large(scores: np.ndarray) -> bool:
+    """Whether a softmax has to subtract its largest input."""
+    large = False
+    for i in range(scores.size):
+        large |= abs(item(scores, i)) > np.float32(30)
+    return large
 
 
-@reordered
-def _score_back(
-    lo: int, hi: int, h: np.ndarray, score: np.ndarray, totals: np.ndarray, for_h: np.ndarray, sums: np.ndarray
+@inner
+def _softmax(
+    lo: int, hi: int, edges: Csr, rows: np.ndarray, scores: np.ndarray, dropout: tuple, spare: np.ndarray, out: Weights
 ) -> None:
-    a, b, for_a, for_b = score[0], score[1], sums[lo // BLOCK_ROWS, 0], sums[lo // BLOCK_ROWS, 1]
+    first, last = edges[0][lo], edges[0][hi]
+    numbers, key, cut, gain = dropout
+    rows, columns, numbers = rows[first:last].view(np.uint32), edges[1][first:last].view(np.uint32), numbers[first:last]
+    signed, kept, tops, totals = out.signed[first:last], out.kept[first:last], spare[0], spare[1]
+    tops[lo:hi], totals[lo:hi], receiving, sending = -np.inf, 0, scores[0], scores[1]
+    for p in range(len(rows)):
+        signed[p] = receiving[rows[p]] + sending[columns[p]]
+    for p in range(len(rows)):
+        kept[p] = max(signed[p], np.float32(SLOPE) * signed[p])
+    if _any_large(scores):
+        for p in range(len(rows)):
+            tops[rows[p]] = max(tops[rows[p]], kept[p])
+        for p in range(len(rows)):
+            kept[p] -= tops[rows[p]]
+    _exp(kept)
+    for p in range(len(rows)):
+        totals[rows[p]] += kept[p]
     for row in range(lo, hi):
-        values, result, receiving, sending = h[row], for_h[row], totals[row, 0], totals[row, 1]
-        for j in range(len(values)):
-            result[j] += receiving * a[j] + sending * b[j]
-        for j in range(len(values)):
-            for_a[j] += receiving * values[j]
-            for_b[j] += sending * values[j]
+        totals[np.uint64(row)] = np.float32(1) / totals[np.uint64(row)]
+    for p in range(len(rows)):
+        kept[p] *= totals[rows[p]]
+    for p in range(len(rows)):
+        signed[p] = kept[p] if signed[p] > 0 else -kept[p]
+        kept[p] *= np.float32(gain) if keeps(0, numbers[p], key, cut) else np.float32(0)
 
 
-@serial
-def _backward(
-    threads: Pool,
-    edges: Csr,
-    rows: np.ndarray,
-    saved: tuple,
+@reordered
+def _softmax_back(edges: Csr, rows: np.ndarray, weights: Weights, changes: np.ndarray, totals: np.ndarray) -> None:
+    """changes: each kept weight times the gradient in it. totals: the gradient in the scores, and a spare row."""
+    receiving, sending, means = totals[0], totals[1], totals[2]
+    rows, columns = rows.view(np.uint32), edges[1].view(np.uint32)  # numba checks a signed index for being negative
+    for p in range(len(rows)):
+        means[rows[p]] += changes[p]
+    for p in range(len(rows)):
+        changes[p] -= abs(weights.signed[p]) * means[rows[p]]
+    for p in range(len(rows)):
+        changes[p] *= np.float32(1) if weights.signed[p] > 0 else np.float32(SLOPE)
+    for p in range(len(rows)):
+        receiving[rows[p]] += changes[p]
+        sending[columns[p]] += changes[p]
+
+
+@inner
+def _scores_back(
+    lo: int,
+    hi: int,
+    width: Span,
+    h: np.ndarray,
     score: np.ndarray,
-    grad: np.ndarray,
-    for_h: np.ndarray,
+    totals: np.ndarray,
+    out: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    changes, totals = np.empty(len(rows), np.float32), np.zeros((len(grad), 2), np.float32)
-    for_blocks(threads, len(grad), _softmax_back, (edges, saved, grad, changes))
-    for p in range(len(rows)):
-        totals[rows[p], 0] += changes[p]
-        totals[edges[1][p], 1] += changes[p]
-    for_blocks(threads, len(grad), _score_back, (saved[0], score, totals, for_h, sums))
+    size = len(width)
+    for first in range(lo, hi, BLOCK):
+        for_a = for_b = splat(width, 0.0)
+        for row in range(first, min(first + BLOCK, hi)):
+            values, receiving, sending = load(width, h, row * size), item(totals, row), item(totals, len(h) + row)
+            through = load(width, score, 0) * receiving + load(width, out, row * size)
+            store(out, row * size, load(width, score, size) * sending + through)
+            for_a, for_b = values * receiving + for_a, values * sending + for_b
+        store(sums, first // BLOCK * 2 * size, for_a)
+        store(sums, (first // BLOCK * 2 + 1) * size, for_b)
 
 
 class _Attend(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, edges: Sparse, h: Tensor, score: Tensor, key: int, p: float) -> Tensor:
-        scores, weights = np.empty((len(h), 2), np.float32), np.empty(len(edges.rows), np.float32)
-        _weights(pool(), edges.csr, array(h), array(score), scores, weights)
-        kept = masks.drop_at(weights, np.arange(len(weights)), key, masks.threshold(p), 1 / (1 - p)) if p else weights
-        ctx.edges, ctx.weights = edges, (scores, weights, kept)
+        ctx.edges, ctx.weights, out = edges, Weights(*np.empty((2, len(edges.rows)), np.float32)), torch.empty_like(h)
+        forward(edges, array(h), array(score), key, p, ctx.weights, out.numpy())
         ctx.save_for_backward(h, score)
-        return edges.product(h, torch.from_numpy(kept))
+        return out
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (h, score), edges = ctx.saved_tensors, ctx.edges
-        for_h = edges.transposed_product(grad, torch.from_numpy(ctx.weights[2]))
-        sums, saved = h.new_zeros(len(h) // BLOCK_ROWS + 1, *score.shape), (array(h), *ctx.weights)
-        _backward(pool(), edges.csr, array(edges.rows), saved, array(score), array(grad), for_h.numpy(), sums.numpy())
-        return None, for_h, sums.sum(0), None, None
+        h, score = ctx.saved_tensors
+        out = torch.empty_like(h)
+        for_score = backward(ctx.edges, array(h), array(score), ctx.weights, array(grad), out.numpy())
+        return None, out, torch.from_numpy(for_score), None, None

@@ -8,12 +8,10 @@ Weights and logits are (rows, classes · LANES), with the lane varying fastest.
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from .descent import adam
 from .masks import keep_bits
-from .simd import LANES, Span, fma, inner, item, load, load_lanes, serial, splat, store
+from .simd import LANES, TILE, Span, inner, item, load, load_lanes, serial, store
 from .sparse import Csr
-
-TILE = 64  # one bit of a mask word per row or feature
-BETAS, ADAM_EPS = (0.9, 0.999), 1e-8
 
 
 @serial
@@ -34,7 +32,7 @@ def _tile_product(
                 b = np.int64(trailing_zeros(bits))
                 bits &= bits - np.uint64(1)
                 x = load_lanes(width, tile, (a * steps[0] + b * steps[1]) * LANES)
-                sums = fma(x, load(width, right, b * total + chunk), sums)
+                sums = x * load(width, right, b * total + chunk) + sums
             store(out, a * total + chunk, sums)
 
 
@@ -87,22 +85,6 @@ def _softmax_errors(logits: np.ndarray, labels: np.ndarray, classes: int, errors
 
 
 @serial
-def _adam(
-    state: np.ndarray, first: int, grad: np.ndarray, step: int, lr: float, decay: float, copy: np.ndarray
-) -> None:
-    f = np.float32
-    weights, means, squares = state[0, first:].ravel(), state[1, first:].ravel(), state[2, first:].ravel()
-    flat, kept = grad.ravel(), copy[first:].ravel()
-    rate, root = f(lr / (1 - BETAS[0] ** step)), f(1 / np.sqrt(1 - BETAS[1] ** step))
-    for i in range(len(flat)):
-        g = flat[i] + f(decay) * weights[i]
-        mean = means[i] + f(1 - BETAS[0]) * (g - means[i])
-        square = f(BETAS[1]) * squares[i] + f(1 - BETAS[1]) * g * g
-        weight = weights[i] - rate * mean / (np.sqrt(square) * root + f(ADAM_EPS))
-        means[i], squares[i], weights[i], kept[i] = mean, square, weight, weight
-
-
-@serial
 def train_epochs(
     width: Span,
     tiles: np.ndarray,  # (feature blocks, row blocks, TILE features, TILE rows, LANES)
@@ -125,7 +107,10 @@ def train_epochs(
         # A block's step and its share of the next forward pass run together, while its tiles are in cache.
         for block in range(len(tiles)):
             _gradient(width, tiles, block, features, keys[epoch], cut, errors, grad)
-            _adam(state, block * TILE, grad, done + epoch + 1, lr, decay, history[epoch])
+            weights, means, squares = state[0, block * TILE :], state[1, block * TILE :], state[2, block * TILE :]
+            adam(weights.ravel(), means.ravel(), squares.ravel(), grad.ravel(), done + epoch + 1, lr, decay)
+            for at in range(0, grad.size, len(width)):
+                store(history[epoch], block * grad.size + at, load(width, weights, at))
             add_logits(width, tiles, block, features, keys[epoch + 1], cut, state[0], logits)
 
 
@@ -135,15 +120,15 @@ def _centred_product(
 ) -> None:
     """out = gain · a @ (z + shift); then shift becomes the column sums of out."""
     starts, columns, values = a
-    total, zero = z.shape[1], splat(width, 0.0)
+    total = z.shape[1]
     sums = np.zeros(total, np.float32)
     for row in range(len(out)):
         for at in range(0, total, len(width)):
-            value = fma(splat(width, item(row_sums, row)), load(width, shift, at), zero)
+            value = load(width, shift, at) * item(row_sums, row)
             for p in range(item(starts, row), item(starts, row + 1)):
-                value = fma(splat(width, item(values, p)), load(width, z, item(columns, p) * total + at), value)
-            store(out, row * total + at, fma(value, splat(width, gain), zero))
-            store(sums, at, fma(value, splat(width, gain), load(width, sums, at)))
+                value = load(width, z, item(columns, p) * total + at) * item(values, p) + value
+            store(out, row * total + at, value * gain)
+            store(sums, at, value * gain + load(width, sums, at))
     for j in range(total):
         shift[j] = sums[j]
 

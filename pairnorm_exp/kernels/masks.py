@@ -12,10 +12,12 @@ import numpy as np
 import torch
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
-from .simd import broadcast, serial
+from .randomness import drawing
+from .simd import Vector, broadcast, serial
 
 _MULTIPLIERS = (0x85EBCA6B, 0xC2B2AE35)
 _LOW = 0xFFFFFFFF
@@ -23,7 +25,12 @@ _LOW = 0xFFFFFFFF
 
 def draw_key() -> int:
     """A key from torch's CPU generator, so `torch.manual_seed` decides the masks."""
-    return int(torch.randint(2**63 - 1, ()))
+    return draw_keys(1)[0]
+
+
+def draw_keys(count: int) -> list[int]:
+    with drawing():
+        return torch.randint(2**63 - 1, (count,)).tolist()
 
 
 def threshold(p: float) -> int:
@@ -65,6 +72,22 @@ def keeps(_: Any, start: Any, offset: Any, key: Any, cut: Any) -> Any:
 
 
 @intrinsic
+def kept(_: Any, width: Any, start: Any, key: Any, cut: Any, gain: Any) -> Any:
+    """A vector for the positions from `start` on: `gain` where one is kept, else 0."""
+    vector = Vector(width.count)
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        count, pieces = vector.piece.count, []
+        first, gains = (broadcast(builder, one, count) for one in (builder.trunc(args[1], ir.IntType(32)), args[4]))
+        for at in range(0, vector.size, count):
+            positions = builder.add(first, ir.Constant(first.type, list(range(at, at + count))))
+            pieces.append(builder.select(_emit_keep(builder, positions, *args[2:4]), gains, vector.piece(None)))
+        return cgutils.pack_array(builder, pieces)
+
+    return vector(width, *[types.int64] * 3, types.float32), emit
+
+
+@intrinsic
 def keep_bits(_: Any, start: Any, stride: Any, key: Any, cut: Any) -> Any:
     """Bit i says whether position `start + i · stride` is kept."""
 
@@ -74,6 +97,12 @@ def keep_bits(_: Any, start: Any, stride: Any, key: Any, cut: Any) -> Any:
         return builder.bitcast(_emit_keep(builder, positions, args[2], args[3]), ir.IntType(64))
 
     return types.uint64(*[types.int64] * 4), emit
+
+
+@serial
+def drop(values: np.ndarray, key: int, cut: int, gain: float, out: np.ndarray) -> None:
+    for i in range(len(values)):
+        out[i] = values[i] * (np.float32(gain) if keeps(0, i, key, cut) else np.float32(0))
 
 
 @serial

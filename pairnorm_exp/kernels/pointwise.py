@@ -1,27 +1,47 @@
-"""PairNorm, activation, dropout and the next layer's weights in one pass over the rows; each is optional.
+"""PairNorm, activation, a skip connection, dropout and the next layer's weights in one pass; each is optional.
 
-After ReLU and dropout four values in five are zero, so the product with the weights, and both its
-gradients, visit the non-zeros only.
+After ReLU and dropout four values in five are zero, so the product with the weights, and both its gradients, visit the
+non-zeros only. The backward pass works the activations out again, which is cheaper than to have kept them.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
 from . import NO_NORM, ROW_FACTOR, SHARED_FACTOR
-from .masks import keeps
-from .simd import Span, array, dot, fma, inner, item, load, nonzero_bits, reordered, serial, span, splat, store
-from .threads import BLOCK_ROWS, Pool, for_blocks, pool
+from .cores import BLOCK, blocks, over_rows
+from .masks import kept
+from .simd import (
+    LANES,
+    ROUNDER,
+    TILE,
+    Span,
+    array,
+    dot,
+    inlined,
+    inner,
+    item,
+    load,
+    nonzero_bits,
+    power_of_two,
+    scratch,
+    serial,
+    span,
+    splat,
+    store,
+    where_below,
+)
 
 IDENTITY, RELU, ELU = range(3)
-FUSED_WIDTH = 64  # a row fills one mask word and half of AVX2's registers
-_ROW = span(FUSED_WIDTH)
-_NO_WEIGHT = np.zeros((0, 0), np.float32)
+_WIDEST_NORM = 256
+_ONE = span(1)
+NO_ROWS, ALL_ROWS = np.zeros((0, 0), np.float32), np.zeros(0, np.bool_)
 
-Centred = tuple[np.ndarray, np.ndarray, np.ndarray]  # x, its column means, each row's 1 / √(ε + ·)
+Centred = tuple[np.ndarray, np.ndarray, np.ndarray]  # x, its column means, each row's scale / √(ε + ·)
 
 
 class Recipe(NamedTuple):
@@ -34,198 +54,267 @@ class Recipe(NamedTuple):
     gain: float  # 1 / (1 - p)
 
 
+def fuses_norm(width: int) -> bool:
+    return width % LANES == 0 and width <= _WIDEST_NORM
+
+
+def fuses_product(*widths: int) -> bool:
+    """A row's non-zeros must fit the bits of one word."""
+    return all(width % LANES == 0 and width <= TILE for width in widths)
+
+
 def pointwise(x: Tensor, recipe: Recipe, weight: Tensor | None = None) -> Tensor:
     """x: (nodes, width), float32 on the CPU. The result is multiplied by `weight`, if given."""
-    if weight is None or (recipe.activation == RELU and x.shape[1:] * 2 == weight.shape == (FUSED_WIDTH,) * 2):
-        return _Pointwise.apply(x, recipe, weight)
-    return _Pointwise.apply(x, recipe, None) @ weight
+    if weight is not None:
+        fused = fuses_product(*weight.shape)
+        return _Pointwise.apply(x, recipe, weight) if fused else pointwise(x, recipe) @ weight
+    if recipe.norm != NO_NORM:
+        return _Pointwise.apply(x, recipe, None)
+    flat = F.pad(x.flatten(), (0, -x.numel() % TILE)) if x.numel() % TILE else x  # rows matter only to a norm
+    return _Pointwise.apply(flat.reshape(-1, TILE), recipe, None).flatten()[: x.numel()].view(x.shape)
 
 
-@reordered
-def _expm1(x: np.float32) -> np.float32:
-    """eˣ − 1 for x ≤ 0 in a form that vectorizes: a series at x / 32, then five doublings."""
-    f = np.float32
-    t = (x if x > f(-17) else f(-17)) * f(1 / 32)
-    y = t * (f(1) + t * (f(1 / 2) + t * (f(1 / 6) + t * (f(1 / 24) + t * (f(1 / 120) + t * f(1 / 720))))))
-    for _ in range(5):
-        y *= y + f(2)
-    return y
+def forward(
+    x: np.ndarray,
+    r: Recipe,
+    weight: np.ndarray | None,
+    out: np.ndarray,
+    skip: np.ndarray = NO_ROWS,
+    total: np.ndarray = NO_ROWS,
+    wanted: np.ndarray = ALL_ROWS,
+) -> Centred:
+    """`skip` is added after the activation, and `total` receives that sum. Rows that are not wanted come out as 0."""
+    width = span(x.shape[1])
+    centred = x, *_statistics(width, x, r)
+    over_rows(_forward, len(x), width, span(out.shape[1]), centred, r, weight, out, skip, total, wanted)
+    return centred
 
 
-@reordered
-def _column_sums(lo: int, hi: int, x: np.ndarray, block_sums: np.ndarray) -> None:
-    sums = block_sums[lo // BLOCK_ROWS]
-    for row in range(lo, hi):
-        values = x[row]
-        for j in range(len(values)):
-            sums[j] += values[j]
-
-
-@reordered
-def _squares(lo: int, hi: int, centred: Centred) -> None:
-    x, mean, out = centred
-    for row in range(lo, hi):
-        total, values = np.float32(0), x[row]
-        for j in range(len(values)):
-            total += (values[j] - mean[j]) * (values[j] - mean[j])
-        out[row] = total
-
-
-@reordered
-def _mean_of_sums(sums: np.ndarray, count: int, out: np.ndarray) -> None:
-    for j in range(sums.shape[1]):
-        total = 0.0
-        for block in range(len(sums)):
-            total += sums[block, j]
-        out[j] = total / count
-
-
-@reordered
-def _factors(squares: np.ndarray, r: Recipe) -> None:
-    """Turns squared lengths into 1 / √(ε + ·), in place."""
-    if r.norm == SHARED_FACTOR:
-        total = 0.0
-        for i in range(len(squares)):
-            total += squares[i]
-        squares.fill(total / len(squares))
-    for i in range(len(squares)):
-        squares[i] = np.float32(1) / np.sqrt(np.float32(r.eps) + squares[i])
-
-
-@inner
-def _project(width: Span, h: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
-    for at in range(0, h.size, FUSED_WIDTH):
-        bits, sums = nonzero_bits(load(width, h, at)), splat(width, 0.0)
-        while bits:
-            k = np.int64(trailing_zeros(bits))
-            bits &= bits - np.uint64(1)
-            sums = fma(splat(width, item(h, at + k)), load(width, weight, k * FUSED_WIDTH), sums)
-        store(out, at, sums)
-
-
-@inner
-def _project_back(
-    width: Span, h: np.ndarray, weight: np.ndarray, grad: np.ndarray, for_h: np.ndarray, for_weight: np.ndarray
+def backward(
+    centred: Centred,
+    r: Recipe,
+    weight: np.ndarray | None,
+    grad: np.ndarray,
+    out: np.ndarray,
+    for_weight: np.ndarray = NO_ROWS,
+    skip: np.ndarray = NO_ROWS,
+    carried: np.ndarray = NO_ROWS,
 ) -> None:
-    """Where h is zero, so is the gate that follows; `for_h` is left at zero there."""
-    for row in range(len(h)):
-        at = row * FUSED_WIDTH
-        bits, g = nonzero_bits(load(width, h, at)), load(width, grad, at)
-        store(for_h, at, splat(width, 0.0))
-        while bits:
-            k = trailing_zeros(bits)
-            bits &= bits - np.uint64(1)
-            place = np.int64(k) * FUSED_WIDTH
-            for_h[row, k] = dot(g, load(width, weight, place))
-            store(for_weight, place, fma(splat(width, h[row, k]), g, load(width, for_weight, place)))
+    """Writes the gradient in x to `out`.
 
-
-@reordered
-def _output(lo: int, hi: int, centred: Centred, r: Recipe, h: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
-    x, mean, factors = centred
-    zero, width, gain = np.float32(0), x.shape[1], np.float32(r.gain)
-    floor = zero if r.activation == RELU else np.float32(-np.inf)
-    for row in range(lo, hi):
-        factor, values, result = np.float32(r.scale) * factors[row], x[row], h[row]
-        if r.activation == ELU:
-            for j in range(width):
-                value = (values[j] - mean[j]) * factor
-                result[j] = _expm1(value) if value < zero else value
-        else:
-            for j in range(width):
-                value = (values[j] - mean[j]) * factor
-                result[j] = floor if value < floor else value
-        if r.cut:
-            for j in range(width):
-                result[j] *= gain if keeps(row * width, j, r.key, r.cut) else zero
-    if len(weight):
-        _project(_ROW, h[lo:hi], weight, out[lo:hi])
+    carried: on entry the gradient that later layers found in `total`, and on return that in `skip`.
+    """
+    rows, size = out.shape
+    sums = np.zeros((blocks(rows), for_weight.size + size + 1), np.float32)
+    over_rows(_backward, rows, span(size), span(grad.shape[1]), centred, r, weight, grad, out, skip, carried, sums)
+    _finish(span(size), centred, r, sums, for_weight, out)
 
 
 @serial
-def _forward(threads: Pool, centred: Centred, r: Recipe, h: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
+def column_sums(width: Span, x: np.ndarray) -> np.ndarray:
+    sums, part = np.zeros(len(width)), np.empty(len(width), np.float32)
+    for first in range(0, len(x), TILE):
+        total = splat(width, 0.0)
+        for row in range(first, min(first + TILE, len(x))):
+            total = total + load(width, x, row * len(width))
+        store(part, 0, total)
+        for j in range(len(width)):
+            sums[j] += part[j]
+    return sums
+
+
+@serial
+def _statistics(width: Span, x: np.ndarray, r: Recipe) -> tuple[np.ndarray, np.ndarray]:
+    mean, factors = np.zeros(len(width), np.float32), np.ones(len(x), np.float32)
+    if r.norm == NO_NORM:
+        return mean, factors
+    sums, total = column_sums(width, x), 0.0
+    for j in range(len(width)):
+        mean[j] = sums[j] / len(x)
+    centre = load(width, mean, 0)
+    for row in range(len(x)):
+        values = load(width, x, row * len(width)) - centre
+        factors[row] = dot(values, values)
+        total += factors[row]
+    if r.norm == SHARED_FACTOR:
+        factors.fill(total / len(x))
+    for row in range(len(x)):
+        factors[row] = np.float32(r.scale) / np.sqrt(np.float32(r.eps) + factors[row])
+    return mean, factors
+
+
+@inlined
+def _activated(width: Span, x: Any, activation: int) -> Any:
+    zero = splat(width, 0.0)
+    if activation != ELU:
+        return where_below(x, zero, zero, x) if activation == RELU else x
+    # eˣ − 1 = 2ⁿ · (eᵗ − 1) + (2ⁿ − 1), with n the whole number nearest to x / ln 2, and a polynomial in the rest t.
+    floor = splat(width, -17.0)
+    t = where_below(x, floor, floor, x)
+    shifted = t * 1.44269504 + ROUNDER
+    t, power = (shifted - ROUNDER) * -0.69314718 + t, power_of_two(shifted)
+    y = ((((t * 0.00836679 + 0.04187591) * t + 0.16666541) * t + 0.4999937) * t + 1) * t
+    return where_below(x, zero, power * y + (power - 1), x)
+
+
+@inlined
+def _transpose(words: Any, count: int) -> None:
+    """A square of bits, of which `count` rows are given: swaps the off-diagonal quarters of ever smaller squares."""
+    for i in range(count, TILE):
+        words[i] = 0
+    half, low = TILE // 2, np.uint64(0xFFFFFFFF)
+    for _ in range(6):
+        for corner in range(0, TILE, 2 * half):
+            for i in range(corner, corner + half):
+                swapped = ((words[i] >> np.uint64(half)) ^ words[i + half]) & low
+                words[i] ^= swapped << np.uint64(half)
+                words[i + half] ^= swapped
+        half //= 2
+        low ^= low << np.uint64(half)
+
+
+@inner
+def _forward(
+    lo: int,
+    hi: int,
+    width: Span,
+    wide: Span,  # of `out`
+    centred: Centred,
+    r: Recipe,
+    weight: np.ndarray | None,
+    out: np.ndarray,
+    skip: np.ndarray,
+    total: np.ndarray,
+    wanted: np.ndarray,
+) -> None:
     x, mean, factors = centred
-    if r.norm != NO_NORM:
-        sums = np.zeros((len(x) // BLOCK_ROWS + 1, x.shape[1]), np.float32)
-        for_blocks(threads, len(x), _column_sums, (x, sums))
-        _mean_of_sums(sums, len(x), mean)
-        for_blocks(threads, len(x), _squares, (centred,))
-        _factors(factors, r)
-    for_blocks(threads, len(x), _output, (centred, r, h, weight, out))
+    tile, words, size = scratch(width, np.float32), scratch(_ONE, np.uint64), len(width)
+    for first in range(lo, hi, TILE):
+        count = min(TILE, hi - first)
+        for i in range(count):
+            h, at = splat(width, 0.0), (first + i) * size
+            if not len(wanted) or wanted[first + i]:
+                h = (load(width, x, at) - load(width, mean, 0)) * item(factors, first + i)
+                h = _activated(width, h, r.activation)
+                h = h + load(width, skip, at) if len(skip) else h
+            if len(total):
+                store(total, at, h)
+            h = h * kept(width, at, r.key, r.cut, r.gain) if r.cut else h
+            if weight is None:
+                store(out, at, h)
+            else:
+                store(tile, i * size, h)
+                words[i] = nonzero_bits(h)
+        if weight is not None:
+            for i in range(count):
+                bits, product = words[i], splat(wide, 0.0)
+                while bits:
+                    k = np.int64(trailing_zeros(bits))
+                    bits &= bits - np.uint64(1)
+                    product = load(wide, weight, k * len(wide)) * tile[i * size + k] + product
+                store(out, (first + i) * len(wide), product)
 
 
-@reordered
-def _gate(lo: int, hi: int, centred: Centred, r: Recipe, saved: tuple, out: np.ndarray, block_sums: np.ndarray) -> None:
-    """The gradient up to the centring. A block's sums are its column sums, then Σ gradient · centred."""
+@inner
+def _backward(
+    lo: int,
+    hi: int,
+    width: Span,
+    wide: Span,  # of `grad`
+    centred: Centred,
+    r: Recipe,
+    weight: np.ndarray | None,
+    grad: np.ndarray,
+    out: np.ndarray,  # receives the gradient up to the centring
+    skip: np.ndarray,
+    carried: np.ndarray,
+    sums: np.ndarray,  # per block: the gradient in the weight, the column sums of `out`, and the shared factor's part
+) -> None:
     x, mean, factors = centred
-    h, weight, grad, for_weight = saved
-    one, zero, width, gain = np.float32(1), np.float32(0), x.shape[1], np.float32(r.gain)
-    sums, keep = block_sums[lo // BLOCK_ROWS], one / gain
-    if len(weight):
-        _project_back(_ROW, h[lo:hi], weight, grad[lo:hi], out[lo:hi], for_weight[lo // BLOCK_ROWS])
-    for row in range(lo, hi):
-        values, outputs, given, result = x[row], h[row], grad[row], out[row]
-        if r.activation != RELU:
-            bend = keep if r.activation == ELU else zero  # below zero, ELU's slope is its value plus one
-            for j in range(width):
-                slope = one + bend * outputs[j] if outputs[j] < zero else one
-                result[j] = given[j] * (slope if keeps(row * width, j, r.key, r.cut) else zero)
-        elif not len(weight):
-            for j in range(width):
-                result[j] = given[j] * (one if outputs[j] > zero else zero)
-        factor, along = np.float32(r.scale) * factors[row] * gain, zero
-        if r.norm != NO_NORM:
-            for j in range(width):
-                along += result[j] * (values[j] - mean[j])
-        along *= factor * factors[row] * factors[row]
-        own = along if r.norm == ROW_FACTOR else zero
-        sums[width] += along - own
-        for j in range(width):
-            value = result[j] * factor - own * (values[j] - mean[j])
-            result[j] = value
-            sums[j] += value
+    size, zero, one = len(width), splat(width, 0.0), splat(width, 1.0)
+    tile, masks, slopes = scratch(width, np.float32), scratch(width, np.float32), scratch(width, np.float32)
+    words = scratch(_ONE, np.uint64)
+    for first in range(lo, hi, TILE):
+        count, block = min(TILE, hi - first), first // BLOCK * sums.shape[1]
+        for i in range(count):
+            at = (first + i) * size
+            h = _activated(width, (load(width, x, at) - load(width, mean, 0)) * item(factors, first + i), r.activation)
+            mask, slope = kept(width, at, r.key, r.cut, r.gain), one
+            if r.activation != IDENTITY:  # below zero, ELU's slope is its value plus one
+                slope = where_below(zero, h, one, zero if r.activation == RELU else h + 1)
+            if len(carried):
+                store(masks, i * size, mask)
+            store(slopes, i * size, slope if len(carried) else slope * mask)
+            if weight is not None:
+                h, needed = h + load(width, skip, at) if len(skip) else h, load(wide, grad, (first + i) * len(wide))
+                mask = mask if nonzero_bits(needed) else zero
+                store(tile, i * size, h * mask)
+                words[i] = nonzero_bits(h * mask if r.activation == RELU else mask)
+
+        if weight is not None:  # each value of the tile gives way to the gradient in it
+            _transpose(words, count)
+            for k in range(size):
+                bits, row, for_row = words[k], load(wide, weight, k * len(wide)), load(wide, sums, block)
+                while bits:
+                    i = np.int64(trailing_zeros(bits))
+                    bits &= bits - np.uint64(1)
+                    g = load(wide, grad, (first + i) * len(wide))
+                    for_row = g * tile[i * size + k] + for_row
+                    tile[i * size + k] = dot(g, row)
+                store(sums, block, for_row)
+                block += len(wide)
+
+        columns, shared = zero, np.float32(0)
+        for i in range(count):
+            at, factor = (first + i) * size, item(factors, first + i)
+            g = load(width, grad, at) if weight is None else load(width, tile, i * size)
+            if len(carried):
+                g = g * load(width, masks, i * size) + load(width, carried, at)
+                store(carried, at, g)
+            g = g * load(width, slopes, i * size) * factor
+            if r.norm != NO_NORM:
+                values, root = load(width, x, at) - load(width, mean, 0), factor * np.float32(1 / r.scale)
+                along = dot(g, values) * root * root
+                g = g - values * along if r.norm == ROW_FACTOR else g
+                shared += along if r.norm == SHARED_FACTOR else np.float32(0)
+            store(out, at, g)
+            columns = columns + g
+        store(sums, block, load(width, sums, block) + columns)
+        sums[first // BLOCK, -1] += shared
 
 
-@reordered
-def _uncentre(lo: int, hi: int, centred: Centred, means: np.ndarray, out: np.ndarray) -> None:
+@inner
+def _finish(
+    width: Span, centred: Centred, r: Recipe, sums: np.ndarray, for_weight: np.ndarray, out: np.ndarray
+) -> None:
+    """Adds the blocks' sums up, and takes the gradient through the centring."""
     x, mean, _ = centred
-    along = means[x.shape[1]]
-    for row in range(lo, hi):
-        values, result = x[row], out[row]
-        if along == 0:
-            for j in range(len(values)):
-                result[j] -= means[j]
-        else:
-            for j in range(len(values)):
-                result[j] -= means[j] + along * (values[j] - mean[j])
-
-
-@serial
-def _backward(threads: Pool, centred: Centred, r: Recipe, saved: tuple, out: np.ndarray) -> None:
-    sums = np.zeros((len(out) // BLOCK_ROWS + 1, out.shape[1] + 1), np.float32)
-    for_blocks(threads, len(out), _gate, (centred, r, saved, out, sums))
-    if r.norm != NO_NORM:
-        means = np.empty(sums.shape[1], np.float32)
-        _mean_of_sums(sums, len(out), means)
-        for_blocks(threads, len(out), _uncentre, (centred, means, out))
+    total, size = sums[0], len(width)
+    for block in range(1, len(sums)):
+        more = sums[block]
+        for j in range(len(total)):
+            total[j] += more[j]
+    for at in range(0, for_weight.size, size):
+        store(for_weight, at, load(width, total, at))
+    shift, along = load(width, total, for_weight.size) * (1 / len(x)), total[-1] / np.float32(len(x))
+    for at in range(0, out.size if r.norm != NO_NORM else 0, size):
+        g = load(width, out, at) - shift
+        store(out, at, g - (load(width, x, at) - load(width, mean, 0)) * along if along else g)
 
 
 class _Pointwise(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, recipe: Recipe, weight: Tensor | None) -> Tensor:
-        h = x.new_empty(x.shape)
-        out, matrix = (h, _NO_WEIGHT) if weight is None else (x.new_empty(x.shape), array(weight))
-        ctx.recipe, ctx.statistics = recipe, (np.zeros(x.shape[1], np.float32), np.ones(len(x), np.float32))
-        _forward(pool(), (array(x), *ctx.statistics), recipe, h.numpy(), matrix, out.numpy())
-        ctx.save_for_backward(x, h, weight)
+        out = x.new_empty(len(x), (x if weight is None else weight).shape[1])
+        ctx.recipe, ctx.matrix = recipe, None if weight is None else array(weight)
+        ctx.statistics = forward(array(x), recipe, ctx.matrix, out.numpy())[1:]
+        ctx.save_for_backward(x)
         return out
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor | None]:
-        x, h, weight = ctx.saved_tensors
-        matrix = _NO_WEIGHT if weight is None else array(weight)
-        out, for_weight = x.new_empty(x.shape), x.new_zeros(len(x) // BLOCK_ROWS + 1, *matrix.shape)
-        saved = (array(h), matrix, array(grad), for_weight.numpy())
-        _backward(pool(), (array(x), *ctx.statistics), ctx.recipe, saved, out.numpy())
-        return out, None, None if weight is None else for_weight.sum(0)
+        [x] = ctx.saved_tensors
+        out, for_weight = x.new_empty(x.shape), np.empty_like(NO_ROWS if ctx.matrix is None else ctx.matrix)
+        backward((array(x), *ctx.statistics), ctx.recipe, ctx.matrix, array(grad), out.numpy(), for_weight)
+        return out, None, None if ctx.matrix is None else torch.from_numpy(for_weight)

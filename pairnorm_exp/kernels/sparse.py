@@ -6,32 +6,58 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
-from .simd import Span, array, fma, has_kernel, inner, item, load, serial, span, splat, store
-from .threads import Pool, for_blocks, pool
+from .cores import over_rows
+from .simd import TILE, Span, array, dot, has_kernel, inner, item, load, nonzero_bits, prefetch, span, splat, store
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # row starts, columns, values
+_CACHED = 2**21  # bytes of x beyond which its rows are fetched ahead
+_AHEAD = 12  # entries
+_NO_BIAS, _WORD = np.zeros(0, np.float32), span(TILE)
 
 
 @inner
-def _multiply_rows(lo: int, hi: int, width: Span, a: Csr, x: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
+def _multiply(
+    lo: int, hi: int, width: Span, a: Csr, x: np.ndarray, bias: np.ndarray, ahead: int | None, out: np.ndarray
+) -> None:
     starts, columns, values = a
-    total = x.shape[1]
-    for row in range(lo, hi):
-        chunk = 0
-        while chunk < total:
-            at = min(chunk, total - len(width))  # the last chunk overlaps the one before it
-            sums = load(width, bias, at)
+    total, chunk = x.shape[1], 0
+    while chunk < total:
+        at = min(chunk, total - len(width))  # the last chunk overlaps the one before it
+        first = load(width, bias, at) if len(bias) else splat(width, 0.0)
+        for row in range(lo, hi):
+            sums = first
             for p in range(item(starts, row), item(starts, row + 1)):
-                sums = fma(splat(width, item(values, p)), load(width, x, item(columns, p) * total + at), sums)
+                if ahead is not None:
+                    prefetch(width, x, item(columns, min(p + ahead, len(columns) - 1)) * total + at)
+                sums = load(width, x, item(columns, p) * total + at) * item(values, p) + sums
             store(out, row * total + at, sums)
-            chunk += len(width)
+        chunk += len(width)
 
 
-@serial
-def _multiply(threads: Pool, width: Span, a: Csr, x: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
-    for_blocks(threads, len(out), _multiply_rows, (width, a, x, bias, out))
+@inner
+def _scatter(lo: int, hi: int, width: Span, entries: tuple, x: np.ndarray, out: np.ndarray, dots: tuple | None) -> None:
+    (targets, sources, values), size = entries, len(width)
+    for row in range(lo, hi):
+        store(out, row * size, splat(width, 0.0))
+    for first in range(0, len(values), TILE):
+        count = min(TILE, len(values) - first)
+        bits = (
+            nonzero_bits(load(_WORD, values, first))
+            if count == TILE
+            else (np.uint64(1) << np.uint64(count)) - np.uint64(1)
+        )
+        while bits:
+            p = first + np.int64(trailing_zeros(bits))
+            bits &= bits - np.uint64(1)
+            if lo <= item(targets, p) < hi:
+                at, value = item(targets, p) * size, item(values, p)
+                given = load(width, x, item(sources, p) * size)
+                store(out, at, given * value + load(width, out, at))
+                if dots is not None:
+                    dots[1][p] = value * dot(given, load(width, dots[0], at))
 
 
 class Sparse:
@@ -46,16 +72,34 @@ class Sparse:
         rows, columns = x.nonzero(as_tuple=True)
         return cls(rows, columns, x[rows, columns], (x.shape[0], x.shape[1]))
 
-    @cached_property
-    def _transposed(self) -> tuple["Sparse", Tensor]:
-        """The transpose, and the order in which it holds this matrix's entries."""
-        order = torch.argsort(self.columns, stable=True)
-        return Sparse(self.columns[order], self.rows[order], self.values[order], self.shape[::-1]), order
+    def part(self, kept: Tensor) -> "Sparse":
+        """With only some entries, which keep their `numbers`. kept: (entries,) bool."""
+        part = Sparse(self.rows[kept], self.columns[kept], self.values[kept], self.shape)
+        part.numbers = self.numbers[kept.numpy()]
+        return part
 
     @cached_property
-    def positions(self) -> Tensor:
-        """Where each entry lies in the flattened dense matrix."""
-        return self.rows * self.shape[1] + self.columns
+    def numbers(self) -> np.ndarray:
+        """The entries' places in a dropout mask over the entries."""
+        return np.arange(len(self.rows), dtype=np.uint32)
+
+    @cached_property
+    def row_numbers(self) -> np.ndarray:
+        return array(self.rows.int())
+
+    @cached_property
+    def order(self) -> Tensor:
+        """In which the transpose holds this matrix's entries."""
+        return torch.argsort(self.columns, stable=True)
+
+    @cached_property
+    def transposed(self) -> "Sparse":
+        return Sparse(self.columns[self.order], self.rows[self.order], self.values[self.order], self.shape[::-1])
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Where each entry lies in the flattened dense matrix, in the 32 bits that a dropout mask reads."""
+        return array(self.rows * self.shape[1] + self.columns).astype(np.uint32)
 
     @cached_property
     def csr(self) -> Csr:
@@ -77,17 +121,30 @@ class Sparse:
         if not (has_kernel(x) and has_kernel(self.values) and x.numel()):
             out = self.to_torch((self.values if values is None else values).to(x.dtype)) @ x
             return out if bias is None else out + bias
-        total = x.shape[1]
-        out = x.new_empty(self.shape[0], total)
-        width = span(min(64, 1 << (total.bit_length() - 1)))  # few widths, because each is compiled
-        a = self.csr if values is None else (*self.csr[:2], array(values))
-        offset = np.zeros(total, np.float32) if bias is None else array(bias)
-        _multiply(pool(), width, a, array(x), offset, out.numpy())
+        out = x.new_empty(self.shape[0], x.shape[1])
+        self.product_into(out.numpy(), array(x), *(None if one is None else array(one) for one in (values, bias)))
         return out
 
+    def product_into(
+        self, out: np.ndarray, x: np.ndarray, values: np.ndarray | None = None, bias: np.ndarray | None = None
+    ) -> None:
+        total = x.shape[1]
+        width = span(min(64, 1 << (total.bit_length() - 1)))  # few widths, because each is compiled
+        a, ahead = self.csr if values is None else (*self.csr[:2], values), _AHEAD if x.nbytes > _CACHED else None
+        over_rows(_multiply, len(out), width, a, x, _NO_BIAS if bias is None else bias, ahead, out)
+
+    def thinned_into(
+        self, out: np.ndarray, x: np.ndarray, values: np.ndarray, transposed: bool = False, dots: tuple | None = None
+    ) -> None:
+        """The product for values of which dropout has zeroed many, and a width that is a multiple of `LANES`.
+
+        dots: (y, d). Each entry that is not zero gets d = its value · (its row of x) · (its row of y, as of `out`).
+        """
+        ends = (self.csr[1], self.row_numbers) if transposed else (self.row_numbers, self.csr[1])
+        over_rows(_scatter, len(out), span(x.shape[1]), (*ends, values), x, out, dots)
+
     def transposed_product(self, x: Tensor, values: Tensor | None = None) -> Tensor:
-        transposed, order = self._transposed
-        return transposed.product(x, None if values is None else values.index_select(0, order))
+        return self.transposed.product(x, None if values is None else values.index_select(0, self.order))
 
 
 class _Product(torch.autograd.Function):

@@ -1,7 +1,7 @@
 """The steps between two convolutions, fused where a kernel exists."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..kernels import NO_NORM, masks
-from ..kernels.pointwise import ELU, IDENTITY, RELU, Recipe, pointwise
-from ..kernels.simd import array, has_kernel
+from ..kernels.pointwise import ELU, IDENTITY, RELU, Recipe, fuses_norm, pointwise
+from ..kernels.simd import has_kernel
 from ..kernels.sparse import Sparse
 from .norms import declared
 
@@ -52,7 +52,7 @@ def input_dropout(x: Tensor, graph: Graph, p: float) -> Features:
         return dropout(x, p)
     if not p:
         return SparseInput(matrix, None)
-    kept = masks.drop_at(matrix.csr[2], array(matrix.positions), masks.draw_key(), masks.threshold(p), 1 / (1 - p))
+    kept = masks.drop_at(matrix.csr[2], matrix.positions, masks.draw_key(), masks.threshold(p), 1 / (1 - p))
     return SparseInput(matrix, torch.from_numpy(kept))
 
 
@@ -64,11 +64,18 @@ def activate(x: Tensor, norm: nn.Module | None, activation: int, p: float) -> Te
 
 def activate_later(x: Tensor, norm: nn.Module | None, activation: int, p: float) -> Tensor | Deferred:
     kind = declared(norm, "fused") if has_kernel(x) else None
+    kind = None if kind and not fuses_norm(x.shape[1]) else kind
     if norm is not None and kind is None:
         x = norm(x)
     key = masks.draw_key() if p else 0
     if not has_kernel(x) or not (kind or activation or p):
         x = _ACTIVATIONS[activation](x)
         return x * masks.keep_mask(key, x.shape, p, x.device) / (1 - p) if p else x
-    scale, eps = (float(getattr(norm, name)) for name in ("scale", "eps")) if kind else (1.0, 0.0)
-    return Deferred(x, Recipe(kind or NO_NORM, scale, eps, activation, key, masks.threshold(p), 1 / (1 - p)))
+    return Deferred(x, recipe(norm if kind else None, activation, key, p))
+
+
+def recipe(norm: Any, activation: int, key: int, p: float) -> Recipe:
+    """norm: one that is fused, or None."""
+    kind = declared(norm, "fused", NO_NORM)
+    scale, eps = (float(norm.scale), float(norm.eps)) if kind else (1.0, 0.0)
+    return Recipe(kind, scale, eps, activation, key, masks.threshold(p), 1 / (1 - p))

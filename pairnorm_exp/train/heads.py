@@ -12,8 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..kernels import lanes, masks
-from ..kernels.lanes import TILE
-from ..kernels.simd import LANES, array, span
+from ..kernels.simd import LANES, TILE, array, span
 from ..plan.config import Training
 from . import metrics
 

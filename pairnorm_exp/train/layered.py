@@ -11,8 +11,10 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..errors import Overflow
+from ..kernels.simd import has_kernel
 from ..plan.config import Training
 from ..plan.trial import Trial
+from . import stacked
 from .build import build_model, seeded
 from .interface import Cost, Fit, NotFinite, Outcomes, Resources, Shape, State
 from .metrics import validation_score
@@ -21,8 +23,13 @@ _GPU_CHECK_EVERY = 50  # epochs between two looks at the device's flags
 
 
 def train(graph: Graph, trials: Sequence[Trial], resources: Resources) -> Outcomes:
-    def fit(model: nn.Module, trial: Trial) -> Fit:
-        return fit_module(model, graph.x, graph, trial.train, trial.select_by, resources)
+    def fit(model: Any, trial: Trial) -> Fit:
+        if not (has_kernel(graph.edge_weight) and stacked.takes(model)):
+            return fit_module(model, graph.x, graph, trial.train, trial.select_by, resources)
+        best_epoch = stacked.fit(model, graph, trial.train, trial.select_by)
+        with torch.no_grad():
+            now = _evaluator(model, graph.x, graph, resources)()
+        return Fit(now["logits"], best_epoch, now.get("representation"), state=model.state_dict())
 
     return one_by_one(graph, trials, fit)
 
@@ -47,9 +54,7 @@ def fit_module(
     groups: Any = getattr(model, "parameter_groups", model.parameters)()
     optimizer = torch.optim.Adam(groups, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
     train_labels, val_labels = graph.y[graph.train], graph.y[graph.val]
-    head_input: dict[str, Any] = {}
-    if resources.keep_representation and isinstance(head := getattr(model, "head", None), nn.Module):
-        head.register_forward_pre_hook(lambda _, args: head_input.update(value=args[0]))
+    evaluate = _evaluator(model, x, graph, resources)
 
     # The bookkeeping stays on the device, so that a GPU is never waited for between epochs.
     best: dict[str, Tensor] = {}
@@ -63,12 +68,8 @@ def fit_module(
         loss = F.cross_entropy(model(x, graph)[graph.train], train_labels)
         loss.backward()
         optimizer.step()
-        model.eval()
         with torch.no_grad():
-            now = {"logits": model(x, graph)}
-            if resources.keep_representation:
-                seen = head_input.get("value", now["logits"])
-                now["representation"] = seen if isinstance(seen, Tensor) else x
+            now = evaluate()
             val_logits = now["logits"][graph.val]
             broken |= running & ~(loss + val_logits.sum()).isfinite()
             score = validation_score(select_by, val_logits, val_labels)
@@ -88,6 +89,21 @@ def fit_module(
     if state and not all(isinstance(one, Tensor) for one in state.values()):
         state = None  # it would take a pickle
     return Fit(best["logits"], int(best_epoch), best.get("representation"), state=state)
+
+
+def _evaluator(model: nn.Module, x: Tensor, graph: Graph, resources: Resources) -> Callable[[], dict[str, Tensor]]:
+    head_input: dict[str, Any] = {}
+    if resources.keep_representation and isinstance(head := getattr(model, "head", None), nn.Module):
+        head.register_forward_pre_hook(lambda _, args: head_input.update(value=args[0]))
+
+    def evaluate() -> dict[str, Tensor]:
+        now = {"logits": model.eval()(x, graph)}
+        if resources.keep_representation:
+            seen = head_input.get("value", now["logits"])
+            now["representation"] = seen if isinstance(seen, Tensor) else graph.x
+        return now
+
+    return evaluate
 
 
 def predict(model: nn.Module, state: State, graph: Graph) -> Tensor:

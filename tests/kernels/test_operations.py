@@ -29,9 +29,8 @@ def assert_kernel_equals_plain(function, *inputs, plain=None):
         assert_close(ours, theirs, rtol=1e-3, atol=1e-4 * max(1, float(theirs.detach().abs().max())))
 
 
-@given(st.integers(1, 300), st.integers(1, 40), st.sampled_from([1, 5, 7, 64, 70, 130]), st.integers(1, 3))
-def test_sparse_product_equals_dense(rows, columns, width, threads):
-    torch.set_num_threads(threads)
+@given(st.integers(1, 300), st.integers(1, 40), st.sampled_from([1, 5, 7, 64, 70, 130]))
+def test_sparse_product_equals_dense(rows, columns, width):
     dense = torch.randn(rows, columns) * (torch.rand(rows, columns) < 0.2)
     matrix = Sparse.from_dense(dense)
     inputs = torch.randn(columns, width), torch.randn(width)
@@ -48,9 +47,8 @@ def test_sparse_product_refuses_a_wrong_shape():
 
 @pytest.mark.parametrize("norm", [NoNorm(), PairNorm(3.0), PairNormSI(0.5), PairNormSCS(2.0)], ids=repr)
 @pytest.mark.parametrize("activation", [IDENTITY, RELU, ELU])
-@given(st.integers(3, 300), st.sampled_from([5, 64]), st.sampled_from([0, 0.6]), st.integers(1, 3))
-def test_fused_norm_activation_dropout_and_product_equal_the_steps(norm, activation, rows, width, p, threads):
-    torch.set_num_threads(threads)
+@given(st.integers(3, 700), st.sampled_from([5, 64]), st.sampled_from([0, 0.6]))
+def test_fused_norm_activation_dropout_and_product_equal_the_steps(norm, activation, rows, width, p):
     torch.manual_seed(rows)
     inputs = 3 * torch.randn(rows, width) + 1, torch.randn(width, width)
     assert_kernel_equals_plain(lambda x, weight: activate_later(x, norm, activation, p) @ weight, *inputs)
@@ -65,10 +63,9 @@ def test_a_subclass_of_a_norm_is_not_fused_away():
     assert_close(activate_later(x, Negated(), IDENTITY, 0) @ torch.eye(4), -PairNorm()(x))
 
 
-@pytest.mark.parametrize(("width", "p", "threads"), [(64, 0.6, 2), (5, 0, 1), (5, 0.3, 3)])
-def test_attention_kernel_equals_the_scatter_form(width, p, threads):
+@pytest.mark.parametrize(("width", "p"), [(64, 0.6), (5, 0), (5, 0.3)])
+def test_attention_kernel_equals_the_scatter_form(width, p):
     edges = planned()[0].graph.adjacency
-    torch.set_num_threads(threads)
     assert_kernel_equals_plain(
         lambda h, score: attend(edges, h, score, p), torch.randn(250, width), torch.randn(2, width)
     )

@@ -1,0 +1,53 @@
+"""Trains the paper's GCN and GAT on a CPU without autograd. Equals `layered.fit_module`, which serves all else."""
+
+import math
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..data import Graph
+from ..errors import Overflow
+from ..kernels.descent import adam
+from ..kernels.pointwise import fuses_product
+from ..kernels.simd import padded, zeros
+from ..nn.models import GAT, GCN, Stack
+from ..nn.norms import declared
+from ..plan.config import Training
+from .interface import NotFinite
+from .metrics import validation_score
+from .passes import Passes
+
+
+def takes(model: nn.Module) -> bool:
+    if not isinstance(model, Stack) or type(model) not in (GCN, GAT):
+        return False
+    widths = [layer.get_parameter("weight").shape[1] for layer in (*model.layers[:1], model.head)]
+    plain = model.jump is None and not model.drop_edge and getattr(model, "heads", 1) == 1
+    fused = all(declared(norm, "fused") is not None for norm in model.norms[:1])
+    return plain and fused and fuses_product(*widths[:-1], padded(widths[-1]))
+
+
+def fit(model: Stack, graph: Graph, settings: Training, select_by: str) -> int:
+    """Leaves the model at its first best epoch, and returns that."""
+    passes = Passes(model, graph)
+    (train, for_train), (val, for_val) = ((nodes.numpy(), passes.reach(nodes)) for nodes in (graph.train, graph.val))
+    labels, val_labels, classes = graph.y.numpy()[train], graph.y[graph.val], graph.num_classes
+    means, squares, best = (zeros(len(passes.flat)) for _ in range(3))
+    best_score, best_epoch = -np.inf, 0
+    for epoch in range(1, settings.epochs + 1):
+        passes.forward(for_train, True)
+        loss = passes.backward(for_train, train, labels)
+        adam(passes.flat, means, squares, passes.grad, epoch, settings.lr, settings.weight_decay)
+        logits = passes.forward(for_val, False)[val, :classes]
+        if not math.isfinite(loss + logits.sum(dtype=float)):
+            raise NotFinite
+        if (score := float(validation_score(select_by, torch.from_numpy(logits), val_labels))) > best_score:
+            best_score, best_epoch, best[:] = score, epoch, passes.flat
+        if epoch - best_epoch == settings.patience:
+            break
+    if not np.isfinite(squares).all():
+        raise Overflow
+    passes.flat[:] = best
+    passes.update_model()
+    return best_epoch

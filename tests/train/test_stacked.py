@@ -1,0 +1,79 @@
+"""GCN and GAT without autograd, against their modules."""
+
+import copy
+
+import pytest
+import torch
+import torch.nn.functional as F
+from support import planned
+from torch.testing import assert_close
+
+from pairnorm_exp.kernels import cores
+from pairnorm_exp.train import layered, stacked
+from pairnorm_exp.train.build import build_model
+from pairnorm_exp.train.interface import Resources
+from pairnorm_exp.train.passes import Passes
+
+CASES = [
+    "model=gcn depth=1",
+    "model=gcn depth=2 norm=none missing_rate=1 dataset.num_nodes=900",
+    "model=gcn depth=4 norm=pairnorm adjacency=sym missing_rate=0.5 impute=mean",
+    "model=gcn depth=6 norm=pairnorm_si model.residual=2",
+    "model=gcn depth=3 norm=none model.dropout=0 model.residual=1 dataset.num_nodes=900",
+    "model=gat depth=2 norm=none dataset.num_nodes=900",
+    "model=gat depth=4 norm=pairnorm_si missing_rate=1 model.residual=1",
+    "model=gat depth=3 norm=pairnorm model.attention_dropout=0 missing_rate=0.5 impute=mean",
+]
+
+
+def graph_and_model(overrides):
+    problem, [trial] = planned(*overrides.split())
+    return problem.graph, build_model(trial, 130, 5), trial
+
+
+@pytest.mark.parametrize("overrides", CASES)
+def test_the_passes_give_the_logits_and_gradients_of_the_module_in_float64(overrides):
+    graph, model, _ = graph_and_model(overrides)
+    assert stacked.takes(model)
+    passes, plain, train = Passes(model, graph), copy.deepcopy(model).double(), graph.train
+    reach = passes.reach(train)
+    torch.manual_seed(1)
+    logits = torch.from_numpy(passes.forward(reach, True))[train, :5]
+    loss = passes.backward(reach, train.numpy(), graph.y[train].numpy())
+    torch.manual_seed(1)
+    expected = plain(graph.x.double(), graph)[train]
+    (expected_loss := F.cross_entropy(expected, graph.y[train])).backward()
+    assert_close(logits.double(), expected, rtol=1e-4, atol=1e-4)
+    assert loss == pytest.approx(expected_loss.item(), rel=1e-4)
+
+    evaluated = torch.from_numpy(passes.forward(passes.reach(graph.val), False))[graph.val, :5]
+    assert_close(evaluated.double(), plain.eval()(graph.x.double(), graph)[graph.val], rtol=1e-4, atol=1e-4)
+
+    passes.flat[:] = passes.grad
+    passes.update_model()
+    size = max(float(one.grad.abs().max()) for one in plain.parameters())
+    for ours, theirs in zip(model.parameters(), plain.parameters(), strict=True):
+        assert_close(ours.double(), theirs.grad, rtol=0, atol=1e-4 * size)
+
+
+def test_a_shallow_model_skips_most_rows():
+    graph, model, _ = graph_and_model("model=gcn depth=2 norm=none dataset.num_nodes=3000")
+    first, last = (len(one.edges.rows) for one in Passes(model, graph).reach(graph.train))
+    assert last < first < len(graph.adjacency.rows) / 2
+
+
+@pytest.mark.parametrize("overrides", ["model=gcn", "model=gat"])
+def test_any_number_of_cores_gives_the_very_same_numbers(overrides, monkeypatch):
+    monkeypatch.setattr(cores, "_WORTH_A_CORE", cores.BLOCK)
+    graph, _, trial = graph_and_model(f"{overrides} depth=3 norm=pairnorm train.epochs=3 dataset.num_nodes=1700")
+    found = []
+    for count in (1, 3):
+        with cores.using(count):
+            [(_, fit)] = layered.train(graph, [trial], Resources(count, 2**30))
+        found.append(fit.logits)
+    assert torch.equal(*found)
+
+
+@pytest.mark.parametrize("option", ["model.heads=2", "model.drop_edge=0.1", "model.hidden=20", "norm=batchnorm"])
+def test_other_stacks_are_left_to_autograd(option):
+    assert not stacked.takes(graph_and_model(f"model=gat depth=3 {option}")[1])
