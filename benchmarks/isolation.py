@@ -17,9 +17,7 @@ from pairnorm_exp import run
 
 def isolated(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
     """The function's result, and the peak resident memory in GiB."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.speed", "benchmarks.scale"])
-    with ProcessPoolExecutor(1, context) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_with_peak, function, *args).result()
 
 

@@ -41,7 +41,7 @@ class Search:
         first, jobs = corners[0].job, self.options.n_trials
         self.select_by = corners[0].parts[0].job.config.select_by
         proposer = self._proposer()
-        seconds = sum(sum(part.expected.core_seconds.values()) for one in corners for part in one.parts) / len(corners)
+        seconds = sum(p.expected.seconds(t) for one in corners for p in one.parts for t in p.trials) / len(corners)
         work = f"A search of {jobs} jobs over {', '.join(self.space.swept)}, for the best {self.select_by}."
         cost = estimate(corners, jobs * seconds, self.invocation.engine, self.options.n_jobs)
         self.invocation.announce(corners, f"{work}\n{cost} Stored trials are reused.")

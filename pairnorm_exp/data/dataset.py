@@ -1,7 +1,7 @@
 """A dataset as loaded, before any feature is hidden."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,9 +12,12 @@ import torch
 from torch import Tensor
 
 from ..errors import DataError
+from ..kernels.sparse import Sparse
 from ..plan.records import DataSummary, Layout, Scores
+from .matrix import Matrix, dense, overflows, row_blocks, value_blocks
 
-MAX_FEATURE_CELLS = 500_000_000  # features are held dense, at four bytes each
+MAX_FEATURE_CELLS = 500_000_000  # of a dense matrix, at four bytes each
+MAX_SPARSE_SIDE = 20_000_000
 PART_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ("val", "valid", "validation", "dev"), "val"
 )
@@ -30,7 +33,7 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    x: Tensor  # (nodes, features): NaN where a value is missing
+    features: Matrix  # NaN where a value is missing
     edge_index: Tensor  # (2, edges), as `undirected` returns it
     edge_weight: Tensor
     y: Tensor  # (nodes,): -1 where unlabelled
@@ -43,35 +46,54 @@ class Dataset:
     notes: Sequence[str] = ()  # how the input was understood
     layout: Layout | None = None  # if it came from tables
 
+    @property
+    def x(self) -> Tensor:
+        """The dense features, which may be made anew."""
+        return dense(self.features)
+
     @cached_property
     def fingerprint(self) -> str:
-        digest = hashlib.sha256(str(len(self.class_names)).encode())
-        for part in (self.x, self.edge_index, self.edge_weight, self.y, *(s for split in self.splits for s in split)):
-            digest.update(repr(tuple(part.shape)).encode())
-            digest.update(part.contiguous().numpy().reshape(-1).data)
+        """The same for either form of the features, up to the size that a dense one may have."""
+        x, digest = self.features, hashlib.sha256(str(len(self.class_names)).encode())
+        vast = x.shape[0] * x.shape[1] > MAX_FEATURE_CELLS
+        cells = (x.starts, x.columns, x.values) if isinstance(x, Sparse) and vast else row_blocks(x)
+        others = self.edge_index, self.edge_weight, self.y, *(nodes for split in self.splits for nodes in split)
+        for shape, blocks in ((x.shape, cells), *((one.shape, [one]) for one in others)):
+            digest.update(repr(tuple(shape)).encode())
+            for block in blocks:
+                digest.update(block.contiguous().numpy().reshape(-1).data)
         return digest.hexdigest()
+
+    def count(self, test: Callable[[Tensor], Tensor]) -> int:
+        """The feature values that pass a test which zero fails."""
+        return sum(int(test(block).count_nonzero()) for block in value_blocks(self.features))
 
     @cached_property
     def has_gaps(self) -> bool:
-        return bool(self.x.isnan().any())
+        return self.count(torch.isnan) > 0
 
     @cached_property
     def nonzeros(self) -> int:
-        return int(self.x.count_nonzero() - self.x.isnan().count_nonzero())
+        return self.count(lambda x: x.abs() > 0)
+
+    @cached_property
+    def binary(self) -> bool:
+        return not self.count(lambda x: (x.abs() > 0) & (x != 1))
 
     @cached_property
     def too_large(self) -> bool:
-        return overflows(self.x)
+        return overflows(self.features)
 
     def summary(self, source: str, guess: list[Scores]) -> DataSummary:
         train, val, test = map(len, self.splits[0])
+        gaps = row_blocks(self.features) if self.has_gaps else ()
         return DataSummary(
             fingerprint=self.fingerprint,
-            nodes=len(self.x),
+            nodes=len(self.y),
             edges=self.edge_index.shape[1] // 2,
-            features=self.x.shape[1],
+            features=self.features.shape[1],
             classes=len(self.class_names),
-            without_features=int(self.x.isnan().all(1).sum()),
+            without_features=sum(int(x.isnan().all(1).sum()) for x in gaps),
             without_label=int((self.y < 0).sum()),
             split=self.split_name,
             folds=len(self.splits),
@@ -84,17 +106,16 @@ class Dataset:
         )
 
 
-def overflows(x: Tensor) -> bool:
-    """Whether the sum of squares, which norms and Adam need, is beyond float32. NaN counts as 0."""
-    return not sum(block.nan_to_num(0, torch.inf, torch.inf).square().sum() for block in x.split(1024)) < torch.inf
-
-
-def check_size(nodes: int, features: int, source: str) -> None:
-    if nodes * features > MAX_FEATURE_CELLS:
-        raise DataError(
-            f"{source} has {nodes:,} nodes × {features:,} features; the limit is {MAX_FEATURE_CELLS:,} cells. "
-            "Use fewer features or a subgraph."
-        )
+def check_size(nodes: int, features: int, source: str, sparse: bool = False) -> None:
+    if sparse and max(nodes, features) > MAX_SPARSE_SIDE:
+        limit = f"{MAX_SPARSE_SIDE:,} of each"
+    elif not sparse and nodes * features > MAX_FEATURE_CELLS:
+        limit = f"{MAX_FEATURE_CELLS:,} cells"
+    else:
+        return
+    raise DataError(
+        f"{source} has {nodes:,} nodes × {features:,} features; the limit is {limit}. Use fewer features or a subgraph."
+    )
 
 
 def undirected(source: np.ndarray, target: np.ndarray, weight: np.ndarray | None, nodes: int) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 
 from ..errors import DataError
+from ..kernels.sparse import Sparse
 from .dataset import PART_NAMES, Dataset, Split, check_size, undirected
+from .matrix import Matrix, is_sparse, row_blocks
 
 
 def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None) -> Dataset:
@@ -20,14 +22,7 @@ def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None)
     for name in ("x", "edge_index", *(["y"] if classes is None else [])):
         if not isinstance(getattr(data, name, None), Tensor):
             raise DataError(f"{source} has no tensor `{name}`. Give a torch_geometric Data with x, edge_index and y.")
-    nodes = len(data.x)
-    check_size(nodes, data.x.numel() // max(nodes, 1), source)
-    if not data.x.numel():
-        raise DataError(f"{source}: x is empty. Give at least one node and one feature.")
-    x = data.x.detach().cpu().to_dense().float().reshape(nodes, -1).contiguous()
-    if x.isinf().any():
-        node, column = x.isinf().nonzero()[0].tolist()
-        raise DataError(f"{source}: x[{node}, {column}] is infinite. Use NaN for a missing value.")
+    nodes, x = len(data.x), _features(data.x.detach().cpu(), source)
     given = getattr(data, "y", None)
     y, class_names = _labels(torch.full((nodes,), -1) if given is None else given.detach().cpu(), nodes, source)
     if classes is not None:
@@ -38,6 +33,26 @@ def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None)
     masks = masks or _masks_of(listed, nodes, source)
     splits, notes = _splits(masks, y, source)
     return Dataset(x, *_edges(data, nodes, source), y, class_names, splits, label_source=source, notes=notes)
+
+
+def _features(x: Tensor, source: str) -> Matrix:
+    if not x.numel():
+        raise DataError(f"{source}: x is empty. Give at least one node and one feature.")
+    shape, matrix = (len(x), x.numel() // len(x)), None
+    if x.layout != torch.strided and x.dim() == x.sparse_dim() == 2:
+        x = x.to_sparse_coo().coalesce()
+        values = x.values().float()
+        if is_sparse(len(values), x.numel()) and values.isfinite().all():
+            rows, columns = x.indices()[:, values != 0]
+            matrix = Sparse(rows, columns, values[values != 0], shape)
+    check_size(*shape, source, sparse=matrix is not None)
+    if matrix:
+        return matrix
+    x = x.to_dense().float().reshape(shape).contiguous()
+    if any(block.isinf().any() for block in row_blocks(x)):
+        node, column = x.isinf().nonzero()[0].tolist()
+        raise DataError(f"{source}: x[{node}, {column}] is infinite. Use NaN for a missing value.")
+    return x
 
 
 def _labels(y: Tensor, nodes: int, source: str) -> tuple[Tensor, list[str]]:

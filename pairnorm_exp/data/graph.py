@@ -7,15 +7,14 @@ import torch
 from torch import Tensor
 
 from ..kernels.sparse import Sparse
-
-SPARSE_DENSITY = 0.15  # below this share of non-zeros, a sparse product beats a dense one
+from .matrix import Matrix, dense, is_sparse
 
 
 @dataclass(frozen=True, eq=False)
 class Graph:
     """One split of a dataset, after features were hidden and filled. It holds no test label."""
 
-    x: Tensor  # (nodes, features)
+    features: Matrix
     edge_index: Tensor  # (2, edges): both directions, sorted, no self-loops
     edge_weight: Tensor  # (edges,)
     y: Tensor  # (nodes,): -1 outside the train and validation sets
@@ -25,9 +24,26 @@ class Graph:
     normalization: str = "row"
     observed: Tensor | None = None  # (nodes, features): False where x was missing and is filled; None if nowhere
 
+    @cached_property
+    def x(self) -> Tensor:
+        """(nodes, features), dense. It is made only if it is asked for."""
+        return dense(self.features)
+
     @property
     def num_nodes(self) -> int:
-        return len(self.x)
+        return self.features.shape[0]
+
+    @property
+    def num_features(self) -> int:
+        return self.features.shape[1]
+
+    @property
+    def device(self) -> torch.device:
+        return self.edge_weight.device
+
+    def has_features(self, x: Matrix) -> bool:
+        """Whether x is this graph's own matrix, in either form."""
+        return x is self.features or x is vars(self).get("x")
 
     @cached_property
     def adjacency(self) -> Sparse:
@@ -46,7 +62,9 @@ class Graph:
 
     @cached_property
     def sparse_x(self) -> Sparse | None:
-        return Sparse.from_dense(self.x) if self.x.count_nonzero() < SPARSE_DENSITY * self.x.numel() else None
+        if isinstance(x := self.features, Sparse):
+            return x
+        return Sparse.from_dense(x) if is_sparse(int(x.count_nonzero()), x.numel()) else None
 
     def with_gaps(self) -> Tensor:
         """x, with NaN where it was filled."""
@@ -57,16 +75,12 @@ class Graph:
         return self.adjacency.multiply(x)
 
     def to(self, device: torch.device | str) -> "Graph":
-        names = (
-            "x",
-            "edge_index",
-            "edge_weight",
-            "y",
-            "train",
-            "val",
-            *([] if self.observed is None else ["observed"]),
-        )
-        return replace(self, **{name: getattr(self, name).to(device) for name in names})
+        """On another device the features are dense."""
+        if torch.device(device).type == self.device.type:
+            return self
+        names = ("edge_index", "edge_weight", "y", "train", "val", *([] if self.observed is None else ["observed"]))
+        moved = {name: getattr(self, name).to(device) for name in names}
+        return replace(self, features=dense(self.features).to(device), **moved)
 
 
 def normalized_adjacency(edge_index: Tensor, weight: Tensor, nodes: int, normalization: str) -> Sparse:

@@ -1,5 +1,6 @@
 """A loader's config → a checked dataset, before its splits are drawn."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from ..plan import targets
 from ..plan.config import Component
 from .dataset import Dataset
 from .geometric import from_geometric
+from .matrix import compact
 
 
 def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset:
@@ -25,4 +27,4 @@ def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset
     dataset = data if isinstance(data, Dataset) else from_geometric(data, name)
     if len(dataset.class_names) < 2:
         raise DataError(f"{dataset.label_source} has fewer than two classes. Label nodes of at least two.")
-    return dataset
+    return replace(dataset, features=compact(dataset.features))

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..plan.values import Flag
 from .graph import Graph
+from .matrix import rows_at_once
 
 
 def outside_train(graph: Graph, rate: float, rng: np.random.Generator) -> Tensor:
@@ -33,7 +34,9 @@ def low_degree(graph: Graph, rate: float, rng: np.random.Generator) -> Tensor:
 
 def entries(graph: Graph, rate: float, rng: np.random.Generator, spare_train: Flag = True) -> Tensor:
     """Each single value with probability `rate`."""
-    hidden = torch.from_numpy(rng.random(graph.x.shape, dtype=np.float32) < rate)
+    hidden = torch.empty(graph.num_nodes, graph.num_features, dtype=torch.bool)
+    for block in hidden.split(rows_at_once(graph.num_features)):
+        block.copy_(torch.from_numpy(rng.random(block.shape, dtype=np.float32) < rate))
     if spare_train:
         hidden[graph.train] = False
     return hidden

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from ..errors import ConfigError
+from ..kernels.sparse import Sparse
 from ..plan.values import Positive, Several, Whole
 from .dataset import Dataset, Split, check_size, undirected
 
@@ -22,7 +23,7 @@ def citation_graph(
 
     The split is shaped like Cora's: 20 train nodes per class, then validation and test nodes.
     """
-    check_size(num_nodes, num_features, "dataset=synthetic")
+    check_size(num_nodes, num_features, "dataset=synthetic", sparse=True)
     if num_nodes < 40 * num_classes or num_nodes * degree > 2e8:
         raise ConfigError("dataset=synthetic needs 40 nodes or more per class, and at most 100 million edges.")
     rng = np.random.default_rng(seed)
@@ -37,7 +38,8 @@ def citation_graph(
     shape, topic_size = (num_nodes, _WORDS), max(1, num_features // num_classes)
     topical = (y[:, None] * topic_size + rng.integers(topic_size, size=shape)) % num_features
     words = np.where(rng.random(shape) < _ON_TOPIC, topical, rng.integers(num_features, size=shape))
-    x = torch.zeros(num_nodes, num_features).scatter_(1, torch.from_numpy(words), 1.0)
+    cells = torch.from_numpy(np.unique(np.arange(num_nodes)[:, None] * num_features + words))
+    x = Sparse(cells // num_features, cells % num_features, torch.ones(len(cells)), (num_nodes, num_features))
 
     train, val, test = 20 * num_classes, num_nodes // 4, num_nodes // 3
     nodes = torch.arange(num_nodes)

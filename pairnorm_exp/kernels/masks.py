@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
-from .randomness import drawing
+from .randomness import own
 from .simd import Vector, broadcast, serial
 
 _MULTIPLIERS = (0x85EBCA6B, 0xC2B2AE35)
@@ -29,8 +29,7 @@ def draw_key() -> int:
 
 
 def draw_keys(count: int) -> list[int]:
-    with drawing():
-        return torch.randint(2**63 - 1, (count,)).tolist()
+    return torch.randint(2**63 - 1, (count,), generator=own()).tolist()
 
 
 def threshold(p: float) -> int:

@@ -85,7 +85,8 @@ def forward(
 ) -> Centred:
     """`skip` is added after the activation, and `total` receives that sum. Rows that are not wanted come out as 0."""
     width = span(x.shape[1])
-    centred = x, *_statistics(width, x, r)
+    mean, factors = _statistics(width, x, r)
+    centred = x, mean, factors
     over_rows(_forward, len(x), width, span(out.shape[1]), centred, r, weight, out, skip, total, wanted)
     return centred
 
@@ -256,11 +257,11 @@ def _backward(
             for k in range(size):
                 bits, row, for_row = words[k], load(wide, weight, k * len(wide)), load(wide, sums, block)
                 while bits:
-                    i = np.int64(trailing_zeros(bits))
+                    n = np.int64(trailing_zeros(bits))
                     bits &= bits - np.uint64(1)
-                    g = load(wide, grad, (first + i) * len(wide))
-                    for_row = g * tile[i * size + k] + for_row
-                    tile[i * size + k] = dot(g, row)
+                    g = load(wide, grad, (first + n) * len(wide))
+                    for_row = g * tile[n * size + k] + for_row
+                    tile[n * size + k] = dot(g, row)
                 store(sums, block, for_row)
                 block += len(wide)
 
@@ -314,7 +315,7 @@ class _Pointwise(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor | None]:
-        [x] = ctx.saved_tensors
+        [x], (mean, factors) = ctx.saved_tensors, ctx.statistics
         out, for_weight = x.new_empty(x.shape), np.empty_like(NO_ROWS if ctx.matrix is None else ctx.matrix)
-        backward((array(x), *ctx.statistics), ctx.recipe, ctx.matrix, array(grad), out.numpy(), for_weight)
+        backward((array(x), mean, factors), ctx.recipe, ctx.matrix, array(grad), out.numpy(), for_weight)
         return out, None, None if ctx.matrix is None else torch.from_numpy(for_weight)

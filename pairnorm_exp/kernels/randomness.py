@@ -7,13 +7,17 @@ from contextvars import ContextVar
 
 import torch
 
-GLOBAL = threading.RLock()  # held by whoever uses the global generators
+_GLOBAL = threading.Lock()
 _OWN: ContextVar[torch.Generator | None] = ContextVar("own", default=None)
+
+
+def own() -> torch.Generator | None:
+    """What to pass as `generator=`. None, which means the global one, unless other trials run beside this one."""
+    return _OWN.get()
 
 
 @contextmanager
 def private(generator: torch.Generator | None) -> Iterator[None]:
-    """For code that draws only within `drawing`."""
     token = _OWN.set(generator)
     try:
         yield
@@ -23,15 +27,11 @@ def private(generator: torch.Generator | None) -> Iterator[None]:
 
 @contextmanager
 def drawing() -> Iterator[None]:
-    """Lends the global generator to this thread's trial."""
-    if (own := _OWN.get()) is None:
+    """For code that takes no generator: lends the global one to this thread's trial."""
+    if (generator := own()) is None:
         yield
         return
-    with GLOBAL, private(None):
-        before = torch.get_rng_state()
-        try:
-            torch.set_rng_state(own.get_state())
-            yield
-            own.set_state(torch.get_rng_state())
-        finally:
-            torch.set_rng_state(before)
+    with _GLOBAL, private(None), torch.random.fork_rng(devices=[]):
+        torch.set_rng_state(generator.get_state())
+        yield
+        generator.set_state(torch.get_rng_state())

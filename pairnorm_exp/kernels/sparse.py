@@ -72,6 +72,12 @@ class Sparse:
         rows, columns = x.nonzero(as_tuple=True)
         return cls(rows, columns, x[rows, columns], (x.shape[0], x.shape[1]))
 
+    def to_dense(self, first: int = 0, last: int | None = None) -> Tensor:
+        """The rows from `first` to before `last`."""
+        last = self.shape[0] if last is None else min(last, self.shape[0])
+        entries, out = slice(*self.starts[[first, last]].tolist()), self.values.new_zeros(last - first, self.shape[1])
+        return out.index_put_((self.rows[entries] - first, self.columns[entries]), self.values[entries])
+
     def part(self, kept: Tensor) -> "Sparse":
         """With only some entries, which keep their `numbers`. kept: (entries,) bool."""
         part = Sparse(self.rows[kept], self.columns[kept], self.values[kept], self.shape)

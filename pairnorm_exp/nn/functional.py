@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..data.matrix import Matrix, dense
 from ..kernels import NO_NORM, masks
 from ..kernels.pointwise import ELU, IDENTITY, RELU, Recipe, fuses_norm, pointwise
 from ..kernels.simd import has_kernel
@@ -45,11 +46,12 @@ def dropout(x: Tensor, p: float) -> Tensor:
     return activate(x, None, IDENTITY, p)
 
 
-def input_dropout(x: Tensor, graph: Graph, p: float) -> Features:
+def input_dropout(x: Matrix, graph: Graph, p: float) -> Features:
     """`dropout` for a first layer: if x is the graph's own sparse features, zeros are skipped."""
-    matrix = graph.sparse_x if x is graph.x and has_kernel(x) and not x.requires_grad else None
+    values = x.values if isinstance(x, Sparse) else x
+    matrix = graph.sparse_x if graph.has_features(x) and has_kernel(values) and not values.requires_grad else None
     if matrix is None:
-        return dropout(x, p)
+        return dropout(dense(x), p)
     if not p:
         return SparseInput(matrix, None)
     kept = masks.drop_at(matrix.csr[2], matrix.positions, masks.draw_key(), masks.threshold(p), 1 / (1 - p))

@@ -11,6 +11,7 @@ import torch_geometric.nn as geometric
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..data.matrix import Matrix, dense
 from ..kernels.pointwise import RELU
 from ..plan.values import BelowOne, NotNegative, Positive, Share, Size
 from .functional import Features, activate, dropout, input_dropout
@@ -33,11 +34,13 @@ class _SAGEConv(geometric.SAGEConv):
 class SAGE(Stack):
     """GraphSAGE with the mean over all neighbours (Hamilton et al., 2017)."""
 
+    threadsafe = True
+
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
         return _SAGEConv(width_in, width_out)
 
-    def enter(self, x: Tensor, graph: Graph, p: float) -> Features:
-        return dropout(x, p)
+    def enter(self, x: Matrix, graph: Graph, p: float) -> Features:
+        return dropout(dense(x), p)
 
     def between(self, x: Tensor, norm: nn.Module, p: float) -> Features:
         return activate(x, norm, self.activation, p)
@@ -60,6 +63,8 @@ class APPNP(nn.Module):
     The norm acts on the MLP's hidden layer. As in the paper, only the first layer has weight decay.
     """
 
+    sparse_input = threadsafe = True
+
     def __init__(
         self,
         features: int,
@@ -79,7 +84,7 @@ class APPNP(nn.Module):
         others = [*self.norm.parameters(), *self.second.parameters()]
         return [{"params": self.first.parameters()}, {"params": others, "weight_decay": 0.0}]
 
-    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+    def forward(self, x: Matrix, graph: Graph) -> Tensor:
         p = self.dropout * self.training
         h = activate(self.first(input_dropout(x, graph, p)), self.norm, RELU, p)
         return self.pagerank.over(graph, self.second(h), p)
@@ -92,6 +97,8 @@ class _GCN2Conv(geometric.GCN2Conv):
 
 class GCNII(nn.Module):
     """`depth` convolutions with an initial residual and an identity mapping (Chen et al., 2020)."""
+
+    sparse_input = threadsafe = True
 
     def __init__(
         self,
@@ -115,7 +122,7 @@ class GCNII(nn.Module):
         others = [*self.first.parameters(), *self.head.parameters(), *self.norms.parameters()]
         return [{"params": others}, {"params": self.convs.parameters(), "weight_decay": self.conv_weight_decay}]
 
-    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+    def forward(self, x: Matrix, graph: Graph) -> Tensor:
         p = self.dropout * self.training
         initial = torch.relu(self.first(input_dropout(x, graph, p)))
         h = dropout(initial, p)

@@ -3,17 +3,25 @@
 A model is built as `Model(features, classes, depth=, norm=, ...)`, where `norm(width)` makes one
 layer's norm, and called as `model(x, graph)`. Its `head` is the output layer, whose input is the
 representation that `measure=true` measures.
+
+A class opts in with attributes, which subclasses do not inherit (see `declared`):
+
+- `sparse_input`: x may be the graph's `Sparse` features, so that no dense matrix is made.
+- `threadsafe`: once built, it draws random numbers through `kernels.randomness` only, so trials may run side by side.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
 
+import torch
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..data.matrix import Matrix
 from ..errors import ConfigError
 from ..kernels.pointwise import ELU, RELU
+from ..kernels.randomness import own
 from ..plan.values import BelowOne, Size, Whole
 from .functional import Features, activate, activate_later, dropout, input_dropout
 from .layers import Dense, GraphAttention, GraphConv
@@ -33,6 +41,8 @@ def check_depth(depth: int) -> None:
 
 class SGC(nn.Module):
     """norm(X), then `depth` times [propagate, norm]; dropout; one linear layer (Wu et al., 2019)."""
+
+    threadsafe = True
 
     def __init__(
         self, features: int, classes: int, depth: int, norm: NormFactory = no_norm, dropout: BelowOne = 0.6
@@ -92,13 +102,13 @@ class Stack(nn.Module):
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
         raise NotImplementedError
 
-    def enter(self, x: Tensor, graph: Graph, p: float) -> Features:
+    def enter(self, x: Matrix, graph: Graph, p: float) -> Features:
         return input_dropout(x, graph, p)
 
     def between(self, x: Tensor, norm: nn.Module, p: float) -> Features:
         return activate_later(x, norm, self.activation, p)
 
-    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+    def forward(self, x: Matrix, graph: Graph) -> Tensor:
         p = self.dropout * self.training
         h = self.enter(x, graph, p)
         if self.training and self.drop_edge:
@@ -122,19 +132,25 @@ class Stack(nn.Module):
 
 
 def _without_some_edges(graph: Graph, p: float) -> Graph:
-    from torch_geometric.utils import dropout_edge
-
-    edge_index, kept = dropout_edge(graph.edge_index, p, force_undirected=True)
+    """As torch_geometric's `dropout_edge` with `force_undirected`."""
+    ends = graph.edge_index
+    drawn = torch.rand(ends.shape[1], device=graph.device, generator=own()) >= p
+    kept = (drawn & (ends[0] < ends[1])).nonzero()[:, 0]
+    edge_index, kept = torch.cat([ends[:, kept], ends[:, kept].flip(0)], 1), kept.repeat(2)
     order = (edge_index[0] * graph.num_nodes + edge_index[1]).argsort()
     return replace(graph, edge_index=edge_index[:, order], edge_weight=graph.edge_weight[kept[order]])
 
 
 class GCN(Stack):
+    sparse_input = threadsafe = True
+
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
         return GraphConv(width_in, width_out)
 
 
 class MLP(Stack):
+    sparse_input = threadsafe = True
+
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
         return Dense(width_in, width_out)
 
@@ -143,6 +159,7 @@ class GAT(Stack):
     """Hidden layers have `heads` heads and ELU; the output layer has one head."""
 
     activation = ELU
+    sparse_input = threadsafe = True
 
     def __init__(self, *args: Any, heads: Size = 1, attention_dropout: BelowOne = 0.6, **kwargs: Any) -> None:
         self.heads, self.attention_dropout = heads, attention_dropout

@@ -23,7 +23,7 @@ _FILES = (
     "kernels/*.py",
     "nn/*.py",
     "train/**/*.py",
-    *(f"data/{f}.py" for f in ("graph", "impute", "missing", "prepare")),
+    *(f"data/{f}.py" for f in ("graph", "impute", "matrix", "missing", "prepare")),
 )
 _EVERY_TRIAL = ("prepare", "trainer_for", "train", "score", *(m.function.rpartition(".")[2] for m in METRICS.values()))
 

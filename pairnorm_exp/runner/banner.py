@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-import torch
-
 from ..plan.records import DataSummary
 from ..train.forecast import GIB
+from ..train.machine import usable_cores
 from .planning import Planned, awaited
 from .progress import duration
 from .workers import Engine
@@ -22,10 +21,16 @@ def describe_work(planned: Sequence[Planned], engine: Engine) -> str:
 
 
 def estimate(planned: Sequence[Planned], core_seconds: float, engine: Engine, at_once: int) -> str:
-    threads = planned[0].job.config.threads or engine.threads(at_once) or torch.get_num_threads()
-    seconds = core_seconds / (engine.workers(at_once) * threads**0.5)
-    peak = max(part.expected.peak for one in planned for part in one.parts) / GIB
-    return f"Rough estimate on a CPU: {duration(seconds)}, {peak:.1f} GiB of memory per worker."
+    parts, workers = [part for one in planned for part in one.parts], engine.workers(at_once)
+    cores = planned[0].job.config.threads or engine.threads(at_once) or usable_cores()
+    trials = sum(len(part.trials) for part in parts if part.expected.threadsafe)
+    beside = max(1, min(cores, trials // workers))
+    peak = max(
+        one.resident + min(one.room, (beside if one.threadsafe else 1) * (one.peak - one.resident))
+        for one in (part.expected for part in parts)
+    )
+    seconds = core_seconds / (workers * beside)
+    return f"Rough estimate on a CPU: {duration(seconds)}, {peak / GIB:.1f} GiB of memory per worker."
 
 
 def describe_data(summaries: Mapping[tuple[str, str], DataSummary]) -> str:

@@ -84,7 +84,14 @@ class Chosen:
             mixture = {name: rows[state["weights"] > 0].tolist() for name, rows in state.items()}
         trials, classes = [member.trial for member in members], list(dataset.class_names)
         description = Description(
-            self.candidate.name, classes, dataset.x.shape[1], dataset.layout, trials, mixture, self.scale, self.bias
+            self.candidate.name,
+            classes,
+            dataset.features.shape[1],
+            dataset.layout,
+            trials,
+            mixture,
+            self.scale,
+            self.bias,
         )
         labels = torch.full_like(dataset.y, -1).index_copy(0, self.split.train, dataset.y[self.split.train])
         ids = list(dataset.ids or map(str, range(len(labels))))

@@ -38,7 +38,7 @@ class Datasets:
         """config: with one split seed."""
         if config.dataset not in self._split:
             source = self.source(config)
-            if config.dataset.feature_norm == "row_sum" and (source.x < 0).any():
+            if config.dataset.feature_norm == "row_sum" and source.count(lambda x: x < 0):
                 raise DataError(
                     f"dataset={config.dataset.loader.name} has negative features, which dataset.feature_norm=row_sum "
                     "cannot scale. Use dataset.feature_norm=standardize or none."

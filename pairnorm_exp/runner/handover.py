@@ -16,7 +16,7 @@ from ..plan.config import Component
 from ..store.disk import write_whole, writing_to
 from ..store.runfolder import DESK, LOG
 from .datasets import Datasets
-from .job import Assignment, run_job
+from .job import Assignment, Running
 
 
 class DiskFull(BaseException):
@@ -29,7 +29,8 @@ class Desk:
     datasets: Datasets
     in_process: bool
     search_path: list[str] = field(default_factory=lambda: [os.path.abspath(entry) for entry in sys.path])
-    _waiting: dict[int, Assignment] = field(default_factory=dict)
+    ahead: bool = False  # whether a job may train the trials of those that wait behind it
+    _waiting: dict[int, Running] = field(default_factory=dict)
     _shared: dict[Component, Path] = field(default_factory=dict)
 
     @classmethod
@@ -42,7 +43,7 @@ class Desk:
     def put(self, number: int, assignment: Assignment) -> None:
         """Workers read built-in datasets themselves. Any other is handed over as it was planned on."""
         if self.in_process:
-            self._waiting[number] = assignment
+            self._waiting[number] = Running(assignment)
             return
         config = assignment.parts[0][0]
         loader = config.dataset.loader
@@ -53,13 +54,12 @@ class Desk:
 
     def work(self, number: int, job_folder: Path) -> float | None:
         try:
-            return run_job(self._take(number), self.datasets, job_folder / LOG)
+            job = self._waiting.pop(number) if self.in_process else Running(self._take(number))
+            return job.run(self.datasets, job_folder / LOG, self._waiting.values() if self.ahead else ())
         except StorageError as error:
             raise (DiskFull(error) if self.in_process else error) from None
 
     def _take(self, number: int) -> Assignment:
-        if self.in_process:
-            return self._waiting.pop(number)
         sys.path[:] = dict.fromkeys([*self.search_path, *sys.path])  # plug-ins are found as they were by the plan
         try:
             assignment, data = pickle.loads((self.folder / f"{number}.pickle").read_bytes())

@@ -1,33 +1,27 @@
-"""One job: trains the planned trials that the store lacks, and records each as it finishes."""
+"""Jobs: trains the planned trials that the store lacks, and records each as it finishes."""
 
 import time
-import traceback
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from ..data.dataset import Dataset, overflows
-from ..data.prepare import Problem, prepare
-from ..errors import DataError, Overflow, PairNormError
+from ..errors import DataError, PairNormError
 from ..plan.config import Config
 from ..plan.job import SPLIT_SEED
 from ..plan.records import Record
-from ..plan.trial import Trial, uses_features
+from ..plan.trial import Trial
 from ..select.cells import select, validation_mean
 from ..store.disk import writing_to
 from ..store.entries import Store
-from ..store.fits import Fits, Kept
+from ..store.fits import Fits
 from ..store.runfolder import Journal, Records
-from ..train.forecast import forecast
-from ..train.interface import Fit, Resources
-from ..train.machine import computing, environment, resolve_device
-from ..train.scoring import score
+from ..train.machine import usable_cores
 from .datasets import Datasets
 from .interrupts import remembering
+from .training import Order, train
 
 
 class TrialsFailed(PairNormError):
@@ -42,6 +36,20 @@ class Assignment:
     folder: Path
     threads: int | None
     keep: Path | None = None  # the store that is to get each trial's fit
+    threadsafe: bool = False
+
+    @property
+    def cores(self) -> int:
+        return self.parts[0][0].threads or self.threads or usable_cores()
+
+    def joins(self, other: "Assignment") -> bool:
+        """Whether their trials may train side by side."""
+        a, b = (
+            (one.threadsafe, one.cores, one.keep, c.dataset.loader, c.data_root, c.memory_gb, c.store, c.measure)
+            for one in (self, other)
+            for c, _ in one.parts[:1]
+        )
+        return self.threadsafe and self.cores > 1 and a == b
 
     def validation_score(self, records: Mapping[str, Record]) -> float | None:
         """Of the depth and scale that validation chooses; None if no candidate is complete."""
@@ -57,83 +65,76 @@ class Assignment:
         return float(validation_mean(cell.chosen)) if len(cell.chosen) else None
 
 
-def fits(
-    config: Config, dataset: Dataset, trials: list[Trial], threads: int, keep: bool = False
-) -> Generator[tuple[Trial, tuple[Fit, Problem] | Exception], None, None]:
-    expected = forecast(config, dataset, trials)
-    resources = Resources(threads, expected.room, config.measure, keep)
-    for inputs, group in groupby(trials, lambda trial: trial.inputs):
-        waiting = dict.fromkeys(group)
-        try:
-            began = time.perf_counter()
-            problem = prepare(dataset, inputs)
-            if uses_features(trials[0].model) and overflows(problem.graph.x):
-                raise Overflow
-            problem = replace(problem, graph=problem.graph.to(resolve_device(config.device)))
-            share = (time.perf_counter() - began) / len(waiting)
-            with closing(expected.trainer.train(problem.graph, list(waiting), resources)) as outcomes:
-                for trial, fit in outcomes:
-                    del waiting[trial]
-                    yield (
-                        trial,
-                        fit if isinstance(fit, Exception) else (replace(fit, seconds=fit.seconds + share), problem),
-                    )
-            del problem
-        except Exception as error:  # in a step that these trials share; the other seeds go on
-            yield from ((trial, error) for trial in waiting)
+@dataclass
+class Running:
+    """A job whose trials may be trained before its turn, beside an earlier job's. Its log then has to wait."""
 
+    assignment: Assignment
+    records: dict[str, Record] | None = None
+    _log: Path | None = None
+    _lines: list[str] = field(default_factory=list)
 
-def run_job(assignment: Assignment, datasets: Datasets, log: Path) -> float | None:
-    """Returns the job's validation score, or raises if a trial failed."""
-    journal, records = Journal(assignment.folder), {}
-    for config, trials in assignment.parts:
-        with computing(config.threads or assignment.threads) as threads:
-            new = [trial for trial in trials if trial.key not in records]
-            for record in _records(assignment, config, new, datasets, threads, log):
-                journal.append(record)
-                records[record.key] = record
-    if errors := [record.error for record in records.values() if record.error]:
-        raise TrialsFailed(f"{len(errors)} of {len(records)} trials failed, the first with {errors[0]}")
-    return assignment.validation_score(records)
-
-
-def _records(
-    assignment: Assignment, config: Config, trials: list[Trial], datasets: Datasets, threads: int, log: Path
-) -> Iterable[Record]:
-    store, kept = Store(config.store) if config.store else None, Fits(assignment.keep) if assignment.keep else None
-    earlier = store or Records(assignment.folder)  # without a store, a requeued job still knows this run's trials
-    known = {t.key: found for t in trials if (found := earlier.get(t.key)) and found.answers(config.measure)}
-    todo = {t.key: t for t in trials if t.key not in known or (kept and not kept.get(t.key))}
-    yield from (record for key, record in known.items() if key not in todo)
-    _write(log, f"{len(trials)} trials, {len(trials) - len(todo)} reused; threads: {threads}")
-    if not todo:
-        return
-    dataset, where = datasets.get(config), environment(resolve_device(config.device), threads)
-    if dataset.fingerprint != trials[0].inputs.data:
-        raise DataError(f"dataset={config.dataset.loader.name} has changed since the sweep began. Run it again.")
-    with (
-        remembering() as check_signals,
-        closing(fits(config, dataset, list(todo.values()), threads, kept is not None)) as outcomes,
-    ):
-        for trial, outcome in outcomes:
+    def run(self, datasets: Datasets, log: Path, later: Iterable["Running"] = ()) -> float | None:
+        """Returns the job's validation score, or raises if a trial failed. later: the jobs that wait behind it."""
+        self._log = log
+        self.tell()
+        if self.records is None:
+            company = [one for one in later if one.records is None and self.assignment.joins(one.assignment)]
             try:
-                if isinstance(outcome, Exception):
-                    raise outcome
-                record = Record(trial.key, "ok", score(*outcome, config.measure), where)
-            except Exception as error:
-                check_signals()
-                record = Record(trial.key, "failed", error=f"{type(error).__name__}: {error}".splitlines()[0])
-                _write(log, f"failed: {trial}\n{traceback.format_exc()}")
-            else:
-                if kept:
-                    kept.put(trial.key, Kept(outcome[0].logits, outcome[1].hops, outcome[1].scaler, outcome[0].state))
-                if store and trial.key not in known:
+                found = _train([self, *company], datasets)
+            except BaseException:
+                self._lines += [line for one in company for line in one._lines]
+                self.tell()
+                raise
+            for one in (*company, self):
+                one.records = {t.key: found[t.key] for _, trials in one.assignment.parts for t in trials}
+        assert self.records is not None
+        if errors := [record.error for record in self.records.values() if record.error]:
+            raise TrialsFailed(f"{len(errors)} of {len(self.records)} trials failed, the first with {errors[0]}")
+        return self.assignment.validation_score(self.records)
+
+    def tell(self, *lines: str) -> None:
+        self._lines += [f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {line}\n" for line in lines]
+        if self._log and self._lines:
+            text, self._lines = "".join(self._lines), []
+            with writing_to(self._log), self._log.open("a", encoding="utf-8") as file:
+                file.write(text)
+
+
+def _train(jobs: Sequence[Running], datasets: Datasets) -> dict[str, Record]:
+    first, records, owners = jobs[0].assignment, dict[str, Record](), dict[str, Running]()
+    config, journal = first.parts[0][0], Journal(first.folder)
+    store, fits = Store(config.store) if config.store else None, Fits(first.keep) if first.keep else None
+    earlier = store or Records(first.folder)  # without a store, a requeued job still knows this run's trials
+
+    def orders(job: Running) -> Iterator[Order]:
+        for config, trials in job.assignment.parts:
+            new = {t.key: t for t in trials if t.key not in records and t.key not in owners}
+            known = {key: found for key in new if (found := earlier.get(key)) and found.answers(config.measure)}
+            todo = {key: t for key, t in new.items() if key not in known or (fits and not fits.get(key))}
+            records.update(known)
+            owners.update(dict.fromkeys(todo, job))
+            journal.append(*(record for key, record in known.items() if key not in todo))
+            job.tell(f"{len(trials)} trials, {len(trials) - len(todo)} reused; threads: {first.cores}")
+            if todo:
+                if (dataset := datasets.get(config)).fingerprint != trials[0].inputs.data:
+                    name = config.dataset.loader.name
+                    raise DataError(f"dataset={name} has changed since the sweep began. Run it again.")
+                yield Order(config, dataset, list(todo.values()), fits is not None)
+
+    work = [order for job in jobs for order in orders(job)]
+    with remembering() as check_signals, closing(train(work, first.cores)) as outcomes:
+        for trial, record, kept, traceback in outcomes:
+            if record.result:
+                if fits and kept:
+                    fits.put(trial.key, kept)
+                if store and trial.key not in records:
                     store.put(trial, record)
-                _write(log, f"ok: {trial} val_acc={record.result and record.result.scores['val_acc']:.4f}")
-            yield known.get(trial.key, record) if record.result else record
-            del outcome
-
-
-def _write(log: Path, line: str) -> None:
-    with writing_to(log), log.open("a", encoding="utf-8") as file:
-        file.write(f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {line}\n")
+                owners[trial.key].tell(f"ok: {trial} val_acc={record.result.scores['val_acc']:.4f}")
+                records.setdefault(trial.key, record)
+            else:
+                check_signals()
+                owners[trial.key].tell(f"failed: {trial}\n{traceback}")
+                records[trial.key] = record
+            journal.append(records[trial.key])
+    return records

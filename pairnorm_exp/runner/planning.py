@@ -98,7 +98,7 @@ def awaited(
     for one in sorted(batch, key=lambda one: not one.job.config.measure):
         measure, name = one.job.config.measure, one.job.names["dataset"]
         new = {
-            trial.key: (f"dataset={name} {trial}", part.expected.core_seconds[trial.key])
+            trial.key: (f"dataset={name} {trial}", part.expected.seconds(trial))
             for part in one.parts
             for trial in part.trials
             if trial.key not in one.stored and trial.key not in seen

@@ -13,19 +13,21 @@ import torch
 from torch import Tensor
 
 from ..data import Graph
-from ..data.dataset import Dataset, overflows, undirected
+from ..data.dataset import Dataset, undirected
 from ..data.files import read_like
 from ..data.geometric import from_geometric
+from ..data.matrix import overflows
 from ..data.prepare import scale_and_fill
 from ..data.tables.table import Source
 from ..errors import ConfigError, DataError, Overflow, PairNormError
+from ..kernels import cores
 from ..plan.trial import Trial, uses_features
 from ..store.model import PYTHON, Description, SavedModel, model_folder, read_model
 from ..train import trainer_for
 from ..train.build import build_model, seeded
 from ..train.ensemble import Mixture
 from ..train.interface import State
-from ..train.machine import computing
+from ..train.machine import computing, usable_cores
 from .predictions import predictions_table
 from .progress import warn
 
@@ -38,7 +40,7 @@ _READING = [f"{one}_column" for one in ("id", "label", "source", "target", "weig
 
 def member_logits(trial: Trial, state: State, graph: Graph) -> Tensor:
     with seeded(trial.inputs.seed), torch.no_grad():
-        model = build_model(trial, graph.x.shape[1], graph.num_classes)
+        model = build_model(trial, graph.num_features, graph.num_classes)
         return trainer_for(model).predict(model, state, graph)
 
 
@@ -77,7 +79,7 @@ def predict(
     ends = place[dataset.edge_index].numpy()
     links = undirected(ends[0], ends[1], dataset.edge_weight.numpy(), len(ids))
     train, classes = (known[order] >= 0).nonzero().flatten(), model.description.classes
-    with computing(None), _importing_from(folder / PYTHON):
+    with computing(count := usable_cores()), cores.using(count), _importing_from(folder / PYTHON):
         logits = _logits(model, Graph(dataset.x[order], *links, known[order], train, train[:0], len(classes)))[place]
     return predictions_table(dataset.ids, classes, logits, ~dataset.x.isnan().all(1), parts.tolist())
 
@@ -108,7 +110,7 @@ def _logits(model: SavedModel, raw: Graph) -> Tensor:
                 replace(raw, normalization=trial.inputs.adjacency), observed, trial.inputs, scaler
             )
             members.append(member_logits(trial, state, graph))
-            if (uses_features(trial.model) and overflows(graph.x)) or not members[-1].isfinite().all():
+            if (uses_features(trial.model) and overflows(graph.features)) or not members[-1].isfinite().all():
                 raise Overflow
         except Overflow as error:
             raise DataError("Some features are so large that they overflow float32. Check their units.") from error

@@ -20,7 +20,7 @@ from ..store.runfolder import LOG, Journal, Records
 from .chosen import Chosen
 from .ensembles import Candidate, describe, plan_ensembles, train_ensemble
 from .handover import Desk, DiskFull
-from .job import Assignment, TrialsFailed, run_job
+from .job import Assignment, Running, TrialsFailed
 from .outcome import Outcome
 from .planning import Planned, Planner, awaited
 from .progress import showing, warn
@@ -89,8 +89,11 @@ class Sweep:
         self.records.refresh()
 
     def compute(self, batch: Sequence[Planned], every_job: bool, at_once: int | None = None) -> None:
-        """every_job: launch those with nothing to compute too. at_once: the most that the launcher gets in one call."""
-        work = awaited(batch, self.records)
+        """at_once: the most jobs that the launcher gets in one call.
+
+        every_job: someone listens to each job's events. So none is left out, and each trains in its own turn.
+        """
+        work, self.desk.ahead = awaited(batch, self.records), not every_job
         jobs = list(batch) if every_job else [one for one, _ in work]
         costs = {key: cost for _, trials in work for key, cost in trials.items()}
         size = at_once or max(len(jobs), 1)
@@ -102,7 +105,7 @@ class Sweep:
     def assignment(self, planned: Planned, beside: int = 1) -> Assignment:
         parts = [(part.job.config, part.trials) for part in planned.parts]
         keep = self._keep(planned.job.config) if planned.job.config.ensemble else None
-        return Assignment(parts, self.folder, self.engine.threads(beside), keep)
+        return Assignment(parts, self.folder, self.engine.threads(beside), keep, planned.parts[0].expected.threadsafe)
 
     def _launch(self, waiting: Sequence[tuple[Planned, Assignment]]) -> None:
         """A worker's death gets one more try. A trial that fails by itself would only fail again."""
@@ -189,10 +192,11 @@ class Sweep:
         """For its weights, which only an ensemble's members keep at once: where it was trained, on as many threads."""
         trial, config, where = candidate.trial, candidate.part.job.config, self.records[candidate.trial.key].environment
         print(f"Training the chosen trial once more, for its weights: {trial}", flush=True)
-        again = replace(config, measure=False, threads=where.threads if where else None)
+        same = where.threads if where and not candidate.part.expected.threadsafe else config.threads
+        again = replace(config, measure=False, threads=same)
         assignment = Assignment([(again, [trial])], self.folder, None, self._keep(config))
         if self.engine.local:
-            run_job(assignment, self.planner.datasets, self.folder / LOG)
+            Running(assignment).run(self.planner.datasets, self.folder / LOG)
         else:
             self._launch([(next(one for one in self.planned if trial.key in one.trials), assignment)])
 

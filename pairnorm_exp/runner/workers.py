@@ -56,7 +56,7 @@ class Engine:
         return max(1, min(jobs, self.slots or jobs))
 
     def threads(self, jobs: int) -> int | None:
-        """Per worker; None leaves it to torch."""
+        """Per worker; None for all that the process may use."""
         from joblib import cpu_count  # it knows of affinity masks and cgroups
 
         return max(1, cpu_count() // self.workers(jobs)) if self.local and not self.in_process else self.cores

@@ -103,7 +103,7 @@ class Batch:
             np.array(propagation.gains[: depths.max() + 1]),
             propagation.centred,
             stepper.history,
-            graph.x.shape[1],
+            graph.num_features,
             depths,
             torch.tensor(self.factors).numpy(),
             array(graph.val),

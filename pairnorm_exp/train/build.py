@@ -9,13 +9,21 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..kernels.randomness import drawing, own, private
 from ..plan import targets
 from ..plan.trial import Trial, uses
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seeds every global generator that a plug-in might use, and gives the caller's states back afterwards."""
+    """Seeds every global generator that a plug-in might use, and gives the caller's states back afterwards.
+
+    Beside other trials, it seeds this thread's own.
+    """
+    if own() is not None:
+        with private(torch.Generator().manual_seed(seed)):
+            yield
+        return
     states = random.getstate(), np.random.get_state()
     with torch.random.fork_rng(devices=[torch.cuda.current_device()] if torch.cuda.is_initialized() else []):
         for set_seed in (torch.manual_seed, random.seed, np.random.seed):
@@ -49,7 +57,8 @@ def _model_arguments(trial: Trial) -> dict[str, Any]:
 
 
 def build_model(trial: Trial, features: int, classes: int) -> nn.Module:
-    return targets.call(trial.model, features, classes, **_model_arguments(trial))
+    with drawing():
+        return targets.call(trial.model, features, classes, **_model_arguments(trial))
 
 
 def check_arguments(trial: Trial) -> None:

@@ -1,30 +1,52 @@
 """Which trainer a trial gets and what it will cost, known before anything is allocated."""
 
-from dataclasses import replace
-from typing import NamedTuple
+import re
+from dataclasses import dataclass, replace
 
 import torch
 from torch import nn
 
 from ..data.dataset import Dataset
-from ..data.graph import SPARSE_DENSITY
+from ..data.matrix import is_sparse
 from ..errors import ConfigError, TooLarge
+from ..kernels.sparse import Sparse
+from ..nn.norms import declared
 from ..plan.config import Config
 from ..plan.trial import NO_IMPUTATION, Trial
-from . import trainer_for
+from . import costs, propagated, trainer_for
 from .build import build_model, check_arguments, seeded
-from .interface import Shape, Trainer
+from .interface import Cost, Shape, Trainer
 from .machine import free_gpu_memory, resolve_device
 
 GIB = 2**30
-_LIBRARIES = 0.6 * GIB  # torch, torch_geometric, numba and matplotlib, once imported
+_LIBRARIES = 0.65 * GIB  # torch, torch_geometric and matplotlib, and numba while it compiles
+_STOCK_NORM = re.compile(r"torch(_geometric)?\.nn\.\w*Norm\w*")
 
 
-class Forecast(NamedTuple):
+@dataclass(frozen=True)
+class Forecast:
+    """In bytes, and in seconds of one core."""
+
     trainer: Trainer
-    core_seconds: dict[str, float]  # by trial key
-    room: float  # bytes that the trainer may take
-    peak: float
+    threadsafe: bool  # whether the trials may run beside others
+    costs: dict[str, Cost]  # by trial key, with the measures
+    preparation: float  # seconds for a seed's graph
+    overhead: float  # seconds: each trial's part of what a seed's trials share
+    resident: float  # the libraries and the dataset
+    graph: float  # a seed's graph, once it is prepared
+    preparing: float  # beyond that, while it is prepared
+    room: float  # what the running trials may take together
+
+    def seconds(self, trial: Trial) -> float:
+        return self.costs[trial.key].core_seconds + self.overhead
+
+    def memory(self, trial: Trial) -> float:
+        return self.graph + max(self.costs[trial.key].memory, self.preparing)
+
+    @property
+    def peak(self) -> float:
+        """With one trial at a time."""
+        return self.resident + self.graph + max(self.preparing, *(cost.memory for cost in self.costs.values()))
 
 
 def forecast(config: Config, dataset: Dataset, trials: list[Trial], here: bool = True) -> Forecast:
@@ -32,39 +54,68 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], here: bool =
 
     here: whether the job runs on this machine, so that its GPU is the one to ask.
     """
-    fills = trials[0].inputs.impute != NO_IMPUTATION and (config.missing_rate > 0 or dataset.has_gaps)
-    (nodes, features), split = dataset.x.shape, dataset.splits[0]
-    cells = nodes * features
-    nonzeros = int(dataset.nonzeros * (1 - config.missing_rate * (1 - len(split.train) / nodes)))
-    nonzeros = cells if fills or nonzeros >= SPARSE_DENSITY * cells else nonzeros
-    entries, classes = dataset.edge_index.shape[1] + nodes, len(dataset.class_names)
-    shape = Shape(nodes, entries, features, nonzeros, classes, len(split.train), len(split.val))
+    first, (nodes, features), split = trials[0], dataset.features.shape, dataset.splits[0]
+    cells, entries = nodes * features, dataset.edge_index.shape[1] + nodes
+    lacks = config.missing_rate > 0 or dataset.has_gaps
+    fills = lacks and first.inputs.impute != NO_IMPUTATION
+    spared = len(split.train) / nodes * (first.inputs.missing_pattern.name != "anywhere")
+    nonzeros = int(dataset.nonzeros * (1 - config.missing_rate * (1 - spared)))
+    spreads = fills or (first.inputs.feature_norm == "standardize" and not dataset.binary)
+    nonzeros = nonzeros if is_sparse(nonzeros, cells) and not spreads else cells
+    shape = Shape(nodes, entries, features, nonzeros, len(dataset.class_names), len(split.train), len(split.val))
 
-    check_arguments(trials[0])
+    check_arguments(first)
     # The smallest depths show whatever is wrong with the options, without building a large model.
-    *_, sample = (_sample(replace(trials[0], depth=d), shape) for d in sorted({min(t.depth, 2) for t in trials}))
-    trainer = trainer_for(sample)
-    costs = {trial.key: trainer.cost(shape, trial, sample) for trial in trials}
-    resident = _LIBRARIES + 9 * cells + 110 * entries + (70 * nonzeros if nonzeros < cells else 0)
-    extra = 8 * cells if config.measure else 0
-    peak = resident + max(max(cost.memory for cost in costs.values()) + extra, (24 if fills else 2) * cells)
+    *_, sample = (_sample(replace(first, depth=d), shape) for d in sorted({min(t.depth, 2) for t in trials}))
+    trainer, on_gpu = trainer_for(sample), here and resolve_device(config.device).type == "cuda"
+    own = {trial.key: _measured(trainer.cost(shape, trial, sample), shape, config.measure) for trial in trials}
+
+    held = isinstance(dataset.features, Sparse)
+    dense = spreads or on_gpu or not held or not (declared(sample, "sparse_input") or trainer is propagated)
+    masks = lacks and (dataset.has_gaps or fills or first.inputs.missing_pattern.name == "entries")
+    resident = _LIBRARIES + (20 * dataset.nonzeros if held else 4 * cells) + 20 * entries + 100 * nodes
+    graph = (4 * dense + masks) * cells + 90 * entries + 100 * nonzeros * (nonzeros < cells)
+    filling = costs.filling(shape, first.inputs.impute) if fills else Cost(0, 0)
+    preparing = filling.memory + 3 * cells * masks + 60 * entries + 50 * dataset.nonzeros * held
+    preparation = filling.core_seconds + cells * 4e-9 * dense + (entries + dataset.nonzeros * held) * 4e-8
+    overhead = (preparation + max(cost.shared for cost in own.values())) * len({t.inputs for t in trials}) / len(trials)
+    threadsafe = not on_gpu and declared(sample, "threadsafe", False) and _all_stock(first)
+    room = config.memory_gb * GIB - resident
+    expected = Forecast(trainer, threadsafe, own, preparation, overhead, resident, graph, preparing, room)
+
     job = f"dataset={config.dataset.loader.name} model={config.model.name} depth={max(config.depth)}"
-    if peak > config.memory_gb * GIB:
+    if expected.peak > config.memory_gb * GIB:
         raise TooLarge(
-            f"{job} needs about {peak / GIB:.1f} GiB, and memory_gb={config.memory_gb:g}. "
+            f"{job} needs about {expected.peak / GIB:.1f} GiB, and memory_gb={config.memory_gb:g}. "
             "Raise memory_gb, or use a smaller model."
         )
-    room = config.memory_gb * GIB - resident
-    if here and resolve_device(config.device).type == "cuda":
-        free, graph = free_gpu_memory(), 5 * cells + 100 * entries
-        needed = graph + extra + max(cost.gpu_memory or cost.memory for cost in costs.values())
-        if needed > free:
-            raise TooLarge(
-                f"{job} needs about {needed / GIB:.1f} GiB on the GPU, which has {free / GIB:.1f} GiB free. "
-                "Use a smaller model, or device=cpu."
-            )
-        room = min(room, free - graph)
-    return Forecast(trainer, {key: cost.core_seconds for key, cost in costs.items()}, room, peak)
+    if not on_gpu:
+        return expected
+    free, moved = free_gpu_memory(), 5 * cells + 100 * entries
+    if (needed := moved + max(cost.gpu_memory or cost.memory for cost in own.values())) > free:
+        raise TooLarge(
+            f"{job} needs about {needed / GIB:.1f} GiB on the GPU, which has {free / GIB:.1f} GiB free. "
+            "Use a smaller model, or device=cpu."
+        )
+    return replace(expected, room=min(room, free - moved + graph))
+
+
+def _measured(cost: Cost, shape: Shape, measure: bool) -> Cost:
+    if not measure:
+        return cost
+    extra = costs.measures(shape, cost.width or shape.classes)
+    on_gpu = cost.gpu_memory and cost.gpu_memory + extra.memory
+    return cost._replace(
+        core_seconds=cost.core_seconds + extra.core_seconds, memory=cost.memory + extra.memory, gpu_memory=on_gpu
+    )
+
+
+def _all_stock(trial: Trial) -> bool:
+    """Other code may use the global random generators, or other state."""
+    return all(
+        (one.built_in or _STOCK_NORM.fullmatch(one.target)) and "_target_" not in one.arguments
+        for one in trial.components
+    )
 
 
 def _sample(trial: Trial, shape: Shape) -> nn.Module:

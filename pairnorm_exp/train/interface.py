@@ -47,20 +47,27 @@ class Shape(NamedTuple):
     train: int
     val: int
 
+    @property
+    def cells(self) -> int:
+        return self.nodes * self.features
+
     @classmethod
     def of(cls, graph: Graph) -> "Shape":
-        n, width = graph.x.shape
+        n, width = graph.num_nodes, graph.num_features
         nonzeros = n * width if graph.sparse_x is None else len(graph.sparse_x.rows)
         entries = graph.edge_index.shape[1] + n
         return cls(n, entries, width, nonzeros, graph.num_classes, len(graph.train), len(graph.val))
 
 
 class Cost(NamedTuple):
-    """A rough forecast for one trial. The rates behind it were measured on one AVX2 core."""
+    """A forecast for one trial."""
 
     core_seconds: float
     memory: float  # bytes beyond the libraries and the graph
     gpu_memory: float | None = None  # likewise on the plain torch path, where that needs more
+    per_core: float = 0  # bytes that let the trainer use one more core
+    shared: float = 0  # seconds of work that one call's trials share; the longest counts
+    width: int = 0  # of the representation, if that is not the logits
 
 
 Outcomes = Generator[tuple[Trial, Fit | Exception], None, None]

@@ -41,16 +41,22 @@ def free_gpu_memory() -> float:
     return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
 
 
+def usable_cores() -> int:
+    """joblib knows of affinity masks and cgroups, and torch of physical cores and OMP_NUM_THREADS."""
+    from joblib import cpu_count
+
+    return min(cpu_count(), torch.get_num_threads())
+
+
 @contextmanager
-def computing(threads: int | None) -> Iterator[int]:
+def computing(threads: int) -> Iterator[None]:
     """Sets torch's threads and flushes denormals, then undoes both."""
     before = torch.get_num_threads()
-    threads = threads or before
     flushed = float(torch.tensor(1e-39) * 1.0) == 0
     torch.set_flush_denormal(True)  # before the thread pool starts, which inherits it
     torch.set_num_threads(threads)
     try:
-        yield threads
+        yield
     finally:
         torch.set_num_threads(before)
         torch.set_flush_denormal(flushed)

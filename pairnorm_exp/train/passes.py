@@ -20,7 +20,8 @@ from ..kernels.sparse import Sparse
 from ..nn.functional import recipe
 from ..nn.models import GAT, Stack
 
-_WORTH_A_COPY = 0.5  # the share of Â's entries below which a layer gets a matrix of its own
+_WORTH_A_COPY = 0.5  # the share of Â's entries up to which the last layers get matrices of their own
+REACH_BYTES = 80  # per entry of Â: these copies, for the train and the validation nodes
 
 
 @dataclass
@@ -80,7 +81,7 @@ class Passes:
         if graph.sparse_x is not None:
             self.dropped = graph.sparse_x.csr[2]
         else:
-            self.dropped = zeros(*graph.x.shape) if model.dropout else array(graph.x)
+            self.dropped = zeros(graph.num_nodes, graph.num_features) if model.dropout else array(graph.x)
 
     def update_model(self) -> None:
         for view, parameter in zip(self.views, self.parameters, strict=True):
@@ -90,7 +91,8 @@ class Passes:
         """What each layer needs for these nodes' logits. A norm needs every row."""
         whole, found = self.graph.adjacency, list[Reach]()
         rows = torch.zeros(self.graph.num_nodes, dtype=torch.bool).index_fill(0, nodes, True)
-        while len(found) < len(self.layers) and (kept := rows[whole.rows]).sum() < _WORTH_A_COPY * len(kept):
+        left = _WORTH_A_COPY * len(whole.rows)
+        while len(found) < len(self.layers) and (left := left - int((kept := rows[whole.rows]).sum())) > 0:
             wanted = rows.index_fill(0, whole.columns[kept], True)
             found.append(found[-1] if found and wanted.equal(rows) else Reach(whole.part(kept), wanted.numpy()))
             rows = wanted | self.centres

@@ -7,7 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import groupby
 from typing import Any
 
@@ -15,16 +15,18 @@ import torch
 
 from ..data import Graph
 from ..errors import Overflow
+from ..kernels import cores
 from ..kernels.simd import LANES, has_kernel
 from ..nn.norms import declared
 from ..plan.trial import Trial
-from . import layered
+from . import costs, layered
 from .batch import Batch, Head, epochs_per_chunk
 from .build import build_model, build_norm, seeded
 from .interface import Cost, Fit, NotFinite, Outcomes, Resources, Shape
 from .propagation import propagation_for
 
 _GPU_HEADS = 128
+_POLL = 0.2  # seconds
 _SPARSE_PENALTY = 3  # a gathered multiply-add costs about this many in a dense product
 
 
@@ -32,11 +34,11 @@ def train(graph: Graph, trials: Sequence[Trial], resources: Resources) -> Outcom
     shape = Shape.of(graph)
     with seeded(trials[0].inputs.seed):
         model: Any = build_model(trials[0], shape.features, shape.classes)
-    start = torch.cat([model.head.weight.T, model.head.bias[None]]).detach().to(graph.x.device)
+    start = torch.cat([model.head.weight.T, model.head.bias[None]]).detach().to(graph.device)
     linear = bool(declared(model.norms[0], "linear"))
     room = resources.memory - _walk_bytes(shape, linear, resources.keep_representation)
     affordable = max(1, int(room // _batch_bytes(shape)))
-    on_cpu = has_kernel(graph.x)
+    on_cpu = has_kernel(start)
     size = LANES if on_cpu else min(_GPU_HEADS, LANES * affordable)
     workers = min(resources.threads, affordable) if on_cpu else 1
 
@@ -49,7 +51,7 @@ def train(graph: Graph, trials: Sequence[Trial], resources: Resources) -> Outcom
             for batch in _batches(graph, trials, shape, linear, size):
                 future = pool.submit(batch.fit, start, model.dropout, epochs_per_chunk(shape), stop)
                 pending.append((batch, time.perf_counter() - began, future))
-                while len(pending) > min(workers, affordable - 1) or (pending and pending[0][2].done()):
+                while len(pending) >= workers or (pending and pending[0][2].done()):
                     yield from _finish(*pending.popleft(), resources)
                 began = time.perf_counter()
             while pending:
@@ -65,7 +67,7 @@ def _batches(graph: Graph, trials: Sequence[Trial], shape: Shape, linear: bool, 
 
     def project_first(trial: Trial) -> bool:
         """Decided from the trial alone, so that its rounding is the same in every batch."""
-        possible = linear and has_kernel(graph.x) and graph.sparse_x is not None
+        possible = linear and has_kernel(graph.edge_weight) and graph.sparse_x is not None
         return possible and _projected_work(shape, trial.depth) < shape.val * shape.features
 
     for _, group in groupby(sorted(trials, key=lambda trial: (walk(trial), trial.depth)), walk):
@@ -79,6 +81,8 @@ def _batches(graph: Graph, trials: Sequence[Trial], shape: Shape, linear: bool, 
 
 def _finish(batch: Batch, preparation: float, future: Future[list[Head]], resources: Resources) -> Outcomes:
     """Only now are the test rows computed, once, with the best epoch's weights."""
+    while not wait([future], _POLL).done:
+        cores.check()
     if isinstance(error := future.exception(), Exception):
         yield from ((trial, error) for trial in batch.trials)
         return
@@ -114,4 +118,7 @@ def cost(shape: Shape, trial: Trial, sample: Any) -> Cost:
     linear = bool(declared(sample.norms[0], "linear"))
     validation = min(shape.val * shape.features, _projected_work(shape, trial.depth) if linear else 2**62)
     per_epoch = shape.classes * (shape.train * (2 * shape.features + 200) + validation + 200 * shape.val) / 2.2e10
-    return Cost(trial.train.epochs * per_epoch, _walk_bytes(shape, linear, False) + _batch_bytes(shape))
+    memory = _walk_bytes(shape, linear, False) + _batch_bytes(shape)
+    own = trial.train.epochs * per_epoch + trial.depth * costs.propagation_seconds(shape, shape.classes)
+    walk = trial.depth * costs.propagation_seconds(shape, shape.features) * (2 if linear else 6)
+    return Cost(own, memory, per_core=_batch_bytes(shape), shared=walk, width=shape.features)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..data.matrix import dense
 from ..nn.norms import declared
 
 
@@ -14,7 +15,7 @@ class Propagation:
 
     def __init__(self, graph: Graph, norm: nn.Module) -> None:
         self.graph, self.norm = graph, norm
-        self._depth, self._features = -1, graph.x
+        self._depth, self._features = -1, torch.empty(0)
         self._behind: Propagation | None = None
 
     def at(self, depth: int) -> Tensor:
@@ -22,6 +23,7 @@ class Propagation:
         assert depth >= self._depth
         while self._depth < depth:
             self._depth += 1
+            self._features = self._features if self._depth else dense(self.graph.features)
             self._step()
         return self._features
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 EXACT_LIMIT = 10**11  # count² · length of the vectors compared; above it, pairs are sampled
 SAMPLED_PAIRS = 100_000
-_BLOCK_CELLS = 2**22
+BLOCK_CELLS = 2**22
 
 Rows = Callable[[slice | Tensor], Tensor]
 
@@ -77,6 +77,10 @@ def dirichlet_energy(h: Tensor, edge_index: Tensor, adjacency: str = "row", edge
     return energy / (2 * size) if size else 0.0
 
 
+def is_exact(count: int, length: int) -> bool:
+    return count**2 * length <= EXACT_LIMIT or count**2 <= SAMPLED_PAIRS
+
+
 def _matrix(h: Tensor) -> Tensor:
     h = torch.as_tensor(h).detach()
     if h.dim() != 2 or not h.numel():
@@ -85,7 +89,7 @@ def _matrix(h: Tensor) -> Tensor:
 
 
 def _block_rows(width: int) -> int:
-    return max(1, _BLOCK_CELLS // width)
+    return max(1, BLOCK_CELLS // width)
 
 
 def _blocks(h: Tensor) -> Iterator[Tensor]:
@@ -97,7 +101,7 @@ def _mean_row(h: Tensor) -> Tensor:
 
 
 def _mean_distance(rows: Rows, count: int, length: int, seed: int) -> Estimate:
-    if count**2 * length > EXACT_LIMIT and count**2 > SAMPLED_PAIRS:
+    if not is_exact(count, length):
         pairs = torch.randint(count, (2, SAMPLED_PAIRS), generator=torch.Generator().manual_seed(seed))
         distances = torch.cat([(rows(i) - rows(j)).norm(dim=1) for i, j in pairs.split(_block_rows(length), 1)])
         estimate = Estimate(distances.mean())

@@ -2,6 +2,7 @@
 
 import torch
 import torch.nn.functional as F
+import torch_geometric.nn as geometric
 from torch import Tensor, nn
 
 from ...data import Graph
@@ -15,7 +16,7 @@ from .logistic import Linear, logistic_regression, with_known_labels
 class LabelPropagation(nn.Module):
     """`depth` steps of Y ← α·D^-½ A D^-½·Y + (1 − α)·Y₀ (Zhou et al., 2004). It uses no features."""
 
-    trainer = "procedure"
+    trainer, threadsafe, sparse_input = "procedure", True, True
 
     def __init__(self, features: int, classes: int, depth: int, alpha: Share = 0.99) -> None:
         super().__init__()
@@ -25,11 +26,9 @@ class LabelPropagation(nn.Module):
         return Fit(self.predict({}, graph), 0, state={})
 
     def predict(self, state: State, graph: Graph) -> Tensor:
-        from torch_geometric.nn import LabelPropagation
-
-        known = with_known_labels(graph.x.new_zeros(graph.num_nodes, graph.num_classes), graph)
+        known = with_known_labels(graph.edge_weight.new_zeros(graph.num_nodes, graph.num_classes), graph)
         weights = graph.edge_weight / graph.degree[graph.edge_index].sqrt().prod(0)
-        beliefs = LabelPropagation(self.depth, self.alpha)(known, graph.edge_index, edge_weight=weights)
+        beliefs = geometric.LabelPropagation(self.depth, self.alpha)(known, graph.edge_index, edge_weight=weights)
         return (F.normalize(beliefs, p=1, eps=1e-30) + 1e-6).log()
 
     def cost(self, shape: Shape, trial: Trial) -> Cost:
@@ -42,7 +41,7 @@ class IterativeClassification(nn.Module):
     A classifier on features alone gives the first labels.
     """
 
-    trainer = "procedure"
+    trainer, threadsafe = "procedure", True
 
     def __init__(self, features: int, classes: int, depth: int) -> None:
         super().__init__()

@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from ...data import Graph
+from ...kernels import cores
 from ...kernels.masks import draw_key
 from ...kernels.skipgram import train_skipgram
 from ...nn.models import check_depth
@@ -33,7 +34,7 @@ def random_walks(graph: Graph, first: np.ndarray, length: int, rng: np.random.Ge
 class DeepWalk(nn.Module):
     """`depth` is the window. Negative sampling takes the place of the paper's hierarchical softmax."""
 
-    trainer = "procedure"
+    trainer, threadsafe, sparse_input = "procedure", True, True
 
     def __init__(
         self,
@@ -65,10 +66,11 @@ class DeepWalk(nn.Module):
             noise = rng.choice(graph.num_nodes, 50_000 + 4 * graph.num_nodes, p=frequency / frequency.sum())
             rate = _FIRST_RATE * (1 - round_ / self.walks)
             everyone = random_walks(on_cpu, rng.permutation(linked), self.walk_length, rng)
-            for walks in np.array_split(everyone, len(linked) // _WALKS_AT_ONCE + 1):  # Ctrl-C is seen between calls
+            for walks in np.array_split(everyone, len(linked) // _WALKS_AT_ONCE + 1):
+                cores.check()
                 windows = rng.integers(1, self.window + 1, walks.shape)
                 train_skipgram(walks, windows, noise, self.negatives, rate, embedding, context, scratch)
-        h = torch.from_numpy(embedding).to(graph.x.device)
+        h = torch.from_numpy(embedding).to(graph.device)
         return Fit(logistic_regression(h, graph)(h), 0, h)
 
     def cost(self, shape: Shape, trial: Trial) -> Cost:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import DeepGraphInfomax
 
 from ...data import Graph
+from ...kernels.randomness import own
 from ...nn.functional import input_dropout
 from ...nn.models import NormFactory, check_depth, no_norm
 from ...plan.config import Training
@@ -29,7 +30,7 @@ class _Encoder(nn.Module):
 
     def forward(self, graph: Graph, order: Tensor | None) -> Tensor:
         """`order` shuffles the features. Shuffling X·W instead is the same, and keeps X sparse."""
-        h = input_dropout(graph.x, graph, 0)
+        h = input_dropout(graph.features, graph, 0)
         for linear, after in zip(self.linears, self.after, strict=True):
             z = h @ linear.get_parameter("weight").T
             z, order = z if order is None else z.index_select(0, order), None
@@ -40,7 +41,7 @@ class _Encoder(nn.Module):
 class DGI(nn.Module):
     """`depth` is the encoder's. Training sees no label, and stops on its own loss after `train.patience`."""
 
-    trainer = "procedure"
+    trainer, threadsafe, sparse_input = "procedure", True, True
 
     def __init__(
         self, features: int, classes: int, depth: int, norm: NormFactory = no_norm, hidden: Size = 512
@@ -51,12 +52,12 @@ class DGI(nn.Module):
             hidden,
             _Encoder([features] + [hidden] * depth, norm),
             summary=lambda h, *_: h.mean(0).sigmoid(),
-            corruption=lambda graph, _: (graph, torch.randperm(graph.num_nodes).to(graph.x.device)),
+            corruption=lambda graph, _: (graph, torch.randperm(graph.num_nodes, generator=own()).to(graph.device)),
         )
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
         optimizer = torch.optim.Adam(self.parameters(), lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
-        best, best_epoch, h = math.inf, 0, graph.x
+        best, best_epoch, h = math.inf, 0, torch.empty(0)
         for epoch in range(1, settings.epochs + 1):
             optimizer.zero_grad()
             real, shuffled, summary = self.infomax(graph, None)  # the corruption may replace only what is passed

@@ -9,6 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...data import Graph
+from ...data.matrix import Matrix
+from ...kernels.randomness import own
 from ...nn.functional import Features, input_dropout
 from ...nn.models import GCN, NormFactory, no_norm
 from ...plan.config import Training
@@ -22,11 +24,13 @@ from .logistic import with_known_labels
 class _Network(GCN):
     """A GCN with dropout on its input only."""
 
+    sparse_input = True
+
     def __init__(self, *args: Any, dropout: float) -> None:
         super().__init__(*args)
         self.input_rate, self.dropout = dropout, 0
 
-    def enter(self, x: Tensor, graph: Graph, p: float) -> Features:
+    def enter(self, x: Matrix, graph: Graph, p: float) -> Features:
         return input_dropout(x, graph, self.input_rate * self.training)
 
 
@@ -36,7 +40,7 @@ class GMNN(nn.Module):
     Each phase takes `train.epochs` steps of RMSprop. The result is q at its best epoch of the E-steps.
     """
 
-    trainer = "procedure"
+    trainer, threadsafe, sparse_input = "procedure", True, True
 
     def __init__(
         self,
@@ -61,7 +65,7 @@ class GMNN(nn.Module):
         )
 
         def epochs(
-            net: nn.Module, optimizer: Any, x: Tensor, target: Tensor, nodes: Tensor | slice
+            net: nn.Module, optimizer: Any, x: Matrix, target: Tensor, nodes: Tensor | slice
         ) -> Iterator[Tensor]:
             for _ in range(settings.epochs):
                 optimizer.zero_grad()
@@ -78,7 +82,7 @@ class GMNN(nn.Module):
             return float(validation_score(select_by, logits[graph.val], graph.y[graph.val]))
 
         top = -torch.inf
-        for logits in epochs(self.q, for_q, graph.x, graph.y, graph.train):
+        for logits in epochs(self.q, for_q, graph.features, graph.y, graph.train):
             if score(logits) > top:
                 top, latest, states = (score(logits), logits, copy.deepcopy((self.q.state_dict(), for_q.state_dict())))
         self.q.load_state_dict(states[0])
@@ -86,11 +90,13 @@ class GMNN(nn.Module):
 
         top, epoch, best = -torch.inf, 0, Fit(latest, 0)
         for _ in range(self.rounds):
-            drawn = torch.multinomial((latest / self.temperature).softmax(1), 1).squeeze(1)
+            drawn = torch.multinomial((latest / self.temperature).softmax(1), 1, generator=own()).squeeze(1)
             labels = with_known_labels(F.one_hot(drawn, graph.num_classes).to(latest), graph)
             for logits in epochs(self.p, for_p, labels, labels, slice(None)):
                 taught = logits
-            for latest in epochs(self.q, for_q, graph.x, with_known_labels(taught.softmax(1), graph), slice(None)):
+            for latest in epochs(
+                self.q, for_q, graph.features, with_known_labels(taught.softmax(1), graph), slice(None)
+            ):
                 epoch += 1
                 if score(latest) > top:
                     top, best = score(latest), Fit(latest, epoch, state=copy.deepcopy(self.q.state_dict()))

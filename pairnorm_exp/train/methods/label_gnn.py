@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ...data import Graph
 from ...errors import ConfigError
 from ...kernels.pointwise import RELU
+from ...kernels.randomness import drawing, own
 from ...nn.functional import activate
 from ...nn.models import check_depth
 from ...plan.config import Training
@@ -59,7 +60,7 @@ class LabelGNN(nn.Module):
         hide_labels: the share of train nodes that are asked for in each epoch.
     """
 
-    trainer = "procedure"
+    trainer, threadsafe = "procedure", True
 
     def __init__(
         self,
@@ -87,15 +88,17 @@ class LabelGNN(nn.Module):
         state = fit_columns(graph, _KEPT, _COMPONENTS) | {"degrees": fit_knots(near.degree)}
         z = columns(state, graph)
         x, blank = _inputs(state, near, z), _inputs(state, near, z * torch.nan)
-        network = _Network(x.shape[1], *self.shape)
+        network = self._network(x)
         average = copy.deepcopy(network).requires_grad_(False)
         optimizer = torch.optim.AdamW(
             network.parameters(), settings.lr, (0.9, 0.99), weight_decay=settings.weight_decay, fused=True
         )
         count, best, best_epoch = max(1, round(self.hide_labels * len(graph.train))), -torch.inf, 0
         for epoch in range(1, settings.epochs + 1):
-            asked = graph.train[torch.randperm(len(graph.train))[:count]]
-            seen = torch.where(torch.rand(len(x), 1) < self.hide_features, blank, x) if self.hide_features else x
+            asked = graph.train[torch.randperm(len(graph.train), generator=own())[:count]]
+            seen = x
+            if self.hide_features:
+                seen = torch.where(torch.rand(len(x), 1, generator=own()) < self.hide_features, blank, x)
             logits = self._logits(network, near, seen, labels.index_fill(0, asked, 0), self.dropout, asked)
             loss = F.cross_entropy(logits, graph.y[asked])
             if not loss.isfinite():
@@ -121,9 +124,13 @@ class LabelGNN(nn.Module):
     def predict(self, state: State, graph: Graph) -> Tensor:
         near = Neighbours(graph)
         x = _inputs(state, near, columns(state, graph))
-        network = _Network(x.shape[1], *self.shape).requires_grad_(False)
+        network = self._network(x).requires_grad_(False)
         network.load_state_dict({name: state[f"network.{name}"] for name in network.state_dict()})
         return without_own_label(graph, lambda labels: self._logits(network, near, x, labels, 0, slice(None)))
+
+    def _network(self, x: Tensor) -> _Network:
+        with drawing():
+            return _Network(x.shape[1], *self.shape)
 
     def _logits(
         self, network: _Network, near: Neighbours, x: Tensor, labels: Tensor, p: float, rows: Tensor | slice

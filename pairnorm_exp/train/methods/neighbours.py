@@ -71,6 +71,6 @@ def without_own_label(graph: Graph, rows: Callable[[Tensor], Tensor]) -> Tensor:
     return out
 
 
-def folds(nodes: Tensor, generator: torch.Generator | None = None) -> list[Tensor]:
+def folds(nodes: Tensor, generator: torch.Generator | None) -> list[Tensor]:
     """Drawn without regard to the labels, which a fold's absence would otherwise betray."""
     return [fold for fold in nodes[torch.randperm(len(nodes), generator=generator)].chunk(FOLDS) if len(fold)]

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from ...data import Graph
+from ...kernels.randomness import drawing
 from ..interface import State
 from .neighbours import shown_labels
 
@@ -45,7 +46,8 @@ def fit_columns(graph: Graph, keep: int, components: int) -> State:
     labels, seen = shown_labels(graph)[graph.train], z[graph.train]
     between = ((labels.T @ seen).square() / labels.sum(0).clamp(min=1)[:, None]).sum(0)
     kept = (between / (seen.square().sum(0) + 1e-6)).argsort(descending=True, stable=True)[:keep]
-    basis = torch.svd_lowrank(z, min(components + 8, *z.shape), niter=3)[2][:, :components]
+    with drawing():
+        basis = torch.svd_lowrank(z, min(components + 8, *z.shape), niter=3)[2][:, :components]
     spread = (z @ basis)[present].square().mean().sqrt()
     return {"knots": knots, "kept": kept, "centre": centre, "basis": basis / spread.nan_to_num(1).clamp(min=1e-6)}
 

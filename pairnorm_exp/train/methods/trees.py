@@ -2,10 +2,14 @@
 
 from typing import Any
 
+import lightgbm
 import torch
 from torch import Tensor, nn
 
 from ...data import Graph
+from ...data.matrix import row_blocks
+from ...kernels import cores
+from ...kernels.randomness import own
 from ...plan.config import Training
 from ...plan.trial import Trial
 from ...plan.values import Flag
@@ -24,15 +28,13 @@ class Trees(nn.Module):
     the rate is twice `train.lr`, and there are fewer rounds.
     """
 
-    trainer = "procedure"
+    trainer, threadsafe = "procedure", True
 
     def __init__(self, features: int, classes: int, depth: int, links: Flag = True) -> None:
         super().__init__()
         self.depth, self.classes = depth if links else 0, classes
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
-        import lightgbm
-
         graph = graph.to("cpu")
         state, near, labels = fit_columns(graph, _KEPT, _COMPONENTS), Neighbours(graph), shown_labels(graph)
         z = columns(state, graph)
@@ -44,7 +46,7 @@ class Trees(nn.Module):
 
         # Each train node is a row once per draw of the folds, whose labels are hidden in turn.
         draws = 2 if len(graph.train) * self.classes <= 100_000 else 1
-        train, many = data([fold for _ in range(draws) for fold in folds(graph.train)]), self.classes > 2
+        train, many = data([fold for _ in range(draws) for fold in folds(graph.train, own())]), self.classes > 2
         options = {
             **({"objective": "multiclass", "num_class": self.classes} if many else {"objective": "binary"}),
             "learning_rate": settings.lr * (1 + many + (self.classes > 10)),
@@ -53,30 +55,30 @@ class Trees(nn.Module):
             "lambda_l2": draws * 10,
             "feature_fraction": min(0.3, 80 / train.data.shape[1]) if self.depth else 0.8,
             "max_bin": 63,
-            "seed": int(torch.randint(2**31 - 1, ())),
-            "num_threads": torch.get_num_threads(),
+            "seed": int(torch.randint(2**31 - 1, (), generator=own())),
+            "num_threads": cores.available(),
             "deterministic": True,
             "force_col_wise": True,
             "verbose": -1,
         }
         rounds = min(settings.epochs, max(100, 6000 // self.classes))
         stop = lightgbm.early_stopping(-(-(settings.patience or 2 * rounds) // (1 + many)), verbose=False)
-        booster = lightgbm.train(options, train, rounds, [data([graph.val])], callbacks=[stop])
+        booster = lightgbm.train(options, train, rounds, [data([graph.val])], callbacks=[stop, lambda _: cores.check()])
         state["booster"] = booster.model_to_string()
         return Fit(self.predict(state, graph), booster.best_iteration, state=state)
 
     def predict(self, state: State, graph: Graph) -> Tensor:
-        import lightgbm
-
         near, z = Neighbours(graph), columns(state, graph)
         of_labels = without_own_label(graph, lambda labels: self._of_labels(near, z, labels))
         table = torch.cat([self._of_features(near, z, graph), of_labels], 1).numpy()
         booster = lightgbm.Booster(model_str=state["booster"])
-        raw = torch.tensor(booster.predict(table, raw_score=True, num_threads=torch.get_num_threads())).float()
+        raw = torch.tensor(booster.predict(table, raw_score=True, num_threads=cores.available())).float()
         return raw if self.classes > 2 else torch.stack([-raw / 2, raw / 2], 1)
 
     def _of_features(self, near: Neighbours, z: Tensor, graph: Graph) -> Tensor:
-        gaps = z.new_zeros(len(z), 1) if graph.observed is None else 1 - graph.observed.sum(1, True) / graph.x.shape[1]
+        gaps = z.new_zeros(len(z), 1)
+        if graph.observed is not None:
+            gaps = 1 - torch.cat([rows.sum(1, True) for rows in row_blocks(graph.observed)]) / graph.num_features
         parts = [z, gaps]
         if self.depth:
             around, size, inflow = near.present_mean(z), near.degree.log1p(), near.total(near.inverse)
@@ -107,8 +109,8 @@ class Trees(nn.Module):
         return torch.cat(parts, 1).round(decimals=_DECIMALS)
 
     def cost(self, shape: Shape, trial: Trial) -> Cost:
-        own = min(shape.features, _KEPT + _COMPONENTS)
-        width = own + (6 * own + 15 + 9 * shape.classes if trial.depth else 0)
+        kept = min(shape.features, _KEPT + _COMPONENTS)
+        width = kept + (6 * kept + 15 + 9 * shape.classes if trial.depth else 0)
         boosting = shape.train * min(width, 250) * min(shape.classes, 20) * 1e-6
         spreading = 30 * trial.depth * shape.entries * shape.classes * 5e-10
         cells = shape.nodes * shape.features

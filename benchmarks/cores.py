@@ -1,0 +1,48 @@
+"""Whole commands, start-up included: on one thread, by default, and two at once."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from .speed import timed
+
+SWEEP = ["dataset=cora", "norm=pairnorm_si", "depth=[2,4,8,16]", "seed=[0,1,2]", "store=null", "report.figures=false"]
+
+
+def _together(commands: Sequence[list[str]]) -> list[pd.DataFrame]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = [Path(scratch, str(i)) for i in range(len(commands))]
+        start = [sys.executable, "-m", "pairnorm_exp"]
+        processes = [
+            subprocess.Popen(
+                [*start, *one, f"hydra.run.dir='{folder}'"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            )
+            for one, folder in zip(commands, folders, strict=True)
+        ]
+        for process in processes:
+            output = process.communicate()[0]
+            assert process.returncode == 0, output.decode()
+        return [pd.read_csv(folder / "trials.csv").filter(regex="^(val|test)_|best_epoch") for folder in folders]
+
+
+def main(args: Namespace) -> None:
+    print(f"pairnorm {' '.join(SWEEP)}; medians of {args.seeds} rounds.\n")
+    print("| model | threads=1, s | default, s | gain (range) | two at once, over two in turn |\n|---|--:|--:|--:|--:|")
+    for model in args.models or ["gcn", "gat"]:
+        command = [*SWEEP, f"model={model}", f"train.epochs={args.epochs or 1000}", "device=cpu", *args.data]
+        _together([[*command, "train.epochs=1"]])  # compiles
+        rounds = []
+        for _ in range(args.seeds):
+            runs = [timed(_together, one) for one in ([[*command, "threads=1"]], [command], [command, command])]
+            assert all(table.equals(runs[0][1][0]) for _, tables in runs for table in tables), "the numbers differ"
+            rounds.append([seconds for seconds, _ in runs])
+        one, default, _ = map(statistics.median, zip(*rounds, strict=True))
+        gains, both = [a / b for a, b, _ in rounds], statistics.median(c / (2 * b) for _, b, c in rounds)
+        gain = f"{statistics.median(gains):.2f}× ({min(gains):.2f}–{max(gains):.2f})"
+        print(f"| {model} | {one:.1f} | {default:.1f} | {gain} | {both:.2f} |", flush=True)

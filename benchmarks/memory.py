@@ -1,0 +1,95 @@
+"""The forecast beside the peak of a whole run, for every model, norm and filling. Fails if a peak is above it."""
+
+import time
+from argparse import Namespace
+from typing import Any
+
+import torch
+from torch_geometric.data import Data
+
+from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.app.composition import CONF
+from pairnorm_exp.data.synthetic import citation_graph
+from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.runner.planning import Planner
+from pairnorm_exp.train.forecast import GIB
+
+from .isolation import isolated, quietly
+
+NODES, FEATURES, CLASSES, DEGREE, EPOCHS = 40_000, 500, 10, 12, 6
+_SPLIT = ["dataset.split=random", "dataset.fractions=[0.1,0.1]"]
+_DEEP = ["model=gcn", "depth=16"]
+_OPTIONS = {"deepwalk": ["depth=2", "model.walks=1"], "dgi": ["depth=1"], "trees": ["depth=4"]}
+
+
+def _choices(group: str) -> list[str]:
+    return sorted(path.stem for path in (CONF / group).glob("*.yaml") if path.stem != "custom")
+
+
+def _cases() -> list[tuple[str, list[str]]]:
+    """Each with its graph."""
+    sparse = [
+        *([f"model={name}", *_OPTIONS.get(name, ["depth=16"])] for name in _choices("model")),
+        *([*_DEEP, f"norm={name}"] for name in _choices("norm") if name != "pairnorm"),
+        *(["model=sgc", "depth=4", f"norm={name}"] for name in ("pairnorm_si", "batchnorm")),
+        *(["model=gcn", "depth=2", f"impute={name}"] for name in _choices("impute")),
+        *([*_DEEP, f"model.{option}"] for option in ("jumping_knowledge=cat", "drop_edge=0.5", "residual=1")),
+        ["model=gcn", "depth=4", "model.jumping_knowledge=lstm"],
+        ["model=gat", "depth=16", "model.heads=8"],
+        ["model=gcn", "depth=2", "missing_pattern=entries"],
+        ["model=sgc", "depth=16", "measure=true"],
+    ]
+    dense = [[f"model={name}", "depth=4"] for name in ("sgc", "gcn", "sage", "trees", "label_gnn")]
+    return [
+        *(("sparse", case) for case in sparse),
+        *(("dense", case) for case in dense),
+        ("100,000 × 5,000", ["model=gcn", "depth=2", "memory_gb=2"]),
+        ("synthetic", ["model=gcn", "depth=1000", "dataset.num_nodes=2708"]),
+    ]
+
+
+def _data(graph: str) -> Any:
+    if graph == "synthetic":
+        return None
+    nodes, features, words = (NODES, FEATURES, 20) if graph in ("sparse", "dense") else (100_000, 5_000, 20)
+    made, generator = citation_graph(nodes, CLASSES, CLASSES, DEGREE), torch.Generator().manual_seed(0)
+    if graph == "dense":
+        return Data(torch.rand(nodes, features, generator=generator), made.edge_index, y=made.y)
+    places = [
+        torch.arange(nodes).repeat_interleave(words),
+        torch.randint(features, (nodes * words,), generator=generator),
+    ]
+    x = torch.sparse_coo_tensor(
+        torch.stack(places), torch.ones(nodes * words), (nodes, features), check_invariants=True
+    )
+    return Data(x.coalesce(), made.edge_index, y=made.y)
+
+
+def _measure(graph: str, overrides: list[str]) -> tuple[float, float, float]:
+    """The forecast's GiB and seconds, and the trial's seconds."""
+    data = _data(graph)
+    [part] = Planner(Datasets(data)).plan(compose_jobs(overrides, data is not None)[0]).parts
+    expected, start = part.expected, time.perf_counter()
+    quietly(overrides, data)
+    return expected.peak / GIB, expected.seconds(part.trials[0]), time.perf_counter() - start
+
+
+def main(args: Namespace) -> None:
+    print(f"{NODES:,} nodes of mean degree {DEGREE}, {FEATURES} features, half missing, {EPOCHS} epochs.\n")
+    print("| features | overrides | forecast, GiB | peak, GiB |\n|---|---|--:|--:|", flush=True)
+    over = []
+    for graph, case in _cases():
+        if args.models and not any(word in " ".join([graph, *case]) for word in args.models):
+            continue
+        common = [
+            "memory_gb=16",
+            "missing_rate=0.5",
+            "threads=1",
+            "device=cpu",
+            f"train.epochs={args.epochs or EPOCHS}",
+        ]
+        (forecast, t0, t1), peak = isolated(_measure, graph, [*common, *_SPLIT, *case])
+        print(f"| {graph} | `{' '.join(case)}` | {forecast:.2f} | {peak:.2f} | {t0:.1f} {t1:.1f}", flush=True)
+        over += [case] if peak > forecast else []
+    if over:
+        raise SystemExit(f"Above the forecast: {over}")

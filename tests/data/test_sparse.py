@@ -1,0 +1,73 @@
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import SMALL, planned, small_data
+
+from pairnorm_exp import PairNormError
+from pairnorm_exp.data.matrix import compact, dense
+from pairnorm_exp.data.prepare import prepare
+from pairnorm_exp.data.synthetic import citation_graph
+from pairnorm_exp.kernels.sparse import Sparse
+
+SEEN = []
+
+
+class Looking(torch.nn.Linear):
+    def __init__(self, features, classes, depth):
+        super().__init__(features, classes)
+
+    def forward(self, x, graph):
+        SEEN.extend([x.layout, graph.x.layout])
+        return super().forward(x)
+
+
+@given(st.lists(st.sampled_from([0.0] * 20 + [-0.0, 1.5, -2.0, float("nan")]), min_size=40, max_size=40))
+def test_the_compact_form_has_the_same_bits(values):
+    x = torch.tensor(values).view(8, 5)
+    assert torch.equal(dense(compact(x)).view(torch.int32), x.view(torch.int32))
+
+
+@pytest.mark.parametrize("norm", ["row_sum", "standardize", "none"])
+@pytest.mark.parametrize("other", ["missing_pattern=entries", "impute=mean", "missing_pattern=anywhere"])
+def test_either_form_gives_the_same_graph_and_fingerprint(norm, other):
+    sparse = citation_graph(250, 130)
+    sparse.features.values[::50] = 3
+    full, inputs = replace(sparse, features=sparse.x), planned(f"dataset.feature_norm={norm}", other)[1][0].inputs
+    a, b = (prepare(one, replace(inputs, missing_rate=0.4)) for one in (sparse, full))
+    assert sparse.fingerprint == full.fingerprint and torch.equal(a.hops, b.hops)
+    torch.testing.assert_close(a.graph.with_gaps(), b.graph.with_gaps(), equal_nan=True, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("model", ["gcn", "gat", "mlp", "appnp", "gcnii", "dgi", "gmnn", "label_propagation"])
+def test_no_dense_matrix_is_made(run, monkeypatch, model):
+    to_dense = Sparse.to_dense
+
+    def in_blocks_only(self, *rows):
+        assert rows
+        return to_dense(self, *rows)
+
+    monkeypatch.setattr(Sparse, "to_dense", in_blocks_only)
+    assert run(*SMALL, f"model={model}", "depth=2", "missing_rate=0.5", "train.epochs=2").status.tolist() == ["ok"]
+
+
+def test_a_sparse_tensor_gives_the_dense_one_s_numbers_and_a_plug_in_a_dense_x(run):
+    data = small_data()
+    full = run("model=gcn", "depth=2", "store=null", data=data)
+    data.x = data.x.to_sparse()
+    pd.testing.assert_frame_equal(
+        full.filter(regex="key|test_"), run("model=gcn", "depth=2", data=data).filter(regex="key|test_")
+    )
+    run("model=custom", f"model._target_={__name__}.Looking", "depth=1", data=data)
+    assert set(SEEN) == {torch.strided}
+
+
+def test_a_vast_sparse_graph_runs_where_it_stays_sparse_and_is_refused_elsewhere(run):
+    vast = ["dataset.num_nodes=20000", "dataset.num_features=100000", "depth=2", "memory_gb=2", "train.epochs=1"]
+    assert run(*vast, "model=gcn").status.tolist() == ["ok"]  # dense, it has 7.5 GiB
+    for dense_anyway in ("model=sgc", "model=sage", "model=gcn impute=mean missing_rate=0.5"):
+        with pytest.raises(PairNormError, match="memory_gb=2"):
+            run(*vast, *dense_anyway.split())

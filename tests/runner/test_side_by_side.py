@@ -1,0 +1,110 @@
+import random
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ROOT, SMALL
+
+from pairnorm_exp.kernels import cores
+from pairnorm_exp.runner import training
+from pairnorm_exp.runner.pool import Task, side_by_side
+
+METHODS = sorted(path.stem for path in (ROOT / "conf" / "method").glob("*.yaml"))
+THREADS = set()
+
+
+class Drawing(torch.nn.Module):
+    def forward(self, x):
+        THREADS.add(threading.current_thread())
+        return x + 0.01 * torch.randn_like(x) * random.random() * np.random.rand()
+
+
+def numbers(table):
+    return table.drop(columns=["seconds", "threads"], errors="ignore")
+
+
+@pytest.fixture
+def pooled(monkeypatch):
+    """The tasks of each call of the pool."""
+    calls = []
+    monkeypatch.setattr(
+        training, "side_by_side", lambda tasks, *rest: calls.append(tasks) or side_by_side(tasks, *rest)
+    )
+    return calls
+
+
+def test_every_method_gives_the_same_numbers_beside_others(run, pooled):
+    sweep = [*SMALL, "method=glob(*,exclude=deepwalk)", "depth=2", "seed=[0,1]", "missing_rate=0.5", "train.epochs=4"]
+    alone = run(*sweep, "store=null", "threads=1")
+    assert not pooled
+    state = torch.get_rng_state()
+    beside = run(*sweep, "store=null", "threads=3")
+    assert len(pooled) == 1 and len(pooled[0]) == 2 * (len(METHODS) - 1) and set(beside.status) == {"ok"}
+    pd.testing.assert_frame_equal(numbers(alone), numbers(beside), check_exact=True)
+    assert torch.equal(state, torch.get_rng_state()) and torch.get_num_threads() == 1
+
+
+def test_deepwalk_does_too(run):
+    sweep = [*SMALL, "method=deepwalk", "model.walks=1", "depth=2", "seed=[0,1]", "store=null"]
+    pd.testing.assert_frame_equal(*(numbers(run(*sweep, f"threads={n}")) for n in (1, 2)), check_exact=True)
+
+
+def test_jobs_that_trained_ahead_have_their_own_logs_and_failures(run, pooled):
+    table = run(*SMALL, "model=gcn", "depth=2", "train.lr=0.01,1e30,0.02", "threads=2", "hydra.run.dir=out")
+    logs = [Path(f"out/{job}/pairnorm.log").read_text() for job in range(3)]
+    assert len(pooled) == 1 and table.status.tolist() == ["ok", "failed", "ok"]
+    assert [(log.count("ok: "), log.count("failed: ")) for log in logs] == [(1, 0), (0, 1), (1, 0)]
+
+
+def test_a_plug_in_stays_in_the_calling_thread(run, pooled):
+    sweep = [*SMALL, "model=gcn", "norm=custom", f"norm._target_={__name__}.Drawing", "depth=[2,3]", "store=null"]
+    pd.testing.assert_frame_equal(*(numbers(run(*sweep, "threads=2")) for _ in range(2)))
+    assert not pooled and {threading.current_thread()} == THREADS
+
+
+@given(st.lists(st.integers(1, 12), max_size=12), st.integers(1, 4))
+def test_running_tasks_stay_within_the_cores_and_the_memory(sizes, count):
+    running, lock = {}, threading.Lock()
+
+    def task(number):
+        def work(memory):
+            with lock:
+                running[number] = memory
+                seen = list(running.values())
+            time.sleep(0.002)
+            with lock:
+                del running[number]
+            yield number, seen
+
+        return Task(work, 1.0, sizes[number], per_core=1)
+
+    found = dict(side_by_side([task(number) for number in range(len(sizes))], count, 10))
+    assert sorted(found) == list(range(len(sizes)))
+    assert all(len(seen) <= count and (sum(seen) <= 10 or len(seen) == 1) for seen in found.values())
+
+
+def test_tasks_do_run_at_once_and_a_lone_one_gets_every_core():
+    meeting = threading.Barrier(3, timeout=60)
+    assert sorted(side_by_side([Task(lambda _: [meeting.wait()], 1, 1)] * 3, 3, 10)) == [0, 1, 2]
+    asking = Task(lambda _: [cores.available()], 1, 6)
+    assert list(side_by_side([asking], 4, 100)) == [4]
+    assert list(side_by_side([asking] * 9, 4, 10)) == [4] * 9  # memory admits one at a time
+
+
+def test_closing_the_pool_stops_its_tasks():
+    def endless(_):
+        yield 1
+        while True:
+            cores.check()
+            time.sleep(0.01)
+
+    before, items = threading.active_count(), side_by_side([Task(endless, 1, 1)] * 5, 2, 10)
+    assert next(items) == 1
+    items.close()
+    assert threading.active_count() == before
