@@ -1,6 +1,5 @@
 """The forecast beside the peak of a whole run, for every model, norm and filling. Fails if a peak is above it."""
 
-import time
 from argparse import Namespace
 from typing import Any
 
@@ -65,13 +64,12 @@ def _data(graph: str) -> Any:
     return Data(x.coalesce(), made.edge_index, y=made.y)
 
 
-def _measure(graph: str, overrides: list[str]) -> tuple[float, float, float]:
-    """The forecast's GiB and seconds, and the trial's seconds."""
+def _measure(graph: str, overrides: list[str]) -> float:
+    """Returns the forecast, in GiB."""
     data = _data(graph)
     [part] = Planner(Datasets(data)).plan(compose_jobs(overrides, data is not None)[0]).parts
-    expected, start = part.expected, time.perf_counter()
     quietly(overrides, data)
-    return expected.peak / GIB, expected.seconds(part.trials[0]), time.perf_counter() - start
+    return part.expected.peak / GIB
 
 
 def main(args: Namespace) -> None:
@@ -88,8 +86,8 @@ def main(args: Namespace) -> None:
             "device=cpu",
             f"train.epochs={args.epochs or EPOCHS}",
         ]
-        (forecast, t0, t1), peak = isolated(_measure, graph, [*common, *_SPLIT, *case])
-        print(f"| {graph} | `{' '.join(case)}` | {forecast:.2f} | {peak:.2f} | {t0:.1f} {t1:.1f}", flush=True)
+        forecast, peak = isolated(_measure, graph, [*common, *_SPLIT, *case])
+        print(f"| {graph} | `{' '.join(case)}` | {forecast:.2f} | {peak:.2f} |", flush=True)
         over += [case] if peak > forecast else []
     if over:
         raise SystemExit(f"Above the forecast: {over}")

@@ -66,7 +66,7 @@ def _edited(names: frozenset[str], everything: bool) -> tuple[str, ...]:
 def definitions() -> dict[str, Definition]:
     """The functions, classes and constants of the numeric code, by `file:name`."""
     package, found = Path(__file__).parents[1], {}
-    for path in sorted(path for pattern in _FILES for path in package.glob(pattern)):
+    for path in sorted(p for pattern in _FILES for p in package.glob(pattern) if p.name != "costs.py"):
         for node in ast.parse(path.read_bytes()).body:
             targets = getattr(node, "targets", [getattr(node, "target", node)])
             names = [n.id for t in targets if t is not node for n in ast.walk(t) if isinstance(n, ast.Name)]

@@ -15,12 +15,12 @@ from .passes import REACH_BYTES
 
 _HOLES = 1.5  # malloc leaves holes between the tensors that autograd keeps
 # Tensors of a layer's size that autograd keeps for each layer.
-_OF_MODEL = {"GCN": 2, "MLP": 2, "GAT": 2.5, "SAGE": 4, "GCNII": 5, "SGC": 1, "DGI": 8, "GMNN": 3}
-_OF_NORM = {"NoNorm": 0, "PairNorm": 1, "PairNormSI": 1, "MeanNorm": 1, "BatchNorm": 1.5, "LayerNorm": 1.5}
+_OF_MODEL = {"GCN": 2, "MLP": 2, "GAT": 2.5, "SAGE": 4.5, "GCNII": 5, "SGC": 1, "DGI": 8, "GMNN": 3}
+_OF_NORM = {"NoNorm": 0, "PairNorm": 1, "PairNormSI": 1, "MeanNorm": 1.5, "BatchNorm": 2, "LayerNorm": 2}
 _OF_JUMP = {None: 0, "max": 4, "cat": 5}
 _OTHER_MODEL, _OTHER_NORM, _LSTM = 6, 3, 16
 # Feature matrices alive at once, and sparse products over them.
-_FILLINGS = {"mean": (1.5, 0), "neighbor_mean": (5, 2), "feature_propagation": (3, 40), "pcfi": (10, 110)}
+_FILLINGS = {"mean": (1.5, 0), "neighbor_mean": (5, 2), "feature_propagation": (3, 40), "pcfi": (12, 200)}
 
 
 def propagation_seconds(shape: Shape, width: int) -> float:
@@ -50,7 +50,7 @@ def layered(shape: Shape, trial: Trial, sample: nn.Module) -> Cost:
     options, name, depth = trial.model.options, _name(trial.model), trial.depth
     width = _number(options, "hidden", shape.features if name == "SGC" else 64)
     heads, jump, layer = _number(options, "heads", 0), options.get("jumping_knowledge"), shape.nodes * width
-    norm = _OF_NORM.get(_name(trial.norm), _OTHER_NORM) + 3 * _number(trial.norm.options, "groups", 0)
+    norm = _OF_NORM.get(_name(trial.norm), _OTHER_NORM) + 1.2 * _number(trial.norm.options, "groups", 0)
     weights = 0 if name == "SGC" else width * (shape.features + shape.classes + depth * width)
     inputs = shape.cells if shape.nonzeros == shape.cells or name == "SAGE" else 2 * shape.nonzeros
     first = inputs * (width * 8e-11 + 2e-9)
@@ -61,7 +61,7 @@ def layered(shape: Shape, trial: Trial, sample: nn.Module) -> Cost:
     # Without kernels, autograd keeps each step between two layers and, under attention, two rows per edge. A dropout
     # mask passes through three tensors of 64-bit numbers.
     per_edge = 2 * width + 8 * heads if heads else 0
-    on_gpu = 4 * (depth * ((5 + norm) * layer + shape.entries * per_edge) + 8 * shape.cells + 4 * weights)
+    on_gpu = 4 * (depth * ((4 + max(norm, 1)) * layer + shape.entries * per_edge) + 8 * shape.cells + 4 * weights)
     kept: float
     if stacked.takes(sample):
         kept = depth * ((1 + bool(heads) + bool(options.get("residual"))) * layer + 2 * shape.entries * heads)
@@ -79,7 +79,7 @@ def layered(shape: Shape, trial: Trial, sample: nn.Module) -> Cost:
         else:  # an LSTM whose own width grows with the depth
             tensors, weights = tensors + _LSTM * depth, weights + 4 * (depth * width) ** 2
         kept = (depth + (name == "SGC")) * (tensors * layer + 4 * shape.entries * heads)
-        hidden = max(depth - 1, 0) * (per_layer + tensors * (layer * 1.5e-9 + 5e-5))
+        hidden = max(depth - 1, 0) * (per_layer + tensors * (layer * 3e-9 + 5e-5))
     passing = (6 + 2 * norm) * layer + 8 * shape.nodes * shape.classes + (4 if name == "SAGE" else 1.5) * inputs
     thinned = 250 * shape.entries * bool(options.get("drop_edge"))
     memory = 4 * (_HOLES * kept + passing + 7 * weights) + thinned + 16 * shape.entries * heads

@@ -55,19 +55,19 @@ def test_hidden_values_change_nothing(filling, pattern, norm):
     ]
     config = compose_jobs(overrides)[0].config
     dataset, inputs = Datasets().get(config), plan(config, "", 1)[0].inputs
-    dataset = replace(dataset, x=dataset.x * 2)
+    dataset = replace(dataset, features=dataset.x * 2)
     graph = prepare(dataset, inputs).graph
     mask = getattr(missing, pattern)(graph, 0.5, np.random.default_rng(0))
-    assert torch.equal(prepare(replace(dataset, x=dataset.x + 7 * mask), inputs).graph.x, graph.x)
+    assert torch.equal(prepare(replace(dataset, features=dataset.x + 7 * mask), inputs).graph.x, graph.x)
     assert not torch.equal(
-        prepare(replace(dataset, x=dataset.x + torch.rand(250, 130) * ~mask), inputs).graph.x, graph.x
+        prepare(replace(dataset, features=dataset.x + torch.rand(250, 130) * ~mask), inputs).graph.x, graph.x
     )
 
 
 @pytest.fixture
 def gapped():
     graph, observed = planned()[0].graph, torch.rand(250, 130) < 0.3
-    return replace(graph, x=torch.rand(250, 130) * observed), observed
+    return replace(graph, features=torch.rand(250, 130) * observed), observed
 
 
 def test_means_fill_only_the_gaps(gapped):
@@ -87,7 +87,7 @@ def test_feature_propagation_equals_torch_geometrics(gapped):
 def test_pcfi_equals_the_papers_formulas_channel_by_channel(gapped):
     from pairnorm_exp.data.dataset import hops_from
 
-    graph, observed = replace(gapped[0], x=gapped[0].x[:, :6]), gapped[1][:, :6]
+    graph, observed = replace(gapped[0], features=gapped[0].x[:, :6]), gapped[1][:, :6]
     links, columns, confidences = graph.links.multiply(torch.eye(250)), [], []
     for x, known in zip(graph.x.T, observed.T, strict=True):
         hops = hops_from(known, graph.edge_index)

@@ -149,7 +149,7 @@ class LabelGNN(nn.Module):
         inputs, cells = min(2 * shape.features, _KEPT + _COMPONENTS) + 5 * classes, shape.nodes * shape.features
         per_layer = shape.nodes * width * (1e-8 + width * 2e-10) + shape.entries * width * 2e-10
         per_epoch = 2e-3 + depth * per_layer + shape.nodes * inputs * 1e-8 + steps * shape.entries * classes * 5e-10
-        memory = 14 * cells + 4 * shape.nodes * (6 * inputs + width * (7 * depth + 6))
+        memory = 14 * cells + 4 * shape.nodes * (18 * inputs + width * (15 * depth + 6))
         return Cost(0.7 * trial.train.epochs * per_epoch + cells * 2e-7, memory)
 
 
