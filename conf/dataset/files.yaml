@@ -1,6 +1,6 @@
 # pairnorm dataset=files dataset.nodes=nodes.csv dataset.edges=edges.csv predict=true
 _target_: pairnorm_exp.data.files.read_files
-nodes: ???
+nodes: ???  # a table, or a list of tables to join on the id
 edges: ???
 id_column: id
 label_column: label
@@ -12,9 +12,14 @@ ignore: []
 categorical: []
 max_categories: 100
 missing_values: [NA, NaN]
+exact_labels: false
+header: null
 separator: null
 decimal: null
+day_first: null
 encoding: utf-8-sig
+nodes_sheet: null
+edges_sheet: null
 split: auto
 fractions: [0.6, 0.2]
 feature_norm: standardize

@@ -1,4 +1,4 @@
-# pairnorm dataset=npz dataset.path=graph.npz    (the layout of github.com/shchur/gnn-benchmark)
+# pairnorm dataset=npz dataset.path=graph.npz    (docs/your-data.md gives the layouts)
 _target_: pairnorm_exp.data.npz.read_npz
 path: ???
 split: auto

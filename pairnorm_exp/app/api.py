@@ -24,7 +24,7 @@ def run(overrides: Sequence[str] | Mapping[str, Any] = (), *, data: Any = None, 
     Args:
         overrides: the command's arguments, such as `["dataset=cora", "missing_rate=0,1"]`, or the same as a dict,
             `{"dataset": "cora", "missing_rate": [0, 1]}`.
-        data: a torch_geometric `Data` to use as the dataset.
+        data: a torch_geometric `Data` or a networkx graph to use as the dataset.
         quiet: print nothing. What would have been printed is in `attrs["log"]` of the result.
 
     A failed trial is a row with `status == "failed"`. Bad input, or a sweep that could not finish,
@@ -57,5 +57,5 @@ def compose_jobs(overrides: Sequence[str], data_given: bool = False) -> list["Jo
     """The jobs of a command, for the tests and benchmarks."""
     command = parse_command(overrides)
     with own_hydra(command) as loader:
-        composer = Composer(loader, command, data_given)
+        composer = Composer(loader, command, "pyg" if data_given else None)
         return [composer.job(lines) for lines in composer.space.grid()]

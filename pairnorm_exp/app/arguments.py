@@ -19,7 +19,7 @@ RUN_DIRS = ("hydra.run.dir", "hydra.sweep.dir")
 _TITLE = "report.title"
 _TAKE_LISTS = re.compile(
     r"\+.*|hydra\..*|depth|seed|select_over|norm\.scale|.*\.ignores"
-    r"|dataset\.(split_seed|fractions|metrics|ignore|categorical|missing_values)"
+    r"|dataset\.(split_seed|fractions|metrics|ignore|categorical|missing_values|nodes)"
 )
 _GRAMMAR = re.compile(r"[\[{]|\$\{|(choice|range|interval|glob|tag|sort|shuffle|int|float|str|bool)\(")
 

@@ -31,8 +31,9 @@ _PLUG_IN_OPTIONS = {"dataset": "pyg", "model": "custom", "norm": "custom"}
 class Composer:
     """Completes a command's overrides with what they imply, and composes its jobs one by one."""
 
-    def __init__(self, loader: ConfigLoader, command: Command, data_given: bool) -> None:
-        self.loader, self.command, self.data_given = loader, command, data_given
+    def __init__(self, loader: ConfigLoader, command: Command, data_option: str | None) -> None:
+        """data_option: if `run()` was given the data, the option of `dataset` that has the keys for it."""
+        self.loader, self.command, self.data_given = loader, command, data_option is not None
         self.name = command.config_name or "config"
         self.users_yaml: dict[str, bytes] = {}  # the files read so far, by their path below a config folder
         self._first: dict[tuple[str, ...], DictConfig] = {}  # it is asked for several times, and composing is slow
@@ -53,7 +54,7 @@ class Composer:
         implied = [
             f"{g}={option}" for g, option in _PLUG_IN_OPTIONS.items() if f"{g}._target_" in keys and g not in keys
         ]
-        implied += ["dataset=pyg"] if data_given and "dataset" not in keys else []
+        implied += [f"dataset={data_option}"] if data_option and "dataset" not in keys else []
         self.space = Space([*self._preset_sweep(task), *self.parse(implied), *task])
 
     def parse(self, lines: Sequence[str]) -> list[Override]:
@@ -92,6 +93,8 @@ class Composer:
                 raise ConfigError(f"hydra.{node} differs between the jobs of this sweep. Run one command for each.")
         if self.data_given:
             cfg.dataset._target_ = "torch_geometric.data.Data"
+            if OmegaConf.is_missing(cfg.dataset, "path"):
+                cfg.dataset.path = None
         HydraConfig.instance().set_config(cfg)  # for ${hydra:...}
         with explaining(self.loader):
             resolved: Any = OmegaConf.to_container(without_hydra(cfg), resolve=True, throw_on_missing=True)

@@ -64,15 +64,18 @@ class Invocation:
         return planned
 
     def announce(self, planned: Sequence["Planned"], work: str | None = None) -> None:
-        from ..runner.banner import describe_data, describe_work
+        from ..runner.banner import describe_columns, describe_data, describe_work
         from ..runner.planning import remarks
         from ..runner.progress import warn
 
-        print(describe_data(self.planner.summaries), work or describe_work(planned, self.engine), sep="\n", flush=True)
+        print(describe_data(self.planner.summaries), flush=True)
+        if planned[0].job.config.dry_run:
+            print(describe_columns(self.planner.layouts), end="")
+        print(work or describe_work(planned, self.engine), flush=True)
         changes = self.original.changes(planned) if self.original and not self.searcher else ()
         for line in (*remarks(planned, self.composer.space.swept, self.engine.local), *changes):
             warn(line)
-        if planned[0].job.names["dataset"] == "files" and not planned[0].job.config.ensemble:
+        if planned[0].job.names["dataset"] in ("files", "graph") and not planned[0].job.config.ensemble:
             print("For the best predictions on your own tables, add experiment=auto.", flush=True)
 
     def new_sweep(self, first: Job, folder: Path, multirun: bool) -> "Sweep":

@@ -71,10 +71,10 @@ def execute(arguments: Sequence[str], data: Any = None) -> "Outcome | None":
 def _execute(command: Command, arguments: Sequence[str], data: Any, original: "Original | None") -> "Outcome | None":
     with own_hydra(command) as loader:
         if "--shell-completion" in command.for_hydra:
-            composer = Composer(loader, Command(config_path=command.config_path), False)
+            composer = Composer(loader, Command(config_path=command.config_path), None)
             _enter_hydra(composer, command.for_hydra, command.overrides)
             return None
-        composer = Composer(loader, command, data is not None)
+        composer = Composer(loader, command, _option_for(data))
         own_help = command.help and not any(
             key_of(line).startswith(("hydra.help", "hydra/help")) for line in composer.own
         )
@@ -94,6 +94,14 @@ def _printing_flags(command: Command) -> list[str]:
     plain = {"--help": command.help, "--resolve": command.resolve}
     flags = [f"{flag}={value}" for flag, value in valued.items() if value] + [f for f, on in plain.items() if on]
     return [*flags, *command.for_hydra]
+
+
+def _option_for(data: Any) -> str | None:
+    if data is None:
+        return None
+    from ..data.tables.network import is_network
+
+    return "graph" if is_network(data) else "pyg"
 
 
 def _train(composer: Composer, typed: str, data: Any, original: "Original | None") -> "Outcome":

@@ -3,10 +3,12 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ..errors import ConfigError
 from .process import exit_with
+
+_WORDS = {"true": True, "false": False, "null": None}
 
 
 def main() -> NoReturn:
@@ -19,8 +21,9 @@ def _command() -> int:
         description="Scores a graph with the model that a run saved. Give the whole graph: old nodes and new.",
     )
     parser.add_argument("folder", metavar="DIR", type=Path, help="a run folder made with predict=true or save=true")
-    parser.add_argument("--nodes", metavar="FILE", type=Path, required=True, help="the node table")
-    parser.add_argument("--edges", metavar="FILE", type=Path, required=True, help="the edge table")
+    parser.add_argument("--nodes", metavar="FILE", type=Path, action="append", help="the node table; once for each")
+    parser.add_argument("--edges", metavar="FILE", type=Path, help="the edge table")
+    parser.add_argument("--graph", metavar="FILE", type=Path, help="in their place, a GraphML, GML or GEXF file")
     parser.add_argument("-o", "--out", metavar="FILE", type=Path, required=True, help="a .csv or .parquet to write")
     parser.add_argument(
         "--all-labels", action="store_true", help="also read the labels of the model's validation and test nodes"
@@ -29,17 +32,22 @@ def _command() -> int:
         "reading", metavar="dataset.KEY=VALUE", nargs="*", help="where these tables differ, such as in their encoding"
     )
     args = parser.parse_intermixed_args()
-    out = args.out.expanduser()
-    if out.resolve() in (args.nodes.expanduser().resolve(), args.edges.expanduser().resolve()):
+    if bool(args.nodes) != bool(args.edges) or bool(args.nodes) == bool(args.graph):
+        parser.error("give --nodes and --edges, or else --graph")
+    out, inputs = args.out.expanduser(), [args.graph] if args.graph else [*args.nodes, args.edges]
+    if out.resolve() in (path.expanduser().resolve() for path in inputs):
         raise ConfigError(f"--out {args.out} would overwrite an input. Choose another file.")
     if out.suffix.lower() not in (".csv", ".parquet", ".pq"):
         raise ConfigError(f"--out {args.out} does not end in .csv or .parquet, which are what can be written.")
     pairs = [line.removeprefix("dataset.").partition("=") for line in args.reading]
-    from ..report.spreadsheet import write_table
+    from ..report.spreadsheet import alteration, write_table
     from .saved import load_run
 
-    reading = {key: value.strip("'\"") for key, _, value in pairs}
-    table = load_run(args.folder).predict(args.nodes, args.edges, all_labels=args.all_labels, **reading)
+    reading: dict[str, Any] = {key: _WORDS.get(value, value.strip("'\"")) for key, _, value in pairs}
+    nodes = args.nodes[0] if len(args.nodes or ()) == 1 else args.nodes
+    table = load_run(args.folder).predict(nodes, args.edges, data=args.graph, all_labels=args.all_labels, **reading)
     write_table(table, out)
+    if out.suffix.lower() == ".csv" and (altered := alteration(table)):
+        print(f"In {out}, {altered}. For the exact text, let --out end in .parquet.", file=sys.stderr)
     print(f"Predictions are in {out}", file=sys.stderr)
     return 0

@@ -128,6 +128,9 @@ def repeating(command: Command, data_given: bool) -> Iterator[tuple[Command, Ori
 def _from_here(line: str) -> str:
     """The recorded paths start from the original's directory; one given now starts from the current."""
     key, _, value = line.partition("=")
-    path = value.strip("'\"")
-    is_path = key.lstrip("+").startswith(("dataset.", "data_root")) and os.path.exists(path)
-    return f"{key}={quoted(os.path.abspath(path))}" if is_path else line
+    listed = value.startswith("[") and key == "dataset.nodes"
+    paths = [one.strip(" '\"") for one in (value[1:-1].split(",") if listed else [value])]
+    if not (key.lstrip("+").startswith(("dataset.", "data_root")) and all(map(os.path.exists, paths))):
+        return line
+    whole = ",".join(quoted(os.path.abspath(path)) for path in paths)
+    return f"{key}=[{whole}]" if listed else f"{key}={whole}"

@@ -38,8 +38,9 @@ class Run:
         """Scores a whole graph, old nodes and new, with the saved model. Returns the columns of predictions.csv.
 
         Args:
-            nodes, edges: paths or DataFrames, with the columns that the model was trained on.
-            data: in their place, a torch_geometric `Data` in which the old nodes have their old numbers.
+            nodes, edges: paths or DataFrames, with the columns that the model was trained on. `nodes` may be a list.
+            data: in their place, a networkx graph or a graph file; or a torch_geometric `Data` in which the old nodes
+                have their old numbers.
             all_labels: also read the labels of the model's own validation and test nodes.
             reading: keys of `dataset=files` that differ for these tables, such as `encoding`.
         """

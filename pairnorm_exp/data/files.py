@@ -1,27 +1,35 @@
-"""A node table and an edge table → a dataset. docs/your-data.md states what each form means."""
+"""Users' tables and graph files → a dataset. docs/your-data.md states what each form means."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Literal
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from typing import Any, Literal
 
+import numpy as np
+import pyarrow as pa
 import torch
 
-from ..errors import DataError
 from ..plan.records import Layout
-from ..plan.values import Count, Name, Texts
-from .dataset import PART_NAMES, Dataset, Split
-from .tables.features import encode, find_features, positions
-from .tables.graph import link, some
-from .tables.numbers import numeric_columns
-from .tables.table import Source, Table, read_table
-
-MAX_CLASSES = 1000
-_PARTS = {name: Split._fields.index(part) for name, part in PART_NAMES.items()} | {"": -1}
+from ..plan.values import Count, Flag, Name, Names, Texts
+from .dataset import Dataset
+from .tables.account import Account
+from .tables.advice import Problems, some, trying_guesses
+from .tables.features import encode, find_features, read_features
+from .tables.graph import link, read_weights
+from .tables.header import Wanted
+from .tables.join import join
+from .tables.labels import find_classes, read_labels
+from .tables.network import network_tables
+from .tables.options import Options
+from .tables.parts import find_masks, from_mask_columns, from_split_column
+from .tables.read import read_table
+from .tables.roles import Roles, find_roles, numbered_on, seems_headed, unused_weights
+from .tables.strays import doubt_first_row, without_stray_edges, without_stray_nodes
+from .tables.table import Source, Table, is_position
 
 
 def read_files(
-    nodes: Name,
+    nodes: Names,
     edges: Name,
     id_column: Name = "id",
     label_column: Name = "label",
@@ -36,111 +44,182 @@ def read_files(
     separator: Name | None = None,
     decimal: Literal[".", ","] | None = None,
     encoding: str = "utf-8-sig",
+    header: Flag | None = None,
+    exact_labels: Flag = False,
+    day_first: Flag | None = None,
+    nodes_sheet: Name | None = None,
+    edges_sheet: Name | None = None,
 ) -> Dataset:
-    options = {name: value for name, value in locals().items() if name not in ("nodes", "edges")}
-    table = read_table(nodes, {"id_column": id_column, "label_column": label_column}, separator, encoding)
-    edge_table, ends = _read_edges(edges, source_column, target_column, separator, encoding)
-    id_name, label_name = table.require(id_column, "id_column"), table.require(label_column, "label_column")
-    split_name, weight_name = _optional(table, split_column, "split"), _optional(edge_table, weight_column, "weight")
-    notes = [*table.notes, *edge_table.notes]
-    table, ids, *links, weighted = link(table, id_name, label_name, edge_table, ends, weight_name, decimal, notes)
+    given = _options(locals())
 
-    ignored = [table.require(name, "ignore") for name in ignore if not edge_table.find(name) or table.find(name)]
-    columns = [column for column in table.cells if column not in (id_name, label_name, split_name, *ignored)]
-    text = [table.require(name, "categorical") for name in categorical]
-    hint = ", add it to dataset.missing_values, or set dataset.categorical=[{}]."
-    numbers = numeric_columns(table, [c for c in columns if c not in text], decimal, missing_values, hint)
-    features = find_features(table, columns, numbers, max_categories, notes)
+    def read(options: Options) -> Dataset:
+        return _dataset(*_read_tables(nodes, edges, options, training=True), options, options)
 
-    class_names = _class_names(table, label_name)
-    y = _labels(table, label_name, class_names, len(ids))
-    counts = zip(class_names, torch.bincount(y[y >= 0]).tolist(), strict=True)
-    notes.append("Classes: " + some([f"{name} ({count:,})" for name, count in counts]))
+    return trying_guesses(read, given)
+
+
+def read_graph(
+    path: Name,
+    id_column: Name | None = None,
+    label_column: Name = "label",
+    split_column: Name | None = "split",
+    weight_column: Name | None = "weight",
+    ignore: Texts = (),
+    categorical: Texts = (),
+    max_categories: Count = 100,
+    missing_values: Texts = ("NA", "NaN"),
+    decimal: Literal[".", ","] | None = None,
+    encoding: str = "utf-8-sig",
+    exact_labels: Flag = False,
+    day_first: Flag | None = None,
+) -> Dataset:
+    """path: a GraphML, GML or GEXF file; or, from Python, a networkx graph. Attributes take the place of columns."""
+    given = _options(locals() | {"id_column": id_column or ""})
+    nodes, edges, options = network_tables(path, given)
+    return _dataset([nodes], edges, options, given)
+
+
+def read_like(
+    layout: Layout, class_names: Sequence[str], nodes: Source | Sequence[Source], edges: Source | None
+) -> Dataset:
+    """Tables for a trained model, or with no `edges` a graph. Without a label column, `label_rows` is None."""
+    options, account, problems = _options(layout.options), Account(), Problems()
+    if edges is None:
+        table, edge_table, options = network_tables(nodes, options)
+        tables = [table]
+    else:
+        options = replace(options, id_column=options.id_column or "id")
+        tables, edge_table = _read_tables(nodes, edges, options, training=False)
+    roles = find_roles(tables, edge_table, options, problems, training=False)
+    if absent := [one.name for one in layout.features if not any(table.find(one.name) for table in tables)]:
+        files = " + ".join(table.file for table in tables)
+        problems.add(f"{files} lacks columns that the model reads: {some(absent)}. Add them, if need be empty.")
+    if layout.weighted and not roles.weight:
+        problems.add(
+            f"{edge_table.file} has no column {options.weight_column!r}, and the model was trained with weights. "
+            "Add them, on the same scale, or name their column with dataset.weight_column."
+        )
+    problems.refuse()
+    table, edge_table = _rows(tables, edge_table, roles, account.notes)
+    if roles.weight and not layout.weighted:
+        account.notes.append("The edges' weights are not used: the model was trained without any.")
+    with problems.noting():
+        weights = read_weights(edge_table.find(roles.weight) if layout.weighted else None, options.decimal)
+        ids, *links = link(table[roles.ids[0]], [edge_table[end] for end in roles.ends], weights, account.notes)
+    blocks = read_features([table[one.name] for one in layout.features], layout.features, options, account, problems)
+    problems.refuse()
+    label = table.find(roles.label)
+    y = _padded(read_labels(label, class_names, options, account.notes) if label else np.empty(0, int), len(ids))
+    x, rows = encode(blocks, len(ids), table.file), label.rows.tolist() if label else None
+    return Dataset(x, links[0], links[1], y, class_names, ids=ids, label_rows=rows, notes=account.notes)
+
+
+def _options(given: Mapping[str, Any]) -> Options:
+    """What is not given has its default."""
+    keys = inspect.signature(read_files).parameters
+    return Options(**{one.name: given.get(one.name, keys[one.name].default) for one in fields(Options)})
+
+
+def _read_tables(
+    nodes: Source | Sequence[Source], edges: Source, options: Options, training: bool
+) -> tuple[list[Table], Table]:
+    sources = list(nodes) if isinstance(nodes, list | tuple) else [nodes]
+    names = [options.id_column, options.label_column]
+    wanted = Wanted(names) if training and len(sources) == 1 else Wanted(names[:1], names[1:])
+    tables = numbered_on([_read_table(source, "nodes", wanted, options) for source in sources])
+    return tables, _read_table(edges, "edges", Wanted([options.source_column, options.target_column]), options)
+
+
+def _read_table(source: Source, part: Literal["nodes", "edges"], wanted: Wanted, options: Options) -> Table:
+    """`header=False` may be meant for another table, unless the keys give positions."""
+    table = read_table(source, part, wanted, options)
+    if seems_headed(table, part) and not any(map(is_position, wanted.needed)):
+        return read_table(source, part, wanted, replace(options, header=True))
+    return table
+
+
+def _rows(tables: Sequence[Table], edges: Table, roles: Roles, notes: list[str]) -> tuple[Table, Table]:
+    """A row for each listed node, and one for each edge."""
+    notes += [note for table in (*tables, edges) for note in table.notes]
+    ends = pa.concat_arrays([edges[end].cells for end in roles.ends])
+    tables = [
+        without_stray_nodes(table, name, roles.label, ends, notes)
+        for table, name in zip(tables, roles.ids, strict=True)
+    ]
+    nodes = join(tables, roles.ids, notes)
+    edges = without_stray_edges(edges, roles.ends, nodes[roles.ids[0]].cells, notes)
+    for table in tables:
+        doubt_first_row(table, ends, notes)
+    doubt_first_row(edges, nodes[roles.ids[0]].cells, notes)
+    return nodes, edges
+
+
+def _dataset(tables: Sequence[Table], edges: Table, options: Options, given: Options) -> Dataset:
+    """given: the options to keep for later tables."""
+    account, problems = Account(), Problems()
+    roles = find_roles(tables, edges, options, problems, training=True)
+    if problems.guesses or len(roles.ids) < len(tables) or len(set(roles.ends)) < 2:
+        problems.refuse()
+    with problems.noting():
+        table, edges = _rows(tables, edges, roles, account.notes)
+        return _read_columns(table, edges, roles, options, given, account, problems)
+    raise problems.refusal()
+
+
+def _read_columns(
+    table: Table, edges: Table, roles: Roles, options: Options, given: Options, account: Account, problems: Problems
+) -> Dataset:
+    id_column, label, split = table[roles.ids[0]], table.find(roles.label), table.find(roles.split)
+    ends, weight = [edges[end] for end in roles.ends], edges.find(roles.weight)
+    with problems.noting():
+        weights = read_weights(weight, options.decimal)
+        ids, *links = link(id_column, ends, weights, account.notes)
+    unused = [column for column in edges.columns if column not in (*ends, weight)]
+    if weight is None and options.weight_column:
+        account.notes += unused_weights(unused)
+
+    ignored = [column for column in map(table.find, roles.ignored) if column]
+    columns = [column for column in table.columns if column not in (id_column, label, split, *ignored)]
+    masks = find_masks([one for one in columns if one.name not in roles.categorical]) if options.split_column else {}
+    mask_columns = [column for group in masks.values() for column in group]
+    for meaning, column in (("id", id_column), ("label", label), ("split", split)):
+        account.read_as(meaning, column)
+    features = [column for column in columns if column not in mask_columns]
+    blocks = find_features(features, roles.categorical, options, account, problems)
+    account.sum_up_features()
+    if label is None:
+        raise problems.refusal()
+    with problems.noting():
+        class_names, labels = find_classes(label, options, account.notes)
+        y = _padded(labels, len(table) if problems.lines else len(ids))
+        if splits := from_split_column(split, y) if split else []:
+            account.left_out("masks beside a split column", mask_columns, "For the masks, add it to dataset.ignore.")
+        else:
+            splits = from_mask_columns(masks, y, account.notes)
+            account.read_as("masks of the split" if splits else "left out (a mask alone)", *mask_columns)
+    problems.refuse()
+    account.left_out("dataset.ignore", ignored)
+    account.read_as("edges' ends", *ends)
+    account.read_as("edges' weight", weight)
+    account.read_as("edges' unused columns", *unused)
+    # Counted from the end, a position would name another column in a table without labels.
+    kept = given if table.headed else replace(given, label_column=label.name)
     return Dataset(
-        encode(table, features, numbers, len(ids), notes),
+        encode(blocks, len(ids), table.file),
         links[0],
         links[1],
         y,
         class_names,
-        _splits(table, split_name, y),
+        splits,
         ids=ids,
-        label_source=f"{table.path}, column {label_name!r}",
-        label_rows=table.cells.index.tolist(),
-        notes=notes,
-        layout=Layout(options, features, weighted),
+        label_source=label.place,
+        label_rows=label.rows.tolist(),
+        notes=account.notes,
+        layout=Layout(asdict(kept), [block.feature for block in blocks], weights is not None, dict(account.columns)),
     )
 
 
-def read_like(layout: Layout, class_names: Sequence[str], nodes: Source, edges: Source) -> Dataset:
-    """Tables for a trained model. Its columns may be in any order; without a label column, `label_rows` is None."""
-    options = layout.options
-    how = options["separator"], options["encoding"]
-    table = read_table(nodes, {"id_column": options["id_column"]}, *how)
-    edge_table, ends = _read_edges(edges, options["source_column"], options["target_column"], *how)
-    absent = [feature.name for feature in layout.features if not table.find(feature.name)]
-    if absent:
-        raise DataError(f"{table.path} lacks columns that the model reads: {some(absent)}. Add them, if need be empty.")
-    features = [replace(feature, name=table.require(feature.name, "")) for feature in layout.features]
-    id_name, label_name = table.require(options["id_column"], "id_column"), table.find(options["label_column"])
-    weight_name = edge_table.find(options["weight_column"] or "") if layout.weighted else None
-    if layout.weighted and not weight_name:
-        raise DataError(
-            f"{edge_table.path} has no column {options['weight_column']!r}, and the model was trained with weights. "
-            "Add them, on the same scale, or name their column with dataset.weight_column."
-        )
-    notes = [*table.notes, *edge_table.notes]
-    if not layout.weighted and edge_table.find(options["weight_column"] or ""):
-        notes.append("The edges' weights are not used: the model was trained without any.")
-    table, ids, *links, _ = link(table, id_name, label_name, edge_table, ends, weight_name, options["decimal"], notes)
-
-    numeric = [feature.name for feature in features if feature.categories is None]
-    numbers = numeric_columns(table, numeric, options["decimal"], options["missing_values"], ".", all_of=True)
-    y = torch.full((len(ids),), -1)
-    if label_name:
-        y = _labels(table, label_name, class_names, len(ids))
-        if unseen := sorted(set(table.text(label_name)[y[: len(table.cells)].numpy() < 0]) - {""}):
-            notes.append(f"Labels that the model does not know count as no label: {some(unseen)}.")
-    x, rows = encode(table, features, numbers, len(ids), notes), table.cells.index.tolist() if label_name else None
-    return Dataset(x, links[0], links[1], y, class_names, ids=ids, label_rows=rows, notes=notes)
-
-
-def _read_edges(
-    edges: Source, source_column: str, target_column: str, separator: str | None, encoding: str
-) -> tuple[Table, list[str]]:
-    required = {"source_column": source_column, "target_column": target_column}
-    table = read_table(edges, required, separator, encoding)
-    return table, [table.require(name, key) for key, name in required.items()]
-
-
-def _optional(table: Table, name: str | None, default: str) -> str | None:
-    """A column that may be absent, unless the user named it."""
-    return None if name is None else table.find(name) if name == default else table.require(name, f"{default}_column")
-
-
-def _class_names(table: Table, column: str) -> list[str]:
-    labels = table.text(column)
-    # In natural order, so that classes 0 to 14 keep their numbers.
-    names = sorted(
-        set(labels) - {""}, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name)
-    )
-    if len(names) > MAX_CLASSES:
-        raise DataError(
-            f"{table.path}, column {column!r}: {len(names):,} classes; the limit is {MAX_CLASSES:,}. "
-            "Check dataset.label_column."
-        )
-    return names
-
-
-def _labels(table: Table, column: str, names: Sequence[str], nodes: int) -> torch.Tensor:
+def _padded(labels: np.ndarray, nodes: int) -> torch.Tensor:
     y = torch.full((nodes,), -1)
-    y[: len(table.cells)] = torch.tensor(positions(table.text(column), names))
+    y[: len(labels)] = torch.from_numpy(labels)
     return y
-
-
-def _splits(table: Table, column: str | None, y: torch.Tensor) -> list[Split]:
-    if column is None or (table.text(column) == "").all():
-        return []
-    parts = table.text(column).str.lower().map(_PARTS)
-    table.refuse(parts.isna(), column, "{} is not train, val, test or empty.")
-    part = torch.tensor(parts.to_numpy(int)).where(y[: len(parts)] >= 0, -1)
-    return [Split(*((part == number).nonzero().flatten() for number in range(3)))]

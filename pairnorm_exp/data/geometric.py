@@ -8,8 +8,9 @@ from torch import Tensor
 
 from ..errors import DataError
 from ..kernels.sparse import Sparse
-from .dataset import PART_NAMES, Dataset, Split, check_size, undirected
+from .dataset import PART_NAMES, Dataset, check_size, undirected
 from .matrix import Matrix, is_sparse, row_blocks
+from .splits import from_masks
 
 
 def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None) -> Dataset:
@@ -31,7 +32,12 @@ def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None)
     listed = _parts(data, "idx") | _parts(data, "index")
     masks = _parts(data, "mask") if numbered is None else _masks_of(numbered, nodes, source)
     masks = masks or _masks_of(listed, nodes, source)
-    splits, notes = _splits(masks, y, source)
+    splits, notes = from_masks(masks, y, source)
+    attributes = getattr(data, "edge_attr", None)
+    if isinstance(attributes, Tensor) and getattr(data, "edge_weight", None) is None:
+        one_each = attributes.numel() == data.edge_index.shape[-1]
+        advice = " If it holds weights, set data.edge_weight = data.edge_attr.flatten()." * one_each
+        notes.append(f"Its edge_attr is not used.{advice}")
     return Dataset(x, *_edges(data, nodes, source), y, class_names, splits, label_source=source, notes=notes)
 
 
@@ -85,16 +91,3 @@ def _masks_of(numbered: Any, nodes: int, source: str) -> dict[str, Tensor]:
         return {part: torch.zeros(nodes, dtype=torch.bool).index_fill(0, i, True) for part, i in numbers.items()}
     except (AttributeError, KeyError, IndexError, TypeError) as error:
         raise DataError(f"{source}: its split must be node numbers under the names train, valid and test.") from error
-
-
-def _splits(masks: dict[str, Any], y: Tensor, source: str) -> tuple[list[Split], list[str]]:
-    """Masks are (nodes,) or (nodes, splits). Validation nodes may be lacking; `with_splits` then draws them."""
-    if "test" not in masks and len(masks) < 2:
-        return [], [f"Its {part} mask alone is no split, and is not used." for part in masks]
-    given = {part: torch.as_tensor(mask).cpu().bool().reshape(len(mask), -1) for part, mask in masks.items()}
-    if any(len(mask) != len(y) for mask in given.values()) or len({m.shape[1] for m in given.values()} - {1}) > 1:
-        raise DataError(f"{source}: each mask must be (nodes,) or (nodes, splits), with one number of splits.")
-    rest = ~torch.stack(torch.broadcast_tensors(*given.values())).any(0)
-    parts = given.get("train", rest), given.get("val", torch.zeros_like(rest)), given.get("test", rest)
-    stacked = torch.stack(torch.broadcast_tensors(*parts)) & (y >= 0)[:, None]
-    return [Split(*(mask.nonzero().flatten() for mask in fold)) for fold in stacked.unbind(2)], []

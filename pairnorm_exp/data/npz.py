@@ -1,8 +1,9 @@
-"""An .npz in the layout of github.com/shchur/gnn-benchmark.
+"""An .npz in the layout of github.com/shchur/gnn-benchmark or of github.com/yandex-research/heterophilous-graphs.
 
 torch_geometric's reader would turn every positive feature into 1, which suits word counts only.
 """
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,26 +15,58 @@ import torch
 
 from ..errors import DataError
 from ..plan.values import Name
-from .dataset import Dataset, check_size
+from .dataset import PART_NAMES, Dataset, check_size
 from .geometric import from_geometric
+
+_LISTED = ("node_features", "node_labels")
 
 
 def read_npz(path: Name) -> Dataset:
     with np.load(Path(path).expanduser()) as arrays:  # pickled arrays are refused
-        dense = "attr_matrix" in arrays
-        needed = ["labels", *_parts("adj"), *([] if dense else _parts("attr"))]
-        if absent := [name for name in needed if name not in arrays]:
-            raise DataError(f"{path} lacks {', '.join(absent)}. docs/your-data.md gives the layout.")
-        if not dense:
-            check_size(int(arrays["attr_shape"][0]), int(arrays["attr_shape"][1]), path)
-        x = arrays["attr_matrix"] if dense else _matrix(arrays, "attr").toarray()
-        links, labels = _matrix(arrays, "adj").tocoo(), arrays["labels"]
+        _check_sizes(arrays, path)
+        listed = any(name in arrays for name in _LISTED)
+        parts = (_from_edge_list if listed else _from_matrices)(arrays, path)
         ids, classes = _names(arrays, "node_names"), _names(arrays, "class_names")
-    edges = {"edge_index": np.stack([links.row, links.col]), "edge_weight": links.data}
-    tensors = {name: torch.from_numpy(values) for name, values in {"x": x, "y": labels, **edges}.items()}
-    dataset = from_geometric(SimpleNamespace(**tensors), path)
+    dataset = from_geometric(SimpleNamespace(**{name: torch.from_numpy(one) for name, one in parts.items()}), path)
     names = [classes[int(c)] if int(c) < len(classes) else c for c in dataset.class_names]
-    return replace(dataset, class_names=names, ids=ids if len(ids) == len(x) else None)
+    return replace(dataset, class_names=names, ids=ids if len(ids) == len(dataset.y) else None)
+
+
+def _from_matrices(arrays: Any, path: str) -> dict[str, np.ndarray]:
+    dense = "attr_matrix" in arrays
+    _require(arrays, ["labels", *_parts("adj"), *([] if dense else _parts("attr"))], path)
+    if not dense:
+        check_size(int(arrays["attr_shape"][0]), int(arrays["attr_shape"][1]), path)
+    x = arrays["attr_matrix"] if dense else _matrix(arrays, "attr").toarray()
+    links = _matrix(arrays, "adj").tocoo()
+    return {"x": x, "y": arrays["labels"], "edge_index": np.stack([links.row, links.col]), "edge_weight": links.data}
+
+
+def _from_edge_list(arrays: Any, path: str) -> dict[str, np.ndarray]:
+    _require(arrays, [*_LISTED, "edges"], path)
+    if (edges := arrays["edges"]).shape[1:] != (2,):
+        raise DataError(f"{path}: edges has the shape {edges.shape}. Give a row of two node numbers for each edge.")
+    masks = {f"{part}_mask": arrays[f"{part}_masks"].T for part in PART_NAMES if f"{part}_masks" in arrays}
+    if any(len(mask) != len(arrays["node_labels"]) for mask in masks.values()):
+        raise DataError(f"{path}: train_masks and its like must be (splits, nodes).")
+    return {"x": arrays["node_features"], "y": arrays["node_labels"], "edge_index": edges.T, **masks}
+
+
+def _require(arrays: Any, names: list[str], path: str) -> None:
+    if absent := [name for name in names if name not in arrays]:
+        raise DataError(f"{path} lacks {', '.join(absent)}. docs/your-data.md gives the layouts.")
+
+
+def _check_sizes(arrays: Any, path: str) -> None:
+    """From the arrays' headers: a small file may unpack to any size."""
+    for name in arrays.zip.namelist():
+        if name.endswith(".npy"):
+            with arrays.zip.open(name) as file:
+                first = np.lib.format.read_magic(file) == (1, 0)
+                shape, _, kind = (
+                    np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
+                )(file)
+            check_size(math.prod(shape[:1]), math.prod(shape[1:]) * max(1, kind.itemsize // 8), f"{path}, {name}")
 
 
 def _parts(name: str) -> list[str]:

@@ -72,7 +72,17 @@ class Feature:
     """A column of a node table that a model reads."""
 
     name: str
-    categories: list[str] | None = None  # one-hot encoded in this order; None for a number
+    categories: list[str] | None = None  # one-hot encoded in this order; None for numbers
+    length: int | None = None  # of the vector in each cell
+    date: bool = False
+    # How the cells were written, for a later table that does not show it.
+    day_first: bool | None = None
+    decimal: str | None = None
+    unit: str | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.categories) if self.categories else self.length or 1
 
 
 @dataclass(frozen=True)
@@ -82,6 +92,7 @@ class Layout:
     options: dict[str, Any]  # the arguments of `read_files`, less the paths
     features: list[Feature]
     weighted: bool
+    columns: dict[str, list[str]] = field(default_factory=dict)  # all their names, by what they were read as
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import inspect
 import json
 import pkgutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -26,6 +26,10 @@ def locate(target: str) -> Callable[..., Any]:
     if not callable(found):
         raise ConfigError(f"_target_={target} is not a class or function. Write it as module.Class.")
     return found
+
+
+def naming(function: Callable[..., Any], options: Mapping[str, Any]) -> Component:
+    return Component(f"{function.__module__}.{function.__name__}", json.dumps(dict(options), default=str))
 
 
 def parameters(component: Component) -> dict[str, inspect.Parameter]:

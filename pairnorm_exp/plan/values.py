@@ -79,6 +79,12 @@ Many = Annotated[
     AfterValidator(lambda values: tuple(dict.fromkeys(values))),
 ]
 Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [] if v is None else list(map(str, _as_list(v))))]
+Names = Annotated[
+    str | tuple[str, ...],
+    BeforeValidator(lambda given: list(map(str, given)) if isinstance(given, list) else _as_text(given)),
+    Field(min_length=1),
+    _called("a name or a list of names"),
+]
 Some = Annotated[Many[T], Field(min_length=1)]
 
 

@@ -17,6 +17,16 @@ def inert(value: Any) -> Any:
     return f"'{value}" if runs and not _NUMBER.fullmatch(value) else value
 
 
+def alteration(table: pd.DataFrame) -> str | None:
+    """How the table's text differs in a CSV, if it does."""
+    texts = table.select_dtypes(exclude=["number", "bool"])
+    altered = [text for column in texts for text in texts[column].unique() if inert(text) is not text]
+    if not altered:
+        return None
+    others = f" and {len(altered) - 1:,} more have" if len(altered) > 1 else " has"
+    return f"{altered[0]!r}{others} an apostrophe in front, so that no spreadsheet takes it for a formula"
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     safe = table.copy()
     for column in table.select_dtypes(exclude=["number", "bool"]):

@@ -1,8 +1,10 @@
 """What a sweep prints before it trains."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
-from ..plan.records import DataSummary
+from ..data.tables.advice import shown
+from ..plan.records import DataSummary, Layout
 from ..train.forecast import GIB
 from ..train.machine import usable_cores
 from .planning import Planned, awaited
@@ -31,6 +33,18 @@ def estimate(planned: Sequence[Planned], core_seconds: float, engine: Engine, at
     )
     seconds = core_seconds / (workers * beside)
     return f"Rough estimate on a CPU: {duration(seconds)}, {peak / GIB:.1f} GiB of memory per worker."
+
+
+def describe_columns(layouts: Sequence[Layout]) -> str:
+    """Every column by name, under what it was read as."""
+    wrap = textwrap.TextWrapper(
+        120, initial_indent="  ", subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    ).fill
+    blocks = [
+        [wrap(f"{meaning}: {', '.join(map(shown, names))}") for meaning, names in layout.columns.items()]
+        for layout in layouts
+    ]
+    return "".join(dict.fromkeys("\n".join(["How the columns were read:", *lines, ""]) for lines in blocks))
 
 
 def describe_data(summaries: Mapping[tuple[str, str], DataSummary]) -> str:

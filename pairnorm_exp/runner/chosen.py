@@ -13,7 +13,7 @@ from ..plan.metrics import METRICS, criterion
 from ..plan.records import Assessment, Record
 from ..plan.sources import users_files
 from ..plan.targets import locate, named_in
-from ..report.spreadsheet import write_csv
+from ..report.spreadsheet import alteration, write_table
 from ..select.cells import Cell, best_trial
 from ..store.assessment import write_assessment
 from ..store.fits import Fits, Kept
@@ -67,7 +67,10 @@ class Chosen:
             )
         dataset, parts = self.dataset, parts_of(self.dataset, self.split)
         table = predictions_table(dataset.ids, dataset.class_names, self.logits, self.kept.hops == 0, parts)
-        write_csv(table, folder / "predictions.csv")
+        for name in ("predictions.csv", "predictions.parquet"):
+            write_table(table, folder / name)
+        if altered := alteration(table):
+            warn(f"In predictions.csv, {altered}. predictions.parquet has the exact text, to join on.")
 
     def write_model(self, folder: Path) -> None:
         """Or says why there is none."""

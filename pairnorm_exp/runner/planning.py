@@ -7,7 +7,7 @@ from ..errors import ConfigError, TooLarge
 from ..plan import numerics
 from ..plan.job import SPLIT_SEED, Job, within
 from ..plan.metrics import criterion
-from ..plan.records import DataSummary, Record
+from ..plan.records import DataSummary, Layout, Record
 from ..plan.trial import Trial, plan
 from ..store.entries import Store
 from ..store.fits import Fits
@@ -44,6 +44,7 @@ class Planner:
         """local: whether the jobs run on this machine. A cluster's nodes may have what it lacks."""
         self.datasets, self.local = datasets, local
         self.summaries: dict[tuple[str, str], DataSummary] = {}  # by name and fingerprint
+        self.layouts: list[Layout] = []  # of those that came from tables
 
     def plan(self, job: Job) -> Planned:
         config = job.config
@@ -75,6 +76,7 @@ class Planner:
         if identity not in self.summaries:
             guess = [guessing(dataset.y, split) for split in dataset.splits]
             self.summaries[identity] = dataset.summary(self.datasets.source(config).fingerprint, guess)
+            self.layouts += [dataset.layout] if dataset.layout else []
         data = self.summaries[identity]
         if config.select_by == "auto":
             ranks = data.classes == 2 and all(guess["val_roc_auc"] for guess in data.guess)

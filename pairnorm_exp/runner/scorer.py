@@ -1,7 +1,7 @@
 """A saved model and a graph → predictions, with no training."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,13 +14,15 @@ from torch import Tensor
 
 from ..data import Graph
 from ..data.dataset import Dataset, undirected
-from ..data.files import read_like
+from ..data.files import read_files, read_like
 from ..data.geometric import from_geometric
 from ..data.matrix import overflows
 from ..data.prepare import scale_and_fill
-from ..data.tables.table import Source
+from ..data.tables.network import is_graph_file, is_network
+from ..data.tables.table import Source, strings, tidied
 from ..errors import ConfigError, DataError, Overflow, PairNormError
 from ..kernels import cores
+from ..plan import targets
 from ..plan.trial import Trial, uses_features
 from ..store.model import PYTHON, Description, SavedModel, model_folder, read_model
 from ..train import trainer_for
@@ -31,11 +33,10 @@ from ..train.machine import computing, usable_cores
 from .predictions import predictions_table
 from .progress import warn
 
-_READING = [f"{one}_column" for one in ("id", "label", "source", "target", "weight")] + [
-    "separator",
-    "decimal",
-    "encoding",
-]
+_READING = (
+    *(f"{one}_column" for one in ("id", "label", "source", "target", "weight")),
+    *("separator", "decimal", "encoding", "header", "day_first", "nodes_sheet", "edges_sheet"),
+)
 
 
 def member_logits(trial: Trial, state: State, graph: Graph) -> Tensor:
@@ -51,8 +52,8 @@ def predict(
     folder = model_folder(folder)
     model = read_model(folder)
     dataset = _read(model.description, nodes, edges, data, reading)
-    ids = pd.Index(dataset.ids or map(str, range(len(dataset.x))))
-    before = torch.tensor(pd.Index(model.nodes.ids).get_indexer(ids))  # each node's old number, or -1
+    ids = _comparable(dataset.ids or map(str, range(len(dataset.x))))
+    before = torch.tensor(_comparable(model.nodes.ids).get_indexer(ids))  # each node's old number, or -1
     parts = np.array([*model.nodes.parts, "unlabelled"], object)[before]
     known, notes = dataset.y.clone(), list(dataset.notes)
     if dataset.label_rows is None:
@@ -84,10 +85,16 @@ def predict(
     return predictions_table(dataset.ids, classes, logits, ~dataset.x.isnan().all(1), parts.tolist())
 
 
+def _comparable(ids: Iterable[str]) -> pd.Index:
+    return pd.Index(tidied(strings(ids)).to_pylist())
+
+
 def _read(model: Description, nodes: Source, edges: Source, data: Any, reading: Mapping[str, Any]) -> Dataset:
-    if (data is None) == (nodes is None) or (nodes is None) != (edges is None):
-        raise ConfigError("Give the nodes and the edges, or else data=.")
-    if data is not None:
+    graphs = [one for one in (data, nodes) if is_network(one) or is_graph_file(one)]
+    graphs = [data] if isinstance(data, str | Path) else graphs  # the reader says what is wrong with its name
+    if (data is None) == (nodes is None) or not (graphs or (nodes is None) == (edges is None)):
+        raise ConfigError("Give the nodes and the edges, or else a graph.")
+    if data is not None and not graphs:
         dataset = from_geometric(data, "data", model.classes)
         if dataset.x.shape[1] != model.features:
             raise DataError(f"data has {dataset.x.shape[1]} features, and the model reads {model.features}.")
@@ -96,10 +103,11 @@ def _read(model: Description, nodes: Source, edges: Source, data: Any, reading: 
         raise ConfigError("This model was not trained on tables. In Python, write load_run(DIR).predict(data=data).")
     for key in reading.keys() - set(_READING):
         raise ConfigError(f"dataset.{key} cannot change for a trained model. Allowed: {', '.join(_READING)}.")
-    if reading.get("decimal") not in (None, ".", ","):
-        raise ConfigError(f"dataset.decimal={reading['decimal']} is not one of '.' and ','.")
-    layout = replace(model.layout, options=model.layout.options | dict(reading))
-    return read_like(layout, model.classes, nodes, edges)
+    given = targets.typed("dataset", targets.naming(read_files, reading))
+    layout = replace(model.layout, options=model.layout.options | given.options)
+    if graphs and edges is not None and not (is_graph_file(edges) and edges == nodes):
+        raise ConfigError("A graph has its own edges. Leave out the table of edges.")
+    return read_like(layout, model.classes, *((graphs[0], None) if graphs else (nodes, edges)))
 
 
 def _logits(model: SavedModel, raw: Graph) -> Tensor:

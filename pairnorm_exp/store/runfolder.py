@@ -20,7 +20,7 @@ LOG, COPIES, MODEL, DESK = "pairnorm.log", "rerun", "model", ".handover-"
 _WRITTEN = (
     *("results.csv", "summary.csv", "by_distance.csv", "leaderboard.csv", "predictions.csv", "table.md", "table.tex"),
     *("report.html", "multirun.yaml", "optimization_results.yaml", "figures/pairnorm-*", "trials/journal-*.jsonl", LOG),
-    "assessment.json",
+    *("assessment.json", "predictions.parquet"),
 )
 
 

@@ -1,4 +1,5 @@
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +91,38 @@ def test_npz_keeps_real_valued_features(run):
     assert (run("dataset=npz", "dataset.path=graph.npz").status == "ok").all()
 
 
+def test_an_npz_with_a_list_of_edges_keeps_its_splits():
+    masks = np.array([[0, 0, 1, 2], [2, 1, 0, 0]])
+    arrays = {f"{part}_masks": masks == number for number, part in enumerate(("train", "val", "test"))}
+    arrays |= {"node_features": np.eye(4), "node_labels": [0, 1, 0, 1], "edges": np.array([[0, 1], [3, 1], [2, 3]])}
+    np.savez("graph.npz", **arrays)
+    dataset = read_npz("graph.npz")
+    assert torch.equal(dataset.x, torch.eye(4)) and dataset.edge_index.tolist() == [
+        [0, 1, 1, 2, 3, 3],
+        [1, 0, 3, 3, 1, 2],
+    ]
+    assert [[part.tolist() for part in split] for split in dataset.splits] == [[[0, 1], [2], [3]], [[2, 3], [1], [0]]]
+    for name, message in (("edges", r"edges has the shape \(2, 3\)"), ("val_masks", r"\(splits, nodes\)")):
+        np.savez("graph.npz", **arrays | {name: arrays[name].T})
+        with pytest.raises(PairNormError, match=message):
+            read_npz("graph.npz")
+
+
+def test_an_npz_is_refused_by_the_size_that_it_declares():
+    with zipfile.ZipFile("graph.npz", "w") as archive, archive.open("node_features.npy", "w") as file:
+        np.lib.format.write_array_header_1_0(file, {"shape": (10**6, 10**6), "descr": "<f4", "fortran_order": False})
+    with pytest.raises(PairNormError, match="the limit is"):
+        read_npz("graph.npz")
+
+
+def test_edge_attr_gets_a_note_that_says_how_to_use_it():
+    data = small_data()
+    data.edge_attr = torch.full((data.num_edges, 1), 2.0)
+    assert "data.edge_weight = data.edge_attr.flatten()" in split_of(data).notes[0]
+    data.edge_weight = data.edge_attr.flatten()
+    assert not split_of(data).notes and set(split_of(data).edge_weight.tolist()) == {2}
+
+
 def split_of(data):
     return Datasets(data).get(compose_jobs([], True)[0].config)
 
@@ -123,10 +156,5 @@ def test_valid_mask_and_ogbs_split_are_read():
 
 
 def test_texas_runs_with_a_warning_for_its_class_without_train_nodes(run, real_data):
-    from torch_geometric.data import Data
-
-    arrays = {name: torch.from_numpy(one) for name, one in np.load(real_data / "texas/raw/texas.npz").items()}
-    masks = {f"{part}_mask": arrays[f"{part}_masks"].T for part in ("train", "val", "test")}
-    data = Data(arrays["node_features"], arrays["edges"].T, y=arrays["node_labels"], **masks)
-    trials = run("depth=1", data=data, quiet=True)
+    trials = run("depth=1", "dataset=npz", f"dataset.path='{real_data}/texas/raw/texas.npz'", quiet=True)
     assert trials.status.tolist() == ["ok"] * 10 and "of the 10 given splits, so it cannot" in trials.attrs["log"]

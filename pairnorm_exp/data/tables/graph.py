@@ -1,98 +1,112 @@
-"""A node table and an edge table → numbered nodes and their edges."""
+"""A column of ids and an edge table → numbered nodes and their edges."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import unicodedata
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from torch import Tensor
 
 from ...errors import DataError
 from ..dataset import undirected
-from .numbers import numeric_columns
-from .table import Table
+from .advice import some
+from .numbers import Numerals
+from .spelling import NOTHING
+from .table import Column, among, flags, matches, strings
+
+_POINT, _ZEROS = "a trailing .0", "leading zeros"
+_MISMATCHES: dict[str, Callable[[pa.Array], pa.Array]] = {
+    _POINT: lambda ids: pc.replace_substring_regex(ids, r"^([+-]?\d+)\.0+$", r"\1"),
+    "letter case": pc.utf8_lower,
+    "Unicode width": lambda ids: strings(unicodedata.normalize("NFKC", one) for one in ids.to_pylist()),
+    "separators of thousands": lambda ids: pc.if_else(
+        matches(ids, r"\d{1,3}(?:[, ']\d{3})+"), pc.replace_substring_regex(ids, r"\D", ""), ids
+    ),
+    _ZEROS: lambda ids: pc.replace_substring_regex(ids, r"^0*(\d+)(?:\.0+)?$", r"\1"),
+}
 
 
 class Links(NamedTuple):
-    nodes: Table  # without the rows that are no nodes
-    ids: list[str]
+    ids: list[str]  # as the user wrote them
     edge_index: Tensor
     edge_weight: Tensor
-    weighted: bool
 
 
-def link(
-    nodes: Table,
-    id_name: str,
-    label_name: str | None,
-    edges: Table,
-    ends: list[str],
-    weight_name: str | None,
-    decimal: str | None,
-    notes: list[str],
-) -> Links:
-    nodes = _without_footers(nodes, id_name, label_name, [edges.text(end) for end in ends], notes)
-    ids, source, target = _number_nodes(nodes, id_name, edges, ends, notes)
-    weights = _weights(edges, weight_name, decimal)
+def link(listed: Column, ends: Sequence[Column], weights: np.ndarray | None, notes: list[str]) -> Links:
+    """Nodes are numbered in the node table's order, then those known only from edges, sorted."""
+    for end in ends:
+        end.refuse(~end.filled, "the id is empty. Give every edge both ends.")
+    both = pa.concat_arrays([end.cells for end in ends])
+    mentioned = pc.unique(both)
+    unlisted = mentioned.filter(~among(mentioned, listed.cells)).sort()
+    for column in (listed, *ends) if len(unlisted) else ():
+        rounded = "the id {} was rounded by a spreadsheet. Export the ids again, as text."
+        column.refuse(matches(column.cells, r"\d[.,]\d+E\+\d\d"), rounded)
+    check_spelling(listed, unlisted, mentioned, ends[0].file, notes)
+    _doubt_newcomers(unlisted, ends[0].file, notes)
+    if len(unlisted) == len(mentioned):
+        raise DataError(
+            f"No id in {ends[0].file} (such as {mentioned[0].as_py()!r}) is in {listed.file} (such as "
+            f"{listed.cells[0].as_py()!r}). Ids are compared as text, so write them the same way in both."
+        )
+    numbers = flags(pc.index_in(both, pa.concat_arrays([listed.cells, unlisted])))
+    ids = listed.written.to_pylist()
+    if len(unlisted):
+        ids += pa.concat_arrays([end.written for end in ends]).take(pc.index_in(unlisted, both)).to_pylist()
+        notes.append(f"{len(unlisted):,} nodes appear only among the edges: {some(ids[len(listed.rows) :])}.")
+    source, target = np.split(numbers, 2)
     edge_index, edge_weight = undirected(source, target, weights, len(ids))
     if loops := int((source == target).sum()):
         notes.append(f"{loops:,} self-loops were dropped.")
     if isolated := len(ids) - len(edge_index[0].unique()):
         notes.append(f"{isolated:,} nodes have no edge.")
-    return Links(nodes, ids, edge_index, edge_weight, weights is not None)
+    return Links(ids, edge_index, edge_weight)
 
 
-def some(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
+def check_spelling(listed: Column, unlisted: pa.Array, mentioned: pa.Array, file: str, notes: list[str]) -> None:
+    """Refuses ids of another file that are listed ones written otherwise.
 
-
-def _without_footers(
-    nodes: Table, id_name: str, label_name: str | None, ends: list[pd.Series], notes: list[str]
-) -> Table:
-    """A line of totals or a comment has no label and no edge. As a node it would skew every column's scale."""
-    ids = nodes.text(id_name)
-    stray = ids.str.fullmatch(r"(?i)(grand )?(total|sum|mean|average):?|#.*|```").astype(bool)
-    stray &= nodes.text(label_name) == "" if label_name else True
-    stray &= ~ids.isin(pd.concat(ends))
-    notes += [
-        f"{nodes.path.name}, row {row}: {ids[row]!r} is not a node and was left out." for row in ids.index[stray][:5]
-    ]
-    return replace(nodes, cells=nodes.cells[~stray])
-
-
-def _number_nodes(
-    nodes: Table, id_name: str, edges: Table, ends: list[str], notes: list[str]
-) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """Nodes are numbered in the node table's order, then those known only from edges, sorted."""
-    listed = nodes.text(id_name)
-    nodes.refuse(listed == "", id_name, "the id is empty. Give every node one.")
-    if (again := listed.duplicated()).any():
-        first = listed.index[listed == listed[again].iloc[0]][0]
-        nodes.refuse(again, id_name, f"duplicate id {{}}, first in row {first}. Keep one row per node.")
-    for end in ends:
-        edges.refuse(edges.text(end) == "", end, "the id is empty. Give every edge both ends.")
-    mentioned = pd.Index(pd.concat([edges.text(end) for end in ends]).unique())
-    unlisted = mentioned.difference(pd.Index(listed))
-    if len(unlisted) == len(mentioned):
-        raise DataError(
-            f"No id in {edges.path} (such as {mentioned[0]!r}) is in {nodes.path} (such as {listed.iloc[0]!r}). "
-            "Ids are compared as text, so write them the same way in both."
+    Where listed ids differ from each other in just that way, it is a difference that counts.
+    """
+    for difference, plain in _MISMATCHES.items() if len(unlisted) else ():
+        keys = plain(listed.cells)
+        twins = pc.index_in(plain(unlisted), keys)
+        if twins.null_count == len(twins) or len(pc.unique(keys)) < len(keys):
+            continue
+        written, meant = unlisted.filter(twins.is_valid()), listed.cells.take(twins.drop_null())
+        problem = f"No id in {file} is in {listed.file}. " * (len(unlisted) == len(mentioned)) + (
+            f"{written[0].as_py()!r} in {file} differs from {meant[0].as_py()!r} in {listed.file} only in {difference}"
+            + (f", and {len(written) - 1:,} more ids do likewise." if len(written) > 1 else ".")
         )
-    if len(unlisted):
-        notes.append(f"{len(unlisted):,} nodes appear only among the edges: {some(list(unlisted))}.")
-    ids = pd.Index(listed).append(unlisted)
-    return ids.tolist(), ids.get_indexer(edges.text(ends[0])), ids.get_indexer(edges.text(ends[1]))
+        # A program that drops zeros drops them all, so 7 beside a 007 that is in use is another node.
+        if difference != _ZEROS or len(written) > 1 or not among(meant, mentioned).all():
+            raise DataError(f"{problem} Write them the same way in both. If they are other nodes, list them too.")
+        notes.append(f"Warning: {problem} They are read as two nodes.")
 
 
-def _weights(edges: Table, column: str | None, decimal: str | None) -> np.ndarray | None:
-    if column is None or (edges.text(column) == "").all():
+def _doubt_newcomers(unlisted: pa.Array, file: str, notes: list[str]) -> None:
+    pointed = unlisted.filter(matches(unlisted, r"[+-]?\d+\.0+"))
+    if len(twins := pointed.filter(among(_MISMATCHES[_POINT](pointed), unlisted))):
+        raise DataError(
+            f"{file} has the id {twins[0].as_py()!r} both with and without {_POINT}. Write it one way. "
+            "If they are two nodes, list them among the nodes."
+        )
+    if len(blanks := unlisted.filter(among(pc.utf8_lower(unlisted), strings(NOTHING)))):
+        notes.append(
+            f"Warning: {blanks[0].as_py()!r} in {file} is read as a node, and joins all edges that name it. "
+            "If it means that an edge has no such end, delete those rows."
+        )
+
+
+def read_weights(column: Column | None, decimal: str | None) -> np.ndarray | None:
+    if column is None or not column.filled.any():
         return None
     other_way = ", or set dataset.weight_column=null."
-    weights = numeric_columns(edges, [column], decimal, [], other_way).get(column, np.full(len(edges.cells), np.nan))
-    edges.refuse(
-        pd.Series(~(weights >= 0), edges.cells.index),
-        column,
-        "{} is not a weight. Give a number of 0 or more" + other_way,
-    )
+    problem = "{} is not a weight. Give a number of 0 or more" + other_way
+    numerals = Numerals.of(column, ())
+    numerals.column.refuse(~numerals.valid, problem)
+    weights = numerals.values(numerals.decimal(decimal, {}), numerals.unit())
+    column.refuse(~(weights >= 0), problem)
     return weights

@@ -1,0 +1,20 @@
+# pairnorm dataset=graph dataset.path=graph.graphml    (or .gml, .gexf)
+# Also holds the settings for a networkx graph passed to run().
+_target_: pairnorm_exp.data.files.read_graph
+path: ???
+id_column: null  # an attribute to use in place of the graph's own ids
+label_column: label
+split_column: split
+weight_column: weight
+ignore: []
+categorical: []
+max_categories: 100
+missing_values: [NA, NaN]
+exact_labels: false
+decimal: null
+day_first: null
+encoding: utf-8-sig
+split: auto
+fractions: [0.6, 0.2]
+feature_norm: standardize
+metrics: [acc, macro_f1, roc_auc]

@@ -1,0 +1,95 @@
+"""A sheet of an .xlsx workbook → a table."""
+
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...errors import DataError
+from .advice import override, some
+from .frames import typed_column
+from .header import WITHIN, Start, Wanted, below, find_start
+from .table import Table, canonical, check_limits
+
+
+def read_workbook(path: Path, part: str, sheet_name: str | None, wanted: Wanted, header: bool | None) -> Table:
+    """part: nodes or edges. Cells are read as they are stored, whatever format shows them."""
+    import openpyxl  # a third of a second
+
+    try:
+        with zipfile.ZipFile(path) as archive:  # no member yields more than it declares
+            check_limits(str(path), 0, sum(member.file_size for member in archive.infolist()))
+            formulas = any(b"</f>" in archive.read(name) for name in archive.namelist() if "worksheets/" in name)
+        with warnings.catch_warnings(action="ignore"):  # of styles and the like, which are not read
+            book = openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)
+            with closing(book):
+                sheet, start = _choose(path, book.worksheets, part, sheet_name, wanted, header)
+                file = f"{path}, sheet {sheet.title!r}"
+                rows = list(islice(_rows(sheet, file), start.above, None))
+                if formulas:
+                    with closing(openpyxl.load_workbook(path, read_only=True, keep_links=False)) as typed:
+                        _check_computed(sheet, typed[sheet.title], start.above, file)
+    except (DataError, OSError):
+        raise
+    except Exception as error:  # openpyxl passes on whatever a damaged part causes
+        cause = str(error.__cause__ or error).partition("\n")[0]
+        raise DataError(
+            f"{path} is no readable workbook ({cause}). Save it again as .xlsx, with no password."
+        ) from error
+    numbers = np.arange(len(rows)) + start.above + 1
+    places = range(max([len(start.names), *map(len, rows)]))
+    cells = ([row[place] if place < len(row) else None for row in rows] for place in places)
+    return below(start, file, [typed_column("", one, file, numbers) for one in cells])
+
+
+def _choose(
+    path: Path, sheets: list[Any], part: str, name: str | None, wanted: Wanted, header: bool | None
+) -> tuple[Any, Start]:
+    """The sheet that is named; else the only one with the wanted columns, or with the part's name, or with cells."""
+    starts = {}
+    for sheet in sheets:
+        top = [["" if cell is None else str(cell) for cell in row] for row in islice(_rows(sheet, str(path)), WITHIN)]
+        if any(map(any, top)):
+            starts[sheet] = find_start({None: top}, wanted, header)
+    if not starts:
+        raise DataError(f"{path} is empty. It needs a header row with {' and '.join(wanted.needed)}.")
+    fitting = [sheet for sheet, start in starts.items() if start.headed and wanted.met(start.names)]
+    named = [sheet for sheet in starts if canonical(sheet.title) == canonical(name or part)]
+    for choice in [named] if name else [fitting, named, list(starts)]:
+        if len(choice) == 1:
+            return choice[0], starts[choice[0]]
+    problem = f"no sheet {name!r} with cells" if name else f"several sheets that may hold the {part}"
+    raise DataError(
+        f"{path} has {problem}; it has {some([sheet.title for sheet in starts])}. "
+        f"Name one, as in {override(f'{part}_sheet', (fitting or list(starts))[0].title)}."
+    )
+
+
+def _check_computed(stored: Any, typed: Any, above: int, file: str) -> None:
+    """A script writes formulas without their results, which would pass for empty cells."""
+    typed.reset_dimensions()
+    for rows in zip(stored.iter_rows(above + 1), typed.iter_rows(above + 1), strict=True):
+        for result, cell in zip(*rows, strict=True):
+            if cell.data_type == "f" and result.value is None and result.data_type == "n":
+                raise DataError(
+                    f"{file}, cell {cell.coordinate}: the formula has no stored result. "
+                    "Open the workbook in a spreadsheet program, and save it."
+                )
+
+
+def _rows(sheet: Any, file: str) -> Iterator[list[Any]]:
+    """Counts as it goes: a few bytes can put a cell far out, or repeat a long text."""
+    sheet.reset_dimensions()  # some programs write them wrongly
+    width = characters = 0
+    for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
+        row = list(cells)
+        while row and row[-1] is None:
+            row.pop()
+        width, characters = max(width, len(row)), characters + sum(len(cell) for cell in row if isinstance(cell, str))
+        check_limits(file, number * (width if row else 1), characters)
+        yield row

@@ -1,0 +1,190 @@
+import datetime
+import re
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tables import RING, cycled, frame, notes, read, save, tomorrow
+from torch.testing import assert_close
+
+from pairnorm_exp import PairNormError
+from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.data.files import read_files
+from pairnorm_exp.data.tables.advice import override
+
+GAP = np.nan
+FILES = ["dataset=files", "dataset.nodes=nodes.csv", "dataset.edges=edges.csv"]
+
+
+def assert_features(dataset, rows):
+    assert_close(dataset.x, torch.tensor(cycled(rows), dtype=torch.float32).reshape(12, -1), equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1.5", "N/A", "NULL", "?", "n/a", "None"], [1.5, *[GAP] * 5]),
+        (["$1,000", "$12,050"], [1000, 12050]),
+        (["$1,000.50", "-$3.00", "($20.00)", "$ -", "7", "$(1.00)"], [1000.5, -3, -20, 0, 7, -1]),
+        (["1.234,50 €", "-3,00\u00a0€"], [1234.5, -3]),
+        (["R$ 5,50", "R$ 7"], [5.5, 7]),
+        (["25%", "-1.5 %", ""], [0.25, -0.015, GAP]),
+        (["(3.5)", "2.25-", "4"], [-3.5, -2.25, 4]),
+        (["1970-01-02", "1970-01-03T12:00:00", "1970-01-04 02:00:00+02:00", "NA"], [1, 2.5, 3, GAP]),
+        (["1/31/1970", "2/1/1970 6:00 PM"], [30, 31.75]),
+        (["31/01/70", "01/02/70"], [30, 31]),
+        (["01.02.1970", "02.01.1970"], [31, 1]),
+        (["1970/02/01", "1970/01/02"], [31, 1]),
+        (["1 Feb 1970", "02-Jan-70", "May 1, 1970", "June 1, 1970"], [31, 1, 120, 151]),
+        (["1970年2月1日", "1970年1月12日"], [31, 11]),
+        (["Sept 1, 1970", "Jan 2, 1970"], [243, 1]),
+        (["Fri Jan 02 14:00:00 +0200 1970", "Sun Feb  1 00:00:00 1970"], [1.5, 31]),
+        (["0.0,1.00,0.5", "1,2,3", ""], [[0, 1, 0.5], [1, 2, 3], [GAP] * 3]),
+        (["[0.5, -1e-2]", "[nan, 3]", "[]"], [[0.5, -0.01], [GAP, 3], [GAP] * 2]),
+        (["[ 0.5 -1.\n  2. ]", "[1 2 3]"], [[0.5, -1, 2], [1, 2, 3]]),
+        (["0,5;1,5", "2;3"], [[0.5, 1.5], [2, 3]]),
+        (["(1,2)", "(3,4)"], [[1, 2], [3, 4]]),
+        (["{1,2}", "{3,4}"], [[1, 2], [3, 4]]),
+        (["0 1 0", "1 1 0"], [[0, 1, 0], [1, 1, 0]]),
+        (["255,128,100", "12,5,7"], [[255, 128, 100], [12, 5, 7]]),
+    ],
+)
+def test_cells_that_stand_for_numbers_are_read_so_today_and_tomorrow(cells, values):
+    dataset = read(frame(v=cells))
+    assert_features(dataset, values)
+    assert_features(tomorrow(dataset, frame(v=cells)), values)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["EU", "NA"], ["1.2.10", "1.3.0"], ["3-4-3", "4-4-2"], ["June", "May"], ["555 123 4567", "555 987 6543"],
+     ["1;2", "1;2;3"], ["10 EUR", "20 EUR"], ["1|2", "3|4"], ["(1)", "(2)"], ["2010-11", "2019-20"]],
+)  # fmt: skip
+def test_text_that_only_resembles_numbers_stays_categories(cells):
+    assert_features(read(frame(v=cells)), [[1, 0], [0, 1]])
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["$5", "€5"], "row 3, column 'v': '€5' is not in \\$"),
+        (["1.000 €", "2.500 €"], "may have decimals or thousands"),
+        (["01/02/2024", "03/04/2024"], "row 2, column 'v': '01/02/2024' may have the day or the month first"),
+        (["13/02/2024", "02/13/2024"], "is not a date like the others"),
+        (["2024-02-01", "2024-02-30"], "'2024-02-30' is not a date"),
+        (["2024-02-01", "2024-02-02", "soon"], r"'soon' is not a date.*categorical=\[v\]"),
+        (["1/31/55"], "two centuries"),
+        (["[1, 2]"] * 11 + ["[1]"], "row 13, column 'v': '\\[1\\]' is not a list of 2 numbers"),
+        (["[1, 2]", "[1, 1e39]"], "row 3, column 'v'.*infinite"),
+    ],
+)
+def test_cells_with_two_meanings_or_none_are_refused(cells, message):
+    with pytest.raises(PairNormError, match=message):
+        read(frame(v=cells))
+
+
+@given(
+    st.lists(st.dates(datetime.date(1800, 1, 1), datetime.date(2200, 1, 1)), min_size=1, max_size=4),
+    st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%m-%d-%Y %H:%M"]),
+)
+def test_dates_survive_any_format(dates, form):
+    dataset = read(frame(v=[date.strftime(form) for date in dates]), day_first=form.startswith("%d"))
+    assert_features(dataset, [(date - datetime.date(1970, 1, 1)).days for date in dates])
+
+
+def test_what_tomorrows_cells_leave_open_is_as_it_was_in_training():
+    dataset = read(frame(day=["31/01/1970"], spend=["1.234,5"], share=["5%"], cost=["$1"]))
+    later = {"day": ["01/02/1970"], "spend": ["1,234"], "share": ["7%"], "cost": ["$2"]}
+    assert_features(tomorrow(dataset, frame(**later)), [[31, 1.234, 0.07, 2]])
+    assert "Warning: later.csv, column 'share'" in notes(tomorrow(dataset, frame(**later | {"share": ["7"]})))
+    with pytest.raises(
+        PairNormError, match=r"(?s)2 problems.*'19000' is not a date.*the unit €, and the model's had \$"
+    ):
+        tomorrow(dataset, frame(**later | {"day": ["19000"], "cost": ["€2"]}))
+
+
+def test_a_code_for_missing_holds_however_the_number_is_stored():
+    frame(v=[1.0, -999.0]).to_parquet("nodes.parquet")
+    assert_features(read(frame(v=[1.0, -999.0]), missing_values=["-999"]), [1, GAP])
+    assert_features(read_files("nodes.parquet", "edges.csv", missing_values=["-999"]), [1, GAP])
+
+
+def test_text_that_differs_in_nearly_every_row_is_left_out_unless_asked_for():
+    nodes = frame(name=[f"Item {n}" for n in range(11)], price=[f"{n} EUR" for n in range(12)], x=[1, 2])
+    assert_features(read(nodes), [1, 2])
+    assert re.search(r"nearly every row: name, price\..*dataset.categorical=\[name\]", notes(read(nodes)))
+    assert read(nodes, categorical=["name"]).x.shape == (12, 12)
+
+
+@pytest.mark.parametrize("names", ["train_mask val_mask test_mask", "is_train is_valid is_test", "Train Val Test"])
+@pytest.mark.parametrize("truths", [("False", "True"), ("0.0", "1.0"), ("", "yes")])
+def test_mask_columns_are_the_split(names, truths):
+    masks = {name: [truths[part == at] for part in (0, 0, 1, 2)] for at, name in enumerate(names.split())}
+    assert (
+        read(frame(**masks, x=[1, 2])).fingerprint
+        == read(frame(split=["train", "train", "val", "test"], x=[1, 2])).fingerprint
+    )
+
+
+def test_numbered_masks_are_several_splits_and_a_lone_word_is_a_feature():
+    dataset = read(frame(train_mask_0=[1, 0], test_mask_0=[0, 1], train_mask_1=[0, 1], test_mask_1=[1, 0]))
+    assert [split.train[0] for split in dataset.splits] == [0, 1] and not dataset.layout.features
+    assert_features(read(frame(train=[1, 0], test=[1, 1])), [[1, 1], [0, 1]])
+    with pytest.raises(PairNormError, match="row 3, column 'test_mask': 'maybe'"):
+        read(frame(train_mask=[1, 0], test_mask=["0", "maybe"]))
+
+
+def test_weights_that_are_not_used_get_a_note_with_the_key():
+    edges = "source,target,Id,year,weight:float\n0,1,7,2020,0.5\n"
+    assert "dataset.weight_column=weight:float" in notes(read(frame(), edges))
+    assert read(frame(), edges, weight_column="weight:float").edge_weight.tolist() == [0.5, 0.5]
+    assert "are not used" in notes(read(frame(), "0 1 {'weight': 2}\n1 2 {'weight': 3}\n", header=False))
+
+
+@pytest.mark.parametrize("form", ["CHF {}", "{} kr"])
+def test_amounts_that_become_categories_for_their_unit_get_a_warning(form):
+    assert "take the unit out" in notes(read(frame(v=[form.format(one) for one in ("5.50", "7", "1'200.00")])))
+
+
+@pytest.mark.parametrize(
+    ("node_names", "edge_names"),
+    [
+        ("personId:ID(Person),:LABEL,x", ":START_ID(Person),:END_ID(Person),:TYPE"),
+        ("node,class,x", "from,to,kind"),
+        ("customer no.,plan,x", "referrer,referred,kind"),
+        ("id,target,x", "id_1,id_2,kind"),
+    ],
+)
+def test_one_refusal_has_every_absent_column_and_overrides_that_work(node_names, edge_names):
+    nodes = frame(x=range(100, 112)).to_csv(index=False, header=node_names.split(","))
+    with pytest.raises(PairNormError, match=r"(?s)no column 'source'.*no column 'target'.*no column 'label'") as caught:
+        read(nodes, edge_names + RING.removeprefix("source,target").replace("\n", ",KNOWS\n").removeprefix(",KNOWS"))
+    [job] = compose_jobs([*FILES, *shlex.split(str(caught.value).partition("Try: ")[2])])
+    assert read_files(**job.config.dataset.loader.options).fingerprint == read(frame(x=range(100, 112))).fingerprint
+
+
+def test_one_refusal_has_every_bad_column():
+    with pytest.raises(PairNormError, match=r"(?s)4 problems.*'weight'.*'old'.*'inf'.*'holdout'"):
+        read(frame(a=[1, 2, "old"], b=[1, "inf"], split=["holdout"]), "source,target,weight\n0,1,-1\n")
+
+
+@given(st.lists(st.text(" ,=()[]{}'\"\\$é~#;*a1.", min_size=1), min_size=30, max_size=30))
+@settings(max_examples=3)
+def test_a_printed_override_gives_back_the_names(names):
+    names += ["${x}", "\\${x}", "null", "007", "1e3", "a\\", "$(rm x)"]
+    [job] = compose_jobs([*FILES, *shlex.split(f"{override('id_column', names[0])} {override('ignore', names)}")])
+    options = job.config.dataset.loader.options
+    assert str(options["id_column"]) == names[0] and list(map(str, options["ignore"])) == names
+
+
+def test_a_dry_run_shows_every_column(run):
+    numbers = {f"n{number}": [number, 1] for number in range(40)}
+    save("nodes.csv", frame(**numbers, day=["2024-05-31"], city="xy", void=[""], skip=[1], emb=["[1, 2]"]))
+    save("edges.csv", pd.read_csv(save("edges.csv", RING)).assign(kind="knows"))
+    log = " ".join(run(*FILES, "dataset.ignore=skip", "dry_run=true", quiet=True).attrs["log"].split())
+    lines = [f"number: {', '.join(numbers)}", "days since 1970: day", "2 categories: city", "(empty): void"]
+    assert all(line in log for line in [*lines, "ignore): skip", "vector of 2 numbers: emb", "unused columns: kind"])
