@@ -124,6 +124,8 @@ def _train(composer: Composer, typed: str, data: Any, original: "Original | None
         # A single job has no sweeper to check it, and Hydra makes its folder at once.
         elif invocation.prepare_alone(first):
             invocation.entering(partial(_enter_hydra, composer, [], [*overrides, "hydra.mode=RUN"]))
+    except BrokenPipeError:  # the output's reader has left
+        raise
     except OSError as error:
         raise StorageError(f"Cannot write {error.filename}: {error.strerror}. Choose another hydra.run.dir.") from error
     finally:

@@ -31,6 +31,19 @@ def dense(x: Matrix) -> Tensor:
     return x.to_dense() if isinstance(x, Sparse) else x
 
 
+def present(x: Matrix) -> Tensor:
+    """Where a value is not missing: (nodes, features), or (nodes, 1) if that says it all."""
+    return torch.ones(x.shape[0], 1, dtype=torch.bool) if isinstance(x, Sparse) else ~x.isnan()
+
+
+def reordered(x: Matrix, rows: Tensor) -> Matrix:
+    """`x[rows]` for a permutation."""
+    if not isinstance(x, Sparse):
+        return x[rows]
+    places, order = rows.argsort()[x.rows].sort(stable=True)
+    return Sparse(places, x.columns[order], x.values[order], x.shape)
+
+
 def rows_at_once(width: int) -> int:
     return max(1, _BLOCK_CELLS // max(width, 1))
 

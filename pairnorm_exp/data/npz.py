@@ -25,21 +25,25 @@ def read_npz(path: Name) -> Dataset:
     with np.load(Path(path).expanduser()) as arrays:  # pickled arrays are refused
         _check_sizes(arrays, path)
         listed = any(name in arrays for name in _LISTED)
-        parts = (_from_edge_list if listed else _from_matrices)(arrays, path)
+        parts = (_from_edge_list if listed else from_matrices)(arrays, path)
         ids, classes = _names(arrays, "node_names"), _names(arrays, "class_names")
-    dataset = from_geometric(SimpleNamespace(**{name: torch.from_numpy(one) for name, one in parts.items()}), path)
+    dataset = from_geometric(SimpleNamespace(**{name: torch.as_tensor(one) for name, one in parts.items()}), path)
     names = [classes[int(c)] if int(c) < len(classes) else c for c in dataset.class_names]
     return replace(dataset, class_names=names, ids=ids if len(ids) == len(dataset.y) else None)
 
 
-def _from_matrices(arrays: Any, path: str) -> dict[str, np.ndarray]:
+def from_matrices(arrays: Any, path: str) -> dict[str, Any]:
     dense = "attr_matrix" in arrays
     _require(arrays, ["labels", *_parts("adj"), *([] if dense else _parts("attr"))], path)
     if not dense:
-        check_size(int(arrays["attr_shape"][0]), int(arrays["attr_shape"][1]), path)
-    x = arrays["attr_matrix"] if dense else _matrix(arrays, "attr").toarray()
+        check_size(int(arrays["attr_shape"][0]), int(arrays["attr_shape"][1]), path, sparse=True)
+    x = arrays["attr_matrix"] if dense else _sparse_tensor(_matrix(arrays, "attr").tocoo())
     links = _matrix(arrays, "adj").tocoo()
     return {"x": x, "y": arrays["labels"], "edge_index": np.stack([links.row, links.col]), "edge_weight": links.data}
+
+
+def _sparse_tensor(x: Any) -> torch.Tensor:
+    return torch.sparse_coo_tensor(np.stack([x.row, x.col]), x.data, x.shape, check_invariants=True).coalesce()
 
 
 def _from_edge_list(arrays: Any, path: str) -> dict[str, np.ndarray]:

@@ -1,11 +1,16 @@
-"""The paper's four datasets, parsed by torch_geometric's readers, which write nothing."""
+"""The paper's four datasets. Reading them writes nothing."""
 
 import json
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+import torch
+
 from .download import raw_folder
+from .npz import from_matrices
 
 CHECKSUMS: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("checksums.json").read_text())
 
@@ -19,7 +24,9 @@ def planetoid(name: str, url: str, data_root: Path | None = None) -> Any:
 
 
 def coauthor_cs(url: str, data_root: Path | None = None) -> Any:
+    """As torch_geometric reads it, with word counts turned into 0 and 1, but sparse."""
     folder = raw_folder("CS", CHECKSUMS["CS"], url, data_root)
-    from torch_geometric.io import read_npz
-
-    return read_npz(str(folder / "ms_academic_cs.npz"))
+    with np.load(folder / "ms_academic_cs.npz") as arrays:
+        parts = {name: torch.as_tensor(one) for name, one in from_matrices(arrays, "CS").items()}
+    parts["x"].values().sign_()
+    return SimpleNamespace(x=parts["x"], edge_index=parts["edge_index"], y=parts["y"])

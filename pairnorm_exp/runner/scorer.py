@@ -16,7 +16,7 @@ from ..data import Graph
 from ..data.dataset import Dataset, undirected
 from ..data.files import read_files, read_like
 from ..data.geometric import from_geometric
-from ..data.matrix import overflows
+from ..data.matrix import overflows, present, reordered
 from ..data.prepare import scale_and_fill
 from ..data.tables.network import is_graph_file, is_network
 from ..data.tables.table import Source, strings, tidied
@@ -52,7 +52,7 @@ def predict(
     folder = model_folder(folder)
     model = read_model(folder)
     dataset = _read(model.description, nodes, edges, data, reading)
-    ids = _comparable(dataset.ids or map(str, range(len(dataset.x))))
+    ids = _comparable(dataset.ids or map(str, range(len(dataset.y))))
     before = torch.tensor(_comparable(model.nodes.ids).get_indexer(ids))  # each node's old number, or -1
     parts = np.array([*model.nodes.parts, "unlabelled"], object)[before]
     known, notes = dataset.y.clone(), list(dataset.notes)
@@ -79,10 +79,11 @@ def predict(
     place = order.argsort()
     ends = place[dataset.edge_index].numpy()
     links = undirected(ends[0], ends[1], dataset.edge_weight.numpy(), len(ids))
+    x = reordered(dataset.features, order)
     train, classes = (known[order] >= 0).nonzero().flatten(), model.description.classes
     with computing(count := usable_cores()), cores.using(count), _importing_from(folder / PYTHON):
-        logits = _logits(model, Graph(dataset.x[order], *links, known[order], train, train[:0], len(classes)))[place]
-    return predictions_table(dataset.ids, classes, logits, ~dataset.x.isnan().all(1), parts.tolist())
+        logits = _logits(model, Graph(x, *links, known[order], train, train[:0], len(classes)))[place]
+    return predictions_table(dataset.ids, classes, logits, present(dataset.features).any(1), parts.tolist())
 
 
 def _comparable(ids: Iterable[str]) -> pd.Index:
@@ -96,8 +97,8 @@ def _read(model: Description, nodes: Source, edges: Source, data: Any, reading: 
         raise ConfigError("Give the nodes and the edges, or else a graph.")
     if data is not None and not graphs:
         dataset = from_geometric(data, "data", model.classes)
-        if dataset.x.shape[1] != model.features:
-            raise DataError(f"data has {dataset.x.shape[1]} features, and the model reads {model.features}.")
+        if (width := dataset.features.shape[1]) != model.features:
+            raise DataError(f"data has {width} features, and the model reads {model.features}.")
         return dataset
     if model.layout is None:
         raise ConfigError("This model was not trained on tables. In Python, write load_run(DIR).predict(data=data).")
@@ -111,7 +112,7 @@ def _read(model: Description, nodes: Source, edges: Source, data: Any, reading: 
 
 
 def _logits(model: SavedModel, raw: Graph) -> Tensor:
-    description, observed, members = model.description, ~raw.x.isnan(), []
+    description, observed, members = model.description, present(raw.features), []
     for trial, scaler, state in zip(description.members, model.scalers, model.states, strict=True):
         try:
             graph, _ = scale_and_fill(
