@@ -10,11 +10,28 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
 from .cores import over_rows
-from .simd import TILE, Span, array, dot, has_kernel, inner, item, load, nonzero_bits, prefetch, span, splat, store
+from .simd import (
+    TILE,
+    Span,
+    array,
+    dot,
+    has_kernel,
+    inner,
+    item,
+    load,
+    nonzero_bits,
+    prefetch,
+    span,
+    splat,
+    store,
+    zeros,
+)
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # row starts, columns, values
 _CACHED = 2**21  # bytes of x beyond which its rows are fetched ahead
 _AHEAD = 12  # entries
+_SLAB = 10 * 2**20  # bytes of x that the last cache holds
+_ENTRIES_PER_PASS = 3  # in a row, to make another pass over the result worth it
 _NO_BIAS, _WORD = np.zeros(0, np.float32), span(TILE)
 
 
@@ -34,6 +51,29 @@ def _multiply(
                     prefetch(width, x, item(columns, min(p + ahead, len(columns) - 1)) * total + at)
                 sums = load(width, x, item(columns, p) * total + at) * item(values, p) + sums
             store(out, row * total + at, sums)
+        chunk += len(width)
+
+
+@inner
+def _multiply_by_slabs(
+    lo: int, hi: int, width: Span, a: Csr, x: np.ndarray, bias: np.ndarray, slab: int, at: np.ndarray, out: np.ndarray
+) -> None:
+    """The same sums in the same order, from `slab` rows of x at a time, which stay in the cache. at: for scratch."""
+    starts, columns, values = a
+    total, chunk = x.shape[1], 0
+    while chunk < total:
+        left = min(chunk, total - len(width))
+        first = load(width, bias, left) if len(bias) else splat(width, 0.0)
+        for limit in range(slab, len(x) + slab, slab):
+            for row in range(lo, hi):
+                p, end = item(starts if limit == slab else at, row), item(starts, row + 1)
+                if limit == slab or (p < end and item(columns, p) < limit):
+                    sums = first if limit == slab else load(width, out, row * total + left)
+                    while p < end and item(columns, p) < limit:
+                        sums = load(width, x, item(columns, p) * total + left) * item(values, p) + sums
+                        p += 1
+                    at[row] = p
+                    store(out, row * total + left, sums)
         chunk += len(width)
 
 
@@ -127,7 +167,8 @@ class Sparse:
         if not (has_kernel(x) and has_kernel(self.values) and x.numel()):
             out = self.to_torch((self.values if values is None else values).to(x.dtype)) @ x
             return out if bias is None else out + bias
-        out = x.new_empty(self.shape[0], x.shape[1])
+        shape = self.shape[0], x.shape[1]
+        out = torch.from_numpy(zeros(*shape)) if 4 * shape[0] * shape[1] > _SLAB else x.new_empty(shape)
         self.product_into(out.numpy(), array(x), *(None if one is None else array(one) for one in (values, bias)))
         return out
 
@@ -137,7 +178,12 @@ class Sparse:
         total = x.shape[1]
         width = span(min(64, 1 << (total.bit_length() - 1)))  # few widths, because each is compiled
         a, ahead = self.csr if values is None else (*self.csr[:2], values), _AHEAD if x.nbytes > _CACHED else None
-        over_rows(_multiply, len(out), width, a, x, _NO_BIAS if bias is None else bias, ahead, out)
+        common = len(out), width, a, x, _NO_BIAS if bias is None else bias
+        slabs = min(-(-4 * len(x) * len(width) // _SLAB), len(a[1]) // (_ENTRIES_PER_PASS * len(out) or 1))
+        if slabs > 1:
+            over_rows(_multiply_by_slabs, *common, -(-len(x) // slabs), np.empty_like(a[0]), out)
+        else:
+            over_rows(_multiply, *common, ahead, out)
 
     def thinned_into(
         self, out: np.ndarray, x: np.ndarray, values: np.ndarray, transposed: bool = False, dots: tuple | None = None

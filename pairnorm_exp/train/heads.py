@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..kernels import lanes, masks
-from ..kernels.simd import LANES, TILE, array, span
+from ..kernels.simd import LANES, TILE, array, span, zeros
 from ..plan.config import Training
 from . import metrics
 
@@ -63,7 +63,7 @@ class LaneHeads:
         self.keys, self.cut, self.done = mask_keys(seed, settings.epochs), masks.threshold(p), 0
 
         blocks, row_blocks = features // TILE + 1, -(-nodes // TILE)
-        tiles = torch.zeros(blocks, row_blocks, TILE, TILE, LANES)
+        tiles = torch.from_numpy(zeros(blocks, row_blocks, TILE, TILE, LANES))
         for lane, x in enumerate(rows):
             x = F.pad(F.pad(x / (1 - p), (0, 1), value=1), (0, blocks * TILE - features - 1, 0, -nodes % TILE))
             tiles[..., lane] = x.view(row_blocks, TILE, blocks, TILE).permute(2, 0, 3, 1)

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -30,11 +31,13 @@ def macro_f1(logits: Tensor, labels: Tensor) -> Tensor:
 def roc_auc(logits: Tensor, labels: Tensor) -> Tensor:
     """One class against the rest, averaged over the classes that occur."""
     scores = logits.double().log_softmax(-1).transpose(-1, -2).contiguous()
-    ordered = scores.sort(-1).values
-    ranks = (torch.searchsorted(ordered, scores) + torch.searchsorted(ordered, scores, right=True) + 1).double() / 2
-    true = F.one_hot(labels, logits.shape[-1]).T.double()
-    positives = true.sum(-1)
-    wins = (ranks * true).sum(-1) - positives * (positives + 1) / 2
+    ordered = torch.from_numpy(np.sort(scores.detach().numpy())) if scores.is_cpu else scores.sort(-1).values
+    positives = torch.bincount(labels, minlength=logits.shape[-1])
+    doubled = []  # the sum of each class's own ranks
+    for c, nodes in enumerate(labels.argsort().split(positives.tolist())):
+        among, own = ordered[..., c, :].contiguous(), scores[..., c, nodes].contiguous()
+        doubled.append((torch.searchsorted(among, own) + torch.searchsorted(among, own, right=True) + 1).sum(-1))
+    wins = (torch.stack(doubled, -1) - positives * (positives + 1)).double() / 2
     return (wins / (positives * (len(labels) - positives))).nanmean(-1)
 
 

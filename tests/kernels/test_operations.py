@@ -1,5 +1,7 @@
 """Each kernel against its plain torch form, which float64 selects."""
 
+from unittest import mock
+
 import pytest
 import torch
 from hypothesis import given
@@ -38,6 +40,15 @@ def test_sparse_product_equals_dense(rows, columns, width):
         lambda x, b: matrix.multiply(x, bias=b), *inputs, plain=lambda x, b: dense.double() @ x + b
     )
     assert_close(matrix.multiply(inputs[0].double()), dense.double() @ inputs[0].double())
+
+
+@given(st.integers(1, 60), st.sampled_from([64, 70]), st.integers(200, 5000))
+def test_a_product_by_slabs_has_the_same_bits(rows, width, slab):
+    matrix = Sparse.from_dense(torch.randn(rows, 50) * (torch.rand(rows, 50) < torch.rand(rows, 1) + 0.2))
+    x, bias = torch.randn(50, width), torch.randn(width)
+    with mock.patch("pairnorm_exp.kernels.sparse._SLAB", slab):
+        by_slabs = matrix.multiply(x, bias=bias)
+    assert torch.equal(by_slabs, matrix.multiply(x, bias=bias))
 
 
 def test_sparse_product_refuses_a_wrong_shape():

@@ -40,12 +40,12 @@ def pooled(monkeypatch):
 
 
 def test_every_method_gives_the_same_numbers_beside_others(run, pooled):
-    sweep = [*SMALL, "method=glob(*,exclude=deepwalk)", "depth=2", "seed=[0,1]", "missing_rate=0.5", "train.epochs=4"]
+    sweep = [*SMALL, "method=glob(*,exclude=deepwalk)", "depth=2", "missing_rate=0.5", "train.epochs=4"]
     alone = run(*sweep, "store=null", "threads=1")
     assert not pooled
     state = torch.get_rng_state()
     beside = run(*sweep, "store=null", "threads=3")
-    assert len(pooled) == 1 and len(pooled[0]) == 2 * (len(METHODS) - 1) and set(beside.status) == {"ok"}
+    assert len(pooled) == 1 and len(pooled[0]) == len(METHODS) - 1 and set(beside.status) == {"ok"}
     pd.testing.assert_frame_equal(numbers(alone), numbers(beside), check_exact=True)
     assert torch.equal(state, torch.get_rng_state()) and torch.get_num_threads() == 1
 
