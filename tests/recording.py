@@ -33,6 +33,7 @@ def agrees(now, recorded):
 def main():
     from pairnorm_exp.plan import numerics
 
+    numerics._differing = list  # the fast paths are what is recorded
     recorded, changed = json.loads(NUMBERS.read_text()), []
     for method in METHODS:
         with tempfile.TemporaryDirectory() as folder:

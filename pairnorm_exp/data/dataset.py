@@ -44,6 +44,7 @@ class Dataset:
     label_source: str = "the dataset"  # where an error about labels points to
     label_rows: Sequence[int] | None = None
     notes: Sequence[str] = ()  # how the input was understood
+    stored_as_numbers: Sequence[str] = ()  # of `id` and `predicted`, those that a typed table had so
     layout: Layout | None = None  # if it came from tables
 
     @property

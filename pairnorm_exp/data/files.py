@@ -21,11 +21,11 @@ from .tables.join import join
 from .tables.labels import find_classes, read_labels
 from .tables.network import network_tables
 from .tables.options import Options
-from .tables.parts import find_masks, from_mask_columns, from_split_column
+from .tables.parts import find_masks, from_mask_columns, from_split_column, unused_splits
 from .tables.read import read_table
 from .tables.roles import Roles, find_roles, numbered_on, seems_headed, unused_weights
 from .tables.strays import doubt_first_row, without_stray_edges, without_stray_nodes
-from .tables.table import Source, Table, is_position
+from .tables.table import Column, Source, Table, is_position
 
 
 def read_files(
@@ -111,7 +111,12 @@ def read_like(
     label = table.find(roles.label)
     y = _padded(read_labels(label, class_names, options, account.notes) if label else np.empty(0, int), len(ids))
     x, rows = encode(blocks, len(ids), table.file), label.rows.tolist() if label else None
-    return Dataset(x, links[0], links[1], y, class_names, ids=ids, label_rows=rows, notes=account.notes)
+    dataset = Dataset(x, links[0], links[1], y, class_names, ids=ids, label_rows=rows, notes=account.notes)
+    return replace(dataset, stored_as_numbers=_numeric(table[roles.ids[0]], label))
+
+
+def _numeric(ids: Column, label: Column | None) -> list[str]:
+    return [name for name, column in (("id", ids), ("predicted", label)) if column and not column.is_text]
 
 
 def _options(given: Mapping[str, Any]) -> Options:
@@ -198,6 +203,8 @@ def _read_columns(
             splits = from_mask_columns(masks, y, account.notes)
             account.read_as("masks of the split" if splits else "left out (a mask alone)", *mask_columns)
     problems.refuse()
+    if not splits and options.split_column:
+        account.notes += unused_splits([column for column in features if column.name not in roles.categorical])
     account.left_out("dataset.ignore", ignored)
     account.read_as("edges' ends", *ends)
     account.read_as("edges' weight", weight)
@@ -215,6 +222,7 @@ def _read_columns(
         label_source=label.place,
         label_rows=label.rows.tolist(),
         notes=account.notes,
+        stored_as_numbers=_numeric(id_column, label),
         layout=Layout(asdict(kept), [block.feature for block in blocks], weights is not None, dict(account.columns)),
     )
 

@@ -43,7 +43,8 @@ def from_matrices(arrays: Any, path: str) -> dict[str, Any]:
 
 
 def _sparse_tensor(x: Any) -> torch.Tensor:
-    return torch.sparse_coo_tensor(np.stack([x.row, x.col]), x.data, x.shape, check_invariants=True).coalesce()
+    places = torch.from_numpy(np.stack([x.row, x.col]))
+    return torch.sparse_coo_tensor(places, x.data, x.shape, check_invariants=True).coalesce()
 
 
 def _from_edge_list(arrays: Any, path: str) -> dict[str, np.ndarray]:

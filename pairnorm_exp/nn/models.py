@@ -7,6 +7,7 @@ representation that `measure=true` measures.
 A class opts in with attributes, which subclasses do not inherit (see `declared`):
 
 - `sparse_input`: x may be the graph's `Sparse` features, so that no dense matrix is made.
+- `by_kernels`: `train.passes` equals it.
 - `threadsafe`: once built, it draws random numbers through `kernels.randomness` only, so trials may run side by side.
 """
 
@@ -142,7 +143,7 @@ def _without_some_edges(graph: Graph, p: float) -> Graph:
 
 
 class GCN(Stack):
-    sparse_input = threadsafe = True
+    sparse_input = threadsafe = by_kernels = True
 
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
         return GraphConv(width_in, width_out)
@@ -159,7 +160,7 @@ class GAT(Stack):
     """Hidden layers have `heads` heads and ELU; the output layer has one head."""
 
     activation = ELU
-    sparse_input = threadsafe = True
+    sparse_input = threadsafe = by_kernels = True
 
     def __init__(self, *args: Any, heads: Size = 1, attention_dropout: BelowOne = 0.6, **kwargs: Any) -> None:
         self.heads, self.attention_dropout = heads, attention_dropout

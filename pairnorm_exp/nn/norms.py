@@ -16,7 +16,12 @@ from ..plan.values import NotNegative, Positive
 
 
 def declared(module: object, attribute: str, default: Any = None) -> Any:
-    """A promise made by the module's own class. A subclass may have changed what the promise was about."""
+    """A promise made by the module's own class. A subclass, or an edit, may have changed what it was about."""
+    if attribute in ("linear", "fused"):
+        from ..plan.numerics import untouched
+
+        if not untouched(f"nn/norms.py:{type(module).__name__}"):
+            return default
     return vars(type(module)).get(attribute, default)
 
 

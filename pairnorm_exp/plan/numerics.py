@@ -51,6 +51,17 @@ def edited(components: Sequence[Component]) -> tuple[str, ...]:
     return _edited(frozenset(one.target.rpartition(".")[2] for one in components if one.built_in), own)
 
 
+def untouched(*prefixes: str) -> bool:
+    """Whether the definitions whose `file:name` starts so are as recorded. If not, no fast path may stand in."""
+    return not any(place.startswith(prefixes) for place in _differing())
+
+
+@cache
+def _differing() -> list[str]:
+    recorded, known = json.loads(RECORDED.read_bytes()), definitions()
+    return [place for place in recorded if place in known and known[place].digest != recorded[place]]
+
+
 @cache
 def _edited(names: frozenset[str], everything: bool) -> tuple[str, ...]:
     recorded, known = json.loads(RECORDED.read_bytes()), definitions()

@@ -66,7 +66,7 @@ class Chosen:
                 f"which came from {record.environment}. store=null makes them agree."
             )
         dataset, parts = self.dataset, parts_of(self.dataset, self.split)
-        table = predictions_table(dataset.ids, dataset.class_names, self.logits, self.kept.hops == 0, parts)
+        table = predictions_table(dataset, self.logits, self.kept.hops == 0, parts)
         for name in ("predictions.csv", "predictions.parquet"):
             write_table(table, folder / name)
         if altered := alteration(table):

@@ -83,7 +83,9 @@ def predict(
     train, classes = (known[order] >= 0).nonzero().flatten(), model.description.classes
     with computing(count := usable_cores()), cores.using(count), _importing_from(folder / PYTHON):
         logits = _logits(model, Graph(x, *links, known[order], train, train[:0], len(classes)))[place]
-    return predictions_table(dataset.ids, classes, logits, present(dataset.features).any(1), parts.tolist())
+    return predictions_table(
+        replace(dataset, class_names=classes), logits, present(dataset.features).any(1), parts.tolist()
+    )
 
 
 def _comparable(ids: Iterable[str]) -> pd.Index:

@@ -2,6 +2,7 @@
 
 from torch import nn
 
+from ..plan.numerics import untouched
 from . import layered, procedure, propagated
 from .interface import Trainer
 
@@ -10,6 +11,6 @@ _TRAINERS: dict[str, Trainer] = {"layered": layered, "propagated": propagated, "
 
 def trainer_for(model: nn.Module) -> Trainer:
     name = getattr(model, "trainer", "layered")
-    # The propagated trainer never calls `forward`, so a subclass of SGC has to ask for it again.
-    inherited = "trainer" not in vars(type(model))
-    return layered if name == "propagated" and inherited else _TRAINERS.get(name, layered)
+    # The propagated trainer never calls `forward`, so an edit loses it, and a subclass has to ask for it again.
+    changed = "trainer" not in vars(type(model)) or not untouched("nn/models.py:SGC")
+    return layered if name == "propagated" and changed else _TRAINERS.get(name, layered)

@@ -18,7 +18,7 @@ from ..kernels.pointwise import ALL_ROWS, NO_ROWS
 from ..kernels.simd import array, padded, span, zeros
 from ..kernels.sparse import Sparse
 from ..nn.functional import recipe
-from ..nn.models import GAT, Stack
+from ..nn.models import Stack
 
 _WORTH_A_COPY = 0.5  # the share of Â's entries up to which the last layers get matrices of their own
 REACH_BYTES = 80  # per entry of Â: these copies, for the train and the validation nodes
@@ -51,7 +51,7 @@ class Passes:
     """`flat` holds all parameters, with the classes padded by zeros, and `grad` their gradients."""
 
     def __init__(self, model: Stack, graph: Graph) -> None:
-        self.model, self.graph, self.attends = model, graph, isinstance(model, GAT)
+        self.model, self.graph, self.attends = model, graph, hasattr(model, "attention_dropout")
         norm = next(iter(model.norms), None)
         self.recipes = [recipe(norm, model.activation, 0, p) for p in (0, model.dropout)]  # to evaluate, to train
         self.centres = self.recipes[0].norm != NO_NORM

@@ -11,16 +11,19 @@ from ..errors import Overflow
 from ..kernels.descent import adam
 from ..kernels.pointwise import fuses_product
 from ..kernels.simd import padded, zeros
-from ..nn.models import GAT, GCN, Stack
+from ..nn.models import Stack
 from ..nn.norms import declared
 from ..plan.config import Training
+from ..plan.numerics import untouched
 from .interface import NotFinite
 from .metrics import validation_score
 from .passes import Passes
 
+_STANDS_IN_FOR = "nn/models.py", "nn/layers.py", "nn/functional.py", "train/layered.py"
+
 
 def takes(model: nn.Module) -> bool:
-    if not isinstance(model, Stack) or type(model) not in (GCN, GAT):
+    if not (isinstance(model, Stack) and declared(model, "by_kernels") and untouched(*_STANDS_IN_FOR)):
         return False
     widths = [layer.get_parameter("weight").shape[1] for layer in (*model.layers[:1], model.head)]
     plain = model.jump is None and not model.drop_edge and getattr(model, "heads", 1) == 1

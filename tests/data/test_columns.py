@@ -188,3 +188,25 @@ def test_a_dry_run_shows_every_column(run):
     log = " ".join(run(*FILES, "dataset.ignore=skip", "dry_run=true", quiet=True).attrs["log"].split())
     lines = [f"number: {', '.join(numbers)}", "days since 1970: day", "2 categories: city", "(empty): void"]
     assert all(line in log for line in [*lines, "ignore): skip", "vector of 2 numbers: emb", "unused columns: kind"])
+
+
+@pytest.mark.parametrize(
+    ("column", "said"),
+    [
+        ({"rgb": ["120 200 130", "255 140 160"]}, "read as one number"),
+        ({"month": ["Jan-24", "Feb-24"]}, "year of four digits"),
+        ({"is_test": [0, 1]}, "test_mask alone"),
+        ({"set": ["train", "val", "test"]}, "dataset.split_column=set"),
+        ({"label": ["a", "b", "#REF!"]}, "#REF! is a class"),
+        ({"label": ["a", "b", "--"]}, "-- is a class"),
+    ],
+)
+def test_a_doubtful_reading_gets_a_warning(column, said):
+    assert said in notes(read(frame(**column)))
+
+
+def test_short_whole_vectors_months_and_durations_are_numbers():
+    assert read(frame(v=["12 200 130", "255 14 16", "1 2 3"])).x[:2].tolist() == [[12, 200, 130], [255, 14, 16]]
+    assert read(frame(month=["01/1970", "02/1970"])).x[:2, 0].tolist() == [0, 31]
+    nodes = frame(stay=[pd.Timedelta(hours=36), pd.NaT])
+    assert read_files(nodes, save("edges.csv", RING)).x[:2, 0].nan_to_num(-1).tolist() == [1.5, -1]

@@ -4,9 +4,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tables import RING, cycled, frame, notes, pairs, read, tomorrow
+from tables import RING, cycled, frame, notes, pairs, read, save, tomorrow
 
-from pairnorm_exp import PairNormError
+from pairnorm_exp import PairNormError, load_run
+from pairnorm_exp.data.files import read_files
 
 NODES = frame(x=range(12)).to_csv(index=False)
 
@@ -121,3 +122,31 @@ def test_rows_above_the_header_are_not_taken_for_a_title(table):
         read(*texts)
     texts[table] = "".join(["Rows,12\nExported,2024-05-01\n", header, *rows])
     assert read(*texts).fingerprint == read(NODES).fingerprint
+
+
+def test_spaces_belong_to_an_id_unless_they_pad_the_whole_file():
+    nodes = frame(id=[*range(11), " 11 "], label=["a ", "b"]).to_csv(index=False)
+    assert (read(nodes).ids[-1], read(nodes).class_names) == (" 11 ", ["a ", "b"])
+    assert (read(nodes.replace(",", ", ")).ids[-1], read(nodes.replace(",", ", ")).class_names) == ("11", ["a", "b"])
+
+
+def test_whole_numbers_in_parquet_come_back_as_such(run):
+    nodes = frame(label=[3, 7], x=range(12))
+    nodes.to_parquet("n.parquet")
+    run(
+        "dataset=files",
+        "dataset.nodes=n.parquet",
+        f"dataset.edges={save('e.csv', RING)}",
+        "depth=1",
+        "predict=true",
+        "hydra.run.dir=out",
+    )
+    for table in (pd.read_parquet("out/predictions.parquet"), load_run("out").predict("n.parquet", "e.csv")):
+        assert len(nodes.merge(table, on="id")) == 12 and set(table.predicted) <= {3, 7}
+
+
+def test_node_tables_with_unlike_id_columns_are_told_to_rename_one():
+    tables = [save("a.csv", frame()), save("b.csv", frame(x=range(12)).rename(columns={"id": "txId"}))]
+    with pytest.raises(PairNormError, match="Rename 'txId'") as refusal:
+        read_files(tables, save("e.csv", RING))
+    assert "Try:" not in str(refusal.value)

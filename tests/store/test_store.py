@@ -149,6 +149,24 @@ def test_edited_code_retires_the_trials_that_can_reach_it(computed, monkeypatch,
     assert [computed(*sweep), computed(*sweep)] == [affected, 0]
 
 
+@pytest.mark.parametrize(
+    ("model", "place"),
+    [
+        ("sgc", "nn/norms.py:PairNorm"),
+        ("gcn", "nn/norms.py:PairNorm"),
+        ("gcn", "nn/layers.py:GraphConv"),
+        ("sgc", "nn/models.py:SGC"),
+    ],
+)
+def test_no_fast_path_stands_in_for_edited_code(run, monkeypatch, model, place):
+    edited = getattr(importlib.import_module(f"pairnorm_exp.nn.{Path(place).stem}"), place.partition(":")[2])
+    command = [*SMALL, f"model={model}", "depth=2", "store=null", "select_by=val_loss"]
+    before, forward = run(*command).val_loss[0], edited.forward
+    monkeypatch.setattr(edited, "forward", lambda *arguments: 5 * forward(*arguments))
+    monkeypatch.setattr(numerics, "_differing", lambda: [place])
+    assert run(*command).val_loss[0] != pytest.approx(before, rel=1e-2)
+
+
 def test_only_a_change_of_meaning_is_an_edit():
     def tokens(source):
         return list(numerics._tokens(ast.parse(source)))

@@ -20,7 +20,8 @@ _SHAPES = (
     rf"(?:[a-z]+,? )?(?:\d\d?[- /]{_MONTH},?[- /]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})",
 )
 _DATE = rf"(?i)(?:{'|'.join(_SHAPES)})(?:(?:t|,? )\d\d?:\d\d.*)?"
-_WHOLE_MONTH = rf"(?i)(?:19|20)\d\d-(?:0[1-9]|1[0-2])|{_MONTH}[- ](?:19|20)\d\d"
+_WHOLE_MONTH = rf"(?i)(?:19|20)\d\d-(?:0[1-9]|1[0-2])|(?:{_MONTH}[- ]|0[1-9]/|1[0-2]/)(?:19|20)\d\d"
+UNCLEAR_DATE = rf"(?i){_MONTH}[-/ ]\d\d?|\d\d?[-/ ]{_MONTH}"  # is 24 the day or the year?
 _SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w+[-/. ])(\d\d)\b")
 _TIME = re.compile(r"(.*?)(T|,? )\d\d?:\d\d(:\d\d)?(\.\d+)?( ?[AaPp][Mm])?( ?Z| ?[+-][\d:]+)?( UTC| GMT)?")
 _RESPELLED = {
@@ -84,6 +85,8 @@ def _format(text: str, day_first: bool) -> str | None:
         return "ISO8601"
     if found := re.fullmatch(r"([A-Za-z]+)([- ])\d{4}", text):
         return f"{'%b' if len(found[1]) == 3 else '%B'}{found[2]}%Y"
+    if re.fullmatch(r"\d\d/\d{4}", text):
+        return "%m/%Y"
     date, clock = text, ""
     if found := _TIME.fullmatch(text):  # pandas guesses no format with 6:00 PM
         date, before, seconds, fraction, half, zone, named = found.groups("")

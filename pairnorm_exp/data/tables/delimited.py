@@ -40,6 +40,9 @@ def read_delimited(path: Path, part: str, wanted: Wanted, options: Options) -> T
             rows, characters = rows + block.count("\n"), characters + len(block)
             commented = commented or _has_marks(block)
             check_limits(str(path), rows * len(start.names), characters)
+    if top[0].startswith("%%MatrixMarket"):
+        raise DataError(f"{path} is a MatrixMarket file. Delete its first line, and the line with the matrix's size.")
+    padded = blanks or _is_padded(top[max(0, start.above - start.headed) :], start.separator or ",")
     skipped = _wide_comments(path, start, options.encoding) if commented else []
     with _from_start(path, start, options.encoding) as file:
         try:
@@ -52,7 +55,7 @@ def read_delimited(path: Path, part: str, wanted: Wanted, options: Options) -> T
                 dtype="string[pyarrow]",
                 na_filter=False,
                 skip_blank_lines=False,
-                skipinitialspace=True,
+                skipinitialspace=padded,
             )
         except pd.errors.ParserError as error:
             found = re.search(r"in line (\d+)", str(error))
@@ -61,7 +64,8 @@ def read_delimited(path: Path, part: str, wanted: Wanted, options: Options) -> T
     if not isinstance(frame.index, pd.RangeIndex):  # pandas makes an index of what the first row has too many
         raise _too_wide(path, numbers[0])
     texts = (pa.chunked_array(column.array.__arrow_array__()).combine_chunks() for _, column in frame.items())
-    cells = (pc.utf8_trim_whitespace(text.cast(pa.large_string())).fill_null("") for text in texts)
+    cells = (text.cast(pa.large_string()).fill_null("") for text in texts)
+    cells = (pc.utf8_trim_whitespace(text) if padded else text for text in cells)
     return below(start, str(path), [Column("", one, str(path), numbers, start.separator) for one in cells])
 
 
@@ -73,6 +77,14 @@ def _top(file: IO[str], name: str) -> list[str]:
         comments, characters = comments + line.startswith(tuple(MARKS)), characters + len(line)
         check_limits(name, 0, characters)
     return lines
+
+
+def _is_padded(lines: list[str], separator: str) -> bool:
+    """Whether spaces belong to the file's layout. If not, they are part of an id or label that has them."""
+    mark = re.escape(separator)
+    spaced = [bool(re.search(f" {mark}|{mark} ", line)) for line in lines if line.strip()]
+    opens_quote = any(re.search(f'(^|{mark}) +"', line) for line in lines)
+    return separator == " " or opens_quote or any(spaced[:1]) or all(spaced[1:])
 
 
 def _mixes_blanks(lines: list[str]) -> bool:

@@ -13,11 +13,11 @@ from ...plan.records import Feature
 from ..dataset import check_size
 from .account import Account
 from .advice import Problems, Refusal, override, some
-from .dates import are_dates, read_dates
+from .dates import UNCLEAR_DATE, are_dates, read_dates
 from .numbers import Marks, Numerals, decimal_marks, spread
 from .options import Options
 from .spelling import folded, own_words, positions
-from .table import Column, any_has
+from .table import Column, any_has, matches
 from .vectors import as_lists, read_vectors, usual_length
 
 
@@ -41,6 +41,8 @@ def find_features(
             if feature is None and column in numerals:
                 _doubt_text(numerals[column], options, account.notes)
             feature = feature or _of_text(column, options)
+            if feature.categories is None and not feature.length:
+                _doubt_number(numerals[column], account.notes)
             hint = f", add it to dataset.missing_values, or set {override('categorical', [*categorical, column.name])}."
             block = _read(column, numerals.get(column), feature, options, marks, account, hint)
             if feature.categories == [] or np.isnan(block.values).all():
@@ -53,7 +55,7 @@ def find_features(
         keys = [override("categorical", [*categorical, names[0].name])]
         if (needed := len(names[0].distinct[0])) > options.max_categories:
             keys.append(f"dataset.max_categories={needed}")
-        advice = f"For numbers, take any unit out of the cells; for categories, write {' '.join(keys)}."
+        advice = f"For numbers, remove any unit and give lists one length; for categories, write {' '.join(keys)}."
         account.left_out("text that differs in nearly every row", names, advice)
     return blocks
 
@@ -114,6 +116,15 @@ def _of_numbers(numerals: Numerals, options: Options) -> Feature | None:
     return Feature(column.name) if numerals.mostly else None
 
 
+def _doubt_number(numerals: Numerals, notes: list[str]) -> None:
+    column = numerals.column
+    if column.is_text and numerals.grouped and matches(column.cells, r"\d{1,3}([ ,]\d{3}){2}").all():
+        notes.append(
+            f"Warning: column {column.name!r} is read as one number, as in {column.cells[0].as_py()!r}. "
+            "If each cell holds three, put it in brackets."
+        )
+
+
 def _doubt_text(numerals: Numerals, options: Options, notes: list[str]) -> None:
     """Numbers and one word, which is in most cells; or amounts with a unit in letters."""
     words = numerals.column.where(~numerals.valid).distinct[0]
@@ -121,6 +132,11 @@ def _doubt_text(numerals: Numerals, options: Options, notes: list[str]) -> None:
         notes.append(
             f"Warning: column {numerals.column.name!r} is read as categories, though it has amounts such as "
             f"{words[0][:60]!r}. For numbers, take the unit out of the cells."
+        )
+    if len(words) > 1 and matches(numerals.column.cells, UNCLEAR_DATE).all():
+        notes.append(
+            f"Warning: column {numerals.column.name!r} is read as categories. If {words[0]!r} is a date, write it "
+            "with a year of four digits."
         )
     if len(words) == 1 and len(numerals.column.distinct[0]) > 2:
         key = override("missing_values", [*own_words(options.missing_values), *words])

@@ -59,6 +59,8 @@ def typed_column(name: str, cells: pd.Series | Sequence[Any], file: str, rows: n
     """Numbers and lists of numbers stay as they are, and all else becomes text."""
     series = cells if isinstance(cells, pd.Series) else pd.Series(cells, dtype=object)
     kind = pd.api.types.infer_dtype(series)
+    if kind.startswith("timedelta"):
+        series, kind = pd.to_timedelta(series) / pd.Timedelta(days=1), "floating"
     with suppress(pa.ArrowException, OverflowError):  # they are of several kinds, or beyond 64 bits
         if kind in ("integer", "floating", "mixed-integer-float"):
             return Column(name, _whole(pa.array(series, from_pandas=True)), file, rows)

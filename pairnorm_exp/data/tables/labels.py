@@ -14,7 +14,8 @@ from .spelling import NOTHING, own_words, positions, spelling
 from .table import Column, flags
 
 MAX_CLASSES = 1000
-_SUSPECT = ("unknown", "-1", "none", "unlabelled", "unlabeled", "missing", "-")  # but each may be a class
+# Each may yet be a class. The last are a spreadsheet's errors.
+_SUSPECT = re.compile(r"unknown|undefined|-1|none|nil|unlabell?ed|missing|[-–—.?]+|n\.a\.?|nat|#[\w/]+[!?]")
 
 
 def find_classes(column: Column, options: Options, notes: list[str]) -> tuple[list[str], np.ndarray]:
@@ -53,7 +54,7 @@ def find_classes(column: Column, options: Options, notes: list[str]) -> tuple[li
         + " That also makes it a missing value in numeric features."
         * (spelling(name) == "-1")
         for name in names
-        if spelling(name) in _SUSPECT
+        if _SUSPECT.fullmatch(spelling(name))
     ]
     return names, places[which]
 

@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,10 @@ def network_tables(source: Any, options: Options) -> tuple[Table, Table, Options
             "Warning: Gephi's colours, places and sizes are among the features, and colours often show the label. "
             f"To leave them out, set {override('ignore', [*options.ignore, *_DRAWING])}."
         )
-    nodes = {"id": keys} | {name: cells for name, cells in nodes.items() if name not in dropped}
+    whole = not named and not form and all(isinstance(node, Integral) for node in graph)
+    nodes = {"id": list(graph) if whole else keys} | {
+        name: cells for name, cells in nodes.items() if name not in dropped
+    }
     edges = _edges(graph, dict(zip(graph, keys, strict=True)), options.weight_column, file, notes)
     options = replace(options, id_column="id", source_column=_ENDS[0], target_column=_ENDS[1])
     return _table(nodes, f"{file} (nodes)", notes), _table(edges, f"{file} (edges)", []), options

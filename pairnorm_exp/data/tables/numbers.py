@@ -83,6 +83,11 @@ class Numerals:
         return self._fits["."] | self._fits[","]
 
     @property
+    def grouped(self) -> bool:
+        """Whether they are written with more than digits and a point."""
+        return self._plain is None
+
+    @property
     def mostly(self) -> bool:
         """Whether at least half are numbers."""
         return 2 * (self.valid | matches(self.column.cells, _INFINITE)).sum() >= len(self.valid)

@@ -10,6 +10,7 @@ import torch
 from ...errors import DataError
 from ..dataset import PART_NAMES, Split
 from ..splits import from_masks
+from .advice import override
 from .spelling import NOTHING, spelling
 from .table import Column, canonical
 
@@ -32,6 +33,24 @@ def find_masks(columns: Sequence[Column]) -> Masks:
         return named
     truths = np.stack([_coded(group[0], _TRUTHS) for group in bare.values()])
     return bare if (truths >= 0).all() and (truths.sum(0) <= 1).all() else {}
+
+
+def unused_splits(columns: Sequence[Column]) -> list[str]:
+    """Warnings of features that look like a split."""
+    notes = []
+    for column in columns:
+        if _MASK.fullmatch(canonical(column.name)) and (_coded(column, _TRUTHS) >= 0).all():
+            fix = "If it is a split, give the masks train_mask and test_mask, or test_mask alone"
+        elif (
+            column.is_text
+            and 1 < len(column.distinct[0]) < 9
+            and {0, 2} <= {*_coded(column, _PARTS, -2)} <= {-1, 0, 1, 2}
+        ):
+            fix = f"If it is the split, set {override('split_column', column.name)}"
+        else:
+            continue
+        notes.append(f"Warning: column {column.name!r} is read as a feature. {fix}.")
+    return notes
 
 
 def from_mask_columns(masks: Masks, y: torch.Tensor, notes: list[str]) -> list[Split]:

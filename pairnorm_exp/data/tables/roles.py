@@ -101,8 +101,13 @@ def seems_headed(table: Table, part: str) -> bool:
     """Whether a table that was read without a header has one."""
     if table.headed or not len(table):
         return False
-    first = first_row(table)[0]
+    first, below = first_row(table)
     usual = part == "edges" and len(first[0]) > 1 and all(map(_is_usual, first, ("source", "target")))
+    if part == "nodes" and len(table) > 2:  # as txId and class are, if no other row has the like
+        usual = bool(re.search(r"(?:^|[_ ])(?i:id)$|[a-z]I[dD]$", first[0])) and any(
+            _is_usual(cell, "label") and cell not in column.distinct[0]
+            for cell, column in zip(first, below.columns, strict=True)
+        )
     return usual or starts_with_names(table)
 
 
@@ -195,7 +200,10 @@ class _Search:
             return column
         guess = self._likely_end(role) if mentioned is None else _likely_id(table, mentioned)
         more = " Or give its unnamed first column that name." * (table.index is not None and guess is None)
-        if role == "id" and table.header_row and not (guess and _is_usual(guess.name, "id")):
+        if for_another and guess:
+            self.problems.add(f"{table.file} has no column {name!r}, as another node table has. Rename {guess.name!r}.")
+            return guess
+        if role == "id" and table.header_row and table.index is None and not (guess and _is_usual(guess.name, "id")):
             more += " If it has no header, set dataset.header=false."
         self._absent([table], name, f"{role}_column", guess, more)
         return guess

@@ -27,7 +27,9 @@ def as_lists(column: Column) -> pa.Array:
         gap, split = rf"\s*[{separator}]\s*", lambda one: pc.split_pattern(one, separator)
     else:
         gap, split = r"\s+", pc.ascii_split_whitespace
-    valid = matches(text, rf"{_ITEM}(?:{gap}{_ITEM})+") & (bracketed | ~matches(text, _PHONE_NUMBER))
+    valid, phones = matches(text, rf"{_ITEM}(?:{gap}{_ITEM})+"), matches(text, _PHONE_NUMBER) & ~bracketed
+    if not matches(text, r"\d\d? \d\d? \d\d?|\d \d+ \d|(?:\d \d )+\d+").any():  # too short for one
+        valid &= ~phones
     valid |= bracketed & matches(text, _ITEM)
     check_limits(column.place, pc.sum(pc.count_substring(text, separator), min_count=0).as_py())
     items = split(pc.if_else(valid, text, None))

@@ -4,6 +4,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,14 +25,16 @@ def read_workbook(path: Path, part: str, sheet_name: str | None, wanted: Wanted,
     try:
         with zipfile.ZipFile(path) as archive:  # no member yields more than it declares
             check_limits(str(path), 0, sum(member.file_size for member in archive.infolist()))
-            formulas = any(b"</f>" in archive.read(name) for name in archive.namelist() if "worksheets/" in name)
+            parts = map(archive.read, (name for name in archive.namelist() if "worksheets/" in name))
+            found = {tag for xml in parts for tag in (b"</f>", b"<mergeCell ") if tag in xml}
         with warnings.catch_warnings(action="ignore"):  # of styles and the like, which are not read
             book = openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)
             with closing(book):
                 sheet, start = _choose(path, book.worksheets, part, sheet_name, wanted, header)
                 file = f"{path}, sheet {sheet.title!r}"
+                others = [one.title for one in book.worksheets if one is not sheet]
                 rows = list(islice(_rows(sheet, file), start.above, None))
-                if formulas:
+                if b"</f>" in found:
                     with closing(openpyxl.load_workbook(path, read_only=True, keep_links=False)) as typed:
                         _check_computed(sheet, typed[sheet.title], start.above, file)
     except (DataError, OSError):
@@ -44,7 +47,9 @@ def read_workbook(path: Path, part: str, sheet_name: str | None, wanted: Wanted,
     numbers = np.arange(len(rows)) + start.above + 1
     places = range(max([len(start.names), *map(len, rows)]))
     cells = ([row[place] if place < len(row) else None for row in rows] for place in places)
-    return below(start, file, [typed_column("", one, file, numbers) for one in cells])
+    notes = [f"The {part} are read from {file}, and not from {some(others)}."] * (bool(others) and not sheet_name)
+    notes += [f"{path} has merged cells. Of each, only the first holds a value."] * (b"<mergeCell " in found)
+    return replace(below(start, file, [typed_column("", one, file, numbers) for one in cells]), notes=notes)
 
 
 def _choose(
@@ -64,9 +69,10 @@ def _choose(
         if len(choice) == 1:
             return choice[0], starts[choice[0]]
     problem = f"no sheet {name!r} with cells" if name else f"several sheets that may hold the {part}"
+    likely = fitting or sorted(starts, key=lambda sheet: Wanted(["id"]).met(starts[sheet].names) != (part == "nodes"))
     raise DataError(
         f"{path} has {problem}; it has {some([sheet.title for sheet in starts])}. "
-        f"Name one, as in {override(f'{part}_sheet', (fitting or list(starts))[0].title)}."
+        f"Name one, as in {override(f'{part}_sheet', likely[0].title)}."
     )
 
 
