@@ -57,6 +57,6 @@ def test_a_networkx_graph_trains_with_the_column_keys_and_is_scored_in_any_form(
     assert_as_trained(load_run("run").predict(nodes, nx.to_pandas_edgelist(graph)))
     nx.write_graphml(graph, "g.graphml")
     predict(monkeypatch, "--graph g.graphml --out out.parquet")
-    assert_as_trained(pd.read_parquet("out.parquet"))
+    assert_as_trained(pd.read_parquet("out.parquet").astype({"id": int}))  # in GraphML they are text
     from_file = run(*QUICK, "dataset=graph", "dataset.path=g.graphml", "dataset.label_column=club", "store=null")
     assert from_file.val_acc.equals(trials.val_acc)
