@@ -28,7 +28,7 @@ def _together(commands: Sequence[list[str]]) -> list[pd.DataFrame]:
         for process in processes:
             output = process.communicate()[0]
             assert process.returncode == 0, output.decode()
-        return [pd.read_csv(folder / "trials.csv").filter(regex="^(val|test)_|best_epoch") for folder in folders]
+        return [pd.read_csv(folder / "results.csv").filter(regex="^(val|test)_|best_epoch") for folder in folders]
 
 
 def main(args: Namespace) -> None:
