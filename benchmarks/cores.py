@@ -33,16 +33,18 @@ def _together(commands: Sequence[list[str]]) -> list[pd.DataFrame]:
 
 def main(args: Namespace) -> None:
     print(f"pairnorm {' '.join(SWEEP)}; medians of {args.seeds} rounds.\n")
-    print("| model | threads=1, s | default, s | gain (range) | two at once, over two in turn |\n|---|--:|--:|--:|--:|")
+    print("| model | threads=1, s | default, s | gain | gain after the start | two at once, over two in turn |")
+    print("|---|--:|--:|--:|--:|--:|")
     for model in args.models or ["gcn", "gat"]:
-        command = [*SWEEP, f"model={model}", f"train.epochs={args.epochs or 1000}", "device=cpu", *args.data]
+        command = [*SWEEP, f"model={model}", f"train.epochs={args.epochs or 1500}", "device=cpu", *args.data]
         _together([[*command, "train.epochs=1"]])  # compiles
+        start, _ = timed(_together, [[*command, "train.epochs=1"]])
         rounds = []
         for _ in range(args.seeds):
             runs = [timed(_together, one) for one in ([[*command, "threads=1"]], [command], [command, command])]
             assert all(table.equals(runs[0][1][0]) for _, tables in runs for table in tables), "the numbers differ"
             rounds.append([seconds for seconds, _ in runs])
         one, default, _ = map(statistics.median, zip(*rounds, strict=True))
-        gains, both = [a / b for a, b, _ in rounds], statistics.median(c / (2 * b) for _, b, c in rounds)
-        gain = f"{statistics.median(gains):.2f}× ({min(gains):.2f}–{max(gains):.2f})"
-        print(f"| {model} | {one:.1f} | {default:.1f} | {gain} | {both:.2f} |", flush=True)
+        ratios = [(a / b, (a - start) / (b - start), c / (2 * b)) for a, b, c in rounds]
+        gain, later, both = map(statistics.median, zip(*ratios, strict=True))
+        print(f"| {model} | {one:.1f} | {default:.1f} | {gain:.2f}× | {later:.2f}× | {both:.2f} |", flush=True)

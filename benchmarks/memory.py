@@ -29,10 +29,14 @@ def _cases() -> list[tuple[str, list[str]]]:
     """Each with its graph."""
     sparse = [
         *([f"model={name}", *_OPTIONS.get(name, ["depth=16"])] for name in _choices("model")),
-        *([*_DEEP, f"norm={name}"] for name in _choices("norm") if name != "pairnorm"),
-        *(["model=sgc", "depth=4", f"norm={name}"] for name in ("pairnorm_si", "batchnorm")),
+        *([*_DEEP, f"norm={name}"] for name in _choices("norm") if name not in ("pairnorm", "contranorm")),
+        ["model=gcn", "depth=3", "norm=contranorm", "train.epochs=1"],
+        *(["model=sgc", "depth=4", f"norm={name}"] for name in ("pairnorm_si", "batchnorm", "dgn")),
         *(["model=gcn", "depth=2", f"impute={name}"] for name in _choices("impute")),
         *([*_DEEP, f"model.{option}"] for option in ("jumping_knowledge=cat", "drop_edge=0.5", "residual=1")),
+        [*_DEEP, "model.initial_residual=0.1"],
+        *([f"model={name}", "depth=8", "train.label_smoothing=0.1"] for name in ("sgc", "gcn")),
+        *([f"model={name}", "depth=8", "diagnose=true"] for name in ("sgc", "gcn", "gat")),
         ["model=gcn", "depth=4", "model.jumping_knowledge=lstm"],
         ["model=gat", "depth=16", "model.heads=8"],
         ["model=gcn", "depth=2", "missing_pattern=entries"],

@@ -22,6 +22,8 @@ dataset:
   split: paper
   split_seed: 0
   fractions: [0.03, 0.1]
+  folds: null
+  largest_component: false
   feature_norm: row_sum
   metrics: [acc]
 
@@ -33,6 +35,7 @@ train:
   lr: 0.005
   weight_decay: 5.0e-4
   patience: null
+  label_smoothing: 0.0
 
 device: auto
 threads: null
@@ -40,6 +43,7 @@ memory_gb: 4
 data_root: null
 store: outputs/store
 measure: false
+diagnose: false
 ensemble: false
 predict: false
 save: false
@@ -49,6 +53,9 @@ report:
   title: null
   layout: table
   figures: true
+  columns: null
+  baseline: null
+  percent: false
 
 hydra:
   job:

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from .app.saved import load_run
     from .errors import PairNormError
     from .nn.norms import PairNorm, PairNormSCS, PairNormSI
-    from .train.smoothness import col_diff, dirichlet_energy, mean_average_distance, row_diff, tpsd
+    from .train.smoothness import col_diff, dirichlet_energy, effective_rank, mean_average_distance, row_diff, tpsd
 
 __all__ = [
     "PairNorm",
@@ -17,6 +17,7 @@ __all__ = [
     "PairNormSI",
     "col_diff",
     "dirichlet_energy",
+    "effective_rank",
     "load_run",
     "mean_average_distance",
     "row_diff",

@@ -5,4 +5,4 @@ defaults:
   - override /impute: mean
 depth: [2, 6, 16, 40]
 norm:
-  scale: 10  # the default for SGC in the authors' code
+  scale: 10  # as in the authors' example for SGC

@@ -4,5 +4,8 @@ attention_dropout: 0.6
 hidden: 64
 dropout: 0.6
 residual: 0
+initial_residual: 0.0
 jumping_knowledge: null
 drop_edge: 0.0
+conv:
+  _target_: null

@@ -5,5 +5,6 @@ model:
   hidden: 64
   dropout: 0.6
   residual: 0
+  initial_residual: 0.0
   ignores: [graph]
 depth: 2

@@ -5,6 +5,7 @@ model:
   hidden: 64
   dropout: 0.5
   residual: 0
+  initial_residual: 0.0
   jumping_knowledge: null
   drop_edge: 0.0
 depth: 2

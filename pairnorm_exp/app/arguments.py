@@ -16,10 +16,10 @@ from hydra.errors import HydraException
 from ..errors import ConfigError
 
 RUN_DIRS = ("hydra.run.dir", "hydra.sweep.dir")
-_TITLE = "report.title"
+_TEXTS = ("report.title", "report.baseline")
 _TAKE_LISTS = re.compile(
     r"\+.*|hydra\..*|depth|seed|select_over|norm\.scale|.*\.ignores"
-    r"|dataset\.(split_seed|fractions|metrics|ignore|categorical|missing_values|nodes)"
+    r"|dataset\.(split_seed|folds|fractions|metrics|ignore|categorical|missing_values|nodes)"
 )
 _GRAMMAR = re.compile(r"[\[{]|\$\{|(choice|range|interval|glob|tag|sort|shuffle|int|float|str|bool)\(")
 
@@ -80,7 +80,7 @@ def parse_command(arguments: Sequence[str]) -> Command:
 
 
 def _whole(words: list[str], arguments: Sequence[str]) -> list[str]:
-    """A shell cuts an unquoted value at its spaces. For a title the meaning is plain."""
+    """A shell cuts an unquoted value at its spaces. For a title or a row's name the meaning is plain."""
     lines: list[str] = []
     stray = None
     for word in words:
@@ -89,7 +89,7 @@ def _whole(words: list[str], arguments: Sequence[str]) -> list[str]:
         elif not lines:
             raise ConfigError(f"Cannot read '{word}'. Write key=value, a list as key=[1,2], and a sweep as key=1,2.")
         else:
-            stray = stray or (None if key_of(lines[-1]) == _TITLE else word)
+            stray = stray or (None if key_of(lines[-1]) in _TEXTS else word)
             lines[-1] += f" {word}"
     if stray:
         command = shlex.join(["pairnorm", *(flag for flag in arguments if flag not in words), *lines])
@@ -122,9 +122,9 @@ def _as_meant(line: str) -> str:
     is_file = key.startswith(("dataset.", "data_root")) and os.path.exists(os.path.expanduser(value))
     if is_file and "${" in value:
         return key + "=" + quoted(value.replace("${", "\\${"))
-    if single is not ... and not (key == _TITLE and isinstance(single, list | dict | bool | float)):
+    if single is not ... and not (key in _TEXTS and isinstance(single, list | dict | bool | float)):
         return line
-    if key in (_TITLE, *RUN_DIRS) or is_file:
+    if key in (*_TEXTS, *RUN_DIRS) or is_file:
         return f"{key}={quoted(value)}"
     if override:
         return line

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # wheel, or checkout
 _PLUG_IN_OPTIONS = {"dataset": "pyg", "model": "custom", "norm": "custom"}
+_CHOOSE_A_MODEL = ("model", "model._target_", "method", "experiment")
 
 
 class Composer:
@@ -54,6 +55,7 @@ class Composer:
         implied = [
             f"{g}={option}" for g, option in _PLUG_IN_OPTIONS.items() if f"{g}._target_" in keys and g not in keys
         ]
+        implied += ["model=gcn"] * ("model.conv._target_" in keys and keys.isdisjoint(_CHOOSE_A_MODEL))
         implied += [f"dataset={data_option}"] if data_option and "dataset" not in keys else []
         self.space = Space([*self._preset_sweep(task), *self.parse(implied), *task])
 
@@ -112,6 +114,9 @@ class Composer:
         for line in lines:
             if found := re.fullmatch(r"\+*(\w+)\._target_=.*?(\w+)['\"]?", line):
                 names[found[1]] = found[2]
+        conv = OmegaConf.select(cfg, "model.conv._target_")
+        if conv and (CONF / "model" / f"{names['model']}.yaml").is_file():  # else the user has named it
+            names["model"] = str(conv).rpartition(".")[2]
         return names | ({"dataset": "data"} if self.data_given else {})
 
     def _without_glob(self, override: Override) -> Override:

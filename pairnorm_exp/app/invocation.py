@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,10 +11,12 @@ from omegaconf import DictConfig, OmegaConf
 
 from ..errors import ConfigError, PairNormError
 from ..plan.job import Job, check_sweep
+from ..plan.trial import ENSEMBLE
 from ..runner.outcome import Outcome
 from ..runner.workers import Engine
-from ..store.manifest import Manifest
+from ..store.manifest import Manifest, PlannedJob
 from .composition import Composer
+from .process import started
 from .rerun import Original, copies, recipe
 
 if TYPE_CHECKING:  # they import torch, which is worth its two seconds only once the config is valid
@@ -61,13 +64,28 @@ class Invocation:
         planned = self.planner.plan_all(jobs)
         if self.original:
             self.original.check_data(self.planner.summaries)
+        if not self.searcher and (jobs[0].config.report.columns or jobs[0].config.report.baseline):
+            self._check_layout(planned)
         return planned
+
+    def _check_layout(self, planned: Sequence["Planned"]) -> None:
+        from ..report import arrange
+        from ..select.results import results_of
+
+        config, manifest = planned[0].job.config, self._manifest(planned[0].job)
+        manifest.jobs = [PlannedJob.of(part.job, part.data, part.trials) for one in planned for part in one.parts]
+        later = config.ensemble and config.report.baseline == ENSEMBLE
+        arrange(results_of([manifest], [{}]), replace(config.report, baseline=None) if later else config.report)
+
+    def _manifest(self, first: Job) -> Manifest:
+        return Manifest(self.typed, first.config.report, list(first.config.select_over), self.composer.space.swept, [])
 
     def announce(self, planned: Sequence["Planned"], work: str | None = None) -> None:
         from ..runner.banner import describe_columns, describe_data, describe_work
-        from ..runner.planning import remarks
         from ..runner.progress import warn
+        from ..runner.remarks import remarks
 
+        started()
         print(describe_data(self.planner.summaries), flush=True)
         if planned[0].job.config.dry_run:
             print(describe_columns(self.planner.layouts), end="")
@@ -81,10 +99,9 @@ class Invocation:
     def new_sweep(self, first: Job, folder: Path, multirun: bool) -> "Sweep":
         from ..runner.sweep import Sweep
 
-        config, swept = first.config, self.composer.space.swept
-        manifest = Manifest(self.typed, config.report, list(config.select_over), swept, [])
+        manifest = self._manifest(first)
         manifest.rerun = recipe(self.composer, first, self.directory)
-        manifest.searched = swept if self.searcher else []
+        manifest.searched = manifest.swept if self.searcher else []
         sweep = Sweep(manifest, self.planner, self.engine, folder, multirun)
         self.outcome = sweep.outcome
         return sweep

@@ -1,6 +1,7 @@
 """How every command ends: with an exit code and a message, never with a traceback."""
 
 import _thread
+import gc
 import os
 import signal
 import sys
@@ -14,6 +15,15 @@ from ..errors import PairNormError
 
 INTERRUPTED = -1  # what a command returns after it has dealt with Ctrl-C or SIGTERM itself
 _IMPORT_GRACE = 10.0  # seconds
+_WHILE_STARTING = 200_000  # new objects between two garbage collections. They cost a third of the start otherwise
+_USUAL = gc.get_threshold()
+
+
+def started() -> None:
+    """Ends a command's start. The libraries' objects stay for good, so later collections may skip them."""
+    if gc.get_threshold()[0] == _WHILE_STARTING:
+        gc.freeze()
+        gc.set_threshold(*_USUAL)
 
 
 def exit_with(command: Callable[[], int]) -> NoReturn:
@@ -35,11 +45,13 @@ def exit_with(command: Callable[[], int]) -> NoReturn:
 
     try:
         on_signals(interrupt)
+        gc.set_threshold(_WHILE_STARTING)
         sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
         try:
             code = command()
         finally:
             on_signals(lambda *_: None)
+            started()
         sys.exit(128 + received[0][0] if code == INTERRUPTED and received else abs(code))
     except (Exception, KeyboardInterrupt) as error:
         if received or isinstance(error, KeyboardInterrupt):

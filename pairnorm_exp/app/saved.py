@@ -3,12 +3,18 @@
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from ..errors import DataError
+from ..report import as_recorded
 from ..select.results import Results, read_results
+from ..store.assessment import read_assessment
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from torch import nn
 
 
 class Run:
@@ -20,7 +26,7 @@ class Run:
 
     @cached_property
     def _results(self) -> Results:
-        return read_results([self.folder])
+        return as_recorded(read_results([self.folder]))[0]
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -31,6 +37,34 @@ class Run:
     def summary(self) -> pd.DataFrame:
         """The rows of summary.csv."""
         return self._results.summary
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The rows of history.csv; none without `diagnose=true`."""
+        return self._results.history
+
+    @property
+    def layers(self) -> pd.DataFrame:
+        """The rows of layers.csv; none without `diagnose=true`."""
+        return self._results.layers
+
+    @cached_property
+    def figures(self) -> dict[str, "Figure"]:
+        """matplotlib's figures by name, drawn anew."""
+        from ..report.figures import draw_figures
+
+        return draw_figures(self._results, read_assessment(self.folder))
+
+    @cached_property
+    def model(self) -> "nn.Module":
+        """The saved model, in evaluation mode; for an ensemble, a `ModuleList` of its members.
+
+        `model(x, edge_index, edge_weight=None)` gives its logits, uncalibrated. x is as the dataset has it, with NaN
+        where a value is missing.
+        """
+        from ..runner.modules import load_module
+
+        return load_module(self.folder)
 
     def predict(
         self, nodes: Any = None, edges: Any = None, *, data: Any = None, all_labels: bool = False, **reading: Any

@@ -14,6 +14,7 @@ from filelock import FileLock
 from ..errors import DataError, StorageError
 
 _TIMEOUT = (4, 15)  # seconds to connect, and between bytes
+_LEVELS = ("", "Planetoid", "Coauthor", "Amazon", "HeterophilousGraphDataset")
 
 
 def blob_id(path: Path) -> str:
@@ -28,9 +29,7 @@ def raw_folder(name: str, files: dict[str, str], base_url: str, data_root: Path 
     """
     root = data_root or Path(pooch.os_cache("pairnorm-exp"))
     # torch_geometric names the folder as its caller spelled the dataset, and users often add a level.
-    spellings = [
-        root / level / spelled / "raw" for level in ("", "Planetoid", "Coauthor") for spelled in (name, name.lower())
-    ]
+    spellings = [root / level / spelled / "raw" for level in _LEVELS for spelled in (name, name.lower())]
     folder = next((path for path in spellings if path.is_dir()), spellings[0])
     if absent := [file for file in files if not (folder / file).is_file()]:
         lock = folder.parent / "download.lock"  # pooch has no locking

@@ -61,6 +61,10 @@ class Graph:
         return self.edge_weight.new_zeros(self.num_nodes).index_add_(0, self.edge_index[0], self.edge_weight)
 
     @cached_property
+    def weighted(self) -> bool:
+        return bool((self.edge_weight != 1).any())
+
+    @cached_property
     def sparse_x(self) -> Sparse | None:
         if isinstance(x := self.features, Sparse):
             return x

@@ -1,16 +1,18 @@
-"""The paper's four datasets. Reading them writes nothing."""
+"""Published datasets. Reading them writes nothing."""
 
 import json
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 
+from .dataset import Dataset
 from .download import raw_folder
-from .npz import from_matrices
+from .npz import from_matrices, read_npz
 
 CHECKSUMS: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("checksums.json").read_text())
 
@@ -24,9 +26,21 @@ def planetoid(name: str, url: str, data_root: Path | None = None) -> Any:
 
 
 def coauthor_cs(url: str, data_root: Path | None = None) -> Any:
-    """As torch_geometric reads it, with word counts turned into 0 and 1, but sparse."""
-    folder = raw_folder("CS", CHECKSUMS["CS"], url, data_root)
-    with np.load(folder / "ms_academic_cs.npz") as arrays:
-        parts = {name: torch.as_tensor(one) for name, one in from_matrices(arrays, "CS").items()}
+    return word_counts("CS", url, data_root)
+
+
+def word_counts(name: Literal["CS", "Photo", "Computers"], url: str, data_root: Path | None = None) -> Any:
+    """As torch_geometric reads these, with the counts turned into 0 and 1, but sparse."""
+    with np.load(_only_file(name, url, data_root)) as arrays:
+        parts = {part: torch.as_tensor(one) for part, one in from_matrices(arrays, name).items()}
     parts["x"].values().sign_()
     return SimpleNamespace(x=parts["x"], edge_index=parts["edge_index"], y=parts["y"])
+
+
+def heterophilous(name: str, url: str, data_root: Path | None = None) -> Dataset:
+    return replace(read_npz(str(_only_file(name, url, data_root))), label_source=f"dataset={name}")
+
+
+def _only_file(name: str, url: str, data_root: Path | None) -> Path:
+    [file] = CHECKSUMS[name]
+    return raw_folder(name, CHECKSUMS[name], url, data_root) / file

@@ -1,5 +1,6 @@
 """Train, validation and test nodes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,21 +10,26 @@ from torch import Tensor
 
 from ..errors import DataError
 from ..plan.config import DatasetConfig
+from .component import largest_component
 from .dataset import Dataset, Split
 
 PAPER_FRACTIONS = (0.03, 0.10)
+PER_CLASS = (20, 30)  # train and validation nodes (Shchur et al., 2018)
 
 
 def with_splits(dataset: Dataset, config: DatasetConfig) -> Dataset:
+    dataset = largest_component(dataset) if config.largest_component else dataset
     name, own, notes, [seed] = str(config.split), list(dataset.splits), list(dataset.notes), config.split_seed
     if name == "auto":
         name = "given" if own else "stratified"
     if name == "public" and not own:
         raise DataError(f"dataset={config.loader.name} has no public split. Use dataset.split=random or stratified.")
     labelled, rng = (dataset.y >= 0).nonzero().flatten(), np.random.default_rng(seed)
-    drawn = name in ("stratified", "random") or not own
+    drawn = name in ("stratified", "random", "per_class") or not own
     if name == "stratified":
         splits = [_draw(_by_class(dataset, labelled), config.fractions, rng)]
+    elif name == "per_class":
+        splits = [_per_class(dataset, labelled, rng)]
     elif drawn:
         splits = [_draw([labelled], config.fractions if name == "random" else PAPER_FRACTIONS, rng)]
     else:
@@ -65,11 +71,27 @@ def _with_validation(dataset: Dataset, split: Split, share: float, rng: np.rando
     return Split(split.train[~torch.isin(split.train, val)], val, split.test)
 
 
+def _per_class(dataset: Dataset, labelled: Tensor, rng: np.random.Generator) -> Split:
+    parts = []
+    for name, nodes in zip(dataset.class_names, _by_class(dataset, labelled), strict=True):
+        if 0 < len(nodes) < sum(PER_CLASS):
+            raise DataError(
+                f"{dataset.label_source}: class {name!r} has {len(nodes)} labelled nodes, and dataset.split=per_class "
+                f"needs {sum(PER_CLASS)}. Use dataset.split=stratified."
+            )
+        parts.append(nodes[rng.permutation(len(nodes))].tensor_split([PER_CLASS[0], sum(PER_CLASS)]))
+    return _joined(parts)
+
+
 def _draw(groups: list[Tensor], fractions: tuple[float, ...], rng: np.random.Generator) -> Split:
     parts = []
     for nodes in groups:
         train, val = (max(1, round(share * len(nodes))) for share in fractions)
         parts.append(nodes[rng.permutation(len(nodes))].tensor_split([train, train + val]))
+    return _joined(parts)
+
+
+def _joined(parts: Sequence[Sequence[Tensor]]) -> Split:
     return Split(*(torch.cat(part).sort().values for part in zip(*parts, strict=True)))
 
 

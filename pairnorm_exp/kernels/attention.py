@@ -47,9 +47,9 @@ def forward(
 ) -> None:
     """Fills `weights` and `out`. The width is a multiple of `LANES`."""
     scores, spare = np.empty((2, 2, len(h)), np.float32)
-    over_rows(_scores, len(h), span(h.shape[1]), h, score, scores)
+    over_rows(scores_of, len(h), span(h.shape[1]), h, score, scores)
     dropout = edges.numbers, key, masks.threshold(p), 1 / (1 - p)
-    over_rows(_softmax, len(h), edges.csr, edges.row_numbers, scores, dropout, spare, weights)
+    over_rows(softmax, len(h), edges.csr, edges.row_numbers, scores, dropout, spare, weights)
     (edges.thinned_into if p else edges.product_into)(out, h, weights.kept[: len(edges.rows)])
 
 
@@ -60,13 +60,13 @@ def backward(
     changes, totals = np.zeros(len(edges.rows), np.float32), np.zeros((3, len(h)), np.float32)
     sums = np.zeros((blocks(len(h)), *score.shape), np.float32)
     edges.thinned_into(out, grad, weights.kept[: len(changes)], transposed=True, dots=(h, changes))
-    _softmax_back(edges.csr, edges.row_numbers, weights, changes, totals)
-    over_rows(_scores_back, len(h), span(h.shape[1]), h, score, totals, out, sums)
+    softmax_back(edges.csr, edges.row_numbers, weights, changes, totals)
+    over_rows(scores_back, len(h), span(h.shape[1]), h, score, totals, out, sums)
     return sums.sum(0)
 
 
 @inner
-def _scores(lo: int, hi: int, width: Span, h: np.ndarray, score: np.ndarray, out: np.ndarray) -> None:
+def scores_of(lo: int, hi: int, width: Span, h: np.ndarray, score: np.ndarray, out: np.ndarray) -> None:
     a, b = load(width, score, 0), load(width, score, len(width))
     for row in range(lo, hi):
         values = load(width, h, row * len(width))
@@ -95,7 +95,7 @@ def _any_large(scores: np.ndarray) -> bool:
 
 
 @inner
-def _softmax(
+def softmax(
     lo: int, hi: int, edges: Csr, rows: np.ndarray, scores: np.ndarray, dropout: tuple, spare: np.ndarray, out: Weights
 ) -> None:
     first, last = edges[0][lo], edges[0][hi]
@@ -125,7 +125,7 @@ def _softmax(
 
 
 @reordered
-def _softmax_back(edges: Csr, rows: np.ndarray, weights: Weights, changes: np.ndarray, totals: np.ndarray) -> None:
+def softmax_back(edges: Csr, rows: np.ndarray, weights: Weights, changes: np.ndarray, totals: np.ndarray) -> None:
     """changes: each kept weight times the gradient in it. totals: the gradient in the scores, and a spare row."""
     receiving, sending, means = totals[0], totals[1], totals[2]
     rows, columns = rows.view(np.uint32), edges[1].view(np.uint32)  # numba checks a signed index for being negative
@@ -141,7 +141,7 @@ def _softmax_back(edges: Csr, rows: np.ndarray, weights: Weights, changes: np.nd
 
 
 @inner
-def _scores_back(
+def scores_back(
     lo: int,
     hi: int,
     width: Span,

@@ -85,9 +85,9 @@ def forward(
 ) -> Centred:
     """`skip` is added after the activation, and `total` receives that sum. Rows that are not wanted come out as 0."""
     width = span(x.shape[1])
-    mean, factors = _statistics(width, x, r)
+    mean, factors = statistics(width, x, r)
     centred = x, mean, factors
-    over_rows(_forward, len(x), width, span(out.shape[1]), centred, r, weight, out, skip, total, wanted)
+    over_rows(forward_rows, len(x), width, span(out.shape[1]), centred, r, weight, out, skip, total, wanted)
     return centred
 
 
@@ -107,8 +107,8 @@ def backward(
     """
     rows, size = out.shape
     sums = np.zeros((blocks(rows), for_weight.size + size + 1), np.float32)
-    over_rows(_backward, rows, span(size), span(grad.shape[1]), centred, r, weight, grad, out, skip, carried, sums)
-    _finish(span(size), centred, r, sums, for_weight, out)
+    over_rows(backward_rows, rows, span(size), span(grad.shape[1]), centred, r, weight, grad, out, skip, carried, sums)
+    finish(span(size), centred, r, sums, for_weight, out)
 
 
 @serial
@@ -125,7 +125,7 @@ def column_sums(width: Span, x: np.ndarray) -> np.ndarray:
 
 
 @serial
-def _statistics(width: Span, x: np.ndarray, r: Recipe) -> tuple[np.ndarray, np.ndarray]:
+def statistics(width: Span, x: np.ndarray, r: Recipe) -> tuple[np.ndarray, np.ndarray]:
     mean, factors = np.zeros(len(width), np.float32), np.ones(len(x), np.float32)
     if r.norm == NO_NORM:
         return mean, factors
@@ -175,7 +175,7 @@ def _transpose(words: Any, count: int) -> None:
 
 
 @inner
-def _forward(
+def forward_rows(
     lo: int,
     hi: int,
     width: Span,
@@ -217,7 +217,7 @@ def _forward(
 
 
 @inner
-def _backward(
+def backward_rows(
     lo: int,
     hi: int,
     width: Span,
@@ -285,9 +285,7 @@ def _backward(
 
 
 @inner
-def _finish(
-    width: Span, centred: Centred, r: Recipe, sums: np.ndarray, for_weight: np.ndarray, out: np.ndarray
-) -> None:
+def finish(width: Span, centred: Centred, r: Recipe, sums: np.ndarray, for_weight: np.ndarray, out: np.ndarray) -> None:
     """Adds the blocks' sums up, and takes the gradient through the centring."""
     x, mean, _ = centred
     total, size = sums[0], len(width)

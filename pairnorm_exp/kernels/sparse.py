@@ -28,7 +28,7 @@ from .simd import (
 )
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # row starts, columns, values
-_CACHED = 2**21  # bytes of x beyond which its rows are fetched ahead
+CACHED = 2**21  # bytes of x beyond which its rows are fetched ahead
 _AHEAD = 12  # entries
 _SLAB = 10 * 2**20  # bytes of x that the last cache holds
 _ENTRIES_PER_PASS = 3  # in a row, to make another pass over the result worth it
@@ -36,7 +36,7 @@ _NO_BIAS, _WORD = np.zeros(0, np.float32), span(TILE)
 
 
 @inner
-def _multiply(
+def multiply_rows(
     lo: int, hi: int, width: Span, a: Csr, x: np.ndarray, bias: np.ndarray, ahead: int | None, out: np.ndarray
 ) -> None:
     starts, columns, values = a
@@ -78,7 +78,9 @@ def _multiply_by_slabs(
 
 
 @inner
-def _scatter(lo: int, hi: int, width: Span, entries: tuple, x: np.ndarray, out: np.ndarray, dots: tuple | None) -> None:
+def scatter_rows(
+    lo: int, hi: int, width: Span, entries: tuple, x: np.ndarray, out: np.ndarray, dots: tuple | None
+) -> None:
     (targets, sources, values), size = entries, len(width)
     for row in range(lo, hi):
         store(out, row * size, splat(width, 0.0))
@@ -177,13 +179,13 @@ class Sparse:
     ) -> None:
         total = x.shape[1]
         width = span(min(64, 1 << (total.bit_length() - 1)))  # few widths, because each is compiled
-        a, ahead = self.csr if values is None else (*self.csr[:2], values), _AHEAD if x.nbytes > _CACHED else None
+        a, ahead = self.csr if values is None else (*self.csr[:2], values), _AHEAD if x.nbytes > CACHED else None
         common = len(out), width, a, x, _NO_BIAS if bias is None else bias
         slabs = min(-(-4 * len(x) * len(width) // _SLAB), len(a[1]) // (_ENTRIES_PER_PASS * len(out) or 1))
         if slabs > 1:
             over_rows(_multiply_by_slabs, *common, -(-len(x) // slabs), np.empty_like(a[0]), out)
         else:
-            over_rows(_multiply, *common, ahead, out)
+            over_rows(multiply_rows, *common, ahead, out)
 
     def thinned_into(
         self, out: np.ndarray, x: np.ndarray, values: np.ndarray, transposed: bool = False, dots: tuple | None = None
@@ -193,7 +195,7 @@ class Sparse:
         dots: (y, d). Each entry that is not zero gets d = its value · (its row of x) · (its row of y, as of `out`).
         """
         ends = (self.csr[1], self.row_numbers) if transposed else (self.row_numbers, self.csr[1])
-        over_rows(_scatter, len(out), span(x.shape[1]), (*ends, values), x, out, dots)
+        over_rows(scatter_rows, len(out), span(x.shape[1]), (*ends, values), x, out, dots)
 
     def transposed_product(self, x: Tensor, values: Tensor | None = None) -> Tensor:
         return self.transposed.product(x, None if values is None else values.index_select(0, self.order))

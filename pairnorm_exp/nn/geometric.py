@@ -11,10 +11,10 @@ import torch_geometric.nn as geometric
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..data.matrix import Matrix, dense
+from ..data.matrix import Matrix
 from ..kernels.pointwise import RELU
 from ..plan.values import BelowOne, NotNegative, Positive, Share, Size
-from .functional import Features, activate, dropout, input_dropout
+from .functional import activate, dropout, input_dropout
 from .layers import Dense
 from .models import NormFactory, Stack, no_norm
 
@@ -34,27 +34,23 @@ class _SAGEConv(geometric.SAGEConv):
 class SAGE(Stack):
     """GraphSAGE with the mean over all neighbours (Hamilton et al., 2017)."""
 
-    threadsafe = True
+    threadsafe = needs_tensors = True
 
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
         return _SAGEConv(width_in, width_out)
-
-    def enter(self, x: Matrix, graph: Graph, p: float) -> Features:
-        return dropout(dense(x), p)
-
-    def between(self, x: Tensor, norm: nn.Module, p: float) -> Features:
-        return activate(x, norm, self.activation, p)
 
 
 class _PageRank(geometric.APPNP):
     """Each step drops edges afresh. The stock `dropout` compounds over the steps, which ruins deep models."""
 
     def over(self, graph: Graph, x: Tensor, p: float) -> Tensor:
-        self.adjacency, self.p = graph.adjacency, p
+        self.graph, self.p = graph, p
         return self(x, graph.edge_index, graph.adjacency.values)
 
     def propagate(self, edge_index: Tensor, x: Tensor, edge_weight: Tensor) -> Tensor:
-        return self.adjacency.multiply(x, dropout(edge_weight.view(1, -1), self.p).view(-1))
+        if not self.p:
+            return self.graph.propagate(x)
+        return self.graph.adjacency.multiply(x, dropout(edge_weight.view(1, -1), self.p).view(-1))
 
 
 class APPNP(nn.Module):

@@ -13,17 +13,19 @@ A class opts in with attributes, which subclasses do not inherit (see `declared`
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..data.matrix import Matrix
+from ..data.matrix import Matrix, dense
 from ..errors import ConfigError
 from ..kernels.pointwise import ELU, RELU
 from ..kernels.randomness import own
-from ..plan.values import BelowOne, Size, Whole
+from ..plan.values import BelowOne, Share, Size, Whole
+from .foreign import Convolutions
 from .functional import Features, activate, activate_later, dropout, input_dropout
 from .layers import Dense, GraphAttention, GraphConv
 from .norms import NoNorm, declared
@@ -41,26 +43,41 @@ def check_depth(depth: int) -> None:
 
 
 class SGC(nn.Module):
-    """norm(X), then `depth` times [propagate, norm]; dropout; one linear layer (Wu et al., 2019)."""
+    """norm(X), then `depth` times [propagate, norm]; dropout; one linear layer (Wu et al., 2019).
+
+    With `norm_on="logits"`: dropout; one linear layer; then `depth` times [propagate, norm].
+    """
 
     threadsafe = True
 
     def __init__(
-        self, features: int, classes: int, depth: int, norm: NormFactory = no_norm, dropout: BelowOne = 0.6
+        self,
+        features: int,
+        classes: int,
+        depth: int,
+        norm: NormFactory = no_norm,
+        dropout: BelowOne = 0.6,
+        norm_on: Literal["features", "logits"] = "features",
     ) -> None:
         super().__init__()
-        self.head = nn.Linear(features, classes)
-        self.norms = nn.ModuleList(norm(features) for _ in range(depth + 1))
-        self.dropout = dropout
+        self.dropout, self.on_logits = dropout, norm_on == "logits"
+        if self.on_logits:
+            self.first = Dense(features, classes)
+            self.norms = nn.ModuleList(norm(classes) for _ in range(depth))
+        else:
+            self.head = nn.Linear(features, classes)
+            self.norms = nn.ModuleList(norm(features) for _ in range(depth + 1))
 
     @property
     def trainer(self) -> str:
-        return "propagated" if declared(self.norms[0], "stateless") else "layered"
+        return "propagated" if not self.on_logits and declared(self.norms[0], "stateless") else "layered"
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        p = self.dropout * self.training
+        x = self.first(input_dropout(x, graph, p)) if self.on_logits else x
         for step, norm in enumerate(self.norms):
-            x = norm(graph.propagate(x) if step else x)
-        return self.head(dropout(x, self.dropout * self.training))
+            x = norm(graph.propagate(x) if step or self.on_logits else x)
+        return x if self.on_logits else self.head(dropout(x, p))
 
 
 class Stack(nn.Module):
@@ -70,9 +87,12 @@ class Stack(nn.Module):
         residual: every so many hidden layers, add the output of the last such layer. 0 for none.
         jumping_knowledge: `cat`, `max` or `lstm` over all hidden layers feeds the output layer (Xu et al., 2018).
         drop_edge: the share of edges removed in each training epoch (Rong et al., 2020).
+        initial_residual: the share of the first hidden layer's output in each later one's (Chen et al., 2020).
+        conv: another convolution in place of the model's own.
     """
 
     activation = RELU
+    needs_tensors = False  # else a layer needs no more of its input than `x @ weight`
 
     def __init__(
         self,
@@ -85,12 +105,18 @@ class Stack(nn.Module):
         residual: Whole = 0,
         jumping_knowledge: Literal["cat", "max", "lstm"] | None = None,
         drop_edge: BelowOne = 0.0,
+        initial_residual: Share = 0.0,
+        conv: Any = None,
     ) -> None:
         super().__init__()
         check_depth(depth)
         self.dropout, self.residual, self.drop_edge = dropout, residual, drop_edge
+        self.initial_residual, self.needs_tensors = initial_residual, self.needs_tensors or conv is not None
+        if conv and drop_edge and conv.keywords.get("cached"):
+            raise ConfigError("model.conv.cached=true would keep the first epoch's edges. Leave it out, or drop_edge.")
+        layer = partial(Convolutions(conv).layer, hidden=hidden) if conv else self.layer
         widths = [features] + [hidden] * (depth - 1)
-        self.layers = nn.ModuleList(self.layer(width, hidden, last=False) for width in widths[:-1])
+        self.layers = nn.ModuleList(layer(width, hidden, last=False) for width in widths[:-1])
         self.norms = nn.ModuleList(norm(hidden) for _ in self.layers)
         self.jump = None
         if jumping_knowledge and depth > 1:
@@ -98,16 +124,15 @@ class Stack(nn.Module):
 
             self.jump = JumpingKnowledge(jumping_knowledge, hidden, depth - 1)
             widths[-1] *= depth - 1 if jumping_knowledge == "cat" else 1
-        self.head = self.layer(widths[-1], classes, last=True)
+        self.head = layer(widths[-1], classes, last=True)
 
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
         raise NotImplementedError
 
     def enter(self, x: Matrix, graph: Graph, p: float) -> Features:
+        if self.needs_tensors:
+            return dropout(graph.x if graph.has_features(x) else dense(x), p)
         return input_dropout(x, graph, p)
-
-    def between(self, x: Tensor, norm: nn.Module, p: float) -> Features:
-        return activate_later(x, norm, self.activation, p)
 
     def forward(self, x: Matrix, graph: Graph) -> Tensor:
         p = self.dropout * self.training
@@ -118,15 +143,19 @@ class Stack(nn.Module):
         skipped: Tensor | None = None
         for i, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
             z, skips = layer(h, graph), self.residual and i % self.residual == 0
-            if skips or self.jump is not None:
+            if skips or self.jump is not None or self.initial_residual:
                 z = activate(z, norm, self.activation, 0)
+                if not i:
+                    initial = z
+                elif self.initial_residual:
+                    z = z.lerp(initial, self.initial_residual)
                 if skips:
                     z = skipped = z if skipped is None else z + skipped
                 if self.jump is not None:
                     outputs.append(z)
                 h = dropout(z, p)
-            elif i + 1 < len(self.layers):
-                h = self.between(z, norm, p)
+            elif i + 1 < len(self.layers) and not self.needs_tensors:
+                h = activate_later(z, norm, self.activation, p)
             else:
                 h = activate(z, norm, self.activation, p)
         return self.head(h if self.jump is None else dropout(self.jump(outputs), p), graph)

@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter
 
 from ..errors import ConfigError
-from . import GROUPS
+from . import ADDED, GROUPS
 from .metrics import METRICS
 from .values import (
+    BelowOne,
     Count,
     Depth,
     Epochs,
@@ -36,6 +37,8 @@ else:
     MetricName = Literal[tuple(METRICS)]
     Criterion = Literal[(*(f"val_{name}" for name in METRICS), "auto")]
 
+_BUILT_IN = "pairnorm_exp."
+
 
 @dataclass(frozen=True)
 class Component:
@@ -53,7 +56,7 @@ class Component:
 
     @property
     def built_in(self) -> bool:
-        return self.target.startswith("pairnorm_exp.")
+        return self.target.startswith(_BUILT_IN)
 
 
 @dataclass(frozen=True)
@@ -62,16 +65,19 @@ class Training:
     lr: Positive
     weight_decay: NotNegative
     patience: Count | None
+    label_smoothing: BelowOne = 0.0
 
 
 @dataclass(frozen=True)
 class DatasetConfig:
     loader: Component
-    split: Literal["paper", "public", "random", "stratified", "auto"]
+    split: Literal["paper", "public", "random", "stratified", "per_class", "auto"]
     split_seed: Some[Whole]
     fractions: tuple[Share, ...]
     feature_norm: Literal["row_sum", "standardize", "none"]
     metrics: Some[MetricName]
+    largest_component: Flag = False
+    folds: Some[Whole] | None = None
 
     def __post_init__(self) -> None:
         if len(self.fractions) != 2 or min(self.fractions) == 0 or sum(self.fractions) >= 1:
@@ -86,6 +92,9 @@ class ReportConfig:
     title: Name | None
     layout: Literal["table", "leaderboard"]
     figures: Flag
+    columns: Name | None = None
+    baseline: Name | None = None
+    percent: Flag = False
 
 
 @dataclass(frozen=True)
@@ -117,6 +126,7 @@ class Config:
     # Keys that the first release lacked have defaults, so that its saved configs still run.
     ensemble: Flag = False
     save: Flag = False
+    diagnose: Flag = False
 
     @property
     def keeps_model(self) -> bool:
@@ -130,9 +140,13 @@ _IGNORES = TypeAdapter(Many[Literal["scale", "norm", "impute", "features", "grap
 def parse(raw: Mapping[str, Any], names: Mapping[str, str]) -> Config:
     """Checks a resolved config. `names` gives the chosen option of each group."""
     groups = {group: checked(_SECTION, raw.get(group), group) for group in GROUPS}
-    groups["model"].pop("scale_grid", None)  # read by presets, through interpolation
+    for group, key in (("model", "scale_grid"), ("norm", "in_sgc")):  # read by other YAML, through interpolation
+        groups[group].pop(key, None)
     scale = {"norm.scale": groups["norm"].pop("scale", None)}
-    dataset = {one.name: groups["dataset"].pop(one.name, None) for one in fields(DatasetConfig)[1:]}
+    dataset = {
+        one.name: groups["dataset"].pop(one.name, None if one.default is MISSING else one.default)
+        for one in fields(DatasetConfig)[1:]
+    }
     parts = {group: _component(group, groups[group], names[group]) for group in GROUPS}
     return checked(_CONFIG, {**raw, **parts, **scale, "dataset": {"loader": parts["dataset"], **dataset}})
 
@@ -141,4 +155,14 @@ def _component(group: str, section: dict[str, Any], name: str) -> Component:
     """Whatever is left in the section becomes the target's arguments."""
     target = checked(_TARGET, section.pop("_target_", None), f"{group}._target_")
     ignores = checked(_IGNORES, section.pop("ignores", []), f"{group}.ignores")
+    if target.startswith(_BUILT_IN):
+        section = {key: value for key, value in section.items() if not _as_released(f"{group}.{key}", value)}
     return Component(target, json.dumps(section, sort_keys=True), name=name, ignores=ignores)
+
+
+def _as_released(key: str, value: Any) -> bool:
+    if key == "model.conv" and value != {"_target_": None}:
+        checked(_TARGET, checked(_SECTION, value, key).get("_target_"), f"{key}._target_")
+    if isinstance(value, dict) and value:
+        return all(_as_released(f"{key}.{name}", one) for name, one in value.items())
+    return key in ADDED and ADDED[key] == value

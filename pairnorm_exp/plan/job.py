@@ -81,7 +81,7 @@ def check_sweep(jobs: Sequence[Job]) -> None:
             raise ConfigError(
                 f"select_over has {key}, which is not a key. Write, say, select_over=[depth,norm.scale,train.lr]."
             )
-    for key in ("select_over", "ensemble", "predict", "save", "dry_run"):
+    for key in ("select_over", "ensemble", "predict", "save", "diagnose", "dry_run"):
         if len({getattr(job.config, key) for job in jobs}) > 1:
             raise ConfigError(f"{key} holds for the whole sweep. Give it one value.")
     if config.keeps_model and not one_task(jobs):

@@ -1,12 +1,23 @@
 """What the stages hand to each other, and what ends up in the store and in a run folder."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from .config import Config
 from .metrics import METRICS
 
 PARTS = ("train", "val", "test")
-MEASURES = ("row_diff", "col_diff", "tpsd", "dirichlet_energy", "mean_average_distance", "row_diff_se", "col_diff_se")
+MEASURES: tuple[str, ...] = (
+    "row_diff",
+    "col_diff",
+    "tpsd",
+    "dirichlet_energy",
+    "mean_average_distance",
+    "row_diff_se",
+    "col_diff_se",
+)
+MEASURES += ("effective_rank",)  # the first release's records lack it
+CURVES = ("train_loss", "val_loss", "val_acc")
 SCORES = tuple(f"{part}_{name}" for name in METRICS for part in PARTS)
 
 Scores = dict[str, float | None]  # by column; None where the score is undefined
@@ -32,6 +43,20 @@ class Environment:
 
 
 @dataclass(frozen=True)
+class LayerRecord:
+    stage: Literal["start", "best"]
+    layer: int  # from 1
+    values: Scores  # grad_norm and the measures
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    history: list[list[float]]  # `CURVES` for each epoch
+    layers: list[LayerRecord]
+    obstacle: str | None = None  # why some of it is absent
+
+
+@dataclass(frozen=True)
 class Record:
     """How one trial ended."""
 
@@ -40,10 +65,25 @@ class Record:
     result: Result | None = None
     environment: Environment | None = None
     error: str | None = None
+    diagnosis: Diagnosis | None = None
 
-    def answers(self, measure: bool) -> bool:
+    def answers(self, config: Config) -> bool:
         """Whether it makes training needless."""
-        return self.result is not None and (not measure or MEASURES[0] in self.result.scores)
+        if self.result is None or (config.diagnose and self.diagnosis is None):
+            return False
+        return not config.measure or MEASURES[0] in self.result.scores
+
+    def completed_by(self, earlier: "Record | None") -> "Record":
+        """With the measures and diagnosis that only an earlier training with the same outcome took."""
+        if not (self.result and earlier and earlier.result):
+            return self
+        if any(earlier.result.scores.get(name) != self.result.scores[name] for name in ("val_acc", "val_loss")):
+            return self
+        result = replace(self.result, scores=earlier.result.scores | self.result.scores)
+        return replace(self, result=result, diagnosis=self.diagnosis or earlier.diagnosis)
+
+    def for_run(self, config: Config) -> "Record":
+        return self if config.diagnose else replace(self, diagnosis=None)
 
 
 @dataclass(frozen=True)

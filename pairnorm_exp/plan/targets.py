@@ -3,9 +3,10 @@
 import inspect
 import json
 import pkgutil
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter
@@ -66,14 +67,21 @@ def check_call(group: str, component: Component, *args: Any, **kwargs: Any) -> N
     try:
         signature.bind(*args, **kwargs, **component.options)
     except TypeError as error:
+        absent = re.fullmatch(r"missing a required .*argument: '(\w+)'", str(error))
+        fix = f"Add +{group}.{absent[1]}=VALUE. " if absent else ""
         raise ConfigError(
-            f"{group}={component.name} cannot be built: {error}. "
+            f"{group}={component.name} cannot be built: {error}. {fix}"
             f"{component.target} takes: {', '.join(signature.parameters) or 'no arguments'}."
         ) from error
 
 
 def call(component: Component, *args: Any, **kwargs: Any) -> Any:
     return locate(component.target)(*args, **kwargs, **_built(component.options))
+
+
+def deferred(section: dict[str, Any]) -> partial[Any]:
+    """A nested `_target_` with its arguments, for its owner to complete."""
+    return partial(locate(section["_target_"]), **_built({k: v for k, v in section.items() if k != "_target_"}))
 
 
 def _built(value: Any) -> Any:
@@ -89,7 +97,7 @@ def _built(value: Any) -> Any:
 def named_in(value: Any) -> Iterator[str]:
     """Every `_target_` in a config."""
     if isinstance(value, dict):
-        if "_target_" in value:
+        if value.get("_target_"):
             yield value["_target_"]
         value = list(value.values())
     if isinstance(value, list):

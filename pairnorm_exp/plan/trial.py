@@ -1,13 +1,14 @@
 """A job's config → its trials."""
 
 import hashlib
+import inspect
 import json
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
 
-from . import numerics, targets
+from . import ADDED, numerics, targets
 from .config import Component, Config, Training
 from .sources import source_hash
 
@@ -50,7 +51,8 @@ class Trial:
     def describe(self) -> dict[str, Any]:
         """Everything but the names, which are only labels, and what the first release's keys lacked."""
         labels = ("name", "ignores", *([] if self.numerics else ["numerics"]))
-        return asdict(self, dict_factory=lambda items: {k: v for k, v in items if k not in labels})
+        fields = asdict(self, dict_factory=lambda items: {k: v for k, v in items if k not in labels})
+        return fields | {"train": {k: v for k, v in fields["train"].items() if ADDED.get(f"train.{k}", ...) != v}}
 
     @cached_property
     def key(self) -> str:
@@ -71,6 +73,7 @@ def plan(config: Config, fingerprint: str, folds: int, overflows: bool = False) 
     impute = _identified("impute", config.impute) if "impute" not in model.ignores else NO_IMPUTATION
     pattern = _identified("missing_pattern", config.missing_pattern)
     version = numerics.version([model, norm, impute, pattern]) + "overflow" * (overflows and uses_features(model))
+    version += "graph" * _may_read_graph(norm)  # the first release ran such a norm without it
     scales = sorted(config.scale) if uses(norm, "scale") else [None]
     feature_norm, rate = config.dataset.feature_norm, config.missing_rate
     return [
@@ -84,7 +87,9 @@ def plan(config: Config, fingerprint: str, folds: int, overflows: bool = False) 
             config.train,
             version,
         )
-        for seed, fold, depth, scale in product(config.seed, range(folds), sorted(config.depth), scales)
+        for seed, fold, depth, scale in product(
+            config.seed, config.dataset.folds or range(folds), sorted(config.depth), scales
+        )
     ]
 
 
@@ -93,8 +98,23 @@ def uses(component: Component, setting: str) -> bool:
     if setting in component.ignores or component.built_in:
         return setting not in component.ignores
     known = targets.parameters(component)
+    if is_geometric(component):  # its own `norm` may be set, or be a switch
+        return setting in known.keys() - component.options.keys() and not isinstance(known[setting].default, bool)
     # A model's **kwargs pass the norm on to its base class. A norm's are mostly nn.Module's, which takes none.
     return setting in known or (setting == "norm" and any(one.kind is one.VAR_KEYWORD for one in known.values()))
+
+
+def is_geometric(model: Component) -> bool:
+    """Whether it is built as torch_geometric's models are."""
+    names = [] if model.built_in else list(targets.parameters(model))
+    return {"in_channels", "hidden_channels", "out_channels"} <= set(names) and names[1] != "out_channels"
+
+
+def _may_read_graph(norm: Component) -> bool:
+    if norm.built_in:
+        return False
+    forward = getattr(targets.locate(norm.target), "forward", None)  # a function may return any module
+    return forward is None or bool({"graph", "edge_index"} & inspect.signature(forward).parameters.keys())
 
 
 def uses_features(model: Component) -> bool:

@@ -5,12 +5,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..plan.records import Assessment
+from .canvas import PAGE, blank
 
 _MOST_CLASSES, _COLOUR = 15, "#0072B2"
 
 
-def draw_assessment(one: Assessment, width: float) -> Figure:
-    figure = Figure((width, 2.7), layout="constrained")
+def draw_assessment(one: Assessment) -> Figure:
+    figure = blank(PAGE, 2.7)
     figure.suptitle(f"{one.name}, on {one.nodes:,} test nodes", fontsize=8)
     panels = [_reliability, _confusion, *([_precision_recall] if one.precision_recall else [])]
     for draw, axes in zip(panels, figure.subplots(1, len(panels)), strict=True):

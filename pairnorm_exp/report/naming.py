@@ -1,10 +1,11 @@
 """What panels, rows and lines are called."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from ..plan.metrics import METRICS, Metric
 from ..select.cells import Cell
 from ..select.results import Results
 
@@ -36,23 +37,45 @@ def panels(results: Results) -> dict[str, list[Cell]]:
     """The cells of each dataset and split, by its title."""
     found: dict[str, list[Cell]] = {}
     for cell in results.cells:
-        fixed = cell.fixed
-        data = f", data {fixed['data']}" if "data" in fixed else ""
-        found.setdefault(f"{fixed['dataset']} ({fixed['split']} split{data})", []).append(cell)
+        found.setdefault(panel_of(cell), []).append(cell)
     return found
+
+
+def panel_of(cell: Cell) -> str:
+    data = f", data {cell.fixed['data']}" if "data" in cell.fixed else ""
+    return f"{cell.fixed['dataset']} ({cell.fixed['split']} split{data})"
+
+
+def common_metric(cells: Sequence[Cell]) -> Metric:
+    return cells[0].headline if len({cell.headline for cell in cells}) == 1 else METRICS["acc"]
+
+
+def score_text(value: float, results: Results, metric: Metric = METRICS["acc"], sign: str = "") -> str:
+    return f"{100 * value:{sign}.1f}" if results.report.percent and metric.sign > 0 else f"{value:{sign}.3f}"
+
+
+def unit(results: Results, metric: Metric = METRICS["acc"]) -> str:
+    return " in %" if results.report.percent and metric.sign > 0 else ""
 
 
 def label(fixed: Mapping[str, Any], results: Results) -> str:
     """The method, and whatever else tells it from its neighbours in a panel."""
-    named = fixed.get("method") if isinstance(fixed.get("method"), str) else None
+    return " ".join([method_name(fixed, results), *traits(fixed, results).values()])
+
+
+def method_name(fixed: Mapping[str, Any], results: Results) -> str:
     parts = [fixed[key] for key in ("model", "norm") if fixed.get(key, "none") != "none"]
-    if named:
-        parts = [fixed[key] for key in ("model", "norm") if key in fixed and key in results.swept]
-    others = [
-        f"{key.removeprefix('model.')}={value_text(value)}"
+    if isinstance(named := fixed.get("method"), str):
+        swept = {key.partition(".")[0] if key.endswith("._target_") else key for key in results.swept}
+        parts = [named, *(fixed[key] for key in ("model", "norm") if key in fixed and key in swept)]
+    return " + ".join(parts) or fixed.get("norm", "best")
+
+
+def traits(fixed: Mapping[str, Any], results: Results) -> dict[str, str]:
+    return {
+        key: f"{key.removeprefix('model.')}={value_text(value)}"
         for key, value in fixed.items()
         if key in results.telling
         and key not in (*_PANEL, "model", "norm", "method", "missing_rate")
         and not pd.isna(value)
-    ]
-    return " ".join([" + ".join([named, *parts] if named else parts) or "best", *others])
+    }

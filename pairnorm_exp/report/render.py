@@ -1,21 +1,16 @@
-"""Tables as terminal text, Markdown, LaTeX and HTML. Every name is escaped for its markup."""
+"""Tables as terminal text, Markdown and LaTeX. Every name is escaped for its markup."""
 
-import base64
 import re
 import textwrap
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
-import jinja2
-
-from ..select.results import Results
 from .tables import Entry, Table
 
 WIDTH = 80
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\r": " "}
     | {"±": r"$\pm$", "†": r"$^\dagger$", "–": "--"}
 )
 
@@ -23,7 +18,7 @@ _LATEX = str.maketrans(
 def _narrow(table: Table) -> Iterator[list[Entry]]:
     """The rows with the depths beneath them, for where width is scarce."""
     for row in table.rows:
-        yield [Entry(entry.text.replace("±0.", "±."), best=entry.best) for entry in row]
+        yield [Entry(re.sub(r"±0(\.\d{3})", r"±\1", entry.text), best=entry.best) for entry in row]
         if any(entry.beside for entry in row):
             yield [Entry("  depth"), *(Entry(entry.beside) for entry in row[1:])]
 
@@ -81,23 +76,21 @@ def markdown(tables: list[Table], lines: list[str]) -> str:
 
 
 def latex(tables: list[Table]) -> str:
+    """The notes are comments above each table."""
+
     def escape(text: str) -> str:
         return text.translate(_LATEX)
 
-    lines = ["% \\input this file, or copy a table. It needs \\usepackage{booktabs}."]
+    lines, labels = ["% \\input this file, or copy a table. It needs \\usepackage{booktabs}.", ""], set[str]()
     for table in tables:
+        label = "-".join(re.findall(r"[a-z0-9]+", table.title.lower())[:12]) or "table"
+        labels.add(label := label + f"-{len(labels) + 1}" * (label in labels))
         size = r"\scriptsize\setlength{\tabcolsep}{2pt}" if len(table.header) > 6 else r"\footnotesize"
-        lines += [r"\begin{table*}[htp]", rf"\caption{{{escape(' '.join([table.title + '.', *table.notes]))}}}"]
-        lines += [rf"\smallskip\centering{size}", rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}"]
+        lines += [f"% {escape(note)}" for note in table.notes]
+        lines += [r"\begin{table*}[htp]", rf"\caption{{{escape(f'{table.title}. {table.caption}'.strip())}}}"]
+        lines += [rf"\label{{tab:{label}}}", rf"\smallskip\centering{size}"]
+        lines += [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}"]
         lines += [r"\toprule", " & ".join(map(escape, table.header)) + r" \\", r"\midrule"]
         lines += [" & ".join(_marked_up(e, escape, r"\textbf{{{}}}") for e in row) + r" \\" for row in _narrow(table)]
         lines += [r"\bottomrule", r"\end{tabular}", r"\end{table*}", ""]
     return "\n".join(lines)
-
-
-def html(results: Results, tables: list[Table], lines: list[str], images: dict[str, bytes]) -> str:
-    template = jinja2.Template(Path(__file__).with_name("report.html.jinja").read_text("utf-8"), autoescape=True)
-    encoded = {name: base64.b64encode(png).decode() for name, png in images.items()}
-    return template.render(
-        title=results.title or "Depth sweep", tables=tables, lines=lines, images=encoded, runs=results.manifests
-    )

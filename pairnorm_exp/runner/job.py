@@ -110,7 +110,7 @@ def _train(jobs: Sequence[Running], datasets: Datasets) -> dict[str, Record]:
     def orders(job: Running) -> Iterator[Order]:
         for config, trials in job.assignment.parts:
             new = {t.key: t for t in trials if t.key not in records and t.key not in owners}
-            known = {key: found for key in new if (found := earlier.get(key)) and found.answers(config.measure)}
+            known = {key: one.for_run(config) for key in new if (one := earlier.get(key)) and one.answers(config)}
             todo = {key: t for key, t in new.items() if key not in known or (fits and not fits.get(key))}
             records.update(known)
             owners.update(dict.fromkeys(todo, job))
@@ -129,7 +129,7 @@ def _train(jobs: Sequence[Running], datasets: Datasets) -> dict[str, Record]:
                 if fits and kept:
                     fits.put(trial.key, kept)
                 if store and trial.key not in records:
-                    store.put(trial, record)
+                    store.put(trial, record.completed_by(store.get(trial.key)))
                 owners[trial.key].tell(f"ok: {trial} val_acc={record.result.scores['val_acc']:.4f}")
                 records.setdefault(trial.key, record)
             else:

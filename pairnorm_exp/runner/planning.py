@@ -1,18 +1,17 @@
 """Jobs → their trials, checked against the data and looked up in the store. Nothing is written here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..errors import ConfigError, TooLarge
-from ..plan import numerics
-from ..plan.job import SPLIT_SEED, Job, within
+from ..plan.job import Job
 from ..plan.metrics import criterion
 from ..plan.records import DataSummary, Layout, Record
 from ..plan.trial import Trial, plan
 from ..store.entries import Store
 from ..store.fits import Fits
 from ..train.forecast import Forecast, forecast
-from ..train.machine import NO_GPU, gpu_obstacle, resolve_device
+from ..train.machine import resolve_device
 from ..train.scoring import guessing
 from .datasets import Datasets
 from .progress import warn
@@ -53,7 +52,7 @@ class Planner:
         parts = [self._part(one) for one in job.per_split_seed()]
         keys = dict.fromkeys(trial.key for part in parts for trial in part.trials)
         found = [Store(config.store).get(key, warn) for key in keys] if config.store else []
-        stored = {one.key: one for one in found if one and one.answers(config.measure)}
+        stored = {one.key: one.for_run(config) for one in found if one and one.answers(config)}
         if config.ensemble and config.store:  # a member's score is not enough
             stored = {key: record for key, record in stored.items() if Fits(config.store).get(key)}
         return Planned(job, parts, stored)
@@ -87,6 +86,11 @@ class Planner:
                 f"select_by={config.select_by}, but the validation nodes are all of one class, so "
                 f"{criterion(config.select_by).title} is undefined. Change the split, or use select_by=val_loss."
             )
+        if beyond := [fold for fold in config.dataset.folds or () if fold >= data.folds]:
+            raise ConfigError(
+                f"dataset.folds has {beyond[0]}, and dataset={identity[0]} has only 0 to {data.folds - 1} here. "
+                "dataset.split_seed draws other splits."
+            )
         overflows = config.dataset.feature_norm == "none" and dataset.too_large
         trials = plan(config, dataset.fingerprint, len(dataset.splits), overflows)
         return Part(job, data, trials, forecast(config, dataset, trials, self.local))
@@ -98,36 +102,14 @@ def awaited(
     """The jobs that have work to do, each with the description and cost of the trials that no job before it has."""
     work, seen = [], set[str]()
     for one in sorted(batch, key=lambda one: not one.job.config.measure):
-        measure, name = one.job.config.measure, one.job.names["dataset"]
+        name = one.job.names["dataset"]
         new = {
             trial.key: (f"dataset={name} {trial}", part.expected.seconds(trial))
             for part in one.parts
             for trial in part.trials
             if trial.key not in one.stored and trial.key not in seen
-            if not (trial.key in finished and finished[trial.key].answers(measure))
+            if not (trial.key in finished and finished[trial.key].answers(one.job.config))
         }
         seen.update(new)
         work += [(one, new)] if new else []
     return work
-
-
-def remarks(planned: Sequence[Planned], swept: Sequence[str], local: bool) -> Iterator[str]:
-    """What the user may not expect of this plan."""
-    parts = [part for one in planned for part in one.parts]
-    if local and any(one.job.config.device == "auto" for one in planned) and gpu_obstacle() not in (None, NO_GPU):
-        yield f"Warning: {gpu_obstacle()}, so this runs on the CPU. Install a build of torch for this GPU."
-    for key in dict.fromkeys([*swept, SPLIT_SEED]):
-        # The trials at each value of the key, for each setting of everything else.
-        outcomes: dict[str, dict[str, frozenset[str]]] = {}
-        for part in parts:
-            own = [line for line in part.job.overrides if line.partition("=")[0].lstrip("+") == key]
-            others = [line for line in part.job.overrides if line not in own]
-            split_seed = [] if key == SPLIT_SEED else [part.job.settings[SPLIT_SEED]]
-            value = repr([own, [value for name, value in part.job.settings.items() if within(name, [key])]])
-            outcomes.setdefault(repr([others, split_seed]), {})[value] = frozenset(t.key for t in part.trials)
-        compared = [by_value for by_value in outcomes.values() if len(by_value) > 1]
-        if compared and all(len(set(by_value.values())) == 1 for by_value in compared):
-            fix = " The split is fixed; dataset.split=stratified draws one." if key == SPLIT_SEED else ""
-            yield f"Warning: {key} changes nothing here: all its values give the same trials.{fix}"
-    if edited := sorted({place for part in parts for place in numerics.edited(part.trials[0].components)}):
-        yield f"Built-in code has been edited ({', '.join(edited[:3])}), so results of the earlier code are not reused."

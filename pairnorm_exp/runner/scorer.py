@@ -41,7 +41,7 @@ _READING = (
 
 def member_logits(trial: Trial, state: State, graph: Graph) -> Tensor:
     with seeded(trial.inputs.seed), torch.no_grad():
-        model = build_model(trial, graph.num_features, graph.num_classes)
+        model = build_model(trial, graph.num_features, graph.num_classes, graph)
         return trainer_for(model).predict(model, state, graph)
 
 
@@ -81,7 +81,7 @@ def predict(
     links = undirected(ends[0], ends[1], dataset.edge_weight.numpy(), len(ids))
     x = reordered(dataset.features, order)
     train, classes = (known[order] >= 0).nonzero().flatten(), model.description.classes
-    with computing(count := usable_cores()), cores.using(count), _importing_from(folder / PYTHON):
+    with computing(count := usable_cores()), cores.using(count), importing_from(folder / PYTHON):
         logits = _logits(model, Graph(x, *links, known[order], train, train[:0], len(classes)))[place]
     return predictions_table(
         replace(dataset, class_names=classes), logits, present(dataset.features).any(1), parts.tolist()
@@ -137,7 +137,7 @@ def _logits(model: SavedModel, raw: Graph) -> Tensor:
 
 
 @contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
+def importing_from(folder: Path) -> Iterator[None]:
     sys.path.insert(0, str(folder))
     try:
         yield

@@ -193,7 +193,7 @@ class Sweep:
         trial, config, where = candidate.trial, candidate.part.job.config, self.records[candidate.trial.key].environment
         print(f"Training the chosen trial once more, for its weights: {trial}", flush=True)
         same = where.threads if where and not candidate.part.expected.threadsafe else config.threads
-        again = replace(config, measure=False, threads=same)
+        again = replace(config, measure=False, diagnose=False, threads=same)
         assignment = Assignment([(again, [trial])], self.folder, None, self._keep(config))
         if self.engine.local:
             Running(assignment).run(self.planner.datasets, self.folder / LOG)

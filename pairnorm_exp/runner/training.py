@@ -22,6 +22,7 @@ from ..plan.records import Record
 from ..plan.trial import Inputs, Trial, uses_features
 from ..store.fits import Kept
 from ..train import propagated
+from ..train.diagnosis import Examiner
 from ..train.forecast import Forecast, forecast
 from ..train.interface import Resources
 from ..train.machine import computing, environment, resolve_device
@@ -117,12 +118,13 @@ def _outcomes(
     order: Order, expected: Forecast, shared: _Shared, trials: list[Trial], threads: int, room: float
 ) -> Iterator[Done]:
     """threads: torch's, which the record tells, since they affect rounding."""
-    waiting, measure = dict.fromkeys(trials), order.config.measure
+    waiting, measure, diagnoses = dict.fromkeys(trials), order.config.measure, order.config.diagnose
     try:
         problem = shared.take(len(trials))
         if uses_features(trials[0].model) and overflows(problem.graph.features):
             raise Overflow
-        resources = Resources(cores.available(), room - expected.graph, measure, order.keep)
+        resources = Resources(cores.available(), room - expected.graph, measure, order.keep or diagnoses, diagnoses)
+        examiner = Examiner(problem.graph, expected.trainer)
         where = environment(problem.graph.device, threads)
         with closing(expected.trainer.train(problem.graph, trials, resources)) as fits:
             for trial, fit in fits:
@@ -132,7 +134,11 @@ def _outcomes(
                         raise fit
                     fit.seconds += shared.seconds / shared.trials
                     kept = Kept(fit.logits, problem.hops, problem.scaler, fit.state) if order.keep else None
-                    done = Done(trial, Record(trial.key, "ok", score(fit, problem, measure), where), kept)
+                    result, diagnosis = (
+                        score(fit, problem, measure),
+                        examiner.diagnose(trial, fit) if diagnoses else None,
+                    )
+                    done = Done(trial, Record(trial.key, "ok", result, where, diagnosis=diagnosis), kept)
                 except Exception as error:
                     done = _failed(trial, error)
                 del fit

@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 
 from ..plan.job import SPLIT_SEED, defines_task
-from ..plan.metrics import Metric, criterion
+from ..plan.metrics import METRICS, Metric, criterion
 from .columns import comparable
 
 SPLITS = [SPLIT_SEED, "fold"]
 REPEATS = ["seed", *SPLITS]  # averaged, never chosen
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
     fixed: dict[str, Any]  # the settings that all its trials share
     trials: pd.DataFrame
@@ -42,6 +42,11 @@ class Cell:
     @property
     def metric(self) -> Metric:
         return criterion(self.fixed["select_by"])
+
+    @property
+    def headline(self) -> Metric:
+        """What a table shows: the metric that was selected by or, for a loss, accuracy."""
+        return self.metric if self.metric.sign > 0 else METRICS["acc"]
 
     @property
     def accuracies(self) -> dict[str, float]:

@@ -6,18 +6,21 @@ from typing import Any
 
 import pandas as pd
 
-from ..plan import GROUPS
+from ..plan import ADDED, GROUPS
 from ..plan.job import SPLIT_SEED, defines_task, within
 from ..store.manifest import Manifest, PlannedJob
 
 STANDARD = ["dataset", "split", "model", "norm", "scale", "depth", "missing_rate", "adjacency", "select_by"]
-_COLUMN_OF = {"norm.scale": "scale", "dataset.split": "split"}
+COLUMN_OF = {"norm.scale": "scale", "dataset.split": "split"}
 _CODE = ("plug_in.source", "numerics")
 # Keys that a trial has for itself, that decide no result, or whose effect the data's fingerprint shows.
 _INCIDENTAL = (
     *("depth", "norm.scale", "seed", "select_over", "device", "threads", "memory_gb", "data_root", "store", "measure"),
     *(
         "ensemble",
+        "diagnose",
+        "dataset.folds",
+        "norm.in_sgc",
         "predict",
         "save",
         "model.ignores",
@@ -50,7 +53,7 @@ def describe_jobs(manifests: Sequence[Manifest]) -> pd.DataFrame:
 def _describe(job: PlannedJob) -> dict[str, Any]:
     plain = {key: json.dumps(value) if isinstance(value, list) else value for key, value in job.settings.items()}
     data = {"split": job.data.split, "fingerprint": job.data.fingerprint}
-    return {"numerics": ""} | plain | {"missing_rate": float(plain["missing_rate"])} | data
+    return {"numerics": ""} | ADDED | plain | {"missing_rate": float(plain["missing_rate"])} | data
 
 
 def extra_columns(manifests: Sequence[Manifest], jobs: pd.DataFrame, thorough: bool = False) -> list[str]:
@@ -63,7 +66,7 @@ def extra_columns(manifests: Sequence[Manifest], jobs: pd.DataFrame, thorough: b
     for swept in dict.fromkeys(key for manifest in manifests for key in manifest.swept):
         below = [key for key in jobs if key.startswith(f"{swept}.") and decides_results(key)]
         extra += [swept] * (swept in jobs) + [key for key in below if _varies(jobs, key, _alike(key))]
-    extra = [key for key in dict.fromkeys(extra) if _COLUMN_OF.get(key, key) not in (*STANDARD, "seed")]
+    extra = [key for key in dict.fromkeys(extra) if COLUMN_OF.get(key, key) not in (*STANDARD, "seed", "dataset.folds")]
     if len(manifests) == 1 and not thorough:
         return extra
     for key in sorted(jobs, key=lambda key: "." in key):  # a group's name stands for its keys
@@ -99,7 +102,7 @@ def comparable(value: Any) -> str:
 def chosen_columns(manifests: Sequence[Manifest], settings: Sequence[str]) -> list[str]:
     """The first folder's `select_over`, and every key that any folder searched."""
     keys = [*manifests[0].select_over, *(key for manifest in manifests for key in manifest.searched)]
-    wanted = [_COLUMN_OF.get(key, key) for key in keys if not defines_task(key)]
+    wanted = [COLUMN_OF.get(key, key) for key in keys if not defines_task(key)]
     wanted += ["model", "norm", "impute"] if "method" in wanted else []
     swept = {key for manifest in manifests for key in manifest.swept}
     wanted += ["adjacency"] if "model" in wanted and "adjacency" not in swept else []

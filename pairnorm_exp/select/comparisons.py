@@ -1,19 +1,22 @@
 """What may be claimed: paired differences, the paper's figures, and choices at the edge of a grid."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from ..plan.job import within
 from .cells import REPEATS, SPLITS, Cell
 from .columns import comparable
 
-_PAPERS_PROBLEM = {"split": "paper", "impute": "zero", "missing_pattern": "outside_train"}
+_TABLE1 = "Table 1 of Zhao and Akoglu, ICLR 2020"
+_DEPTHS = "VITA-Group/Deep_GCN_Benchmarking (Chen et al., 2022), 100 runs"
+_UNCHANGED = {"impute": "zero", "missing_pattern": "outside_train", "dataset.largest_component": False}
 
 
 class Difference(NamedTuple):
@@ -25,6 +28,7 @@ class Difference(NamedTuple):
     pairs: int
     over_splits: bool  # else the pairs are seeds
     verdict: str  # better, worse, or empty if the interval holds 0
+    p_value: float  # two-sided, uncorrected; NaN with one pair
 
 
 def paired_difference(cell: Cell, reference: Cell) -> Difference | None:
@@ -39,10 +43,18 @@ def paired_difference(cell: Cell, reference: Cell) -> Difference | None:
     differences = by_split if len(by_split) > 1 else by_run
     if not (n := len(differences)):
         return None
-    mean = differences.mean()
-    half = stdtrit(n - 1, 0.975) * differences.std() / math.sqrt(n) if n > 1 else math.nan
+    mean, error = differences.mean(), differences.std() / math.sqrt(n)
+    half = stdtrit(n - 1, 0.975) * error if n > 1 else math.nan
+    p_value = 2 * stdtr(n - 1, -abs(mean) / error) if error else float(not mean)
     verdict = "" if not abs(mean) > half else "better" if metric.sign * mean > 0 else "worse"
-    return Difference(mean, mean - half, mean + half, n, len(by_split) > 1, verdict)
+    return Difference(mean, mean - half, mean + half, n, len(by_split) > 1, verdict, p_value)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down correction for testing all of these. NaN is no test."""
+    rising = pd.Series(p_values, dtype=float).dropna().sort_values()
+    corrected = (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1)
+    return corrected.reindex(range(len(p_values))).tolist()
 
 
 def against_no_norm(cells: list[Cell]) -> Iterator[tuple[Cell, Difference]]:
@@ -60,24 +72,32 @@ def against_no_norm(cells: list[Cell]) -> Iterator[tuple[Cell, Difference]]:
 
 def no_better_than_guessing(cell: Cell) -> bool:
     """By the metric that was selected by. A loss depends on confidence too, so for it accuracy decides."""
-    name = cell.metric.name if cell.metric.sign > 0 else "acc"
+    name = cell.headline.name
     return bool(cell.chosen[f"test_{name}"].mean() <= cell.chosen[f"guess_{name}"].mean() + 1e-9)
 
 
+class Published(NamedTuple):
+    accuracy: float
+    depth: int
+    source: str
+
+
 @cache
-def _table1() -> pd.DataFrame:
-    return pd.read_csv(Path(__file__).with_name("published_table1.csv"), comment="#")
+def _figures(name: str) -> pd.DataFrame:
+    return pd.read_csv(Path(__file__).with_name(f"published_{name}.csv"), comment="#")
 
 
-def published(cell: Cell) -> tuple[float, int] | None:
-    """The paper's accuracy and depth, if it has this cell."""
-    if cell.chosen.empty or not {"model", "norm"} <= cell.fixed.keys() or "depth" in cell.fixed:
+def published(cell: Cell) -> Published | None:
+    """The figure for this cell: at its depth if that is fixed, else at the depth that the paper's validation chose."""
+    if cell.chosen.empty or not {"model", "norm"} <= cell.fixed.keys():
         return None
     first, keys = cell.chosen.iloc[0], ["dataset", "model", "norm", "missing_rate"]
-    rows = _table1()[(_table1()[keys] == first[keys].to_numpy()).all(axis=1)]
-    if rows.empty or any(first[key] != value for key, value in _PAPERS_PROBLEM.items()):
+    name, split, source = ("depths", "public", _DEPTHS) if "depth" in cell.fixed else ("table1", "paper", _TABLE1)
+    keys += ["depth"] * ("depth" in cell.fixed)
+    rows = _figures(name)[(_figures(name)[keys] == first[keys].to_numpy()).all(axis=1)]
+    if rows.empty or first.split != split or any(first[key] != value for key, value in _UNCHANGED.items()):
         return None
-    return rows.test_acc.iloc[0], rows.depth.iloc[0]
+    return Published(rows.test_acc.iloc[0], rows.depth.iloc[0], source)
 
 
 def at_top_of_grid(cell: Cell) -> list[str]:

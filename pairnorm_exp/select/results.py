@@ -1,23 +1,26 @@
 """Run folders → one frame of trials, and its cells."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ..errors import ConfigError
+from ..plan.config import ReportConfig
 from ..plan.job import SPLIT_SEED, defines_task
 from ..plan.metrics import METRICS, criterion
-from ..plan.records import MEASURES, PARTS, SCORES
+from ..plan.records import CURVES, MEASURES, PARTS, SCORES, Diagnosis, Record
 from ..plan.trial import ENSEMBLE
 from ..store.manifest import Manifest, read_manifest
 from ..store.runfolder import Records
 from .cells import REPEATS, Cell, groups, select
-from .columns import STANDARD, chosen_columns, comparable, describe_jobs, extra_columns
+from .columns import COLUMN_OF, STANDARD, chosen_columns, comparable, decides_results, describe_jobs, extra_columns
 
 _ACCURACIES = [f"{part}_acc" for part in PARTS]
+_PROBLEM = ("impute", "missing_pattern", "dataset.largest_component")  # what a published figure also depends on
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,20 @@ class Results:
     over: list[str]  # the settings that validation chooses
     cells: list[Cell]
     damaged: int  # lines of the journals
+    report: ReportConfig
+    column: str = "missing_rate"  # the setting that the main table has a column for each value of
+
+    def arranged(self, report: ReportConfig) -> "Results":
+        """As this layout shows them. Validation does not choose the setting that has the columns."""
+        column = COLUMN_OF.get(key := report.columns or "missing_rate", key)
+        if column not in self.settings:
+            keys = {name: key for key, name in COLUMN_OF.items()}
+            varied = [keys.get(one, one) for one in self.settings if self.frame[one].map(comparable).nunique() > 1]
+            cause = "is averaged over" if key in REPEATS else "is not a swept key"
+            raise ConfigError(f"report.columns={key} {cause}. Use one of: {', '.join(varied or ['missing_rate'])}.")
+        over = [one for one in self.over if one != column]
+        cells = self.cells if over == self.over else select(self.frame, self.settings, over)
+        return replace(self, over=over, cells=cells, report=report, column=column)
 
     @property
     def settings(self) -> list[str]:
@@ -36,11 +53,11 @@ class Results:
 
     @property
     def title(self) -> str | None:
-        return self.manifests[0].report.title
+        return self.report.title
 
     @property
     def is_leaderboard(self) -> bool:
-        return self.manifests[0].report.layout == "leaderboard"
+        return self.report.layout == "leaderboard"
 
     @property
     def predicts(self) -> bool:
@@ -92,9 +109,51 @@ class Results:
     @property
     def trials(self) -> pd.DataFrame:
         """results.csv"""
-        repeats = [key for key in (SPLIT_SEED, "fold") if key not in self.extra and self.frame[key].nunique() > 1]
         results = ["seed", "status", "best_epoch", *_ACCURACIES]
-        return self.frame[[*STANDARD, *results, *self.extra, *repeats, *self.scores]].copy()
+        return self.frame[[*STANDARD, *results, *self._further_keys, *self.scores]].copy()
+
+    @property
+    def _further_keys(self) -> list[str]:
+        shown = [SPLIT_SEED] * (self.frame[SPLIT_SEED].nunique() > 1) + ["fold"] * bool(self.frame.fold.any())
+        return list(dict.fromkeys([*self.extra, *shown]))
+
+    @property
+    def is_diagnosed(self) -> bool:
+        return bool(self.frame.diagnosis.notna().any())
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """history.csv"""
+        return self._beside_keys(["epoch", *CURVES], lambda one, _: ([e, *v] for e, v in enumerate(one.history, 1)))
+
+    @property
+    def layers(self) -> pd.DataFrame:
+        """layers.csv"""
+        values = ["grad_norm", *MEASURES]
+
+        def rows(diagnosis: Diagnosis, best_epoch: int) -> Iterable[list[Any]]:
+            for one in diagnosis.layers:
+                yield [one.stage, best_epoch * (one.stage == "best"), one.layer, *map(one.values.get, values)]
+
+        return self._beside_keys(["stage", "epoch", "layer", *values], rows).astype(dict.fromkeys(values, float))
+
+    def _beside_keys(self, columns: list[str], rows: Callable[[Diagnosis, int], Iterable[list[Any]]]) -> pd.DataFrame:
+        diagnosed = self.frame[self.frame.diagnosis.notna()]
+        found = [
+            [trial, *row]
+            for trial, diagnosis, best in zip(diagnosed.index, diagnosed.diagnosis, diagnosed.best_epoch, strict=True)
+            for row in rows(diagnosis, best)
+        ]
+        table = pd.DataFrame(found, columns=["trial", *columns])
+        keys = self.frame.loc[table.pop("trial"), [*STANDARD, "seed", *self._further_keys]]
+        return keys.reset_index(drop=True).join(table)
+
+    def chosen_settings(self, cell: Cell) -> dict[str, Any]:
+        """All that decided the results of a cell's chosen model."""
+        first = cell.chosen.iloc[0]
+        settings = [job for manifest in self.manifests for job in manifest.jobs][first.job].settings
+        own = {"depth": first.depth, "norm.scale": first.scale}
+        return own | {key: value for key, value in sorted(settings.items()) if decides_results(key)}
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -119,10 +178,14 @@ def _settings(extra: list[str]) -> list[str]:
 def read_results(folders: Sequence[Path]) -> Results:
     manifests = [read_manifest(folder) for folder in folders]
     journals = [Records(folder, manifest.format) for folder, manifest in zip(folders, manifests, strict=True)]
+    return results_of(manifests, journals, sum(records.damaged for records in journals))
+
+
+def results_of(manifests: list[Manifest], journals: Sequence[Mapping[str, Record]], damaged: int = 0) -> Results:
     trials, jobs = _trials(manifests, journals), describe_jobs(manifests)
     for effort in range(3):  # trials with different keys never share a row; at worst, their folder tells them apart
         extra = extra_columns(manifests, jobs, thorough=effort > 0) + (["run"] if effort > 1 else [])
-        shared = [key for key in (*STANDARD, *extra, SPLIT_SEED, "impute", "missing_pattern") if key not in trials]
+        shared = [key for key in (*STANDARD, *extra, SPLIT_SEED, *_PROBLEM) if key not in trials]
         frame = trials.join(jobs[list(dict.fromkeys(shared))].infer_objects(), on="job")
         places = frame[_settings(extra) + REPEATS].map(comparable)
         if places.duplicated().equals(places.assign(key=frame.key).duplicated()):
@@ -132,10 +195,10 @@ def read_results(folders: Sequence[Path]) -> Results:
     frame = frame[~places.loc[order].duplicated().sort_index()].reset_index(drop=True)
     over = chosen_columns(manifests, _settings(extra))
     cells = select(frame, _settings(extra), over)
-    return Results(manifests, frame, extra, over, cells, sum(records.damaged for records in journals))
+    return Results(manifests, frame, extra, over, cells, damaged, manifests[0].report)
 
 
-def _trials(manifests: Sequence[Manifest], journals: Sequence[Records]) -> pd.DataFrame:
+def _trials(manifests: Sequence[Manifest], journals: Sequence[Mapping[str, Record]]) -> pd.DataFrame:
     rows: list[dict[str, Any]] = []
     jobs = [(job, records) for manifest, records in zip(manifests, journals, strict=True) for job in manifest.jobs]
     for number, (job, records) in enumerate(jobs):
@@ -144,6 +207,7 @@ def _trials(manifests: Sequence[Manifest], journals: Sequence[Records]) -> pd.Da
             record, guess = records.get(trial.key), dict(enumerate(job.data.guess)).get(trial.fold, {})
             row = shared | vars(trial) | {"status": record.status if record else "unfinished"}
             row |= record.result.columns() if record and record.result else {}
+            row["diagnosis"] = record.diagnosis if record else None
             # What cannot be guessed is undefined, though the first release stored a number for it.
             row |= {name: None for name, value in guess.items() if value is None}
             rows.append(row | {f"guess_{name}": guess.get(f"test_{name}") for name in METRICS})

@@ -16,6 +16,7 @@ def encode(record: Record, **more: Any) -> str:
     fields = {**more, "key": record.key, "status": record.status}
     if record.result and record.environment:
         fields |= {"result": record.result.columns(), "environment": asdict(record.environment)}
+        fields |= {"diagnosis": asdict(record.diagnosis)} if record.diagnosis else {}
     else:
         fields["error"] = record.error
     return json.dumps({**fields, "checksum": checksum(fields)})

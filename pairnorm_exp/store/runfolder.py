@@ -20,15 +20,23 @@ LOG, COPIES, MODEL, DESK = "pairnorm.log", "rerun", "model", ".handover-"
 _WRITTEN = (
     *("results.csv", "summary.csv", "by_distance.csv", "leaderboard.csv", "predictions.csv", "table.md", "table.tex"),
     *("report.html", "multirun.yaml", "optimization_results.yaml", "figures/pairnorm-*", "trials/journal-*.jsonl", LOG),
-    *("assessment.json", "predictions.parquet"),
+    *("assessment.json", "predictions.parquet", "history.csv", "layers.csv", "comparisons.csv"),
 )
+
+
+def is_ours(path: Path) -> bool:
+    """Whether a file with one of our names exists, and is not a plug-in's that happens to share a common one."""
+    if path.name not in ("history.csv", "layers.csv", "comparisons.csv") or not path.is_file():
+        return path.is_file()
+    with path.open("rb") as file:
+        return file.read(14) == b"dataset,split,"
 
 
 def begin(folder: Path, multirun: bool) -> None:
     """Removes what an earlier sweep wrote here, and nothing else: the user's and plug-ins' files stay."""
     with writing_to(folder):
         if (folder / "run.json").exists():
-            stale = [path for pattern in _WRITTEN for path in folder.glob(pattern)]
+            stale = [path for pattern in _WRITTEN for path in folder.glob(pattern) if is_ours(path)]
             with suppress(DataError):
                 copies = {folder / name for name in read_manifest(folder).copies}
                 stale += copies.intersection(folder.glob(f"{COPIES}/**/*"))
@@ -95,4 +103,4 @@ class Records(dict[str, Record]):
 
 
 def _size(record: Record) -> int:
-    return len(record.result.scores) if record.result else 0
+    return len(record.result.scores) + bool(record.diagnosis) if record.result else 0

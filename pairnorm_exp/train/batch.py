@@ -3,18 +3,19 @@
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..data import Graph
 from ..kernels import lanes
 from ..kernels.simd import array, has_kernel
 from ..plan.trial import Trial
 from .heads import LaneHeads, TorchHeads
 from .interface import Shape
-from .metrics import validation_score
+from .metrics import curve_point, validation_score
 from .propagation import LinearPropagation, Propagation
 
 
@@ -26,6 +27,10 @@ def epochs_per_chunk(shape: Shape) -> int:
     return int(min(32, max(1, 1 / per_epoch)))
 
 
+def in_lanes(graph: Graph, trial: Trial) -> bool:
+    return has_kernel(graph.edge_weight) and not trial.train.label_smoothing
+
+
 @dataclass
 class Head:
     weights: Tensor  # (features + 1, classes), the bias last
@@ -34,6 +39,7 @@ class Head:
     running: bool = True
     broken: bool = False
     overflowed: bool = False
+    history: list[list[float]] = field(default_factory=list)
 
 
 class Batch:
@@ -51,11 +57,11 @@ class Batch:
         self.factors = [propagation.factor(trial.depth, trial.scale) for trial in trials]
         self.seconds = 0.0
 
-    def fit(self, start: Tensor, p: float, chunk: int, stop: threading.Event) -> list[Head]:
+    def fit(self, start: Tensor, p: float, chunk: int, stop: threading.Event, curves: bool = False) -> list[Head]:
         began, first, graph = time.perf_counter(), self.trials[0], self.graph
         torch.set_flush_denormal(True)  # it holds per thread; weight decay drives unused weights there
         rows = [self.train_rows[trial.depth] * factor for trial, factor in zip(self.trials, self.factors, strict=True)]
-        stepper = (LaneHeads if has_kernel(start) else TorchHeads)(
+        stepper = (LaneHeads if in_lanes(graph, first) else TorchHeads)(
             rows, graph.y[graph.train], start, p, first.train, first.inputs.seed
         )
         del rows, self.train_rows
@@ -68,9 +74,11 @@ class Batch:
             scores = validation_score(first.select_by, logits, graph.y[graph.val])
             by_lane = scores.where((losses + logits.sum((2, 3))).isfinite(), torch.nan).T.tolist()
             overflowed = stepper.overflowed().tolist()
+            points = curve_point(losses, logits, graph.y[graph.val]) if curves else None
             for lane, head in enumerate(heads):
                 head.overflowed |= head.running and overflowed[lane]
-                _follow(head, by_lane[lane], done, first.train.patience)
+                lived = _follow(head, by_lane[lane], done, first.train.patience)
+                head.history += [] if points is None else points[:lived, lane].tolist()
                 if head.best_epoch > done:
                     head.weights = weights[head.best_epoch - done - 1, lane].clone(
                         memory_format=torch.contiguous_format
@@ -112,11 +120,13 @@ class Batch:
         return out
 
 
-def _follow(head: Head, scores: list[float], done: int, patience: int | None) -> None:
+def _follow(head: Head, scores: list[float], done: int, patience: int | None) -> int:
+    """Returns how many of these epochs the head ran."""
     for epoch, score in enumerate(scores, done + 1):
         if not head.running:
-            return
+            return epoch - done - 1
         if score > head.best_score:
             head.best_score, head.best_epoch = score, epoch
         head.broken = bool(np.isnan(score))
         head.running = not head.broken and (patience is None or epoch - head.best_epoch < patience)
+    return len(scores)

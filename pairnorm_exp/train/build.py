@@ -1,17 +1,25 @@
 """Trial → its model."""
 
+import json
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from ..data import Graph
+from ..errors import ConfigError
 from ..kernels.randomness import drawing, own, private
+from ..nn.foreign import NormSlot, fill_slots
+from ..nn.wiring import Wiring
 from ..plan import targets
-from ..plan.trial import Trial, uses
+from ..plan.config import Component
+from ..plan.trial import Trial, is_geometric, uses
 
 
 @contextmanager
@@ -46,25 +54,45 @@ def _norm_arguments(trial: Trial, width: int) -> tuple[list[int], dict[str, Any]
     return [width] * wants_width, {} if trial.scale is None else {"scale": trial.scale}
 
 
-def build_norm(trial: Trial, width: int) -> nn.Module:
+def build_norm(trial: Trial, width: int, wiring: Wiring | None = None) -> nn.Module:
     args, kwargs = _norm_arguments(trial, width)
-    return targets.call(trial.norm, *args, **kwargs)
+    return (wiring or Wiring(None)).norm(targets.call(trial.norm, *args, **kwargs))
 
 
-def _model_arguments(trial: Trial) -> dict[str, Any]:
-    norm = {"norm": lambda width: build_norm(trial, width)} if uses(trial.model, "norm") else {}
-    return {"depth": trial.depth, **norm}
+def _model_call(
+    trial: Trial, features: int, classes: int, wiring: Wiring
+) -> tuple[Component, list[int], dict[str, Any]]:
+    model, options = trial.model, trial.model.options
+    if is_geometric(model):
+        depth = "num_layers" if "num_layers" in targets.parameters(model) else "depth"
+        if given := [name for name in ("in_channels", "out_channels", depth) if name in options]:
+            raise ConfigError(f"model.{given[0]} follows from the data and from depth. Leave it out.")
+        kwargs: dict[str, Any] = {"in_channels": features, "out_channels": classes, depth: trial.depth}
+        return model, [], kwargs | ({"norm": NormSlot()} if uses(model, "norm") else {})
+    kwargs = {"depth": trial.depth}
+    if uses(model, "norm"):
+        kwargs["norm"] = partial(build_norm, trial, wiring=wiring)
+    if model.built_in and "conv" in options:
+        kwargs["conv"] = targets.deferred(options.pop("conv"))
+    return replace(model, arguments=json.dumps(options)), [features, classes], kwargs
 
 
-def build_model(trial: Trial, features: int, classes: int) -> nn.Module:
+def build_model(trial: Trial, features: int, classes: int, graph: Graph | None = None) -> nn.Module:
+    """graph: for the norms of a method that trains itself, and so is never called with one."""
+    wiring = Wiring(graph)
     with drawing():
-        return targets.call(trial.model, features, classes, **_model_arguments(trial))
+        component, args, kwargs = _model_call(trial, features, classes, wiring)
+        model = targets.call(component, *args, **kwargs)
+        if geometric := is_geometric(component):
+            fill_slots(model, lambda: build_norm(trial, component.options["hidden_channels"], wiring))
+    return wiring.model(model, geometric)
 
 
 def check_arguments(trial: Trial) -> None:
     """Refuses options that the configured classes and functions do not take."""
     args, kwargs = _norm_arguments(trial, 1)
     targets.check_call("norm", trial.norm, *args, **kwargs)
-    targets.check_call("model", trial.model, 1, 1, **_model_arguments(trial))
+    model, args, kwargs = _model_call(trial, 1, 1, Wiring(None))
+    targets.check_call("model", model, *args, **kwargs)
     targets.check_call("impute", trial.inputs.impute, None, None)
     targets.check_call("missing_pattern", trial.inputs.missing_pattern, None, None, None)

@@ -12,8 +12,9 @@ from ..errors import ConfigError, TooLarge
 from ..kernels.sparse import Sparse
 from ..nn.norms import declared
 from ..plan.config import Config
+from ..plan.targets import named_in
 from ..plan.trial import NO_IMPUTATION, Trial
-from . import costs, propagated, trainer_for
+from . import costs, procedure, propagated, trainer_for
 from .build import build_model, check_arguments, seeded
 from .interface import Cost, Shape, Trainer
 from .machine import free_gpu_memory, resolve_device
@@ -68,10 +69,15 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], here: bool =
     # The smallest depths show whatever is wrong with the options, without building a large model.
     *_, sample = (_sample(replace(first, depth=d), shape) for d in sorted({min(t.depth, 2) for t in trials}))
     trainer, on_gpu = trainer_for(sample), here and resolve_device(config.device).type == "cuda"
+    if trainer is procedure and first.train.label_smoothing:
+        raise ConfigError(f"model={first.model.name} trains itself, without label smoothing. Leave that key out.")
     own = {trial.key: _measured(trainer.cost(shape, trial, sample), shape, config.measure) for trial in trials}
+    if config.diagnose and trainer is not procedure:
+        own = {trial.key: _diagnosed(own[trial.key], shape, trial, trainer is propagated) for trial in trials}
 
     held = isinstance(dataset.features, Sparse)
-    dense = spreads or on_gpu or not held or not (declared(sample, "sparse_input") or trainer is propagated)
+    reads_sparse = declared(sample, "sparse_input") and not getattr(sample, "needs_tensors", False)
+    dense = spreads or on_gpu or not held or not (reads_sparse or (trainer is propagated and not config.diagnose))
     masks = lacks and (dataset.has_gaps or fills or first.inputs.missing_pattern.name == "entries")
     resident = _LIBRARIES + (20 * dataset.nonzeros if held else 4 * cells) + 20 * entries + 100 * nodes
     graph = (4 * dense + masks) * cells + 90 * entries + 100 * nonzeros * (nonzeros < cells)
@@ -110,6 +116,20 @@ def _measured(cost: Cost, shape: Shape, measure: bool) -> Cost:
     )
 
 
+def _diagnosed(cost: Cost, shape: Shape, trial: Trial, fixed: bool) -> Cost:
+    """fixed: whether the layers' outputs depend on no weights, so that the trials of a scale share their measures."""
+    each = costs.measures(shape, cost.width or shape.classes)
+    if fixed:
+        seconds, shared = cost.core_seconds + 3 * cost.shared, cost.shared + trial.depth * each.core_seconds
+        return cost._replace(core_seconds=seconds, shared=shared, memory=cost.memory + 20 * shape.cells + each.memory)
+    by_autograd = costs.layered(shape, trial, nn.Module()).memory + 8 * trial.depth * shape.nodes * cost.width
+    return cost._replace(
+        core_seconds=cost.core_seconds + 2 * trial.depth * each.core_seconds,
+        memory=max(cost.memory, by_autograd) + each.memory,
+        gpu_memory=cost.gpu_memory and cost.gpu_memory + each.memory,
+    )
+
+
 def _all_stock(trial: Trial) -> bool:
     """Other code may use the global random generators, or other state."""
     return all(
@@ -125,6 +145,8 @@ def _sample(trial: Trial, shape: Shape) -> nn.Module:
     except ConfigError:
         raise
     except Exception as error:
-        if trial.model.built_in and trial.norm.built_in:
+        names = [trial.model.target, *named_in(trial.model.options)]
+        stock = all(name.startswith(("pairnorm_exp.", "torch_geometric.")) for name in names)
+        if stock and trial.norm.built_in and (trial.model.built_in or isinstance(error, TypeError | ValueError)):
             raise ConfigError(f"model={trial.model.name} cannot be built with these options: {error}") from error
         return nn.Module()  # a plug-in's exception belongs to its trials, which will report it

@@ -31,6 +31,7 @@ class TorchHeads:
         self, rows: Sequence[Tensor], labels: Tensor, start: Tensor, p: float, settings: Training, seed: int
     ) -> None:
         self.x, self.labels, self.p = torch.stack(list(rows)) / (1 - p), labels, p
+        self.smoothing = settings.label_smoothing
         self.keys = iter(mask_keys(seed, settings.epochs).tolist())
         self.weights = start.repeat(len(rows), 1, 1).requires_grad_()
         self.optimizer = torch.optim.Adam([self.weights], lr=settings.lr, weight_decay=settings.weight_decay)
@@ -39,7 +40,10 @@ class TorchHeads:
         history, losses = [], []
         for _ in range(epochs):
             kept = self.x * masks.keep_mask(next(self.keys), self.x.shape[1:], self.p, self.x.device)
-            loss = metrics.loss(kept @ self.weights[:, :-1] + self.weights[:, -1:], self.labels)
+            logits = kept @ self.weights[:, :-1] + self.weights[:, -1:]
+            loss = metrics.loss(logits, self.labels)
+            if self.smoothing:
+                loss = (1 - self.smoothing) * loss - self.smoothing * logits.log_softmax(-1).mean((1, 2))
             self.optimizer.zero_grad()
             loss.sum().backward()
             self.optimizer.step()

@@ -23,6 +23,7 @@ class Resources:
     memory: float  # bytes
     keep_representation: bool = False
     keep_state: bool = False
+    diagnose: bool = False
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Fit:
     representation: Tensor | None = None
     seconds: float = 0.0
     state: State | None = None  # what `Trainer.predict` needs; None if the model cannot score another graph
+    history: Sequence[Sequence[float]] = ()  # `CURVES` for each epoch, if a diagnosis was asked for
 
 
 class Shape(NamedTuple):

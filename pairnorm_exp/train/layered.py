@@ -20,19 +20,20 @@ from ..plan.trial import Trial
 from . import costs, stacked
 from .build import build_model, seeded
 from .interface import Fit, NotFinite, Outcomes, Resources, State
-from .metrics import validation_score
+from .metrics import curve_point, validation_score
 
 _GPU_CHECK_EVERY = 50  # epochs between two looks at the device's flags
 
 
 def train(graph: Graph, trials: Sequence[Trial], resources: Resources) -> Outcomes:
     def fit(model: Any, trial: Trial) -> Fit:
-        if not (has_kernel(graph.edge_weight) and stacked.takes(model)):
+        if not (has_kernel(graph.edge_weight) and stacked.takes(model, trial.train)):
             return fit_module(model, graph, trial.train, trial.select_by, resources)
-        best_epoch = stacked.fit(model, graph, trial.train, trial.select_by)
+        history: list[list[float]] = []
+        best_epoch = stacked.fit(model, graph, trial.train, trial.select_by, history if resources.diagnose else None)
         with torch.no_grad():
             now = _evaluator(model, graph, resources)()
-        return Fit(now["logits"], best_epoch, now.get("representation"), state=model.state_dict())
+        return Fit(now["logits"], best_epoch, now.get("representation"), state=model.state_dict(), history=history)
 
     return one_by_one(graph, trials, fit)
 
@@ -43,7 +44,9 @@ def one_by_one(graph: Graph, trials: Sequence[Trial], fit: Callable[[Any, Trial]
         outcome: Fit | Exception
         try:
             with seeded(trial.inputs.seed):
-                outcome = fit(build_model(trial, graph.num_features, graph.num_classes).to(graph.device), trial)
+                model = build_model(trial, graph.num_features, graph.num_classes, graph)
+                outcome = fit(model.to(graph.device), trial)
+                del model
             outcome.seconds = time.perf_counter() - start
         except Exception as error:  # one trial's failure must not cost the others
             outcome = error
@@ -55,11 +58,12 @@ def fit_module(model: nn.Module, graph: Graph, settings: Training, select_by: st
     groups: Any = getattr(model, "parameter_groups", model.parameters)()
     optimizer = torch.optim.Adam(groups, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
     train_labels, val_labels = graph.y[graph.train], graph.y[graph.val]
-    x, device, evaluate = _input(model, graph), graph.device, _evaluator(model, graph, resources)
+    x, device, evaluate = model_input(model, graph), graph.device, _evaluator(model, graph, resources)
 
     # The bookkeeping stays on the device, so that a GPU is never waited for between epochs.
     best: dict[str, Tensor] = {}
     state: State | None = None
+    points: list[Tensor] = []
     best_score = torch.tensor(-torch.inf, dtype=torch.float64, device=device)
     best_epoch = torch.tensor(0, device=device)
     running, broken = torch.tensor(True, device=device), torch.tensor(False, device=device)
@@ -67,7 +71,7 @@ def fit_module(model: nn.Module, graph: Graph, settings: Training, select_by: st
         cores.check()
         model.train()
         optimizer.zero_grad()
-        loss = F.cross_entropy(model(x, graph)[graph.train], train_labels)
+        loss = F.cross_entropy(model(x, graph)[graph.train], train_labels, label_smoothing=settings.label_smoothing)
         loss.backward()
         optimizer.step()
         with torch.no_grad():
@@ -75,6 +79,7 @@ def fit_module(model: nn.Module, graph: Graph, settings: Training, select_by: st
             val_logits = now["logits"][graph.val]
             broken |= running & ~(loss + val_logits.sum()).isfinite()
             score = validation_score(select_by, val_logits, val_labels)
+            points += [curve_point(loss, val_logits, val_labels)] if resources.diagnose else []
             better = running & (score > best_score)
             best = {name: new.where(better, best.get(name, new)) for name, new in now.items()}
             if resources.keep_state and better:
@@ -90,10 +95,11 @@ def fit_module(model: nn.Module, graph: Graph, settings: Training, select_by: st
         raise Overflow
     if state and not all(isinstance(one, Tensor) for one in state.values()):
         state = None  # it would take a pickle
-    return Fit(best["logits"], int(best_epoch), best.get("representation"), state=state)
+    history = [point.tolist() for point in points[: int(best_epoch) + (settings.patience or settings.epochs)]]
+    return Fit(best["logits"], int(best_epoch), best.get("representation"), state=state, history=history)
 
 
-def _input(model: nn.Module, graph: Graph) -> Matrix:
+def model_input(model: nn.Module, graph: Graph) -> Matrix:
     return graph.features if declared(model, "sparse_input") else graph.x
 
 
@@ -103,7 +109,7 @@ def _evaluator(model: nn.Module, graph: Graph, resources: Resources) -> Callable
         head.register_forward_pre_hook(lambda _, args: head_input.update(value=args[0]))
 
     def evaluate() -> dict[str, Tensor]:
-        now = {"logits": model.eval()(_input(model, graph), graph)}
+        now = {"logits": model.eval()(model_input(model, graph), graph)}
         if resources.keep_representation:
             seen = head_input.get("value", now["logits"])
             now["representation"] = seen if isinstance(seen, Tensor) else graph.x
@@ -114,7 +120,7 @@ def _evaluator(model: nn.Module, graph: Graph, resources: Resources) -> Callable
 
 def predict(model: nn.Module, state: State, graph: Graph) -> Tensor:
     model.load_state_dict(state)
-    return model.eval()(_input(model, graph), graph)
+    return model.eval()(model_input(model, graph), graph)
 
 
 cost = costs.layered

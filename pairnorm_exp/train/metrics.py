@@ -48,6 +48,11 @@ def compute(metric: Metric, logits: Tensor, labels: Tensor) -> Tensor:
     return _function(metric.function)(logits, labels)
 
 
+def curve_point(train_loss: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
+    """(..., 3): the values of `CURVES`, from the validation nodes' logits."""
+    return torch.stack([train_loss.detach().double(), loss(logits, labels), accuracy(logits, labels)], -1)
+
+
 def validation_score(select_by: str, logits: Tensor, labels: Tensor) -> Tensor:
     """Higher is better."""
     metric = criterion(select_by)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ..data import Graph
 from ..kernels import NO_NORM, attention, masks, pointwise
+from ..kernels import layer as whole_layer
 from ..kernels.descent import cross_entropy
 from ..kernels.pointwise import ALL_ROWS, NO_ROWS
 from ..kernels.simd import array, padded, span, zeros
@@ -69,6 +70,7 @@ class Passes:
         nodes, self.layers, skip = graph.num_nodes, list[Layer](), NO_ROWS
         widths = [shape[-1] for shape in shapes[::2]]
         self.spare = {width: (zeros(nodes, width), zeros(nodes, width)) for width in set(widths)}
+        self.width, self.small = span(widths[0]), 4 * nodes * widths[0] <= whole_layer.MOST_BYTES
         self.carried = zeros(nodes, widths[0]) if model.residual else NO_ROWS
         for i, width in enumerate(widths):
             u = zeros(nodes, width) if self.attends else self.spare[width][0]
@@ -118,6 +120,11 @@ class Passes:
                 last = self.layers[i - 1]
                 last.recipe = self.recipes[training]._replace(key=next(keys))
                 sums = last.skip, last.total, wanted
+                if self.small and i + 1 < depth:
+                    by, own = self._attention(layer, edges, next(edge_keys), for_edges), (layer.weight, layer.other)
+                    x = memory[i - 1][1]
+                    last.centred = whole_layer.forward(self.width, x, last.recipe, sums, own, edges.csr, by, (u, z))
+                    continue
                 last.centred = pointwise.forward(memory[i - 1][1], last.recipe, layer.weight, u, *sums)
             if self.attends:
                 attention.forward(edges, u, layer.other, next(edge_keys), for_edges, layer.weights, z)
@@ -132,16 +139,22 @@ class Passes:
         self.carried.fill(0)
         for i in reversed(range(len(self.layers))):
             layer, edges = self.layers[i], reach[i].edges
-            for_u = self.spare[layer.z.shape[1]][0]
+            for_u, last = self.spare[layer.z.shape[1]][0], self.layers[i - 1]
+            carried = self.carried if len(last.total) else NO_ROWS
+            if not self.attends and (layer is self.layers[-1] or not self.centres):  # centring removes a bias
+                layer.for_other[:] = pointwise.column_sums(span(for_z.shape[1]), for_z)
+            if self.small and 0 < i < len(self.layers) - 1:
+                own = layer.weight, layer.other, layer.for_weight, layer.for_other, layer.u
+                links = (edges if self.attends else edges.transposed).csr, self._attention(layer, edges, 0, 0.0)
+                sums = last.skip, carried
+                whole_layer.backward(self.width, last.centred, last.recipe, sums, own, *links, (for_u, for_z))
+                continue
             if self.attends:
                 layer.for_other[:] = attention.backward(edges, layer.u, layer.other, layer.weights, for_z, for_u)
             else:
-                if layer is self.layers[-1] or not self.centres:  # centring removes a bias
-                    layer.for_other[:] = pointwise.column_sums(span(for_z.shape[1]), for_z)
                 edges.transposed.product_into(for_u, for_z)
             if i:
-                last = self.layers[i - 1]
-                for_z, carried = self.spare[last.z.shape[1]][1], self.carried if len(last.total) else NO_ROWS
+                for_z = self.spare[last.z.shape[1]][1]
                 pointwise.backward(
                     last.centred, last.recipe, layer.weight, for_u, for_z, layer.for_weight, last.skip, carried
                 )
@@ -150,6 +163,12 @@ class Passes:
         else:
             self.graph.sparse_x.thinned_into(self.layers[0].for_weight, for_u, self.dropped, transposed=True)
         return loss
+
+    def _attention(self, layer: Layer, edges: Sparse, key: int, p: float) -> whole_layer.Attention | None:
+        if not self.attends:
+            return None
+        dropout = edges.numbers, key, masks.threshold(p), 1 / (1 - p)
+        return whole_layer.Attention(edges.row_numbers, dropout, layer.weights)
 
     def _enter(self, key: int, p: float, u: np.ndarray) -> None:
         """`dropped` keeps the features after dropout: the whole matrix, or a sparse one's values."""

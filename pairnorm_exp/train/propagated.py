@@ -18,9 +18,10 @@ from ..errors import Overflow
 from ..kernels import cores
 from ..kernels.simd import LANES, has_kernel
 from ..nn.norms import declared
+from ..nn.wiring import Wiring
 from ..plan.trial import Trial
 from . import costs, layered
-from .batch import Batch, Head, epochs_per_chunk
+from .batch import Batch, Head, epochs_per_chunk, in_lanes
 from .build import build_model, build_norm, seeded
 from .interface import Cost, Fit, NotFinite, Outcomes, Resources, Shape
 from .propagation import propagation_for
@@ -49,7 +50,7 @@ def train(graph: Graph, trials: Sequence[Trial], resources: Resources) -> Outcom
         try:
             began = time.perf_counter()
             for batch in _batches(graph, trials, shape, linear, size):
-                future = pool.submit(batch.fit, start, model.dropout, epochs_per_chunk(shape), stop)
+                future = pool.submit(batch.fit, start, model.dropout, epochs_per_chunk(shape), stop, resources.diagnose)
                 pending.append((batch, time.perf_counter() - began, future))
                 while len(pending) >= workers or (pending and pending[0][2].done()):
                     yield from _finish(*pending.popleft(), resources)
@@ -67,12 +68,12 @@ def _batches(graph: Graph, trials: Sequence[Trial], shape: Shape, linear: bool, 
 
     def project_first(trial: Trial) -> bool:
         """Decided from the trial alone, so that its rounding is the same in every batch."""
-        possible = linear and has_kernel(graph.edge_weight) and graph.sparse_x is not None
+        possible = linear and in_lanes(graph, trial) and graph.sparse_x is not None
         return possible and _projected_work(shape, trial.depth) < shape.val * shape.features
 
     for _, group in groupby(sorted(trials, key=lambda trial: (walk(trial), trial.depth)), walk):
         sharing = list(group)
-        propagation = propagation_for(graph, build_norm(sharing[0], shape.features))
+        propagation = propagation_for(graph, build_norm(sharing[0], shape.features, Wiring(graph)))
         for projected, alike in groupby(sharing, project_first):
             members = list(alike)
             for first in range(0, len(members), size):
@@ -94,7 +95,7 @@ def _finish(batch: Batch, preparation: float, future: Future[list[Head]], resour
         logits = batch.propagation.projected(trial.depth, head.weights[:-1]) * factor + head.weights[-1]
         features = batch.propagation.again(trial.depth) * factor if resources.keep_representation else None
         state = {"head.weight": head.weights[:-1].T, "head.bias": head.weights[-1]}
-        yield trial, Fit(logits, head.best_epoch, features, seconds, state)
+        yield trial, Fit(logits, head.best_epoch, features, seconds, state, head.history)
 
 
 predict = layered.predict  # the module itself, with the head's weights

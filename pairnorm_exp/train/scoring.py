@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ..data import Graph
 from ..data.dataset import Split
 from ..data.prepare import Problem
 from ..plan.metrics import METRICS
@@ -13,23 +14,25 @@ from .metrics import compute
 
 
 def score(fit: Fit, problem: Problem, measure: bool) -> Result:
-    logits, graph = fit.logits.cpu(), problem.graph
+    logits = fit.logits.cpu()
     result = score_logits(logits, problem.labels, problem.split, problem.hops)
-    scores = result.scores
-    if measure:
-        h = logits if fit.representation is None else fit.representation
-        rows, columns = smoothness.row_diff(h), smoothness.col_diff(h)
-        edges, weights = graph.edge_index.to(h.device), graph.edge_weight.to(h.device)
-        scores |= {
-            "row_diff": float(rows),
-            "col_diff": float(columns),
-            "tpsd": smoothness.tpsd(h),
-            "dirichlet_energy": smoothness.dirichlet_energy(h, edges, graph.normalization, weights),
-            "mean_average_distance": smoothness.mean_average_distance(h),
-            "row_diff_se": rows.standard_error,
-            "col_diff_se": columns.standard_error,
-        }
-    return Result(fit.best_epoch, fit.seconds, result.by_distance, scores)
+    more = measures(logits if fit.representation is None else fit.representation, problem.graph) if measure else {}
+    return Result(fit.best_epoch, fit.seconds, result.by_distance, result.scores | more)
+
+
+def measures(h: Tensor, graph: Graph) -> Scores:
+    rows, columns = smoothness.row_diff(h), smoothness.col_diff(h)
+    edges, weights = graph.edge_index.to(h.device), graph.edge_weight.to(h.device)
+    return {
+        "row_diff": float(rows),
+        "col_diff": float(columns),
+        "tpsd": smoothness.tpsd(h),
+        "dirichlet_energy": smoothness.dirichlet_energy(h, edges, graph.normalization, weights),
+        "mean_average_distance": smoothness.mean_average_distance(h),
+        "row_diff_se": rows.standard_error,
+        "col_diff_se": columns.standard_error,
+        "effective_rank": smoothness.effective_rank(h),
+    }
 
 
 def score_logits(logits: Tensor, labels: Tensor, split: Split, hops: Tensor) -> Result:

@@ -77,6 +77,21 @@ def dirichlet_energy(h: Tensor, edge_index: Tensor, adjacency: str = "row", edge
     return energy / (2 * size) if size else 0.0
 
 
+def effective_rank(h: Tensor) -> float:
+    """exp(−Σ p_k log p_k) with p_k = σ_k / Σσ over the singular values (Roy and Vetterli, 2007).
+
+    From 1, when all rows are multiples of one, to the rank. It is 0 for zeros, and does not change with h's scale.
+    """
+    h = _matrix(h)
+    h = h if len(h) >= h.shape[1] else h.T
+    gram = h.new_zeros(h.shape[1], h.shape[1], dtype=torch.float64)
+    for block in _blocks(h):
+        gram.addmm_(block.T, block)
+    squares = torch.linalg.eigvalsh(gram)
+    values = squares[squares > 1e-13 * squares[-1]].sqrt()  # the others are rounding
+    return float(torch.special.entr(values / values.sum()).sum().exp()) if len(values) else 0.0
+
+
 def is_exact(count: int, length: int) -> bool:
     return count**2 * length <= EXACT_LIMIT or count**2 <= SAMPLED_PAIRS
 

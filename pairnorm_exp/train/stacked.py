@@ -1,6 +1,7 @@
 """Trains the paper's GCN and GAT on a CPU without autograd. Equals `layered.fit_module`, which serves all else."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,14 +17,16 @@ from ..nn.norms import declared
 from ..plan.config import Training
 from ..plan.numerics import untouched
 from .interface import NotFinite
-from .metrics import validation_score
+from .metrics import curve_point, validation_score
 from .passes import Passes
 
 _STANDS_IN_FOR = "nn/models.py", "nn/layers.py", "nn/functional.py", "train/layered.py"
 
 
-def takes(model: nn.Module) -> bool:
+def takes(model: nn.Module, settings: Training) -> bool:
     if not (isinstance(model, Stack) and declared(model, "by_kernels") and untouched(*_STANDS_IN_FOR)):
+        return False
+    if model.needs_tensors or model.initial_residual or settings.label_smoothing:
         return False
     widths = [layer.get_parameter("weight").shape[1] for layer in (*model.layers[:1], model.head)]
     plain = model.jump is None and not model.drop_edge and getattr(model, "heads", 1) == 1
@@ -31,8 +34,8 @@ def takes(model: nn.Module) -> bool:
     return plain and fused and fuses_product(*widths[:-1], padded(widths[-1]))
 
 
-def fit(model: Stack, graph: Graph, settings: Training, select_by: str) -> int:
-    """Leaves the model at its first best epoch, and returns that."""
+def fit(model: Stack, graph: Graph, settings: Training, select_by: str, history: list[Any] | None = None) -> int:
+    """Leaves the model at its first best epoch, and returns that. history: gets each epoch's `curve_point`."""
     passes = Passes(model, graph)
     (train, for_train), (val, for_val) = ((nodes.numpy(), passes.reach(nodes)) for nodes in (graph.train, graph.val))
     labels, val_labels, classes = graph.y.numpy()[train], graph.y[graph.val], graph.num_classes
@@ -45,6 +48,8 @@ def fit(model: Stack, graph: Graph, settings: Training, select_by: str) -> int:
         logits = passes.forward(for_val, False)[val, :classes]
         if not math.isfinite(loss + logits.sum(dtype=float)):
             raise NotFinite
+        if history is not None:
+            history.append(curve_point(torch.tensor(loss), torch.from_numpy(logits), val_labels).tolist())
         if (score := float(validation_score(select_by, torch.from_numpy(logits), val_labels))) > best_score:
             best_score, best_epoch, best[:] = score, epoch, passes.flat
         if epoch - best_epoch == settings.patience:

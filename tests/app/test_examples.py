@@ -35,10 +35,11 @@ def test_the_cold_start_walk_through():
 
 
 def test_the_plug_in_page():
-    text = run_page("plug-ins.md")
+    text = run_page("plug-ins.md", "train.epochs=40", "train.lr=0.02")
     assert re.search(r"```python\n(.*?)```", text, re.DOTALL)[1] in (ROOT / "examples/plug_in/mine.py").read_text()
     trials = pd.concat(map(pd.read_csv, Path().rglob("results.csv")))
-    assert {"RowRMS", "SmoothedLinear"} <= {*trials.norm, *trials.model} and trials.val_acc.min() > 0.4
+    assert {"RowRMS", "SmoothedLinear", "GATv2Conv", "GIN"} <= {*trials.norm, *trials.model}
+    assert trials.val_acc.min() > 0.4
 
 
 @pytest.mark.parametrize("model", ["sgc", "gcn"])

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from support import planned
 from torch.testing import assert_close
 
-from pairnorm_exp.kernels import cores
+from pairnorm_exp.kernels import cores, layer
 from pairnorm_exp.train import layered, stacked
 from pairnorm_exp.train.build import build_model
 from pairnorm_exp.train.interface import Resources
@@ -33,8 +33,8 @@ def graph_and_model(overrides):
 
 @pytest.mark.parametrize("overrides", CASES)
 def test_the_passes_give_the_logits_and_gradients_of_the_module_in_float64(overrides):
-    graph, model, _ = graph_and_model(overrides)
-    assert stacked.takes(model)
+    graph, model, trial = graph_and_model(overrides)
+    assert stacked.takes(model, trial.train)
     passes, plain, train = Passes(model, graph), copy.deepcopy(model).double(), graph.train
     reach = passes.reach(train)
     torch.manual_seed(1)
@@ -65,15 +65,20 @@ def test_a_shallow_model_skips_most_rows():
 @pytest.mark.parametrize("overrides", ["model=gcn", "model=gat"])
 def test_any_number_of_cores_gives_the_very_same_numbers(overrides, monkeypatch):
     monkeypatch.setattr(cores, "_WORTH_A_CORE", cores.BLOCK)
-    graph, _, trial = graph_and_model(f"{overrides} depth=3 norm=pairnorm train.epochs=3 dataset.num_nodes=1700")
+    graph, _, trial = graph_and_model(
+        f"{overrides} depth=4 model.residual=1 norm=pairnorm train.epochs=3 dataset.num_nodes=1700"
+    )
     found = []
-    for count in (1, 3):
+    for count, fused_bytes in ((1, 0), (3, 0), (1, 2**21)):
+        monkeypatch.setattr(layer, "MOST_BYTES", fused_bytes)
         with cores.using(count):
             [(_, fit)] = layered.train(graph, [trial], Resources(count, 2**30))
         found.append(fit.logits)
-    assert torch.equal(*found)
+    assert torch.equal(*found[:2])
+    assert_close(found[2], found[0])
 
 
 @pytest.mark.parametrize("option", ["model.heads=2", "model.drop_edge=0.1", "model.hidden=20", "norm=batchnorm"])
 def test_other_stacks_are_left_to_autograd(option):
-    assert not stacked.takes(graph_and_model(f"model=gat depth=3 {option}")[1])
+    _, model, trial = graph_and_model(f"model=gat depth=3 {option}")
+    assert not stacked.takes(model, trial.train)

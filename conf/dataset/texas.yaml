@@ -1,0 +1,9 @@
+# @package _global_
+# From Platonov et al., 2023, with their ten splits.
+dataset:
+  _target_: pairnorm_exp.data.public.heterophilous
+  name: texas
+  url: https://raw.githubusercontent.com/yandex-research/heterophilous-graphs/a431395582e929d88271309716bea4fe24ce6318/data
+  split: public
+  fractions: [0.5, 0.25]
+  feature_norm: none

@@ -1,0 +1,16 @@
+# @package _global_
+# pairnorm experiment=depths
+# Methods by depth on the public split, each with its own settings.
+defaults:
+  - override /dataset: cora
+dataset:
+  split: public
+depth: [2, 16, 32]
+seed: [0, 1, 2]
+report:
+  title: Methods by depth
+  columns: depth
+hydra:
+  sweeper:
+    params:
+      method: sgc, sgc_pairnorm, sgc_dgn, gcn, gcn_pairnorm, gcn_pairnorm_si, gcn_jk, gcnii, appnp

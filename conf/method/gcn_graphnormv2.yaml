@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /model: gcn
+  - override /norm: graphnormv2
+depth: [2, 4, 6, 10]
+train:
+  patience: 100

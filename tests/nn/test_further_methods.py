@@ -1,0 +1,99 @@
+"""Each against its paper's formula, written out."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from support import planned
+
+from pairnorm_exp.data import Graph
+from pairnorm_exp.data.dataset import undirected
+from pairnorm_exp.nn import GCN, PairNorm
+from pairnorm_exp.nn.learned import ContraNorm, GraphNormv2, basis
+from pairnorm_exp.train import layered, propagated, trainer_for
+from pairnorm_exp.train.build import build_model, seeded
+from pairnorm_exp.train.interface import Resources
+
+
+def ring_with_chords(nodes, normalization="sym", parts=1):
+    rng, ring = np.random.default_rng(nodes), np.arange(nodes)
+    source, target = np.r_[ring, rng.integers(nodes, size=nodes)], np.r_[ring + parts, rng.integers(nodes, size=nodes)]
+    alike = source % parts == target % nodes % parts
+    links = undirected(source[alike], target[alike] % nodes, rng.uniform(0.5, 2, alike.sum()), nodes)
+    everyone = torch.arange(nodes)
+    return Graph(torch.randn(nodes, 6), *links, everyone % 2, everyone, everyone, 2, normalization)
+
+
+@given(st.integers(1, 40), st.integers(2, 9), st.floats(0.1, 2))
+def test_contranorm(nodes, width, scale):
+    x = torch.randn(nodes, width, dtype=torch.float64)
+    spread = x - scale * (x @ x.T).softmax(1) @ x
+    expected = (spread - spread.mean(1, True)) / (spread.var(1, correction=0, keepdim=True) + 1e-5).sqrt()
+    torch.testing.assert_close(ContraNorm(width, scale).double()(x), expected)
+
+
+@pytest.mark.parametrize(("nodes", "normalization", "parts"), [(200, "sym", 1), (200, "row", 2), (12, "row", 1)])
+def test_graphnormv2(nodes, normalization, parts):
+    graph, norm = ring_with_chords(nodes, normalization, parts), GraphNormv2(6, eigenvectors=4)
+    x, v = graph.x, basis(graph, 4)
+    values, vectors = torch.linalg.eig(graph.propagate(torch.eye(nodes)).double())
+    leading = vectors[:, values.real.argsort(descending=True)[:4]].real.float()
+    torch.testing.assert_close(v[:, :4] @ v[:, :4].T @ leading, leading, atol=1e-3, rtol=0)
+    torch.testing.assert_close(v @ v.T @ torch.ones(nodes), torch.ones(nodes), atol=1e-4, rtol=0)
+    torch.testing.assert_close(norm(x, graph), F.batch_norm(x, None, None, training=True), atol=1e-4, rtol=0)
+    for parameter in norm.parameters():
+        parameter.data.normal_()
+    out = norm(x, graph)
+    for j in range(6):
+        tau = v.T @ torch.ones(nodes) / nodes**0.5 + norm.shift[:, j]
+        centred = x[:, j] - v @ torch.outer(tau, tau) @ v.T @ x[:, j]
+        expected = norm.weight[j] * centred / (centred.square().mean() + 1e-5).sqrt() + norm.bias[j]
+        torch.testing.assert_close(out[:, j], expected, atol=1e-4, rtol=1e-4)
+
+
+def test_graphnormv2_on_a_graph_with_fewer_nodes_than_eigenvectors_or_no_edges():
+    tiny = ring_with_chords(3)
+    for graph in (tiny, replace(tiny, edge_index=tiny.edge_index[:, :0], edge_weight=tiny.edge_weight[:0])):
+        torch.testing.assert_close(GraphNormv2(6)(graph.x, graph).mean(0), torch.zeros(6), atol=1e-4, rtol=0)
+
+
+def test_the_initial_residual():
+    graph, model = ring_with_chords(30), GCN(6, 2, 4, lambda _: PairNorm(), initial_residual=0.3).eval()
+    h = first = PairNorm()(model.layers[0](graph.x, graph)).relu()
+    for layer in model.layers[1:]:
+        h = 0.7 * PairNorm()(layer(h, graph)).relu() + 0.3 * first
+    torch.testing.assert_close(model(graph.x, graph), model.head(h, graph))
+
+
+def test_dgn_under_sgc_normalizes_the_logits():
+    problem, [trial] = planned("norm=dgn", "depth=3")
+    model, graph = build_model(trial, 130, 5).eval(), problem.graph
+    z = F.linear(graph.x, model.first.weight, model.first.bias)
+    for norm in model.norms:
+        z = norm(graph.propagate(z))
+    assert [norm.in_channels for norm in model.norms] == [5] * 3 and trainer_for(model) is layered
+    torch.testing.assert_close(model(graph.x, graph), z)
+    [earlier] = planned("norm=dgn", "depth=3", "model.norm_on=features")[1]
+    assert earlier.model.options == {"dropout": 0.6} and earlier.key != trial.key
+
+
+@pytest.mark.parametrize(("name", "trainer"), [("sgc", propagated), ("gcn", layered)])
+def test_label_smoothing_is_torchs(name, trainer):
+    overrides = "depth=2 model.dropout=0 train.epochs=12 train.label_smoothing=0.3 select_by=val_loss"
+    problem, [trial] = planned(f"model={name}", *overrides.split())
+    graph = problem.graph
+    [(_, fit)] = trainer.train(graph, [trial], Resources(1, 2**30, diagnose=True))
+    with seeded(0):
+        model = build_model(trial, 130, 5)
+    optimizer, losses = torch.optim.Adam(model.parameters(), 0.005, weight_decay=5e-4), []
+    for _ in range(12):
+        optimizer.zero_grad()
+        loss = F.cross_entropy(model(graph.x, graph)[graph.train], graph.y[graph.train], label_smoothing=0.3)
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    assert [point[0] for point in fit.history] == pytest.approx(losses, rel=1e-4)

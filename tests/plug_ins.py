@@ -1,0 +1,77 @@
+"""Layers as a researcher would write them."""
+
+from itertools import pairwise
+
+import torch
+from torch import nn
+from torch_geometric.nn import GCNConv
+
+SEEN = []
+
+
+class ByDegree(nn.Module):
+    def forward(self, x, graph):
+        SEEN.append(graph.edge_index.shape[1])
+        return x - 0.5 * graph.propagate(x)
+
+
+class StatelessByDegree(ByDegree):
+    stateless = True
+
+
+class Optional(nn.Module):
+    def forward(self, x, edge_index=None):
+        SEEN.append(None if edge_index is None else edge_index.shape[1])
+        return x
+
+
+class Conv(nn.Module):
+    def __init__(self, a, b, keep=0.0):
+        super().__init__()
+        self.linear, self.keep = nn.Linear(a, b), keep
+
+    def forward(self, x, graph):
+        return graph.propagate(h := self.linear(x)).lerp(h, self.keep)
+
+
+class Bare(nn.Module):
+    """Linear maps and the graph's own product, with the norm called as it likes."""
+
+    def __init__(self, features, classes, depth, norm, explicit=False):
+        super().__init__()
+        widths = [features, *[16] * (depth - 1), classes]
+        self.linears = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(widths))
+        self.norm, self.explicit = norm(16), explicit
+
+    def forward(self, x, graph):
+        for linear in self.linears[:-1]:
+            x = graph.propagate(linear(x))
+            x = (self.norm(x, graph) if self.explicit else self.norm(x)).relu()
+        return graph.propagate(self.linears[-1](x))
+
+
+class Wrapped(nn.Module):
+    """torch_geometric's style of call, around one module that holds all the layers."""
+
+    def __init__(self, features, classes, depth):
+        super().__init__()
+        self.body = _Body([features, *[16] * (depth - 1), classes])
+
+    def forward(self, x, edge_index):
+        return self.body(x, edge_index)
+
+
+class _Body(nn.Module):
+    def __init__(self, widths):
+        super().__init__()
+        self.convs = nn.ModuleList(GCNConv(a, b) for a, b in pairwise(widths))
+
+    def forward(self, x, edge_index):
+        for conv in self.convs:
+            x = conv(torch.tanh(x), edge_index)
+        return x
+
+
+class OnlyOnce(Wrapped):
+    def load_state_dict(self, state):
+        raise RuntimeError("no second time")

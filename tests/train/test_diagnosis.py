@@ -1,0 +1,124 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from support import SMALL, planned, small_data
+
+from pairnorm_exp import PairNormError, effective_rank, load_run, row_diff
+from pairnorm_exp.train.build import build_model, seeded
+
+
+def diagnosed(run, overrides):
+    trials = run(*SMALL, "diagnose=true", *overrides.split(), quiet=True)
+    folder = Path(trials.attrs["folder"])
+    return trials, pd.read_csv(folder / "history.csv"), pd.read_csv(folder / "layers.csv")
+
+
+@given(st.integers(1, 30), st.integers(1, 30), st.integers(1, 5), st.sampled_from([1e-20, 1, 1e20]))
+def test_the_effective_rank_is_the_entropy_of_the_singular_values(nodes, width, rank, scale):
+    h = torch.randn(nodes, rank, dtype=torch.float64) @ torch.randn(rank, width, dtype=torch.float64)
+    shares = (values := torch.linalg.svdvals(h)) / values.sum()
+    assert effective_rank(scale * h) == pytest.approx(float((-torch.xlogy(shares, shares)).sum().exp()), rel=1e-4)
+    assert effective_rank(torch.eye(width)) == pytest.approx(width) and effective_rank(0 * h) == 0
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "model=gcn",
+        "model=gat norm=batchnorm",
+        "model=sgc",
+        "model=sgc norm=dgn",
+        "model=appnp",
+        "model=gcnii",
+        "model=mlp",
+        "model.conv._target_=torch_geometric.nn.SAGEConv",
+        "model._target_=torch_geometric.nn.GIN +model.hidden_channels=8 +model.dropout=0.5",
+        "model._target_=plug_ins.Bare norm._target_=plug_ins.ByDegree",
+        "model._target_=plug_ins.Wrapped",
+    ],
+)
+def test_a_diagnosis_has_every_epoch_and_layer_and_changes_no_result(run, model):
+    overrides = f"{model} depth=3 train.epochs=40 train.patience=4 select_by=val_loss train.lr=0.05 store=null"
+    trials, history, layers = diagnosed(run, overrides)
+    pd.testing.assert_frame_equal(trials, run(*SMALL, *overrides.split()), check_exact=True)
+    [trial] = trials.itertuples()
+    assert list(history.epoch) == list(range(1, min(40, trial.best_epoch + 4) + 1))
+    best = history.loc[history.val_loss.idxmin()]
+    assert (best.epoch, best.val_acc) == (trial.best_epoch, pytest.approx(trial.val_acc))
+    assert best.val_loss == pytest.approx(trial.val_loss, rel=1e-4)
+    assert layers[["epoch", "layer"]].values.tolist() == [[e, n] for e in (0, trial.best_epoch) for n in (1, 2, 3)]
+    assert (layers[["row_diff", "dirichlet_energy", "effective_rank"]] > 0).all(axis=None)
+    assert list(layers.grad_norm > 0) == [model != "model=sgc", model != "model=sgc", True] * 2
+
+
+def test_the_layers_are_autograds_on_the_first_and_on_the_saved_weights(run):
+    overrides = "model=gcn depth=3 model.residual=1"
+    trials, _, layers = diagnosed(run, f"{overrides} save=true")
+    problem, [trial] = planned(*overrides.split())
+    with seeded(0):
+        model, graph = build_model(trial, 130, 5).eval(), problem.graph
+    for stage in ("start", "best"):
+        first = model.norms[0](model.layers[0](graph.x, graph)).relu()
+        second = model.norms[1](model.layers[1](first, graph)).relu() + first
+        logits = model.head(second, graph)
+        model.zero_grad()
+        F.cross_entropy(logits[graph.train], graph.y[graph.train]).backward()
+        norms = [torch.cat([p.grad.flatten() for p in one.parameters()]).norm() for one in (*model.layers, model.head)]
+        expected = [[n, row_diff(h), effective_rank(h)] for n, h in zip(norms, (first, second, logits), strict=True)]
+        found = layers[layers.stage == stage][["grad_norm", "row_diff", "effective_rank"]]
+        np.testing.assert_allclose(found, np.array(expected, float), rtol=1e-3)
+        model.load_state_dict(load_run(trials.attrs["folder"]).model.state_dict())
+
+
+def test_the_store_keeps_a_diagnosis_beside_the_measures(run):
+    def computes(*more):
+        trials = run(*SMALL, "model=gcn", "depth=2", "hydra.run.dir=here", *more, quiet=True)
+        assert Path("here/layers.csv").exists() == ("diagnose=true" in more)
+        return "1 to compute" in trials.attrs["log"]
+
+    assert [computes(), computes("diagnose=true"), computes("measure=true")] == [True] * 3
+    assert not computes("diagnose=true", "measure=true") and len(load_run("here").history) == 15
+    assert not computes()
+    Path("here/history.csv").write_text("a plug-in's own")
+    assert not computes() and Path("here/history.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"), [("model=gmnn", "procedure"), ("model._target_=plug_ins.OnlyOnce", "second")]
+)
+def test_a_trial_stands_where_its_diagnosis_cannot_be_made(run, model, cause):
+    trials, _, layers = diagnosed(run, f"{model} depth=2")
+    assert set(trials.status) == {"ok"} and cause in trials.attrs["log"] and "best" not in set(layers.stage)
+
+
+def test_a_notebook_gets_the_figures_and_the_module(run):
+    data = small_data()
+    data.x[~data.train_mask & (torch.arange(250) % 3 == 0)] = torch.nan
+    overrides = (
+        "model=gcn norm=graphnormv2 depth=[2,4] dataset.feature_norm=row_sum impute=mean diagnose=true save=true"
+    )
+    saved = load_run(run(*overrides.split(), data=data).attrs["folder"])
+    right = saved.model(data.x, edge_index=data.edge_index).argmax(1) == data.y
+    assert right[data.test_mask].double().mean() == pytest.approx(saved.summary.test_acc[0])
+    [figure] = [one for name, one in saved.figures.items() if "gradients" in name]
+    expected = saved.layers.query("depth == 4 and stage == 'best'").grad_norm
+    assert list(figure.axes[3].lines[1].get_ydata()) == list(expected) and figure._repr_png_().startswith(b"\x89PNG")
+    with pytest.raises(PairNormError, match=r"model\(x, edge_index\)"):
+        saved.model(data.x)
+
+
+def test_an_ensemble_gives_its_members(run):
+    data = small_data()
+    trials = run("method=label_propagation,trees,sgc", "depth=2", "ensemble=true", "save=true", data=data)
+    members = load_run(Path(__file__).parents[1] / "fixtures" / "model1").model
+    assert isinstance(members, torch.nn.ModuleList) and len(members) == 4
+    chosen = load_run(trials.attrs["folder"]).model
+    for member in chosen if isinstance(chosen, torch.nn.ModuleList) else [chosen]:
+        accuracy = (member(data.x, data.edge_index).argmax(1) == data.y)[data.test_mask].double().mean()
+        assert np.isclose(trials.test_acc, accuracy).any()
