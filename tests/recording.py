@@ -13,6 +13,9 @@ METHODS = sorted(path.stem for path in (Path(__file__).parents[1] / "conf" / "me
 NUMBERS = Path(__file__).parent / "fixtures" / "numerics.json"
 _TRIAL = "dataset.num_nodes=250 dataset.num_features=130 dataset.feature_norm=none missing_rate=0.2 depth=2"
 _OPTIONS = {"deepwalk": ["model.walks=10"], "gmnn": ["train.lr=0.01"]}
+# Principal components round differently on each processor. Trees and long training would magnify that.
+_OPTIONS |= {narrow: ["dataset.num_features=30"] for narrow in ("trees", "trees_no_graph", "label_gnn")}
+_OPTIONS |= {"label_gnn_deep": ["train.epochs=10"]}
 
 
 def retrain(method, folder):
@@ -27,7 +30,7 @@ def retrain(method, folder):
 
 def agrees(now, recorded):
     """Another processor may round differently."""
-    return now["numbers"] == pytest.approx(recorded["numbers"], rel=5e-3, abs=1e-4)
+    return now["numbers"] == pytest.approx(recorded["numbers"], rel=1e-2, abs=1e-4)
 
 
 def main():

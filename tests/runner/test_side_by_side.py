@@ -1,19 +1,23 @@
 import random
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, SMALL
+from support import ROOT, SMALL, planned
 
 from pairnorm_exp.kernels import cores
+from pairnorm_exp.kernels.randomness import private
 from pairnorm_exp.runner import training
 from pairnorm_exp.runner.pool import Task, side_by_side
+from pairnorm_exp.train.methods.trees import Trees
 
 METHODS = sorted(path.stem for path in (ROOT / "conf" / "method").glob("*.yaml"))
 THREADS = set()
@@ -108,3 +112,23 @@ def test_closing_the_pool_stops_its_tasks():
     assert next(items) == 1
     items.close()
     assert threading.active_count() == before
+
+
+def test_trees_with_different_shares_of_the_cores_give_lightgbm_one_number_of_threads(monkeypatch):
+    """It crashes if the number changes during a call."""
+    problem, [trial] = planned("method=trees", "depth=2", "train.epochs=2")
+    both, seen, train = threading.Barrier(2, timeout=60), [], lightgbm.train
+
+    def meeting(options, *rest, **more):
+        seen.append(options["num_threads"])
+        both.wait()
+        return train(options, *rest, **more)
+
+    def fit(share):
+        with cores.using(share), private(torch.Generator().manual_seed(0)):
+            return Trees(130, 5, 2).fit(problem.graph, trial.train, "val_acc").logits
+
+    monkeypatch.setattr(lightgbm, "train", meeting)
+    with ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(fit, (1, 3))
+    assert len(set(seen)) == 1 and torch.equal(first, second)

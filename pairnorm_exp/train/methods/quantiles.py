@@ -45,9 +45,11 @@ def fit_columns(graph: Graph, keep: int, components: int) -> State:
     z = z.sub_(centre).nan_to_num_(0)
     labels, seen = shown_labels(graph)[graph.train], z[graph.train]
     between = ((labels.T @ seen).square() / labels.sum(0).clamp(min=1)[:, None]).sum(0)
-    kept = (between / (seen.square().sum(0) + 1e-6)).argsort(descending=True, stable=True)[:keep]
+    explained = (between / (seen.square().sum(0) + 1e-6)).round(decimals=4)  # or rounding errors would break ties
+    kept = explained.argsort(descending=True, stable=True)[:keep]
     with drawing():
         basis = torch.svd_lowrank(z, min(components + 8, *z.shape), niter=3)[2][:, :components]
+    basis = basis * basis.gather(0, basis.abs().argmax(0, keepdim=True)).sign()  # else the processor picks the signs
     spread = (z @ basis)[present].square().mean().sqrt()
     return {"knots": knots, "kept": kept, "centre": centre, "basis": basis / spread.nan_to_num(1).clamp(min=1e-6)}
 

@@ -1,5 +1,6 @@
 """Boosted trees (LightGBM) on propagated features and labels."""
 
+import threading
 from typing import Any
 
 import lightgbm
@@ -19,6 +20,28 @@ from .quantiles import NARROW, columns, fit_columns
 
 _KEPT, _COMPONENTS = 32, 24
 _DECIMALS = 4  # or trees would split on rounding errors, which follow the order of the nodes
+
+
+class _Threads:
+    """LightGBM keeps its number of threads in one global, and crashes if that changes during a call.
+
+    So calls that overlap all use the number that the first of them chose. The results do not depend on it.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.calls, self.count = threading.Lock(), 0, 1
+
+    def __enter__(self) -> int:
+        with self.lock:
+            self.count, self.calls = self.count if self.calls else cores.available(), self.calls + 1
+            return self.count
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.calls -= 1
+
+
+_THREADS = _Threads()
 
 
 class Trees(nn.Module):
@@ -56,23 +79,25 @@ class Trees(nn.Module):
             "feature_fraction": min(0.3, 80 / train.data.shape[1]) if self.depth else 0.8,
             "max_bin": 63,
             "seed": int(torch.randint(2**31 - 1, (), generator=own())),
-            "num_threads": cores.available(),
             "deterministic": True,
             "force_col_wise": True,
             "verbose": -1,
         }
         rounds = min(settings.epochs, max(100, 6000 // self.classes))
         stop = lightgbm.early_stopping(-(-(settings.patience or 2 * rounds) // (1 + many)), verbose=False)
-        booster = lightgbm.train(options, train, rounds, [data([graph.val])], callbacks=[stop, lambda _: cores.check()])
-        state["booster"] = booster.model_to_string()
+        val, callbacks = data([graph.val]), list[Any]([stop, lambda _: cores.check()])
+        with _THREADS as threads:
+            booster = lightgbm.train(options | {"num_threads": threads}, train, rounds, [val], callbacks=callbacks)
+            state["booster"] = booster.model_to_string()
         return Fit(self.predict(state, graph), booster.best_iteration, state=state)
 
     def predict(self, state: State, graph: Graph) -> Tensor:
         near, z = Neighbours(graph), columns(state, graph)
         of_labels = without_own_label(graph, lambda labels: self._of_labels(near, z, labels))
         table = torch.cat([self._of_features(near, z, graph), of_labels], 1).numpy()
-        booster = lightgbm.Booster(model_str=state["booster"])
-        raw = torch.tensor(booster.predict(table, raw_score=True, num_threads=cores.available())).float()
+        with _THREADS as threads:
+            booster = lightgbm.Booster(model_str=state["booster"])
+            raw = torch.tensor(booster.predict(table, raw_score=True, num_threads=threads)).float()
         return raw if self.classes > 2 else torch.stack([-raw / 2, raw / 2], 1)
 
     def _of_features(self, near: Neighbours, z: Tensor, graph: Graph) -> Tensor:
