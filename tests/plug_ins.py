@@ -75,3 +75,31 @@ class _Body(nn.Module):
 class OnlyOnce(Wrapped):
     def load_state_dict(self, state):
         raise RuntimeError("no second time")
+
+
+class OnGCN(Bare):
+    """Takes the keys that model=gcn had in the first release, and no others."""
+
+    def __init__(self, features, classes, depth, norm, hidden, dropout, residual, jumping_knowledge, drop_edge):
+        super().__init__(features, classes, depth, norm)
+
+
+class OwnConv(Wrapped):
+    def __init__(self, features, classes, depth, conv):
+        super().__init__(features, classes, depth)
+        SEEN.append(conv)
+
+
+class TakesData(Wrapped):
+    def forward(self, data):
+        return super().forward(data.x, data.edge_index)
+
+
+class ReturnsMore(Wrapped):
+    def forward(self, x, edge_index):
+        return super().forward(x, edge_index), x
+
+
+class TakesAdj(nn.Module):
+    def forward(self, x, adj):
+        return adj @ x

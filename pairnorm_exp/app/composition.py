@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, ValueType
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # wheel, or checkout
 _PLUG_IN_OPTIONS = {"dataset": "pyg", "model": "custom", "norm": "custom"}
+_CLASS = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")  # module.Class
 _CHOOSE_A_MODEL = ("model", "model._target_", "method", "experiment")
 
 
@@ -48,6 +50,7 @@ class Composer:
                 raise ConfigError(
                     f"{line}: {key} takes one option. To sweep, write {key}={','.join(map(str, values)) or 'A,B'}."
                 )
+        self._offer_classes(given)
         self.own = [str(override.input_line) for override in given if override.is_hydra_override()]
         task = [self._without_glob(override) for override in given if not override.is_hydra_override()]
         keys = {override.key_or_group for override in task}
@@ -58,6 +61,21 @@ class Composer:
         implied += ["model=gcn"] * ("model.conv._target_" in keys and keys.isdisjoint(_CHOOSE_A_MODEL))
         implied += [f"dataset={data_option}"] if data_option and "dataset" not in keys else []
         self.space = Space([*self._preset_sweep(task), *self.parse(implied), *task])
+
+    def _offer_classes(self, given: list[Override]) -> None:
+        """Makes `norm=module.Class` an option, so that a plug-in can be swept beside the built-in ones."""
+        by_key = {override.key_or_group: override for override in given}
+        for group in {"model", "norm"} & by_key.keys():
+            override = by_key[group]
+            options = list(override.sweep_string_iterator()) if override.is_choice_sweep() else [str(override.value())]
+            if len(options) > 1 and "custom" in options and (target := by_key.get(f"{group}._target_")):
+                own = str(target.input_line).partition("=")[2]
+                raise ConfigError(
+                    f"{group}._target_ would replace every {group} of this sweep. Leave it out, and write "
+                    f"{group}={','.join(own if one == 'custom' else one for one in options)}."
+                )
+            for name in set(filter(_CLASS.fullmatch, options)) - set(self.loader.get_group_options(group)):
+                ConfigStore.instance().store(name, {"_target_": name}, group)
 
     def parse(self, lines: Sequence[str]) -> list[Override]:
         with explaining(self.loader):
@@ -82,7 +100,7 @@ class Composer:
         try:
             return self.load(lines)
         except UnknownKey as error:
-            raise self._only_some_have(error.key, lines) or error from None
+            raise self._only_some_have(error.key, lines) or _about_conv(error, lines) from None
 
     def job(self, lines: Sequence[str]) -> "Job":
         from ..plan.config import parse  # --help does without pydantic
@@ -111,6 +129,7 @@ class Composer:
             choices, lines = hydra["hydra"]["runtime"]["choices"], [*hydra["hydra"]["overrides"]["task"], *lines]
         targets = {group: str(OmegaConf.select(cfg, f"{group}._target_")).rpartition(".")[2] for group in GROUPS}
         names = targets | {g: str(choices[g]) for g in (*GROUPS, "method", *self.space.swept) if choices.get(g)}
+        names |= {group: targets[group] for group in GROUPS if _CLASS.fullmatch(names[group])}
         for line in lines:
             if found := re.fullmatch(r"\+*(\w+)\._target_=.*?(\w+)['\"]?", line):
                 names[found[1]] = found[2]
@@ -127,7 +146,8 @@ class Composer:
         options = [
             option
             for option in override.sweep_string_iterator()
-            if not OmegaConf.missing_keys(self.load([f"{key}={option}"]).get(group) or {})
+            if not _CLASS.fullmatch(option)
+            and not OmegaConf.missing_keys(self.load([f"{key}={option}"]).get(group) or {})
         ]
         if not options:
             raise ConfigError(f"{override.input_line} matches no option of {group}. See pairnorm --help.")
@@ -187,6 +207,17 @@ class Composer:
             folder = next((folder for folder in folders if (folder / name).is_file()), CONF)
             if folder != CONF:
                 self.users_yaml.setdefault(name, (folder / name).read_bytes())
+
+
+def _about_conv(error: UnknownKey, lines: Sequence[str]) -> ConfigError:
+    group, _, name = error.key.rpartition(".")
+    if error.key == "model.conv._target_":
+        return ConfigError(
+            "model.conv._target_ replaces the convolution of model=gcn or model=gat. Choose one of them."
+        )
+    if group == "model" and "model.conv._target_" in map(key_of, lines):
+        return ConfigError(f"{error.key} is not a key. For an argument of the convolution: +model.conv.{name}=VALUE.")
+    return error
 
 
 def without_hydra(cfg: DictConfig) -> DictConfig:

@@ -54,6 +54,7 @@ def _changed(folder: Path, changes: list[str]) -> "ReportConfig":
     settings = asdict(read_manifest(folder).report)
     for key, _, value in (change.partition("=") for change in changes):
         if (name := key.removeprefix("report.")) not in settings:
-            raise ConfigError(f"{key} cannot change without training. These can: report.{', report.'.join(settings)}.")
+            cause = "is not a key. These are" if name != key else "cannot change without training. These can"
+            raise ConfigError(f"{key} {cause}: report.{', report.'.join(settings)}.")
         settings[name] = {"null": None, "true": True, "false": False}.get(value.lower(), value)
     return checked(TypeAdapter(ReportConfig), settings, "report")

@@ -60,6 +60,17 @@ class Convolutions:
         return (width, {"concat": False}) if last else (width // heads, {})
 
 
+def with_attention(conv: partial[nn.Module], heads: int, dropout: float) -> partial[nn.Module]:
+    """A GAT's own settings, for a convolution that has heads. Its own arguments come first."""
+    known = inspect.signature(conv.func).parameters
+    if "heads" in known:
+        given = {"heads": heads} | ({"dropout": dropout} if "dropout" in known else {})
+        return partial(conv.func, **given | conv.keywords)
+    if heads > 1:
+        raise ConfigError(f"model.heads={heads}, but {conv.func.__name__} takes no heads. Leave it out.")
+    return conv
+
+
 class _Layer(nn.Module):
     def __init__(self, stack: Convolutions, first: bool, before: nn.Module, conv: nn.Module, after: nn.Module) -> None:
         super().__init__()

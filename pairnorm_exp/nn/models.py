@@ -25,7 +25,7 @@ from ..errors import ConfigError
 from ..kernels.pointwise import ELU, RELU
 from ..kernels.randomness import own
 from ..plan.values import BelowOne, Share, Size, Whole
-from .foreign import Convolutions
+from .foreign import Convolutions, with_attention
 from .functional import Features, activate, activate_later, dropout, input_dropout
 from .layers import Dense, GraphAttention, GraphConv
 from .norms import NoNorm, declared
@@ -193,6 +193,8 @@ class GAT(Stack):
 
     def __init__(self, *args: Any, heads: Size = 1, attention_dropout: BelowOne = 0.6, **kwargs: Any) -> None:
         self.heads, self.attention_dropout = heads, attention_dropout
+        if conv := kwargs.get("conv"):
+            kwargs["conv"] = with_attention(conv, heads, attention_dropout)
         super().__init__(*args, **kwargs)
 
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:

@@ -10,6 +10,7 @@ from torch import nn
 from ..data import Graph
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+PARTS = ("graph", "edge_index", "edge_weight")
 
 
 @cache
@@ -19,7 +20,13 @@ def _parameters(forward: Callable[..., Any]) -> tuple[str, ...]:
 
 @cache
 def _required(forward: Callable[..., Any]) -> list[str]:
-    return [name for name, one in inspect.signature(forward).parameters.items() if one.default is one.empty]
+    found = list(inspect.signature(forward).parameters.values())[1:]
+    return [one.name for one in found if one.default is one.empty and one.kind is one.POSITIONAL_OR_KEYWORD]
+
+
+def required_by(owner: Any) -> list[str]:
+    """The arguments that a class's `forward` cannot do without."""
+    return _required(getattr(owner, "forward", nn.Module.forward))
 
 
 def takes(module: nn.Module, name: str) -> bool:
@@ -29,7 +36,7 @@ def takes(module: nn.Module, name: str) -> bool:
 def parts_for(module: nn.Module, graph: Graph) -> dict[str, Any]:
     """Weights that are all 1 are left out where they may be: some layers refuse any."""
     parts = {"graph": graph, "edge_index": graph.edge_index}
-    if graph.weighted or "edge_weight" in _required(type(module).forward):
+    if graph.weighted or "edge_weight" in required_by(type(module)):
         parts["edge_weight"] = graph.edge_weight
     return {name: one for name, one in parts.items() if takes(module, name)}
 

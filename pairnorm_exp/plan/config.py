@@ -156,13 +156,13 @@ def _component(group: str, section: dict[str, Any], name: str) -> Component:
     target = checked(_TARGET, section.pop("_target_", None), f"{group}._target_")
     ignores = checked(_IGNORES, section.pop("ignores", []), f"{group}.ignores")
     if target.startswith(_BUILT_IN):
-        section = {key: value for key, value in section.items() if not _as_released(f"{group}.{key}", value)}
+        if group == "model" and not as_released("model.conv", conv := section.get("conv", {"_target_": None})):
+            checked(_TARGET, checked(_SECTION, conv, "model.conv").get("_target_"), "model.conv._target_")
+        section = {key: value for key, value in section.items() if not as_released(f"{group}.{key}", value)}
     return Component(target, json.dumps(section, sort_keys=True), name=name, ignores=ignores)
 
 
-def _as_released(key: str, value: Any) -> bool:
-    if key == "model.conv" and value != {"_target_": None}:
-        checked(_TARGET, checked(_SECTION, value, key).get("_target_"), f"{key}._target_")
+def as_released(key: str, value: Any) -> bool:
     if isinstance(value, dict) and value:
-        return all(_as_released(f"{key}.{name}", one) for name, one in value.items())
+        return all(as_released(f"{key}.{name}", one) for name, one in value.items())
     return key in ADDED and ADDED[key] == value

@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from . import ADDED, numerics, targets
-from .config import Component, Config, Training
+from .config import Component, Config, Training, as_released
 from .sources import source_hash
 
 ENSEMBLE = "ensemble"  # its name as a model and as a method
@@ -123,4 +123,8 @@ def uses_features(model: Component) -> bool:
 
 
 def _identified(group: str, component: Component) -> Component:
+    if not component.built_in:  # it may stand on a built-in option's YAML, which has gained keys since it was written
+        own = targets.parameters(component).keys() - {"conv"}
+        options = {k: v for k, v in component.options.items() if k in own or not as_released(f"{group}.{k}", v)}
+        component = replace(component, arguments=json.dumps(options, sort_keys=True))
     return replace(targets.typed(group, component), source=source_hash(component))

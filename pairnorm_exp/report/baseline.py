@@ -111,9 +111,8 @@ def baseline_tables(results: Results, comparisons: list[Comparison]) -> Iterator
                 plain_row(results, cell, rates, mean, interval_text(one, results, cell.metric), p_text, verdict)
             )
         header = ["method", *["missing"] * rates, "difference", "95 % interval", "p", ""]
-        notes = [f"p, and the verdict at 0.05, are Holm-corrected for {tests} tests; the intervals are not."] * (
-            tests > 1
-        )
+        corrected = "p, and the verdict at 0.05, are" if any(row[-1].text for row in rows) else "p is"
+        notes = [f"{corrected} Holm-corrected for {tests} tests; the intervals are not."] * (tests > 1)
         metrics = " or ".join(dict.fromkeys(one.cell.metric.title + unit(results, one.cell.metric) for one in here))
         title = f"Against {results.report.baseline}, paired, in test {metrics}: {panel}"
         yield Table(title, header, rows, [*notes, *coverage([one.difference for one in here])], caption="".join(notes))

@@ -71,7 +71,10 @@ def _layers(title: str, rows: _Rows, styles: dict[str, Any], panels: dict[str, s
             }.items():
                 layers = [one for one in diagnosis.layers if one.stage == stage]
                 values = np.array([one.values.get(value) for one in layers], float)
-                axes.plot([one.layer for one in layers], values, label=name, **styles[name] | own)
+                lone = (
+                    {"marker": "o", "fillstyle": "none"} if stage == "start" and np.isfinite(values).sum() == 1 else {}
+                )
+                axes.plot([one.layer for one in layers], values, label=name, **styles[name] | own | lone)
         axes.set(title=panels[value] * (place < width), ylabel=f"depth {depth}" * (not place % width))
         axes.set_xlabel("layer" * (depth == max(rows)))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))

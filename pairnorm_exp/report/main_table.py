@@ -9,7 +9,7 @@ import pandas as pd
 from ..select.cells import Cell
 from ..select.columns import comparable
 from ..select.results import Results
-from .naming import common_metric, label, missing_text, panel_of, percent, unit, value_text
+from .naming import common_metric, is_mixed, label, missing_text, panel_of, percent, unit, value_text
 from .notes import caveats, gap_marks
 from .tables import Entry, Table, depth_text, mean_text
 
@@ -37,13 +37,15 @@ def _columns(results: Results, cells: list[Cell]) -> dict[str, list[Cell]]:
     alike = key in _ACROSS_PANELS and len({c.fixed[key] for c in cells}) < len({panel_of(c) for c in cells})
 
     def place(cell: Cell) -> Any:
+        if is_mixed(cell.fixed, key):
+            return float("inf")
         return value if isinstance(value := cell.fixed[key], Real) and not pd.isna(value) else -float("inf")
 
     for cell in sorted(cells, key=place):
         heading = (
             missing_text(cell) if key == "missing_rate" else panel_of(cell) if alike else value_text(cell.fixed[key])
         )
-        found.setdefault(heading, []).append(cell)
+        found.setdefault("mixed" if is_mixed(cell.fixed, key) else heading, []).append(cell)
     return found
 
 
@@ -52,12 +54,13 @@ def _table(results: Results, title: str, cells: list[Cell]) -> Table:
     metrics = [common_metric(alike) for alike in columns.values()]
     shows_depth = "depth" in results.over or not (results.column == "depth" or "depth" in results.telling)
     rows = {name: [Entry(name), *[Entry("")] * len(columns)] for name in (row_label(c, results) for c in cells)}
+    rivals = len(rows) > 1 or results.column == "missing_rate"
     for place, (alike, metric) in enumerate(zip(columns.values(), metrics, strict=True), 1):
         score = f"test_{metric.name}"
         means = pd.Series([cell.chosen[score].mean() for cell in alike], [repr(cell.task) for cell in alike])
         top = means.groupby(level=0).max()
         for cell, (task, mean) in zip(alike, means.items(), strict=True):
-            entry = Entry(mean_text(cell, results, score), depth_text(cell) * shows_depth, mean == top[task])
+            entry = Entry(mean_text(cell, results, score), depth_text(cell) * shows_depth, mean == top[task] and rivals)
             rows[row_label(cell, results)][place] = entry
 
     mixed, by_rate = len(set(metrics)) > 1, results.column == "missing_rate"

@@ -5,7 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from ..plan.job import defines_task
 from ..plan.metrics import METRICS, Metric
+from ..plan.trial import ENSEMBLE
 from ..select.cells import Cell
 from ..select.results import Results
 
@@ -66,8 +68,8 @@ def label(fixed: Mapping[str, Any], results: Results) -> str:
 def method_name(fixed: Mapping[str, Any], results: Results) -> str:
     parts = [fixed[key] for key in ("model", "norm") if fixed.get(key, "none") != "none"]
     if isinstance(named := fixed.get("method"), str):
-        swept = {key.partition(".")[0] if key.endswith("._target_") else key for key in results.swept}
-        parts = [named, *(fixed[key] for key in ("model", "norm") if key in fixed and key in swept)]
+        given = results.overridden & fixed.keys() if named != ENSEMBLE else set()
+        parts = [named, *(fixed[key] for key in ("model", "norm") if key in given)]
     return " + ".join(parts) or fixed.get("norm", "best")
 
 
@@ -78,4 +80,10 @@ def traits(fixed: Mapping[str, Any], results: Results) -> dict[str, str]:
         if key in results.telling
         and key not in (*_PANEL, "model", "norm", "method", "missing_rate")
         and not pd.isna(value)
+        and not is_mixed(fixed, key)
     }
+
+
+def is_mixed(fixed: Mapping[str, Any], key: str) -> bool:
+    """Whether this is an ensemble, and the setting one that each of its members has for itself."""
+    return fixed.get("model") == ENSEMBLE and not defines_task(key) and key not in (*_PANEL, "model", "method")

@@ -37,7 +37,7 @@ def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
         yield "Warning: these rows were scored on different splits. Give their runs the same dataset.split_seed."
     if len(budgets := {len(manifest.jobs) for manifest in results.manifests if manifest.searched}) > 1:
         yield f"Warning: the joined searches had different budgets: {' and '.join(map(str, sorted(budgets)))} jobs."
-    for key in ["norm", *results.extra]:
+    for key in ["norm", "adjacency", *results.extra]:
         if key in results.swept and without_effect(finished, key):
             yield f"Warning: {key} changed nothing here: all its values gave the same results."
     for key, name in (("depth", "depth"), ("scale", "norm.scale")):
@@ -75,4 +75,4 @@ def coverage(differences: Sequence[Difference]) -> Iterator[str]:
         if over_splits:
             yield f"Intervals over {pairs} splits, each averaged over its seeds, cover other splits of this graph."
         else:
-            yield f"Intervals over {pairs} seeds cover other weights and masks on this one split, not other splits."
+            yield f"Intervals over {pairs} seeds cover other seeds on this one split, not other splits."

@@ -30,6 +30,10 @@ class Table:
     headline: bool = True  # shown in the terminal too
     caption: str = ""  # what a paper's reader needs of the notes
 
+    def __post_init__(self) -> None:
+        if not self.header[-1] and not any(row[-1].text for row in self.rows):  # a column for marks, with none
+            self.header, self.rows = self.header[:-1], [row[:-1] for row in self.rows]
+
 
 def mean_text(cell: Cell, results: Results, score: str = "test_acc") -> str:
     values, metric = cell.chosen[score], METRICS[score.partition("_")[2]]
@@ -85,9 +89,10 @@ def balanced_table(results: Results, panel: str, cells: list[Cell]) -> Table:
     """The scores that were asked for, and that the main table lacks."""
     wanted = [m for m in METRICS.values() if m.name == "acc" or (m.sign > 0 and f"test_{m.name}" in results.scores)]
     shown = [f"test_{m.name}" for m in wanted if m != common_metric(cells)]
-    rows = [plain_row(results, c, True, *(mean_text(c, results, score) for score in shown)) for c in cells if shown]
+    rates = results.column == "missing_rate" or any(cell.rate for cell in cells)
+    rows = [plain_row(results, c, rates, *(mean_text(c, results, score) for score in shown)) for c in cells if shown]
     title = f"Other scores{unit(results)}: {panel}"
-    return Table(title, ["method", "missing", *shown], rows, headline=not results.has_ensembles)
+    return Table(title, ["method", *["missing"] * rates, *shown], rows, headline=not results.has_ensembles)
 
 
 def distance_table(results: Results, panel: str, cells: list[Cell]) -> Table:

@@ -1,7 +1,7 @@
 """What becomes of the one model that validation chose: its assessment, its predictions, and `model/`."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,8 +13,10 @@ from ..plan.metrics import METRICS, criterion
 from ..plan.records import Assessment, Record
 from ..plan.sources import users_files
 from ..plan.targets import locate, named_in
+from ..report.naming import label
 from ..report.spreadsheet import alteration, write_table
-from ..select.cells import Cell, best_trial
+from ..select.cells import best_trial
+from ..select.results import Results
 from ..store.assessment import write_assessment
 from ..store.fits import Fits, Kept
 from ..store.model import Description, Nodes, SavedModel, write_model
@@ -38,9 +40,9 @@ class Chosen:
         self.logits = self.scale * self.kept.logits.double() + torch.tensor(self.bias)
 
     def write_assessment(
-        self, folder: Path, cells: Sequence[Cell], candidates: Mapping[str, Candidate], records: Mapping[str, Record]
+        self, folder: Path, results: Results, candidates: Mapping[str, Candidate], records: Mapping[str, Record]
     ) -> None:
-        trial, metric = self.candidate.trial, criterion(self.candidate.trial.select_by)
+        cells, trial, metric = results.cells, self.candidate.trial, criterion(self.candidate.trial.select_by)
         metric = metric if metric.sign > 0 else METRICS["acc"]  # calibration has changed the loss
         column = f"test_{metric.name}"
         beside = {"guessing the largest class": self.candidate.part.data.guess[trial.inputs.fold][column]}
@@ -51,9 +53,11 @@ class Chosen:
             if (key := best_trial(alone)) and (result := records[key].result):
                 beside[f"{title} ({candidates[key].name})"] = result.scores[column]
         name = self.candidate.name + ("" if self.candidate.members else f" at depth {trial.depth}")
-        name += f", seed {trial.inputs.seed} on the first split" if any(len(cell.chosen) > 1 for cell in cells) else ""
+        name += f", seed {trial.inputs.seed}" * any(len(cell.chosen) > 1 for cell in cells)
+        name += " on the first split" * any(len(cell.splits) > 1 for cell in cells)
         found: Assessment = assess(name, self.logits, self.dataset, self.split, self.kept.hops == 0, metric)
-        weights = {member.name: weight for member, weight in self._members() if self.candidate.members}
+        labels = {key: label(cell.fixed, results) for cell in cells for key in cell.chosen.key}
+        weights = {labels[member.trial.key]: weight for member, weight in self._members() if self.candidate.members}
         if (self.kept.hops != 0).any() and all("graph" in member.trial.model.ignores for member, _ in self._members()):
             found.cautions.append("This model reads no edges, so it says the same of all nodes without features.")
         write_assessment(folder, replace(found, beside=beside, weights=weights))

@@ -16,8 +16,10 @@ def remarks(planned: Sequence[Planned], swept: Sequence[str], local: bool) -> It
         yield f"Warning: {gpu_obstacle()}, so this runs on the CPU. Install a build of torch for this GPU."
     normless = [part.job for part in parts if not uses(part.trials[0].model, "norm")]
     varies_norm = any(within(key, ["norm"]) for key in swept)
-    for name in dict.fromkeys(job.names["model"] for job in normless if varies_norm or _names_a_norm(job)):
-        yield f"Warning: model={name} takes no norm, so norm changes nothing for it. It is shown once, without one."
+    for name, job in {job.names["model"]: job for job in normless if varies_norm or _names_a_norm(job)}.items():
+        cause = "has its own model.norm" if "model.norm" in job.settings else "takes no norm"
+        yield f"Warning: model={name} {cause}, so norm changes nothing for it. It is shown once, without one."
+    yield from _replaced([one.job for one in planned], swept)
     jobs = [one.job for one in planned if not (_names_a_norm(one.job) or "method" in one.job.names)]
     if any((job.names["model"], job.names["norm"]) == ("gcnii", "pairnorm") for job in jobs):
         yield "Note: model=gcnii gets the default norm=pairnorm, which its paper lacks. For the paper's: method=gcnii."
@@ -28,6 +30,23 @@ def remarks(planned: Sequence[Planned], swept: Sequence[str], local: bool) -> It
             yield f"Warning: {key} changes nothing here: all its values give the same trials.{fix}"
     if edited := sorted({place for part in parts for place in numerics.edited(part.trials[0].components)}):
         yield f"Built-in code has been edited ({', '.join(edited[:3])}), so results of the earlier code are not reused."
+
+
+def _replaced(jobs: Sequence[Job], swept: Sequence[str]) -> Iterator[str]:
+    """One override holds for all the options of a sweep, though it may be meant as one more."""
+    for line in jobs[0].overrides:
+        key, _, value = line.lstrip("+").partition("=")
+        group = key.removesuffix("._target_")
+        if group not in ("model", "norm", "impute") or key in swept:
+            continue
+        if key != group and group in swept:
+            fix = f" To add one, write {group}=...,{value}." * (group != "impute")
+            yield f"Warning: {line} replaces the class of every {group} of this sweep.{fix}"
+        elif "method" in swept and (key != group or value != "custom"):
+            yield (
+                f"Warning: {line} replaces each method's own {group}. To add a row instead, run it alone and join "
+                "the two folders with pairnorm-report."
+            )
 
 
 def _names_a_norm(job: Job) -> bool:

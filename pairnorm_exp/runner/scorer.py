@@ -132,7 +132,7 @@ def _logits(model: SavedModel, raw: Graph) -> Tensor:
             raise DataError(f"model={trial.model.name} cannot score this graph ({cause}).") from error
     logits = members[0]
     if rows := description.mixture:
-        logits = Mixture(**{name: torch.tensor(rows[name], dtype=torch.float64) for name in rows})(torch.stack(members))
+        logits = Mixture.of(rows)(torch.stack(members))
     return description.scale * logits.double() + torch.tensor(description.bias)
 
 

@@ -170,15 +170,15 @@ class Sweep:
             write_manifest(self.folder, self.manifest)
             candidates |= {one.trial.key: one for one in ensembles}
         self.records.refresh()
-        cells = read_results([self.folder]).cells
-        if (key := best_trial(cells)) is None and config.keeps_model:
+        results = read_results([self.folder])
+        if (key := best_trial(results.cells)) is None and config.keeps_model:
             raise PairNormError("No model: no candidate finished with every seed.")
         if key is None or not one_task(one.job for one in self.planned):
             return
         if not fits.get(key):
             self._retrain(candidates[key])
         chosen = Chosen(candidates[key], fits, datasets.get(candidates[key].part.job.config))
-        chosen.write_assessment(self.folder, cells, candidates, self.records)
+        chosen.write_assessment(self.folder, results, candidates, self.records)
         if config.predict:
             chosen.write_predictions(self.folder, self.records[key])
         if config.keeps_model:

@@ -24,6 +24,7 @@ _INCIDENTAL = (
         "predict",
         "save",
         "model.ignores",
+        "norm.ignores",
         "dry_run",
         "report",
         "dataset.url",

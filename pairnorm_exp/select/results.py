@@ -72,6 +72,13 @@ class Results:
         return {key for manifest in self.manifests for key in manifest.swept}
 
     @cached_property
+    def overridden(self) -> set[str]:
+        """The keys and groups that were set beside a method, and so replace its own."""
+        jobs = [job for manifest in self.manifests for job in manifest.jobs if job.settings.get("method")]
+        keys = {line.lstrip("+").partition("=")[0] for job in jobs for line in job.overrides}
+        return {key.partition(".")[0] if key.endswith("._target_") else key for key in keys}
+
+    @cached_property
     def searched(self) -> set[str]:
         return {key for manifest in self.manifests for key in manifest.searched}
 

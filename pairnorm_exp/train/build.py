@@ -16,7 +16,7 @@ from ..data import Graph
 from ..errors import ConfigError
 from ..kernels.randomness import drawing, own, private
 from ..nn.foreign import NormSlot, fill_slots
-from ..nn.wiring import Wiring
+from ..nn.wiring import PARTS, Wiring, required_by
 from ..plan import targets
 from ..plan.config import Component
 from ..plan.trial import Trial, is_geometric, uses
@@ -88,11 +88,26 @@ def build_model(trial: Trial, features: int, classes: int, graph: Graph | None =
     return wiring.model(model, geometric)
 
 
+def _check_forward(trial: Trial) -> None:
+    model, norm = (targets.locate(one.target) for one in (trial.model, trial.norm))
+    if any(base.__name__ == "MessagePassing" for base in getattr(model, "__mro__", ())) and not (
+        is_geometric(trial.model) or "depth" in targets.parameters(trial.model)
+    ):
+        raise ConfigError(f"{trial.model.name} is one convolution. Write model.conv._target_={trial.model.target}.")
+    if required_by(model) == ["data"]:
+        raise ConfigError(f"{trial.model.name}.forward takes `data`. It has to take (x, graph) or (x, edge_index).")
+    if trial.model.built_in and (unknown := [name for name in required_by(norm)[1:] if name not in PARTS]):
+        raise ConfigError(
+            f"{trial.norm.name}.forward needs `{unknown[0]}`. After x, a norm may take {', '.join(PARTS)}."
+        )
+
+
 def check_arguments(trial: Trial) -> None:
     """Refuses options that the configured classes and functions do not take."""
     args, kwargs = _norm_arguments(trial, 1)
     targets.check_call("norm", trial.norm, *args, **kwargs)
     model, args, kwargs = _model_call(trial, 1, 1, Wiring(None))
+    _check_forward(trial)
     targets.check_call("model", model, *args, **kwargs)
     targets.check_call("impute", trial.inputs.impute, None, None)
     targets.check_call("missing_pattern", trial.inputs.missing_pattern, None, None, None)

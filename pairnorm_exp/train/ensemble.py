@@ -6,7 +6,7 @@ members: (members, nodes, classes) logits.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -24,6 +24,10 @@ class Mixture(NamedTuple):
     scales: Tensor  # (members,)
     biases: Tensor  # (members, classes)
     weights: Tensor  # (members,): sums to one
+
+    @classmethod
+    def of(cls, lists: dict[str, Any]) -> "Mixture":
+        return cls(**{name: torch.tensor(rows, dtype=torch.float64) for name, rows in lists.items()})
 
     def calibrated(self, members: Tensor) -> Tensor:
         return (self.scales[:, None, None] * _bounded(members) + self.biases[:, None]).softmax(2)

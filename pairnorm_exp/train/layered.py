@@ -71,7 +71,10 @@ def fit_module(model: nn.Module, graph: Graph, settings: Training, select_by: st
         cores.check()
         model.train()
         optimizer.zero_grad()
-        loss = F.cross_entropy(model(x, graph)[graph.train], train_labels, label_smoothing=settings.label_smoothing)
+        if not isinstance(logits := model(x, graph), Tensor):
+            raise TypeError(f"forward has to return the logits alone, not a {type(logits).__name__}")
+        loss = F.cross_entropy(logits[graph.train], train_labels, label_smoothing=settings.label_smoothing)
+        del logits
         loss.backward()
         optimizer.step()
         with torch.no_grad():

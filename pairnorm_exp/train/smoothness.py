@@ -87,6 +87,8 @@ def effective_rank(h: Tensor) -> float:
     gram = h.new_zeros(h.shape[1], h.shape[1], dtype=torch.float64)
     for block in _blocks(h):
         gram.addmm_(block.T, block)
+    if not gram.isfinite().all():
+        return torch.nan
     squares = torch.linalg.eigvalsh(gram)
     values = squares[squares > 1e-13 * squares[-1]].sqrt()  # the others are rounding
     return float(torch.special.entr(values / values.sum()).sum().exp()) if len(values) else 0.0

@@ -93,7 +93,10 @@ def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_featu
         ("depth=[]", r"depth=\[\] is empty"),
         ("depth=[", "Cannot read"),
         ("norm.scale=0", "norm.scale=0 is not a number above 0"),
-        ("experiment=table1 missing_rate=0,1 dataset=coraa", "dataset=coraa is not an option. Allowed: citeseer"),
+        (
+            "experiment=table1 missing_rate=0,1 dataset=coraa",
+            "dataset=coraa is not an option. Allowed: actor, .*citeseer",
+        ),
         ("adjacency=row,column", "one of row, sym"),
         ("train.rate=1", "train.rate is not a key. Allowed there: epochs"),
         ("+colour=red", "colour is not a key"),

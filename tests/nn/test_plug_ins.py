@@ -6,7 +6,9 @@ import torch
 import torch_geometric.nn as geometric
 from support import SMALL, planned, small_data
 
+import pairnorm_exp
 from pairnorm_exp import PairNormError, load_run
+from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.nn import PairNorm
 from pairnorm_exp.train.build import build_model
 
@@ -77,6 +79,40 @@ def test_convolutions_are_swept_named_and_saved(run):
     assert right[data.test_mask].double().mean() == pytest.approx(trials.test_acc[0])
 
 
+def test_a_gat_hands_its_heads_and_attention_dropout_to_a_convolution():
+    overrides = "model=gat model.conv._target_=torch_geometric.nn.GATv2Conv model.heads=8 depth=2"
+    conv = built(f"{overrides} model.attention_dropout=0.3")[0].layers[0].conv
+    assert (conv.heads, conv.dropout, conv.out_channels) == (8, 0.3, 8)
+    assert built(f"{overrides} +model.conv.heads=2")[0].layers[0].conv.heads == 2
+
+
+def test_a_class_is_swept_beside_built_in_options_and_repeats_from_the_folder(run):
+    common = [*SMALL, "depth=2", "train.epochs=2"]
+    trials = run(*common, "model=gcn,plug_ins.Bare", "norm=none,plug_ins.ByDegree")
+    assert list(trials.model + " " + trials.norm) == ["gcn none", "gcn ByDegree", "Bare none", "Bare ByDegree"]
+    again = run(*common, "model._target_=plug_ins.Bare", "norm._target_=plug_ins.ByDegree", quiet=True)
+    assert "1 reused" in again.attrs["log"]
+    assert "4 reused" in pairnorm_exp.run(["--rerun", str(trials.attrs["folder"])], quiet=True).attrs["log"]
+    assert "ByDegree" not in [job.names["norm"] for job in compose_jobs(["norm=glob(*)"])]
+
+
+def test_a_plug_in_on_a_built_in_options_yaml_gets_no_key_that_was_added_since(run):
+    assert list(run(*SMALL, "model=gcn", "model._target_=plug_ins.OnGCN", "depth=2").status) == ["ok"]
+    run(*SMALL, "model=plug_ins.OwnConv", "+model.conv=mine", "depth=2", "train.epochs=1")
+    assert plug_ins.SEEN[-1] == "mine"
+
+
+def test_one_norm_for_several_methods_is_named_in_the_rows_and_warned_of(run):
+    log = run(*SMALL, "method=gcn,gcn_pairnorm", "norm=layernorm", "depth=2", "hydra.run.dir=out", quiet=True)
+    assert "norm=layernorm replaces each method's own norm" in log.attrs["log"]
+    assert "gcn_pairnorm + layernorm" in Path("out/table.md").read_text()
+
+
+def test_an_adjacency_that_no_layer_reads_and_a_second_output_are_named(run):
+    trials = run(*SMALL, "model=plug_ins.Wrapped,plug_ins.ReturnsMore", "adjacency=row,sym", "depth=2", quiet=True)
+    assert "adjacency changed nothing" in trials.attrs["log"] and "logits alone, not a tuple" in trials.attrs["log"]
+
+
 def test_a_stock_model_is_itself_with_our_depth_and_norm():
     model, graph = built("model._target_=torch_geometric.nn.models.GIN +model.hidden_channels=8 depth=3 norm.scale=2")
     torch.manual_seed(0)
@@ -118,6 +154,13 @@ def test_gcnii_with_the_default_norm_points_to_its_method(run, choice, noted):
         ("model.conv._target_=torch_geometric.nn.GCNConv +model.conv.cached=true model.drop_edge=0.1", "first epoch"),
         ("model.conv._target_=torch_geometric.nn.GCNConv +model.conv.haeds=2", "haeds"),
         ("model=gcn +model.conv.heads=2", "model.conv._target_=null"),
+        ("model=gat model.conv._target_=torch_geometric.nn.GCNConv model.heads=2", "GCNConv takes no heads"),
+        ("model.conv._target_=torch_geometric.nn.GATv2Conv model.heads=4", r"\+model.conv.heads=VALUE"),
+        ("model=sage model.conv._target_=torch_geometric.nn.GCNConv", "of model=gcn or model=gat"),
+        ("model=torch_geometric.nn.GCNConv", "Write model.conv._target_=torch_geometric.nn.GCNConv"),
+        ("model=plug_ins.TakesData", r"has to take \(x, graph\)"),
+        ("norm=plug_ins.TakesAdj", "needs `adj`"),
+        ("norm=none,custom norm._target_=plug_ins.Optional", "write norm=none,plug_ins.Optional"),
         ("model=gmnn train.label_smoothing=0.1", "without label smoothing"),
     ],
 )

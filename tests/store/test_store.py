@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support import ROOT, SMALL, entries, planned, small_data
 
@@ -112,10 +113,16 @@ def test_a_store_of_format_1_still_answers_its_command(computed):
     assert computed(*shlex.split(json.loads(Path("run/run.json").read_text())["command"])[1:]) == 0
 
 
+def without_later_columns(name):
+    table = pd.read_csv(Path("out", name), dtype=str, keep_default_na=False)
+    assert set(table.pop("effective_rank")) == {""}
+    return table.to_csv(index=False)
+
+
 def test_a_run_folder_of_format_1_opens_whole():
     write_report([V1 / "run"], Path("out"))
     for name in ("results.csv", "summary.csv"):
-        assert Path("out", name).read_text() == (V1 / "run" / name).read_text()
+        assert without_later_columns(name) == (V1 / "run" / name).read_text()
 
 
 def test_a_run_folder_from_the_future_is_refused():
@@ -128,7 +135,7 @@ def test_a_run_folder_from_the_future_is_refused():
 def test_a_run_folder_of_format_2_opens_whole():
     write_report([V1.with_name("v2") / "run"], Path("out"))
     for name in ("results.csv", "summary.csv"):
-        assert Path("out", name).read_text() == (V1.with_name("v2") / "run" / name).read_text()
+        assert without_later_columns(name) == (V1.with_name("v2") / "run" / name).read_text()
 
 
 def test_the_recorded_code_is_this_code():

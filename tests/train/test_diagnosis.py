@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from support import SMALL, planned, small_data
 
 from pairnorm_exp import PairNormError, effective_rank, load_run, row_diff
+from pairnorm_exp.store.assessment import read_assessment
 from pairnorm_exp.train.build import build_model, seeded
 
 
@@ -122,3 +123,22 @@ def test_an_ensemble_gives_its_members(run):
     for member in chosen if isinstance(chosen, torch.nn.ModuleList) else [chosen]:
         accuracy = (member(data.x, data.edge_index).argmax(1) == data.y)[data.test_mask].double().mean()
         assert np.isclose(trials.test_acc, accuracy).any()
+
+
+def test_an_ensemble_is_called_like_its_members_and_names_each_of_them(run, monkeypatch):
+    monkeypatch.setattr("pairnorm_exp.select.cells.validation_mean", lambda one: int(one.model.iloc[0] == "ensemble"))
+    monkeypatch.setattr("pairnorm_exp.train.ensemble._NEGLIGIBLE", 0)
+    data, sweep = small_data(), ["model=gcn", "impute=zero,mean", "train.lr=0.01,0.02", "depth=2"]
+    trials = run(*sweep, "ensemble=true", "predict=true", "select_by=val_roc_auc", "report.columns=depth", data=data)
+    folder = Path(trials.attrs["folder"])
+    model, weights = load_run(folder).model, read_assessment(folder).weights
+    assert len(weights) == len(model) > 1 and sum(weights.values()) == pytest.approx(float(model.weights.sum()))
+    predicted = pd.read_csv(folder / "predictions.csv").predicted
+    assert model(data.x, data.edge_index).argmax(1).tolist() == predicted.tolist()
+    assert "| 2 | mixed |" in (table := (folder / "table.md").read_text()) and "| ensemble |" in table
+    with pytest.raises(PairNormError, match=r"model\(x, edge_index\)"):
+        model(data)
+
+
+def test_the_effective_rank_of_nan_is_nan():
+    assert np.isnan(effective_rank(torch.full((3, 3), torch.nan)))
