@@ -34,7 +34,7 @@ def _cases() -> list[tuple[str, list[str]]]:
         *(["model=sgc", "depth=4", f"norm={name}"] for name in ("pairnorm_si", "batchnorm", "dgn")),
         *(["model=gcn", "depth=2", f"impute={name}"] for name in _choices("impute")),
         *([*_DEEP, f"model.{option}"] for option in ("jumping_knowledge=cat", "drop_edge=0.5", "residual=1")),
-        [*_DEEP, "model.initial_residual=0.1"],
+        *([*_DEEP, f"model.{option}"] for option in ("initial_residual=0.1", "linear_residual=true")),
         *([f"model={name}", "depth=8", "train.label_smoothing=0.1"] for name in ("sgc", "gcn")),
         *([f"model={name}", "depth=8", "diagnose=true"] for name in ("sgc", "gcn", "gat")),
         ["model=gcn", "depth=4", "model.jumping_knowledge=lstm"],

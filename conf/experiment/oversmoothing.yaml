@@ -5,6 +5,7 @@ defaults:
   - override /dataset: cora
 dataset:
   split: random
+  feature_norm: none  # on row_sum, plain SGC underfits this unbalanced split at every depth
 depth: [1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 25, 30, 35, 40, 45, 50]
 measure: true
 report:

@@ -5,6 +5,7 @@ hidden: 64
 dropout: 0.6
 residual: 0
 initial_residual: 0.0
+linear_residual: false
 jumping_knowledge: null
 drop_edge: 0.0
 conv:

@@ -6,6 +6,7 @@ model:
   dropout: 0.5
   residual: 0
   initial_residual: 0.0
+  linear_residual: false
   jumping_knowledge: null
   drop_edge: 0.0
 depth: 2

@@ -50,3 +50,14 @@ class GraphAttention(nn.Module):
             return attend(graph.adjacency, h, self.score.squeeze(0), p)
         heads = zip(h.chunk(len(self.score), dim=1), self.score, strict=True)
         return torch.cat([attend(graph.adjacency, part, score, p) for part, score in heads], 1)
+
+
+class LinearResidual(nn.Module):
+    """A layer plus a linear map of its input, which keeps a node's own values apart from its neighbours'."""
+
+    def __init__(self, layer: nn.Module, width_in: int, width_out: int) -> None:
+        super().__init__()
+        self.layer, self.own = layer, Dense(width_in, width_out)
+
+    def forward(self, x: Features, graph: Graph) -> Tensor:
+        return self.layer(x, graph) + self.own(x)

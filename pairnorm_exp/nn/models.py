@@ -24,10 +24,10 @@ from ..data.matrix import Matrix, dense
 from ..errors import ConfigError
 from ..kernels.pointwise import ELU, RELU
 from ..kernels.randomness import own
-from ..plan.values import BelowOne, Share, Size, Whole
+from ..plan.values import BelowOne, Flag, Share, Size, Whole
 from .foreign import Convolutions, with_attention
 from .functional import Features, activate, activate_later, dropout, input_dropout
-from .layers import Dense, GraphAttention, GraphConv
+from .layers import Dense, GraphAttention, GraphConv, LinearResidual
 from .norms import NoNorm, declared
 
 NormFactory = Callable[[int], nn.Module]
@@ -88,6 +88,7 @@ class Stack(nn.Module):
         jumping_knowledge: `cat`, `max` or `lstm` over all hidden layers feeds the output layer (Xu et al., 2018).
         drop_edge: the share of edges removed in each training epoch (Rong et al., 2020).
         initial_residual: the share of the first hidden layer's output in each later one's (Chen et al., 2020).
+        linear_residual: every layer, the first and the last too, adds a linear map of its input.
         conv: another convolution in place of the model's own.
     """
 
@@ -106,6 +107,7 @@ class Stack(nn.Module):
         jumping_knowledge: Literal["cat", "max", "lstm"] | None = None,
         drop_edge: BelowOne = 0.0,
         initial_residual: Share = 0.0,
+        linear_residual: Flag = False,
         conv: Any = None,
     ) -> None:
         super().__init__()
@@ -114,7 +116,12 @@ class Stack(nn.Module):
         self.initial_residual, self.needs_tensors = initial_residual, self.needs_tensors or conv is not None
         if conv and drop_edge and conv.keywords.get("cached"):
             raise ConfigError("model.conv.cached=true would keep the first epoch's edges. Leave it out, or drop_edge.")
-        layer = partial(Convolutions(conv).layer, hidden=hidden) if conv else self.layer
+        plain = partial(Convolutions(conv).layer, hidden=hidden) if conv else self.layer
+
+        def layer(width_in: int, width_out: int, last: bool) -> nn.Module:
+            made = plain(width_in, width_out, last=last)
+            return LinearResidual(made, width_in, width_out) if linear_residual else made
+
         widths = [features] + [hidden] * (depth - 1)
         self.layers = nn.ModuleList(layer(width, hidden, last=False) for width in widths[:-1])
         self.norms = nn.ModuleList(norm(hidden) for _ in self.layers)

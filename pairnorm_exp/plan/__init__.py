@@ -5,6 +5,7 @@ GROUPS = ("dataset", "model", "norm", "impute", "missing_pattern")
 # trial's key, and a run folder that lacks it has that value.
 ADDED = {
     "model.initial_residual": 0.0,
+    "model.linear_residual": False,
     "model.conv._target_": None,
     "model.norm_on": "features",
     "train.label_smoothing": 0.0,

@@ -81,6 +81,8 @@ def layered(shape: Shape, trial: Trial, sample: nn.Module) -> Cost:
     else:
         tensors = _OF_MODEL.get(name, _OTHER_MODEL) + norm + 2 * bool(options.get("residual"))
         tensors += 3 * bool(options.get("initial_residual"))
+        if options.get("linear_residual"):
+            tensors, weights, first = tensors + 2, 2 * weights, 2 * first
         if jump in ("max", "cat", None):
             tensors += _OF_JUMP[jump]
         else:  # an LSTM whose own width grows with the depth

@@ -12,6 +12,7 @@ from ..errors import Overflow
 from ..kernels.descent import adam
 from ..kernels.pointwise import fuses_product
 from ..kernels.simd import padded, zeros
+from ..nn.layers import LinearResidual
 from ..nn.models import Stack
 from ..nn.norms import declared
 from ..plan.config import Training
@@ -26,7 +27,12 @@ _STANDS_IN_FOR = "nn/models.py", "nn/layers.py", "nn/functional.py", "train/laye
 def takes(model: nn.Module, settings: Training) -> bool:
     if not (isinstance(model, Stack) and declared(model, "by_kernels") and untouched(*_STANDS_IN_FOR)):
         return False
-    if model.needs_tensors or model.initial_residual or settings.label_smoothing:
+    if (
+        model.needs_tensors
+        or model.initial_residual
+        or isinstance(model.head, LinearResidual)
+        or settings.label_smoothing
+    ):
         return False
     widths = [layer.get_parameter("weight").shape[1] for layer in (*model.layers[:1], model.head)]
     plain = model.jump is None and not model.drop_edge and getattr(model, "heads", 1) == 1

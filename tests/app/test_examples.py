@@ -1,5 +1,6 @@
 """The commands in the docs' walk-throughs, as written there."""
 
+import contextlib
 import re
 import shlex
 import shutil
@@ -9,7 +10,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ROOT, finish, start
+from support import ROOT
+
+import pairnorm_exp
 
 
 def run_page(name, *more):
@@ -18,8 +21,8 @@ def run_page(name, *more):
     commands = re.findall(r"^(?:cd (\S+) && )?pairnorm (.*)$", text, re.MULTILINE)
     assert commands
     for folder, command in commands:
-        code, output = finish(start(*shlex.split(command), "report.figures=false", *more, cwd=folder or "."))
-        assert code == 0, output
+        with contextlib.chdir(folder or "."):
+            assert set(pairnorm_exp.run([*shlex.split(command), "report.figures=false", *more]).status) == {"ok"}
     return text
 
 

@@ -1,4 +1,5 @@
 import pickle
+import runpy
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from support import ROOT
 
 from pairnorm_exp import PairNormError
 from pairnorm_exp.app.api import compose_jobs
@@ -148,3 +150,12 @@ def test_cora_exported_as_tables_gives_the_same_numbers(run, real_data):
     )
     ours = run("dataset=files", "dataset.nodes=n.csv", "dataset.edges=e.csv", "dataset.feature_norm=row_sum", *common)
     assert ours[scores].equals(run("dataset=cora", *on_disk(real_data), *common)[scores])
+
+
+def test_the_pubmed_example_reads_the_published_graph_with_the_train_features_alone(real_data):
+    read = runpy.run_path(str(ROOT / "examples" / "pubmed_train_features.py"))["read"]
+    data = read(real_data / "PubMed_partial")
+    assert [int(mask.sum()) for mask in (data.train_mask, data.val_mask, data.test_mask)] == [60, 500, 19157]
+    assert data.y.bincount().tolist() == [4103, 7739, 7875] and data.y[data.train_mask].bincount().tolist() == [20] * 3
+    assert data.x.isnan().any(1).equal(~data.train_mask)
+    assert (data.y[data.edge_index[0]] == data.y[data.edge_index[1]]).double().mean() == pytest.approx(0.80, abs=0.005)

@@ -13,6 +13,7 @@ from support import planned
 from pairnorm_exp.data import Graph
 from pairnorm_exp.data.dataset import undirected
 from pairnorm_exp.nn import GCN, PairNorm
+from pairnorm_exp.nn.functional import dropout
 from pairnorm_exp.nn.learned import ContraNorm, GraphNormv2, basis
 from pairnorm_exp.train import layered, propagated, trainer_for
 from pairnorm_exp.train.build import build_model, seeded
@@ -67,6 +68,21 @@ def test_the_initial_residual():
     for layer in model.layers[1:]:
         h = 0.7 * PairNorm()(layer(h, graph)).relu() + 0.3 * first
     torch.testing.assert_close(model(graph.x, graph), model.head(h, graph))
+
+
+def test_the_linear_residual_reads_the_very_input_of_its_layer():
+    graph, model = ring_with_chords(30), GCN(6, 2, 4, lambda _: PairNorm(), dropout=0.5, linear_residual=True)
+    torch.manual_seed(1)
+    fused = model(graph.x, graph)
+    torch.manual_seed(1)
+    h = graph.x
+    for one in (*model.layers, model.head):
+        h = dropout(h, 0.5)
+        z = graph.propagate(h @ one.layer.weight) + one.layer.bias + F.linear(h, one.own.weight, one.own.bias)
+        h = PairNorm()(z).relu()
+    torch.testing.assert_close(fused, z)
+    ours, plain = (torch.autograd.grad(out.square().sum(), [*model.parameters()]) for out in (fused, z))
+    torch.testing.assert_close(ours, plain, atol=1e-4, rtol=1e-4)
 
 
 def test_dgn_under_sgc_normalizes_the_logits():

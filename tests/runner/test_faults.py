@@ -76,7 +76,7 @@ def test_workers_end_with_a_killed_parent_and_only_their_current_trial_is_redone
     [
         ([], signal.SIGINT, os.killpg),
         (JOBLIB, signal.SIGINT, os.killpg),
-        (JOBLIB, signal.SIGTERM, os.kill),
+        pytest.param(JOBLIB, signal.SIGTERM, os.kill, marks=pytest.mark.slow),
         pytest.param(SUBMITIT, signal.SIGTERM, os.kill, marks=pytest.mark.slow),
     ],
     ids=["serial-ctrl-c", "joblib-ctrl-c", "joblib-term", "submitit-term"],
@@ -100,9 +100,8 @@ def test_ctrl_c_stops_a_batch_of_heads_that_would_run_for_hours():
     assert finish(process)[0] == 130 and set(results().status) == {"unfinished"}
 
 
-@pytest.mark.parametrize(
-    "launcher", [JOBLIB, pytest.param(SUBMITIT, marks=pytest.mark.slow)], ids=["joblib", "submitit"]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("launcher", [JOBLIB, SUBMITIT], ids=["joblib", "submitit"])
 def test_a_killed_worker_is_tried_once_more(launcher):
     code, output = finish(start(*TROUBLED, "+model.trouble=die_once", *launcher))
     assert code == 0 and "once more" in output and set(results().status) == {"ok"}, output
