@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ..data.tables.advice import shown
 from ..plan.records import DataSummary, Layout
-from ..train.forecast import GIB
+from ..train.forecast import gib
 from ..train.machine import usable_cores
 from .planning import Planned, awaited
 from .progress import duration
@@ -32,7 +32,7 @@ def estimate(planned: Sequence[Planned], core_seconds: float, engine: Engine, at
         for one in (part.expected for part in parts)
     )
     seconds = core_seconds / (workers * beside)
-    return f"Rough estimate on a CPU: {duration(seconds)}, {peak / GIB:.1f} GiB of memory per worker."
+    return f"Rough estimate on a CPU: {duration(seconds)}, {gib(peak)} of memory{' per worker' * (workers > 1)}."
 
 
 def describe_columns(layouts: Sequence[Layout]) -> str:

@@ -71,6 +71,8 @@ class Planner:
 
     def _part(self, job: Job) -> Part:
         config, dataset = job.config, self.datasets.get(job.config)
+        if not dataset.is_hashed:  # which takes seconds for a large one; a refusal need not wait
+            forecast(config, dataset, plan(config, "", 1), self.local)
         identity = job.names["dataset"], dataset.fingerprint
         if identity not in self.summaries:
             guess = [guessing(dataset.y, split) for split in dataset.splits]

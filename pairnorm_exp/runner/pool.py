@@ -13,7 +13,7 @@ import torch
 
 from ..kernels import cores
 from ..kernels.randomness import private
-from ..train.machine import computing
+from ..train.machine import computing, release_memory
 
 T = TypeVar("T")
 _POLL = 0.2  # seconds. A signal that another thread receives does not wake this one
@@ -41,6 +41,7 @@ def side_by_side(tasks: Sequence[Task[T]], count: int, room: float) -> Generator
         with computing(1), private(torch.Generator()), cores.using(share, stop):
             for item in task.run(memory):
                 arrivals.put(item)
+        release_memory()
 
     with computing(1), ThreadPoolExecutor(count) as threads:
         try:

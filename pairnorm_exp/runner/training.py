@@ -25,7 +25,7 @@ from ..train import propagated
 from ..train.diagnosis import Examiner
 from ..train.forecast import Forecast, forecast
 from ..train.interface import Resources
-from ..train.machine import computing, environment, resolve_device
+from ..train.machine import computing, environment, release_memory, resolve_device
 from ..train.scoring import score
 from .pool import Task, side_by_side
 
@@ -89,6 +89,7 @@ def train(orders: Sequence[Order], threads: int) -> Generator[Done, None, None]:
                 trials = list(group)
                 shared = _Shared(order.dataset, inputs, device).expect(len(trials))
                 yield from _outcomes(order, expected, shared, trials, count, expected.room)
+        release_memory()
 
 
 def _tasks(pairs: Sequence[tuple[Order, Forecast]]) -> list[Task[Done]]:

@@ -1,5 +1,6 @@
 """Which trainer a trial gets and what it will cost, known before anything is allocated."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 
@@ -20,7 +21,8 @@ from .interface import Cost, Shape, Trainer
 from .machine import free_gpu_memory, resolve_device
 
 GIB = 2**30
-_LIBRARIES = 0.65 * GIB  # torch, torch_geometric and matplotlib, and numba while it compiles
+_LIBRARIES = 0.75 * GIB  # torch, torch_geometric, LightGBM and matplotlib, and numba while it compiles
+_THREAD = 0.03 * GIB  # its stack, and the buffers of the matrix products
 _STOCK_NORM = re.compile(r"torch(_geometric)?\.nn\.\w*Norm\w*")
 
 
@@ -42,7 +44,8 @@ class Forecast:
         return self.costs[trial.key].core_seconds + self.overhead
 
     def memory(self, trial: Trial) -> float:
-        return self.graph + max(self.costs[trial.key].memory, self.preparing)
+        """Beside others."""
+        return _THREAD + self.graph + max(self.costs[trial.key].memory, self.preparing)
 
     @property
     def peak(self) -> float:
@@ -91,19 +94,31 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], here: bool =
 
     job = f"dataset={config.dataset.loader.name} model={config.model.name} depth={max(config.depth)}"
     if expected.peak > config.memory_gb * GIB:
-        raise TooLarge(
-            f"{job} needs about {expected.peak / GIB:.1f} GiB, and memory_gb={config.memory_gb:g}. "
-            "Raise memory_gb, or use a smaller model."
-        )
+        fix = "Raise memory_gb, or use a smaller model."
+        if room <= 0:
+            fix = f"The libraries and the data alone take {gib(resident)}. Raise memory_gb."
+        elif held and 100 * cells > expected.peak - resident and (dense or trainer is propagated) and not on_gpu:
+            cause = f"impute={config.impute.name}" if fills else f"model={config.model.name}"
+            cause = "dataset.feature_norm=standardize" if spreads and not fills else cause
+            fix = (
+                f"{cause} makes the sparse features dense, at {gib(4 * cells)} a copy. Raise memory_gb, or use "
+                "model=gcn or gat with neither filling nor standardizing."
+            )
+        raise TooLarge(f"{job} needs about {gib(expected.peak)}, and memory_gb={config.memory_gb:g}. {fix}")
     if not on_gpu:
         return expected
     free, moved = free_gpu_memory(), 5 * cells + 100 * entries
     if (needed := moved + max(cost.gpu_memory or cost.memory for cost in own.values())) > free:
         raise TooLarge(
-            f"{job} needs about {needed / GIB:.1f} GiB on the GPU, which has {free / GIB:.1f} GiB free. "
+            f"{job} needs about {gib(needed)} on the GPU, which has {free / GIB:.1f} GiB free. "
             "Use a smaller model, or device=cpu."
         )
     return replace(expected, room=min(room, free - moved + graph))
+
+
+def gib(size: float) -> str:
+    """Rounded up, so that it will do as `memory_gb`."""
+    return f"{math.ceil(10 * size / GIB - 1e-9) / 10:.1f} GiB"
 
 
 def _measured(cost: Cost, shape: Shape, measure: bool) -> Cost:

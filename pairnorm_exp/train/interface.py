@@ -14,7 +14,7 @@ State = dict[str, Any]  # tensors, and text
 
 class NotFinite(ArithmeticError):
     def __init__(self) -> None:
-        super().__init__("the loss is not finite; try a lower train.lr or norm.scale")
+        super().__init__("the loss is not finite; try a lower train.lr, norm.scale or depth")
 
 
 @dataclass(frozen=True)

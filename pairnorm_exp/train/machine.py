@@ -1,5 +1,7 @@
 """The device and threads that a job runs on."""
 
+import ctypes
+import platform
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -60,6 +62,12 @@ def computing(threads: int) -> Iterator[None]:
     finally:
         torch.set_num_threads(before)
         torch.set_flush_denormal(flushed)
+
+
+def release_memory() -> None:
+    """glibc keeps what a thread has freed for that thread alone, so without this their peaks would add up."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def environment(device: torch.device, threads: int) -> Environment:

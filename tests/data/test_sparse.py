@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import SMALL, planned, small_data
+from torch_geometric.data import Data
 
 from pairnorm_exp import PairNormError
 from pairnorm_exp.data.matrix import compact, dense, reordered
@@ -73,3 +74,22 @@ def test_a_vast_sparse_graph_runs_where_it_stays_sparse_and_is_refused_elsewhere
     for dense_anyway in ("model=sgc", "model=sage", "model=gcn impute=mean missing_rate=0.5"):
         with pytest.raises(PairNormError, match="memory_gb=2"):
             run(*vast, *dense_anyway.split())
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        ("model=gcn impute=mean missing_rate=0.5", "impute=mean makes the sparse features dense, at 0.4 GiB"),
+        ("model=gcn dataset.feature_norm=standardize", "standardize makes the sparse"),
+        ("model=sgc", "model=sgc makes the sparse"),
+        ("model=gcn memory_gb=0.1", "The libraries and the data alone take 0.8 GiB"),
+    ],
+)
+def test_a_refusal_names_what_takes_the_memory_and_does_not_wait_for_the_hash(run, monkeypatch, overrides, cause):
+    nodes = torch.arange(20_000)
+    x = torch.sparse_coo_tensor(torch.stack([nodes, nodes % 5000]), nodes + 2.0, check_invariants=True)
+    monkeypatch.setattr("pairnorm_exp.data.dataset.hashlib", None)
+    with pytest.raises(PairNormError, match=cause):
+        run(
+            "depth=2", "memory_gb=1", *overrides.split(), data=Data(x, torch.stack([nodes, nodes.roll(1)]), y=nodes % 3)
+        )

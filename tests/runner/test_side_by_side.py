@@ -1,3 +1,4 @@
+import os
 import random
 import threading
 import time
@@ -11,7 +12,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, SMALL, planned
+from support import ROOT, SMALL, planned, start
 
 from pairnorm_exp.kernels import cores
 from pairnorm_exp.kernels.randomness import private
@@ -132,3 +133,17 @@ def test_trees_with_different_shares_of_the_cores_give_lightgbm_one_number_of_th
     with ThreadPoolExecutor(2) as threads:
         first, second = threads.map(fit, (1, 3))
     assert len(set(seen)) == 1 and torch.equal(first, second)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "sweep",
+    [
+        "method=trees,label_gnn,gcnii,dgi,gmnn seed=[0,1,2] depth=2 threads=8",
+        "model=gcn,gat,sgc depth=[2,5] seed=[0,1] measure=true threads=3",
+    ],
+)
+def test_threads_together_stay_under_memory_gb(real_data, sweep):
+    cora = ["dataset=cora", f"data_root='{real_data}'", "missing_rate=0.5", "train.epochs=8", "memory_gb=1.15"]
+    _, status, usage = os.wait4((process := start(*cora, *sweep.split())).pid, 0)
+    assert status == 0 and usage.ru_maxrss < 1.15 * 2**20, process.stdout.read()
