@@ -1,12 +1,14 @@
 # @package _global_
 # pairnorm experiment=depths
-# Methods by depth on the public split, each with its own settings.
+# Methods by depth on the public split, each with its own settings but for early stopping.
 defaults:
   - override /dataset: cora
 dataset:
   split: public
 depth: [2, 16, 32]
 seed: [0, 1, 2]
+train:
+  patience: null  # a deep model may take hundreds of epochs to start learning
 report:
   title: Methods by depth
   columns: depth

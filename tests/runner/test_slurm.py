@@ -68,7 +68,8 @@ def test_a_sweep_cancels_only_its_own_jobs_in_a_shared_submitit_folder():
 
 def test_a_bad_partition_is_named():
     code, output = finish(start(*SMALL, *SLURM, "hydra.launcher.partition=nowhere"))
-    assert code == 1 and "partition" in output.lower().partition("could not start")[2] and "memory." not in output
+    cause = output.lower().partition("could not start")[2]
+    assert code == 1 and "partition" in cause and "memory" not in cause
 
 
 def test_a_timeout_of_plain_submitit_fails_no_trial():
