@@ -147,7 +147,7 @@ class Composer:
             option
             for option in override.sweep_string_iterator()
             if not _CLASS.fullmatch(option)
-            and not OmegaConf.missing_keys(self.load([f"{key}={option}"]).get(group) or {})
+            and (group == "method" or not OmegaConf.missing_keys(self.load([f"{key}={option}"]).get(group) or {}))
         ]
         if not options:
             raise ConfigError(f"{override.input_line} matches no option of {group}. See pairnorm --help.")

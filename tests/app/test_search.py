@@ -26,12 +26,17 @@ def test_optuna_optimizes_what_the_table_chooses_and_shows(run, select_by, best)
     assert all(f"={value}" in Path("run/report.html").read_text() for value in found["best_params"].values())
 
 
-def test_a_search_resumes_from_the_store_and_is_the_same_under_joblib(run):
+def test_a_search_resumes_from_the_store(run):
     shorter = run(*SEARCH, LR, "hydra.sweeper.n_trials=2")
     written = {path: path.stat().st_mtime_ns for path in entries()}
     longer = run(*SEARCH, LR)
     assert longer[:4].equals(shorter) and all(path.stat().st_mtime_ns == when for path, when in written.items())
-    assert len(entries()) == 8 and run(*SEARCH, LR, "store=null", "hydra/launcher=joblib").equals(longer)
+    assert len(entries()) == 8
+
+
+@pytest.mark.slow
+def test_a_search_is_the_same_under_joblib(run):
+    assert run(*SEARCH, LR, "store=null", "hydra/launcher=joblib").equals(run(*SEARCH, LR))
 
 
 def test_two_searches_join_into_a_row_each(run):

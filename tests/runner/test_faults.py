@@ -75,7 +75,7 @@ def test_workers_end_with_a_killed_parent_and_only_their_current_trial_is_redone
     ("launcher", "number", "send"),
     [
         ([], signal.SIGINT, os.killpg),
-        (JOBLIB, signal.SIGINT, os.killpg),
+        pytest.param(JOBLIB, signal.SIGINT, os.killpg, marks=pytest.mark.slow),
         pytest.param(JOBLIB, signal.SIGTERM, os.kill, marks=pytest.mark.slow),
         pytest.param(SUBMITIT, signal.SIGTERM, os.kill, marks=pytest.mark.slow),
     ],
@@ -107,6 +107,7 @@ def test_a_killed_worker_is_tried_once_more(launcher):
     assert code == 0 and "once more" in output and set(results().status) == {"ok"}, output
 
 
+@pytest.mark.slow
 def test_a_worker_killed_twice_leaves_a_partial_table_and_the_likely_cause():
     code, output = finish(start(*TROUBLED, "+model.trouble=die", *JOBLIB))
     assert code == 1 and "lack of memory" in output and set(results().status) == {"ok", "unfinished"}
@@ -139,6 +140,7 @@ def test_a_full_disk_is_a_clear_error_and_harms_nothing(run):
     assert all(path.read_bytes() == content for path, content in before.items())
 
 
+@pytest.mark.slow
 def test_two_sweeps_at_once_on_one_store_and_two_launchers_equal_a_serial_run(run):
     sweep = [*SMALL, *QUICK, "model=sgc,gcn", "depth=[1,2,3]", "seed=[0,1]"]
     serial = Path(run(*sweep, "store=null").attrs["folder"])
