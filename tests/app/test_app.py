@@ -148,7 +148,7 @@ def test_bad_input_in_any_job_is_refused_before_anything_is_written(run, monkeyp
 @pytest.mark.parametrize("name", sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")))
 def test_every_preset_runs_when_narrowed(run, name):
     narrow = ["method=sgc,sgc_pairnorm"] if "leaderboard" in name or name in ("auto", "depths") else []
-    narrow += ["dataset=synthetic", *SMALL, "depth=2", "seed=0", "missing_rate=1", "train.epochs=2"]
+    narrow += ["dataset=synthetic", "dataset.num_features=130", "depth=2", "seed=0", "missing_rate=1", "train.epochs=2"]
     trials = run(f"experiment={name}", *narrow)
     assert len(trials) > 1 and (trials.status == "ok").all()
 

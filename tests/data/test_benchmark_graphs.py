@@ -74,6 +74,7 @@ def test_what_the_graph_lacks_is_refused(run, override, message):
         run(*SMALL, "dataset.num_nodes=200", override)
 
 
+@pytest.mark.slow
 def test_the_depths_preset_stands_beside_the_published_figures(run, real_data):
     trials = run("experiment=depths", "method=sgc", "seed=0", f"data_root={real_data}")
     text = Path(trials.attrs["folder"], "table.md").read_text()

@@ -134,6 +134,7 @@ def test_on_cora_without_features_pairnorm_wins_at_depth(run, real_data):
     assert "0.745 (40)" in (text := (folder / "table.md").read_text()) and "6.1% at 100 %" in text
 
 
+@pytest.mark.slow
 def test_cora_exported_as_tables_gives_the_same_numbers(run, real_data):
     cora = load(real_data, "dataset=cora")
     split = np.empty(2708, object)

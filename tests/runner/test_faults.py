@@ -35,6 +35,7 @@ def alive(processes):
     return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
 
+@pytest.mark.slow
 def test_kill_9_at_random_moments_changes_no_result_and_loses_no_entry(run):
     sweep = [
         *SMALL,
@@ -60,6 +61,7 @@ def test_kill_9_at_random_moments_changes_no_result_and_loses_no_entry(run):
     assert all(path.stat().st_mtime_ns == moment for path, moment in kept.items())
 
 
+@pytest.mark.slow
 def test_workers_end_with_a_killed_parent_and_only_their_current_trial_is_redone(run):
     sweep = [*TROUBLED, "+model.trouble=hang"]
     process = start(*sweep, *JOBLIB, "hydra.launcher.n_jobs=3")  # one never gets a job
@@ -197,6 +199,7 @@ def test_a_timeout_leaves_trials_unfinished_and_not_failed(run):
     assert results().status.tolist() == ["ok", "ok", "unfinished", "unfinished"]
 
 
+@pytest.mark.slow
 def test_workers_train_on_the_very_data_that_was_planned(run):
     noisy = ["dataset._target_=troubled.noisy_graph", "model=label_propagation", "depth=1,2"]
     assert run(*noisy, *JOBLIB).status.tolist() == ["ok", "ok"]
