@@ -25,6 +25,12 @@ class Optional(nn.Module):
         return x
 
 
+class Weighted(nn.Module):
+    def forward(self, x, *, edge_weight, edge_index):
+        SEEN.append(len(edge_weight))
+        return x
+
+
 class Conv(nn.Module):
     def __init__(self, a, b, keep=0.0):
         super().__init__()

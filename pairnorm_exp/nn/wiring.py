@@ -21,7 +21,8 @@ def _parameters(forward: Callable[..., Any]) -> tuple[str, ...]:
 @cache
 def _required(forward: Callable[..., Any]) -> list[str]:
     found = list(inspect.signature(forward).parameters.values())[1:]
-    return [one.name for one in found if one.default is one.empty and one.kind is one.POSITIONAL_OR_KEYWORD]
+    named = [one for one in found if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
+    return [one.name for one in named if one.default is one.empty]
 
 
 def required_by(owner: Any) -> list[str]:

@@ -23,6 +23,7 @@ def built(overrides):
     "overrides",
     [
         "model=gcn norm._target_=plug_ins.ByDegree",
+        "model=gcn norm._target_=plug_ins.Weighted",
         "model=gcnii norm._target_=plug_ins.Optional",
         "model=sgc norm._target_=plug_ins.StatelessByDegree",
         "model=gmnn norm._target_=plug_ins.Optional",
