@@ -14,6 +14,7 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from ..errors import ConfigError
+from ..plan import key_of
 
 RUN_DIRS = ("hydra.run.dir", "hydra.sweep.dir")
 _TEXTS = ("report.title", "report.baseline")
@@ -95,10 +96,6 @@ def _whole(words: list[str], arguments: Sequence[str]) -> list[str]:
         command = shlex.join(["pairnorm", *(flag for flag in arguments if flag not in words), *lines])
         raise ConfigError(f"'{stray}' is not key=value. If it belongs to the value before it, quote that:\n  {command}")
     return lines
-
-
-def key_of(line: str) -> str:
-    return line.partition("=")[0].lstrip("+~")
 
 
 def quoted(text: str) -> str:

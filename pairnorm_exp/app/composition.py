@@ -16,8 +16,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from ..errors import ConfigError
-from ..plan import GROUPS
-from .arguments import RUN_DIRS, Command, key_of
+from ..plan import GROUPS, key_of
+from .arguments import RUN_DIRS, Command
 from .explain import UnknownKey, explaining
 from .space import Space
 

@@ -13,7 +13,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from ..errors import ConfigError, StorageError
-from .arguments import Command, key_of, parse_command
+from ..plan import key_of
+from .arguments import Command, parse_command
 from .composition import CONF, Composer
 from .context import INVOCATION
 from .explain import explaining

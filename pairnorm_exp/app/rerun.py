@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from omegaconf import DictConfig, OmegaConf
 
 from ..errors import ConfigError, DataError
+from ..plan import key_of
 from ..plan.job import Job, flat
 from ..plan.records import DataSummary
 from ..plan.sources import users_files
@@ -19,7 +20,7 @@ from ..plan.targets import named_in
 from ..plan.trial import ENSEMBLE
 from ..store.manifest import Manifest, PlannedJob, Rerun, read_manifest
 from ..store.runfolder import COPIES
-from .arguments import RUN_DIRS, Command, key_of, literal, parse_command, quoted
+from .arguments import RUN_DIRS, Command, literal, parse_command, quoted
 from .composition import Composer, without_hydra
 
 if TYPE_CHECKING:

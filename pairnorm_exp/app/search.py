@@ -12,11 +12,10 @@ from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, flag_override
 
 from ..errors import ConfigError, PairNormError
-from ..plan import MAX_JOBS
+from ..plan import MAX_JOBS, key_of
 from ..plan.job import defines_task
 from ..plan.metrics import criterion
 from ..select.columns import decides_results
-from .arguments import key_of
 from .invocation import Invocation
 from .sweeper import HydraLaunch
 

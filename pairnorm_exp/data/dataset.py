@@ -65,10 +65,6 @@ class Dataset:
                 digest.update(block.contiguous().numpy().reshape(-1).data)
         return digest.hexdigest()
 
-    @property
-    def is_hashed(self) -> bool:
-        return "fingerprint" in vars(self)
-
     def count(self, test: Callable[[Tensor], Tensor]) -> int:
         """The feature values that pass a test which zero fails."""
         return sum(int(test(block).count_nonzero()) for block in value_blocks(self.features))

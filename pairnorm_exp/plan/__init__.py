@@ -12,3 +12,7 @@ ADDED = {
     "dataset.largest_component": False,
 }
 MAX_JOBS, MAX_TRIALS = 5_000, 1_000_000
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter
 
 from ..errors import ConfigError
-from . import ADDED, GROUPS
+from . import GROUPS
 from .metrics import METRICS
 from .values import (
     BelowOne,
@@ -38,6 +38,7 @@ else:
     Criterion = Literal[(*(f"val_{name}" for name in METRICS), "auto")]
 
 _BUILT_IN = "pairnorm_exp."
+_NO_CONV = {"_target_": None}
 
 
 @dataclass(frozen=True)
@@ -155,14 +156,6 @@ def _component(group: str, section: dict[str, Any], name: str) -> Component:
     """Whatever is left in the section becomes the target's arguments."""
     target = checked(_TARGET, section.pop("_target_", None), f"{group}._target_")
     ignores = checked(_IGNORES, section.pop("ignores", []), f"{group}.ignores")
-    if target.startswith(_BUILT_IN):
-        if group == "model" and not as_released("model.conv", conv := section.get("conv", {"_target_": None})):
-            checked(_TARGET, checked(_SECTION, conv, "model.conv").get("_target_"), "model.conv._target_")
-        section = {key: value for key, value in section.items() if not as_released(f"{group}.{key}", value)}
+    if target.startswith(_BUILT_IN) and group == "model" and (conv := section.get("conv", _NO_CONV)) != _NO_CONV:
+        checked(_TARGET, checked(_SECTION, conv, "model.conv").get("_target_"), "model.conv._target_")
     return Component(target, json.dumps(section, sort_keys=True), name=name, ignores=ignores)
-
-
-def as_released(key: str, value: Any) -> bool:
-    if isinstance(value, dict) and value:
-        return all(as_released(f"{key}.{name}", one) for name, one in value.items())
-    return key in ADDED and ADDED[key] == value

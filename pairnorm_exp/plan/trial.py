@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from . import ADDED, numerics, targets
-from .config import Component, Config, Training, as_released
+from .config import Component, Config, Training
 from .sources import source_hash
 
 ENSEMBLE = "ensemble"  # its name as a model and as a method
@@ -52,7 +52,7 @@ class Trial:
         """Everything but the names, which are only labels, and what the first release's keys lacked."""
         labels = ("name", "ignores", *([] if self.numerics else ["numerics"]))
         fields = asdict(self, dict_factory=lambda items: {k: v for k, v in items if k not in labels})
-        return fields | {"train": {k: v for k, v in fields["train"].items() if ADDED.get(f"train.{k}", ...) != v}}
+        return fields | {"train": {k: v for k, v in fields["train"].items() if not _as_released(f"train.{k}", v)}}
 
     @cached_property
     def key(self) -> str:
@@ -123,8 +123,14 @@ def uses_features(model: Component) -> bool:
 
 
 def _identified(group: str, component: Component) -> Component:
-    if not component.built_in:  # it may stand on a built-in option's YAML, which has gained keys since it was written
-        own = targets.parameters(component).keys() - {"conv"}
-        options = {k: v for k, v in component.options.items() if k in own or not as_released(f"{group}.{k}", v)}
-        component = replace(component, arguments=json.dumps(options, sort_keys=True))
+    """Without the settings in `ADDED`. A plug-in may stand on a built-in option's YAML, and keeps those it takes."""
+    own = set() if component.built_in else targets.parameters(component).keys() - {"conv"}
+    options = {k: v for k, v in component.options.items() if k in own or not _as_released(f"{group}.{k}", v)}
+    component = replace(component, arguments=json.dumps(options, sort_keys=True))
     return replace(targets.typed(group, component), source=source_hash(component))
+
+
+def _as_released(key: str, value: Any) -> bool:
+    if isinstance(value, dict) and value:
+        return all(_as_released(f"{key}.{name}", one) for name, one in value.items())
+    return key in ADDED and ADDED[key] == value

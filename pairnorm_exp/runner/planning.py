@@ -71,8 +71,8 @@ class Planner:
 
     def _part(self, job: Job) -> Part:
         config, dataset = job.config, self.datasets.get(job.config)
-        if not dataset.is_hashed:  # which takes seconds for a large one; a refusal need not wait
-            forecast(config, dataset, plan(config, "", 1), self.local)
+        # Before the fingerprint, which takes seconds for a large dataset; a refusal need not wait.
+        expected = forecast(config, dataset, plan(config, "", len(dataset.splits)), self.local)
         identity = job.names["dataset"], dataset.fingerprint
         if identity not in self.summaries:
             guess = [guessing(dataset.y, split) for split in dataset.splits]
@@ -95,7 +95,7 @@ class Planner:
             )
         overflows = config.dataset.feature_norm == "none" and dataset.too_large
         trials = plan(config, dataset.fingerprint, len(dataset.splits), overflows)
-        return Part(job, data, trials, forecast(config, dataset, trials, self.local))
+        return Part(job, data, trials, expected)
 
 
 def awaited(

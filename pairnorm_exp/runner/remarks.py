@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ..plan import numerics
+from ..plan import key_of, numerics
 from ..plan.job import SPLIT_SEED, Job, within
 from ..plan.trial import uses
 from ..train.machine import NO_GPU, gpu_obstacle
@@ -35,7 +35,7 @@ def remarks(planned: Sequence[Planned], swept: Sequence[str], local: bool) -> It
 def _replaced(jobs: Sequence[Job], swept: Sequence[str]) -> Iterator[str]:
     """One override holds for all the options of a sweep, though it may be meant as one more."""
     for line in jobs[0].overrides:
-        key, _, value = line.lstrip("+").partition("=")
+        key, value = key_of(line), line.partition("=")[2]
         group = key.removesuffix("._target_")
         if group not in ("model", "norm", "impute") or key in swept:
             continue
@@ -57,7 +57,7 @@ def _changes_nothing(parts: Sequence[Part], key: str) -> bool:
     # The trials at each value of the key, for each setting of everything else.
     outcomes: dict[str, dict[str, frozenset[str]]] = {}
     for part in parts:
-        own = [line for line in part.job.overrides if line.partition("=")[0].lstrip("+") == key]
+        own = [line for line in part.job.overrides if key_of(line) == key]
         others = [line for line in part.job.overrides if line not in own]
         split_seed = [] if key == SPLIT_SEED else [part.job.settings[SPLIT_SEED]]
         value = repr([own, [value for name, value in part.job.settings.items() if within(name, [key])]])

@@ -102,14 +102,14 @@ def _tasks(pairs: Sequence[tuple[Order, Forecast]]) -> list[Task[Done]]:
             groups.setdefault(inputs, []).extend((order, expected, trials) for trials in batches)
     runs: list[list[Task[Done]]] = []
     for inputs, members in groups.items():
-        seconds = [sum(expected.costs[trial.key].core_seconds for trial in trials) for _, expected, trials in members]
+        seconds = [sum(expected.cost(trial).core_seconds for trial in trials) for _, expected, trials in members]
         together = members[0][1].preparation > _WORTH_SHARING * sum(seconds) / len(members)
         tasks, shared = [], None
         for (order, expected, trials), own in zip(members, seconds, strict=True):
             shared = shared if together and shared else _Shared(order.dataset, inputs, torch.device("cpu"))
             run = partial(_outcomes, order, expected, shared.expect(len(trials)), trials, 1)
             memory = max(expected.memory(trial) for trial in trials)
-            tasks.append(Task(run, own, memory, expected.costs[trials[0].key].per_core))
+            tasks.append(Task(run, own, memory, expected.cost(trials[0]).per_core))
         tasks.sort(key=lambda task: -task.seconds)
         runs += [tasks] if together else [[task] for task in tasks]
     return [task for run in sorted(runs, key=lambda run: -run[0].seconds) for task in run]

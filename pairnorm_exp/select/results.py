@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ..errors import ConfigError
+from ..plan import key_of
 from ..plan.config import ReportConfig
 from ..plan.job import SPLIT_SEED, defines_task
 from ..plan.metrics import METRICS, criterion
@@ -75,7 +76,7 @@ class Results:
     def overridden(self) -> set[str]:
         """The keys and groups that were set beside a method, and so replace its own."""
         jobs = [job for manifest in self.manifests for job in manifest.jobs if job.settings.get("method")]
-        keys = {line.lstrip("+").partition("=")[0] for job in jobs for line in job.overrides}
+        keys = {key_of(line) for job in jobs for line in job.overrides}
         return {key.partition(".")[0] if key.endswith("._target_") else key for key in keys}
 
     @cached_property

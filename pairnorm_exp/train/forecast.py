@@ -23,6 +23,7 @@ from .machine import free_gpu_memory, resolve_device
 GIB = 2**30
 _LIBRARIES = 0.75 * GIB  # torch, torch_geometric, LightGBM and matplotlib, and numba while it compiles
 _THREAD = 0.03 * GIB  # its stack, and the buffers of the matrix products
+_MOST_COPIES = 25  # of the features; a job that needs more is large for another reason
 _STOCK_NORM = re.compile(r"torch(_geometric)?\.nn\.\w*Norm\w*")
 
 
@@ -32,7 +33,7 @@ class Forecast:
 
     trainer: Trainer
     threadsafe: bool  # whether the trials may run beside others
-    costs: dict[str, Cost]  # by trial key, with the measures
+    costs: dict[int, Cost]  # by depth, with the measures
     preparation: float  # seconds for a seed's graph
     overhead: float  # seconds: each trial's part of what a seed's trials share
     resident: float  # the libraries and the dataset
@@ -40,12 +41,15 @@ class Forecast:
     preparing: float  # beyond that, while it is prepared
     room: float  # what the running trials may take together
 
+    def cost(self, trial: Trial) -> Cost:
+        return self.costs[trial.depth]
+
     def seconds(self, trial: Trial) -> float:
-        return self.costs[trial.key].core_seconds + self.overhead
+        return self.cost(trial).core_seconds + self.overhead
 
     def memory(self, trial: Trial) -> float:
         """Beside others."""
-        return _THREAD + self.graph + max(self.costs[trial.key].memory, self.preparing)
+        return _THREAD + self.graph + max(self.cost(trial).memory, self.preparing)
 
     @property
     def peak(self) -> float:
@@ -74,9 +78,10 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], here: bool =
     trainer, on_gpu = trainer_for(sample), here and resolve_device(config.device).type == "cuda"
     if trainer is procedure and first.train.label_smoothing:
         raise ConfigError(f"model={first.model.name} trains itself, without label smoothing. Leave that key out.")
-    own = {trial.key: _measured(trainer.cost(shape, trial, sample), shape, config.measure) for trial in trials}
+    by_depth = {trial.depth: trial for trial in trials}
+    own = {d: _measured(trainer.cost(shape, trial, sample), shape, config.measure) for d, trial in by_depth.items()}
     if config.diagnose and trainer is not procedure:
-        own = {trial.key: _diagnosed(own[trial.key], shape, trial, trainer is propagated) for trial in trials}
+        own = {d: _diagnosed(own[d], shape, trial, trainer is propagated) for d, trial in by_depth.items()}
 
     held = isinstance(dataset.features, Sparse)
     reads_sparse = declared(sample, "sparse_input") and not getattr(sample, "needs_tensors", False)
@@ -94,16 +99,10 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], here: bool =
 
     job = f"dataset={config.dataset.loader.name} model={config.model.name} depth={max(config.depth)}"
     if expected.peak > config.memory_gb * GIB:
-        fix = "Raise memory_gb, or use a smaller model."
-        if room <= 0:
-            fix = f"The libraries and the data alone take {gib(resident)}. Raise memory_gb."
-        elif held and 100 * cells > expected.peak - resident and (dense or trainer is propagated) and not on_gpu:
-            cause = f"impute={config.impute.name}" if fills else f"model={config.model.name}"
-            cause = "dataset.feature_norm=standardize" if spreads and not fills else cause
-            fix = (
-                f"{cause} makes the sparse features dense, at {gib(4 * cells)} a copy. Raise memory_gb, or use "
-                "model=gcn or gat with neither filling nor standardizing."
-            )
+        cause = "dataset.feature_norm=standardize" if spreads else f"model={config.model.name}"
+        cause = f"impute={config.impute.name}" if fills else cause
+        densifies = held and (dense or trainer is propagated) and not on_gpu
+        fix = _advice(expected, cause if densifies else None, 4 * cells)
         raise TooLarge(f"{job} needs about {gib(expected.peak)}, and memory_gb={config.memory_gb:g}. {fix}")
     if not on_gpu:
         return expected
@@ -114,6 +113,18 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], here: bool =
             "Use a smaller model, or device=cpu."
         )
     return replace(expected, room=min(room, free - moved + graph))
+
+
+def _advice(expected: Forecast, densifier: str | None, copy: int) -> str:
+    """densifier: the setting that makes sparse features dense, at `copy` bytes."""
+    if expected.room <= 0:
+        return f"The libraries and the data alone take {gib(expected.resident)}. Raise memory_gb."
+    if densifier and _MOST_COPIES * copy > expected.peak - expected.resident:
+        return (
+            f"{densifier} makes the sparse features dense, at {gib(copy)} a copy. Raise memory_gb, or use "
+            "model=gcn or gat with neither filling nor standardizing."
+        )
+    return "Raise memory_gb, or use a smaller model."
 
 
 def gib(size: float) -> str:
