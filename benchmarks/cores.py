@@ -32,7 +32,7 @@ def _together(commands: Sequence[list[str]]) -> list[pd.DataFrame]:
 
 
 def main(args: Namespace) -> None:
-    print(f"pairnorm {' '.join(SWEEP)}; medians of {args.seeds} rounds.\n")
+    print(f"pairnorm {' '.join(SWEEP)}; medians (and ranges) of {args.seeds} rounds.\n")
     print("| model | threads=1, s | default, s | gain | gain after the start | two at once, over two in turn |")
     print("|---|--:|--:|--:|--:|--:|")
     for model in args.models or ["gcn", "gat"]:
@@ -46,5 +46,5 @@ def main(args: Namespace) -> None:
             rounds.append([seconds for seconds, _ in runs])
         one, default, _ = map(statistics.median, zip(*rounds, strict=True))
         ratios = [(a / b, (a - start) / (b - start), c / (2 * b)) for a, b, c in rounds]
-        gain, later, both = map(statistics.median, zip(*ratios, strict=True))
-        print(f"| {model} | {one:.1f} | {default:.1f} | {gain:.2f}× | {later:.2f}× | {both:.2f} |", flush=True)
+        cells = [f"{statistics.median(r):.2f} ({min(r):.2f}–{max(r):.2f})" for r in zip(*ratios, strict=True)]
+        print(f"| {model} | {one:.1f} | {default:.1f} | {' | '.join(cells)} |", flush=True)
