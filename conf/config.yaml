@@ -45,6 +45,7 @@ store: outputs/store
 measure: false
 diagnose: false
 ensemble: false
+portfolios: {}
 predict: false
 save: false
 dry_run: false

@@ -1,8 +1,9 @@
 """The docs' tables that are made from outputs/published/. scripts/rebuild-docs runs this file.
 
 In a page, `<!-- published: NAME rows=KEY,KEY columns=KEY -->` up to `<!-- end -->` holds the table of NAME.csv.
-Validation chooses the depth and scale, unless they are among those keys. Any further `KEY=VALUE,VALUE` keeps only
-those trials.
+Validation chooses the depth, scale and a filling's options, unless they are among those keys, and its pick in each
+column is bold. Further words may follow: `KEY=VALUE,VALUE` keeps only those trials, `plain` makes nothing bold, and
+`paper` adds the rows of the paper's Table 1.
 """
 
 import re
@@ -17,26 +18,45 @@ from pairnorm_exp.select.cells import REPEATS, rank, select
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "docs").glob("*.md"))
 _BLOCK = re.compile(
-    r"^(<!-- published: (\S+) rows=(\S+) columns=(\S+)((?: \S+=\S+)*) -->\n).*?(<!-- end -->)", re.DOTALL | re.MULTILINE
+    r"^(<!-- published: (\S+) rows=(\S+) columns=(\S+)((?: [^\s>]+)*) -->\n).*?(<!-- end -->)", re.DOTALL | re.MULTILINE
 )
 
 
-def table(name, rows, column, only):
+def _cells(name, keys, only):
     trials = pd.read_csv(ROOT / "outputs" / "published" / f"{name}.csv")
-    for key, _, values in (one.partition("=") for one in only):
+    for key, values in only.items():
         trials = trials[trials[key].map(value_text).isin(values.split(","))]
     trials = trials.assign(**{key: 0 for key in REPEATS if key not in trials})
-    over = [key for key in ("depth", "scale") if key not in (*rows, column)]
-    cells, texts = select(trials, [*rows, column, *over], over), {}
+    over = [key for key in trials if key not in keys and (key in ("depth", "scale") or key.startswith("impute."))]
+    return select(trials, list(dict.fromkeys([*keys, "select_by", *over])), over)
+
+
+def _text(cell, bold):
+    assert not cell.gaps and not cell.chosen.duplicated(REPEATS).any(), cell.fixed
+    scores = cell.chosen[f"test_{cell.headline.name}"]
+    text = f"{scores.mean():.3f}" + (f"±{scores.std():.3f}" if len(scores) > 1 else "")
+    notes = [depth_text(cell)] * (cell.trials.depth.nunique() > 1)
+    notes += [("one seed", "two seeds")[len(scores) - 1]] if len(scores) < 3 else []
+    return (f"**{text}**" if bold else text) + f" ({', '.join(notes)})" * bool(notes)
+
+
+def _in_table1(cell):
+    figures = pd.read_csv(ROOT / "pairnorm_exp" / "select" / "published_table1.csv", comment="#")
+    keys = ["dataset", "model", "norm", "missing_rate"]
+    [row] = figures[(figures[keys] == cell.chosen.iloc[0][keys].to_numpy()).all(axis=1)].itertuples()
+    return f"{row.test_acc:.3f} ({row.depth})"
+
+
+def table(name, rows, column, words):
+    only = dict(word.split("=") for word in words if "=" in word)
+    cells, texts = _cells(name, [*rows, column], only), {}
     for cell in cells:
-        scores = cell.chosen[cell.chosen.select_by.iloc[0].replace("val", "test")]
-        assert len(cell.chosen) >= 3 and not cell.gaps and not cell.chosen.duplicated(REPEATS).any(), cell.fixed
-        text = f"{scores.mean():.3f}±{scores.std():.3f}"
         best = min((one for one in cells if one.fixed[column] == cell.fixed[column]), key=lambda one: rank(one.chosen))
-        text = f"**{text}**" if cell is best else text
         heading = percent(cell.fixed[column]) if column == "missing_rate" else value_text(cell.fixed[column])
-        row, depth = " | ".join(value_text(cell.fixed[key]) for key in rows), depth_text(cell)
-        texts.setdefault(row, {})[heading] = text + f" ({depth})" * ("depth" in over and bool(depth))
+        row = " | ".join(value_text(cell.fixed[key]) for key in rows)
+        texts.setdefault(row, {})[heading] = _text(cell, cell is best and "plain" not in words)
+        if "paper" in words:
+            texts.setdefault(f"{row}, paper", {})[heading] = _in_table1(cell)
     headings = list(dict.fromkeys(heading for row in texts.values() for heading in row))
     lines = [[*rows, f"{column} {headings[0]}", *headings[1:]], [":--"] * len(rows) + ["--:"] * len(headings)]
     lines += [[row, *(by_heading.get(one, "") for one in headings)] for row, by_heading in texts.items()]
@@ -45,8 +65,8 @@ def table(name, rows, column, only):
 
 def rebuilt(page):
     def block(found):
-        marker, name, rows, column, only, end = found.groups()
-        return f"{marker}{table(name, rows.split(','), column, only.split())}\n{end}"
+        marker, name, rows, column, words, end = found.groups()
+        return f"{marker}{table(name, rows.split(','), column, words.split())}\n{end}"
 
     return _BLOCK.sub(block, page.read_text("utf-8"))
 

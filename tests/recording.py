@@ -19,10 +19,10 @@ _OPTIONS |= {"label_gnn_deep": ["train.epochs=10"]}
 
 
 def retrain(method, folder):
-    """The trial's row, and the versions of its numerics that were raised on purpose."""
+    """The first trial's row, and the versions of its numerics that were raised on purpose."""
     common = ["train.epochs=40", "select_by=val_loss", "measure=true", "threads=1", "device=cpu", "store=null"]
     overrides = [f"method={method}", *_TRIAL.split(), *common, *_OPTIONS.get(method, []), "report.figures=false"]
-    [row] = pairnorm_exp.run([*overrides, f"hydra.run.dir='{folder}'"]).to_dict("records")
+    [row, *_] = pairnorm_exp.run([*overrides, f"hydra.run.dir='{folder}'"]).to_dict("records")
     version = json.loads(Path(folder, "run.json").read_text())["jobs"][0]["settings"].get("numerics", "")
     numbers = {name: float(f"{row[name]:.5g}") for name in ("train_loss", "val_loss", "test_loss", "row_diff")}
     return row, {"version": [part for part in version.split() if "@" in part], "numbers": numbers}

@@ -3,6 +3,7 @@ heads: 1
 attention_dropout: 0.6
 hidden: 64
 dropout: 0.6
+input_dropout: null
 residual: 0
 initial_residual: 0.0
 linear_residual: false

@@ -1,6 +1,7 @@
 _target_: pairnorm_exp.nn.GCN
 hidden: 64
 dropout: 0.6
+input_dropout: null
 residual: 0
 initial_residual: 0.0
 linear_residual: false

@@ -4,6 +4,7 @@ model:
   _target_: pairnorm_exp.nn.MLP
   hidden: 64
   dropout: 0.6
+  input_dropout: null
   residual: 0
   initial_residual: 0.0
   ignores: [graph]

@@ -4,6 +4,7 @@ model:
   _target_: pairnorm_exp.nn.geometric.SAGE
   hidden: 64
   dropout: 0.5
+  input_dropout: null
   residual: 0
   initial_residual: 0.0
   linear_residual: false

@@ -14,7 +14,7 @@ from ..plan.job import Job, check_sweep
 from ..plan.trial import ENSEMBLE
 from ..runner.outcome import Outcome
 from ..runner.workers import Engine
-from ..store.manifest import Manifest, PlannedJob
+from ..store.manifest import Manifest
 from .composition import Composer
 from .process import started
 from .rerun import Original, copies, recipe
@@ -70,11 +70,12 @@ class Invocation:
 
     def _check_layout(self, planned: Sequence["Planned"]) -> None:
         from ..report import arrange
+        from ..runner.planning import enter
         from ..select.results import results_of
 
         config, manifest = planned[0].job.config, self._manifest(planned[0].job)
-        manifest.jobs = [PlannedJob.of(part.job, part.data, part.trials) for one in planned for part in one.parts]
-        later = config.ensemble and config.report.baseline == ENSEMBLE
+        enter(manifest, planned)
+        later = config.ensemble and config.report.baseline in (ENSEMBLE, *config.portfolios)
         arrange(results_of([manifest], [{}]), replace(config.report, baseline=None) if later else config.report)
 
     def _manifest(self, first: Job) -> Manifest:

@@ -15,6 +15,7 @@ from .dataset import Dataset, Split
 
 PAPER_FRACTIONS = (0.03, 0.10)
 PER_CLASS = (20, 30)  # train and validation nodes (Shchur et al., 2018)
+DEVELOPMENT = 1500  # train and validation nodes together (Gasteiger et al., 2019)
 
 
 def with_splits(dataset: Dataset, config: DatasetConfig) -> Dataset:
@@ -25,11 +26,13 @@ def with_splits(dataset: Dataset, config: DatasetConfig) -> Dataset:
     if name == "public" and not own:
         raise DataError(f"dataset={config.loader.name} has no public split. Use dataset.split=random or stratified.")
     labelled, rng = (dataset.y >= 0).nonzero().flatten(), np.random.default_rng(seed)
-    drawn = name in ("stratified", "random", "per_class") or not own
+    drawn = name in ("stratified", "random", "per_class", "development") or not own
     if name == "stratified":
         splits = [_draw(_by_class(dataset, labelled), config.fractions, rng)]
     elif name == "per_class":
         splits = [_per_class(dataset, labelled, rng)]
+    elif name == "development":
+        splits = [_development(dataset, labelled, rng)]
     elif drawn:
         splits = [_draw([labelled], config.fractions if name == "random" else PAPER_FRACTIONS, rng)]
     else:
@@ -81,6 +84,19 @@ def _per_class(dataset: Dataset, labelled: Tensor, rng: np.random.Generator) -> 
             )
         parts.append(nodes[rng.permutation(len(nodes))].tensor_split([PER_CLASS[0], sum(PER_CLASS)]))
     return _joined(parts)
+
+
+def _development(dataset: Dataset, labelled: Tensor, rng: np.random.Generator) -> Split:
+    drawn, test = labelled[rng.permutation(len(labelled))].tensor_split([DEVELOPMENT])
+    groups = _by_class(dataset, drawn)
+    if not len(test) or any(0 < len(nodes) < PER_CLASS[0] for nodes in groups):
+        raise DataError(
+            f"{dataset.label_source}: dataset.split=development draws {DEVELOPMENT} of its {len(labelled)} labelled "
+            f"nodes, and needs {PER_CLASS[0]} of each class among them and some left over. "
+            "Use dataset.split=stratified."
+        )
+    train = torch.cat([nodes[: PER_CLASS[0]] for nodes in groups])
+    return _joined([[train, drawn[~torch.isin(drawn, train)], test]])
 
 
 def _draw(groups: list[Tensor], fractions: tuple[float, ...], rng: np.random.Generator) -> Split:

@@ -90,6 +90,7 @@ class Stack(nn.Module):
         initial_residual: the share of the first hidden layer's output in each later one's (Chen et al., 2020).
         linear_residual: every layer, the first and the last too, adds a linear map of its input.
         conv: another convolution in place of the model's own.
+        input_dropout: for the features, if it is not to be `dropout`.
     """
 
     activation = RELU
@@ -109,10 +110,12 @@ class Stack(nn.Module):
         initial_residual: Share = 0.0,
         linear_residual: Flag = False,
         conv: Any = None,
+        input_dropout: BelowOne | None = None,
     ) -> None:
         super().__init__()
         check_depth(depth)
         self.dropout, self.residual, self.drop_edge = dropout, residual, drop_edge
+        self.input_dropout = dropout if input_dropout is None else input_dropout
         self.initial_residual, self.needs_tensors = initial_residual, self.needs_tensors or conv is not None
         if conv and drop_edge and conv.keywords.get("cached"):
             raise ConfigError("model.conv.cached=true would keep the first epoch's edges. Leave it out, or drop_edge.")
@@ -143,7 +146,7 @@ class Stack(nn.Module):
 
     def forward(self, x: Matrix, graph: Graph) -> Tensor:
         p = self.dropout * self.training
-        h = self.enter(x, graph, p)
+        h = self.enter(x, graph, self.input_dropout * self.training)
         if self.training and self.drop_edge:
             graph = _without_some_edges(graph, self.drop_edge)
         outputs: list[Tensor] = []

@@ -6,6 +6,7 @@ GROUPS = ("dataset", "model", "norm", "impute", "missing_pattern")
 ADDED = {
     "model.initial_residual": 0.0,
     "model.linear_residual": False,
+    "model.input_dropout": None,
     "model.conv._target_": None,
     "model.norm_on": "features",
     "train.label_smoothing": 0.0,

@@ -72,7 +72,7 @@ class Training:
 @dataclass(frozen=True)
 class DatasetConfig:
     loader: Component
-    split: Literal["paper", "public", "random", "stratified", "per_class", "auto"]
+    split: Literal["paper", "public", "random", "stratified", "per_class", "development", "auto"]
     split_seed: Some[Whole]
     fractions: tuple[Share, ...]
     feature_norm: Literal["row_sum", "standardize", "none"]
@@ -128,6 +128,7 @@ class Config:
     ensemble: Flag = False
     save: Flag = False
     diagnose: Flag = False
+    portfolios: dict[Name, Some[Name]] = field(default_factory=dict)
 
     @property
     def keeps_model(self) -> bool:

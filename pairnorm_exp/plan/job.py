@@ -1,8 +1,11 @@
 """A job is one composed config. These are the checks that hold across the jobs of a sweep."""
 
+import json
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 from ..errors import ConfigError
@@ -31,16 +34,23 @@ class Job:
             self, resolved=self.resolved | {"select_by": select_by}, config=replace(self.config, select_by=select_by)
         )
 
-    def per_split_seed(self) -> list["Job"]:
-        """A list of split seeds gives the very trials that a sweep over them does."""
-        return [
-            replace(
-                self,
-                resolved=self.resolved | {"dataset": self.resolved["dataset"] | {"split_seed": seed}},
-                config=replace(self.config, dataset=replace(self.config.dataset, split_seed=(seed,))),
-            )
-            for seed in self.config.dataset.split_seed
-        ]
+    @property
+    def grid(self) -> dict[str, list[Any]]:
+        """The options of a built-in filling that are lists, for validation to choose from."""
+        options = self.config.impute.options if self.config.impute.built_in else {}
+        return {name: values for name, values in options.items() if isinstance(values, list) and values}
+
+    def parts(self) -> list["Job"]:
+        """One for each split seed and point of the grid. They have the very trials that a sweep over those does."""
+        config, parts = self.config, []
+        for seed, *values in product(config.dataset.split_seed, *self.grid.values()):
+            point = dict(zip(self.grid, values, strict=True))
+            changes = {"dataset": {"split_seed": seed}, "impute": point}
+            resolved = self.resolved | {group: self.resolved[group] | one for group, one in changes.items()}
+            impute = replace(config.impute, arguments=json.dumps(config.impute.options | point, sort_keys=True))
+            own = replace(config, dataset=replace(config.dataset, split_seed=(seed,)), impute=impute)
+            parts.append(replace(self, resolved=resolved, config=own))
+        return parts
 
 
 def flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -89,8 +99,8 @@ def check_sweep(jobs: Sequence[Job]) -> None:
             f"{'predict' if config.predict else 'save'}=true needs one dataset, dataset.split, missing_rate and "
             "select_by. Give each one value."
         )
-    configs = (job.config for job in jobs)
-    trials = sum(len(c.depth) * len(c.scale) * len(c.seed) * len(c.dataset.split_seed) for c in configs)
+    lists = ((c.depth, c.scale, c.seed, c.dataset.split_seed, *j.grid.values()) for j in jobs for c in [j.config])
+    trials = sum(math.prod(map(len, one)) for one in lists)
     if trials > MAX_TRIALS:
         raise ConfigError(
             f"This sweep has {trials:,} trials; the limit is {MAX_TRIALS:,}. Split it; parts share a store."

@@ -98,6 +98,7 @@ def _tables(results: Results, comparisons: list[Comparison] | None) -> list[Tabl
             tables += leaderboard_tables(results, panel, cells, references(results))
         else:
             tables += [paired_table(results, panel, cells)] * (comparisons is None and results.column != "depth")
+        if not ranked or cells[0].fixed["split"] == "development":  # a leaderboard's grids are not Table 1's
             tables.append(paper_table(results, panel, cells))
         tables += [balanced_table(results, panel, cells), distance_table(results, panel, cells)]
     tables += baseline_tables(results, comparisons or [])

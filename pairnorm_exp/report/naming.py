@@ -68,7 +68,7 @@ def label(fixed: Mapping[str, Any], results: Results) -> str:
 def method_name(fixed: Mapping[str, Any], results: Results) -> str:
     parts = [fixed[key] for key in ("model", "norm") if fixed.get(key, "none") != "none"]
     if isinstance(named := fixed.get("method"), str):
-        given = results.overridden & fixed.keys() if named != ENSEMBLE else set()
+        given = results.overridden & fixed.keys() if fixed.get("model") != ENSEMBLE else set()
         parts = [named, *(fixed[key] for key in ("model", "norm") if key in given)]
     return " + ".join(parts) or fixed.get("norm", "best")
 

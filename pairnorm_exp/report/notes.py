@@ -22,7 +22,8 @@ def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
     # An ensemble's members are allowed to be weak.
     judged = sorted(finished, key=lambda cell: rank(cell.chosen))[:1] if results.has_ensembles else finished
     for cell in finished:
-        if values := cell.chosen[results.tuned].iloc[0].dropna().to_dict():
+        tuned = [key for key in results.tuned if key not in results.grids or cell.trials[key].nunique() > 1]
+        if values := cell.chosen[tuned].iloc[0].dropna().to_dict():
             yield f"Chosen for {where(cell)}: " + ", ".join(f"{k}={value_text(v)}" for k, v in values.items())
     if gaps := sum(cell.gaps for cell in cells):
         yield " ".join([f"Partial: {gaps} trials failed or are unfinished.", *gap_marks(cells)])

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from ..data.dataset import Dataset
+from ..data.impute import fisf
 from ..data.prepare import prepare
 from ..plan.metrics import METRICS, criterion
 from ..plan.records import Assessment, Record
@@ -116,6 +117,8 @@ class Chosen:
     def _obstacle(self, member: Candidate, fit: Kept) -> str | None:
         if fit.state is None:
             return "cannot score nodes that it was not trained with"
+        if locate(member.trial.inputs.impute.target) is fisf:
+            return "reads values that impute=fisf planted in this very graph, so it cannot score another"
         if not (targets := _plug_ins(member)):
             return None
         modules = [sys.modules.get(getattr(locate(target), "__module__", "")) for target in targets]

@@ -36,28 +36,39 @@ class Candidate:
     @property
     def name(self) -> str:
         if self.members:
-            return ENSEMBLE
+            return self.trial.model.name
         norm = [] if self.trial.norm == NO_NORM else [self.trial.norm.name]
         return self.part.job.names.get("method") or " + ".join([self.trial.model.name, *norm])
 
 
-def plan_ensembles(cells: Sequence[Cell], candidates: Mapping[str, Candidate]) -> Iterator[list[Candidate]]:
-    """For each task, its ensembles. They are keyed by their members' keys."""
+def plan_ensembles(
+    cells: Sequence[Cell], candidates: Mapping[str, Candidate], portfolios: Mapping[str, Sequence[str]]
+) -> Iterator[list[Candidate]]:
+    """For each task, the ensembles of all rows, and those of each portfolio whose methods are all there."""
+    chosen = [candidates[key] for cell in cells for key in cell.chosen.key]
+    yield from _by_task(ENSEMBLE, chosen)
+    for name, methods in portfolios.items():
+        if {one.name for one in chosen} >= set(methods):
+            yield from _by_task(name, [one for one in chosen if one.name in methods])
+
+
+def _by_task(name: str, chosen: Sequence[Candidate]) -> Iterator[list[Candidate]]:
+    """Ensembles are keyed by their members' keys."""
     tasks: dict[object, dict[object, dict[str, Candidate]]] = {}
-    for member in (candidates[key] for cell in cells for key in cell.chosen.key):
+    for member in chosen:
         trial, inputs = member.trial, member.trial.inputs
         task = tasks.setdefault((inputs.data, inputs.missing_rate, inputs.missing_pattern, trial.select_by), {})
         task.setdefault((inputs.seed, inputs.fold), {})[trial.key] = member
     for task in tasks.values():
         if ensembles := [
-            _ensemble([members[k] for k in sorted(members)]) for members in task.values() if len(members) > 1
+            _ensemble(name, [members[k] for k in sorted(members)]) for members in task.values() if len(members) > 1
         ]:
             yield ensembles
 
 
-def _ensemble(members: list[Candidate]) -> Candidate:
+def _ensemble(name: str, members: list[Candidate]) -> Candidate:
     first = members[0].trial
-    model = Component(_TARGET, json.dumps({"members": [one.trial.key for one in members]}), name=ENSEMBLE)
+    model = Component(_TARGET, json.dumps({"members": [one.trial.key for one in members]}), name=name)
     inputs = replace(first.inputs, impute=NO_IMPUTATION)
     # At depth 0 it wins a tie with any of its members.
     trial = Trial(inputs, model, NO_NORM, None, 0, first.select_by, first.train, numerics.version([model]))
@@ -70,7 +81,7 @@ def describe(ensembles: list[Candidate], swept: Sequence[str]) -> PlannedJob:
     own += [key for key in swept if not defines_task(key)]
     planned = PlannedJob.of(Job([], {}, job.settings, job.config), ensembles[0].part.data, [e.trial for e in ensembles])
     settings = {key: value for key, value in planned.settings.items() if not within(key, own)}
-    settings |= {"method": ENSEMBLE, "model": ENSEMBLE, "norm": "none", "impute": "zero", "adjacency": None}
+    settings |= {"method": ensembles[0].name, "model": ENSEMBLE, "norm": "none", "impute": "zero", "adjacency": None}
     return replace(planned, settings=settings | {"model.members": sorted(m.name for m in ensembles[0].members)})
 
 

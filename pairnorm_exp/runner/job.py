@@ -32,7 +32,7 @@ class TrialsFailed(PairNormError):
 class Assignment:
     """What the sweep planned for one job."""
 
-    parts: list[tuple[Config, list[Trial]]]  # one per split seed
+    parts: list[tuple[Config, list[Trial]]]  # see `Job.parts`
     folder: Path
     threads: int | None
     keep: Path | None = None  # the store that is to get each trial's fit
@@ -52,16 +52,18 @@ class Assignment:
         return self.threadsafe and self.cores > 1 and a == b
 
     def validation_score(self, records: Mapping[str, Record]) -> float | None:
-        """Of the depth and scale that validation chooses; None if no candidate is complete."""
+        """Of the depth, scale and filling that validation chooses; None if no candidate is complete."""
         rows = []
         for config, trials in self.parts:
             for trial in trials:
                 record = records.get(trial.key)
                 row = {"key": trial.key, "depth": trial.depth, "scale": trial.scale, "select_by": trial.select_by}
                 row |= {"seed": trial.inputs.seed, "fold": trial.inputs.fold, SPLIT_SEED: config.dataset.split_seed}
+                row |= {"impute": trial.inputs.impute.arguments}
                 rows.append(row | ({"status": "ok", **record.result.scores} if record and record.result else {}))
         frame = pd.DataFrame(rows).drop_duplicates("key")
-        [cell] = select(frame.assign(status=frame.get("status")), ["depth", "scale"], ["depth", "scale"])
+        over = ["depth", "scale", "impute"]
+        [cell] = select(frame.assign(status=frame.get("status")), over, over)
         return float(validation_mean(cell.chosen)) if len(cell.chosen) else None
 
 

@@ -10,6 +10,7 @@ from ..plan.records import DataSummary, Layout, Record
 from ..plan.trial import Trial, plan
 from ..store.entries import Store
 from ..store.fits import Fits
+from ..store.manifest import Manifest, PlannedJob
 from ..train.forecast import Forecast, forecast
 from ..train.machine import resolve_device
 from ..train.scoring import guessing
@@ -19,7 +20,7 @@ from .progress import warn
 
 @dataclass(frozen=True)
 class Part:
-    """A job's trials for one split seed."""
+    """A job's trials for one split seed and point of its grid."""
 
     job: Job
     data: DataSummary
@@ -49,7 +50,7 @@ class Planner:
         config = job.config
         if self.local:
             resolve_device(config.device)
-        parts = [self._part(one) for one in job.per_split_seed()]
+        parts = [self._part(one) for one in job.parts()]
         keys = dict.fromkeys(trial.key for part in parts for trial in part.trials)
         found = [Store(config.store).get(key, warn) for key in keys] if config.store else []
         stored = {one.key: one.for_run(config) for one in found if one and one.answers(config)}
@@ -96,6 +97,11 @@ class Planner:
         overflows = config.dataset.feature_norm == "none" and dataset.too_large
         trials = plan(config, dataset.fingerprint, len(dataset.splits), overflows)
         return Part(job, data, trials, expected)
+
+
+def enter(manifest: Manifest, batch: Sequence[Planned]) -> None:
+    manifest.jobs += [PlannedJob.of(part.job, part.data, part.trials) for one in batch for part in one.parts]
+    manifest.grids = list(dict.fromkeys([*manifest.grids, *(f"impute.{k}" for one in batch for k in one.job.grid)]))
 
 
 def awaited(

@@ -15,14 +15,14 @@ from ..store import runfolder
 from ..store.disk import write_whole
 from ..store.entries import Store
 from ..store.fits import Fits
-from ..store.manifest import Manifest, PlannedJob, write_manifest
+from ..store.manifest import Manifest, write_manifest
 from ..store.runfolder import LOG, Journal, Records
 from .chosen import Chosen
 from .ensembles import Candidate, describe, plan_ensembles, train_ensemble
 from .handover import Desk, DiskFull
 from .job import Assignment, Running, TrialsFailed
 from .outcome import Outcome
-from .planning import Planned, Planner, awaited
+from .planning import Planned, Planner, awaited, enter
 from .progress import showing, warn
 from .workers import Engine, Supervisor
 
@@ -82,7 +82,7 @@ class Sweep:
         for name in sorted(copies.keys() - set(self.manifest.copies)):
             write_whole(self.folder / name, copies[name])
             self.manifest.copies.append(name)
-        self.manifest.jobs += [PlannedJob.of(part.job, part.data, part.trials) for one in batch for part in one.parts]
+        enter(self.manifest, batch)
         write_manifest(self.folder, self.manifest)
         Journal(self.folder).append(*(record for one in batch for record in one.stored.values()))
         self.planned += batch
@@ -164,7 +164,8 @@ class Sweep:
             return
         candidates = {t.key: Candidate(t, part) for one in self.planned for part in one.parts for t in part.trials}
         fits = Fits(self._keep(config))
-        for ensembles in plan_ensembles(read_results([self.folder]).cells, candidates) if config.ensemble else ():
+        cells = read_results([self.folder]).cells if config.ensemble else []
+        for ensembles in plan_ensembles(cells, candidates, config.portfolios):
             Journal(self.folder).append(*(train_ensemble(one, fits, datasets, self.records) for one in ensembles))
             self.manifest.jobs.append(describe(ensembles, self.manifest.swept))
             write_manifest(self.folder, self.manifest)

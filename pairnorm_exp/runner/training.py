@@ -35,7 +35,7 @@ _WORTH_THREADS = 16_000  # nodes, from which on torch's own threads help a plug-
 
 @dataclass(frozen=True)
 class Order:
-    """Trials of one job and split seed."""
+    """Trials of one part of a job."""
 
     config: Config
     dataset: Dataset

@@ -18,6 +18,7 @@ _INCIDENTAL = (
     *("depth", "norm.scale", "seed", "select_over", "device", "threads", "memory_gb", "data_root", "store", "measure"),
     *(
         "ensemble",
+        "portfolios",
         "diagnose",
         "dataset.folds",
         "norm.in_sgc",
@@ -67,6 +68,7 @@ def extra_columns(manifests: Sequence[Manifest], jobs: pd.DataFrame, thorough: b
     for swept in dict.fromkeys(key for manifest in manifests for key in manifest.swept):
         below = [key for key in jobs if key.startswith(f"{swept}.") and decides_results(key)]
         extra += [swept] * (swept in jobs) + [key for key in below if _varies(jobs, key, _alike(key))]
+    extra += [key for manifest in manifests for key in manifest.grids]
     extra = [key for key in dict.fromkeys(extra) if COLUMN_OF.get(key, key) not in (*STANDARD, "seed", "dataset.folds")]
     if len(manifests) == 1 and not thorough:
         return extra
@@ -101,8 +103,8 @@ def comparable(value: Any) -> str:
 
 
 def chosen_columns(manifests: Sequence[Manifest], settings: Sequence[str]) -> list[str]:
-    """The first folder's `select_over`, and every key that any folder searched."""
-    keys = [*manifests[0].select_over, *(key for manifest in manifests for key in manifest.searched)]
+    """The first folder's `select_over`, and every key that any folder searched or had a grid for."""
+    keys = [*manifests[0].select_over, *(key for manifest in manifests for key in manifest.searched + manifest.grids)]
     wanted = [COLUMN_OF.get(key, key) for key in keys if not defines_task(key)]
     wanted += ["model", "norm", "impute"] if "method" in wanted else []
     swept = {key for manifest in manifests for key in manifest.swept}

@@ -14,9 +14,16 @@ from ..plan.job import within
 from .cells import REPEATS, SPLITS, Cell
 from .columns import comparable
 
-_TABLE1 = "Table 1 of Zhao and Akoglu, ICLR 2020"
-_DEPTHS = "VITA-Group/Deep_GCN_Benchmarking (Chen et al., 2022), 100 runs"
-_UNCHANGED = {"impute": "zero", "missing_pattern": "outside_train", "dataset.largest_component": False}
+_WHOLE_GRAPH = {"impute": "zero", "missing_pattern": "outside_train", "dataset.largest_component": False}
+# For each file of figures: their source, and the settings that they all have.
+_PUBLISHED: dict[str, tuple[str, dict[str, object]]] = {
+    "table1": ("Table 1 of Zhao and Akoglu, ICLR 2020", {"split": "paper", **_WHOLE_GRAPH}),
+    "depths": ("VITA-Group/Deep_GCN_Benchmarking (Chen et al., 2022), 100 runs", {"split": "public", **_WHOLE_GRAPH}),
+    "imputation": (
+        "Um et al., 2023 and 2025, as quoted in harisA1/graph-imputation, and ssjcode/FSD-CAP's table; ten draws",
+        {"split": "development", "missing_pattern": "anywhere", "dataset.largest_component": True, "depth": 3},
+    ),
+}
 
 
 class Difference(NamedTuple):
@@ -91,11 +98,12 @@ def published(cell: Cell) -> Published | None:
     """The figure for this cell: at its depth if that is fixed, else at the depth that the paper's validation chose."""
     if cell.chosen.empty or not {"model", "norm"} <= cell.fixed.keys():
         return None
-    first, keys = cell.chosen.iloc[0], ["dataset", "model", "norm", "missing_rate"]
-    name, split, source = ("depths", "public", _DEPTHS) if "depth" in cell.fixed else ("table1", "paper", _TABLE1)
-    keys += ["depth"] * ("depth" in cell.fixed)
-    rows = _figures(name)[(_figures(name)[keys] == first[keys].to_numpy()).all(axis=1)]
-    if rows.empty or first.split != split or any(first[key] != value for key, value in _UNCHANGED.items()):
+    first = cell.chosen.iloc[0]
+    name = "imputation" if first.split == "development" else "depths" if "depth" in cell.fixed else "table1"
+    (source, settings), figures = _PUBLISHED[name], _figures(name)
+    keys = [key for key in figures if key != "test_acc" and (key != "depth" or key in cell.fixed)]
+    rows = figures[(figures[keys] == first[keys].to_numpy()).all(axis=1)]
+    if rows.empty or any(first[key] != value for key, value in settings.items()):
         return None
     return Published(rows.test_acc.iloc[0], rows.depth.iloc[0], source)
 

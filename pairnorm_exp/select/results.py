@@ -84,6 +84,10 @@ class Results:
         return {key for manifest in self.manifests for key in manifest.searched}
 
     @cached_property
+    def grids(self) -> set[str]:
+        return {key for manifest in self.manifests for key in manifest.grids}
+
+    @cached_property
     def telling(self) -> set[str]:
         """The settings that vary among the trials of one model, and so belong in a label."""
         alike = groups(self.frame, [key for key in ("dataset", "model", "method") if key in self.settings])

@@ -78,6 +78,7 @@ class Manifest:
     swept: list[str]
     jobs: Annotated[list[PlannedJob], Field(min_length=1)]
     searched: list[str] = field(default_factory=list)
+    grids: list[str] = field(default_factory=list)  # the keys that a job has a list of values for, to choose from
     rerun: Rerun | None = None
     copies: list[str] = field(default_factory=list)  # the user's files, as paths in the run folder
     format: int = FORMAT

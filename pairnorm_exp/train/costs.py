@@ -22,6 +22,7 @@ _OF_JUMP = {None: 0, "max": 4, "cat": 5}
 _OTHER_MODEL, _OTHER_NORM, _LSTM = 6, 3, 16
 # Feature matrices alive at once, and sparse products over them.
 _FILLINGS = {"mean": (1.5, 0), "neighbor_mean": (5, 2), "feature_propagation": (3, 40), "pcfi": (12, 200)}
+_FILLINGS |= {"fisf": (6, 200)}
 
 
 def propagation_seconds(shape: Shape, width: int) -> float:
@@ -32,6 +33,7 @@ def filling(shape: Shape, impute: Component) -> Cost:
     matrices, products = _FILLINGS.get(_name(impute), _FILLINGS["pcfi"])
     products = steps if isinstance(steps := impute.options.get("steps"), int) else products
     seconds = (products + 3) * propagation_seconds(shape, shape.features)
+    seconds *= 2 if _name(impute) == "fisf" else 1
     if _name(impute) == "pcfi":
         side = min(shape.nodes, shape.features)
         return Cost(seconds + shape.cells * side / 2e10, 4 * (matrices * shape.cells + side**2))
@@ -71,7 +73,7 @@ def layered(shape: Shape, trial: Trial, sample: nn.Module) -> Cost:
     kept: float
     if stacked.takes(sample, trial.train):
         kept = depth * ((1 + bool(heads) + bool(options.get("residual"))) * layer + 2 * shape.entries * heads)
-        memory = 4.0 * (kept + 7 * layer + 6 * shape.nodes * (shape.classes + 8) + inputs + 7 * weights)
+        memory = 4.0 * (kept + 8 * layer + 6 * shape.nodes * (shape.classes + 8) + inputs + 7 * weights)
         seconds = epochs * (2e-4 + first + (depth - 1) * per_layer + last)
         return Cost(seconds, memory + REACH_BYTES * shape.entries, on_gpu, width=width)
 

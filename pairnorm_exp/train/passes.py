@@ -83,7 +83,8 @@ class Passes:
         if graph.sparse_x is not None:
             self.dropped = graph.sparse_x.csr[2]
         else:
-            self.dropped = zeros(graph.num_nodes, graph.num_features) if model.dropout else array(graph.x)
+            self.dropped = zeros(graph.num_nodes, graph.num_features) if model.input_dropout else array(graph.x)
+        self.entered: np.ndarray | None = None  # without input dropout: the first product, until the weights change
 
     def update_model(self) -> None:
         for view, parameter in zip(self.views, self.parameters, strict=True):
@@ -109,12 +110,13 @@ class Passes:
         """The padded logits. Only the rows that `reach` was made for are right."""
         model, depth = self.model, len(self.layers)
         p, for_edges = model.dropout * training, getattr(model, "attention_dropout", 0) * training
-        count = depth * (bool(p) + bool(for_edges))
+        for_input = model.input_dropout * training
+        count = bool(for_input) + (depth - 1) * bool(p) + depth * bool(for_edges)
         drawn, none = iter(masks.draw_keys(count) if count else ()), repeat(0)
         keys, edge_keys = drawn if p else none, drawn if for_edges else none
         # Evaluation keeps nothing, so all its layers can share memory that stays in the cache.
         memory = [(layer.u, layer.z) if training else self.spare[layer.z.shape[1]] for layer in self.layers]
-        self._enter(next(keys), p, memory[0][0])
+        self._enter(next(drawn) if for_input else 0, for_input, memory[0][0])
         for i, (layer, (edges, wanted), (u, z)) in enumerate(zip(self.layers, reach, memory, strict=True)):
             if i:
                 last = self.layers[i - 1]
@@ -133,7 +135,8 @@ class Passes:
         return z
 
     def backward(self, reach: list[Reach], nodes: np.ndarray, labels: np.ndarray) -> float:
-        """After a forward pass in training. Returns these nodes' mean cross-entropy."""
+        """After a forward pass in training. Returns these nodes' mean cross-entropy. The weights may change next."""
+        self.entered = None
         for_z = self.spare[self.layers[-1].z.shape[1]][1]
         loss = cross_entropy(self.layers[-1].z, self.graph.num_classes, nodes, labels, for_z)
         self.carried.fill(0)
@@ -173,7 +176,9 @@ class Passes:
     def _enter(self, key: int, p: float, u: np.ndarray) -> None:
         """`dropped` keeps the features after dropout: the whole matrix, or a sparse one's values."""
         x, weight, mask = self.graph.sparse_x, self.layers[0].weight, (key, masks.threshold(p), 1 / (1 - p))
-        if x is None:
+        if self.entered is not None:
+            u[:] = self.entered
+        elif x is None:
             if p:
                 masks.drop(array(self.graph.x).reshape(-1), *mask, self.dropped.reshape(-1))
             _multiply(self.dropped if p else array(self.graph.x), weight, u)
@@ -182,6 +187,8 @@ class Passes:
             x.thinned_into(u, weight, self.dropped)
         else:
             x.product_into(u, weight)
+        if self.entered is None and not self.model.input_dropout:
+            self.entered = u.copy()
 
 
 def _multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:

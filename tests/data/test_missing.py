@@ -10,6 +10,7 @@ from torch_geometric.transforms import FeaturePropagation
 
 from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.data import impute, missing
+from pairnorm_exp.data.dataset import hops_from
 from pairnorm_exp.data.prepare import prepare
 from pairnorm_exp.plan.trial import plan
 from pairnorm_exp.runner.datasets import Datasets
@@ -43,7 +44,7 @@ def test_other_patterns_hide_what_they_say():
     assert not cells[:100].any() and cells[100:].float().mean() == pytest.approx(0.3, abs=0.02)
 
 
-@pytest.mark.parametrize("filling", ["zero", "mean", "neighbor_mean", "feature_propagation", "pcfi"])
+@pytest.mark.parametrize("filling", ["zero", "mean", "neighbor_mean", "feature_propagation", "pcfi", "fisf"])
 @pytest.mark.parametrize(("pattern", "norm"), [("outside_train", "standardize"), ("entries", "row_sum")])
 def test_hidden_values_change_nothing(filling, pattern, norm):
     overrides = [
@@ -84,18 +85,45 @@ def test_feature_propagation_equals_torch_geometrics(gapped):
     assert_close(impute.feature_propagation(*gapped), FeaturePropagation(~observed)(Data(graph.x, graph.edge_index)).x)
 
 
-def test_pcfi_equals_the_papers_formulas_channel_by_channel(gapped):
-    from pairnorm_exp.data.dataset import hops_from
+def diffused(graph, x, known, confidence):
+    links = graph.links.multiply(torch.eye(250))
+    weights, h = torch.nn.functional.normalize(links * confidence / confidence[:, None], p=1), x
+    for _ in range(30):
+        h = x.where(known, weights @ h)
+    return h
 
+
+def test_pcfi_equals_the_papers_formulas_channel_by_channel(gapped):
     graph, observed = replace(gapped[0], features=gapped[0].x[:, :6]), gapped[1][:, :6]
-    links, columns, confidences = graph.links.multiply(torch.eye(250)), [], []
+    columns, confidences = [], []
     for x, known in zip(graph.x.T, observed.T, strict=True):
         hops = hops_from(known, graph.edge_index)
-        weights, h = torch.nn.functional.normalize(links * 0.8 ** (hops - hops[:, None]), p=1), x
-        for _ in range(30):
-            h = x.where(known, weights @ h)
-        columns.append(h)
+        columns.append(diffused(graph, x, known, 0.8**hops))
         confidences.append(torch.where(hops < 0, 1, 0.8**hops))
     x, confidence = torch.stack(columns, 1), torch.stack(confidences, 1)
     expected = x + 0.5 * (1 - confidence) * ((confidence * (x - x.mean(0))) @ torch.corrcoef(x.T).fill_diagonal_(0))
     assert_close(impute.pcfi(graph, observed, 0.8, 0.5, 30), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_fisf_plants_one_value_in_each_flat_column_and_equals_the_papers_formulas(gapped):
+    flat = torch.tensor([0, 1, 0, 1, 1, 0]).bool()
+    graph, observed = replace(gapped[0], features=gapped[0].x[:, :6] * ~flat), gapped[1][:, :6].clone()
+    observed[:, 4] = False
+    # Without edges nothing spreads, which shows what is planted.
+    alone = replace(graph, edge_index=graph.edge_index[:, :0], edge_weight=graph.edge_weight[:0])
+    sown = impute.fisf(alone, observed, gamma=0.5)
+    planted, columns = sown != graph.x, []
+    assert planted.sum(0).tolist() == flat.tolist() and not (planted & observed).any()
+    for x, known, own in zip(sown.T, observed.T, planted.T, strict=True):
+        confidence = 0.8 ** hops_from(known, graph.edge_index) * 0.6 ** hops_from(own, graph.edge_index)
+        columns.append(diffused(graph, x, known | own, confidence))
+    assert_close(impute.fisf(graph, observed, 0.8, 0.6, 0.5, 30), torch.stack(columns, 1), atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("filling", [impute.feature_propagation, impute.pcfi])
+def test_columns_of_zeros_stay_so_and_change_no_other(gapped, filling):
+    graph, observed = gapped
+    used = torch.arange(130) % 3 == 0
+    filled = filling(replace(graph, features=graph.x * used), observed)
+    assert_close(filled[:, used], filling(replace(graph, features=graph.x[:, used]), observed[:, used]))
+    assert not filled[:, ~used].any() and not filling(replace(graph, features=0 * graph.x), observed).any()

@@ -20,6 +20,8 @@ CASES = [
     "model=gcn depth=4 norm=pairnorm adjacency=sym missing_rate=0.5 impute=mean",
     "model=gcn depth=6 norm=pairnorm_si model.residual=2",
     "model=gcn depth=3 norm=none model.dropout=0 model.residual=1 dataset.num_nodes=900",
+    "model=gcn depth=3 norm=none model.input_dropout=0 missing_rate=0.5 impute=mean",
+    "model=gat depth=3 model.dropout=0 model.input_dropout=0.3",
     "model=gat depth=2 norm=none dataset.num_nodes=900",
     "model=gat depth=4 norm=pairnorm_si missing_rate=1 model.residual=1",
     "model=gat depth=3 norm=pairnorm model.attention_dropout=0 missing_rate=0.5 impute=mean",
@@ -54,6 +56,17 @@ def test_the_passes_give_the_logits_and_gradients_of_the_module_in_float64(overr
     size = max(float(one.grad.abs().max()) for one in plain.parameters())
     for ours, theirs in zip(model.parameters(), plain.parameters(), strict=True):
         assert_close(ours.double(), theirs.grad, rtol=0, atol=1e-4 * size)
+
+
+def test_without_input_dropout_the_first_product_follows_the_weights():
+    graph, model, trial = graph_and_model("model=gcn depth=3 model.input_dropout=0 train.epochs=8 select_by=val_loss")
+    plain = copy.deepcopy(model)
+    torch.manual_seed(1)
+    best_epoch = stacked.fit(model, graph, trial.train, trial.select_by)
+    torch.manual_seed(1)
+    expected = layered.fit_module(plain, graph, trial.train, trial.select_by, Resources(1, 2**30))
+    assert best_epoch == expected.best_epoch > 2
+    assert_close(model.eval()(graph.x, graph), expected.logits, rtol=1e-2, atol=1e-2)
 
 
 def test_a_shallow_model_skips_most_rows():

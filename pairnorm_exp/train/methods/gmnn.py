@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from ...data import Graph
 from ...data.matrix import Matrix
 from ...kernels.randomness import own
-from ...nn.functional import Features, input_dropout
 from ...nn.models import GCN, NormFactory, no_norm
 from ...plan.config import Training
 from ...plan.values import BelowOne, Positive, Size
@@ -19,19 +18,6 @@ from .. import layered
 from ..interface import Fit, NotFinite, State
 from ..metrics import validation_score
 from .logistic import with_known_labels
-
-
-class _Network(GCN):
-    """A GCN with dropout on its input only."""
-
-    sparse_input = True
-
-    def __init__(self, *args: Any, dropout: float) -> None:
-        super().__init__(*args)
-        self.input_rate, self.dropout = dropout, 0
-
-    def enter(self, x: Matrix, graph: Graph, p: float) -> Features:
-        return input_dropout(x, graph, self.input_rate * self.training)
 
 
 class GMNN(nn.Module):
@@ -54,8 +40,8 @@ class GMNN(nn.Module):
         temperature: Positive = 0.1,
     ) -> None:
         super().__init__()
-        self.q = _Network(features, classes, depth, norm, hidden, dropout=dropout)
-        self.p = _Network(classes, classes, depth, norm, hidden, dropout=dropout)
+        self.q = GCN(features, classes, depth, norm, hidden, dropout=0, input_dropout=dropout)
+        self.p = GCN(classes, classes, depth, norm, hidden, dropout=0, input_dropout=dropout)
         self.rounds, self.temperature = rounds, temperature
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:

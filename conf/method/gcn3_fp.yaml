@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - gcn3
+  - override /impute: feature_propagation
+impute:
+  steps: [40, 100, 200]
