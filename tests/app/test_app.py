@@ -149,6 +149,8 @@ def test_bad_input_in_any_job_is_refused_before_anything_is_written(run, monkeyp
 def test_every_preset_runs_when_narrowed(run, name):
     narrow = ["method=sgc,sgc_pairnorm"] if "leaderboard" in name or name in ("auto", "depths") else []
     narrow += ["dataset=synthetic", "dataset.num_features=130", "depth=2", "seed=0", "missing_rate=1", "train.epochs=2"]
+    if name == "imputation":  # its split draws 1500 nodes, and its rate hides the train nodes' features too
+        narrow = [*narrow[:4], "dataset.num_nodes=1600", "method=sgc_pairnorm,label_propagation", "train.epochs=2"]
     trials = run(f"experiment={name}", *narrow)
     assert len(trials) > 1 and (trials.status == "ok").all()
 

@@ -50,7 +50,8 @@ def test_every_method_gives_the_same_numbers_beside_others(run, pooled):
     assert not pooled
     state = torch.get_rng_state()
     beside = run(*sweep, "store=null", "threads=3")
-    assert len(pooled) == 1 and len(pooled[0]) == len(METHODS) - 1 and set(beside.status) == {"ok"}
+    assert len(pooled) == 1 and len(pooled[0]) == len(beside) and set(beside.status) == {"ok"}
+    assert set(beside.method) == set(METHODS) - {"deepwalk"}
     pd.testing.assert_frame_equal(numbers(alone), numbers(beside), check_exact=True)
     assert torch.equal(state, torch.get_rng_state()) and torch.get_num_threads() == 1
 
