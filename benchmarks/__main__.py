@@ -31,6 +31,7 @@ def main() -> None:
     )
     parser.add_argument("--seeds", type=int, default=3, help="each is one interleaved round")
     parser.add_argument("--saved-seeds", type=int, default=3, help="cold-start: seeds for the saved model's score")
+    parser.add_argument("--out", type=Path, help="published, cold-start: a CSV file for each seed's scores")
     args = parser.parse_args()
     beside = Path(__file__).parents[2] / "shared" / "data"
     args.data_root = args.data_root or (beside if beside.is_dir() else None)

@@ -38,6 +38,7 @@ def _probabilities(table: pd.DataFrame) -> np.ndarray:
 def main(args: Namespace) -> None:
     print("| task | LightGBM | auto | seconds, LightGBM / auto | peak GiB | new nodes: saved model | retrained |")
     print("|---|--:|--:|--:|--:|--:|--:|")
+    scores = []
     for task in args.datasets or TASKS:
         nodes, edges = (args.data_root / "tables" / task / f"{name}.csv.gz" for name in ("nodes", "edges"))
         dataset = read_files(str(nodes), str(edges))
@@ -49,25 +50,28 @@ def main(args: Namespace) -> None:
         for seed in range(args.seeds):
             began = time.perf_counter()
             peer = lightgbm_peer(x.numpy(), links.numpy(), y, train.numpy(), val.numpy(), seed, args.threads)
-            row = {"saved": np.nan, "peer": _score(y[test], peer[test]), "peer_seconds": time.perf_counter() - began}
+            row = {"peer_seconds": time.perf_counter() - began, "LightGBM": _score(y[test], peer[test])}
             with tempfile.TemporaryDirectory() as scratch:
                 folder = Path(scratch)
                 row["seconds"], row["peak"] = isolated(_auto, nodes, edges, seed, args.threads, folder / "today")
                 ours = _probabilities(pd.read_csv(folder / "today" / "predictions.csv"))
-                row |= {"auto": _score(y[test], ours[test]), "retrained": _score(y[new], ours[new])}
+                row |= {"auto": _score(y[test], ours[test]), "saved": np.nan, "retrained": np.nan}
                 if seed < args.saved_seeds:
                     tables[0][~tables[0].id.isin(absent)].to_csv(folder / "n.csv", index=False)
                     tables[1][~tables[1].isin(absent).any(axis=1)].to_csv(folder / "e.csv", index=False)
                     isolated(_auto, folder / "n.csv", folder / "e.csv", seed, args.threads, folder / "yesterday")
                     unlabelled = tables[0].assign(label=tables[0].label.mask(tables[0].id.isin(absent)))
                     saved = _probabilities(load_run(folder / "yesterday").predict(unlabelled, edges))
-                    row["saved"] = _score(y[new], saved[new])
-            rows.append(row)
+                    row |= {"saved": _score(y[new], saved[new]), "retrained": _score(y[new], ours[new])}
+            rows.append({"task": task, "score": "ROC-AUC" if y.max() == 1 else "accuracy", "seed": seed} | row)
         found = pd.DataFrame(rows)
         both = found.dropna()
         print(
-            f"| {task} | {spread(found.peer)} | {spread(found.auto)} "
+            f"| {task} | {spread(found.LightGBM)} | {spread(found.auto)} "
             f"| {found.peer_seconds.max():.0f} / {found.seconds.max():.0f} | {found.peak.max():.1f} "
             + (f"| {spread(both.saved)} | {spread(both.retrained)} |" if len(both) else "| | |"),
             flush=True,
         )
+        scores.append(found.drop(columns=["peer_seconds", "seconds", "peak"]))
+        if args.out:
+            pd.concat(scores).to_csv(args.out, index=False)

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from published import PAGES, ROOT, rebuilt
+from published import PAGES, rebuilt
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -9,7 +9,7 @@ def test_the_tables_are_those_of_the_published_results(page):
     assert page.read_text("utf-8") == rebuilt(page), "run scripts/rebuild-docs"
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
