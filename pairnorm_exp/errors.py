@@ -25,4 +25,7 @@ class Overflow(ArithmeticError):
     """A trial's failure. A square that overflows is no NaN: it switches a norm or Adam off, and the model guesses."""
 
     def __init__(self) -> None:
-        super().__init__("values overflow float32; use dataset.feature_norm=standardize, or a lower norm.scale")
+        super().__init__(
+            "values overflow float32; use dataset.feature_norm=standardize or a lower norm.scale, "
+            "and in a deep model a norm or less dropout"
+        )

@@ -50,8 +50,8 @@ def _markdown(rows, headings, lines):
 
 
 def _text(cell, bold):
-    assert not cell.gaps and not cell.chosen.duplicated(REPEATS).any(), cell.fixed
-    notes = [depth_text(cell)] * (cell.trials.depth.nunique() > 1)
+    assert set(cell.trials.status) <= {"ok", "failed"} and not cell.chosen.duplicated(REPEATS).any(), cell.fixed
+    notes = [depth_text(cell)] * (cell.trials.depth.nunique() > 1) + [f"{cell.gaps} failed"] * bool(cell.gaps)
     return _scores_text(cell.chosen[f"test_{cell.headline.name}"], notes, bold)
 
 

@@ -17,7 +17,7 @@ def _panel(axes, model, rate):
         axes.plot(mean.index, mean, label=f"norm={norm}", gid="named", **_STYLES[norm])
         axes.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.18, linewidth=0)
         axes.scatter(best.depth.iloc[0], best.test_acc.mean(), 70, colour, marker="*", edgecolors="white", zorder=3)
-    axes.set(title=model, xlabel="depth (★ chosen by validation)", ylim=(0.2, 0.85))
+    axes.set(title=model, xlabel="depth (★ chosen by validation)", ylim=(0, 0.87))
     depth_axis(axes)
 
 
