@@ -60,7 +60,8 @@ def pcfi(graph: Graph, observed: Tensor, alpha: Share = 0.9, beta: NotNegative =
     unit = torch.nn.functional.normalize(centred, dim=0)
     sent = confidence * centred
     # sent @ R for the correlation matrix R = unitᵀ·unit with its diagonal removed
-    received = torch.linalg.multi_dot([sent, unit.T, unit]) - sent * unit.square().sum(0)
+    received = sent @ (unit.T @ unit) if len(used) < graph.num_nodes else (sent @ unit.T) @ unit
+    received -= sent * unit.square().sum(0)
     filled += beta * torch.where(confidence > 0, 1 - confidence, 0) * received
     return torch.zeros_like(graph.x).index_copy_(1, used, filled)
 

@@ -105,6 +105,17 @@ def test_pcfi_equals_the_papers_formulas_channel_by_channel(gapped):
     assert_close(impute.pcfi(graph, observed, 0.8, 0.5, 30), expected, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("used", [0, 1, 130])
+@pytest.mark.parametrize("fill", [impute.feature_propagation, impute.pcfi, impute.fisf])
+def test_no_filling_allocates_nodes_by_nodes(gapped, fill, used):
+    nodes = 1500
+    x = torch.ones(nodes, 130) * (torch.arange(130) < used)
+    graph, observed = replace(gapped[0], features=x), torch.ones(x.shape, dtype=torch.bool)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        fill(graph, observed, steps=1)
+    assert x.nbytes <= max(event.self_cpu_memory_usage for event in profile.events()) <= 2 * x.nbytes
+
+
 def test_fisf_plants_one_value_in_each_flat_column_and_equals_the_papers_formulas(gapped):
     flat = torch.tensor([0, 1, 0, 1, 1, 0]).bool()
     graph, observed = replace(gapped[0], features=gapped[0].x[:, :6] * ~flat), gapped[1][:, :6].clone()
