@@ -90,7 +90,9 @@ def rebuilt(page):
             return f"{marker}{scores_table(name, rows.split(','), column.split(','))}\n{end}"
         return f"{marker}{table(name, rows.split(','), column, words.split())}\n{end}"
 
-    return _BLOCK.sub(block, page.read_text("utf-8"))
+    text, blocks = _BLOCK.subn(block, page.read_text("utf-8"))
+    assert text.count("<!--") == 2 * blocks, f"{page.name} has a mistyped marker"
+    return text
 
 
 if __name__ == "__main__":

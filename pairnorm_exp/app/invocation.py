@@ -23,6 +23,8 @@ if TYPE_CHECKING:  # they import torch, which is worth its two seconds only once
     from ..runner.planning import Planned, Planner
     from ..runner.sweep import Sweep
 
+MANY_JOBS = 50  # Hydra takes about ten seconds to compose so many
+
 
 class Invocation:
     def __init__(
@@ -59,6 +61,8 @@ class Invocation:
 
     def check(self, overrides: Sequence[Sequence[str]]) -> list["Planned"]:
         """Composes every job, and only then loads the data and plans. Raises for the first that cannot run."""
+        if len(overrides) >= MANY_JOBS:
+            print(f"Checking {len(overrides)} jobs before the first one trains...", flush=True)
         jobs = [self.composer.job(lines) for lines in overrides]
         check_sweep(jobs)
         planned = self.planner.plan_all(jobs)

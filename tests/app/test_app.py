@@ -167,6 +167,13 @@ def test_a_dry_run_counts_and_writes_nothing(run, capsys):
     assert "3 trials: 2 reused from the store, 1 to compute.\nRough estimate" in capsys.readouterr().out
 
 
+def test_a_large_sweep_says_that_it_is_being_checked(run, capsys, monkeypatch):
+    monkeypatch.setattr("pairnorm_exp.app.invocation.MANY_JOBS", 3)
+    for rates, said in (("0,1", False), ("0,0.5,1", True)):
+        run(*SMALL, f"missing_rate={rates}", "dry_run=true")
+        assert capsys.readouterr().out.startswith("Checking") == said
+
+
 def test_a_shadowed_config_file_gets_a_warning(run, capsys):
     Path("mine/norm").mkdir(parents=True)
     for name in ("none", "own"):
