@@ -39,7 +39,8 @@ def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
     if len(budgets := {len(manifest.jobs) for manifest in results.manifests if manifest.searched}) > 1:
         yield f"Warning: the joined searches had different budgets: {' and '.join(map(str, sorted(budgets)))} jobs."
     for key in ["norm", "adjacency", *results.extra]:
-        if key in results.swept and without_effect(finished, key):
+        # Most methods differ in other columns too, so a tie of two says nothing about the rest.
+        if key in results.swept and key != "method" and without_effect(finished, key):
             yield f"Warning: {key} changed nothing here: all its values gave the same results."
     for key, name in (("depth", "depth"), ("scale", "norm.scale")):
         if name not in results.searched and (edges := [where(cell) for cell in judged if key in at_top_of_grid(cell)]):

@@ -162,3 +162,8 @@ def test_a_key_that_the_method_passes_over_is_told_also_to_a_caller_of_run(run):
         *SMALL, "model=label_propagation", "depth=2", "train.lr=0.1,0.2", "model.alpha=0.5,0.9", quiet=True
     ).attrs["log"]
     assert "train.lr changed nothing" in log and "alpha changed" not in log
+
+
+def test_methods_that_tie_with_nothing_to_fill_do_not_stand_for_all(run):
+    trials = run(*SMALL, "method=sgc,sgc_fp,gcn", "depth=2", quiet=True)
+    assert trials.val_acc[0] == trials.val_acc[1] and "changed nothing" not in trials.attrs["log"]
