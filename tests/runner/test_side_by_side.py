@@ -44,6 +44,7 @@ def pooled(monkeypatch):
     return calls
 
 
+@pytest.mark.slow
 def test_every_method_gives_the_same_numbers_beside_others(run, pooled):
     sweep = [*SMALL, "method=glob(*,exclude=deepwalk)", "depth=2", "missing_rate=0.5", "train.epochs=4"]
     alone = run(*sweep, "store=null", "threads=1")
