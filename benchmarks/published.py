@@ -5,6 +5,7 @@ from argparse import Namespace
 import pandas as pd
 
 from .isolation import quietly
+from .speed import spread
 
 _KIPF = "adjacency=sym depth=2 model.dropout=0.5 train.lr=0.01 train.epochs=200"
 _WU = "depth=2 adjacency=sym model.dropout=0 train.lr=0.2 train.epochs=100 train.weight_decay=1e-5"
@@ -36,8 +37,7 @@ def main(args: Namespace) -> None:
         figure, source, overrides = CHECKS[name]
         trials = quietly([*common, *overrides.split()])
         ours = trials.test_acc
-        spread = f"±{ours.std():.3f}" if len(ours) > 1 else ""
-        print(f"| {name} | {figure:.3f} | {ours.mean():.3f}{spread} | {len(ours)} | {ours.mean() - figure:+.3f} |")
+        print(f"| {name} | {figure:.3f} | {spread(ours)} | {len(ours)} | {ours.mean() - figure:+.3f} |", flush=True)
         about = {"method": name, "source": source, "published": f"{figure:.3f}"}
         rows.append(pd.DataFrame(about | {"seed": trials.seed, "ours": ours}))
         if args.out:
