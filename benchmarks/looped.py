@@ -1,5 +1,6 @@
-"""Feature propagation on a graph that was given self-loops first. docs/imputation.md says why it is here."""
+"""Two details of the code behind the published figures on filling. docs/imputation.md says why they are here."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,3 +14,8 @@ def with_self_loops(graph: Graph, observed: Tensor, steps: int = 40) -> Tensor:
     for _ in range(steps):
         filled = torch.where(known, filled, graph.propagate(filled))
     return torch.zeros_like(graph.x).index_copy_(1, used, filled)
+
+
+def independently(graph: Graph, rate: float, rng: np.random.Generator) -> Tensor:
+    """Hides each node with probability `rate`, so the number that keep their features varies."""
+    return torch.from_numpy(rng.random((graph.num_nodes, 1)) < rate)
