@@ -36,7 +36,7 @@ def agrees(now, recorded):
 def main():
     from pairnorm_exp.plan import numerics
 
-    numerics._differing = list  # the fast paths are what is recorded
+    numerics.edited_files = list  # the fast paths are what is recorded
     recorded, changed = json.loads(NUMBERS.read_text()), []
     for method in METHODS:
         with tempfile.TemporaryDirectory() as folder:
@@ -48,7 +48,7 @@ def main():
     if changed:
         sys.exit(f"The numbers of {', '.join(changed)} have changed. If that is meant, raise VERSIONS in numerics.py.")
     NUMBERS.write_text("{\n" + ",\n".join(f'"{name}": {json.dumps(recorded[name])}' for name in METHODS) + "\n}\n")
-    numerics.RECORDED.write_text(json.dumps(numerics.digests(), indent=0) + "\n")
+    numerics.RECORD.write_text(json.dumps(numerics.digests(), indent=0) + "\n")
     print("Recorded.")
 
 

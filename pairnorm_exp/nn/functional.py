@@ -13,6 +13,7 @@ from ..kernels import NO_NORM, masks
 from ..kernels.pointwise import ELU, IDENTITY, RELU, Recipe, fuses_norm, pointwise
 from ..kernels.simd import has_kernel
 from ..kernels.sparse import Sparse
+from ..plan.numerics import is_as_recorded
 from .norms import declared
 
 _ACTIVATIONS: dict[int, Callable[[Tensor], Tensor]] = {IDENTITY: nn.Identity(), RELU: F.relu, ELU: F.elu}
@@ -65,12 +66,13 @@ def activate(x: Tensor, norm: nn.Module | None, activation: int, p: float) -> Te
 
 
 def activate_later(x: Tensor, norm: nn.Module | None, activation: int, p: float) -> Tensor | Deferred:
-    kind = declared(norm, "fused") if has_kernel(x) else None
+    fuses = has_kernel(x) and is_as_recorded()
+    kind = declared(norm, "fused") if fuses else None
     kind = None if kind and not fuses_norm(x.shape[1]) else kind
     if norm is not None and kind is None:
         x = norm(x)
     key = masks.draw_key() if p else 0
-    if not has_kernel(x) or not (kind or activation or p):
+    if not fuses or not (kind or activation or p):
         x = _ACTIVATIONS[activation](x)
         return x * masks.keep_mask(key, x.shape, p, x.device) / (1 - p) if p else x
     return Deferred(x, recipe(norm if kind else None, activation, key, p))

@@ -16,12 +16,7 @@ from ..plan.values import NotNegative, Positive
 
 
 def declared(module: object, attribute: str, default: Any = None) -> Any:
-    """A promise made by the module's own class. A subclass, or an edit, may have changed what it was about."""
-    if attribute in ("linear", "fused"):
-        from ..plan.numerics import untouched
-
-        if not untouched(f"nn/norms.py:{type(module).__name__}"):
-            return default
+    """Returns a promise that the module's own class makes. A subclass may have changed what it was about."""
     return vars(type(module)).get(attribute, default)
 
 

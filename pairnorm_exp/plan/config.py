@@ -59,6 +59,11 @@ class Component:
     def built_in(self) -> bool:
         return self.target.startswith(_BUILT_IN)
 
+    @property
+    def versioned_as(self) -> str:
+        """The component's entry in `numerics.VERSIONS`."""
+        return self.target if self.built_in else "plug-in"
+
 
 @dataclass(frozen=True)
 class Training:

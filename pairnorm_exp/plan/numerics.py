@@ -1,107 +1,84 @@
-"""Which numeric code a trial runs, so that the store never answers with the result of other code.
+"""Says which numeric code a trial runs, so that the store never answers with the result of other code.
 
-A correction raises its method's entry in `VERSIONS`. Any other edit is noticed too: `numerics.json` has a digest of
-each definition as it was when `scripts/record-numerics` last saw every method give its recorded numbers.
+`numerics.json` has one digest for each numeric file. `scripts/record-numerics` writes it, after it has seen the plain
+path and the fast paths give the recorded numbers. While any file differs from that record, every trial has another
+key, and the fast paths are off.
 """
 
 import ast
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from .config import Component
-from .metrics import METRICS
-
-# By `_target_`; 1 where absent. "plug-in" stands for all of the users' own.
+# A correction that is meant to change a method's numbers raises its version here, which retires its stored trials.
+# The keys are `_target_`s, and "plug-in" stands for all of the users' own. A version that is not listed is 1.
 VERSIONS: dict[str, int] = {}
 
-RECORDED = Path(__file__).with_name("numerics.json")
-_FILES = (
+RECORD = Path(__file__).with_name("numerics.json")
+_PACKAGE = Path(__file__).parents[1]
+_NUMERIC_FILES = (
     "kernels/*.py",
+    "data/graph.py",
+    "data/impute.py",
+    "data/matrix.py",
+    "data/missing.py",
+    "data/prepare.py",
     "nn/*.py",
+    "measures/*.py",
     "train/**/*.py",
-    *(f"data/{f}.py" for f in ("graph", "impute", "matrix", "missing", "prepare")),
 )
-_EVERY_TRIAL = ("prepare", "trainer_for", "train", "score", *(m.function.rpartition(".")[2] for m in METRICS.values()))
 
 
-class Definition(NamedTuple):
-    name: str
-    digest: str
-    mentions: frozenset[str]
+def version(targets: Iterable[str]) -> str:
+    """Returns the part of a trial's key that names its numeric code. It is empty for the first release's numbers."""
+    parts = [f"{target}@{VERSIONS[target]}" for target in sorted(VERSIONS.keys() & set(targets))]
+    if not is_as_recorded():
+        everything = json.dumps(digests(), sort_keys=True)
+        parts.append(f"edited~{_short_hash(everything)}")
+    return " ".join(parts)
 
 
-def version(components: Sequence[Component]) -> str:
-    """Empty for the first release's numerics, whose keys had no such part."""
-    targets = {one.target if one.built_in else "plug-in" for one in components}
-    raised = [f"{target}@{VERSIONS[target]}" for target in sorted(targets & VERSIONS.keys())]
-    return " ".join(raised + [f"{place}~{definitions()[place].digest}" for place in edited(components)])
+def is_as_recorded() -> bool:
+    """Says whether the numeric code is the recorded code. If it is not, no fast path may stand in for it."""
+    return not edited_files()
 
 
+@cache
+def edited_files() -> list[str]:
+    """Returns the numeric files that were changed, added or removed since the record was made."""
+    recorded, present = json.loads(RECORD.read_bytes()), digests()
+    return sorted(name for name in recorded.keys() | present.keys() if recorded.get(name) != present.get(name))
+
+
+@cache
 def digests() -> dict[str, str]:
-    return {place: one.digest for place, one in definitions().items()}
+    """Returns the digest of each numeric file, by its path in the package."""
+    paths = sorted(path for pattern in _NUMERIC_FILES for path in _PACKAGE.glob(pattern))
+    return {path.relative_to(_PACKAGE).as_posix(): digest(path.read_bytes()) for path in paths}
 
 
-def edited(components: Sequence[Component]) -> tuple[str, ...]:
-    """The definitions that these components can reach and that are not as recorded."""
-    own = any(not one.built_in and not one.target.startswith("torch") for one in components)  # it may call any
-    return _edited(frozenset(one.target.rpartition(".")[2] for one in components if one.built_in), own)
+def digest(source: bytes) -> str:
+    """Returns a hash of the code that comments, docstrings and layout do not change."""
+    return _short_hash(_as_text(ast.parse(source)))
 
 
-def untouched(*prefixes: str) -> bool:
-    """Whether the definitions whose `file:name` starts so are as recorded. If not, no fast path may stand in."""
-    return not any(place.startswith(prefixes) for place in _differing())
-
-
-@cache
-def _differing() -> list[str]:
-    recorded, known = json.loads(RECORDED.read_bytes()), definitions()
-    return [place for place in recorded if place in known and known[place].digest != recorded[place]]
-
-
-@cache
-def _edited(names: frozenset[str], everything: bool) -> tuple[str, ...]:
-    recorded, known = json.loads(RECORDED.read_bytes()), definitions()
-    wanted = {*names, *_EVERY_TRIAL, *(known[place].name for place in recorded if everything and place in known)}
-    reached: set[str] = set()
-    while fresh := [place for place, one in known.items() if one.name in wanted and place not in reached]:
-        reached.update(fresh)
-        wanted.update(*(known[place].mentions for place in fresh))
-    return tuple(sorted(place for place in reached if recorded.get(place) != known[place].digest))
-
-
-@cache
-def definitions() -> dict[str, Definition]:
-    """The functions, classes and constants of the numeric code, by `file:name`."""
-    package, found = Path(__file__).parents[1], {}
-    for path in sorted(p for pattern in _FILES for p in package.glob(pattern) if p.name != "costs.py"):
-        for node in ast.parse(path.read_bytes()).body:
-            targets = getattr(node, "targets", [getattr(node, "target", node)])
-            names = [n.id for t in targets if t is not node for n in ast.walk(t) if isinstance(n, ast.Name)]
-            if isinstance(node, ast.FunctionDef | ast.ClassDef):
-                names = [node.name]
-            tokens = list(_tokens(node))
-            digest = hashlib.sha256(" ".join(tokens).encode()).hexdigest()[:8]
-            for name in names:
-                found[f"{path.relative_to(package).as_posix()}:{name}"] = Definition(name, digest, frozenset(tokens))
-    return found
-
-
-def _tokens(node: Any) -> Iterator[str]:
-    """The syntax less docstrings, annotations and messages. Unlike `ast.dump`, it is the same in every Python."""
+def _as_text(node: Any) -> str:
+    """Writes out a syntax tree. Unlike `ast.dump`, it gives the same text in every version of Python."""
     if isinstance(node, list):
-        for one in node:
-            yield from _tokens(one)
-    elif not isinstance(node, ast.AST):
-        yield from [] if node is None else [str(node)]
-    elif not isinstance(node, ast.JoinedStr) and not isinstance(getattr(node, "value", None), str):
-        if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
-            yield f"({type(node).__name__}"
-            for field, value in ast.iter_fields(node):
-                yield from _tokens(None if field in ("annotation", "returns", "exc") else value)
-            yield ")"
-    elif isinstance(node, ast.Constant):
-        yield repr(node.value)
+        return "[" + ",".join(_as_text(child) for child in node if not _is_docstring(child)) + "]"
+    if isinstance(node, ast.AST):
+        # Later versions of Python have more fields, which are empty in code that the earlier ones can read.
+        fields = [f"{name}={_as_text(value)}" for name, value in ast.iter_fields(node) if value not in (None, [])]
+        return f"{type(node).__name__}({','.join(fields)})"
+    return ascii(node)
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

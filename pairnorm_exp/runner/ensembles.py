@@ -71,7 +71,7 @@ def _ensemble(name: str, members: list[Candidate]) -> Candidate:
     model = Component(_TARGET, json.dumps({"members": [one.trial.key for one in members]}), name=name)
     inputs = replace(first.inputs, impute=NO_IMPUTATION)
     # At depth 0 it wins a tie with any of its members.
-    trial = Trial(inputs, model, NO_NORM, None, 0, first.select_by, first.train, numerics.version([model]))
+    trial = Trial(inputs, model, NO_NORM, None, 0, first.select_by, first.train, numerics.version([_TARGET]))
     return Candidate(trial, members[0].part, tuple(members))
 
 

@@ -28,8 +28,11 @@ def remarks(planned: Sequence[Planned], swept: Sequence[str], local: bool) -> It
         if not within(key, told) and _changes_nothing(parts, key):
             fix = " The split is fixed; dataset.split=stratified draws one." if key == SPLIT_SEED else ""
             yield f"Warning: {key} changes nothing here: all its values give the same trials.{fix}"
-    if edited := sorted({place for part in parts for place in numerics.edited(part.trials[0].components)}):
-        yield f"Built-in code has been edited ({', '.join(edited[:3])}), so results of the earlier code are not reused."
+    if edited := numerics.edited_files():
+        yield (
+            f"Built-in code has been edited ({', '.join(edited[:3])}), so results of the earlier code are not reused, "
+            "and the fast paths are off. If the numbers are meant to stay, run scripts/record-numerics."
+        )
 
 
 def _replaced(jobs: Sequence[Job], swept: Sequence[str]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from ..plan.numerics import untouched
+from ..plan.numerics import is_as_recorded
 from . import layered, procedure, propagated
 from .interface import Trainer
 
@@ -12,5 +12,5 @@ _TRAINERS: dict[str, Trainer] = {"layered": layered, "propagated": propagated, "
 def trainer_for(model: nn.Module) -> Trainer:
     name = getattr(model, "trainer", "layered")
     # The propagated trainer never calls `forward`, so an edit loses it, and a subclass has to ask for it again.
-    changed = "trainer" not in vars(type(model)) or not untouched("nn/models.py:SGC")
+    changed = "trainer" not in vars(type(model)) or not is_as_recorded()
     return layered if name == "propagated" and changed else _TRAINERS.get(name, layered)

@@ -16,16 +16,14 @@ from ..nn.layers import LinearResidual
 from ..nn.models import Stack
 from ..nn.norms import declared
 from ..plan.config import Training
-from ..plan.numerics import untouched
+from ..plan.numerics import is_as_recorded
 from .interface import NotFinite
 from .metrics import curve_point, validation_score
 from .passes import Passes
 
-_STANDS_IN_FOR = "nn/models.py", "nn/layers.py", "nn/functional.py", "train/layered.py"
-
 
 def takes(model: nn.Module, settings: Training) -> bool:
-    if not (isinstance(model, Stack) and declared(model, "by_kernels") and untouched(*_STANDS_IN_FOR)):
+    if not (isinstance(model, Stack) and declared(model, "by_kernels") and is_as_recorded()):
         return False
     if (
         model.needs_tensors

@@ -1,4 +1,3 @@
-import ast
 import importlib
 import json
 import os
@@ -140,48 +139,53 @@ def test_a_run_folder_of_format_2_opens_whole():
 
 def test_the_recorded_code_is_this_code():
     """After an edit to numeric code, run scripts/record-numerics."""
-    recorded = json.loads(numerics.RECORDED.read_text())
-    assert {place for place in recorded if numerics.digests().get(place) != recorded[place]} == set()
+    assert numerics.edited_files() == []
 
 
-@pytest.mark.parametrize(
-    ("place", "affected"),
-    [("nn/norms.py:PairNorm", 1), ("nn/layers.py:GraphAttention", 0), ("train/heads.py:LaneHeads", 2)],
-)
-def test_edited_code_retires_the_trials_that_can_reach_it(computed, monkeypatch, place, affected):
+def pretend_edited(monkeypatch, file, digest="edited"):
+    monkeypatch.setitem(numerics.digests(), file, digest)
+    edited = numerics.edited_files.__wrapped__()
+    monkeypatch.setattr(numerics, "edited_files", lambda: edited)
+
+
+@pytest.mark.parametrize("file", ["nn/norms.py", "kernels/sparse.py", "nn/a_new_file.py"])
+def test_an_edit_to_any_numeric_file_gives_the_trials_new_keys(computed, monkeypatch, file):
     sweep = [*SMALL, "depth=1", "norm=none,pairnorm"]
-    computed(*sweep)
-    monkeypatch.setitem(numerics.definitions(), place, numerics.definitions()[place]._replace(digest="edited"))
-    monkeypatch.setattr(numerics, "_edited", numerics._edited.__wrapped__)
-    assert [computed(*sweep), computed(*sweep)] == [affected, 0]
+    assert computed(*sweep) == 2
+    for digest in ("first edit", "second edit"):
+        with monkeypatch.context() as patch:
+            pretend_edited(patch, file, digest)
+            assert [computed(*sweep), computed(*sweep)] == [2, 0]
+    assert computed(*sweep) == 0
 
 
 @pytest.mark.parametrize(
-    ("model", "place"),
+    ("model", "file", "name"),
     [
-        ("sgc", "nn/norms.py:PairNorm"),
-        ("gcn", "nn/norms.py:PairNorm"),
-        ("gcn", "nn/layers.py:GraphConv"),
-        ("sgc", "nn/models.py:SGC"),
+        ("sgc", "norms", "PairNorm"),
+        ("gcn", "norms", "PairNorm"),
+        ("gcnii", "norms", "PairNorm"),
+        ("gcn", "layers", "GraphConv"),
+        ("sgc", "models", "SGC"),
     ],
 )
-def test_no_fast_path_stands_in_for_edited_code(run, monkeypatch, model, place):
-    edited = getattr(importlib.import_module(f"pairnorm_exp.nn.{Path(place).stem}"), place.partition(":")[2])
+def test_no_fast_path_stands_in_for_edited_code(run, monkeypatch, model, file, name):
+    edited = getattr(importlib.import_module(f"pairnorm_exp.nn.{file}"), name)
     command = [*SMALL, f"model={model}", "depth=2", "store=null", "select_by=val_loss"]
-    before, forward = run(*command).val_loss[0], edited.forward
-    monkeypatch.setattr(edited, "forward", lambda *arguments: 5 * forward(*arguments))
-    monkeypatch.setattr(numerics, "_differing", lambda: [place])
+    before = run(*command).val_loss[0]
+    forward = edited.forward
+    monkeypatch.setattr(edited, "forward", lambda *arguments: 50 * forward(*arguments))
+    pretend_edited(monkeypatch, f"nn/{file}.py")
     assert run(*command).val_loss[0] != pytest.approx(before, rel=1e-2)
 
 
-def test_only_a_change_of_meaning_is_an_edit():
-    def tokens(source):
-        return list(numerics._tokens(ast.parse(source)))
-
-    plain = tokens("def f(x, e=1e-6):\n  return g(x, 'row') + e")
-    assert plain == tokens('def f(x: int, e=0.000001) -> int:\n  "Doc."\n  return (g(x, "row") + e)  # why')
-    for old, new in (("1e-6", "1e-5"), ("+", "-"), ("row", "sym"), ("g(x, 'row') + e", "g(x + e, 'row')")):
-        assert plain != tokens("def f(x, e=1e-6):\n  return g(x, 'row') + e".replace(old, new))
+def test_comments_docstrings_and_layout_are_no_edit_and_all_else_is():
+    source = b"def f(x, e=1e-6):\n  return g(x, 'row', 0) + e"
+    reworded = b'def f(x, e=0.000001):\n  "Doc."\n  return (g(x, "row", 0) + e)  # why'
+    assert numerics.digest(reworded) == numerics.digest(source)
+    edits = [(b"1e-6", b"1e-5"), (b"+", b"-"), (b"row", b"sym"), (b"0)", b"None)"), (b"0) + e", b"0 + e)")]
+    for old, new in edits:
+        assert numerics.digest(source.replace(old, new)) != numerics.digest(source)
 
 
 def test_a_raised_version_retires_that_method_alone(computed, monkeypatch):
