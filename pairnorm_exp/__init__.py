@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from .app.api import run
     from .app.saved import load_run
     from .errors import PairNormError
+    from .measures.smoothness import col_diff, dirichlet_energy, effective_rank, mean_average_distance, row_diff, tpsd
     from .nn.norms import PairNorm, PairNormSCS, PairNormSI
-    from .train.smoothness import col_diff, dirichlet_energy, effective_rank, mean_average_distance, row_diff, tpsd
 
 __all__ = [
     "PairNorm",
@@ -37,4 +37,4 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES.get(name, 'train.smoothness')}", __name__), name)
+    return getattr(import_module(f".{_HOMES.get(name, 'measures.smoothness')}", __name__), name)

@@ -7,7 +7,22 @@ import pytest
 from support import ROOT
 
 PACKAGE = ROOT / "pairnorm_exp"
-STAGES = ["errors", "kernels", "plan", "data", "nn", "train", "store", "select", "report", "runner", "app"]
+STAGES = [
+    "errors",
+    "kernels",
+    "plan",
+    "tables",
+    "data",
+    "nn",
+    "measures",
+    "train",
+    "store",
+    "select",
+    "predict",
+    "report",
+    "runner",
+    "app",
+]
 
 
 def imports(path):

@@ -100,7 +100,7 @@ def _printing_flags(command: Command) -> list[str]:
 def _option_for(data: Any) -> str | None:
     if data is None:
         return None
-    from ..data.tables.network import is_network
+    from ..tables.network import is_network
 
     return "graph" if is_network(data) else "pyg"
 

@@ -62,7 +62,7 @@ class Run:
         `model(x, edge_index, edge_weight=None)` gives its logits, uncalibrated. x is as the dataset has it, with NaN
         where a value is missing.
         """
-        from ..runner.modules import load_module
+        from ..predict.modules import load_module
 
         return load_module(self.folder)
 
@@ -78,9 +78,10 @@ class Run:
             all_labels: also read the labels of the model's own validation and test nodes.
             reading: keys of `dataset=files` that differ for these tables, such as `encoding`.
         """
-        from ..runner.scorer import predict
+        from ..predict.scorer import predict
+        from ..runner.progress import warn
 
-        return predict(self.folder, nodes, edges, data, all_labels, reading)
+        return predict(self.folder, nodes, edges, data, all_labels, reading, warn)
 
 
 def load_run(folder: str | PathLike[str]) -> Run:

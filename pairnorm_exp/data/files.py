@@ -11,21 +11,21 @@ import torch
 
 from ..plan.records import Layout
 from ..plan.values import Count, Flag, Name, Names, Texts
+from ..tables.account import Account
+from ..tables.advice import Problems, some, trying_guesses
+from ..tables.features import encode, find_features, read_features
+from ..tables.graph import link, read_weights
+from ..tables.header import Wanted
+from ..tables.join import join
+from ..tables.labels import find_classes, read_labels
+from ..tables.network import network_tables
+from ..tables.options import Options
+from ..tables.parts import find_masks, from_mask_columns, from_split_column, unused_splits
+from ..tables.read import read_table
+from ..tables.roles import Roles, find_roles, numbered_on, seems_headed, unused_weights
+from ..tables.strays import doubt_first_row, without_stray_edges, without_stray_nodes
+from ..tables.table import Column, Source, Table, is_position
 from .dataset import Dataset
-from .tables.account import Account
-from .tables.advice import Problems, some, trying_guesses
-from .tables.features import encode, find_features, read_features
-from .tables.graph import link, read_weights
-from .tables.header import Wanted
-from .tables.join import join
-from .tables.labels import find_classes, read_labels
-from .tables.network import network_tables
-from .tables.options import Options
-from .tables.parts import find_masks, from_mask_columns, from_split_column, unused_splits
-from .tables.read import read_table
-from .tables.roles import Roles, find_roles, numbered_on, seems_headed, unused_weights
-from .tables.strays import doubt_first_row, without_stray_edges, without_stray_nodes
-from .tables.table import Column, Source, Table, is_position
 
 
 def read_files(

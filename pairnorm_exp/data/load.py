@@ -7,11 +7,11 @@ from typing import Any
 from ..errors import DataError, PairNormError
 from ..plan import targets
 from ..plan.config import Component
+from ..tables.network import is_network
 from .dataset import Dataset
 from .files import read_graph
 from .geometric import from_geometric
 from .matrix import compact
-from .tables.network import is_network
 
 
 def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset:

@@ -16,12 +16,16 @@ class Metric:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("acc", "accuracy", "pairnorm_exp.train.metrics.accuracy", counts_decisions=True),
-        Metric("loss", "loss", "pairnorm_exp.train.metrics.loss", sign=-1),
+        Metric("acc", "accuracy", "pairnorm_exp.measures.scores.accuracy", counts_decisions=True),
+        Metric("loss", "loss", "pairnorm_exp.measures.scores.loss", sign=-1),
         Metric(
-            "macro_f1", "macro-F1", "pairnorm_exp.train.metrics.macro_f1", needs_two_classes=True, counts_decisions=True
+            "macro_f1",
+            "macro-F1",
+            "pairnorm_exp.measures.scores.macro_f1",
+            needs_two_classes=True,
+            counts_decisions=True,
         ),
-        Metric("roc_auc", "ROC-AUC", "pairnorm_exp.train.metrics.roc_auc", needs_two_classes=True),
+        Metric("roc_auc", "ROC-AUC", "pairnorm_exp.measures.scores.roc_auc", needs_two_classes=True),
     )
 }
 

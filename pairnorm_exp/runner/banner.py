@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from ..data.tables.advice import shown
 from ..plan.records import DataSummary, Layout
+from ..tables.advice import shown
 from ..train.forecast import gib
 from ..train.machine import usable_cores
 from .planning import Planned, awaited

@@ -10,10 +10,14 @@ import torch
 from ..data.dataset import Dataset
 from ..data.impute import fisf
 from ..data.prepare import prepare
+from ..measures.scores import accuracy
 from ..plan.metrics import METRICS, criterion
 from ..plan.records import Assessment, Record
 from ..plan.sources import users_files
 from ..plan.targets import locate, named_in
+from ..predict.assessment import assess
+from ..predict.predictions import parts_of, predictions_table
+from ..predict.scorer import member_logits
 from ..report.naming import label
 from ..report.spreadsheet import alteration, write_table
 from ..select.cells import best_trial
@@ -21,13 +25,9 @@ from ..select.results import Results
 from ..store.assessment import write_assessment
 from ..store.fits import Fits, Kept
 from ..store.model import Description, Nodes, SavedModel, write_model
-from ..train.assessment import assess
 from ..train.calibration import calibrate
-from ..train.metrics import accuracy
 from .ensembles import Candidate
-from .predictions import parts_of, predictions_table
 from .progress import warn
-from .scorer import member_logits
 
 _ALONE = {"features alone": "graph", "the graph alone": "features"}  # what such a model ignores
 

@@ -21,8 +21,8 @@ from ..plan.config import Config
 from ..plan.records import Record
 from ..plan.trial import Inputs, Trial, uses_features
 from ..store.fits import Kept
-from ..train import propagated
 from ..train.diagnosis import Examiner
+from ..train.fast import propagated
 from ..train.forecast import Forecast, forecast
 from ..train.interface import Resources
 from ..train.machine import computing, environment, release_memory, resolve_device

@@ -3,7 +3,8 @@
 from torch import nn
 
 from ..plan.numerics import is_as_recorded
-from . import layered, procedure, propagated
+from . import layered, procedure
+from .fast import propagated
 from .interface import Trainer
 
 _TRAINERS: dict[str, Trainer] = {"layered": layered, "propagated": propagated, "procedure": procedure}

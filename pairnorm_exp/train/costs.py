@@ -7,11 +7,12 @@ from typing import Any
 
 from torch import nn
 
+from ..measures import smoothness
 from ..plan.config import Component
 from ..plan.trial import Trial
-from . import smoothness, stacked
+from .fast import stacked
+from .fast.passes import REACH_BYTES
 from .interface import Cost, Shape
-from .passes import REACH_BYTES
 
 _HOLES = 1.5  # malloc leaves holes between the tensors that autograd keeps
 # Tensors of a layer's size that autograd keeps for each layer.

@@ -16,8 +16,9 @@ from ..kernels.pointwise import pointwise
 from ..nn.functional import Deferred
 from ..plan.records import Diagnosis, LayerRecord, Scores
 from ..plan.trial import Trial
-from . import procedure, propagated
+from . import procedure
 from .build import build_model, seeded
+from .fast import propagated
 from .interface import Fit, Trainer
 from .scoring import measures
 from .tracing import Step, kind_of_layers, trace

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ..measures.scores import loss, validation_score
 from ..plan.metrics import criterion
 from .calibration import fit_scale_and_bias
-from .metrics import loss, validation_score
 
 _FOLDS, _STEPS, _PICKS = 5, 200, 25
 _FLOOR = math.log(1e-5)  # no member is believed when it rules a class out

@@ -15,8 +15,9 @@ from ..nn.norms import declared
 from ..plan.config import Config
 from ..plan.targets import named_in
 from ..plan.trial import NO_IMPUTATION, Trial
-from . import costs, procedure, propagated, trainer_for
+from . import costs, procedure, trainer_for
 from .build import build_model, check_arguments, seeded
+from .fast import propagated
 from .interface import Cost, Shape, Trainer
 from .machine import free_gpu_memory, resolve_device
 

@@ -14,13 +14,14 @@ from ..data.matrix import Matrix
 from ..errors import Overflow
 from ..kernels import cores
 from ..kernels.simd import has_kernel
+from ..measures.scores import curve_point, validation_score
 from ..nn.norms import declared
 from ..plan.config import Training
 from ..plan.trial import Trial
-from . import costs, stacked
+from . import costs
 from .build import build_model, seeded
+from .fast import stacked
 from .interface import Fit, NotFinite, Outcomes, Resources, State
-from .metrics import curve_point, validation_score
 
 _GPU_CHECK_EVERY = 50  # epochs between two looks at the device's flags
 

@@ -6,11 +6,11 @@ from torch import Tensor
 from ..data import Graph
 from ..data.dataset import Split
 from ..data.prepare import Problem
+from ..measures import smoothness
+from ..measures.scores import compute
 from ..plan.metrics import METRICS
 from ..plan.records import Result, Scores
-from . import smoothness
 from .interface import Fit, NotFinite
-from .metrics import compute
 
 
 def score(fit: Fit, problem: Problem, measure: bool) -> Result:

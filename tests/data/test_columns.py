@@ -14,7 +14,7 @@ from torch.testing import assert_close
 from pairnorm_exp import PairNormError
 from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.data.files import read_files
-from pairnorm_exp.data.tables.advice import override
+from pairnorm_exp.tables.advice import override
 
 GAP = np.nan
 FILES = ["dataset=files", "dataset.nodes=nodes.csv", "dataset.edges=edges.csv"]

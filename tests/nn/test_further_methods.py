@@ -15,8 +15,9 @@ from pairnorm_exp.data.dataset import undirected
 from pairnorm_exp.nn import GCN, PairNorm
 from pairnorm_exp.nn.functional import dropout
 from pairnorm_exp.nn.learned import ContraNorm, GraphNormv2, basis
-from pairnorm_exp.train import layered, propagated, trainer_for
+from pairnorm_exp.train import layered, trainer_for
 from pairnorm_exp.train.build import build_model, seeded
+from pairnorm_exp.train.fast import propagated
 from pairnorm_exp.train.interface import Resources
 
 

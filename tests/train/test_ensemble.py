@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_recall_curve
 
+from pairnorm_exp.measures.scores import loss
 from pairnorm_exp.plan.metrics import METRICS
-from pairnorm_exp.train.assessment import precision_recall, reliability
+from pairnorm_exp.predict.assessment import precision_recall, reliability
 from pairnorm_exp.train.calibration import calibrate
 from pairnorm_exp.train.ensemble import combine
 from pairnorm_exp.train.methods.quantiles import fit_knots, ranks
-from pairnorm_exp.train.metrics import loss
 
 
 def drawn(nodes=4000):

@@ -12,8 +12,8 @@ from support import planned
 from torch.testing import assert_close
 
 from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.measures import scores as metrics
 from pairnorm_exp.plan.config import Training
-from pairnorm_exp.train import metrics
 from pairnorm_exp.train.methods.classic import LabelPropagation
 from pairnorm_exp.train.methods.deepwalk import random_walks
 from pairnorm_exp.train.methods.dgi import DGI

@@ -9,10 +9,11 @@ from support import planned
 from torch.testing import assert_close
 
 from pairnorm_exp.kernels import cores, layer
-from pairnorm_exp.train import layered, stacked
+from pairnorm_exp.train import layered
 from pairnorm_exp.train.build import build_model
+from pairnorm_exp.train.fast import stacked
+from pairnorm_exp.train.fast.passes import Passes
 from pairnorm_exp.train.interface import Resources
-from pairnorm_exp.train.passes import Passes
 
 CASES = [
     "model=gcn depth=1",

@@ -9,11 +9,12 @@ from support import planned
 from torch.testing import assert_close
 
 from pairnorm_exp.kernels.masks import keep_mask
-from pairnorm_exp.train import layered, propagated, trainer_for
+from pairnorm_exp.measures.scores import validation_score
+from pairnorm_exp.train import layered, trainer_for
 from pairnorm_exp.train.build import build_model
-from pairnorm_exp.train.heads import mask_keys
+from pairnorm_exp.train.fast import propagated
+from pairnorm_exp.train.fast.heads import mask_keys
 from pairnorm_exp.train.interface import NotFinite, Resources, Shape
-from pairnorm_exp.train.metrics import validation_score
 
 PLENTY = Resources(2, 2**30, keep_representation=True)
 
@@ -82,7 +83,7 @@ def test_the_grid_above_takes_both_ways_to_validate():
 
 def test_the_heads_that_a_gpu_would_use_equal_the_loop_too(monkeypatch):
     for module in ("propagated", "batch"):
-        monkeypatch.setattr(f"pairnorm_exp.train.{module}.has_kernel", lambda _: False)
+        monkeypatch.setattr(f"pairnorm_exp.train.fast.{module}.has_kernel", lambda _: False)
     problem, trials = planned("depth=[1,5]", "norm.scale=[1,10]", "train.epochs=40")
     assert_equals_plain_sgc(problem.graph, trials)
 

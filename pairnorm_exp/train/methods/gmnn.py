@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from ...data import Graph
 from ...data.matrix import Matrix
 from ...kernels.randomness import own
+from ...measures.scores import validation_score
 from ...nn.models import GCN, NormFactory, no_norm
 from ...plan.config import Training
 from ...plan.values import BelowOne, Positive, Size
 from .. import layered
 from ..interface import Fit, NotFinite, State
-from ..metrics import validation_score
 from .logistic import with_known_labels
 
 

@@ -11,13 +11,13 @@ from ...data import Graph
 from ...errors import ConfigError
 from ...kernels.pointwise import RELU
 from ...kernels.randomness import drawing, own
+from ...measures.scores import validation_score
 from ...nn.functional import activate
 from ...nn.models import check_depth
 from ...plan.config import Training
 from ...plan.trial import Trial
 from ...plan.values import BelowOne, Flag, Size, Whole
 from ..interface import Cost, Fit, NotFinite, Shape, State
-from ..metrics import validation_score
 from .neighbours import Neighbours, shown_labels, without_own_label
 from .quantiles import NARROW, columns, fit_columns, fit_knots, ranks
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...errors import DataError
+from ..errors import DataError
 from .header import MARKS, WITHIN, Row, Start, Wanted, below, find_start, is_prose
 from .options import Options
 from .table import Column, Table, check_limits

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import DataError
+from ..errors import DataError
 from .advice import override, some
 from .delimited import opened
 from .frames import typed_column

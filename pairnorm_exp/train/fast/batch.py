@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data import Graph
-from ..kernels import lanes
-from ..kernels.simd import array, has_kernel
-from ..plan.trial import Trial
+from ...data import Graph
+from ...kernels import lanes
+from ...kernels.simd import array, has_kernel
+from ...measures.scores import curve_point, validation_score
+from ...plan.trial import Trial
+from ..interface import Shape
 from .heads import LaneHeads, TorchHeads
-from .interface import Shape
-from .metrics import curve_point, validation_score
 from .propagation import LinearPropagation, Propagation
 
 

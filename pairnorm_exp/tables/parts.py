@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from ...errors import DataError
-from ..dataset import PART_NAMES, Split
-from ..splits import from_masks
+from ..data.dataset import PART_NAMES, Split
+from ..data.splits import from_masks
+from ..errors import DataError
 from .advice import override
 from .spelling import NOTHING, spelling
 from .table import Column, canonical

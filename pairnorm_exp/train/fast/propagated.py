@@ -13,17 +13,17 @@ from typing import Any
 
 import torch
 
-from ..data import Graph
-from ..errors import Overflow
-from ..kernels import cores
-from ..kernels.simd import LANES, has_kernel
-from ..nn.norms import declared
-from ..nn.wiring import Wiring
-from ..plan.trial import Trial
-from . import costs, layered
+from ...data import Graph
+from ...errors import Overflow
+from ...kernels import cores
+from ...kernels.simd import LANES, has_kernel
+from ...nn.norms import declared
+from ...nn.wiring import Wiring
+from ...plan.trial import Trial
+from .. import costs, layered
+from ..build import build_model, build_norm, seeded
+from ..interface import Cost, Fit, NotFinite, Outcomes, Resources, Shape
 from .batch import Batch, Head, epochs_per_chunk, in_lanes
-from .build import build_model, build_norm, seeded
-from .interface import Cost, Fit, NotFinite, Outcomes, Resources, Shape
 from .propagation import propagation_for
 
 _GPU_HEADS = 128

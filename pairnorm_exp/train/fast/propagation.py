@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ..data import Graph
-from ..data.matrix import dense
-from ..nn.norms import declared
+from ...data import Graph
+from ...data.matrix import dense
+from ...nn.norms import declared
 
 
 class Propagation:

@@ -1,7 +1,7 @@
 """A saved model and a graph → predictions, with no training."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -18,20 +18,19 @@ from ..data.files import read_files, read_like
 from ..data.geometric import from_geometric
 from ..data.matrix import overflows, present, reordered
 from ..data.prepare import scale_and_fill
-from ..data.tables.network import is_graph_file, is_network
-from ..data.tables.table import Source, strings, tidied
 from ..errors import ConfigError, DataError, Overflow, PairNormError
 from ..kernels import cores
 from ..plan import targets
 from ..plan.trial import Trial, uses_features
 from ..store.model import PYTHON, Description, SavedModel, model_folder, read_model
+from ..tables.network import is_graph_file, is_network
+from ..tables.table import Source, strings, tidied
 from ..train import trainer_for
 from ..train.build import build_model, seeded
 from ..train.ensemble import Mixture
 from ..train.interface import State
 from ..train.machine import computing, usable_cores
 from .predictions import predictions_table
-from .progress import warn
 
 _READING = (
     *(f"{one}_column" for one in ("id", "label", "source", "target", "weight")),
@@ -46,7 +45,13 @@ def member_logits(trial: Trial, state: State, graph: Graph) -> Tensor:
 
 
 def predict(
-    folder: Path, nodes: Source, edges: Source, data: Any, all_labels: bool, reading: Mapping[str, Any]
+    folder: Path,
+    nodes: Source,
+    edges: Source,
+    data: Any,
+    all_labels: bool,
+    reading: Mapping[str, Any],
+    warn: Callable[[str], None],
 ) -> pd.DataFrame:
     """reading: keys of `dataset=files` that differ for these tables."""
     folder = model_folder(folder)

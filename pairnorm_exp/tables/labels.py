@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from ...errors import DataError
+from ..errors import DataError
 from .advice import override, shown, some
 from .options import Options
 from .spelling import NOTHING, own_words, positions, spelling

@@ -11,10 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..kernels import lanes, masks
-from ..kernels.simd import LANES, TILE, array, span, zeros
-from ..plan.config import Training
-from . import metrics
+from ...kernels import lanes, masks
+from ...kernels.simd import LANES, TILE, array, span, zeros
+from ...measures import scores
+from ...plan.config import Training
 
 _REGISTER_CLASSES = 12  # sums for so many classes fit AVX2's sixteen registers
 
@@ -41,7 +41,7 @@ class TorchHeads:
         for _ in range(epochs):
             kept = self.x * masks.keep_mask(next(self.keys), self.x.shape[1:], self.p, self.x.device)
             logits = kept @ self.weights[:, :-1] + self.weights[:, -1:]
-            loss = metrics.loss(logits, self.labels)
+            loss = scores.loss(logits, self.labels)
             if self.smoothing:
                 loss = (1 - self.smoothing) * loss - self.smoothing * logits.log_softmax(-1).mean((1, 2))
             self.optimizer.zero_grad()

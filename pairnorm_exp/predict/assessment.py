@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ..data.dataset import Dataset, Split
+from ..measures.scores import compute
 from ..plan.metrics import Metric
 from ..plan.records import Assessment
-from .metrics import compute
 
 _RESAMPLES, _BINS, _CURVE_POINTS, _FEW = 500, 10, 200, 20
 

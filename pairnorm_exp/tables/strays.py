@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...errors import DataError
+from ..errors import DataError
 from .advice import some
 from .header import MARKS, Row, marked
 from .spelling import NOTHING

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...errors import DataError
+from ..errors import DataError
 
 MAX_CELLS = 50_000_000
 MAX_CHARACTERS = 2**30  # after decompression

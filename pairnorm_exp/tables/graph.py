@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from torch import Tensor
 
-from ...errors import DataError
-from ..dataset import undirected
+from ..data.dataset import undirected
+from ..errors import DataError
 from .advice import some
 from .numbers import Numerals
 from .spelling import NOTHING

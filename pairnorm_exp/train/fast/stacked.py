@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..data import Graph
-from ..errors import Overflow
-from ..kernels.descent import adam
-from ..kernels.pointwise import fuses_product
-from ..kernels.simd import padded, zeros
-from ..nn.layers import LinearResidual
-from ..nn.models import Stack
-from ..nn.norms import declared
-from ..plan.config import Training
-from ..plan.numerics import is_as_recorded
-from .interface import NotFinite
-from .metrics import curve_point, validation_score
+from ...data import Graph
+from ...errors import Overflow
+from ...kernels.descent import adam
+from ...kernels.pointwise import fuses_product
+from ...kernels.simd import padded, zeros
+from ...measures.scores import curve_point, validation_score
+from ...nn.layers import LinearResidual
+from ...nn.models import Stack
+from ...nn.norms import declared
+from ...plan.config import Training
+from ...plan.numerics import is_as_recorded
+from ..interface import NotFinite
 from .passes import Passes
 
 

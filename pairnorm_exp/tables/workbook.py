@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import DataError
+from ..errors import DataError
 from .advice import override, some
 from .frames import typed_column
 from .header import WITHIN, Start, Wanted, below, find_start

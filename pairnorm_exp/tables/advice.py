@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ...errors import DataError
+from ..errors import DataError
 from .options import Options
 
 _MOST_PROBLEMS = 20

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ...plan.records import Feature
+from ..plan.records import Feature
 from .advice import some
 from .table import Column
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset
 import pyarrow.parquet
 
-from ...errors import DataError
+from ..errors import DataError
 from .table import Column, Table, check_limits, strings
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ...errors import DataError
-from ...plan.records import Feature
-from ..dataset import check_size
+from ..data.dataset import check_size
+from ..errors import DataError
+from ..plan.records import Feature
 from .account import Account
 from .advice import Problems, Refusal, override, some
 from .dates import UNCLEAR_DATE, are_dates, read_dates

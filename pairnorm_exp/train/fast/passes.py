@@ -11,15 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data import Graph
-from ..kernels import NO_NORM, attention, masks, pointwise
-from ..kernels import layer as whole_layer
-from ..kernels.descent import cross_entropy
-from ..kernels.pointwise import ALL_ROWS, NO_ROWS
-from ..kernels.simd import array, padded, span, zeros
-from ..kernels.sparse import Sparse
-from ..nn.functional import recipe
-from ..nn.models import Stack
+from ...data import Graph
+from ...kernels import NO_NORM, attention, masks, pointwise
+from ...kernels import layer as whole_layer
+from ...kernels.descent import cross_entropy
+from ...kernels.pointwise import ALL_ROWS, NO_ROWS
+from ...kernels.simd import array, padded, span, zeros
+from ...kernels.sparse import Sparse
+from ...nn.functional import recipe
+from ...nn.models import Stack
 
 _WORTH_A_COPY = 0.5  # the share of Â's entries up to which the last layers get matrices of their own
 REACH_BYTES = 80  # per entry of Â: these copies, for the train and the validation nodes

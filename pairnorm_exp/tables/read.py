@@ -11,7 +11,7 @@ from typing import Literal
 import pandas as pd
 import pyarrow
 
-from ...errors import DataError
+from ..errors import DataError
 from .advice import override
 from .delimited import read_delimited
 from .frames import from_frame, read_parquet

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support import SMALL, planned
 
 from pairnorm_exp import col_diff, dirichlet_energy, mean_average_distance, row_diff, tpsd
-from pairnorm_exp.train import smoothness
+from pairnorm_exp.measures import smoothness
 
 
 def distances(h):

@@ -1,0 +1,1 @@
+"""Turns a fitted model into calibrated predictions, and assesses them."""

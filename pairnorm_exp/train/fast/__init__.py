@@ -1,0 +1,1 @@
+"""Fast paths, which give the numbers of the plain training loop in less time."""
