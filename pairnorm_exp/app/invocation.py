@@ -126,7 +126,7 @@ class Invocation:
 
         def launch(_: Any, number: int) -> list[BaseException]:
             try:
-                sweep.desk.work(number, folder)
+                sweep.queue.work(number, folder)
             except Exception as error:
                 return [error]
             return []

@@ -22,8 +22,8 @@ from .isolation import OLD_HYDRA, VERSION_BASE, command_line, own_hydra
 from .show import help_text, job_configs
 
 if TYPE_CHECKING:
-    from ..runner.handover import Desk
     from ..runner.outcome import Outcome
+    from ..runner.queue import JobQueue
     from .rerun import Original
 
 SWEEPER = "hydra_plugins.pairnorm_exp_plugins.CheckingSweeper"
@@ -31,15 +31,15 @@ SWEEPER = "hydra_plugins.pairnorm_exp_plugins.CheckingSweeper"
 _OPTIONS = VERSION_BASE if OLD_HYDRA else {"execution_whitelist": vars(hydra.utils)["UNSAFE_DISABLE_EXECUTION_CHECKS"]}
 
 
-def task(cfg: DictConfig, desk: "Desk | None" = None) -> float | None:
+def task(cfg: DictConfig, queue: "JobQueue | None" = None) -> float | None:
     """One job. Returns the validation score of the depth and scale that it chose, and raises if a trial failed.
 
-    Its config was checked and its trials were planned before it was launched. A sweep leaves them on the `desk`.
+    Its config was checked and its trials were planned before it was launched. A sweep leaves them on the `queue`.
     """
     job = HydraConfig.get()
-    if desk is None:
+    if queue is None:
         return INVOCATION.get().run_alone(Path(job.runtime.output_dir))
-    return desk.work(job.job.num, Path(job.runtime.output_dir))
+    return queue.work(job.job.num, Path(job.runtime.output_dir))
 
 
 def _enter_hydra(composer: Composer, flags: list[str], overrides: list[str]) -> None:

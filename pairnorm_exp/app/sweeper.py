@@ -25,7 +25,7 @@ class HydraLaunch:
     """Hands jobs to the configured launcher."""
 
     def __init__(self, context: HydraContext, task: Callable[..., Any], config: DictConfig, sweep: "Sweep") -> None:
-        self.launcher = Plugins.instance().instantiate_launcher(context, partial(task, desk=sweep.desk), config)
+        self.launcher = Plugins.instance().instantiate_launcher(context, partial(task, queue=sweep.queue), config)
         self.config, self.folder = config, sweep.folder
 
     def __call__(self, overrides: Sequence[list[str]], first: int) -> list[BaseException]:

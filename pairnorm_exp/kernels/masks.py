@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
-from .randomness import own
+from .randomness import thread_generator
 from .simd import Vector, broadcast, serial
 
 _MULTIPLIERS = (0x85EBCA6B, 0xC2B2AE35)
@@ -29,7 +29,7 @@ def draw_key() -> int:
 
 
 def draw_keys(count: int) -> list[int]:
-    return torch.randint(2**63 - 1, (count,), generator=own()).tolist()
+    return torch.randint(2**63 - 1, (count,), generator=thread_generator()).tolist()
 
 
 def threshold(p: float) -> int:

@@ -11,13 +11,13 @@ _GLOBAL = threading.Lock()
 _OWN: ContextVar[torch.Generator | None] = ContextVar("own", default=None)
 
 
-def own() -> torch.Generator | None:
+def thread_generator() -> torch.Generator | None:
     """What to pass as `generator=`. None, which means the global one, unless other trials run beside this one."""
     return _OWN.get()
 
 
 @contextmanager
-def private(generator: torch.Generator | None) -> Iterator[None]:
+def using_generator(generator: torch.Generator | None) -> Iterator[None]:
     token = _OWN.set(generator)
     try:
         yield
@@ -26,12 +26,12 @@ def private(generator: torch.Generator | None) -> Iterator[None]:
 
 
 @contextmanager
-def drawing() -> Iterator[None]:
+def lend_global_generator() -> Iterator[None]:
     """For code that takes no generator: lends the global one to this thread's trial."""
-    if (generator := own()) is None:
+    if (generator := thread_generator()) is None:
         yield
         return
-    with _GLOBAL, private(None), torch.random.fork_rng(devices=[]):
+    with _GLOBAL, using_generator(None), torch.random.fork_rng(devices=[]):
         torch.set_rng_state(generator.get_state())
         yield
         generator.set_state(torch.get_rng_state())

@@ -23,7 +23,7 @@ from ..data import Graph
 from ..data.matrix import Matrix, dense
 from ..errors import ConfigError
 from ..kernels.pointwise import ELU, RELU
-from ..kernels.randomness import own
+from ..kernels.randomness import thread_generator
 from ..plan.values import BelowOne, Flag, Share, Size, Whole
 from .foreign import Convolutions, with_attention
 from .functional import Features, activate, activate_later, dropout, input_dropout
@@ -174,7 +174,7 @@ class Stack(nn.Module):
 def _without_some_edges(graph: Graph, p: float) -> Graph:
     """As torch_geometric's `dropout_edge` with `force_undirected`."""
     ends = graph.edge_index
-    drawn = torch.rand(ends.shape[1], device=graph.device, generator=own()) >= p
+    drawn = torch.rand(ends.shape[1], device=graph.device, generator=thread_generator()) >= p
     kept = (drawn & (ends[0] < ends[1])).nonzero()[:, 0]
     edge_index, kept = torch.cat([ends[:, kept], ends[:, kept].flip(0)], 1), kept.repeat(2)
     order = (edge_index[0] * graph.num_nodes + edge_index[1]).argsort()

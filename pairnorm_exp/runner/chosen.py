@@ -23,7 +23,7 @@ from ..report.spreadsheet import alteration, write_table
 from ..select.cells import best_trial
 from ..select.results import Results
 from ..store.assessment import write_assessment
-from ..store.fits import Fits, Kept
+from ..store.fits import Fits, StoredFit
 from ..store.model import Description, Nodes, SavedModel, write_model
 from ..train.calibration import calibrate
 from .ensembles import Candidate
@@ -114,7 +114,7 @@ class Chosen:
         weights = self.kept.state["weights"].tolist()
         return [(member, weight) for member, weight in zip(self.candidate.members, weights, strict=True) if weight]
 
-    def _obstacle(self, member: Candidate, fit: Kept) -> str | None:
+    def _obstacle(self, member: Candidate, fit: StoredFit) -> str | None:
         if fit.state is None:
             return "cannot score nodes that it was not trained with"
         if locate(member.trial.inputs.impute.target) is fisf:

@@ -14,7 +14,7 @@ from ..plan.records import Record
 from ..plan.trial import ENSEMBLE, NO_IMPUTATION, NO_NORM, Trial
 from ..select.cells import Cell
 from ..store.entries import Store
-from ..store.fits import Fits, Kept
+from ..store.fits import Fits, StoredFit
 from ..store.manifest import PlannedJob
 from ..train.ensemble import combine
 from ..train.machine import environment
@@ -101,7 +101,7 @@ def train_ensemble(ensemble: Candidate, fits: Fits, datasets: Datasets, records:
     results = (records[member.trial.key].result for member in ensemble.members)
     seconds = time.perf_counter() - began + sum(one.seconds for one in results if one)
     record = Record(trial.key, "ok", replace(result, seconds=seconds), where)
-    fits.put(trial.key, Kept(logits, kept[0].hops, torch.empty(0, 3), mixture._asdict()))
+    fits.put(trial.key, StoredFit(logits, kept[0].hops, torch.empty(0, 3), mixture._asdict()))
     if store:
         store.put(trial, record)
     return record

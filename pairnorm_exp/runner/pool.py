@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 import torch
 
 from ..kernels import cores
-from ..kernels.randomness import private
+from ..kernels.randomness import using_generator
 from ..train.machine import computing, release_memory
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ def side_by_side(tasks: Sequence[Task[T]], count: int, room: float) -> Generator
     stop = threading.Event()
 
     def work(task: Task[T], share: int, memory: float) -> None:
-        with computing(1), private(torch.Generator()), cores.using(share, stop):
+        with computing(1), using_generator(torch.Generator()), cores.using(share, stop):
             for item in task.run(memory):
                 arrivals.put(item)
         release_memory()

@@ -19,11 +19,11 @@ from ..store.manifest import Manifest, write_manifest
 from ..store.runfolder import LOG, Journal, Records
 from .chosen import Chosen
 from .ensembles import Candidate, describe, plan_ensembles, train_ensemble
-from .handover import Desk, DiskFull
 from .job import Assignment, Running, TrialsFailed
 from .outcome import Outcome
 from .planning import Planned, Planner, awaited, enter
 from .progress import showing, warn
+from .queue import DiskFull, JobQueue
 from .workers import Engine, Supervisor
 
 # Runs jobs, given by their overrides and numbered from the int on. Returns the exceptions that ended any of them.
@@ -40,8 +40,8 @@ class Sweep:
     def __init__(self, manifest: Manifest, planner: Planner, engine: Engine, folder: Path, multirun: bool) -> None:
         self.manifest, self.planner, self.engine, self.folder = manifest, planner, engine, folder
         self.multirun, self.outcome, self.planned, self.launched = multirun, Outcome(), list[Planned](), 0
-        self.desk = Desk.below(folder, planner.datasets, engine.in_process)
-        self.supervisor = Supervisor(engine, self.desk.folder.name)
+        self.queue = JobQueue.below(folder, planner.datasets, engine.in_process)
+        self.supervisor = Supervisor(engine, self.queue.folder.name)
         self.records = Records(folder)
 
     @contextmanager
@@ -58,7 +58,7 @@ class Sweep:
                 self.outcome.report = write_report([self.folder], self.folder)
             self.outcome.problems += self._gaps()
         finally:
-            self.desk.clear()
+            self.queue.clear()
 
     @contextmanager
     def _noting_problems(self) -> Iterator[None]:
@@ -93,7 +93,7 @@ class Sweep:
 
         every_job: someone listens to each job's events. So none is left out, and each trains in its own turn.
         """
-        work, self.desk.ahead = awaited(batch, self.records), not every_job
+        work, self.queue.ahead = awaited(batch, self.records), not every_job
         jobs = list(batch) if every_job else [one for one, _ in work]
         costs = {key: cost for _, trials in work for key, cost in trials.items()}
         size = at_once or max(len(jobs), 1)
@@ -113,7 +113,7 @@ class Sweep:
             numbers = range(self.launched, self.launched + len(waiting))
             self.launched = numbers.stop
             for number, (_, assignment) in zip(numbers, waiting, strict=True):
-                self.desk.put(number, assignment)
+                self.queue.put(number, assignment)
             try:
                 with self.supervisor.launching():
                     errors = self.launch([planned.job.overrides for planned, _ in waiting], numbers.start)
@@ -123,7 +123,7 @@ class Sweep:
                 raise
             except Exception as error:
                 cause = _cause(error)
-                if not self.desk.started(numbers) and type(error).__name__ != "TerminatedWorkerError":
+                if not self.queue.started(numbers) and type(error).__name__ != "TerminatedWorkerError":
                     raise Abandoned(
                         f"The launcher could not start the jobs ({cause}). Check hydra.launcher."
                     ) from error
@@ -187,7 +187,7 @@ class Sweep:
 
     def _keep(self, config: Config) -> Path:
         """The store for logits and weights."""
-        return config.store or self.desk.folder
+        return config.store or self.queue.folder
 
     def _retrain(self, candidate: Candidate) -> None:
         """For its weights, which only an ensemble's members keep at once: where it was trained, on as many threads."""

@@ -20,7 +20,7 @@ from ..kernels import cores
 from ..plan.config import Config
 from ..plan.records import Record
 from ..plan.trial import Inputs, Trial, uses_features
-from ..store.fits import Kept
+from ..store.fits import StoredFit
 from ..train.diagnosis import Examiner
 from ..train.fast import propagated
 from ..train.forecast import Forecast, forecast
@@ -46,7 +46,7 @@ class Order:
 class Done(NamedTuple):
     trial: Trial
     record: Record
-    kept: Kept | None = None
+    kept: StoredFit | None = None
     traceback: str = ""
 
 
@@ -134,7 +134,7 @@ def _outcomes(
                     if isinstance(fit, Exception):
                         raise fit
                     fit.seconds += shared.seconds / shared.trials
-                    kept = Kept(fit.logits, problem.hops, problem.scaler, fit.state) if order.keep else None
+                    kept = StoredFit(fit.logits, problem.hops, problem.scaler, fit.state) if order.keep else None
                     result, diagnosis = (
                         score(fit, problem, measure),
                         examiner.diagnose(trial, fit) if diagnoses else None,

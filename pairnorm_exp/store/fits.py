@@ -21,7 +21,7 @@ _SUFFIX = ".fit1.safetensors"
 
 
 @dataclass(frozen=True)
-class Kept:
+class StoredFit:
     logits: Tensor  # (nodes, classes)
     hops: Tensor  # (nodes,): distance to the nearest node with features
     scaler: Tensor
@@ -32,7 +32,7 @@ class Fits:
     def __init__(self, folder: Path) -> None:
         self.store = Store(folder)
 
-    def get(self, key: str) -> Kept | None:
+    def get(self, key: str) -> StoredFit | None:
         """None if it is absent or damaged; its trial is then trained again."""
         try:
             tensors = safetensors.torch.load(self.store.path(key, _SUFFIX).read_bytes())
@@ -42,14 +42,14 @@ class Fits:
             return None
         state: State = {name[6:]: one for name, one in tensors.items() if name.startswith("state.")}
         state |= {name[5:]: one.numpy().tobytes().decode() for name, one in tensors.items() if name.startswith("text.")}
-        return Kept(tensors["logits"], tensors["hops"], tensors["scaler"], state if tensors["has_state"] else None)
+        return StoredFit(tensors["logits"], tensors["hops"], tensors["scaler"], state if tensors["has_state"] else None)
 
-    def need(self, key: str) -> Kept:
+    def need(self, key: str) -> StoredFit:
         if (kept := self.get(key)) is None:
             raise DataError(f"{self.store.path(key, _SUFFIX)} is damaged or absent. Run the same command again.")
         return kept
 
-    def put(self, key: str, kept: Kept) -> None:
+    def put(self, key: str, kept: StoredFit) -> None:
         tensors = {"logits": kept.logits, "hops": kept.hops, "scaler": kept.scaler}
         tensors["has_state"] = torch.tensor(kept.state is not None)
         for name, one in (kept.state or {}).items():

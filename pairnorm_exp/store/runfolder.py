@@ -16,7 +16,7 @@ from .disk import writing_to
 from .encoding import decode, encode
 from .manifest import FORMAT, read_manifest
 
-LOG, COPIES, MODEL, DESK = "pairnorm.log", "rerun", "model", ".handover-"
+LOG, COPIES, MODEL, QUEUE_PREFIX = "pairnorm.log", "rerun", "model", ".handover-"
 _WRITTEN = (
     *("results.csv", "summary.csv", "by_distance.csv", "leaderboard.csv", "predictions.csv", "table.md", "table.tex"),
     *("report.html", "multirun.yaml", "optimization_results.yaml", "figures/pairnorm-*", "trials/journal-*.jsonl", LOG),
@@ -51,8 +51,8 @@ def begin(folder: Path, multirun: bool) -> None:
                 with suppress(OSError):  # while they are empty
                     for parent in path.relative_to(folder).parents[:-1]:
                         (folder / parent).rmdir()
-            for desk in folder.glob(f"{DESK}*"):
-                shutil.rmtree(desk)
+            for queue in folder.glob(f"{QUEUE_PREFIX}*"):
+                shutil.rmtree(queue)
         (folder / "trials").mkdir(parents=True, exist_ok=True)
 
 

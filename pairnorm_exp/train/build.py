@@ -14,7 +14,7 @@ from torch import nn
 
 from ..data import Graph
 from ..errors import ConfigError
-from ..kernels.randomness import drawing, own, private
+from ..kernels.randomness import lend_global_generator, thread_generator, using_generator
 from ..nn.foreign import NormSlot, fill_slots
 from ..nn.wiring import PARTS, Wiring, required_by
 from ..plan import targets
@@ -28,8 +28,8 @@ def seeded(seed: int) -> Iterator[None]:
 
     Beside other trials, it seeds this thread's own.
     """
-    if own() is not None:
-        with private(torch.Generator().manual_seed(seed)):
+    if thread_generator() is not None:
+        with using_generator(torch.Generator().manual_seed(seed)):
             yield
         return
     states = random.getstate(), np.random.get_state()
@@ -80,7 +80,7 @@ def _model_call(
 def build_model(trial: Trial, features: int, classes: int, graph: Graph | None = None) -> nn.Module:
     """graph: for the norms of a method that trains itself, and so is never called with one."""
     wiring = Wiring(graph)
-    with drawing():
+    with lend_global_generator():
         component, args, kwargs = _model_call(trial, features, classes, wiring)
         model = targets.call(component, *args, **kwargs)
         if geometric := is_geometric(component):

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from support import ROOT, SMALL, planned, start
 
 from pairnorm_exp.kernels import cores
-from pairnorm_exp.kernels.randomness import private
+from pairnorm_exp.kernels.randomness import using_generator
 from pairnorm_exp.runner import training
 from pairnorm_exp.runner.pool import Task, side_by_side
 from pairnorm_exp.train.methods.trees import Trees
@@ -128,7 +128,7 @@ def test_trees_with_different_shares_of_the_cores_give_lightgbm_one_number_of_th
         return train(options, *rest, **more)
 
     def fit(share):
-        with cores.using(share), private(torch.Generator().manual_seed(0)):
+        with cores.using(share), using_generator(torch.Generator().manual_seed(0)):
             return Trees(130, 5, 2).fit(problem.graph, trial.train, "val_acc").logits
 
     monkeypatch.setattr(lightgbm, "train", meeting)

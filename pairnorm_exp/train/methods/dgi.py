@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import DeepGraphInfomax
 
 from ...data import Graph
-from ...kernels.randomness import own
+from ...kernels.randomness import thread_generator
 from ...nn.functional import input_dropout
 from ...nn.models import NormFactory, check_depth, no_norm
 from ...plan.config import Training
@@ -52,7 +52,10 @@ class DGI(nn.Module):
             hidden,
             _Encoder([features] + [hidden] * depth, norm),
             summary=lambda h, *_: h.mean(0).sigmoid(),
-            corruption=lambda graph, _: (graph, torch.randperm(graph.num_nodes, generator=own()).to(graph.device)),
+            corruption=lambda graph, _: (
+                graph,
+                torch.randperm(graph.num_nodes, generator=thread_generator()).to(graph.device),
+            ),
         )
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:

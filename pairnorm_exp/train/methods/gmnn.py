@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ...data import Graph
 from ...data.matrix import Matrix
-from ...kernels.randomness import own
+from ...kernels.randomness import thread_generator
 from ...measures.scores import validation_score
 from ...nn.models import GCN, NormFactory, no_norm
 from ...plan.config import Training
@@ -76,7 +76,9 @@ class GMNN(nn.Module):
 
         top, epoch, best = -torch.inf, 0, Fit(latest, 0)
         for _ in range(self.rounds):
-            drawn = torch.multinomial((latest / self.temperature).softmax(1), 1, generator=own()).squeeze(1)
+            drawn = torch.multinomial((latest / self.temperature).softmax(1), 1, generator=thread_generator()).squeeze(
+                1
+            )
             labels = with_known_labels(F.one_hot(drawn, graph.num_classes).to(latest), graph)
             for logits in epochs(self.p, for_p, labels, labels, slice(None)):
                 taught = logits

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ...data import Graph
 from ...errors import ConfigError
 from ...kernels.pointwise import RELU
-from ...kernels.randomness import drawing, own
+from ...kernels.randomness import lend_global_generator, thread_generator
 from ...measures.scores import validation_score
 from ...nn.functional import activate
 from ...nn.models import check_depth
@@ -95,10 +95,10 @@ class LabelGNN(nn.Module):
         )
         count, best, best_epoch = max(1, round(self.hide_labels * len(graph.train))), -torch.inf, 0
         for epoch in range(1, settings.epochs + 1):
-            asked = graph.train[torch.randperm(len(graph.train), generator=own())[:count]]
+            asked = graph.train[torch.randperm(len(graph.train), generator=thread_generator())[:count]]
             seen = x
             if self.hide_features:
-                seen = torch.where(torch.rand(len(x), 1, generator=own()) < self.hide_features, blank, x)
+                seen = torch.where(torch.rand(len(x), 1, generator=thread_generator()) < self.hide_features, blank, x)
             logits = self._logits(network, near, seen, labels.index_fill(0, asked, 0), self.dropout, asked)
             loss = F.cross_entropy(logits, graph.y[asked])
             if not loss.isfinite():
@@ -129,7 +129,7 @@ class LabelGNN(nn.Module):
         return without_own_label(graph, lambda labels: self._logits(network, near, x, labels, 0, slice(None)))
 
     def _network(self, x: Tensor) -> _Network:
-        with drawing():
+        with lend_global_generator():
             return _Network(x.shape[1], *self.shape)
 
     def _logits(

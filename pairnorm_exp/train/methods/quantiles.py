@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from ...data import Graph
-from ...kernels.randomness import drawing
+from ...kernels.randomness import lend_global_generator
 from ..interface import State
 from .neighbours import shown_labels
 
@@ -47,7 +47,7 @@ def fit_columns(graph: Graph, keep: int, components: int) -> State:
     between = ((labels.T @ seen).square() / labels.sum(0).clamp(min=1)[:, None]).sum(0)
     explained = (between / (seen.square().sum(0) + 1e-6)).round(decimals=4)  # or rounding errors would break ties
     kept = explained.argsort(descending=True, stable=True)[:keep]
-    with drawing():
+    with lend_global_generator():
         basis = torch.svd_lowrank(z, min(components + 8, *z.shape), niter=3)[2][:, :components]
     basis = basis * basis.gather(0, basis.abs().argmax(0, keepdim=True)).sign()  # else the processor picks the signs
     spread = (z @ basis)[present].square().mean().sqrt()

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ...data import Graph
 from ...data.matrix import row_blocks
 from ...kernels import cores
-from ...kernels.randomness import own
+from ...kernels.randomness import thread_generator
 from ...plan.config import Training
 from ...plan.trial import Trial
 from ...plan.values import Flag
@@ -69,7 +69,10 @@ class Trees(nn.Module):
 
         # Each train node is a row once per draw of the folds, whose labels are hidden in turn.
         draws = 2 if len(graph.train) * self.classes <= 100_000 else 1
-        train, many = data([fold for _ in range(draws) for fold in folds(graph.train, own())]), self.classes > 2
+        train, many = (
+            data([fold for _ in range(draws) for fold in folds(graph.train, thread_generator())]),
+            self.classes > 2,
+        )
         options = {
             **({"objective": "multiclass", "num_class": self.classes} if many else {"objective": "binary"}),
             "learning_rate": settings.lr * (1 + many + (self.classes > 10)),
@@ -78,7 +81,7 @@ class Trees(nn.Module):
             "lambda_l2": draws * 10,
             "feature_fraction": min(0.3, 80 / train.data.shape[1]) if self.depth else 0.8,
             "max_bin": 63,
-            "seed": int(torch.randint(2**31 - 1, (), generator=own())),
+            "seed": int(torch.randint(2**31 - 1, (), generator=thread_generator())),
             "deterministic": True,
             "force_col_wise": True,
             "verbose": -1,

@@ -14,7 +14,7 @@ from pathlib import Path
 from ..errors import StorageError
 from ..plan.config import Component
 from ..store.disk import write_whole, writing_to
-from ..store.runfolder import DESK, LOG
+from ..store.runfolder import LOG, QUEUE_PREFIX
 from .datasets import Datasets
 from .job import Assignment, Running
 
@@ -24,7 +24,7 @@ class DiskFull(BaseException):
 
 
 @dataclass
-class Desk:
+class JobQueue:
     folder: Path
     datasets: Datasets
     in_process: bool
@@ -34,11 +34,11 @@ class Desk:
     _shared: dict[Component, Path] = field(default_factory=dict)
 
     @classmethod
-    def below(cls, run_folder: Path, datasets: Datasets, in_process: bool) -> "Desk":
-        return cls(run_folder / f"{DESK}{uuid.uuid4().hex}", datasets, in_process)
+    def below(cls, run_folder: Path, datasets: Datasets, in_process: bool) -> "JobQueue":
+        return cls(run_folder / f"{QUEUE_PREFIX}{uuid.uuid4().hex}", datasets, in_process)
 
     def __reduce__(self) -> tuple[type, tuple[Path, Datasets, bool, list[str]]]:
-        return Desk, (self.folder, Datasets(directory=self.datasets.directory), False, self.search_path)
+        return JobQueue, (self.folder, Datasets(directory=self.datasets.directory), False, self.search_path)
 
     def put(self, number: int, assignment: Assignment) -> None:
         """Workers read built-in datasets themselves. Any other is handed over as it was planned on."""
