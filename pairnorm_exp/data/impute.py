@@ -1,124 +1,180 @@
-"""Ways to fill missing features.
+"""Ways to fill in missing features.
 
-Each gets a graph whose missing values are already zero, and observed: (nodes, features) bool. None
-can see a hidden value.
+Each gets a graph whose missing values are already zero, and observed: (nodes, features) bool. So none can see a hidden
+value. Each returns the filled features.
 """
 
+from collections.abc import Callable
 from fractions import Fraction
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
 from ..kernels.sparse import Sparse
+from ..plan import targets
+from ..plan.config import Component
+from ..plan.costs import FLOAT_BYTES, Cost, Shape
 from ..plan.values import NotNegative, Share, Size
 from .graph import Graph
 
-_COLUMNS = 128  # diffusion treats each feature alone, so it runs on blocks that stay in cache
+Filling = TypeVar("Filling", bound=Callable[..., Tensor])
+
+_BLOCK_COLUMNS = 128  # diffusion treats each feature alone, so it runs on blocks of columns that stay in the cache
 
 
+class _Needs(NamedTuple):
+    """What a filling needs at most. The defaults are for a plug-in."""
+
+    copies: float = 13  # of the dense feature matrix, alive at once
+    diffusions: int = 1  # each takes `steps` products with the adjacency
+
+
+def needs(copies: float, diffusions: int = 0) -> Callable[[Filling], Filling]:
+    """Notes on a filling how many copies of the features it holds at most, and how often it diffuses them."""
+
+    def note(filling: Any) -> Any:
+        filling.needs = _Needs(copies, diffusions)
+        return filling
+
+    return note
+
+
+def filling_cost(filling: Component, shape: Shape) -> Cost:
+    """Returns the cost of filling the features of one graph."""
+    copies, diffusions = targets.locate(filling.target).needs if filling.built_in else _Needs()  # type: ignore[attr-defined]
+    steps = filling.options.get("steps")
+    products = 5 + diffusions * (steps if isinstance(steps, int) else 200)
+    blocks = 4 * shape.nodes * min(shape.features, _BLOCK_COLUMNS)
+    return Cost(products * shape.propagation_seconds(shape.features), FLOAT_BYTES * (copies * shape.cells + blocks))
+
+
+@needs(copies=0)
 def zero(graph: Graph, observed: Tensor) -> Tensor:
+    """Leaves the missing values at zero."""
     return graph.x
 
 
+@needs(copies=1.5)
 def mean(graph: Graph, observed: Tensor) -> Tensor:
-    """Each feature's mean over the nodes that have it."""
+    """Fills in each feature's mean over the nodes that have it."""
     return torch.where(observed, graph.x, graph.x.sum(0) / observed.sum(0).clamp(min=1))
 
 
+@needs(copies=5)
 def neighbor_mean(graph: Graph, observed: Tensor) -> Tensor:
-    """The weighted mean over the neighbours that have the feature; zero if there is none."""
-    links = graph.links
-    weights = links.multiply(observed.float())
-    return torch.where(observed, graph.x, links.multiply(graph.x) / weights.where(weights > 0, 1))
+    """Fills in the weighted mean over the neighbours that have the feature, or zero if none has it."""
+    weights = graph.links.multiply(observed.float())
+    return torch.where(observed, graph.x, graph.links.multiply(graph.x) / weights.where(weights > 0, 1))
 
 
+@needs(copies=3, diffusions=1)
 def feature_propagation(graph: Graph, observed: Tensor, steps: Size = 40) -> Tensor:
-    """Rossi et al., 2022: diffuse with D^-½ A D^-½ and reset the known values after each step.
+    """Diffuses with D^-½ A D^-½, and resets the known values after each step (Rossi et al., 2022).
 
-    Equals torch_geometric's `FeaturePropagation`, which takes no edge weights and is slower.
+    This equals torch_geometric's `FeaturePropagation`, which takes no edge weights and is slower.
     """
-    links, filled = graph.links, torch.zeros_like(graph.x)
-    root = graph.degree.sqrt()
-    values = links.values / (root[links.rows] * root[links.columns])
-    for block in _blocks(_used(graph.x)):
-        filled[:, block] = _diffuse(links, values, graph.x[:, block], (~observed[:, block]).float(), None, steps)
+    links = graph.links
+    root_degree = graph.degree.sqrt()
+    normalized = links.values / (root_degree[links.rows] * root_degree[links.columns])
+    filled = torch.zeros_like(graph.x)
+    for block in _in_blocks(_nonzero_columns(graph.x)):
+        missing = (~observed[:, block]).float()
+        filled[:, block] = _diffuse(links, graph.x[:, block], gate=missing, steps=steps, edge_values=normalized)
     return filled
 
 
+@needs(copies=13, diffusions=1)
 def pcfi(graph: Graph, observed: Tensor, alpha: Share = 0.9, beta: NotNegative = 1.0, steps: Size = 100) -> Tensor:
-    """Um et al., 2023: diffusion weighted by confidence, then a correction from correlated features.
+    """Diffuses with weights by confidence, then corrects each value from correlated features (Um et al., 2023).
 
     A value's confidence is alpha to the power of its distance to a node that has the feature.
     """
-    used = _used(graph.x)
+    used = _nonzero_columns(graph.x)
     filled, confidence = torch.empty(2, graph.num_nodes, len(used))
-    for block in _blocks(torch.arange(len(used))):
-        x, known = graph.x[:, used[block]], observed[:, used[block]]
-        confidence[:, block] = own = _confidence(graph.links, known, alpha)
-        filled[:, block] = _diffuse_by(graph.links, x, known, own, steps)
+    for block in _in_blocks(torch.arange(len(used))):
+        known = observed[:, used[block]]
+        block_confidence = _confidence(graph.links, known, alpha)
+        confidence[:, block] = block_confidence
+        filled[:, block] = _diffuse_by_confidence(graph.links, graph.x[:, used[block]], known, block_confidence, steps)
     centred = filled - filled.mean(0)
     unit = torch.nn.functional.normalize(centred, dim=0)
     sent = confidence * centred
-    # sent @ R for the correlation matrix R = unitᵀ·unit with its diagonal removed
+    # This is sent @ R, for the correlation matrix R = unitᵀ · unit without its diagonal, in the cheaper order.
     received = sent @ (unit.T @ unit) if len(used) < graph.num_nodes else (sent @ unit.T) @ unit
     received -= sent * unit.square().sum(0)
     filled += beta * torch.where(confidence > 0, 1 - confidence, 0) * received
     return torch.zeros_like(graph.x).index_copy_(1, used, filled)
 
 
+@needs(copies=6, diffusions=2)
 def fisf(
     graph: Graph, observed: Tensor, alpha: Share = 0.9, beta: Share = 0.9, gamma: Share = 0.7, steps: Size = 100
 ) -> Tensor:
-    """Um et al., 2025: PCFI's diffusion, and again with a planted value in the share gamma of flattest columns.
+    """Runs PCFI's diffusion, and again with a planted value in the share gamma of flattest columns (Um et al., 2025).
 
     The value is uniform in [0, 1), at one node that lacks the feature. Confidence then also falls by beta with each
     step away from that node. Such columns tell where a node lies in this one graph, and mean nothing in another.
     """
-    links, filled = graph.links, torch.zeros_like(graph.x)
-    for block in _blocks(_used(graph.x)):
+    links = graph.links
+    filled = torch.zeros_like(graph.x)
+    for block in _in_blocks(_nonzero_columns(graph.x)):
         known = observed[:, block]
-        filled[:, block] = _diffuse_by(links, graph.x[:, block], known, _confidence(links, known, alpha), steps)
+        confidence = _confidence(links, known, alpha)
+        filled[:, block] = _diffuse_by_confidence(links, graph.x[:, block], known, confidence, steps)
+
     flattest = filled.var(0).argsort(stable=True)[: int(Fraction(str(gamma)) * graph.num_features)]
+    with_gaps = flattest[~observed.all(0)[flattest]]
     generator = torch.Generator().manual_seed(0)
-    for block in _blocks(flattest[~observed.all(0)[flattest]]):
+    for block in _in_blocks(with_gaps):
         known = observed[:, block]
         nodes = torch.rand(known.shape, generator=generator).masked_fill(known, -1).argmax(0, keepdim=True)
         planted = torch.zeros_like(known).scatter(0, nodes, True)
         x = graph.x[:, block].scatter(0, nodes, torch.rand(nodes.shape, generator=generator))
         confidence = _confidence(links, known, alpha, no_path=1) * _confidence(links, planted, beta, no_path=1)
-        filled[:, block] = _diffuse_by(links, x, known | planted, confidence, steps)
+        filled[:, block] = _diffuse_by_confidence(links, x, known | planted, confidence, steps)
     return filled
 
 
-def _used(x: Tensor) -> Tensor:
-    """The columns that are not all zero. Diffusion leaves the others so."""
+def _nonzero_columns(x: Tensor) -> Tensor:
+    """Returns the columns that are not all zero. Diffusion leaves the others as they are."""
     return x.any(0).nonzero().flatten()
 
 
-def _blocks(columns: Tensor) -> tuple[Tensor, ...]:
-    return columns.split(_COLUMNS) if len(columns) else ()
+def _in_blocks(columns: Tensor) -> tuple[Tensor, ...]:
+    return columns.split(_BLOCK_COLUMNS) if len(columns) else ()
 
 
 def _confidence(links: Sparse, sources: Tensor, base: float, no_path: float = 0) -> Tensor:
-    """base to the power of each value's distance to a source in its column."""
-    confidence, reached, level = torch.full(sources.shape, float(no_path)).masked_fill(sources, 1), sources, 1.0
-    while (fresh := (links.multiply(reached.float()) > 0) & ~reached).any():
+    """Returns `base` to the power of each value's distance to a source in its column."""
+    confidence = torch.full(sources.shape, float(no_path)).masked_fill(sources, 1)
+    reached = sources
+    level = 1.0
+    while True:
+        newly_reached = (links.multiply(reached.float()) > 0) & ~reached
+        if not newly_reached.any():
+            return confidence
         level *= base
-        confidence[fresh], reached = level, reached | fresh
-    return confidence
+        confidence[newly_reached] = level
+        reached = reached | newly_reached
 
 
-def _diffuse_by(links: Sparse, x: Tensor, known: Tensor, confidence: Tensor, steps: int) -> Tensor:
-    """Each step makes a missing value the mean of its neighbours', weighted by their confidence."""
+def _diffuse_by_confidence(links: Sparse, x: Tensor, known: Tensor, confidence: Tensor, steps: int) -> Tensor:
+    """In each step, makes a missing value the mean of its neighbours' values, weighted by their confidence."""
     total = links.multiply(confidence)
-    return _diffuse(links, None, x, torch.where(~known & (total > 1e-30), 1 / total, 0), confidence, steps)
+    gate = torch.where(~known & (total > 1e-30), 1 / total, 0)
+    return _diffuse(links, x, gate=gate, steps=steps, weight=confidence)
 
 
 def _diffuse(
-    links: Sparse, values: Tensor | None, x: Tensor, gate: Tensor, weight: Tensor | None, steps: int
+    links: Sparse, x: Tensor, gate: Tensor, steps: int, weight: Tensor | None = None, edge_values: Tensor | None = None
 ) -> Tensor:
-    """Repeats h ← x + gate ⊙ links·(weight ⊙ h). x is zero wherever gate is not."""
+    """Repeats h ← x + gate ⊙ links · (weight ⊙ h). x is zero wherever the gate is not.
+
+    `edge_values` take the place of the links' own weights.
+    """
     h = x
     for _ in range(steps):
-        h = torch.addcmul(x, gate, links.multiply(h if weight is None else weight * h, values))
+        sent = h if weight is None else weight * h
+        h = torch.addcmul(x, gate, links.multiply(sent, edge_values))
     return h

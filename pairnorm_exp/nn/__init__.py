@@ -1,12 +1,17 @@
-"""Plain torch modules. The models load on first use, so that a norm can be imported without numba.
+"""Norms, layers and models, as plain torch modules.
 
-Those that need torch_geometric are in `geometric`, which is slower still to import.
+The models load on first use, so that a norm can be imported without numba. Those that need torch_geometric, which is
+slower still to import, are in `geometric`.
 """
 
 from importlib import import_module
 from typing import Any
 
-from .norms import *  # noqa: F403
+from .norms import NodeNorm as NodeNorm
+from .norms import NoNorm as NoNorm
+from .norms import PairNorm as PairNorm
+from .norms import PairNormSCS as PairNormSCS
+from .norms import PairNormSI as PairNormSI
 
 
 def __getattr__(name: str) -> Any:

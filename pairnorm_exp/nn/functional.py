@@ -1,4 +1,4 @@
-"""The steps between two convolutions, fused where a kernel exists."""
+"""The steps between two convolutions: norm, activation and dropout. On a CPU, one kernel does them in one pass."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,8 +13,8 @@ from ..kernels import NO_NORM, masks
 from ..kernels.pointwise import ELU, IDENTITY, RELU, Recipe, fuses_norm, pointwise
 from ..kernels.simd import has_kernel
 from ..kernels.sparse import Sparse
-from ..plan.numerics import is_as_recorded
-from .norms import declared
+from ..plan import numerics
+from .promises import promises_of
 
 _ACTIVATIONS: dict[int, Callable[[Tensor], Tensor]] = {IDENTITY: nn.Identity(), RELU: F.relu, ELU: F.elu}
 
@@ -23,14 +23,14 @@ class SparseInput(NamedTuple):
     """Sparse input features after dropout."""
 
     matrix: Sparse
-    values: Tensor | None
+    values: Tensor | None  # in place of the matrix's own
 
     def __matmul__(self, weight: Tensor) -> Tensor:
         return self.matrix.multiply(weight, self.values)
 
 
 class Deferred(NamedTuple):
-    """A hidden layer's output, worked out in the same pass as its product with the next weights."""
+    """A hidden layer's output, which is worked out in the same pass as its product with the next weights."""
 
     x: Tensor
     recipe: Recipe
@@ -43,14 +43,15 @@ Features = Tensor | SparseInput | Deferred  # all that a layer needs of its inpu
 
 
 def dropout(x: Tensor, p: float) -> Tensor:
-    """`F.dropout` for a matrix, with cheaper random numbers. Pass p = 0 in evaluation."""
+    """Does what `F.dropout` does to a matrix, with cheaper random numbers. Pass p = 0 in evaluation."""
     return activate(x, None, IDENTITY, p)
 
 
 def input_dropout(x: Matrix, graph: Graph, p: float) -> Features:
-    """`dropout` for a first layer: if x is the graph's own sparse features, zeros are skipped."""
+    """Applies `dropout` before a first layer. If x is the graph's own sparse features, its zeros are skipped."""
     values = x.values if isinstance(x, Sparse) else x
-    matrix = graph.sparse_x if graph.has_features(x) and has_kernel(values) and not values.requires_grad else None
+    may_stay_sparse = graph.has_features(x) and has_kernel(values) and not values.requires_grad
+    matrix = graph.sparse_x if may_stay_sparse else None
     if matrix is None:
         return dropout(dense(x), p)
     if not p:
@@ -60,26 +61,38 @@ def input_dropout(x: Matrix, graph: Graph, p: float) -> Features:
 
 
 def activate(x: Tensor, norm: nn.Module | None, activation: int, p: float) -> Tensor:
-    """Norm, activation, dropout. x: (nodes, width)."""
+    """Applies the norm, the activation and dropout to x: (nodes, width)."""
     result = activate_later(x, norm, activation, p)
-    return result if isinstance(result, Tensor) else pointwise(*result)
+    return result if isinstance(result, Tensor) else pointwise(result.x, result.recipe)
 
 
 def activate_later(x: Tensor, norm: nn.Module | None, activation: int, p: float) -> Tensor | Deferred:
-    fuses = has_kernel(x) and is_as_recorded()
-    kind = declared(norm, "fused") if fuses else None
-    kind = None if kind and not fuses_norm(x.shape[1]) else kind
-    if norm is not None and kind is None:
+    """Does what `activate` does, but leaves the work to the next product with weights where a kernel can do both."""
+    if not (has_kernel(x) and numerics.is_as_recorded()):
+        return _activate_plainly(x, norm, activation, p)
+    fused_norm = promises_of(norm).fused
+    if norm is not None and (fused_norm is None or not fuses_norm(x.shape[1])):
         x = norm(x)
+        norm, fused_norm = None, None
+    if not (fused_norm or activation or p):
+        return x
+    if not has_kernel(x):  # the norm has changed its type
+        return _activate_plainly(x, None, activation, p)
     key = masks.draw_key() if p else 0
-    if not fuses or not (kind or activation or p):
-        x = _ACTIVATIONS[activation](x)
-        return x * masks.keep_mask(key, x.shape, p, x.device) / (1 - p) if p else x
-    return Deferred(x, recipe(norm if kind else None, activation, key, p))
+    return Deferred(x, recipe(norm, activation, key, p))
+
+
+def _activate_plainly(x: Tensor, norm: nn.Module | None, activation: int, p: float) -> Tensor:
+    if norm is not None:
+        x = norm(x)
+    x = _ACTIVATIONS[activation](x)
+    if not p:
+        return x
+    return x * masks.keep_mask(masks.draw_key(), x.shape, p, x.device) / (1 - p)
 
 
 def recipe(norm: Any, activation: int, key: int, p: float) -> Recipe:
-    """norm: one that is fused, or None."""
-    kind = declared(norm, "fused", NO_NORM)
-    scale, eps = (float(norm.scale), float(norm.eps)) if kind else (1.0, 0.0)
+    """Describes the three steps to the kernel. `norm` is one that the kernel knows, or None."""
+    kind = promises_of(norm).fused or NO_NORM
+    scale, eps = (1.0, 0.0) if kind == NO_NORM else (float(norm.scale), float(norm.eps))
     return Recipe(kind, scale, eps, activation, key, masks.threshold(p), 1 / (1 - p))

@@ -1,9 +1,10 @@
-"""Models and norms made of torch_geometric's layers.
+"""Models and norms that are made of torch_geometric's layers.
 
-The layers keep their own arithmetic. Only `propagate` is replaced, by the graph's sparse product,
-which reuses its transpose in the backward pass.
+The layers keep their own arithmetic. Only `propagate` is replaced, by the graph's sparse product, which reuses its
+transpose in the backward pass.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,14 +14,16 @@ from torch import Tensor, nn
 from ..data import Graph
 from ..data.matrix import Matrix
 from ..kernels.pointwise import RELU
+from ..plan.costs import Shape
 from ..plan.values import BelowOne, NotNegative, Positive, Share, Size
+from .footprint import Footprint, Network
 from .functional import activate, dropout, input_dropout
 from .layers import Dense
 from .models import NormFactory, Stack, no_norm
 
 
 class MeanNorm(geometric.MeanSubtractionNorm):
-    """x_i − mean_j x_j (Yang et al., 2020)."""
+    """Computes x_i − mean_j x_j (Yang et al., 2020)."""
 
     stateless = True
 
@@ -32,19 +35,23 @@ class _SAGEConv(geometric.SAGEConv):
 
 
 class SAGE(Stack):
-    """GraphSAGE with the mean over all neighbours (Hamilton et al., 2017)."""
+    """GraphSAGE, with the mean over all neighbours (Hamilton et al., 2017)."""
 
-    threadsafe = needs_tensors = True
+    threadsafe = True
+    needs_tensors = True
+    kept_tensors = 4.5
 
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
         return _SAGEConv(width_in, width_out)
 
 
 class _PageRank(geometric.APPNP):
-    """Each step drops edges afresh. The stock `dropout` compounds over the steps, which ruins deep models."""
+    """Drops edges afresh in each step. The stock `dropout` compounds over the steps, which ruins deep models."""
 
     def over(self, graph: Graph, x: Tensor, p: float) -> Tensor:
-        self.graph, self.p = graph, p
+        """Propagates x over the graph, with the share p of its edges dropped in each step."""
+        self.graph = graph
+        self.p = p
         return self(x, graph.edge_index, graph.adjacency.values)
 
     def propagate(self, edge_index: Tensor, x: Tensor, edge_weight: Tensor) -> Tensor:
@@ -53,8 +60,8 @@ class _PageRank(geometric.APPNP):
         return self.graph.adjacency.multiply(x, dropout(edge_weight.view(1, -1), self.p).view(-1))
 
 
-class APPNP(nn.Module):
-    """A two-layer MLP, then `depth` steps of personalized PageRank (Gasteiger et al., 2019).
+class APPNP(Network):
+    """A two-layer MLP, followed by `depth` steps of personalized PageRank (Gasteiger et al., 2019).
 
     The norm acts on the MLP's hidden layer. As in the paper, only the first layer has weight decay.
     """
@@ -72,7 +79,9 @@ class APPNP(nn.Module):
         alpha: Share = 0.1,
     ) -> None:
         super().__init__()
-        self.first, self.norm, self.second = Dense(features, hidden), norm(hidden), Dense(hidden, classes)
+        self.first = Dense(features, hidden)
+        self.norm = norm(hidden)
+        self.second = Dense(hidden, classes)
         self.pagerank = _PageRank(depth, alpha, normalize=False)
         self.dropout = dropout
 
@@ -81,9 +90,13 @@ class APPNP(nn.Module):
         return [{"params": self.first.parameters()}, {"params": others, "weight_decay": 0.0}]
 
     def forward(self, x: Matrix, graph: Graph) -> Tensor:
-        p = self.dropout * self.training
+        p = self.dropout if self.training else 0.0
         h = activate(self.first(input_dropout(x, graph, p)), self.norm, RELU, p)
         return self.pagerank.over(graph, self.second(h), p)
+
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        mlp = Footprint.of_stack(shape, self.first.out_features, depth=1, tensors=4)
+        return replace(mlp, per_node=mlp.per_node + 2 * depth * shape.classes, per_edge=2 * depth)
 
 
 class _GCN2Conv(geometric.GCN2Conv):
@@ -91,7 +104,7 @@ class _GCN2Conv(geometric.GCN2Conv):
         return graph.propagate(x)
 
 
-class GCNII(nn.Module):
+class GCNII(Network):
     """`depth` convolutions with an initial residual and an identity mapping (Chen et al., 2020)."""
 
     sparse_input = threadsafe = True
@@ -109,19 +122,24 @@ class GCNII(nn.Module):
         conv_weight_decay: NotNegative = 0.01,
     ) -> None:
         super().__init__()
-        self.first, self.head = Dense(features, hidden), Dense(hidden, classes)
+        self.first = Dense(features, hidden)
+        self.head = Dense(hidden, classes)
         self.convs = nn.ModuleList(_GCN2Conv(hidden, alpha, theta, i + 1, normalize=False) for i in range(depth))
         self.norms = nn.ModuleList(norm(hidden) for _ in range(depth))
-        self.dropout, self.conv_weight_decay = dropout, conv_weight_decay
+        self.dropout = dropout
+        self.conv_weight_decay = conv_weight_decay
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         others = [*self.first.parameters(), *self.head.parameters(), *self.norms.parameters()]
         return [{"params": others}, {"params": self.convs.parameters(), "weight_decay": self.conv_weight_decay}]
 
     def forward(self, x: Matrix, graph: Graph) -> Tensor:
-        p = self.dropout * self.training
+        p = self.dropout if self.training else 0.0
         initial = torch.relu(self.first(input_dropout(x, graph, p)))
         h = dropout(initial, p)
         for conv, norm in zip(self.convs, self.norms, strict=True):
             h = activate(conv(h, initial, graph), norm, RELU, p)
         return self.head(h)
+
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        return Footprint.of_stack(shape, self.first.out_features, depth, tensors=5)

@@ -14,18 +14,24 @@ from ..data import Graph
 from ..plan.values import NotNegative, Size
 
 _BASES: WeakKeyDictionary[Graph, dict[int, Tensor]] = WeakKeyDictionary()  # all the layers of a model share one
+_SOLVER_VALUES = 60  # for each node and eigenvector, while they are found
 
 
 class ContraNorm(nn.Module):
-    """LayerNorm(X − s · softmax(XXᵀ) X) (Guo et al., ICLR 2023). Its time, not its memory, grows with nodes²."""
+    """Computes LayerNorm(X − s · softmax(XXᵀ) X) (Guo et al., ICLR 2023). Its time, not its memory, grows as nodes²."""
+
+    kept_tensors = 4
+    compares_all_pairs = True
 
     def __init__(self, width: int, scale: float = 1.0) -> None:
         super().__init__()
-        self.scale, self.layer_norm = scale, nn.LayerNorm(width)
+        self.scale = scale
+        self.layer_norm = nn.LayerNorm(width)
 
     def forward(self, x: Tensor) -> Tensor:
         batch = x[None, None]
-        return self.layer_norm(x - self.scale * F.scaled_dot_product_attention(batch, batch, batch, scale=1.0)[0, 0])
+        attended = F.scaled_dot_product_attention(batch, batch, batch, scale=1.0)[0, 0]
+        return self.layer_norm(x - self.scale * attended)
 
 
 class GraphNormv2(nn.Module):
@@ -37,40 +43,61 @@ class GraphNormv2(nn.Module):
 
     def __init__(self, width: int, eigenvectors: Size = 8, eps: NotNegative = 1e-5) -> None:
         super().__init__()
-        self.eigenvectors, self.eps = eigenvectors, eps
+        self.eigenvectors = eigenvectors
+        self.eps = eps
         self.shift = nn.Parameter(torch.zeros(eigenvectors + 1, width))
-        self.weight, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+        self.weight = nn.Parameter(torch.ones(width))
+        self.bias = nn.Parameter(torch.zeros(width))
+        self.kept_tensors = 4 + _SOLVER_VALUES * eigenvectors / (3 * width)  # a bound counts a norm over three times
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
-        known = _BASES.setdefault(graph, {})
-        if self.eigenvectors not in known:
-            known[self.eigenvectors] = basis(graph, self.eigenvectors)
-        v = known[self.eigenvectors].to(x)
+        bases = _BASES.setdefault(graph, {})
+        if self.eigenvectors not in bases:
+            bases[self.eigenvectors] = basis(graph, self.eigenvectors)
+        v = bases[self.eigenvectors].to(x)
         tau = v.sum(0)[:, None] / len(x) ** 0.5 + self.shift
         centred = x - v @ (tau * (tau * (v.T @ x)).sum(0))
         return centred * (self.weight / (self.eps + centred.square().mean(0)).sqrt()) + self.bias
 
 
 def basis(graph: Graph, count: int) -> Tensor:
-    """(nodes, count + 1), orthonormal or zero: the span of Â's leading eigenvectors, then what that lacks of all ones.
+    """Returns (nodes, count + 1) columns that are orthonormal or zero.
 
-    Each component has one of eigenvalue 1. Of these, the larger components' come first.
+    The first `count` span Â's leading eigenvectors. The last is the part of the vector of ones that they leave out.
     """
-    nodes, (rows, columns) = graph.num_nodes, graph.edge_index.cpu().numpy()
+    nodes = graph.num_nodes
+    rows, columns = graph.edge_index.cpu().numpy()
     links = scipy.sparse.csr_array((graph.edge_weight.cpu().double().numpy(), (rows, columns)), (nodes, nodes))
     links = links + scipy.sparse.identity(nodes)
-    root, component = np.sqrt(links.sum(1)), scipy.sparse.csgraph.connected_components(links)[1]
-    v = root[:, None] * (component[:, None] == np.argsort(-np.bincount(component), kind="stable")[:count])
-    v /= np.linalg.norm(v, axis=0)
-    if (further := min(count, nodes) - v.shape[1]) > 0:
-        symmetric = aslinearoperator(links.multiply(1 / root[:, None]).multiply(1 / root).tocsr())
-        deflated = symmetric - 2 * aslinearoperator(v) @ aslinearoperator(v.T)
-        with warnings.catch_warnings(action="ignore"):  # that a tiny graph is solved densely, or of the last digits
-            start = np.random.default_rng(0).normal(size=(nodes, further))
-            values, found = lobpcg(deflated, start, tol=1e-6, maxiter=1000)
-        v = np.hstack([v, found[:, np.argsort(-values)]])
-    v = np.linalg.qr(v / root[:, None] if graph.normalization == "row" else v)[0]
-    v *= np.sign(v[np.abs(v).argmax(0), range(v.shape[1])])
-    rest = 1 - v @ v.sum(0)
-    rest = rest / length if (length := np.linalg.norm(rest)) > 1e-6 else 0 * rest
-    return torch.from_numpy(np.column_stack([v, np.zeros((nodes, count - v.shape[1])), rest])).float()
+    root_degree = np.sqrt(links.sum(1))
+    vectors = _leading_eigenvectors(links, root_degree, count)
+    if graph.normalization == "row":
+        vectors = vectors / root_degree[:, None]
+    vectors = np.linalg.qr(vectors)[0]
+    found = vectors.shape[1]
+    vectors *= np.sign(vectors[np.abs(vectors).argmax(0), range(found)])  # or the solver would pick the signs
+    rest = 1 - vectors @ vectors.sum(0)
+    length = np.linalg.norm(rest)
+    rest = rest / length if length > 1e-6 else np.zeros_like(rest)
+    return torch.from_numpy(np.column_stack([vectors, np.zeros((nodes, count - found)), rest])).float()
+
+
+def _leading_eigenvectors(links: scipy.sparse.csr_array, root_degree: np.ndarray, count: int) -> np.ndarray:
+    """Returns up to `count` eigenvectors of the symmetrically normalized links, from the largest eigenvalue down.
+
+    Each component has a known one of eigenvalue 1. Among these, the larger components come first.
+    """
+    nodes = len(root_degree)
+    _, component = scipy.sparse.csgraph.connected_components(links)
+    largest = np.argsort(-np.bincount(component), kind="stable")[:count]
+    known = np.where(component[:, None] == largest, root_degree[:, None], 0)
+    known /= np.linalg.norm(known, axis=0)
+    lacking = min(count, nodes) - known.shape[1]
+    if lacking <= 0:
+        return known
+    symmetric = aslinearoperator(links.multiply(1 / root_degree[:, None]).multiply(1 / root_degree).tocsr())
+    deflated = symmetric - 2 * aslinearoperator(known) @ aslinearoperator(known.T)
+    start = np.random.default_rng(0).normal(size=(nodes, lacking))
+    with warnings.catch_warnings(action="ignore"):  # it warns that a tiny graph is solved densely, or of last digits
+        values, further = lobpcg(deflated, start, tol=1e-6, maxiter=1000)
+    return np.hstack([known, further[:, np.argsort(-values)]])

@@ -1,14 +1,8 @@
 """SGC, GCN and GAT as in the PairNorm authors' code, and an MLP.
 
-A model is built as `Model(features, classes, depth=, norm=, ...)`, where `norm(width)` makes one
-layer's norm, and called as `model(x, graph)`. Its `head` is the output layer, whose input is the
-representation that `measure=true` measures.
-
-A class opts in with attributes, which subclasses do not inherit (see `declared`):
-
-- `sparse_input`: x may be the graph's `Sparse` features, so that no dense matrix is made.
-- `by_kernels`: `train.passes` equals it.
-- `threadsafe`: once built, it draws random numbers through `kernels.randomness` only, so trials may run side by side.
+A model is built as `Model(features, classes, depth=, norm=, ...)`, where `norm(width)` makes one layer's norm. It is
+called as `model(x, graph)`. Its `head` is the output layer, whose input is the representation that `measure=true`
+measures. `promises.py` explains the attributes `sparse_input`, `threadsafe` and `by_kernels`.
 """
 
 from collections.abc import Callable
@@ -24,11 +18,14 @@ from ..data.matrix import Matrix, dense
 from ..errors import ConfigError
 from ..kernels.pointwise import ELU, RELU
 from ..kernels.randomness import thread_generator
+from ..plan.costs import Shape
 from ..plan.values import BelowOne, Flag, Share, Size, Whole
+from .footprint import Footprint, Network
 from .foreign import Convolutions, with_attention
 from .functional import Features, activate, activate_later, dropout, input_dropout
 from .layers import Dense, GraphAttention, GraphConv, LinearResidual
-from .norms import NoNorm, declared
+from .norms import NoNorm
+from .promises import promises_of
 
 NormFactory = Callable[[int], nn.Module]
 
@@ -38,14 +35,15 @@ def no_norm(width: int) -> nn.Module:
 
 
 def check_depth(depth: int) -> None:
+    """Refuses a depth of 0, for the models that need a layer."""
     if depth < 1:
         raise ConfigError(f"depth={depth} leaves this model without a layer. Use a depth of 1 or more.")
 
 
-class SGC(nn.Module):
-    """norm(X), then `depth` times [propagate, norm]; dropout; one linear layer (Wu et al., 2019).
+class SGC(Network):
+    """Computes norm(X), then `depth` times [propagate, norm], then dropout and one linear layer (Wu et al., 2019).
 
-    With `norm_on="logits"`: dropout; one linear layer; then `depth` times [propagate, norm].
+    With `norm_on="logits"`, dropout and the linear layer come first, and `depth` times [propagate, norm] follow.
     """
 
     threadsafe = True
@@ -60,7 +58,8 @@ class SGC(nn.Module):
         norm_on: Literal["features", "logits"] = "features",
     ) -> None:
         super().__init__()
-        self.dropout, self.on_logits = dropout, norm_on == "logits"
+        self.dropout = dropout
+        self.on_logits = norm_on == "logits"
         if self.on_logits:
             self.first = Dense(features, classes)
             self.norms = nn.ModuleList(norm(classes) for _ in range(depth))
@@ -70,31 +69,46 @@ class SGC(nn.Module):
 
     @property
     def trainer(self) -> str:
-        return "propagated" if not self.on_logits and declared(self.norms[0], "stateless") else "layered"
+        """Is `propagated` if nothing before the head is trained or random, so that it need be computed only once."""
+        if not self.on_logits and promises_of(self.norms[0]).stateless:
+            return "propagated"
+        return "layered"
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
-        p = self.dropout * self.training
-        x = self.first(input_dropout(x, graph, p)) if self.on_logits else x
-        for step, norm in enumerate(self.norms):
-            x = norm(graph.propagate(x) if step or self.on_logits else x)
-        return x if self.on_logits else self.head(dropout(x, p))
+        p = self.dropout if self.training else 0.0
+        if self.on_logits:
+            logits = self.first(input_dropout(x, graph, p))
+            for norm in self.norms:
+                logits = norm(graph.propagate(logits))
+            return logits
+        first_norm, *later_norms = self.norms
+        x = first_norm(x)
+        for norm in later_norms:
+            x = norm(graph.propagate(x))
+        return self.head(dropout(x, p))
+
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        width = shape.classes if self.on_logits else shape.features
+        weights = shape.features * shape.classes
+        return Footprint(width=width, layers=depth + 1, weights=weights, per_node=(depth + 1) * width)
 
 
-class Stack(nn.Module):
-    """depth − 1 times [dropout, layer, norm, activation], then dropout and an output layer.
+class Stack(Network):
+    """Computes depth − 1 times [dropout, layer, norm, activation], then dropout and an output layer.
 
     Args:
-        residual: every so many hidden layers, add the output of the last such layer. 0 for none.
+        residual: every so many hidden layers, add the output of the last such layer. 0 adds none.
         jumping_knowledge: `cat`, `max` or `lstm` over all hidden layers feeds the output layer (Xu et al., 2018).
-        drop_edge: the share of edges removed in each training epoch (Rong et al., 2020).
+        drop_edge: the share of edges that is removed in each training epoch (Rong et al., 2020).
         initial_residual: the share of the first hidden layer's output in each later one's (Chen et al., 2020).
         linear_residual: every layer, the first and the last too, adds a linear map of its input.
         conv: another convolution in place of the model's own.
-        input_dropout: for the features, if it is not to be `dropout`.
+        input_dropout: the dropout of the features, if it is not to be `dropout`.
     """
 
     activation = RELU
-    needs_tensors = False  # else a layer needs no more of its input than `x @ weight`
+    needs_tensors = False  # without this, a layer needs no more of its input than `x @ weight`
+    kept_tensors = 2.0  # of the shape (nodes, hidden), which autograd keeps for each layer
 
     def __init__(
         self,
@@ -114,74 +128,111 @@ class Stack(nn.Module):
     ) -> None:
         super().__init__()
         check_depth(depth)
-        self.dropout, self.residual, self.drop_edge = dropout, residual, drop_edge
-        self.input_dropout = dropout if input_dropout is None else input_dropout
-        self.initial_residual, self.needs_tensors = initial_residual, self.needs_tensors or conv is not None
         if conv and drop_edge and conv.keywords.get("cached"):
             raise ConfigError("model.conv.cached=true would keep the first epoch's edges. Leave it out, or drop_edge.")
-        plain = partial(Convolutions(conv).layer, hidden=hidden) if conv else self.layer
+        self.hidden = hidden
+        self.dropout = dropout
+        self.input_dropout = dropout if input_dropout is None else input_dropout
+        self.residual = residual
+        self.initial_residual = initial_residual
+        self.linear_residual = linear_residual
+        self.jumping_knowledge = jumping_knowledge
+        self.drop_edge = drop_edge
+        self.has_foreign_conv = conv is not None
+        self.needs_tensors = self.needs_tensors or self.has_foreign_conv
+        make_convolution = partial(Convolutions(conv).layer, hidden=hidden) if conv else self.layer
 
-        def layer(width_in: int, width_out: int, last: bool) -> nn.Module:
-            made = plain(width_in, width_out, last=last)
-            return LinearResidual(made, width_in, width_out) if linear_residual else made
+        def make_layer(width_in: int, width_out: int, last: bool) -> nn.Module:
+            convolution = make_convolution(width_in, width_out, last=last)
+            return LinearResidual(convolution, width_in, width_out) if linear_residual else convolution
 
-        widths = [features] + [hidden] * (depth - 1)
-        self.layers = nn.ModuleList(layer(width, hidden, last=False) for width in widths[:-1])
+        *input_widths, head_width = [features] + [hidden] * (depth - 1)
+        self.layers = nn.ModuleList(make_layer(width, hidden, last=False) for width in input_widths)
         self.norms = nn.ModuleList(norm(hidden) for _ in self.layers)
         self.jump = None
         if jumping_knowledge and depth > 1:
             from torch_geometric.nn import JumpingKnowledge
 
             self.jump = JumpingKnowledge(jumping_knowledge, hidden, depth - 1)
-            widths[-1] *= depth - 1 if jumping_knowledge == "cat" else 1
-        self.head = layer(widths[-1], classes, last=True)
+            if jumping_knowledge == "cat":
+                head_width = hidden * (depth - 1)
+        self.head = make_layer(head_width, classes, last=True)
 
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
+        """Makes one convolution. `last` says whether it is the output layer."""
         raise NotImplementedError
 
-    def enter(self, x: Matrix, graph: Graph, p: float) -> Features:
+    def forward(self, x: Matrix, graph: Graph) -> Tensor:
+        p = self.dropout if self.training else 0.0
+        h = self._drop_input(x, graph)
+        if self.training and self.drop_edge:
+            graph = _without_some_edges(graph, self.drop_edge)
+        outputs: list[Tensor] = []  # for jumping knowledge
+        skipped: Tensor | None = None  # the output of the last layer with a residual connection
+        for number, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
+            z = layer(h, graph)
+            has_residual = self.residual > 0 and number % self.residual == 0
+            if not (has_residual or self.initial_residual or self.jump is not None):
+                # Nothing comes between the activation and dropout, so they are one step.
+                can_defer = number + 1 < len(self.layers) and not self.needs_tensors
+                h = (activate_later if can_defer else activate)(z, norm, self.activation, p)
+                continue
+            z = activate(z, norm, self.activation, 0)
+            if number == 0:
+                initial = z
+            elif self.initial_residual:
+                z = z.lerp(initial, self.initial_residual)
+            if has_residual:
+                if skipped is not None:
+                    z = z + skipped
+                skipped = z
+            if self.jump is not None:
+                outputs.append(z)
+            h = dropout(z, p)
+        if self.jump is not None:
+            h = dropout(self.jump(outputs), p)
+        return self.head(h, graph)
+
+    def _drop_input(self, x: Matrix, graph: Graph) -> Features:
+        p = self.input_dropout if self.training else 0.0
         if self.needs_tensors:
             return dropout(graph.x if graph.has_features(x) else dense(x), p)
         return input_dropout(x, graph, p)
 
-    def forward(self, x: Matrix, graph: Graph) -> Tensor:
-        p = self.dropout * self.training
-        h = self.enter(x, graph, self.input_dropout * self.training)
-        if self.training and self.drop_edge:
-            graph = _without_some_edges(graph, self.drop_edge)
-        outputs: list[Tensor] = []
-        skipped: Tensor | None = None
-        for i, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
-            z, skips = layer(h, graph), self.residual and i % self.residual == 0
-            if skips or self.jump is not None or self.initial_residual:
-                z = activate(z, norm, self.activation, 0)
-                if not i:
-                    initial = z
-                elif self.initial_residual:
-                    z = z.lerp(initial, self.initial_residual)
-                if skips:
-                    z = skipped = z if skipped is None else z + skipped
-                if self.jump is not None:
-                    outputs.append(z)
-                h = dropout(z, p)
-            elif i + 1 < len(self.layers) and not self.needs_tensors:
-                h = activate_later(z, norm, self.activation, p)
-            else:
-                h = activate(z, norm, self.activation, p)
-        return self.head(h if self.jump is None else dropout(self.jump(outputs), p), graph)
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        shortcuts = [self.residual, self.initial_residual, self.linear_residual, self.jumping_knowledge]
+        tensors = self.kept_tensors + _TENSORS_PER_SHORTCUT * sum(bool(one) for one in shortcuts)
+        per_edge = _THINNED_EDGE_VALUES if self.drop_edge else 0
+        more_weights = 0
+        if self.has_foreign_conv:  # torch_geometric's layers make a message for each edge
+            tensors += 4
+            per_edge += 3 * depth * self.hidden
+        if self.jumping_knowledge == "lstm":  # the LSTM's own width grows with the depth
+            tensors += 16 * depth
+            more_weights = 4 * (depth * self.hidden) ** 2
+        stack = Footprint.of_stack(shape, self.hidden, depth, tensors)
+        weights = (2 if self.linear_residual else 1) * stack.weights + more_weights
+        return replace(stack, weights=weights, per_edge=per_edge, dense_input=self.needs_tensors)
+
+
+_TENSORS_PER_SHORTCUT = 4  # a bound of what each kind of residual connection, or jumping knowledge, adds to a layer
+_THINNED_EDGE_VALUES = 45  # for each entry of Â, to draw and sort a graph with fewer edges
 
 
 def _without_some_edges(graph: Graph, p: float) -> Graph:
-    """As torch_geometric's `dropout_edge` with `force_undirected`."""
+    """Drops each edge in both directions at once, as torch_geometric's `dropout_edge` with `force_undirected` does."""
     ends = graph.edge_index
     drawn = torch.rand(ends.shape[1], device=graph.device, generator=thread_generator()) >= p
     kept = (drawn & (ends[0] < ends[1])).nonzero()[:, 0]
-    edge_index, kept = torch.cat([ends[:, kept], ends[:, kept].flip(0)], 1), kept.repeat(2)
+    edge_index = torch.cat([ends[:, kept], ends[:, kept].flip(0)], 1)
+    edge_weight = graph.edge_weight[kept].repeat(2)
     order = (edge_index[0] * graph.num_nodes + edge_index[1]).argsort()
-    return replace(graph, edge_index=edge_index[:, order], edge_weight=graph.edge_weight[kept[order]])
+    return replace(graph, edge_index=edge_index[:, order], edge_weight=edge_weight[order])
 
 
 class GCN(Stack):
+    """A stack of graph convolutions (Kipf and Welling, 2017)."""
+
     sparse_input = threadsafe = by_kernels = True
 
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
@@ -189,6 +240,8 @@ class GCN(Stack):
 
 
 class MLP(Stack):
+    """A stack of linear layers, which reads no edges."""
+
     sparse_input = threadsafe = True
 
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
@@ -196,16 +249,24 @@ class MLP(Stack):
 
 
 class GAT(Stack):
-    """Hidden layers have `heads` heads and ELU; the output layer has one head."""
+    """A stack of attention layers. The hidden ones have `heads` heads and ELU, and the output layer has one head."""
 
-    activation = ELU
     sparse_input = threadsafe = by_kernels = True
+    activation = ELU
+    kept_tensors = 2.5
 
     def __init__(self, *args: Any, heads: Size = 1, attention_dropout: BelowOne = 0.6, **kwargs: Any) -> None:
-        self.heads, self.attention_dropout = heads, attention_dropout
-        if conv := kwargs.get("conv"):
-            kwargs["conv"] = with_attention(conv, heads, attention_dropout)
+        self.heads = heads
+        self.attention_dropout = attention_dropout
+        if kwargs.get("conv"):
+            kwargs["conv"] = with_attention(kwargs["conv"], heads, attention_dropout)
         super().__init__(*args, **kwargs)
 
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
         return GraphAttention(width_in, width_out, 1 if last else self.heads, self.attention_dropout)
+
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        """Adds the attention weights. Without the kernel, autograd also keeps two rows for each edge."""
+        stack = super().footprint(shape, depth)
+        per_edge = stack.per_edge + 4 * (depth + 1) * self.heads
+        return replace(stack, per_edge=per_edge, per_edge_on_gpu=depth * (2 * self.hidden + 4 * self.heads))

@@ -8,10 +8,11 @@ import torch
 from torch import nn
 
 from ..data.dataset import Dataset
+from ..data.impute import filling_cost
 from ..data.matrix import is_sparse
 from ..errors import ConfigError, TooLarge
 from ..kernels.sparse import Sparse
-from ..nn.norms import declared
+from ..nn.promises import promises_of
 from ..plan.config import Config
 from ..plan.targets import named_in
 from ..plan.trial import NO_IMPUTATION, Trial
@@ -82,19 +83,19 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], here: bool =
     by_depth = {trial.depth: trial for trial in trials}
     own = {d: _measured(trainer.cost(shape, trial, sample), shape, config.measure) for d, trial in by_depth.items()}
     if config.diagnose and trainer is not procedure:
-        own = {d: _diagnosed(own[d], shape, trial, trainer is propagated) for d, trial in by_depth.items()}
+        own = {d: _diagnosed(own[d], shape, trial, sample, trainer is propagated) for d, trial in by_depth.items()}
 
     held = isinstance(dataset.features, Sparse)
-    reads_sparse = declared(sample, "sparse_input") and not getattr(sample, "needs_tensors", False)
+    reads_sparse = promises_of(sample).sparse_input and not getattr(sample, "needs_tensors", False)
     dense = spreads or on_gpu or not held or not (reads_sparse or (trainer is propagated and not config.diagnose))
     masks = lacks and (dataset.has_gaps or fills or first.inputs.missing_pattern.name == "entries")
     resident = _LIBRARIES + (20 * dataset.nonzeros if held else 4 * cells) + 20 * entries + 100 * nodes
     graph = (4 * dense + masks) * cells + 90 * entries + 100 * nonzeros * (nonzeros < cells)
-    filling = costs.filling(shape, first.inputs.impute) if fills else Cost(0, 0)
+    filling = filling_cost(first.inputs.impute, shape) if fills else Cost(0, 0)
     preparing = filling.memory + 3 * cells * masks + 60 * entries + 50 * dataset.nonzeros * held
     preparation = filling.core_seconds + cells * 4e-9 * dense + (entries + dataset.nonzeros * held) * 4e-8
     overhead = (preparation + max(cost.shared for cost in own.values())) * len({t.inputs for t in trials}) / len(trials)
-    threadsafe = not on_gpu and declared(sample, "threadsafe", False) and _all_stock(first)
+    threadsafe = not on_gpu and promises_of(sample).threadsafe and _all_stock(first)
     room = config.memory_gb * GIB - resident
     expected = Forecast(trainer, threadsafe, own, preparation, overhead, resident, graph, preparing, room)
 
@@ -136,20 +137,20 @@ def gib(size: float) -> str:
 def _measured(cost: Cost, shape: Shape, measure: bool) -> Cost:
     if not measure:
         return cost
-    extra = costs.measures(shape, cost.width or shape.classes)
+    extra = costs.of_measures(shape, cost.width or shape.classes)
     on_gpu = cost.gpu_memory and cost.gpu_memory + extra.memory
     return cost._replace(
         core_seconds=cost.core_seconds + extra.core_seconds, memory=cost.memory + extra.memory, gpu_memory=on_gpu
     )
 
 
-def _diagnosed(cost: Cost, shape: Shape, trial: Trial, fixed: bool) -> Cost:
+def _diagnosed(cost: Cost, shape: Shape, trial: Trial, sample: nn.Module, fixed: bool) -> Cost:
     """fixed: whether the layers' outputs depend on no weights, so that the trials of a scale share their measures."""
-    each = costs.measures(shape, cost.width or shape.classes)
+    each = costs.of_measures(shape, cost.width or shape.classes)
     if fixed:
         seconds, shared = cost.core_seconds + 3 * cost.shared, cost.shared + trial.depth * each.core_seconds
         return cost._replace(core_seconds=seconds, shared=shared, memory=cost.memory + 20 * shape.cells + each.memory)
-    by_autograd = costs.layered(shape, trial, nn.Module()).memory + 8 * trial.depth * shape.nodes * cost.width
+    by_autograd = costs.of_network(shape, trial, sample).memory + 8 * trial.depth * shape.nodes * cost.width
     return cost._replace(
         core_seconds=cost.core_seconds + 2 * trial.depth * each.core_seconds,
         memory=max(cost.memory, by_autograd) + each.memory,

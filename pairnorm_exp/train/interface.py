@@ -2,11 +2,13 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..plan.costs import Cost as Cost
+from ..plan.costs import Shape as Shape
 from ..plan.trial import Trial
 
 State = dict[str, Any]  # tensors, and text
@@ -36,40 +38,6 @@ class Fit:
     seconds: float = 0.0
     state: State | None = None  # what `Trainer.predict` needs; None if the model cannot score another graph
     history: Sequence[Sequence[float]] = ()  # `CURVES` for each epoch, if a diagnosis was asked for
-
-
-class Shape(NamedTuple):
-    """The sizes that time and memory depend on."""
-
-    nodes: int
-    entries: int  # of Â
-    features: int
-    nonzeros: int  # of the features
-    classes: int
-    train: int
-    val: int
-
-    @property
-    def cells(self) -> int:
-        return self.nodes * self.features
-
-    @classmethod
-    def of(cls, graph: Graph) -> "Shape":
-        n, width = graph.num_nodes, graph.num_features
-        nonzeros = n * width if graph.sparse_x is None else len(graph.sparse_x.rows)
-        entries = graph.edge_index.shape[1] + n
-        return cls(n, entries, width, nonzeros, graph.num_classes, len(graph.train), len(graph.val))
-
-
-class Cost(NamedTuple):
-    """A forecast for one trial."""
-
-    core_seconds: float
-    memory: float  # bytes beyond the libraries and the graph
-    gpu_memory: float | None = None  # likewise on the plain torch path, where that needs more
-    per_core: float = 0  # bytes that let the trainer use one more core
-    shared: float = 0  # seconds of work that one call's trials share; the longest counts
-    width: int = 0  # of the representation, if that is not the logits
 
 
 Outcomes = Generator[tuple[Trial, Fit | Exception], None, None]

@@ -15,13 +15,13 @@ from ..errors import Overflow
 from ..kernels import cores
 from ..kernels.simd import has_kernel
 from ..measures.scores import curve_point, validation_score
-from ..nn.norms import declared
+from ..nn.promises import promises_of
 from ..plan.config import Training
 from ..plan.trial import Trial
 from . import costs
 from .build import build_model, seeded
 from .fast import stacked
-from .interface import Fit, NotFinite, Outcomes, Resources, State
+from .interface import Cost, Fit, NotFinite, Outcomes, Resources, Shape, State
 
 _GPU_CHECK_EVERY = 50  # epochs between two looks at the device's flags
 
@@ -104,7 +104,7 @@ def fit_module(model: nn.Module, graph: Graph, settings: Training, select_by: st
 
 
 def model_input(model: nn.Module, graph: Graph) -> Matrix:
-    return graph.features if declared(model, "sparse_input") else graph.x
+    return graph.features if promises_of(model).sparse_input else graph.x
 
 
 def _evaluator(model: nn.Module, graph: Graph, resources: Resources) -> Callable[[], dict[str, Tensor]]:
@@ -127,4 +127,7 @@ def predict(model: nn.Module, state: State, graph: Graph) -> Tensor:
     return model.eval()(model_input(model, graph), graph)
 
 
-cost = costs.layered
+def cost(shape: Shape, trial: Trial, sample: Any) -> Cost:
+    if stacked.takes(sample, trial.train):
+        return stacked.cost(shape, trial, sample)
+    return costs.of_network(shape, trial, sample)

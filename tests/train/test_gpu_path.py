@@ -11,7 +11,7 @@ from pairnorm_exp import PairNormError
 from pairnorm_exp.kernels.simd import has_kernel
 from pairnorm_exp.train import layered, machine
 from pairnorm_exp.train.build import build_model
-from pairnorm_exp.train.interface import Shape
+from pairnorm_exp.train.fast.propagated import shape_of
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_the_gpu_forecast_covers_what_autograd_keeps_on_the_plain_path(plain_pat
 
     with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
         logits = model(problem.graph.x, problem.graph)
-    forecast = layered.cost(Shape.of(problem.graph), trial, model).gpu_memory
+    forecast = layered.cost(shape_of(problem.graph), trial, model).gpu_memory
     assert logits.requires_grad and 1 < forecast / sum(kept.values()) < 2.5
 
 

@@ -14,7 +14,7 @@ from pairnorm_exp.train import layered, trainer_for
 from pairnorm_exp.train.build import build_model
 from pairnorm_exp.train.fast import propagated
 from pairnorm_exp.train.fast.heads import mask_keys
-from pairnorm_exp.train.interface import NotFinite, Resources, Shape
+from pairnorm_exp.train.interface import NotFinite, Resources
 
 PLENTY = Resources(2, 2**30, keep_representation=True)
 
@@ -77,7 +77,7 @@ def test_batched_heads_equal_one_adam_loop_each(overrides):
 
 def test_the_grid_above_takes_both_ways_to_validate():
     problem, trials = planned("dataset.num_features=600", "depth=[0,2,9,30]")
-    batches = propagated._batches(problem.graph, trials, Shape.of(problem.graph), True, 8)
+    batches = propagated._batches(problem.graph, trials, propagated.shape_of(problem.graph), True, 8)
     assert {batch.project_first for batch in batches} == {True, False}
 
 

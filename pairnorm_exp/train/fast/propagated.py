@@ -17,10 +17,10 @@ from ...data import Graph
 from ...errors import Overflow
 from ...kernels import cores
 from ...kernels.simd import LANES, has_kernel
-from ...nn.norms import declared
+from ...nn.promises import promises_of
 from ...nn.wiring import Wiring
 from ...plan.trial import Trial
-from .. import costs, layered
+from .. import layered
 from ..build import build_model, build_norm, seeded
 from ..interface import Cost, Fit, NotFinite, Outcomes, Resources, Shape
 from .batch import Batch, Head, epochs_per_chunk, in_lanes
@@ -32,11 +32,11 @@ _SPARSE_PENALTY = 3  # a gathered multiply-add costs about this many in a dense 
 
 
 def train(graph: Graph, trials: Sequence[Trial], resources: Resources) -> Outcomes:
-    shape = Shape.of(graph)
+    shape = shape_of(graph)
     with seeded(trials[0].inputs.seed):
         model: Any = build_model(trials[0], shape.features, shape.classes)
     start = torch.cat([model.head.weight.T, model.head.bias[None]]).detach().to(graph.device)
-    linear = bool(declared(model.norms[0], "linear"))
+    linear = bool(promises_of(model.norms[0]).linear)
     room = resources.memory - _walk_bytes(shape, linear, resources.keep_representation)
     affordable = max(1, int(room // _batch_bytes(shape)))
     on_cpu = has_kernel(start)
@@ -60,6 +60,13 @@ def train(graph: Graph, trials: Sequence[Trial], resources: Resources) -> Outcom
         finally:
             stop.set()
             torch.set_num_threads(threads)
+
+
+def shape_of(graph: Graph) -> Shape:
+    n, width = graph.num_nodes, graph.num_features
+    nonzeros = n * width if graph.sparse_x is None else len(graph.sparse_x.rows)
+    entries = graph.edge_index.shape[1] + n
+    return Shape(n, entries, width, nonzeros, graph.num_classes, len(graph.train), len(graph.val))
 
 
 def _batches(graph: Graph, trials: Sequence[Trial], shape: Shape, linear: bool, size: int) -> Iterator[Batch]:
@@ -116,10 +123,10 @@ def _batch_bytes(shape: Shape) -> int:
 
 
 def cost(shape: Shape, trial: Trial, sample: Any) -> Cost:
-    linear = bool(declared(sample.norms[0], "linear"))
+    linear = bool(promises_of(sample.norms[0]).linear)
     validation = min(shape.val * shape.features, _projected_work(shape, trial.depth) if linear else 2**62)
     per_epoch = shape.classes * (shape.train * (2 * shape.features + 200) + validation + 200 * shape.val) / 2.2e10
     memory = _walk_bytes(shape, linear, False) + _batch_bytes(shape)
-    own = trial.train.epochs * per_epoch + trial.depth * costs.propagation_seconds(shape, shape.classes)
-    walk = trial.depth * costs.propagation_seconds(shape, shape.features) * (2 if linear else 6)
+    own = trial.train.epochs * per_epoch + trial.depth * shape.propagation_seconds(shape.classes)
+    walk = trial.depth * shape.propagation_seconds(shape.features) * (2 if linear else 6)
     return Cost(own, memory, per_core=_batch_bytes(shape), shared=walk, width=shape.features)

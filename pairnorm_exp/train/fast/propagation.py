@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ...data import Graph
 from ...data.matrix import dense
-from ...nn.norms import declared
+from ...nn.promises import promises_of
 
 
 class Propagation:
@@ -55,7 +55,7 @@ class LinearPropagation(Propagation):
 
     def __init__(self, graph: Graph, norm: nn.Module) -> None:
         super().__init__(graph, norm)
-        self.centred = declared(norm, "linear") == "centred"
+        self.centred = promises_of(norm).linear == "centred"
         self.gains: list[float] = []  # U_k = centre(gains[k] · Â · U_k-1)
         self._sizes: list[float] = []  # the root mean square row length of U_k
 
@@ -92,4 +92,4 @@ class LinearPropagation(Propagation):
 
 
 def propagation_for(graph: Graph, norm: nn.Module) -> Propagation:
-    return (LinearPropagation if declared(norm, "linear") else Propagation)(graph, norm)
+    return (LinearPropagation if promises_of(norm).linear else Propagation)(graph, norm)

@@ -15,15 +15,17 @@ from ...kernels.simd import padded, zeros
 from ...measures.scores import curve_point, validation_score
 from ...nn.layers import LinearResidual
 from ...nn.models import Stack
-from ...nn.norms import declared
+from ...nn.promises import promises_of
 from ...plan.config import Training
 from ...plan.numerics import is_as_recorded
-from ..interface import NotFinite
-from .passes import Passes
+from ...plan.trial import Trial
+from .. import costs
+from ..interface import Cost, NotFinite, Shape
+from .passes import REACH_BYTES, Passes
 
 
 def takes(model: nn.Module, settings: Training) -> bool:
-    if not (isinstance(model, Stack) and declared(model, "by_kernels") and is_as_recorded()):
+    if not (isinstance(model, Stack) and promises_of(model).by_kernels and is_as_recorded()):
         return False
     if (
         model.needs_tensors
@@ -34,7 +36,7 @@ def takes(model: nn.Module, settings: Training) -> bool:
         return False
     widths = [layer.get_parameter("weight").shape[1] for layer in (*model.layers[:1], model.head)]
     plain = model.jump is None and not model.drop_edge and getattr(model, "heads", 1) == 1
-    fused = all(declared(norm, "fused") is not None for norm in model.norms[:1])
+    fused = all(promises_of(norm).fused is not None for norm in model.norms[:1])
     return plain and fused and fuses_product(*widths[:-1], padded(widths[-1]))
 
 
@@ -63,3 +65,16 @@ def fit(model: Stack, graph: Graph, settings: Training, select_by: str, history:
     passes.flat[:] = best
     passes.update_model()
     return best_epoch
+
+
+def cost(shape: Shape, trial: Trial, sample: Stack) -> Cost:
+    footprint = sample.footprint(shape, trial.depth)
+    attends = hasattr(sample, "heads")
+    layer = shape.nodes * footprint.width
+    kept = trial.depth * ((1 + attends + bool(sample.residual)) * layer + 2 * shape.entries * attends)
+    values = (
+        kept + 8 * layer + 6 * shape.nodes * (shape.classes + 8) + costs.input_values(shape) + 7 * footprint.weights
+    )
+    seconds = costs.expected_epochs(trial) * (2e-4 + (1 + 0.8 * attends) * costs.product_seconds(shape, footprint))
+    on_gpu = costs.of_network(shape, trial, sample).gpu_memory
+    return Cost(seconds, 4 * values + REACH_BYTES * shape.entries, on_gpu, width=footprint.width)

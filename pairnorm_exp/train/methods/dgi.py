@@ -10,11 +10,14 @@ from torch_geometric.nn import DeepGraphInfomax
 
 from ...data import Graph
 from ...kernels.randomness import thread_generator
+from ...nn.footprint import Footprint
 from ...nn.functional import input_dropout
 from ...nn.models import NormFactory, check_depth, no_norm
 from ...plan.config import Training
+from ...plan.trial import Trial
 from ...plan.values import Size
-from ..interface import Fit, NotFinite, State
+from .. import costs
+from ..interface import Cost, Fit, NotFinite, Shape, State
 from .logistic import Linear, logistic_regression
 
 
@@ -48,6 +51,7 @@ class DGI(nn.Module):
     ) -> None:
         super().__init__()
         check_depth(depth)
+        self.hidden = hidden
         self.infomax = DeepGraphInfomax(
             hidden,
             _Encoder([features] + [hidden] * depth, norm),
@@ -83,3 +87,6 @@ class DGI(nn.Module):
     def predict(self, state: State, graph: Graph) -> Tensor:
         self.infomax.encoder.load_state_dict({name: one for name, one in state.items() if not name.startswith("head.")})
         return Linear(state["head.weight"], state["head.bias"])(self.infomax.encoder(graph, None))
+
+    def cost(self, shape: Shape, trial: Trial) -> Cost:
+        return costs.of_network(shape, trial, self, Footprint.of_stack(shape, self.hidden, trial.depth, tensors=8))

@@ -12,11 +12,13 @@ from ...data import Graph
 from ...data.matrix import Matrix
 from ...kernels.randomness import thread_generator
 from ...measures.scores import validation_score
+from ...nn.footprint import Footprint
 from ...nn.models import GCN, NormFactory, no_norm
 from ...plan.config import Training
+from ...plan.trial import Trial
 from ...plan.values import BelowOne, Positive, Size
-from .. import layered
-from ..interface import Fit, NotFinite, State
+from .. import costs, layered
+from ..interface import Cost, Fit, NotFinite, Shape, State
 from .logistic import with_known_labels
 
 
@@ -92,3 +94,6 @@ class GMNN(nn.Module):
 
     def predict(self, state: State, graph: Graph) -> Tensor:
         return layered.predict(self.q, state, graph)
+
+    def cost(self, shape: Shape, trial: Trial) -> Cost:
+        return costs.of_network(shape, trial, self, Footprint.of_stack(shape, self.q.hidden, trial.depth, tensors=3))

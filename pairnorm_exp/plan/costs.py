@@ -1,0 +1,38 @@
+"""The sizes of a problem, and what a trial of that size is expected to cost."""
+
+from typing import NamedTuple
+
+GIB = 2**30
+FLOAT_BYTES = 4
+
+
+class Shape(NamedTuple):
+    """The sizes that time and memory depend on."""
+
+    nodes: int
+    entries: int  # of the adjacency Â, with its self-loops
+    features: int
+    nonzeros: int  # among the features; all cells if they are held dense
+    classes: int
+    train: int
+    val: int
+
+    @property
+    def cells(self) -> int:
+        """The number of values in the dense feature matrix."""
+        return self.nodes * self.features
+
+    def propagation_seconds(self, width: int) -> float:
+        """Returns the rough time of one product of Â with a matrix of this width."""
+        return width * (self.entries * 1.2e-10 + self.nodes * 1e-9)
+
+
+class Cost(NamedTuple):
+    """A rough time, and a coarse upper bound of the memory. `scripts/benchmark memory` checks the bounds."""
+
+    core_seconds: float
+    memory: float  # bytes beyond the libraries and the graph
+    gpu_memory: float | None = None  # the same on a GPU, where that is another figure
+    per_core: float = 0  # further bytes that let the trial use one more core
+    shared: float = 0  # seconds of work that the trials of one group share; the longest counts
+    width: int = 0  # of the representation, if that is not the logits
