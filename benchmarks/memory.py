@@ -1,5 +1,6 @@
-"""The forecast beside the peak of a whole run, for every model, norm and filling. Fails if a peak is above it."""
+"""Sets the forecast beside the peak of a whole run, for every model, norm and filling. It fails if a peak is higher."""
 
+import sys
 from argparse import Namespace
 from typing import Any
 
@@ -9,13 +10,20 @@ from torch_geometric.data import Data
 from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.app.composition import CONF
 from pairnorm_exp.data.synthetic import citation_graph
+from pairnorm_exp.plan.costs import GIB
 from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.runner.messages import Messages
 from pairnorm_exp.runner.planning import Planner
-from pairnorm_exp.train.forecast import GIB
+from pairnorm_exp.runner.workers import Engine
 
 from .isolation import isolated, quietly
 
-NODES, FEATURES, CLASSES, DEGREE, EPOCHS = 40_000, 500, 10, 12, 6
+NODES = 40_000
+FEATURES = 500
+CLASSES = 10
+DEGREE = 12
+EPOCHS = 6
+_WORDS = 20  # the non-zero features of a node, where they are sparse
 _SPLIT = ["dataset.split=random", "dataset.fractions=[0.1,0.1]"]
 _DEEP = ["model=gcn", "depth=16"]
 _OPTIONS = {"deepwalk": ["depth=2", "model.walks=1"], "dgi": ["depth=1"], "trees": ["depth=4"]}
@@ -26,7 +34,7 @@ def _choices(group: str) -> list[str]:
 
 
 def _cases() -> list[tuple[str, list[str]]]:
-    """Each with its graph."""
+    """Returns each case's overrides, after the name of its graph."""
     sparse = [
         *([f"model={name}", *_OPTIONS.get(name, ["depth=16"])] for name in _choices("model")),
         *([*_DEEP, f"norm={name}"] for name in _choices("norm") if name not in ("pairnorm", "contranorm")),
@@ -54,24 +62,27 @@ def _cases() -> list[tuple[str, list[str]]]:
 def _data(graph: str) -> Any:
     if graph == "synthetic":
         return None
-    nodes, features, words = (NODES, FEATURES, 20) if graph in ("sparse", "dense") else (100_000, 5_000, 20)
-    made, generator = citation_graph(nodes, CLASSES, CLASSES, DEGREE), torch.Generator().manual_seed(0)
+    nodes, features = (NODES, FEATURES) if graph in ("sparse", "dense") else (100_000, 5_000)
+    made = citation_graph(nodes, CLASSES, CLASSES, DEGREE)
+    generator = torch.Generator().manual_seed(0)
     if graph == "dense":
         return Data(torch.rand(nodes, features, generator=generator), made.edge_index, y=made.y)
     places = [
-        torch.arange(nodes).repeat_interleave(words),
-        torch.randint(features, (nodes * words,), generator=generator),
+        torch.arange(nodes).repeat_interleave(_WORDS),
+        torch.randint(features, (nodes * _WORDS,), generator=generator),
     ]
     x = torch.sparse_coo_tensor(
-        torch.stack(places), torch.ones(nodes * words), (nodes, features), check_invariants=True
+        torch.stack(places), torch.ones(nodes * _WORDS), (nodes, features), check_invariants=True
     )
     return Data(x.coalesce(), made.edge_index, y=made.y)
 
 
 def _measure(graph: str, overrides: list[str]) -> float:
-    """Returns the forecast, in GiB."""
+    """Runs one case, and returns its forecast in GiB."""
     data = _data(graph)
-    [part] = Planner(Datasets(data)).plan(compose_jobs(overrides, data is not None)[0]).parts
+    planner = Planner(Datasets(data), Engine(), Messages(sys.stdout, sys.stderr))
+    [planned] = planner.plan_all(compose_jobs(overrides, data is not None))
+    [part] = planned.parts
     quietly(overrides, data)
     return part.expected.peak / GIB
 
@@ -92,6 +103,7 @@ def main(args: Namespace) -> None:
         ]
         forecast, peak = isolated(_measure, graph, [*common, *_SPLIT, *case])
         print(f"| {graph} | `{' '.join(case)}` | {forecast:.2f} | {peak:.2f} |", flush=True)
-        over += [case] if peak > forecast else []
+        if peak > forecast:
+            over.append(case)
     if over:
         raise SystemExit(f"Above the forecast: {over}")

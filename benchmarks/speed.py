@@ -1,4 +1,4 @@
-"""Us and both baselines in turn, in one process, with the same threads, data and protocol."""
+"""Times us and both baselines in turn, in one process, with the same threads, data and protocol."""
 
 import statistics
 import subprocess
@@ -8,99 +8,132 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.data.dataset import Dataset
 from pairnorm_exp.data.prepare import Problem, prepare
-from pairnorm_exp.plan.trial import plan
 from pairnorm_exp.runner.datasets import Datasets
-from pairnorm_exp.runner.training import Order, train
+from pairnorm_exp.runner.messages import Messages
+from pairnorm_exp.runner.planning import Part, Planner
+from pairnorm_exp.runner.training import train
+from pairnorm_exp.runner.workers import Engine
 from pairnorm_exp.train.machine import computing
 
 from . import baseline, tuned
 
-SGC_EPOCHS, SGC_RATE, SGC_DEPTH = 1500, 0.4, 7  # accuracies are compared for PairNorm with s = 1 at this depth
+SGC_EPOCHS = 1500
+SGC_RATE = 0.4
+SGC_DEPTH = 7  # accuracies are compared at this depth, for PairNorm with s = 1
 _DATASETS = Datasets()
 
 
+class _Round(NamedTuple):
+    """The seconds that each side took for the same work."""
+
+    ours: float
+    tuned: float
+    plain: float
+
+
 def timed(function: Callable[..., Any], *args: Any) -> tuple[float, Any]:
+    """Returns the seconds that a call took, and its result."""
     start = time.perf_counter()
     result = function(*args)
     return time.perf_counter() - start, result
 
 
 def spread(values: Sequence[float]) -> str:
-    return f"{statistics.mean(values):.3f}" + (f"±{statistics.stdev(values):.3f}" if len(values) > 1 else "")
+    """Writes the mean and, for several values, the standard deviation."""
+    mean = f"{statistics.mean(values):.3f}"
+    return f"{mean}±{statistics.stdev(values):.3f}" if len(values) > 1 else mean
 
 
-def _orders(overrides: Sequence[str]) -> list[Order]:
-    pairs = [(job.config, _DATASETS.get(job.config)) for job in compose_jobs(overrides)]
-    return [Order(config, dataset, plan(config, dataset.fingerprint, 1)) for config, dataset in pairs]
+def _parts(overrides: Sequence[str]) -> list[tuple[Part, Dataset]]:
+    planner = Planner(_DATASETS, Engine(), Messages(sys.stdout, sys.stderr))
+    planned = planner.plan_all(compose_jobs([*overrides, "store=null"]))
+    return [(part, _DATASETS.get(part.job.config)) for job in planned for part in job.parts]
 
 
 def _ours(overrides: Sequence[str], threads: int) -> tuple[float, list[float]]:
-    """Seconds and test accuracies. Masking, propagation and scoring are timed; reading the files is not."""
-    warm_up, orders = _orders([*overrides, "train.epochs=2"]), _orders(overrides)
-    list(train([replace(order, trials=order.trials[:1] + order.trials[1:][-1:]) for order in warm_up], threads))
-    seconds, done = timed(lambda: list(train(orders, threads)))
-    assert all(one.record.result for one in done), overrides
-    return seconds, [result.scores["test_acc"] for one in done if (result := one.record.result)]
+    """Returns the seconds and the test accuracies. Everything is timed but reading the files and planning."""
+    warm_up = [
+        (replace(part, trials=list(dict.fromkeys([part.trials[0], part.trials[-1]]))), dataset)
+        for part, dataset in _parts([*overrides, "train.epochs=2"])
+    ]
+    list(train(warm_up, threads))
+    parts = _parts(overrides)
+    seconds, ended = timed(lambda: list(train(parts, threads)))
+    assert all(trial.record.result for trial in ended), overrides
+    return seconds, [trial.record.result.scores["test_acc"] for trial in ended]
 
 
 def _problem(overrides: Sequence[str]) -> Problem:
-    order = _orders(overrides)[0]
-    problem, device = prepare(order.dataset, order.trials[0].inputs), order.config.device
+    part, dataset = _parts(overrides)[0]
+    problem = prepare(dataset, part.trials[0].inputs)
+    device = part.job.config.device
     return replace(problem, graph=problem.graph.to(device), labels=problem.labels.to(device))
 
 
-def _per_epoch(fit: Callable[[int], Any], epochs: int) -> float:
-    """Seconds, from a sample, without the set-up."""
+def _seconds_per_epoch(fit: Callable[[int], Any], epochs: int) -> float:
+    """Times a sample of so many epochs, and takes away the time of the set-up."""
     fit(1)
-    return (timed(fit, 2 + epochs)[0] - timed(fit, 2)[0]) / epochs
+    with_sample, _ = timed(fit, 2 + epochs)
+    without_sample, _ = timed(fit, 2)
+    return (with_sample - without_sample) / epochs
 
 
-def _row(name: str, rounds: Sequence[tuple[float, ...]], *accuracies: Sequence[float]) -> None:
-    """rounds: the seconds of ours, the tuned script and the plain one."""
+def _print_row(name: str, rounds: Sequence[_Round], *accuracies: Sequence[float]) -> None:
     cells = [name, *(f"{statistics.median(side):.2f}" for side in zip(*rounds, strict=True))]
-    for side in (1, 2):
-        ratios = [one[side] / one[0] for one in rounds]
+    over_tuned = [times.tuned / times.ours for times in rounds]
+    over_plain = [times.plain / times.ours for times in rounds]
+    for ratios in (over_tuned, over_plain):
         cells.append(f"{statistics.median(ratios):.1f}× ({min(ratios):.1f}–{max(ratios):.1f})")
     print(f"| {' | '.join([*cells, *map(spread, accuracies)])} |", flush=True)
 
 
 def _sgc(dataset: str, common: list[str], args: Namespace) -> None:
-    rounds, ours, theirs = [], [], []
+    rounds = []
+    our_accuracies = []
+    tuned_accuracies = []
     for seed in range(args.seeds):
         overrides = [*common, f"missing_rate={SGC_RATE}", f"seed={seed}"]
         seconds, sweep = _ours(["experiment=table1", *overrides], args.threads)
         problem = _problem(overrides)
         features = baseline.sgc_features(problem, 1.0, SGC_DEPTH)
-        batched = _per_epoch(partial(tuned.sgc_heads, problem, [features] * len(sweep), seed=seed), 30)
-        single = _per_epoch(partial(baseline.sgc_head, problem, features, seed=seed), 300)
-        rounds.append((seconds, batched * SGC_EPOCHS, single * SGC_EPOCHS * len(sweep)))
-        ours += _ours([*overrides, f"depth={SGC_DEPTH}"], args.threads)[1]
-        theirs += tuned.sgc_heads(problem, [features], SGC_EPOCHS, seed)
-    _row(f"{dataset} SGC, {len(sweep)} trials", rounds, ours, theirs)
+        all_heads = _seconds_per_epoch(partial(tuned.sgc_heads, problem, [features] * len(sweep), seed=seed), 30)
+        one_head = _seconds_per_epoch(partial(baseline.sgc_head, problem, features, seed=seed), 300)
+        rounds.append(_Round(ours=seconds, tuned=all_heads * SGC_EPOCHS, plain=one_head * SGC_EPOCHS * len(sweep)))
+        _, accuracy = _ours([*overrides, f"depth={SGC_DEPTH}"], args.threads)
+        our_accuracies += accuracy
+        tuned_accuracies += tuned.sgc_heads(problem, [features], SGC_EPOCHS, seed)
+    _print_row(f"{dataset} SGC, {len(sweep)} trials", rounds, our_accuracies, tuned_accuracies)
 
 
 def _deep(dataset: str, model: str, depth: int, common: list[str], args: Namespace) -> None:
-    rounds, ours, theirs, epochs = [], list[float](), list[float](), args.epochs or max(100, 1000 // depth)
+    epochs = args.epochs or max(100, 1000 // depth)
+    rounds = []
+    our_accuracies = []
+    tuned_accuracies = []
     for seed in range(args.seeds):
         overrides = [*common, f"model={model}", "norm=pairnorm_si", "adjacency=sym", f"depth={depth}", f"seed={seed}"]
         problem = _problem(overrides)
-        tuned.deep(problem, model, depth, 2, seed)
-        a, accuracy = _ours([f"train.epochs={epochs}", *overrides], args.threads)
-        b, other = timed(tuned.deep, problem, model, depth, epochs, seed)
+        tuned.deep(problem, model, depth, 2, seed)  # to warm up
+        our_seconds, accuracy = _ours([f"train.epochs={epochs}", *overrides], args.threads)
+        tuned_seconds, tuned_accuracy = timed(tuned.deep, problem, model, depth, epochs, seed)
+        # The plain script may hold its features dense or sparse, and the quicker form counts.
         forms = [partial(baseline.deep, problem, model, depth, sparse, seed=seed) for sparse in (False, True)]
-        rounds.append((a, b, epochs * min(_per_epoch(form, 4) for form in forms)))
-        ours, theirs = ours + accuracy, [*theirs, other]
-    _row(f"{dataset} {model.upper()}, depth {depth}, {epochs} epochs", rounds, ours, theirs)
+        plain_seconds = epochs * min(_seconds_per_epoch(form, 4) for form in forms)
+        rounds.append(_Round(ours=our_seconds, tuned=tuned_seconds, plain=plain_seconds))
+        our_accuracies += accuracy
+        tuned_accuracies.append(tuned_accuracy)
+    _print_row(f"{dataset} {model.upper()}, depth {depth}, {epochs} epochs", rounds, our_accuracies, tuned_accuracies)
 
 
 def _start_up() -> None:
     for argument in ("--help", "missing_rate=80"):
-        command = [sys.executable, "-m", "pairnorm_exp", argument]
-        seconds = [timed(lambda c: subprocess.run(c, capture_output=True), command)[0] for _ in range(5)]
+        command = partial(subprocess.run, [sys.executable, "-m", "pairnorm_exp", argument], capture_output=True)
+        seconds = [timed(command)[0] for _ in range(5)]
         print(f"pairnorm {argument}: {statistics.median(seconds):.2f} s")
 
 
@@ -118,6 +151,7 @@ def main(args: Namespace) -> None:
             for model in args.models or ["sgc", "gcn", "gat"]:
                 if model == "sgc":
                     _sgc(dataset, common, args)
-                for depth in args.depths if model != "sgc" else ():
-                    _deep(dataset, model, depth, common, args)
+                else:
+                    for depth in args.depths:
+                        _deep(dataset, model, depth, common, args)
     _start_up()

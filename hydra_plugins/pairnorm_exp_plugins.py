@@ -21,12 +21,13 @@ class CheckingSweeper(Sweeper):
         """The options are those of the sweeper that it stands in for; they are read from the config."""
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
-        self.given = hydra_context, task_function, config
+        self.hydra_context = hydra_context
+        self.task_function: Any = task_function
+        self.config = config
 
     def sweep(self, arguments: list[str]) -> None:
-        from pairnorm_exp.app.sweeper import sweep
-
-        sweep(*self.given)
+        """Leaves the whole sweep to the app's task function, which knows the command."""
+        self.task_function(self.config, hydra_context=self.hydra_context)
 
 
 class RelayLauncher(Launcher):
@@ -40,8 +41,9 @@ class RelayLauncher(Launcher):
 
 
 class ConfigDir(SearchPathPlugin):
-    """--config-dir, for the checks that run before @hydra.main too."""
+    """Adds --config-dir to the search path, also for the checks that run before @hydra.main."""
 
     def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
-        if folder := CONFIG_DIR.get():
+        folder = CONFIG_DIR.get()
+        if folder:
             search_path.append("command-line", f"file://{folder}")

@@ -25,16 +25,22 @@ __all__ = [
     "tpsd",
 ]
 _HOMES = {
-    "run": "app.api",
-    "load_run": "app.saved",
-    "PairNormError": "errors",
     "PairNorm": "nn",
-    "PairNormSI": "nn",
+    "PairNormError": "errors",
     "PairNormSCS": "nn",
+    "PairNormSI": "nn",
+    "col_diff": "measures.smoothness",
+    "dirichlet_energy": "measures.smoothness",
+    "effective_rank": "measures.smoothness",
+    "load_run": "app.saved",
+    "mean_average_distance": "measures.smoothness",
+    "row_diff": "measures.smoothness",
+    "run": "app.api",
+    "tpsd": "measures.smoothness",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES.get(name, 'measures.smoothness')}", __name__), name)
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -22,7 +22,10 @@ class StorageError(PairNormError):
 
 
 class Overflow(ArithmeticError):
-    """A trial's failure. A square that overflows is no NaN: it switches a norm or Adam off, and the model guesses."""
+    """Fails a trial whose values are too large for float32.
+
+    A square that overflows gives no NaN. It silently switches a norm or Adam off, and the model then guesses.
+    """
 
     def __init__(self) -> None:
         super().__init__(

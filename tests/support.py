@@ -11,8 +11,11 @@ from torch_geometric.data import Data
 
 from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.data.prepare import prepare
-from pairnorm_exp.plan.trial import plan
 from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.train import fast
+from pairnorm_exp.train.build import build_model
+from pairnorm_exp.train.group import fit_group
+from pairnorm_exp.train.interface import Extras
 
 ROOT = Path(__file__).parents[1]
 SMALL = ["dataset.num_nodes=250", "dataset.num_features=130"]  # synthetic: 100 train nodes, 5 classes
@@ -20,11 +23,22 @@ QUICK = ["train.epochs=15", "report.figures=false"]
 
 
 def planned(*overrides):
-    """The problem of the first trial, and all the trials."""
-    config = compose_jobs([*SMALL, *overrides])[0].config
-    dataset = Datasets().get(config)
-    trials = plan(config, dataset.fingerprint, 1)
+    """Returns the problem of the first job's first trial, and all that job's trials."""
+    job = compose_jobs([*SMALL, *overrides])[0]
+    dataset = Datasets().get(job.config)
+    trials = job.trials(dataset.fingerprint, folds=1)
     return prepare(dataset, trials[0].inputs), trials
+
+
+def fast_path(graph, trials):
+    """Returns the fast path that takes these trials, or None."""
+    model = build_model(trials[-1], graph.num_features, graph.num_classes)
+    return fast.take(trials, model, graph.device)
+
+
+def fitted_on(path, graph, trials, memory=2**30, **extras):
+    """Returns each trial's fitted model or exception, by trial. With `path=None`, they take the plain path."""
+    return dict(fit_group(graph, trials, path, Extras(**extras), memory))
 
 
 def small_data():

@@ -7,6 +7,8 @@ from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ConfigError, PairNormError
+from ..runner.messages import Messages
+from ..runner.outcome import Outcome
 from .arguments import from_mapping, parse_command
 from .composition import Composer
 from .isolation import own_hydra
@@ -27,35 +29,45 @@ def run(overrides: Sequence[str] | Mapping[str, Any] = (), *, data: Any = None, 
         data: a torch_geometric `Data` or a networkx graph to use as the dataset.
         quiet: print nothing. What would have been printed is in `attrs["log"]` of the result.
 
-    A failed trial is a row with `status == "failed"`. Bad input, or a sweep that could not finish,
-    raises `PairNormError`. `attrs["folder"]` of the result is the run folder.
+    A failed trial is a row with `status == "failed"`. Bad input, or a sweep that could not finish, raises
+    `PairNormError`. `attrs["folder"]` of the result is the run folder.
     """
-    import pandas as pd
-
     if isinstance(overrides, str):
         raise ConfigError(f"run() takes a list of overrides, such as run({overrides.split()}).")
+    arguments = list(from_mapping(overrides) if isinstance(overrides, Mapping) else map(str, overrides))
     log = io.StringIO()
     with ExitStack() as stack:
-        for redirect in (redirect_stdout, redirect_stderr) if quiet else ():
-            stack.enter_context(redirect(log))
-        outcome = execute(
-            list(from_mapping(overrides) if isinstance(overrides, Mapping) else map(str, overrides)), data
-        )
-        for warning in outcome.report.warnings if outcome and outcome.report else ():
-            print(warning, file=sys.stderr)
-    if outcome and outcome.interrupted:
+        if quiet:
+            stack.enter_context(redirect_stdout(log))
+            stack.enter_context(redirect_stderr(log))
+        messages = Messages(sys.stdout, sys.stderr)
+        outcome = execute(arguments, messages, data) or Outcome()
+        for warning in outcome.report.warnings if outcome.report else []:
+            messages.warn(warning)
+    trials = _trials_of(outcome)
+    if quiet:
+        trials.attrs["log"] = log.getvalue()
+    return trials
+
+
+def _trials_of(outcome: Outcome) -> "pd.DataFrame":
+    """Returns the rows of results.csv, or raises if the sweep did not get to its end."""
+    import pandas as pd
+
+    if outcome.interrupted:
         raise KeyboardInterrupt(*outcome.problems)
-    if outcome and outcome.incomplete:
+    if outcome.incomplete:
         raise PairNormError("\n".join(dict.fromkeys(outcome.problems)))
-    trials = outcome.report.trials if outcome and outcome.report else pd.DataFrame()
-    trials.attrs |= {"folder": str(outcome.report.folder)} if outcome and outcome.report else {}
-    trials.attrs |= {"log": log.getvalue()} if quiet else {}
+    if outcome.report is None:
+        return pd.DataFrame()
+    trials = outcome.report.trials
+    trials.attrs["folder"] = str(outcome.report.folder)
     return trials
 
 
 def compose_jobs(overrides: Sequence[str], data_given: bool = False) -> list["Job"]:
-    """The jobs of a command, for the tests and benchmarks."""
+    """Returns the jobs of a command, for the tests and the benchmarks."""
     command = parse_command(overrides)
-    with own_hydra(command) as loader:
+    with own_hydra(command, Messages(sys.stdout, sys.stderr)) as loader:
         composer = Composer(loader, command, "pyg" if data_given else None)
         return [composer.job(lines) for lines in composer.space.grid()]

@@ -11,14 +11,18 @@ def main() -> NoReturn:
 
 
 def _command() -> int:
+    from ..runner.messages import Messages
     from .main import execute
 
-    outcome = execute(sys.argv[1:])
+    messages = Messages(sys.stdout, sys.stderr)
+    outcome = execute(sys.argv[1:], messages)
     if outcome is None:
         return 0
     if outcome.report is not None:
-        print(f"\n{outcome.report.text}\n", flush=True)
-        print(f"Results and report.html are in {outcome.report.folder}", file=sys.stderr)
+        messages.say(f"\n{outcome.report.text}\n")
+        messages.warn(f"Results and report.html are in {outcome.report.folder}")
     for problem in dict.fromkeys(outcome.problems):
-        print(problem, file=sys.stderr)
-    return INTERRUPTED if outcome.interrupted else 1 if outcome.problems else 0
+        messages.warn(problem)
+    if outcome.interrupted:
+        return INTERRUPTED
+    return 1 if outcome.problems else 0

@@ -1,13 +1,9 @@
-"""What the plug-ins under hydra_plugins/ need to know of the command that is running.
+"""Tells the search-path plug-in under hydra_plugins/ the running command's --config-dir.
 
-Every Hydra app on the machine imports this file, so it imports nothing.
+Hydra makes that plug-in itself, with no arguments, so there is no other way to reach it. Every Hydra app on the machine
+imports this file, so it imports nothing heavy.
 """
 
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from .invocation import Invocation
 
 CONFIG_DIR: ContextVar[str | None] = ContextVar("CONFIG_DIR", default=None)
-INVOCATION: ContextVar["Invocation"] = ContextVar("INVOCATION")

@@ -1,7 +1,7 @@
-"""One command's way from composed jobs to an outcome, for a single job, a grid and a search alike."""
+"""Takes one command from its composed jobs to an outcome. It serves a single job, a grid and a search alike."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 from omegaconf import DictConfig, OmegaConf
 
 from ..errors import ConfigError, PairNormError
-from ..plan.job import Job, check_sweep
+from ..plan.checks import check_sweep
+from ..plan.job import Job
 from ..plan.trial import ENSEMBLE
+from ..runner.messages import Messages
 from ..runner.outcome import Outcome
 from ..runner.workers import Engine
 from ..store.manifest import Manifest
@@ -26,26 +28,51 @@ if TYPE_CHECKING:  # they import torch, which is worth its two seconds only once
 MANY_JOBS = 50  # Hydra takes about ten seconds to compose so many
 
 
-class Invocation:
-    def __init__(
-        self, composer: Composer, typed: str, data: Any, original: Original | None, searcher: str | None
-    ) -> None:
-        """searcher: the `_target_` of the sweeper that proposes the jobs, unless they are a grid."""
-        self.composer, self.typed, self.data, self.original, self.searcher = composer, typed, data, original, searcher
-        self.directory = original.directory if original else Path.cwd()
-        self.engine, self.outcome = Engine(), Outcome()
-        self.error: BaseException | None = None
+class JobFailed(PairNormError):
+    """Gives Hydra a single job's true status."""
 
-    def entering(self, hydra_main: Callable[[], None]) -> None:
-        """The sweeper and the task keep what they would raise, so that Hydra gets to its callbacks' last events."""
-        with suppress(_JobFailed):
-            hydra_main()
-        if self.error:
-            raise self.error
+
+class Invocation:
+    """One command as it runs.
+
+    Args:
+        typed: the command as the user typed it.
+        data: the graph that `run()` was given, if any.
+        original: the run that `--rerun` repeats, if any.
+    """
+
+    def __init__(
+        self, composer: Composer, typed: str, data: Any, original: Original | None, messages: Messages
+    ) -> None:
+        self.composer = composer
+        self.typed = typed
+        self.data = data
+        self.original = original
+        self.messages = messages
+        self.directory = original.directory if original else Path.cwd()
+        self.searcher: str | None = None  # the `_target_` of the sweeper that proposes the jobs, unless they are a grid
+        self.engine = Engine()
+        self.outcome = Outcome()
+        self._held_error: BaseException | None = None
+
+    @contextmanager
+    def holding_errors(self) -> Iterator[None]:
+        """Holds back an error until Hydra has been left, so that Hydra gets to its callbacks' last events."""
+        try:
+            yield
+        except (PairNormError, KeyboardInterrupt) as error:
+            self._held_error = error
+
+    def raise_held_error(self) -> None:
+        if self._held_error:
+            raise self._held_error
 
     def configure(self, cfg: DictConfig, folder: str) -> Path:
+        """Takes the launcher from Hydra's config, and returns the run folder as a checked, absolute path."""
         launcher: Any = OmegaConf.to_container(cfg.hydra.launcher, resolve=True)
-        self.engine, self.cfg, path = Engine.of(launcher), cfg, Path(str(folder)).absolute()
+        self.engine = Engine.of(launcher)
+        self.cfg = cfg
+        path = Path(str(folder)).absolute()
         if "${" in str(path):
             raise ConfigError(f"Hydra would read the ${{ in {path} as an interpolation. Set hydra.run.dir=/ELSEWHERE.")
         if self.original and path.resolve() == self.original.folder:
@@ -57,90 +84,93 @@ class Invocation:
         from ..runner.datasets import Datasets
         from ..runner.planning import Planner
 
-        return Planner(Datasets(self.data, self.directory), self.engine.local)
+        return Planner(Datasets(self.data, self.directory), self.engine, self.messages)
 
     def check(self, overrides: Sequence[Sequence[str]]) -> list["Planned"]:
-        """Composes every job, and only then loads the data and plans. Raises for the first that cannot run."""
+        """Composes every job, and only then loads the data and plans. It raises for the first job that cannot run."""
         if len(overrides) >= MANY_JOBS:
-            print(f"Checking {len(overrides)} jobs before the first one trains...", flush=True)
+            self.messages.say(f"Checking {len(overrides)} jobs before the first one trains...")
         jobs = [self.composer.job(lines) for lines in overrides]
         check_sweep(jobs)
         planned = self.planner.plan_all(jobs)
         if self.original:
             self.original.check_data(self.planner.summaries)
-        if not self.searcher and (jobs[0].config.report.columns or jobs[0].config.report.baseline):
+        report = jobs[0].config.report
+        if not self.searcher and (report.columns or report.baseline):
             self._check_layout(planned)
         return planned
 
     def _check_layout(self, planned: Sequence["Planned"]) -> None:
+        """Refuses `report.columns` or `report.baseline` now, if the finished table would not have them."""
         from ..report import arrange
-        from ..runner.planning import enter
+        from ..runner.planning import add_to_manifest
         from ..select.results import results_of
 
-        config, manifest = planned[0].job.config, self._manifest(planned[0].job)
-        enter(manifest, planned)
-        later = config.ensemble and config.report.baseline in (ENSEMBLE, *config.portfolios)
-        arrange(results_of([manifest], [{}]), replace(config.report, baseline=None) if later else config.report)
+        config = planned[0].job.config
+        manifest = self._manifest(planned[0].job)
+        add_to_manifest(manifest, planned)
+        report = config.report
+        if config.ensemble and report.baseline in (ENSEMBLE, *config.portfolios):  # its row is added later
+            report = replace(report, baseline=None)
+        arrange(results_of([manifest], [{}]), report)
 
     def _manifest(self, first: Job) -> Manifest:
-        return Manifest(self.typed, first.config.report, list(first.config.select_over), self.composer.space.swept, [])
+        return Manifest(
+            command=self.typed,
+            report=first.config.report,
+            select_over=list(first.config.select_over),
+            swept=self.composer.space.swept,
+            jobs=[],
+        )
 
     def announce(self, planned: Sequence["Planned"], work: str | None = None) -> None:
+        """Tells the user about the data and the work ahead. `work` takes the place of the count of trials."""
         from ..runner.banner import describe_columns, describe_data, describe_work
-        from ..runner.progress import warn
         from ..runner.remarks import remarks
 
         started()
-        print(describe_data(self.planner.summaries), flush=True)
-        if planned[0].job.config.dry_run:
-            print(describe_columns(self.planner.layouts), end="")
-        print(work or describe_work(planned, self.engine), flush=True)
-        changes = self.original.changes(planned) if self.original and not self.searcher else ()
-        for line in (*remarks(planned, self.composer.space.swept, self.engine.local), *changes):
-            warn(line)
-        if planned[0].job.names["dataset"] in ("files", "graph") and not planned[0].job.config.ensemble:
-            print("For the best predictions on your own tables, add experiment=auto.", flush=True)
+        first = planned[0].job
+        self.messages.say(describe_data(self.planner.summaries))
+        if first.config.dry_run and self.planner.layouts:
+            self.messages.say(describe_columns(self.planner.layouts))
+        self.messages.say(work or describe_work(planned, self.engine))
+        warnings = list(remarks(planned, self.composer.space.swept, self.engine.local))
+        if self.original and not self.searcher:
+            warnings += self.original.changes(planned)
+        for warning in warnings:
+            self.messages.warn(warning)
+        if first.names["dataset"] in ("files", "graph") and not first.config.ensemble:
+            self.messages.say("For the best predictions on your own tables, add experiment=auto.")
 
     def new_sweep(self, first: Job, folder: Path, multirun: bool) -> "Sweep":
+        """Returns a sweep that has no jobs yet, and whose outcome is this command's."""
         from ..runner.sweep import Sweep
 
         manifest = self._manifest(first)
         manifest.rerun = recipe(self.composer, first, self.directory)
         manifest.searched = manifest.swept if self.searcher else []
-        sweep = Sweep(manifest, self.planner, self.engine, folder, multirun)
+        sweep = Sweep(manifest, self.planner, folder, multirun=multirun)
         self.outcome = sweep.outcome
         return sweep
 
     def add(self, sweep: "Sweep", planned: Sequence["Planned"]) -> None:
-        sweep.add(planned, copies(self.composer, self.cfg, [one.job for one in planned]))
+        """Adds jobs to the sweep, with copies of the user's files that they need."""
+        sweep.add(planned, copies(self.composer, self.cfg, [job.job for job in planned]))
 
-    def prepare_alone(self, cfg: DictConfig) -> bool:
-        """Whether there is anything to run."""
-        self.configure(cfg, cfg.hydra.run.dir)
-        [self.alone] = self.check([self.composer.space.first])
-        self.announce([self.alone])
-        return not self.alone.job.config.dry_run
+    def run_alone(self, planned: "Planned", folder: Path) -> float | None:
+        """Runs a single job as a sweep of one, and returns its validation score. Or it raises `JobFailed`."""
+        sweep = self.new_sweep(planned.job, folder, multirun=False)
 
-    def run_alone(self, folder: Path) -> float | None:
-        sweep = self.new_sweep(self.alone.job, folder, multirun=False)
-
-        def launch(_: Any, number: int) -> list[BaseException]:
+        def launch(overrides: Any, number: int) -> list[BaseException]:
             try:
-                sweep.queue.work(number, folder)
+                sweep.dispatcher.queue.run(number, folder)
             except Exception as error:
                 return [error]
             return []
 
-        try:
-            with sweep.running(launch):
-                self.add(sweep, [self.alone])
-                sweep.compute([self.alone], every_job=True)
-        except (PairNormError, KeyboardInterrupt) as error:
-            self.error = error
-        if self.error or self.outcome.problems:
-            raise _JobFailed(" ".join(self.outcome.problems) or str(self.error))
-        return sweep.assignment(self.alone).validation_score(sweep.records)
-
-
-class _JobFailed(PairNormError):
-    """Gives Hydra a single job's true status."""
+        with self.holding_errors(), sweep.running(launch):
+            self.add(sweep, [planned])
+            sweep.compute([planned], every_job=True)
+        if self._held_error or self.outcome.problems:
+            raise JobFailed(" ".join(self.outcome.problems) or str(self._held_error))
+        return sweep.validation_score(planned)

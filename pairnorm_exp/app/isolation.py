@@ -18,6 +18,7 @@ from hydra.core.utils import JobRuntime
 from hydra.version import VersionBase
 
 from ..errors import ConfigError
+from ..runner.messages import Messages
 from .arguments import Command
 from .composition import CONF
 from .context import CONFIG_DIR
@@ -28,18 +29,19 @@ VERSION_BASE: dict[str, Any] = {"version_base": "1.3"} if OLD_HYDRA else {}
 
 
 @contextmanager
-def own_hydra(command: Command) -> Iterator[ConfigLoader]:
-    """Yields a loader with the command's search path."""
+def own_hydra(command: Command, messages: Messages) -> Iterator[ConfigLoader]:
+    """Yields a loader with the command's search path, and afterwards puts Hydra's state and the logging back."""
     if os.getcwd() not in sys.path:  # plug-ins in the current folder; `python -m` does the same
         sys.path.append(os.getcwd())
-    _check_config_dir(command.config_dir)
+    _check_config_dir(command.config_dir, messages)
     with ExitStack() as undo:
-        for one in (GlobalHydra.instance(), HydraConfig.instance(), VersionBase.instance()):
-            undo.callback(vars(one).update, dict(vars(one)))
+        for singleton in (GlobalHydra.instance(), HydraConfig.instance(), VersionBase.instance()):
+            undo.callback(vars(singleton).update, dict(vars(singleton)))
         undo.callback(setattr, JobRuntime(), "conf", copy.deepcopy(JobRuntime().conf))
         undo.callback(setattr, logging.root, "handlers", list(logging.root.handlers))
         undo.callback(logging.root.setLevel, logging.root.level)
-        undo.callback(CONFIG_DIR.reset, CONFIG_DIR.set(command.config_dir and os.path.abspath(command.config_dir)))
+        token = CONFIG_DIR.set(os.path.abspath(command.config_dir) if command.config_dir else None)
+        undo.callback(CONFIG_DIR.reset, token)
         GlobalHydra.instance().clear()
         hydra.initialize_config_dir(os.path.abspath(command.config_path or CONF), "pairnorm", **VERSION_BASE)
         loader = GlobalHydra.instance().config_loader()
@@ -49,9 +51,11 @@ def own_hydra(command: Command) -> Iterator[ConfigLoader]:
 
 @contextmanager
 def command_line(arguments: list[str]) -> Iterator[None]:
-    """What @hydra.main reads. With HYDRA_FULL_ERROR it raises its errors, so that we can explain them."""
-    argv, was_set = sys.argv, "HYDRA_FULL_ERROR" in os.environ
-    sys.argv, os.environ["HYDRA_FULL_ERROR"] = ["pairnorm", *arguments], "1"
+    """Sets what @hydra.main reads. With HYDRA_FULL_ERROR it raises its errors, so that we can explain them."""
+    argv = sys.argv
+    was_set = "HYDRA_FULL_ERROR" in os.environ
+    sys.argv = ["pairnorm", *arguments]
+    os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
         yield
     finally:
@@ -60,7 +64,7 @@ def command_line(arguments: list[str]) -> Iterator[None]:
             del os.environ["HYDRA_FULL_ERROR"]
 
 
-def _check_config_dir(given: str | None) -> None:
+def _check_config_dir(given: str | None, messages: Messages) -> None:
     if given is None:
         return
     folder = Path(given)
@@ -73,4 +77,4 @@ def _check_config_dir(given: str | None) -> None:
         )
     for file in (*folder.glob("*.yaml"), *folder.glob("*/*.yaml")):
         if (CONF / file.relative_to(folder)).exists() and folder.resolve() != CONF.resolve():
-            print(f"Warning: {file} is ignored, because a built-in file has its name. Rename it.", file=sys.stderr)
+            messages.warn(f"Warning: {file} is ignored, because a built-in file has its name. Rename it.")

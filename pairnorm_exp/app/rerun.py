@@ -26,26 +26,30 @@ from .composition import Composer, without_hydra
 if TYPE_CHECKING:
     from ..runner.planning import Planned
 
-_PYTHON, _CONF = f"{COPIES}/python", f"{COPIES}/conf"
+_PYTHON = f"{COPIES}/python"
+_CONF = f"{COPIES}/conf"
 _NEW_FOLDER = {"hydra.run.dir": "outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}", "hydra.sweep.dir": "${hydra.run.dir}"}
 
 
 def recipe(composer: Composer, first: Job, directory: Path) -> Rerun:
-    """A preset's sweep and the values of environment variables are spelled out."""
-    command, space = composer.command, composer.space
-    raw: Any = OmegaConf.to_container(without_hydra(composer.load(space.first)))
-    from_environment = [key for key, value in flat(raw).items() if "${oc.env:" in str(value) and key not in space.swept]
-    lines = [str(one.input_line) for one in space.overrides if one.key_or_group not in from_environment]
-    lines += [f"++{key}={literal(first.settings[key])}" for key in from_environment if key in first.settings]
-    lines += [line for line in composer.own if key_of(line) not in (*RUN_DIRS, "hydra.searchpath")]
-    flags = replace(command, config_dir=None, config_path=None).config_flags()
-    return Rerun(
-        [*flags, *(["--multirun"] if command.multirun else []), *lines], str(directory), bool(command.config_path)
-    )
+    """Returns what `--rerun` needs. A preset's sweep and the values of environment variables are spelled out."""
+    command = composer.command
+    space = composer.space
+    unresolved: Any = OmegaConf.to_container(without_hydra(composer.load(space.first)))
+    from_environment = [
+        key for key, value in flat(unresolved).items() if "${oc.env:" in str(value) and key not in space.swept
+    ]
+    arguments = replace(command, config_dir=None, config_path=None).config_flags()
+    if command.multirun:
+        arguments.append("--multirun")
+    arguments += [str(line.input_line) for line in space.overrides if line.key_or_group not in from_environment]
+    arguments += [f"++{key}={literal(first.settings[key])}" for key in from_environment if key in first.settings]
+    arguments += [line for line in composer.own if key_of(line) not in (*RUN_DIRS, "hydra.searchpath")]
+    return Rerun(arguments, str(directory), own_primary=bool(command.config_path))
 
 
 def copies(composer: Composer, cfg: DictConfig, jobs: Sequence[Job]) -> dict[str, bytes]:
-    """The user's own YAML and Python behind these jobs, by path in the run folder."""
+    """Returns the user's own YAML and Python files behind these jobs, by their path in the run folder."""
     callbacks = OmegaConf.to_container(cfg.hydra.callbacks)
     targets = {*named_in([callbacks, *(job.resolved for job in jobs)]), cfg.hydra.sweeper.get("custom_search_space")}
     files = {f"{_CONF}/{name}": content for name, content in composer.users_yaml.items()}
@@ -57,13 +61,16 @@ def copies(composer: Composer, cfg: DictConfig, jobs: Sequence[Job]) -> dict[str
 
 @dataclass(frozen=True)
 class Original:
+    """The run that `--rerun` repeats."""
+
     folder: Path
     manifest: Manifest
-    directory: Path
-    overridden: list[str]  # the keys given beside --rerun
+    directory: Path  # what its relative paths start from
+    overridden: list[str]  # the keys that are given beside --rerun
 
     def check_data(self, summaries: Mapping[tuple[str, str], DataSummary]) -> None:
-        known = {one for job in self.manifest.jobs for one in (job.data.fingerprint, job.data.source)}
+        """Refuses data that is not the original run's."""
+        known = {digest for job in self.manifest.jobs for digest in (job.data.fingerprint, job.data.source)}
         for (name, _), data in summaries.items():
             if not known & {data.fingerprint, data.source}:
                 raise DataError(
@@ -73,13 +80,14 @@ class Original:
                 )
 
     def changes(self, planned: Sequence["Planned"]) -> Iterator[str]:
-        """Settings that come out differently now, as after an upgrade."""
+        """Warns of settings that come out differently now, as they may after an upgrade."""
         from ..select.columns import comparable, decides_results
 
         def values(jobs: Sequence[PlannedJob], key: str) -> set[str]:
-            return {comparable(str(v) if isinstance(v := job.settings.get(key), list) else v) for job in jobs}
+            found = [job.settings.get(key) for job in jobs]
+            return {comparable(str(value) if isinstance(value, list) else value) for value in found}
 
-        now = [PlannedJob.of(part.job, part.data, part.trials) for one in planned for part in one.parts]
+        now = [PlannedJob.of(part.job, part.data, part.trials) for job in planned for part in job.parts]
         then = [job for job in self.manifest.jobs if job.settings["model"] != ENSEMBLE]
         keys = dict.fromkeys(key for job in then for key in job.settings if decides_results(key))
         changed = [key for key in keys if values(now, key) != values(then, key)]
@@ -89,49 +97,71 @@ class Original:
 
 @contextmanager
 def repeating(command: Command, data_given: bool) -> Iterator[tuple[Command, Original]]:
-    """The original command, with the folder's copies in place of the user's files. Further overrides win."""
-    folder = Path(str(command.rerun)).expanduser().resolve()
+    """Yields the original command, with the folder's copies in place of the user's files. Further overrides win."""
     if command.config_flags():
         raise ConfigError("--rerun takes its YAML from the run folder. Leave out the --config flags.")
-    if not (folder / "run.json").exists() and (top := [p for p in folder.parents[:2] if (p / "run.json").exists()]):
-        raise ConfigError(
-            f"{command.rerun} is part of a run folder. Write pairnorm --rerun {shlex.quote(str(top[0]))}."
-        )
+    folder = Path(str(command.rerun)).expanduser().resolve()
+    manifest = _read_original(folder, str(command.rerun), data_given)
+    # Format 1 has only the command as it was typed.
+    recorded = manifest.rerun or Rerun(shlex.split(manifest.command)[1:], os.getcwd())
+    directory = Path(recorded.directory) if Path(recorded.directory).is_dir() else Path.cwd()
+    original = Original(folder, manifest, directory, overridden=[key_of(line) for line in command.overrides])
+    repeated = _repeated(command, recorded, original)
+
+    sys.path.insert(0, str(folder / _PYTHON))
+    was_set = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True  # the run folder stays as it is
+    try:
+        yield repeated, original
+    finally:
+        sys.path.remove(str(folder / _PYTHON))
+        sys.dont_write_bytecode = was_set
+
+
+def _read_original(folder: Path, as_typed: str, data_given: bool) -> Manifest:
+    """Returns the folder's manifest, or refuses a folder that cannot be repeated."""
+    if not (folder / "run.json").exists():
+        for parent in folder.parents[:2]:
+            if (parent / "run.json").exists():
+                raise ConfigError(
+                    f"{as_typed} is part of a run folder. Write pairnorm --rerun {shlex.quote(str(parent))}."
+                )
     manifest = read_manifest(folder)
     if manifest.jobs[0].settings["dataset"] == "data" and not data_given:
         raise ConfigError(f"That run was given a Data object. Write run(['--rerun', {str(folder)!r}], data=...).")
-    if absent := [name for name in manifest.copies if not (folder / name).is_file()]:
-        raise DataError(f"{folder} lacks its copy {absent[0]}. Restore it, or copy the whole folder again.")
-    # Format 1 has only the command as it was typed.
-    recorded = manifest.rerun or Rerun(shlex.split(manifest.command)[1:], os.getcwd())
-    old, keys = parse_command(recorded.arguments), [key_of(line) for line in command.overrides]
-    kept = [line for line in old.overrides if key_of(line) not in (*RUN_DIRS, *keys)]
-    dirs = [f"{key}={quoted(value)}" for key, value in _NEW_FOLDER.items() if {key, RUN_DIRS[1]}.isdisjoint(keys)]
-    conf = str(folder / _CONF) if (folder / _CONF).is_dir() else None
-    repeated = replace(
+    for name in manifest.copies:
+        if not (folder / name).is_file():
+            raise DataError(f"{folder} lacks its copy {name}. Restore it, or copy the whole folder again.")
+    return manifest
+
+
+def _repeated(command: Command, recorded: Rerun, original: Original) -> Command:
+    """Joins the recorded command with the present one. Unless that says otherwise, it writes to a new folder."""
+    old = parse_command(recorded.arguments)
+    overrides = [line for line in old.overrides if key_of(line) not in (*RUN_DIRS, *original.overridden)]
+    if "hydra.sweep.dir" not in original.overridden:
+        overrides += [f"{key}={quoted(value)}" for key, value in _NEW_FOLDER.items() if key not in original.overridden]
+    overrides += [_with_absolute_paths(line) for line in command.overrides]
+    copied_yaml = str(original.folder / _CONF) if (original.folder / _CONF).is_dir() else None
+    return replace(
         command,
-        overrides=[*kept, *dirs, *map(_from_here, command.overrides)],
+        overrides=overrides,
         multirun=old.multirun or command.multirun,
         config_name=old.config_name,
-        config_dir=old.config_dir or (None if recorded.own_primary else conf),
-        config_path=old.config_path or (conf if recorded.own_primary else None),
+        config_dir=old.config_dir or (None if recorded.own_primary else copied_yaml),
+        config_path=old.config_path or (copied_yaml if recorded.own_primary else None),
     )
-    directory = Path(recorded.directory) if Path(recorded.directory).is_dir() else Path.cwd()
-    sys.path.insert(0, str(folder / _PYTHON))
-    writes_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        yield repeated, Original(folder, manifest, directory, keys)
-    finally:
-        sys.path.remove(str(folder / _PYTHON))
-        sys.dont_write_bytecode = writes_bytecode
 
 
-def _from_here(line: str) -> str:
-    """The recorded paths start from the original's directory; one given now starts from the current."""
+def _with_absolute_paths(line: str) -> str:
+    """Makes a path that is given now start from the current directory. Recorded ones start from the original's."""
     key, _, value = line.partition("=")
-    listed = value.startswith("[") and key == "dataset.nodes"
-    paths = [one.strip(" '\"") for one in (value[1:-1].split(",") if listed else [value])]
-    if not (key.lstrip("+").startswith(("dataset.", "data_root")) and all(map(os.path.exists, paths))):
+    if not key.lstrip("+").startswith(("dataset.", "data_root")):
         return line
-    whole = ",".join(quoted(os.path.abspath(path)) for path in paths)
-    return f"{key}=[{whole}]" if listed else f"{key}={whole}"
+    is_list = key == "dataset.nodes" and value.startswith("[")
+    items = value[1:-1].split(",") if is_list else [value]
+    paths = [item.strip(" '\"") for item in items]
+    if not all(map(os.path.exists, paths)):
+        return line
+    absolute = ",".join(quoted(os.path.abspath(path)) for path in paths)
+    return f"{key}=[{absolute}]" if is_list else f"{key}={absolute}"

@@ -1,5 +1,6 @@
 """A run folder, opened from Python."""
 
+import sys
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -9,6 +10,7 @@ import pandas as pd
 
 from ..errors import DataError
 from ..report import as_recorded
+from ..runner.messages import Messages
 from ..select.results import Results, read_results
 from ..store.assessment import read_assessment
 
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class Run:
+    """The tables, figures and saved model of one run folder. `load_run` returns it."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -26,7 +30,8 @@ class Run:
 
     @cached_property
     def _results(self) -> Results:
-        return as_recorded(read_results([self.folder]))[0]
+        results, _ = as_recorded(read_results([self.folder]))
+        return results
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -40,17 +45,17 @@ class Run:
 
     @property
     def history(self) -> pd.DataFrame:
-        """The rows of history.csv; none without `diagnose=true`."""
+        """The rows of history.csv. There are none without `diagnose=true`."""
         return self._results.history
 
     @property
     def layers(self) -> pd.DataFrame:
-        """The rows of layers.csv; none without `diagnose=true`."""
+        """The rows of layers.csv. There are none without `diagnose=true`."""
         return self._results.layers
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
-        """matplotlib's figures by name, drawn anew."""
+        """The report's figures by name, drawn anew with matplotlib."""
         from ..report.figures import draw_figures
 
         return draw_figures(self._results, read_assessment(self.folder))
@@ -62,9 +67,11 @@ class Run:
         `model(x, edge_index, edge_weight=None)` gives its logits, uncalibrated. x is as the dataset has it, with NaN
         where a value is missing.
         """
-        from ..predict.modules import load_module
+        from ..predict.modules import as_module
+        from ..store.model import model_folder, read_model
 
-        return load_module(self.folder)
+        folder = model_folder(self.folder)
+        return as_module(read_model(folder), folder)
 
     def predict(
         self, nodes: Any = None, edges: Any = None, *, data: Any = None, all_labels: bool = False, **reading: Any
@@ -78,10 +85,14 @@ class Run:
             all_labels: also read the labels of the model's own validation and test nodes.
             reading: keys of `dataset=files` that differ for these tables, such as `encoding`.
         """
-        from ..predict.scorer import predict
-        from ..runner.progress import warn
+        from ..predict.reading import read_for
+        from ..predict.scorer import score_graph
+        from ..store.model import model_folder, read_model
 
-        return predict(self.folder, nodes, edges, data, all_labels, reading, warn)
+        folder = model_folder(self.folder)
+        model = read_model(folder)
+        dataset = read_for(model, nodes=nodes, edges=edges, data=data, reading=reading)
+        return score_graph(model, folder, dataset, all_labels=all_labels, tell=Messages(sys.stdout, sys.stderr).warn)
 
 
 def load_run(folder: str | PathLike[str]) -> Run:

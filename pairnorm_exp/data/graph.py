@@ -1,6 +1,6 @@
 """The graph that a model is called with."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import torch
@@ -23,10 +23,12 @@ class Graph:
     num_classes: int
     normalization: str = "row"
     observed: Tensor | None = None  # (nodes, features): False where x was missing and is filled; None if nowhere
+    # How x was standardized: a row of (column, mean, spread) for each column that was.
+    scaler: Tensor = field(default_factory=lambda: torch.empty(0, 3))
 
     @cached_property
     def x(self) -> Tensor:
-        """(nodes, features), dense. It is made only if it is asked for."""
+        """The dense features, (nodes, features). They are made only if they are asked for."""
         return dense(self.features)
 
     @property
@@ -42,22 +44,22 @@ class Graph:
         return self.edge_weight.device
 
     def has_features(self, x: Matrix) -> bool:
-        """Whether x is this graph's own matrix, in either form."""
+        """Says whether x is this graph's own matrix, in either form."""
         return x is self.features or x is vars(self).get("x")
 
     @cached_property
     def adjacency(self) -> Sparse:
-        """Â: the weights plus self-loops, normalized as the run's `adjacency` says."""
+        """The matrix Â: the edge weights plus self-loops, normalized as the run's `adjacency` says."""
         return normalized_adjacency(self.edge_index, self.edge_weight, self.num_nodes, self.normalization)
 
     @cached_property
     def links(self) -> Sparse:
-        """A: the weights alone."""
-        return Sparse(self.edge_index[0], self.edge_index[1], self.edge_weight, (self.num_nodes,) * 2)
+        """The matrix A: the edge weights alone."""
+        return Sparse(self.edge_index[0], self.edge_index[1], self.edge_weight, (self.num_nodes, self.num_nodes))
 
     @cached_property
     def degree(self) -> Tensor:
-        """(nodes,): the row sums of A."""
+        """The row sums of A, with the shape (nodes,)."""
         return self.edge_weight.new_zeros(self.num_nodes).index_add_(0, self.edge_index[0], self.edge_weight)
 
     @cached_property
@@ -66,33 +68,43 @@ class Graph:
 
     @cached_property
     def sparse_x(self) -> Sparse | None:
-        if isinstance(x := self.features, Sparse):
+        """The features in their sparse form, or None if too few of them are zero."""
+        x = self.features
+        if isinstance(x, Sparse):
             return x
         return Sparse.from_dense(x) if is_sparse(int(x.count_nonzero()), x.numel()) else None
 
     def with_gaps(self) -> Tensor:
-        """x, with NaN where it was filled."""
+        """Returns x with NaN wherever it was filled in."""
         return self.x if self.observed is None else self.x.where(self.observed, torch.nan)
 
     def propagate(self, x: Tensor) -> Tensor:
-        """Â · x, differentiable. x: (nodes, width)."""
+        """Returns Â · x for x: (nodes, width). The product is differentiable."""
         return self.adjacency.multiply(x)
 
     def to(self, device: torch.device | str) -> "Graph":
-        """On another device the features are dense."""
+        """Returns the graph on this device. If it has to move, its features become dense."""
         if torch.device(device).type == self.device.type:
             return self
-        names = ("edge_index", "edge_weight", "y", "train", "val", *([] if self.observed is None else ["observed"]))
-        moved = {name: getattr(self, name).to(device) for name in names}
-        return replace(self, features=dense(self.features).to(device), **moved)
+        return replace(
+            self,
+            features=dense(self.features).to(device),
+            edge_index=self.edge_index.to(device),
+            edge_weight=self.edge_weight.to(device),
+            y=self.y.to(device),
+            train=self.train.to(device),
+            val=self.val.to(device),
+            observed=None if self.observed is None else self.observed.to(device),
+        )
 
 
 def normalized_adjacency(edge_index: Tensor, weight: Tensor, nodes: int, normalization: str) -> Sparse:
-    """D̃⁻¹Ã for `row`, D̃^-½ Ã D̃^-½ for `sym`, with Ã = A + I."""
+    """Returns D̃⁻¹Ã for `row`, D̃^-½ Ã D̃^-½ for `sym`, with Ã = A + I."""
     loops = torch.arange(nodes, device=edge_index.device)
     rows, columns = torch.cat([edge_index, loops.expand(2, -1)], dim=1)
     order = torch.argsort(rows * nodes + columns)
-    rows, columns, values = rows[order], columns[order], torch.cat([weight, weight.new_ones(nodes)])[order]
+    rows, columns = rows[order], columns[order]
+    values = torch.cat([weight, weight.new_ones(nodes)])[order]
     degree = values.new_zeros(nodes).index_add_(0, rows, values)
-    divisor = {"row": degree[rows], "sym": degree[rows].sqrt() * degree[columns].sqrt()}[normalization]
+    divisor = degree[rows] if normalization == "row" else degree[rows].sqrt() * degree[columns].sqrt()
     return Sparse(rows, columns, values / divisor, (nodes, nodes))

@@ -1,12 +1,16 @@
-"""The cores that a trial was given. A large kernel call is shared among them; the kernels release the GIL."""
+"""Shares a large kernel call among the cores that a trial was given. The kernels release the GIL."""
 
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
+
+import torch
+
+from .allowance import allowing, current
+
+T = TypeVar("T")
 
 BLOCK = 512  # rows. Sums over rows are taken per block, so that they do not depend on the number of cores
 _WORTH_A_CORE = 8192  # rows
@@ -16,47 +20,56 @@ class Stopped(BaseException):
     """Ends a trial on a thread that signals do not reach."""
 
 
-class _Share(NamedTuple):
-    cores: int
-    others: ThreadPoolExecutor
-    stop: threading.Event | None
-
-
-_SHARE: ContextVar[_Share | None] = ContextVar("share", default=None)
-
-
 @contextmanager
-def using(count: int, stop: threading.Event | None = None) -> Iterator[None]:
-    with ThreadPoolExecutor(count) as others:
-        token = _SHARE.set(_Share(count, others, stop))
-        try:
-            yield
-        finally:
-            _SHARE.reset(token)
+def using(count: int) -> Iterator[Executor]:
+    """Opens the pool of threads for so many cores, and lets the calling thread use them all.
+
+    Up to `count` trials run on its threads, and each may hand work to as many more. Threads start only as they are
+    needed, so that limit costs nothing, and no trial ever waits for a thread that another trial holds.
+    """
+    # Weight decay drives unused weights into the denormal range, where arithmetic is slow. The setting is per thread.
+    pool = ThreadPoolExecutor(count * (count + 1), initializer=torch.set_flush_denormal, initargs=(True,))
+    with pool, allowing(cores=count, pool=pool):
+        yield pool
 
 
 def available() -> int:
-    return share.cores if (share := _SHARE.get()) else 1
+    """Returns the number of cores that this thread's trial may use."""
+    return current().cores
 
 
 def check() -> None:
-    """Every kernel call does this. A long loop without one has to."""
-    if (share := _SHARE.get()) and share.stop and share.stop.is_set():
+    """Raises `Stopped` if the trial is to end. Every kernel call does this, and a long loop without one has to."""
+    stop = current().stop
+    if stop is not None and stop.is_set():
         raise Stopped
 
 
+def submit(function: Callable[..., T], *arguments: Any) -> Future[T]:
+    """Runs the function on one of the pool's threads or, where there is no pool, at once."""
+    pool = current().pool
+    if pool is not None:
+        return pool.submit(function, *arguments)
+    finished: Future[T] = Future()
+    finished.set_result(function(*arguments))
+    return finished
+
+
 def blocks(rows: int) -> int:
-    return -(-rows // BLOCK)
+    """Returns the number of blocks that hold so many rows."""
+    return (rows + BLOCK - 1) // BLOCK
 
 
 def over_rows(kernel: Callable[..., None], rows: int, *arguments: Any) -> None:
     """Calls `kernel(lo, hi, *arguments)` on runs of whole blocks that together cover the rows."""
     check()
-    share = _SHARE.get()
-    if share is None or (parts := min(share.cores, rows // _WORTH_A_CORE)) < 2:
-        return kernel(0, rows, *arguments)
-    own, *rest = pairwise(min(rows, blocks(rows) * part // parts * BLOCK) for part in range(parts + 1))
-    futures = [share.others.submit(kernel, *run, *arguments) for run in rest]
-    kernel(*own, *arguments)
+    parts = min(available(), rows // _WORTH_A_CORE)
+    if parts < 2:
+        kernel(0, rows, *arguments)
+        return
+    boundaries = [min(rows, blocks(rows) * part // parts * BLOCK) for part in range(parts + 1)]
+    first_run, *other_runs = pairwise(boundaries)
+    futures = [submit(kernel, *run, *arguments) for run in other_runs]
+    kernel(*first_run, *arguments)
     for future in futures:
         future.result()

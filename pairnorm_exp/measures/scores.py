@@ -1,6 +1,4 @@
-"""Scores of logits: (..., nodes, classes) against labels: (nodes,). Each returns (...) on the same device."""
-
-from functools import cache
+"""Scores of logits: (..., nodes, classes) against labels: (nodes,). Each has the shape (...), on the same device."""
 
 import numpy as np
 import torch
@@ -8,7 +6,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..plan.metrics import Metric, criterion
-from ..plan.targets import locate
 
 
 def accuracy(logits: Tensor, labels: Tensor) -> Tensor:
@@ -16,44 +13,57 @@ def accuracy(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 def loss(logits: Tensor, labels: Tensor) -> Tensor:
-    own = logits.gather(-1, labels.expand(logits.shape[:-1]).unsqueeze(-1)).squeeze(-1)
-    return (logits.logsumexp(-1) - own).double().mean(-1)
+    """Returns the mean cross-entropy."""
+    of_true_class = logits.gather(-1, labels.expand(logits.shape[:-1]).unsqueeze(-1)).squeeze(-1)
+    return (logits.logsumexp(-1) - of_true_class).double().mean(-1)
 
 
 def macro_f1(logits: Tensor, labels: Tensor) -> Tensor:
-    """The mean F1 over the classes that occur or are predicted."""
-    said = F.one_hot(logits.max(-1).indices, logits.shape[-1])
+    """Returns the mean F1 over the classes that occur or are predicted."""
+    predicted = F.one_hot(logits.max(-1).indices, logits.shape[-1])
     true = F.one_hot(labels, logits.shape[-1])
-    sizes = said.sum(-2) + true.sum(-2)
-    return (2 * (said * true).sum(-2).double() / sizes).nanmean(-1)
+    sizes = predicted.sum(-2) + true.sum(-2)
+    return (2 * (predicted * true).sum(-2).double() / sizes).nanmean(-1)
 
 
 def roc_auc(logits: Tensor, labels: Tensor) -> Tensor:
-    """One class against the rest, averaged over the classes that occur."""
-    scores = logits.double().log_softmax(-1).transpose(-1, -2).contiguous()
-    ordered = torch.from_numpy(np.sort(scores.detach().numpy())) if scores.is_cpu else scores.sort(-1).values
+    """Returns the ROC-AUC of one class against the rest, averaged over the classes that occur.
+
+    It is Mann and Whitney's U, from the ranks of each class's own nodes. Equal scores share their mean rank.
+    """
+    scores = logits.double().log_softmax(-1).transpose(-1, -2).contiguous()  # (..., classes, nodes)
+    ordered = _sorted(scores)
     positives = torch.bincount(labels, minlength=logits.shape[-1])
-    doubled = []  # the sum of each class's own ranks
-    for c, nodes in enumerate(labels.argsort().split(positives.tolist())):
-        among, own = ordered[..., c, :].contiguous(), scores[..., c, nodes].contiguous()
-        doubled.append((torch.searchsorted(among, own) + torch.searchsorted(among, own, right=True) + 1).sum(-1))
-    wins = (torch.stack(doubled, -1) - positives * (positives + 1)).double() / 2
+    nodes_by_class = labels.argsort().split(positives.tolist())
+    doubled_rank_sums = []
+    for label, nodes in enumerate(nodes_by_class):
+        of_all = ordered[..., label, :].contiguous()
+        of_class = scores[..., label, nodes].contiguous()
+        below = torch.searchsorted(of_all, of_class)
+        up_to = torch.searchsorted(of_all, of_class, right=True)
+        doubled_rank_sums.append((below + up_to + 1).sum(-1))
+    wins = (torch.stack(doubled_rank_sums, -1) - positives * (positives + 1)).double() / 2
     return (wins / (positives * (len(labels) - positives))).nanmean(-1)
 
 
-_function = cache(locate)  # asked for in every epoch
+def _sorted(scores: Tensor) -> Tensor:
+    if scores.is_cpu:  # numpy's sort is several times faster there
+        return torch.from_numpy(np.sort(scores.detach().numpy()))
+    return scores.sort(-1).values
 
 
 def compute(metric: Metric, logits: Tensor, labels: Tensor) -> Tensor:
-    return _function(metric.function)(logits, labels)
-
-
-def curve_point(train_loss: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
-    """(..., 3): the values of `CURVES`, from the validation nodes' logits."""
-    return torch.stack([train_loss.detach().double(), loss(logits, labels), accuracy(logits, labels)], -1)
+    """Calls the function of this file that the metric names."""
+    return globals()[metric.function](logits, labels)
 
 
 def validation_score(select_by: str, logits: Tensor, labels: Tensor) -> Tensor:
-    """Higher is better."""
+    """Returns the score to select by, with its sign turned so that higher is better."""
     metric = criterion(select_by)
     return metric.sign * compute(metric, logits, labels)
+
+
+def curve_point(train_loss: Tensor, val_logits: Tensor, val_labels: Tensor) -> Tensor:
+    """Returns one epoch's values of `records.CURVES`, with the shape (..., 3)."""
+    values = [train_loss.detach().double(), loss(val_logits, val_labels), accuracy(val_logits, val_labels)]
+    return torch.stack(values, -1)

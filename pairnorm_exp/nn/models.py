@@ -23,6 +23,7 @@ from ..plan.values import BelowOne, Flag, Share, Size, Whole
 from .footprint import Footprint, Network
 from .foreign import Convolutions, with_attention
 from .functional import Features, activate, activate_later, dropout, input_dropout
+from .head_dropout import HeadDropout
 from .layers import Dense, GraphAttention, GraphConv, LinearResidual
 from .norms import NoNorm
 from .promises import promises_of
@@ -60,6 +61,7 @@ class SGC(Network):
         super().__init__()
         self.dropout = dropout
         self.on_logits = norm_on == "logits"
+        self.head_dropout: HeadDropout | None = None  # a trial sets it if the `trainer` is `propagated`
         if self.on_logits:
             self.first = Dense(features, classes)
             self.norms = nn.ModuleList(norm(classes) for _ in range(depth))
@@ -85,6 +87,8 @@ class SGC(Network):
         x = first_norm(x)
         for norm in later_norms:
             x = norm(graph.propagate(x))
+        if self.head_dropout is not None and p > 0:
+            return self.head(self.head_dropout.apply(x, graph.train, p))
         return self.head(dropout(x, p))
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:

@@ -1,8 +1,11 @@
-"""The typed config, jobs and trials, and what a `_target_` names. Nothing here imports torch."""
+"""The typed config, tasks, methods and trials, and what a `_target_` names. Nothing here imports torch."""
+
+from collections.abc import Iterable
 
 GROUPS = ("dataset", "model", "norm", "impute", "missing_pattern")
-# Settings that the first release lacked, each with the value that does what it did. At that value a setting is in no
-# trial's key, and a run folder that lacks it has that value.
+
+# These are the settings that the first release lacked, each with the value that does what that release did. At that
+# value a setting is in no trial's key, and a run folder that lacks the setting is read as having that value.
 ADDED = {
     "model.initial_residual": 0.0,
     "model.linear_residual": False,
@@ -12,8 +15,16 @@ ADDED = {
     "train.label_smoothing": 0.0,
     "dataset.largest_component": False,
 }
-MAX_JOBS, MAX_TRIALS = 5_000, 1_000_000
+
+MAX_JOBS = 5_000
+MAX_TRIALS = 1_000_000
 
 
 def key_of(override: str) -> str:
+    """Returns the key that an override such as `+model.heads=4` sets."""
     return override.partition("=")[0].lstrip("+~")
+
+
+def within(key: str, sections: Iterable[str]) -> bool:
+    """Says whether the dotted key is one of these sections, or lies below one."""
+    return any(key == section or key.startswith(f"{section}.") for section in sections)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -46,14 +46,18 @@ class Component:
     """A class or function named by `_target_`, with its arguments."""
 
     target: str
-    arguments: str = "{}"  # JSON, to be hashable
+    arguments: str = "{}"  # as JSON, so that a component is hashable
     source: str = ""  # a hash of a plug-in's code; the plan fills it in
     name: str = field(default="", compare=False)
-    ignores: tuple[str, ...] = field(default=(), compare=False)
+    ignores: tuple[str, ...] = field(default=(), compare=False)  # settings that change nothing for it
 
     @property
     def options(self) -> dict[str, Any]:
         return json.loads(self.arguments)
+
+    def with_options(self, options: Mapping[str, Any]) -> "Component":
+        """Returns this component with other arguments."""
+        return replace(self, arguments=json.dumps(options, sort_keys=True))
 
     @property
     def built_in(self) -> bool:
@@ -67,6 +71,8 @@ class Component:
 
 @dataclass(frozen=True)
 class Training:
+    """The keys under `train`."""
+
     epochs: Epochs
     lr: Positive
     weight_decay: NotNegative
@@ -76,6 +82,8 @@ class Training:
 
 @dataclass(frozen=True)
 class DatasetConfig:
+    """The keys under `dataset`. Those that are not listed here are the loader's arguments."""
+
     loader: Component
     split: Literal["paper", "public", "random", "stratified", "per_class", "development", "auto"]
     split_seed: Some[Whole]
@@ -95,6 +103,8 @@ class DatasetConfig:
 
 @dataclass(frozen=True)
 class ReportConfig:
+    """The keys under `report`."""
+
     title: Name | None
     layout: Literal["table", "leaderboard"]
     figures: Flag
@@ -105,6 +115,8 @@ class ReportConfig:
 
 @dataclass(frozen=True)
 class Config:
+    """All the keys of conf/config.yaml, checked."""
+
     __pydantic_config__ = ConfigDict(extra="forbid")
 
     dataset: DatasetConfig
@@ -137,31 +149,39 @@ class Config:
 
     @property
     def keeps_model(self) -> bool:
+        """Whether the model that validation chooses is to be saved."""
         return self.predict or self.save
 
 
-_CONFIG, _SECTION, _TARGET = TypeAdapter(Config), TypeAdapter(dict[str, Any]), TypeAdapter(Name)
+_CONFIG = TypeAdapter(Config)
+_SECTION = TypeAdapter(dict[str, Any])
+_TARGET = TypeAdapter(Name)
 _IGNORES = TypeAdapter(Many[Literal["scale", "norm", "impute", "features", "graph"]])
 
 
 def parse(raw: Mapping[str, Any], names: Mapping[str, str]) -> Config:
     """Checks a resolved config. `names` gives the chosen option of each group."""
-    groups = {group: checked(_SECTION, raw.get(group), group) for group in GROUPS}
-    for group, key in (("model", "scale_grid"), ("norm", "in_sgc")):  # read by other YAML, through interpolation
-        groups[group].pop(key, None)
-    scale = {"norm.scale": groups["norm"].pop("scale", None)}
-    dataset = {
-        one.name: groups["dataset"].pop(one.name, None if one.default is MISSING else one.default)
-        for one in fields(DatasetConfig)[1:]
-    }
-    parts = {group: _component(group, groups[group], names[group]) for group in GROUPS}
-    return checked(_CONFIG, {**raw, **parts, **scale, "dataset": {"loader": parts["dataset"], **dataset}})
+    sections = {group: checked(_SECTION, raw.get(group), group) for group in GROUPS}
+    # Only other YAML files read these two, through interpolation.
+    sections["model"].pop("scale_grid", None)
+    sections["norm"].pop("in_sgc", None)
+    scale = sections["norm"].pop("scale", None)
+    dataset = {}
+    for setting in fields(DatasetConfig):
+        if setting.name != "loader":
+            default = None if setting.default is MISSING else setting.default
+            dataset[setting.name] = sections["dataset"].pop(setting.name, default)
+    components = {group: _component(group, sections[group], names[group]) for group in GROUPS}
+    dataset["loader"] = components.pop("dataset")
+    return checked(_CONFIG, {**raw, **components, "norm.scale": scale, "dataset": dataset})
 
 
 def _component(group: str, section: dict[str, Any], name: str) -> Component:
-    """Whatever is left in the section becomes the target's arguments."""
+    """Returns the section's `_target_`, with whatever else is left in the section as its arguments."""
     target = checked(_TARGET, section.pop("_target_", None), f"{group}._target_")
     ignores = checked(_IGNORES, section.pop("ignores", []), f"{group}.ignores")
-    if target.startswith(_BUILT_IN) and group == "model" and (conv := section.get("conv", _NO_CONV)) != _NO_CONV:
-        checked(_TARGET, checked(_SECTION, conv, "model.conv").get("_target_"), "model.conv._target_")
-    return Component(target, json.dumps(section, sort_keys=True), name=name, ignores=ignores)
+    component = Component(target, name=name, ignores=ignores).with_options(section)
+    if group == "model" and component.built_in and section.get("conv", _NO_CONV) != _NO_CONV:
+        conv = checked(_SECTION, section["conv"], "model.conv")
+        checked(_TARGET, conv.get("_target_"), "model.conv._target_")
+    return component

@@ -1,24 +1,23 @@
-"""A job is one composed config. These are the checks that hold across the jobs of a sweep."""
+"""A job is one composed config. It stands for many trials, since depth, scale and seeds are lists."""
 
-import json
 import math
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
 
-from ..errors import ConfigError
-from . import MAX_TRIALS
-from .config import Config
-
-SPLIT_SEED = "dataset.split_seed"
-# How a dataset's features and weights are read is part of the method. The rest of it is the task.
-_PREPROCESSING = ("feature_norm", "ignore", "categorical", "max_categories", "weight_column", "transform")
+from . import numerics, targets
+from .config import Component, Config
+from .signatures import may_read_graph, uses, uses_features
+from .sources import source_hash
+from .task import Method, Repeat, Task
+from .trial import NO_IMPUTATION, NO_NORM, Trial, is_implied
 
 
 @dataclass(frozen=True)
 class Job:
+    """One config of a sweep, as Hydra composed it and as it was checked."""
+
     overrides: list[str]
     resolved: dict[str, Any]
     names: dict[str, str]  # the chosen option of each config group
@@ -26,82 +25,122 @@ class Job:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """The config by dotted key, with each group's name under the group's key."""
+        """The config by dotted key. Each group's key holds the name of its option."""
         return flat(self.resolved) | self.names
 
-    def selecting_by(self, select_by: str) -> "Job":
-        return replace(
-            self, resolved=self.resolved | {"select_by": select_by}, config=replace(self.config, select_by=select_by)
-        )
+    @property
+    def task(self) -> Task:
+        return Task.of(self.settings)
 
     @property
     def grid(self) -> dict[str, list[Any]]:
-        """The options of a built-in filling that are lists, for validation to choose from."""
-        options = self.config.impute.options if self.config.impute.built_in else {}
+        """The options of a built-in filling that are lists, from which validation chooses."""
+        if not self.config.impute.built_in:
+            return {}
+        options = self.config.impute.options
         return {name: values for name, values in options.items() if isinstance(values, list) and values}
 
+    @property
+    def size(self) -> int:
+        """The number of trials for each of the dataset's given splits."""
+        config = self.config
+        lists = [config.depth, config.scale, config.seed, config.dataset.split_seed, *self.grid.values()]
+        return math.prod(len(values) for values in lists)
+
+    def selecting_by(self, select_by: str) -> "Job":
+        """Returns this job with another `select_by`."""
+        config = replace(self.config, select_by=select_by)
+        return replace(self, resolved=self.resolved | {"select_by": select_by}, config=config)
+
     def parts(self) -> list["Job"]:
-        """One for each split seed and point of the grid. They have the very trials that a sweep over those does."""
-        config, parts = self.config, []
-        for seed, *values in product(config.dataset.split_seed, *self.grid.values()):
-            point = dict(zip(self.grid, values, strict=True))
-            changes = {"dataset": {"split_seed": seed}, "impute": point}
-            resolved = self.resolved | {group: self.resolved[group] | one for group, one in changes.items()}
-            impute = replace(config.impute, arguments=json.dumps(config.impute.options | point, sort_keys=True))
-            own = replace(config, dataset=replace(config.dataset, split_seed=(seed,)), impute=impute)
-            parts.append(replace(self, resolved=resolved, config=own))
-        return parts
+        """Returns a job for each split seed and point of the grid. They have the trials that a sweep over those has."""
+        points = [dict(zip(self.grid, values, strict=True)) for values in product(*self.grid.values())]
+        return [self._part(split_seed, point) for split_seed in self.config.dataset.split_seed for point in points]
+
+    def _part(self, split_seed: int, point: dict[str, Any]) -> "Job":
+        resolved = self.resolved | {
+            "dataset": self.resolved["dataset"] | {"split_seed": split_seed},
+            "impute": self.resolved["impute"] | point,
+        }
+        config = replace(
+            self.config,
+            dataset=replace(self.config.dataset, split_seed=(split_seed,)),
+            impute=self.config.impute.with_options(self.config.impute.options | point),
+        )
+        return replace(self, resolved=resolved, config=config)
+
+    def trials(self, fingerprint: str, folds: int, overflows: bool = False) -> list[Trial]:
+        """Returns the trials of a job that has one split seed and no grid, as each of `parts` does.
+
+        Args:
+            fingerprint: that of the dataset, with its splits drawn.
+            folds: the number of those splits.
+            overflows: whether the features are too large for float32.
+        """
+        config = self.config
+        pattern = _identified("missing_pattern", config.missing_pattern)
+        task = replace(self.task, missing_pattern=pattern, missing_rate=config.missing_rate)
+        methods = self._methods()
+        first = methods[0]
+        version = numerics.version(one.versioned_as for one in (first.model, first.norm, first.impute, pattern))
+        # The first release stored wrong results in two cases. A mark keeps them from answering.
+        if overflows and uses_features(first.model):
+            version += "overflow"  # it counted such a trial as a success
+        if may_read_graph(first.norm):
+            version += "graph"  # it ran such a norm without the graph
+        [split_seed] = config.dataset.split_seed
+        repeats = [
+            Repeat(seed=seed, split_seed=split_seed, fold=fold)
+            for seed, fold in product(config.seed, config.dataset.folds or range(folds))
+        ]
+        return [
+            Trial(task=task, method=method, repeat=repeat, data=fingerprint, numerics=version)
+            for repeat, method in product(repeats, methods)
+        ]
+
+    def _methods(self) -> list[Method]:
+        """Returns a method for each depth and scale, without the settings that the model or its norm ignores."""
+        config = self.config
+        model = _identified("model", config.model)
+        norm = _identified("norm", config.norm) if uses(model, "norm") else NO_NORM
+        impute = NO_IMPUTATION if "impute" in model.ignores else _identified("impute", config.impute)
+        scales = sorted(config.scale) if uses(norm, "scale") else [None]
+        return [
+            Method(
+                model=model,
+                norm=norm,
+                scale=scale,
+                depth=depth,
+                impute=impute,
+                feature_norm=config.dataset.feature_norm,
+                adjacency=config.adjacency,
+                train=config.train,
+            )
+            for depth, scale in product(sorted(config.depth), scales)
+        ]
 
 
 def flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    found: dict[str, Any] = {}
+    """Returns a nested config by dotted key."""
+    by_key: dict[str, Any] = {}
     for key, value in values.items():
-        found |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-    return found
+        if isinstance(value, dict):
+            by_key |= flat(value, f"{prefix}{key}.")
+        else:
+            by_key[f"{prefix}{key}"] = value
+    return by_key
 
 
-def within(key: str, sections: Iterable[str]) -> bool:
-    """Whether the key is one of these, or lies below one."""
-    return any(key == section or key.startswith(f"{section}.") for section in sections)
+def _identified(group: str, component: Component) -> Component:
+    """Returns the component as a key holds it: with checked options, none of them implied, and a hash of its source.
 
-
-def defines_task(key: str) -> bool:
-    """Such keys are averaged over or compared side by side. Choosing one would pick the easiest task."""
-    task = within(key, ("seed", "select_by", "missing_rate", "missing_pattern", "dataset"))
-    return task and not within(key.removeprefix("dataset."), _PREPROCESSING)
-
-
-def one_task(jobs: Iterable[Job]) -> bool:
-    """Whether the validation scores of all these can be compared."""
-    return (
-        len({(c.dataset.loader, c.dataset.split, c.missing_rate, c.select_by) for c in (j.config for j in jobs)}) == 1
-    )
-
-
-def check_sweep(jobs: Sequence[Job]) -> None:
-    config = jobs[0].config
-    known = {key for job in jobs for key in job.settings}
-    for key in config.select_over:
-        if defines_task(key):
-            raise ConfigError(
-                f"select_over has {key}, which defines the task, so validation cannot choose it. Leave it out: "
-                "seeds and split seeds are averaged, and the others get rows or columns of their own."
-            )
-        if not any(within(one, [key]) for one in known):
-            raise ConfigError(
-                f"select_over has {key}, which is not a key. Write, say, select_over=[depth,norm.scale,train.lr]."
-            )
-    for key in ("select_over", "ensemble", "predict", "save", "diagnose", "dry_run"):
-        if len({getattr(job.config, key) for job in jobs}) > 1:
-            raise ConfigError(f"{key} holds for the whole sweep. Give it one value.")
-    if config.keeps_model and not one_task(jobs):
-        raise ConfigError(
-            f"{'predict' if config.predict else 'save'}=true needs one dataset, dataset.split, missing_rate and "
-            "select_by. Give each one value."
-        )
-    lists = ((c.depth, c.scale, c.seed, c.dataset.split_seed, *j.grid.values()) for j in jobs for c in [j.config])
-    trials = sum(math.prod(map(len, one)) for one in lists)
-    if trials > MAX_TRIALS:
-        raise ConfigError(
-            f"This sweep has {trials:,} trials; the limit is {MAX_TRIALS:,}. Split it; parts share a store."
-        )
+    A plug-in may stand on a built-in option's YAML. It keeps the implied options that it takes by name.
+    """
+    taken = set() if component.built_in else targets.parameters(component).keys() - {"conv"}
+    options = {
+        name: value
+        for name, value in component.options.items()
+        if name in taken or not is_implied(f"{group}.{name}", value)
+    }
+    component = component.with_options(options)
+    return replace(targets.typed(group, component), source=source_hash(component))

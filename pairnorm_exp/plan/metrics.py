@@ -1,34 +1,36 @@
-"""Every score that a trial gets. A new one is a line here and the function that it names."""
+"""Every score that a trial gets. A new one is an entry here, and the function in `measures/scores.py` that it names."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Metric:
-    name: str  # in columns, after train_, val_ or test_
+    """A score of logits against labels."""
+
+    name: str  # in columns, it follows train_, val_ or test_
     title: str
-    function: str  # (logits, labels) → value; named, because it needs torch
-    sign: int = 1  # 1 if higher is better, else -1
-    needs_two_classes: bool = False
-    counts_decisions: bool = False  # whether it sees only the most probable class
+    function: str  # in `measures/scores.py`; it is named and not imported, because reports are made without torch
+    sign: int = 1  # 1 if higher is better, and -1 if lower is
+    needs_two_classes: bool = False  # whether it is undefined for nodes that are all of one class
+    counts_decisions: bool = False  # whether it sees only each node's most probable class
 
 
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("acc", "accuracy", "pairnorm_exp.measures.scores.accuracy", counts_decisions=True),
-        Metric("loss", "loss", "pairnorm_exp.measures.scores.loss", sign=-1),
-        Metric(
-            "macro_f1",
-            "macro-F1",
-            "pairnorm_exp.measures.scores.macro_f1",
-            needs_two_classes=True,
-            counts_decisions=True,
-        ),
-        Metric("roc_auc", "ROC-AUC", "pairnorm_exp.measures.scores.roc_auc", needs_two_classes=True),
+        Metric(name="acc", title="accuracy", function="accuracy", counts_decisions=True),
+        Metric(name="loss", title="loss", function="loss", sign=-1),
+        Metric(name="macro_f1", title="macro-F1", function="macro_f1", needs_two_classes=True, counts_decisions=True),
+        Metric(name="roc_auc", title="ROC-AUC", function="roc_auc", needs_two_classes=True),
     )
 }
 
 
 def criterion(select_by: str) -> Metric:
+    """Returns the metric behind a `select_by` such as `val_acc`."""
     return METRICS[select_by.removeprefix("val_")]
+
+
+def headline(selected_by: Metric) -> Metric:
+    """Returns the metric to show for a model: the one that it was selected by or, if that is a loss, accuracy."""
+    return selected_by if selected_by.sign > 0 else METRICS["acc"]

@@ -7,7 +7,7 @@ from .config import Config
 from .metrics import METRICS
 
 PARTS = ("train", "val", "test")
-MEASURES: tuple[str, ...] = (
+MEASURES = (
     "row_diff",
     "col_diff",
     "tpsd",
@@ -15,8 +15,8 @@ MEASURES: tuple[str, ...] = (
     "mean_average_distance",
     "row_diff_se",
     "col_diff_se",
+    "effective_rank",  # the first release's records lack it
 )
-MEASURES += ("effective_rank",)  # the first release's records lack it
 CURVES = ("train_loss", "val_loss", "val_acc")
 SCORES = tuple(f"{part}_{name}" for name in METRICS for part in PARTS)
 
@@ -25,6 +25,8 @@ Scores = dict[str, float | None]  # by column; None where the score is undefined
 
 @dataclass(frozen=True)
 class Result:
+    """The numbers of one finished trial."""
+
     best_epoch: int
     seconds: float
     by_distance: list[tuple[int, int, int]]  # distance to features (-1: no path), test nodes, correct ones
@@ -36,6 +38,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Environment:
+    """Where a trial ran, as far as that affects its rounding."""
+
     device: str
     processor: str
     threads: int
@@ -44,6 +48,8 @@ class Environment:
 
 @dataclass(frozen=True)
 class LayerRecord:
+    """One layer of a model, before training or at the best epoch."""
+
     stage: Literal["start", "best"]
     layer: int  # from 1
     values: Scores  # grad_norm and the measures
@@ -51,6 +57,8 @@ class LayerRecord:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """What `diagnose=true` adds to a trial."""
+
     history: list[list[float]]  # `CURVES` for each epoch
     layers: list[LayerRecord]
     obstacle: str | None = None  # why some of it is absent
@@ -68,13 +76,13 @@ class Record:
     diagnosis: Diagnosis | None = None
 
     def answers(self, config: Config) -> bool:
-        """Whether it makes training needless."""
+        """Says whether this record has all that the config asks for, so that the trial need not be trained."""
         if self.result is None or (config.diagnose and self.diagnosis is None):
             return False
         return not config.measure or MEASURES[0] in self.result.scores
 
     def completed_by(self, earlier: "Record | None") -> "Record":
-        """With the measures and diagnosis that only an earlier training with the same outcome took."""
+        """Adds the measures and the diagnosis that only an earlier training took, if that had the same outcome."""
         if not (self.result and earlier and earlier.result):
             return self
         if any(earlier.result.scores.get(name) != self.result.scores[name] for name in ("val_acc", "val_loss")):
@@ -83,12 +91,13 @@ class Record:
         return replace(self, result=result, diagnosis=self.diagnosis or earlier.diagnosis)
 
     def for_run(self, config: Config) -> "Record":
+        """Returns the record as a run folder is to hold it: with a diagnosis only if the config asks for one."""
         return self if config.diagnose else replace(self, diagnosis=None)
 
 
 @dataclass(frozen=True)
 class DataSummary:
-    """The fields with defaults are absent from run folders of format 1."""
+    """A dataset with its splits, in numbers. Run folders of format 1 lack the fields that have defaults."""
 
     fingerprint: str  # of features, edges, labels and splits
     nodes: int
@@ -122,7 +131,10 @@ class Feature:
 
     @property
     def width(self) -> int:
-        return len(self.categories) if self.categories else self.length or 1
+        """The number of features that the column becomes."""
+        if self.categories:
+            return len(self.categories)
+        return self.length or 1
 
 
 @dataclass(frozen=True)

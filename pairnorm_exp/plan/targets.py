@@ -5,7 +5,6 @@ import json
 import pkgutil
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -17,6 +16,7 @@ from .values import checked
 
 
 def locate(target: str) -> Callable[..., Any]:
+    """Imports and returns the class or function that `module.name` names."""
     try:
         found = pkgutil.resolve_name(target)
     except Exception as error:  # importing a user's file can raise anything
@@ -30,32 +30,36 @@ def locate(target: str) -> Callable[..., Any]:
 
 
 def naming(function: Callable[..., Any], options: Mapping[str, Any]) -> Component:
+    """Returns the component that names this function, with these arguments."""
     return Component(f"{function.__module__}.{function.__name__}", json.dumps(dict(options), default=str))
 
 
 def parameters(component: Component) -> dict[str, inspect.Parameter]:
+    """Returns the parameters of the component's class or function."""
     return dict(inspect.signature(locate(component.target)).parameters)
 
 
 def typed(group: str, component: Component) -> Component:
-    """A built-in component's options, checked against its annotations; so `dropout=0` and `0.0` share a key.
+    """Checks a built-in component's options against its annotations, and converts them to those types.
 
-    A plug-in's annotations are its own business.
+    So `dropout=0` and `dropout=0.0` share a key. A plug-in's annotations are its own business.
     """
     if not component.built_in:
         return component
-    options = {
-        name: checked(adapter, value, f"{group}.{name}") if (adapter := _adapter(component.target, name)) else value
-        for name, value in component.options.items()
-    }
-    return replace(component, arguments=json.dumps(options, sort_keys=True))
+    options = component.options
+    for name, value in options.items():
+        adapter = _adapter(component.target, name)
+        if adapter is not None:
+            options[name] = checked(adapter, value, f"{group}.{name}")
+    return component.with_options(options)
 
 
 @cache
 def _adapter(target: str, option: str) -> TypeAdapter[Any] | None:
-    """A class that takes **kwargs passes them on to its bases."""
+    """Returns the checker for an option's annotation. A class that takes **kwargs passes them on to its bases."""
     found = locate(target)
-    for owner in getattr(found, "__mro__", [found, object])[:-1]:
+    owners = found.__mro__[:-1] if isinstance(found, type) else (found,)
+    for owner in owners:
         parameter = inspect.signature(owner).parameters.get(option)
         if parameter and parameter.annotation is not parameter.empty:
             return TypeAdapter(parameter.annotation, config=ConfigDict(arbitrary_types_allowed=True))
@@ -63,6 +67,7 @@ def _adapter(target: str, option: str) -> TypeAdapter[Any] | None:
 
 
 def check_call(group: str, component: Component, *args: Any, **kwargs: Any) -> None:
+    """Refuses a component whose signature does not fit these arguments and its own options."""
     signature = inspect.signature(locate(component.target))
     try:
         signature.bind(*args, **kwargs, **component.options)
@@ -76,30 +81,36 @@ def check_call(group: str, component: Component, *args: Any, **kwargs: Any) -> N
 
 
 def call(component: Component, *args: Any, **kwargs: Any) -> Any:
-    return locate(component.target)(*args, **kwargs, **_built(component.options))
+    """Calls the component with these arguments and its own options."""
+    return locate(component.target)(*args, **kwargs, **_instantiated(component.options))
 
 
 def deferred(section: dict[str, Any]) -> partial[Any]:
-    """A nested `_target_` with its arguments, for its owner to complete."""
-    return partial(locate(section["_target_"]), **_built({k: v for k, v in section.items() if k != "_target_"}))
+    """Returns a nested `_target_` with its arguments bound, for its owner to complete."""
+    return partial(locate(section["_target_"]), **_arguments(section))
 
 
-def _built(value: Any) -> Any:
-    """Arguments may hold `_target_`s of their own, such as a dataset's transform."""
+def _arguments(section: dict[str, Any]) -> dict[str, Any]:
+    return {key: _instantiated(value) for key, value in section.items() if key != "_target_"}
+
+
+def _instantiated(value: Any) -> Any:
+    """Calls the `_target_`s that an argument holds, such as a dataset's transform."""
     if isinstance(value, list):
-        return [_built(one) for one in value]
+        return [_instantiated(item) for item in value]
     if not isinstance(value, dict):
         return value
-    options = {key: _built(one) for key, one in value.items() if key != "_target_"}
-    return locate(value["_target_"])(**options) if "_target_" in value else options
+    if "_target_" in value:
+        return deferred(value)()
+    return _arguments(value)
 
 
 def named_in(value: Any) -> Iterator[str]:
-    """Every `_target_` in a config."""
+    """Yields every `_target_` in a config."""
     if isinstance(value, dict):
         if value.get("_target_"):
             yield value["_target_"]
         value = list(value.values())
     if isinstance(value, list):
-        for one in value:
-            yield from named_in(one)
+        for item in value:
+            yield from named_in(item)

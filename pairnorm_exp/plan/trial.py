@@ -1,27 +1,26 @@
-"""A job's config → its trials."""
+"""A trial is a task, a method and a repeat. The store knows it by its key, a hash of all that decides it."""
 
 import hashlib
-import inspect
 import json
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from itertools import product
 from typing import Any
 
-from . import ADDED, numerics, targets
-from .config import Component, Config, Training
-from .sources import source_hash
+from . import ADDED, numerics
+from .config import Component, Training
+from .task import Method, Repeat, Task
 
 ENSEMBLE = "ensemble"  # its name as a model and as a method
 NO_NORM = Component("pairnorm_exp.nn.NoNorm", name="none", ignores=("scale",))
 NO_IMPUTATION = Component("pairnorm_exp.data.impute.zero", name="zero")
+_ENSEMBLE_TARGET = "pairnorm_exp.train.ensemble.combine"  # only a name, in keys and in `numerics.VERSIONS`
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """All that decides the graph a model sees. Trials with equal inputs share one."""
+    """All that decides the graph that a model sees. Trials with equal inputs share one graph."""
 
-    data: str  # the fingerprint of features, edges, labels and splits
+    data: str
     fold: int
     seed: int
     feature_norm: str
@@ -32,8 +31,8 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Trial:
-    """All that decides one result."""
+class StoredForm:
+    """A trial in the layout that keys are hashed from, and that the store and saved models hold. It must not change."""
 
     inputs: Inputs
     model: Component
@@ -42,96 +41,141 @@ class Trial:
     depth: int
     select_by: str
     train: Training
-    numerics: str = ""  # see `numerics.version`
-
-    @property
-    def components(self) -> tuple[Component, ...]:
-        return self.model, self.norm, self.inputs.impute, self.inputs.missing_pattern
+    numerics: str = ""
 
     def describe(self) -> dict[str, Any]:
-        """Everything but the names, which are only labels, and what the first release's keys lacked."""
-        labels = ("name", "ignores", *([] if self.numerics else ["numerics"]))
-        fields = asdict(self, dict_factory=lambda items: {k: v for k, v in items if k not in labels})
-        return fields | {"train": {k: v for k, v in fields["train"].items() if not _as_released(f"train.{k}", v)}}
+        """Returns the fields that are hashed. Labels are left out, and so is whatever the first release lacked."""
+        labels = ("name", "ignores")
+        fields = asdict(self, dict_factory=lambda items: {key: value for key, value in items if key not in labels})
+        fields["train"] = {
+            key: value for key, value in fields["train"].items() if not is_implied(f"train.{key}", value)
+        }
+        if not self.numerics:
+            del fields["numerics"]
+        return fields
 
-    @cached_property
+    @property
     def key(self) -> str:
         return hashlib.sha256(json.dumps([1, self.describe()], sort_keys=True).encode()).hexdigest()
 
+
+@dataclass(frozen=True)
+class Trial:
+    """One method, tried once on one task."""
+
+    task: Task
+    method: Method
+    repeat: Repeat
+    data: str  # the fingerprint of the features, edges, labels and splits, as they were read and drawn
+    numerics: str = ""  # which numeric code runs; see `numerics.version`
+
+    @cached_property
+    def key(self) -> str:
+        return self.stored_form.key
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs(
+            data=self.data,
+            fold=self.repeat.fold,
+            seed=self.repeat.seed,
+            feature_norm=self.method.feature_norm,
+            missing_pattern=self.task.missing_pattern,
+            missing_rate=self.task.missing_rate,
+            impute=self.method.impute,
+            adjacency=self.method.adjacency,
+        )
+
+    @property
+    def components(self) -> tuple[Component, ...]:
+        """The classes and functions that the trial calls."""
+        return self.method.model, self.method.norm, self.method.impute, self.task.missing_pattern
+
+    @property
+    def stored_form(self) -> StoredForm:
+        return StoredForm(
+            inputs=self.inputs,
+            model=self.method.model,
+            norm=self.method.norm,
+            scale=self.method.scale,
+            depth=self.method.depth,
+            select_by=self.task.select_by,
+            train=self.method.train,
+            numerics=self.numerics,
+        )
+
+    @classmethod
+    def from_stored(cls, stored: StoredForm) -> "Trial":
+        """Reads a trial back. The stored form knows the dataset and the split seed only through their fingerprint."""
+        inputs = stored.inputs
+        task = Task(
+            dataset=(),
+            missing_pattern=inputs.missing_pattern,
+            missing_rate=inputs.missing_rate,
+            select_by=stored.select_by,
+        )
+        method = Method(
+            model=stored.model,
+            norm=stored.norm,
+            scale=stored.scale,
+            depth=stored.depth,
+            impute=inputs.impute,
+            feature_norm=inputs.feature_norm,
+            adjacency=inputs.adjacency,
+            train=stored.train,
+        )
+        repeat = Repeat(seed=inputs.seed, split_seed=0, fold=inputs.fold)
+        return cls(task=task, method=method, repeat=repeat, data=inputs.data, numerics=stored.numerics)
+
     def __str__(self) -> str:
-        scale = "" if self.scale is None else f" norm.scale={self.scale:g}"
+        method = self.method
+        scale = "" if method.scale is None else f" norm.scale={method.scale:g}"
         return (
-            f"model={self.model.name} norm={self.norm.name}{scale} depth={self.depth} "
-            f"missing_rate={self.inputs.missing_rate:g} seed={self.inputs.seed}"
+            f"model={method.model.name} norm={method.norm.name}{scale} depth={method.depth} "
+            f"missing_rate={self.task.missing_rate:g} seed={self.repeat.seed}"
         )
 
 
-def plan(config: Config, fingerprint: str, folds: int, overflows: bool = False) -> list[Trial]:
-    """overflows: whether the features are too large for float32. The first release stored such trials as successes."""
-    model = _identified("model", config.model)
-    norm = _identified("norm", config.norm) if uses(model, "norm") else NO_NORM
-    impute = _identified("impute", config.impute) if "impute" not in model.ignores else NO_IMPUTATION
-    pattern = _identified("missing_pattern", config.missing_pattern)
-    version = numerics.version(one.versioned_as for one in (model, norm, impute, pattern))
-    version += "overflow" * (overflows and uses_features(model))
-    version += "graph" * _may_read_graph(norm)  # the first release ran such a norm without it
-    scales = sorted(config.scale) if uses(norm, "scale") else [None]
-    feature_norm, rate = config.dataset.feature_norm, config.missing_rate
-    return [
-        Trial(
-            Inputs(fingerprint, fold, seed, feature_norm, pattern, rate, impute, config.adjacency),
-            model,
-            norm,
-            scale,
-            depth,
-            config.select_by,
-            config.train,
-            version,
+@dataclass(frozen=True)
+class Ensemble:
+    """The trial of a method whose settings are other methods. Its members share a task, a repeat and their data."""
+
+    name: str
+    members: tuple[Trial, ...]  # sorted by key
+
+    @property
+    def task(self) -> Task:
+        return self.members[0].task
+
+    @property
+    def repeat(self) -> Repeat:
+        return self.members[0].repeat
+
+    @cached_property
+    def key(self) -> str:
+        return self.stored_form.key
+
+    @property
+    def stored_form(self) -> StoredForm:
+        """The members' keys decide an ensemble's result. The layout has further fields, which are filled as released.
+
+        Run folders show the depth of 0, with which an ensemble wins a tie with any of its members.
+        """
+        first = self.members[0].stored_form
+        member_keys = json.dumps({"members": [member.key for member in self.members]})
+        return replace(
+            first,
+            inputs=replace(first.inputs, impute=NO_IMPUTATION),
+            model=Component(_ENSEMBLE_TARGET, member_keys, name=self.name),
+            norm=NO_NORM,
+            scale=None,
+            depth=0,
+            numerics=numerics.version([_ENSEMBLE_TARGET]),
         )
-        for seed, fold, depth, scale in product(
-            config.seed, config.dataset.folds or range(folds), sorted(config.depth), scales
-        )
-    ]
 
 
-def uses(component: Component, setting: str) -> bool:
-    """Built-in components say in their YAML what they ignore; a plug-in's signature tells."""
-    if setting in component.ignores or component.built_in:
-        return setting not in component.ignores
-    known = targets.parameters(component)
-    if is_geometric(component):  # its own `norm` may be set, or be a switch
-        return setting in known.keys() - component.options.keys() and not isinstance(known[setting].default, bool)
-    # A model's **kwargs pass the norm on to its base class. A norm's are mostly nn.Module's, which takes none.
-    return setting in known or (setting == "norm" and any(one.kind is one.VAR_KEYWORD for one in known.values()))
-
-
-def is_geometric(model: Component) -> bool:
-    """Whether it is built as torch_geometric's models are."""
-    names = [] if model.built_in else list(targets.parameters(model))
-    return {"in_channels", "hidden_channels", "out_channels"} <= set(names) and names[1] != "out_channels"
-
-
-def _may_read_graph(norm: Component) -> bool:
-    if norm.built_in:
-        return False
-    forward = getattr(targets.locate(norm.target), "forward", None)  # a function may return any module
-    return forward is None or bool({"graph", "edge_index"} & inspect.signature(forward).parameters.keys())
-
-
-def uses_features(model: Component) -> bool:
-    """As they are. A model that ignores the filling reads their ranks, or nothing."""
-    return not {"features", "impute"} & set(model.ignores)
-
-
-def _identified(group: str, component: Component) -> Component:
-    """Without the settings in `ADDED`. A plug-in may stand on a built-in option's YAML, and keeps those it takes."""
-    own = set() if component.built_in else targets.parameters(component).keys() - {"conv"}
-    options = {k: v for k, v in component.options.items() if k in own or not _as_released(f"{group}.{k}", v)}
-    component = replace(component, arguments=json.dumps(options, sort_keys=True))
-    return replace(targets.typed(group, component), source=source_hash(component))
-
-
-def _as_released(key: str, value: Any) -> bool:
+def is_implied(key: str, value: Any) -> bool:
+    """Says whether a setting, or a whole section, was added since the first release and does what that release did."""
     if isinstance(value, dict) and value:
-        return all(_as_released(f"{key}.{name}", one) for name, one in value.items())
+        return all(is_implied(f"{key}.{name}", inner) for name, inner in value.items())
     return key in ADDED and ADDED[key] == value

@@ -19,8 +19,8 @@ from ..errors import ConfigError
 T = TypeVar("T")
 
 
-def _called(allowed: str) -> WrapValidator:
-    """One phrase for all the ways in which a value can be wrong."""
+def _described_as(allowed: str) -> WrapValidator:
+    """Gives all the ways in which a value can be wrong one message, which says what is allowed."""
 
     def check(value: Any, handler: Callable[[Any], Any]) -> Any:
         try:
@@ -37,11 +37,8 @@ def _number(**bounds: Any) -> Any:
 
 def _whole(least: int, most: int | None = None) -> Any:
     limits = f"of {least} or more" if most is None else f"from {least} to {most}"
-    return GetPydanticSchema(
-        lambda _, schema: schema(
-            Annotated[int, Field(strict=True, ge=least, le=most), _called(f"a whole number {limits}")]
-        )
-    )
+    bounded = Annotated[int, Field(strict=True, ge=least, le=most), _described_as(f"a whole number {limits}")]
+    return GetPydanticSchema(lambda _, schema_of: schema_of(bounded))
 
 
 def _as_text(value: Any) -> Any:
@@ -52,10 +49,14 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-Positive = Annotated[float, _number(gt=0), _called("a number above 0")]
-NotNegative = Annotated[float, _number(ge=0), _called("a number of 0 or more")]
-BelowOne = Annotated[float, _number(ge=0, lt=1), _called("at least 0 and below 1")]
-Share = Annotated[float, _number(ge=0, le=1), _called("between 0 and 1")]
+def _as_texts(value: Any) -> list[str]:
+    return [] if value is None else [str(item) for item in _as_list(value)]
+
+
+Positive = Annotated[float, _number(gt=0), _described_as("a number above 0")]
+NotNegative = Annotated[float, _number(ge=0), _described_as("a number of 0 or more")]
+BelowOne = Annotated[float, _number(ge=0, lt=1), _described_as("at least 0 and below 1")]
+Share = Annotated[float, _number(ge=0, le=1), _described_as("between 0 and 1")]
 Whole = Annotated[int, _whole(0)]
 Count = Annotated[int, _whole(1)]
 Several = Annotated[int, _whole(2)]
@@ -64,13 +65,13 @@ Depth = Annotated[int, _whole(0, 10_000)]
 Epochs = Annotated[int, _whole(1, 10**7)]
 Seed = Annotated[int, _whole(0, 2**32 - 1)]
 Threads = Annotated[int, _whole(1, 1024)]
-Flag = Annotated[bool, Field(strict=True), _called("true or false")]
-Name = Annotated[str, Field(min_length=1), BeforeValidator(_as_text), _called("a name")]
+Flag = Annotated[bool, Field(strict=True), _described_as("true or false")]
+Name = Annotated[str, Field(min_length=1), BeforeValidator(_as_text), _described_as("a name")]
 Folder = Annotated[
     Path,
     AfterValidator(Path.expanduser),
     BeforeValidator(lambda value: _as_text(value) or None),
-    _called("a folder or null"),
+    _described_as("a folder or null"),
 ]
 # One value or a list. Repeated values count once.
 Many = Annotated[
@@ -78,18 +79,21 @@ Many = Annotated[
     BeforeValidator(_as_list),
     AfterValidator(lambda values: tuple(dict.fromkeys(values))),
 ]
-Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [] if v is None else list(map(str, _as_list(v))))]
+# Any number of names. null means none.
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+# One name, or a list of them.
 Names = Annotated[
     str | tuple[str, ...],
     BeforeValidator(lambda given: list(map(str, given)) if isinstance(given, list) else _as_text(given)),
     Field(min_length=1),
-    _called("a name or a list of names"),
+    _described_as("a name or a list of names"),
 ]
+# As `Many`, but not empty.
 Some = Annotated[Many[T], Field(min_length=1)]
 
 
 def checked(adapter: TypeAdapter[T], value: Any, prefix: str = "") -> T:
-    """The value, typed, or an error that names the key, what was given and what is allowed."""
+    """Returns the value in its type, or raises an error that names the key, what was given and what is allowed."""
     try:
         return adapter.validate_python(value)
     except ValidationError as error:
@@ -99,7 +103,10 @@ def checked(adapter: TypeAdapter[T], value: Any, prefix: str = "") -> T:
 
 
 def _explain(key: str, error: Any) -> str:
-    given, kind, details = error["input"], error["type"], error.get("ctx", {})
+    """Turns one of pydantic's errors into a sentence for the user."""
+    given = error["input"]
+    kind = error["type"]
+    details = error.get("ctx", {})
     if isinstance(details.get("error"), ConfigError):
         return str(details["error"])
     if kind == "missing":

@@ -1,4 +1,4 @@
-"""A saved model as torch modules that are called as torch_geometric's are."""
+"""Gives a saved model as torch modules, which are called as torch_geometric's are."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -10,24 +10,27 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..data.dataset import undirected
-from ..data.prepare import scale_and_fill
 from ..errors import DataError
+from ..kernels.randomness import seeded
 from ..nn.wiring import Arguments
-from ..plan.trial import Trial
-from ..store.model import PYTHON, model_folder, read_model
-from ..train import procedure, trainer_for
-from ..train.build import build_model, seeded
-from ..train.ensemble import Mixture
+from ..store.model import SavedModel
+from ..train.build import build_model
+from ..train.ensemble import FittedEnsemble
+from ..train.fitted import FittedMethod
 from ..train.interface import State
-from .scorer import importing_from
+from ..train.mixture import Mixture
+from ..train.procedures import trains_itself
+from .plug_ins import importing_from
+from .scorer import graph_to_score
 
 
-class Fitted(nn.Module):
-    """A method that trains itself, such as LightGBM, with what it learned in `state`."""
+class FittedProcedure(nn.Module):
+    """A method that trains itself, such as LightGBM, with what it has learned in `state`."""
 
     def __init__(self, method: Any, state: State) -> None:
         super().__init__()
-        self.method, self.state = method, state
+        self.method = method
+        self.state = state
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         with seeded(0):
@@ -35,45 +38,53 @@ class Fitted(nn.Module):
 
 
 class Members(nn.ModuleList):
-    """An ensemble. Called as its members are, it mixes their calibrated probabilities by `weights`."""
+    """An ensemble. It is called as its members are, and mixes their calibrated probabilities by `weights`."""
 
     def __init__(self, members: Iterable[nn.Module] = (), mixture: Mixture | None = None) -> None:
         super().__init__(members)
-        self.mixture, self.weights = mixture, mixture.weights if mixture else None
+        self.mixture = mixture
+        self.weights = mixture.weights if mixture else None
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
         assert self.mixture, "a slice has no mixture"
-        return self.mixture(torch.stack([member(*args, **kwargs).cpu() for member in self]))
+        return self.mixture.mix(torch.stack([member(*args, **kwargs).cpu() for member in self]))
 
 
-def load_module(folder: Path) -> nn.Module:
-    saved = read_model(folder := model_folder(folder))
-    about, members = saved.description, []
-    for trial, scaler, state in zip(about.members, saved.scalers, saved.states, strict=True):
-        with seeded(trial.inputs.seed), importing_from(folder / PYTHON):
-            module = build_model(trial, about.features, len(about.classes))
-        if trainer_for(module) is procedure:
-            module = Fitted(module, state)
-        else:
-            module.load_state_dict(state)
-        prepare = partial(_from_tensors, trial, scaler, saved.nodes.labels, about.features, len(about.classes))
-        module.register_forward_pre_hook(prepare, prepend=True, with_kwargs=True)
-        members.append(module.eval())
-    return members[0] if about.mixture is None else Members(members, Mixture.of(about.mixture))
+def as_module(model: SavedModel, folder: Path) -> nn.Module:
+    """Returns the model that is saved in this folder, in evaluation mode."""
+    with importing_from(folder):
+        members = [_member_as_module(member, model) for member, _ in model.fitted.weighted_members()]
+    if isinstance(model.fitted, FittedEnsemble):
+        return Members(members, model.fitted.mixture)
+    return members[0]
 
 
-def _from_tensors(
-    trial: Trial, scaler: Tensor, labels: list[int], width: int, classes: int, _: nn.Module, args: Any, kwargs: Any
-) -> Arguments:
-    """`module(x, edge_index, edge_weight)` → the features and graph that the trial was given."""
+def _member_as_module(fitted: FittedMethod, model: SavedModel) -> nn.Module:
+    assert fitted.state is not None
+    with seeded(fitted.trial.repeat.seed):
+        module = build_model(fitted.trial, model.features, len(model.classes))
+    if trains_itself(module):
+        module = FittedProcedure(module, fitted.state)
+    else:
+        module.load_state_dict(fitted.state)
+    module.register_forward_pre_hook(partial(_prepare_arguments, fitted, model), prepend=True, with_kwargs=True)
+    return module.eval()
+
+
+def _prepare_arguments(fitted: FittedMethod, model: SavedModel, _: nn.Module, args: Any, kwargs: Any) -> Arguments:
+    """Turns the call `module(x, edge_index, edge_weight)` into one with the features and graph that training had."""
     given = dict(zip(("x", "edge_index", "edge_weight"), args, strict=False)) | kwargs
-    x, ends, weight = given.get("x"), given.get("edge_index"), given.get("edge_weight")
-    if not (isinstance(x, Tensor) and isinstance(ends, Tensor)) or x.shape[1:] != (width,):
-        raise DataError(f"Call the model as model(x, edge_index), with x of the shape (nodes, {width}).")
+    x = given.get("x")
+    ends = given.get("edge_index")
+    if not (isinstance(x, Tensor) and isinstance(ends, Tensor)) or x.shape[1:] != (model.features,):
+        raise DataError(f"Call the model as model(x, edge_index), with x of the shape (nodes, {model.features}).")
     source, target = ends.cpu().numpy()
-    links = undirected(source, target, None if weight is None else weight.detach().cpu().numpy(), len(x))
-    y = torch.tensor([*labels, *[-1] * (len(x) - len(labels))])[: len(x)]
-    train = (y >= 0).nonzero().flatten()
-    raw = Graph(x.float().cpu(), *links, y, train, train[:0], classes, trial.inputs.adjacency)
-    graph = scale_and_fill(raw, ~x.cpu().isnan(), trial.inputs, scaler)[0].to(x.device)
+    weight = None if given.get("edge_weight") is None else given["edge_weight"].detach().cpu().numpy()
+    edge_index, edge_weight = undirected(source, target, weight, len(x))
+    # The old nodes have their old numbers, and keep the labels that they were trained with.
+    old_labels = model.nodes.labels[: len(x)]
+    y = torch.full((len(x),), -1)
+    y[: len(old_labels)] = torch.tensor(old_labels)
+    raw = graph_to_score(x.float().cpu(), edge_index, edge_weight, y=y, classes=len(model.classes))
+    graph = fitted.prepared(raw).to(x.device)
     return (graph.x, graph), {}

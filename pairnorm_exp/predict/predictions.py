@@ -1,4 +1,4 @@
-"""Logits → the table of predictions."""
+"""Makes the table of predictions."""
 
 import re
 from collections.abc import Sequence
@@ -10,8 +10,11 @@ from torch import Tensor
 
 from ..data.dataset import Dataset, Split
 
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+
 
 def parts_of(dataset: Dataset, split: Split) -> list[str]:
+    """Returns for each node whether it is train, val, test, unused or unlabelled."""
     parts = np.where(dataset.y.numpy() < 0, "unlabelled", "unused")
     for name, nodes in split._asdict().items():
         parts[nodes.numpy()] = name
@@ -19,17 +22,19 @@ def parts_of(dataset: Dataset, split: Split) -> list[str]:
 
 
 def predictions_table(dataset: Dataset, logits: Tensor, has_features: Tensor, parts: Sequence[str]) -> pd.DataFrame:
-    """logits: calibrated."""
-    ids, classes = dataset.ids, dataset.class_names
-    p = logits.double().softmax(1).float().numpy()  # not rounded: small probabilities still rank the nodes
+    """Returns the rows of predictions.csv, from calibrated logits."""
+    classes = dataset.class_names
+    probabilities = logits.double().softmax(1).float().numpy()  # they are not rounded, since small ones still rank
     table: dict[str, Any] = {
-        "id": range(len(logits)) if ids is None else ids,
-        "predicted": [classes[c] for c in logits.argmax(1).tolist()],
-        "confidence": p.max(1),
+        "id": range(len(logits)) if dataset.ids is None else dataset.ids,
+        "predicted": [classes[number] for number in logits.argmax(1).tolist()],
+        "confidence": probabilities.max(1),
         "features_missing": ~has_features.numpy(),
         "split": parts,
     }
     for name in dataset.stored_as_numbers:  # so that they join on the user's column
-        if all(re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text) for text in set(table[name])):
-            table[name] = [*map(int, table[name])]
-    return pd.DataFrame(table | {f"p_{name}": column for name, column in zip(classes, p.T, strict=True)})
+        if all(_WHOLE_NUMBER.fullmatch(text) for text in set(table[name])):
+            table[name] = [int(text) for text in table[name]]
+    for name, column in zip(classes, probabilities.T, strict=True):
+        table[f"p_{name}"] = column
+    return pd.DataFrame(table)

@@ -1,11 +1,8 @@
-"""A saved model and a graph → predictions, with no training."""
+"""Scores a graph with a saved model. Nothing is trained."""
 
-import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,137 +11,123 @@ from torch import Tensor
 
 from ..data import Graph
 from ..data.dataset import Dataset, undirected
-from ..data.files import read_files, read_like
-from ..data.geometric import from_geometric
-from ..data.matrix import overflows, present, reordered
-from ..data.prepare import scale_and_fill
-from ..errors import ConfigError, DataError, Overflow, PairNormError
+from ..data.matrix import Matrix, present, reordered
+from ..data.prepare import RawGraph
+from ..errors import DataError, Overflow, PairNormError
 from ..kernels import cores
-from ..plan import targets
-from ..plan.trial import Trial, uses_features
-from ..store.model import PYTHON, Description, SavedModel, model_folder, read_model
-from ..tables.network import is_graph_file, is_network
-from ..tables.table import Source, strings, tidied
-from ..train import trainer_for
-from ..train.build import build_model, seeded
-from ..train.ensemble import Mixture
-from ..train.interface import State
+from ..store.model import Nodes, SavedModel
+from ..tables.table import strings, tidied
 from ..train.machine import computing, usable_cores
+from .calibration import Calibration
+from .plug_ins import importing_from
 from .predictions import predictions_table
 
-_READING = (
-    *(f"{one}_column" for one in ("id", "label", "source", "target", "weight")),
-    *("separator", "decimal", "encoding", "header", "day_first", "nodes_sheet", "edges_sheet"),
-)
+_NEW = -1  # the old number of a node that the model was not trained with
 
 
-def member_logits(trial: Trial, state: State, graph: Graph) -> Tensor:
-    with seeded(trial.inputs.seed), torch.no_grad():
-        model = build_model(trial, graph.num_features, graph.num_classes, graph)
-        return trainer_for(model).predict(model, state, graph)
+@dataclass(frozen=True)
+class _Match:
+    """How the nodes of a graph relate to those that a model was trained with."""
+
+    ids: pd.Index
+    old_numbers: Tensor  # (nodes,)
+    parts: np.ndarray  # (nodes,): each node's entry in the column `split`
+    labels: Tensor  # (nodes,): those that the model may read, and -1 elsewhere
 
 
-def predict(
-    folder: Path,
-    nodes: Source,
-    edges: Source,
-    data: Any,
-    all_labels: bool,
-    reading: Mapping[str, Any],
-    warn: Callable[[str], None],
+def score_graph(
+    model: SavedModel, folder: Path, dataset: Dataset, all_labels: bool, tell: Callable[[str], None]
 ) -> pd.DataFrame:
-    """reading: keys of `dataset=files` that differ for these tables."""
-    folder = model_folder(folder)
-    model = read_model(folder)
-    dataset = _read(model.description, nodes, edges, data, reading)
-    ids = _comparable(dataset.ids or map(str, range(len(dataset.y))))
-    before = torch.tensor(_comparable(model.nodes.ids).get_indexer(ids))  # each node's old number, or -1
-    parts = np.array([*model.nodes.parts, "unlabelled"], object)[before]
-    known, notes = dataset.y.clone(), list(dataset.notes)
-    if dataset.label_rows is None:
-        known = torch.tensor([*model.nodes.labels, -1])[before]
-        notes.append(f"There is no label column, so the labels of {(known >= 0).sum():,} train nodes are the model's.")
-    parts[(parts == "unlabelled") & (known >= 0).numpy()] = "labelled"
-    if not all_labels:
-        known[torch.from_numpy(~np.isin(parts, ("train", "labelled")))] = -1
-    new = int((before < 0).sum())
-    had = sum(label >= 0 for label in model.nodes.labels)
-    if new == len(ids):
-        notes.append(f"Warning: no id is one of the model's, such as {model.nodes.ids[0]!r}. Are they written alike?")
-    if 2 * (known >= 0).sum() < had:
-        notes.append(
-            f"Warning: the model was trained with {had:,} labels. If it reads labels, it does worse with so few: "
-            "give the old nodes' rows and labels too."
-        )
-    warn("\n  ".join([f"{len(ids):,} nodes, {new:,} of them new; {(known >= 0).sum():,} labels are known.", *notes]))
+    """Returns the predictions for every node of the dataset.
 
-    # Old nodes keep their order and new ones are sorted, so that the order of the rows changes nothing.
-    by_name = torch.from_numpy(ids.argsort())
-    order = by_name[before.where(before >= 0, len(model.nodes.ids))[by_name].argsort(stable=True)]
-    place = order.argsort()
-    ends = place[dataset.edge_index].numpy()
-    links = undirected(ends[0], ends[1], dataset.edge_weight.numpy(), len(ids))
-    x = reordered(dataset.features, order)
-    train, classes = (known[order] >= 0).nonzero().flatten(), model.description.classes
-    with computing(count := usable_cores()), cores.using(count), importing_from(folder / PYTHON):
-        logits = _logits(model, Graph(x, *links, known[order], train, train[:0], len(classes)))[place]
+    Args:
+        folder: where the model is saved.
+        all_labels: whether the labels of the model's validation and test nodes may be read too.
+        tell: gets a description of the graph, with any warnings.
+    """
+    match = _match(model.nodes, dataset, all_labels)
+    tell(_describe(model.nodes, dataset, match))
+    order = _canonical_order(match, len(model.nodes.ids))
+    raw = _reordered_graph(dataset, match.labels, order, len(model.classes))
+    count = usable_cores()
+    with computing(count), cores.using(count), importing_from(folder):
+        logits = _predict(model, raw)[order.argsort()]
+    calibrated = Calibration(model.scale, model.bias).apply(logits)
+    has_features = present(dataset.features).any(1)
     return predictions_table(
-        replace(dataset, class_names=classes), logits, present(dataset.features).any(1), parts.tolist()
+        replace(dataset, class_names=model.classes), calibrated, has_features, match.parts.tolist()
     )
+
+
+def _match(old: Nodes, dataset: Dataset, all_labels: bool) -> _Match:
+    ids = _comparable(dataset.ids or map(str, range(len(dataset.y))))
+    old_numbers = torch.tensor(_comparable(old.ids).get_indexer(ids))
+    # The entry that is appended to each list is the one that `_NEW` picks.
+    parts = np.array([*old.parts, "unlabelled"], object)[old_numbers.numpy()]
+    has_label_column = dataset.label_rows is not None
+    labels = dataset.y.clone() if has_label_column else torch.tensor([*old.labels, -1])[old_numbers]
+    parts[(parts == "unlabelled") & (labels >= 0).numpy()] = "labelled"
+    if not all_labels:
+        labels[torch.from_numpy(~np.isin(parts, ("train", "labelled")))] = -1
+    return _Match(ids=ids, old_numbers=old_numbers, parts=parts, labels=labels)
 
 
 def _comparable(ids: Iterable[str]) -> pd.Index:
     return pd.Index(tidied(strings(ids)).to_pylist())
 
 
-def _read(model: Description, nodes: Source, edges: Source, data: Any, reading: Mapping[str, Any]) -> Dataset:
-    graphs = [one for one in (data, nodes) if is_network(one) or is_graph_file(one)]
-    graphs = [data] if isinstance(data, str | Path) else graphs  # the reader says what is wrong with its name
-    if (data is None) == (nodes is None) or not (graphs or (nodes is None) == (edges is None)):
-        raise ConfigError("Give the nodes and the edges, or else a graph.")
-    if data is not None and not graphs:
-        dataset = from_geometric(data, "data", model.classes)
-        if (width := dataset.features.shape[1]) != model.features:
-            raise DataError(f"data has {width} features, and the model reads {model.features}.")
-        return dataset
-    if model.layout is None:
-        raise ConfigError("This model was not trained on tables. In Python, write load_run(DIR).predict(data=data).")
-    for key in reading.keys() - set(_READING):
-        raise ConfigError(f"dataset.{key} cannot change for a trained model. Allowed: {', '.join(_READING)}.")
-    given = targets.typed("dataset", targets.naming(read_files, reading))
-    layout = replace(model.layout, options=model.layout.options | given.options)
-    if graphs and edges is not None and not (is_graph_file(edges) and edges == nodes):
-        raise ConfigError("A graph has its own edges. Leave out the table of edges.")
-    return read_like(layout, model.classes, *((graphs[0], None) if graphs else (nodes, edges)))
+def _describe(old: Nodes, dataset: Dataset, match: _Match) -> str:
+    new_nodes = int((match.old_numbers == _NEW).sum())
+    known_labels = int((match.labels >= 0).sum())
+    trained_labels = sum(label >= 0 for label in old.labels)
+    lines = [f"{len(match.ids):,} nodes, {new_nodes:,} of them new; {known_labels:,} labels are known.", *dataset.notes]
+    if dataset.label_rows is None:
+        lines.append(f"There is no label column, so the labels of {known_labels:,} train nodes are the model's.")
+    if new_nodes == len(match.ids):
+        lines.append(f"Warning: no id is one of the model's, such as {old.ids[0]!r}. Are they written alike?")
+    if known_labels < trained_labels / 2:
+        lines.append(
+            f"Warning: the model was trained with {trained_labels:,} labels. If it reads labels, it does worse with "
+            "so few: give the old nodes' rows and labels too."
+        )
+    return "\n  ".join(lines)
 
 
-def _logits(model: SavedModel, raw: Graph) -> Tensor:
-    description, observed, members = model.description, present(raw.features), []
-    for trial, scaler, state in zip(description.members, model.scalers, model.states, strict=True):
-        try:
-            graph, _ = scale_and_fill(
-                replace(raw, normalization=trial.inputs.adjacency), observed, trial.inputs, scaler
-            )
-            members.append(member_logits(trial, state, graph))
-            if (uses_features(trial.model) and overflows(graph.features)) or not members[-1].isfinite().all():
-                raise Overflow
-        except Overflow as error:
-            raise DataError("Some features are so large that they overflow float32. Check their units.") from error
-        except PairNormError:
-            raise
-        except Exception as error:  # a plug-in may be tied to the size of its graph, say
-            cause = f"{type(error).__name__}: {error}".splitlines()[0]
-            raise DataError(f"model={trial.model.name} cannot score this graph ({cause}).") from error
-    logits = members[0]
-    if rows := description.mixture:
-        logits = Mixture.of(rows)(torch.stack(members))
-    return description.scale * logits.double() + torch.tensor(description.bias)
+def _canonical_order(match: _Match, old_count: int) -> Tensor:
+    """Puts the old nodes in their old order, and the new ones after them by id. So the rows' order changes nothing."""
+    by_id = torch.from_numpy(match.ids.argsort())
+    rank = match.old_numbers.where(match.old_numbers != _NEW, old_count)
+    return by_id[rank[by_id].argsort(stable=True)]
 
 
-@contextmanager
-def importing_from(folder: Path) -> Iterator[None]:
-    sys.path.insert(0, str(folder))
+def _reordered_graph(dataset: Dataset, labels: Tensor, order: Tensor, classes: int) -> RawGraph:
+    source, target = order.argsort()[dataset.edge_index].numpy()
+    edge_index, edge_weight = undirected(source, target, dataset.edge_weight.numpy(), len(order))
+    return graph_to_score(reordered(dataset.features, order), edge_index, edge_weight, labels[order], classes)
+
+
+def graph_to_score(features: Matrix, edge_index: Tensor, edge_weight: Tensor, y: Tensor, classes: int) -> RawGraph:
+    """Returns a graph in which every labelled node is a train node, and NaN marks the missing features."""
+    labelled = (y >= 0).nonzero().flatten()
+    graph = Graph(
+        features=features,
+        edge_index=edge_index,
+        edge_weight=edge_weight,
+        y=y,
+        train=labelled,
+        val=labelled[:0],
+        num_classes=classes,
+    )
+    return RawGraph(graph, observed=present(features))
+
+
+def _predict(model: SavedModel, raw: RawGraph) -> Tensor:
     try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
+        return model.fitted.predict(raw)
+    except Overflow as error:
+        raise DataError("Some features are so large that they overflow float32. Check their units.") from error
+    except PairNormError:
+        raise
+    except Exception as error:  # a plug-in may be tied to the size of its graph, say
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise DataError(f"The model {model.name} cannot score this graph ({cause}).") from error

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..plan.job import defines_task
 from ..plan.metrics import METRICS, Metric
+from ..plan.task import may_be_chosen
 from ..plan.trial import ENSEMBLE
 from ..select.cells import Cell
 from ..select.results import Results
@@ -86,4 +86,4 @@ def traits(fixed: Mapping[str, Any], results: Results) -> dict[str, str]:
 
 def is_mixed(fixed: Mapping[str, Any], key: str) -> bool:
     """Whether this is an ensemble, and the setting one that each of its members has for itself."""
-    return fixed.get("model") == ENSEMBLE and not defines_task(key) and key not in (*_PANEL, "model", "method")
+    return fixed.get("model") == ENSEMBLE and may_be_chosen(key) and key not in (*_PANEL, "model", "method")

@@ -5,50 +5,58 @@ from collections.abc import Mapping, Sequence
 
 from ..plan.records import DataSummary, Layout
 from ..tables.advice import shown
-from ..train.forecast import gib
+from ..train.forecast import Forecast, gib
 from ..train.machine import usable_cores
-from .planning import Planned, awaited
+from .planning import Planned, work_to_do
 from .progress import duration
 from .workers import Engine
 
 
 def describe_work(planned: Sequence[Planned], engine: Engine) -> str:
-    work, total = awaited(planned, {}), len({key for one in planned for key in one.trials})
-    new = sum(len(trials) for _, trials in work)
-    counts = f"{total} trials: {total - new} reused from the store, {new} to compute."
+    """Says how many trials are stored and how many are to be trained, and what that will take."""
+    work = work_to_do(planned, {})
+    total = len({key for job in planned for key in job.trials})
+    awaited = [trial for _, trials in work for trial in trials.values()]
+    counts = f"{total} trials: {total - len(awaited)} reused from the store, {len(awaited)} to compute."
     if not work:
         return counts
-    seconds = sum(cost for _, trials in work for _, cost in trials.values())
-    return f"{counts}\n{estimate([one for one, _ in work], seconds, engine, len(work))}"
+    seconds = sum(trial.seconds for trial in awaited)
+    return f"{counts}\n{estimate([job for job, _ in work], seconds, engine, len(work))}"
 
 
-def estimate(planned: Sequence[Planned], core_seconds: float, engine: Engine, at_once: int) -> str:
-    parts, workers = [part for one in planned for part in one.parts], engine.workers(at_once)
-    cores = planned[0].job.config.threads or engine.threads(at_once) or usable_cores()
-    trials = sum(len(part.trials) for part in parts if part.expected.threadsafe)
-    beside = max(1, min(cores, trials // workers))
-    peak = max(
-        one.resident + min(one.room, (beside if one.threadsafe else 1) * (one.peak - one.resident))
-        for one in (part.expected for part in parts)
-    )
-    seconds = core_seconds / (workers * beside)
-    return f"Rough estimate on a CPU: {duration(seconds)}, {gib(peak)} of memory{' per worker' * (workers > 1)}."
+def estimate(planned: Sequence[Planned], core_seconds: float, engine: Engine, jobs_at_once: int) -> str:
+    """Says how long so many seconds of one core will take on this launcher, and how much memory."""
+    parts = [part for job in planned for part in job.parts]
+    workers = engine.workers(jobs_at_once)
+    cores = planned[0].job.config.threads or engine.threads(jobs_at_once) or usable_cores()
+    threadsafe_trials = sum(len(part.trials) for part in parts if part.expected.threadsafe)
+    trials_at_once = max(1, min(cores, threadsafe_trials // workers))
+    peak = max(_peak(part.expected, trials_at_once) for part in parts)
+    time = duration(core_seconds / (workers * trials_at_once))
+    whose = " per worker" if workers > 1 else ""
+    return f"Rough estimate on a CPU: {time}, {gib(peak)} of memory{whose}."
+
+
+def _peak(expected: Forecast, trials_at_once: int) -> float:
+    one_trial = expected.peak - expected.resident
+    running = trials_at_once * one_trial if expected.threadsafe else one_trial
+    return expected.resident + min(expected.room, running)
 
 
 def describe_columns(layouts: Sequence[Layout]) -> str:
-    """Every column by name, under what it was read as."""
-    wrap = textwrap.TextWrapper(
-        120, initial_indent="  ", subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
-    ).fill
-    blocks = [
-        [wrap(f"{meaning}: {', '.join(map(shown, names))}") for meaning, names in layout.columns.items()]
-        for layout in layouts
-    ]
-    return "".join(dict.fromkeys("\n".join(["How the columns were read:", *lines, ""]) for lines in blocks))
+    """Lists every column by name, under what it was read as. Tables that were read alike are told once."""
+    wrapper = textwrap.TextWrapper(
+        width=120, initial_indent="  ", subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
+    blocks = []
+    for layout in layouts:
+        lines = [f"{meaning}: {', '.join(map(shown, names))}" for meaning, names in layout.columns.items()]
+        blocks.append("\n".join(["How the columns were read:", *map(wrapper.fill, lines)]))
+    return "\n".join(dict.fromkeys(blocks))
 
 
 def describe_data(summaries: Mapping[tuple[str, str], DataSummary]) -> str:
-    """summaries: by the dataset's name and fingerprint. Splits that look alike are told once."""
+    """Describes the datasets, which are given by name and fingerprint. Splits that look alike are told once."""
     blocks = []
     for (name, _), data in summaries.items():
         splits = f"{data.folds} splits, the first" if data.folds > 1 else "split"

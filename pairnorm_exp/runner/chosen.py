@@ -1,138 +1,131 @@
-"""What becomes of the one model that validation chose: its assessment, its predictions, and `model/`."""
+"""Writes what becomes of the one model that validation chose: its assessment, its predictions, and `model/`."""
 
-import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-
 from ..data.dataset import Dataset
-from ..data.impute import fisf
-from ..data.prepare import prepare
 from ..measures.scores import accuracy
-from ..plan.metrics import METRICS, criterion
-from ..plan.records import Assessment, Record
-from ..plan.sources import users_files
-from ..plan.targets import locate, named_in
+from ..plan.metrics import criterion, headline
+from ..plan.records import Record
+from ..plan.trial import Ensemble, Trial
 from ..predict.assessment import assess
+from ..predict.calibration import calibrate
 from ..predict.predictions import parts_of, predictions_table
-from ..predict.scorer import member_logits
+from ..predict.saving import obstacle_to_saving, source_files, to_save
 from ..report.naming import label
 from ..report.spreadsheet import alteration, write_table
-from ..select.cells import best_trial
+from ..select.cells import Cell, best_trial
 from ..select.results import Results
 from ..store.assessment import write_assessment
-from ..store.fits import Fits, StoredFit
-from ..store.model import Description, Nodes, SavedModel, write_model
-from ..train.calibration import calibrate
-from .ensembles import Candidate
-from .progress import warn
+from ..store.fits import Fits
+from ..store.model import write_model
+from .catalogue import Catalogue
+from .messages import Messages
 
-_ALONE = {"features alone": "graph", "the graph alone": "features"}  # what such a model ignores
+# These simpler models are shown beside the chosen one. Each is known by what it ignores.
+_SIMPLER_MODELS = {"features alone": "graph", "the graph alone": "features"}
 
 
 class Chosen:
-    def __init__(self, candidate: Candidate, fits: Fits, dataset: Dataset) -> None:
-        self.candidate, self.fits, self.dataset = candidate, fits, dataset
-        self.kept, self.split = fits.need(candidate.trial.key), dataset.splits[candidate.trial.inputs.fold]
-        val, metric = self.split.val, criterion(candidate.trial.select_by)
-        self.scale, self.bias = calibrate(self.kept.logits[val], dataset.y[val], metric)
-        self.logits = self.scale * self.kept.logits.double() + torch.tensor(self.bias)
+    """The chosen trial's fitted model, calibrated on its validation nodes."""
 
-    def write_assessment(
-        self, folder: Path, results: Results, candidates: Mapping[str, Candidate], records: Mapping[str, Record]
+    def __init__(
+        self, trial: Trial | Ensemble, catalogue: Catalogue, fits: Fits, dataset: Dataset, messages: Messages
     ) -> None:
-        cells, trial, metric = results.cells, self.candidate.trial, criterion(self.candidate.trial.select_by)
-        metric = metric if metric.sign > 0 else METRICS["acc"]  # calibration has changed the loss
-        column = f"test_{metric.name}"
-        beside = {"guessing the largest class": self.candidate.part.data.guess[trial.inputs.fold][column]}
-        for title, ignored in _ALONE.items():
-            alone = [
-                c for c in cells if len(c.chosen) and ignored in candidates[c.chosen.key.iloc[0]].trial.model.ignores
-            ]
-            if (key := best_trial(alone)) and (result := records[key].result):
-                beside[f"{title} ({candidates[key].name})"] = result.scores[column]
-        name = self.candidate.name + ("" if self.candidate.members else f" at depth {trial.depth}")
-        name += f", seed {trial.inputs.seed}" * any(len(cell.chosen) > 1 for cell in cells)
-        name += " on the first split" * any(len(cell.splits) > 1 for cell in cells)
-        found: Assessment = assess(name, self.logits, self.dataset, self.split, self.kept.hops == 0, metric)
-        labels = {key: label(cell.fixed, results) for cell in cells for key in cell.chosen.key}
-        weights = {labels[member.trial.key]: weight for member, weight in self._members() if self.candidate.members}
-        if (self.kept.hops != 0).any() and all("graph" in member.trial.model.ignores for member, _ in self._members()):
-            found.cautions.append("This model reads no edges, so it says the same of all nodes without features.")
-        write_assessment(folder, replace(found, beside=beside, weights=weights))
+        self.trial = trial
+        self.catalogue = catalogue
+        self.dataset = dataset
+        self.messages = messages
+        self.split = dataset.splits[trial.repeat.fold]
+        self.fitted = fits.fitted_model(trial)
+        self.has_features = fits.need(trial.key).hops == 0
+        self.metric = criterion(trial.task.select_by)
+        logits = self.fitted.predict()
+        self.calibration = calibrate(logits[self.split.val], dataset.y[self.split.val], self.metric)
+        self.logits = self.calibration.apply(logits)
+
+    def write_assessment(self, folder: Path, results: Results, records: Mapping[str, Record]) -> None:
+        metric = headline(self.metric)  # calibration has changed the loss
+        assessment = assess(
+            name=self._title(results.cells),
+            logits=self.logits,
+            dataset=self.dataset,
+            split=self.split,
+            has_features=self.has_features,
+            metric=metric,
+        )
+        members = self.fitted.weighted_members()
+        reads_no_edges = all("graph" in member.trial.method.model.ignores for member, _ in members)
+        if reads_no_edges and not self.has_features.all():
+            assessment.cautions.append("This model reads no edges, so it says the same of all nodes without features.")
+        if isinstance(self.trial, Ensemble):
+            row_names = {key: label(cell.fixed, results) for cell in results.cells for key in cell.chosen.key}
+            assessment = replace(
+                assessment, weights={row_names[member.trial.key]: weight for member, weight in members}
+            )
+        beside = self._simpler_scores(results.cells, records, f"test_{metric.name}")
+        write_assessment(folder, replace(assessment, beside=beside))
+
+    def _title(self, cells: Sequence[Cell]) -> str:
+        title = self.catalogue.name_of(self.trial)
+        if isinstance(self.trial, Trial):
+            title += f" at depth {self.trial.method.depth}"
+        if any(len(cell.chosen) > 1 for cell in cells):
+            title += f", seed {self.trial.repeat.seed}"
+        if any(len(cell.splits) > 1 for cell in cells):
+            title += " on the first split"
+        return title
+
+    def _simpler_scores(
+        self, cells: Sequence[Cell], records: Mapping[str, Record], column: str
+    ) -> dict[str, float | None]:
+        """Returns the score of guessing, and that of the best model of each simpler kind that the sweep has."""
+        guess = self.catalogue.part_of(self.trial).data.guess[self.trial.repeat.fold]
+        scores = {"guessing the largest class": guess[column]}
+        for kind, ignored in _SIMPLER_MODELS.items():
+            key = best_trial([cell for cell in cells if self._ignores(cell, ignored)])
+            result = records[key].result if key else None
+            if key and result:
+                scores[f"{kind} ({self.catalogue.name_of(self.catalogue.find(key))})"] = result.scores[column]
+        return scores
+
+    def _ignores(self, cell: Cell, setting: str) -> bool:
+        """Says whether the model that was chosen in this cell ignores the graph, or the features."""
+        if cell.chosen.empty:
+            return False
+        trial = self.catalogue.find(cell.chosen.key.iloc[0])
+        return isinstance(trial, Trial) and setting in trial.method.model.ignores
 
     def write_predictions(self, folder: Path, record: Record) -> None:
-        now = float(accuracy(self.kept.logits[self.split.test], self.dataset.y[self.split.test]))
-        if record.result and now != (stored := record.result.scores["test_acc"]):
-            warn(
-                f"Warning: these predictions have test accuracy {now:.4f}, not the stored trial's {stored:.4f}, "
-                f"which came from {record.environment}. store=null makes them agree."
+        """Writes the predictions, with a warning if they are not those that the trial's record was scored on."""
+        test = self.split.test
+        test_accuracy = float(accuracy(self.fitted.predict()[test], self.dataset.y[test]))
+        if record.result and test_accuracy != record.result.scores["test_acc"]:
+            self.messages.warn(
+                f"Warning: these predictions have test accuracy {test_accuracy:.4f}, not the stored trial's "
+                f"{record.result.scores['test_acc']:.4f}, which came from {record.environment}. "
+                "store=null makes them agree."
             )
-        dataset, parts = self.dataset, parts_of(self.dataset, self.split)
-        table = predictions_table(dataset, self.logits, self.kept.hops == 0, parts)
+        table = predictions_table(self.dataset, self.logits, self.has_features, parts_of(self.dataset, self.split))
         for name in ("predictions.csv", "predictions.parquet"):
             write_table(table, folder / name)
-        if altered := alteration(table):
-            warn(f"In predictions.csv, {altered}. predictions.parquet has the exact text, to join on.")
+        altered = alteration(table)
+        if altered:
+            self.messages.warn(f"In predictions.csv, {altered}. predictions.parquet has the exact text, to join on.")
 
     def write_model(self, folder: Path) -> None:
-        """Or says why there is none."""
-        members = [member for member, _ in self._members()]
-        kept, source = [self.fits.need(member.trial.key) for member in members], dict[str, bytes]()
-        for member, fit in zip(members, kept, strict=True):
-            if cause := self._obstacle(member, fit):
-                warn(f"No model is saved: {member.name} {cause}.")
+        """Saves the chosen model in the folder, or warns why it cannot be saved."""
+        for member, _ in self.fitted.weighted_members():
+            obstacle = obstacle_to_saving(member, self.dataset)
+            if obstacle:
+                self.messages.warn(f"No model is saved: {self.catalogue.name_of(member.trial)} {obstacle}.")
                 return
-            for target in _plug_ins(member):
-                source |= users_files(target)
-        dataset, mixture = self.dataset, None
-        if self.candidate.members and (state := self.kept.state):
-            mixture = {name: rows[state["weights"] > 0].tolist() for name, rows in state.items()}
-        trials, classes = [member.trial for member in members], list(dataset.class_names)
-        description = Description(
-            self.candidate.name,
-            classes,
-            dataset.features.shape[1],
-            dataset.layout,
-            trials,
-            mixture,
-            self.scale,
-            self.bias,
+        model = to_save(
+            name=self.catalogue.name_of(self.trial),
+            fitted=self.fitted,
+            calibration=self.calibration,
+            dataset=self.dataset,
+            split=self.split,
         )
-        labels = torch.full_like(dataset.y, -1).index_copy(0, self.split.train, dataset.y[self.split.train])
-        ids = list(dataset.ids or map(str, range(len(labels))))
-        nodes = Nodes(ids, parts_of(dataset, self.split), labels.tolist())
-        model = SavedModel(description, nodes, [fit.scaler for fit in kept], [fit.state or {} for fit in kept])
-        write_model(folder, model, source)
-
-    def _members(self) -> list[tuple[Candidate, float]]:
-        """Those with a weight."""
-        if not (self.candidate.members and self.kept.state):
-            return [(self.candidate, 1.0)]
-        weights = self.kept.state["weights"].tolist()
-        return [(member, weight) for member, weight in zip(self.candidate.members, weights, strict=True) if weight]
-
-    def _obstacle(self, member: Candidate, fit: StoredFit) -> str | None:
-        if fit.state is None:
-            return "cannot score nodes that it was not trained with"
-        if locate(member.trial.inputs.impute.target) is fisf:
-            return "reads values that impute=fisf planted in this very graph, so it cannot score another"
-        if not (targets := _plug_ins(member)):
-            return None
-        modules = [sys.modules.get(getattr(locate(target), "__module__", "")) for target in targets]
-        if any(not hasattr(module, "__file__") or module is sys.modules["__main__"] for module in modules):
-            return "is defined in a notebook or script. Move it to a module"
-        try:
-            logits = member_logits(member.trial, fit.state, prepare(self.dataset, member.trial.inputs).graph)
-            same = torch.allclose(logits, fit.logits, rtol=1e-2, atol=1e-2)
-        except Exception as error:  # a plug-in may raise anything
-            return f"cannot be rebuilt from its state_dict ({type(error).__name__}: {error})"
-        return None if same else "gives other logits when it is rebuilt from its state_dict"
-
-
-def _plug_ins(member: Candidate) -> list[str]:
-    """Those that scoring a new graph needs."""
-    parts = member.trial.model, member.trial.norm, member.trial.inputs.impute
-    return [part.target for part in parts if not part.built_in] + [t for part in parts for t in named_in(part.options)]
+        write_model(folder, model, source_files(self.fitted))

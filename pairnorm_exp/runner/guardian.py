@@ -13,7 +13,7 @@ MARK = "PAIRNORM_SWEEP"
 
 
 def workers(mark: str, among: list[psutil.Process]) -> list[psutil.Process]:
-    """Resource trackers serve the whole parent, and clean up after it."""
+    """Returns the processes that have the mark. It leaves out resource trackers, which clean up after all."""
     found = []
     for process in among:
         with suppress(psutil.Error):
@@ -23,6 +23,7 @@ def workers(mark: str, among: list[psutil.Process]) -> list[psutil.Process]:
 
 
 def end(processes: list[psutil.Process]) -> None:
+    """Kills those of the processes that are still there."""
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.kill()
@@ -31,4 +32,5 @@ def end(processes: list[psutil.Process]) -> None:
 if __name__ == "__main__":
     if not sys.stdin.read():  # a parent that ends in good order says so
         for _ in range(2):  # a worker may start one of its own between the look and the kill
-            end(workers(sys.argv[1], [p for p in psutil.process_iter() if p.pid != os.getpid()]))
+            others = [process for process in psutil.process_iter() if process.pid != os.getpid()]
+            end(workers(sys.argv[1], others))

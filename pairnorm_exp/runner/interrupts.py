@@ -1,4 +1,4 @@
-"""A signal's exception must end the job. It is no trial's failure, and must not get lost."""
+"""Makes sure that a signal's exception ends the job. It must neither pass for a trial's failure nor get lost."""
 
 import _thread
 import signal
@@ -13,42 +13,52 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1", "
 
 
 @contextmanager
-def remembering() -> Iterator[Callable[[], None]]:
-    """Yields a function that raises again whatever a signal handler has raised.
+def remembering_signals() -> Iterator[Callable[[], None]]:
+    """Yields a function that raises again whatever a signal handler has raised inside the block.
 
-    Python drops an exception that strikes inside a C callback, as numba's compiler has them; the signal is then resent.
+    Python drops an exception that strikes inside a C callback, and numba's compiler has such callbacks. The signal is
+    then sent again.
     """
+    handlers = _python_handlers()
     raised: dict[BaseException, signal.Signals] = {}
-    on_main = threading.current_thread() is threading.main_thread()
-    handlers: dict[Any, Any] = {n: handler for n in _SIGNALS if on_main and callable(handler := signal.getsignal(n))}
-    hook, timers = sys.unraisablehook, []
+    usual_hook = sys.unraisablehook
+    timers = []
 
-    def handle(number: Any, frame: Any) -> None:
+    def handle_and_remember(number: Any, frame: Any) -> None:
         try:
             handlers[number](number, frame)
         except BaseException as error:
             raised[error] = number
             raise
 
-    def dropped(details: Any) -> None:
+    def resend_if_dropped(details: Any) -> None:
         if details.exc_value not in raised:
-            return hook(details)
+            usual_hook(details)
+            return
         timers.append(threading.Timer(0.1, _thread.interrupt_main, [raised[details.exc_value]]))
         timers[-1].start()
 
-    def check() -> None:
-        for error in raised:
-            raise error
+    def raise_if_signalled() -> None:
+        if raised:
+            raise next(iter(raised))
 
     for number in handlers:
-        signal.signal(number, handle)
-    sys.unraisablehook = dropped
+        signal.signal(number, handle_and_remember)
+    sys.unraisablehook = resend_if_dropped
     try:
-        yield check
-        check()
+        yield raise_if_signalled
+        raise_if_signalled()
     finally:
         for timer in timers:
             timer.cancel()
-        sys.unraisablehook = hook
+        sys.unraisablehook = usual_hook
         for number, handler in handlers.items():
             signal.signal(number, handler)
+
+
+def _python_handlers() -> dict[Any, Any]:
+    """Returns, by signal, the handlers that are Python functions. Only the main thread can receive signals."""
+    if threading.current_thread() is not threading.main_thread():
+        return {}
+    handlers = {number: signal.getsignal(number) for number in _SIGNALS}
+    return {number: handler for number, handler in handlers.items() if callable(handler)}

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Outcome:
+    """The report of a sweep, and whatever kept it from being complete."""
+
     report: "Report | None" = None  # None after a dry run
     problems: list[str] = field(default_factory=list)
     incomplete: bool = False  # something that was asked for is absent, other than a failed trial

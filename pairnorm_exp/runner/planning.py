@@ -1,13 +1,16 @@
-"""Jobs → their trials, checked against the data and looked up in the store. Nothing is written here."""
+"""Turns jobs into trials, checks them against the data, and looks them up in the store. Nothing is written here."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ..data.dataset import Dataset
 from ..errors import ConfigError, TooLarge
+from ..plan.config import Config
 from ..plan.job import Job
 from ..plan.metrics import criterion
 from ..plan.records import DataSummary, Layout, Record
-from ..plan.trial import Trial, plan
+from ..plan.trial import Trial
 from ..store.entries import Store
 from ..store.fits import Fits
 from ..store.manifest import Manifest, PlannedJob
@@ -15,12 +18,13 @@ from ..train.forecast import Forecast, forecast
 from ..train.machine import resolve_device
 from ..train.scoring import guessing
 from .datasets import Datasets
-from .progress import warn
+from .messages import Messages
+from .workers import Engine
 
 
 @dataclass(frozen=True)
 class Part:
-    """A job's trials for one split seed and point of its grid."""
+    """A job's trials for one split seed and one point of its grid."""
 
     job: Job
     data: DataSummary
@@ -30,94 +34,131 @@ class Part:
 
 @dataclass(frozen=True)
 class Planned:
+    """A job that has passed every check."""
+
     job: Job
     parts: list[Part]
-    stored: dict[str, Record]
+    stored: dict[str, Record]  # by key, for those of its trials that need no training
 
     @property
     def trials(self) -> dict[str, Trial]:
+        """All its trials, by key."""
         return {trial.key: trial for part in self.parts for trial in part.trials}
 
 
 class Planner:
-    def __init__(self, datasets: Datasets, local: bool = True) -> None:
-        """local: whether the jobs run on this machine. A cluster's nodes may have what it lacks."""
-        self.datasets, self.local = datasets, local
-        self.summaries: dict[tuple[str, str], DataSummary] = {}  # by name and fingerprint
-        self.layouts: list[Layout] = []  # of those that came from tables
+    """Plans the jobs of one command, and remembers what it has learned of their datasets."""
 
-    def plan(self, job: Job) -> Planned:
-        config = job.config
-        if self.local:
-            resolve_device(config.device)
-        parts = [self._part(one) for one in job.parts()]
-        keys = dict.fromkeys(trial.key for part in parts for trial in part.trials)
-        found = [Store(config.store).get(key, warn) for key in keys] if config.store else []
-        stored = {one.key: one.for_run(config) for one in found if one and one.answers(config)}
-        if config.ensemble and config.store:  # a member's score is not enough
-            stored = {key: record for key, record in stored.items() if Fits(config.store).get(key)}
-        return Planned(job, parts, stored)
+    def __init__(self, datasets: Datasets, engine: Engine, messages: Messages) -> None:
+        self.datasets = datasets
+        self.engine = engine
+        self.messages = messages
+        self.summaries: dict[tuple[str, str], DataSummary] = {}  # by the dataset's name and fingerprint
+        self.layouts: list[Layout] = []  # of the datasets that came from tables
 
     def plan_all(self, jobs: Sequence[Job]) -> list[Planned]:
-        """An ensemble does without the members that would not fit in memory."""
-        planned = []
+        """Plans every job. An ensemble does without the members that would not fit in memory, if any other does."""
+        planned: list[Planned] = []
         for job in jobs:
             try:
                 planned.append(self.plan(job))
             except TooLarge as error:
-                if not job.config.ensemble or (job is jobs[-1] and not planned):
+                none_fits = job is jobs[-1] and not planned
+                if none_fits or not job.config.ensemble:
                     raise
-                warn(f"Warning: {job.names.get('method', 'a member')} is left out of the ensemble. {error}")
+                name = job.names.get("method", "a member")
+                self.messages.warn(f"Warning: {name} is left out of the ensemble. {error}")
         return planned
 
-    def _part(self, job: Job) -> Part:
-        config, dataset = job.config, self.datasets.get(job.config)
-        # Before the fingerprint, which takes seconds for a large dataset; a refusal need not wait.
-        expected = forecast(config, dataset, plan(config, "", len(dataset.splits)), self.local)
-        identity = job.names["dataset"], dataset.fingerprint
+    def plan(self, job: Job) -> Planned:
+        """Plans one job, or raises the reason why it cannot run."""
+        if self.engine.local:  # a cluster's nodes may have a GPU that this machine lacks
+            resolve_device(job.config.device)
+        parts = [self._plan_part(part) for part in job.parts()]
+        keys = dict.fromkeys(trial.key for part in parts for trial in part.trials)
+        return Planned(job, parts, self._stored(list(keys), job.config))
+
+    def _plan_part(self, job: Job) -> Part:
+        dataset = self.datasets.get(job.config)
+        folds = len(dataset.splits)
+        # This comes before the fingerprint, which takes seconds for a large dataset, so that a refusal need not wait.
+        expected = forecast(job.config, dataset, job.trials("", folds), here=self.engine.local)
+        data = self._summary(job, dataset)
+        if job.config.select_by == "auto":
+            can_rank = data.classes == 2 and all(guess["val_roc_auc"] for guess in data.guess)
+            job = job.selecting_by("val_roc_auc" if can_rank else "val_acc")
+        _check_splits(job, data)
+        overflows = job.config.dataset.feature_norm == "none" and dataset.too_large
+        return Part(job=job, data=data, trials=job.trials(dataset.fingerprint, folds, overflows), expected=expected)
+
+    def _summary(self, job: Job, dataset: Dataset) -> DataSummary:
+        identity = (job.names["dataset"], dataset.fingerprint)
         if identity not in self.summaries:
             guess = [guessing(dataset.y, split) for split in dataset.splits]
-            self.summaries[identity] = dataset.summary(self.datasets.source(config).fingerprint, guess)
-            self.layouts += [dataset.layout] if dataset.layout else []
-        data = self.summaries[identity]
-        if config.select_by == "auto":
-            ranks = data.classes == 2 and all(guess["val_roc_auc"] for guess in data.guess)
-            job = job.selecting_by("val_roc_auc" if ranks else "val_acc")
-            config = job.config
-        if any(guess[config.select_by] is None for guess in data.guess):
+            self.summaries[identity] = dataset.summary(self.datasets.source(job.config).fingerprint, guess)
+            if dataset.layout:
+                self.layouts.append(dataset.layout)
+        return self.summaries[identity]
+
+    def _stored(self, keys: Sequence[str], config: Config) -> dict[str, Record]:
+        if config.store is None:
+            return {}
+        stored = {}
+        for key in keys:
+            record = Store(config.store).get(key, self.messages.warn)
+            if record is None or not record.answers(config):
+                continue
+            if config.ensemble and Fits(config.store).get(key) is None:  # a member's score is not enough
+                continue
+            stored[key] = record.for_run(config)
+        return stored
+
+
+def _check_splits(job: Job, data: DataSummary) -> None:
+    select_by = job.config.select_by
+    if any(guess[select_by] is None for guess in data.guess):
+        raise ConfigError(
+            f"select_by={select_by}, but the validation nodes are all of one class, so "
+            f"{criterion(select_by).title} is undefined. Change the split, or use select_by=val_loss."
+        )
+    for fold in job.config.dataset.folds or ():
+        if fold >= data.folds:
             raise ConfigError(
-                f"select_by={config.select_by}, but the validation nodes are all of one class, so "
-                f"{criterion(config.select_by).title} is undefined. Change the split, or use select_by=val_loss."
-            )
-        if beyond := [fold for fold in config.dataset.folds or () if fold >= data.folds]:
-            raise ConfigError(
-                f"dataset.folds has {beyond[0]}, and dataset={identity[0]} has only 0 to {data.folds - 1} here. "
+                f"dataset.folds has {fold}, and dataset={job.names['dataset']} has only 0 to {data.folds - 1} here. "
                 "dataset.split_seed draws other splits."
             )
-        overflows = config.dataset.feature_norm == "none" and dataset.too_large
-        trials = plan(config, dataset.fingerprint, len(dataset.splits), overflows)
-        return Part(job, data, trials, expected)
 
 
-def enter(manifest: Manifest, batch: Sequence[Planned]) -> None:
-    manifest.jobs += [PlannedJob.of(part.job, part.data, part.trials) for one in batch for part in one.parts]
-    manifest.grids = list(dict.fromkeys([*manifest.grids, *(f"impute.{k}" for one in batch for k in one.job.grid)]))
+def add_to_manifest(manifest: Manifest, batch: Sequence[Planned]) -> None:
+    for planned in batch:
+        manifest.jobs += [PlannedJob.of(part.job, part.data, part.trials) for part in planned.parts]
+        grids = [f"impute.{name}" for name in planned.job.grid]
+        manifest.grids += [key for key in grids if key not in manifest.grids]
 
 
-def awaited(
-    batch: Sequence[Planned], finished: Mapping[str, Record]
-) -> list[tuple[Planned, dict[str, tuple[str, float]]]]:
-    """The jobs that have work to do, each with the description and cost of the trials that no job before it has."""
-    work, seen = [], set[str]()
-    for one in sorted(batch, key=lambda one: not one.job.config.measure):
-        name = one.job.names["dataset"]
-        new = {
-            trial.key: (f"dataset={name} {trial}", part.expected.seconds(trial))
-            for part in one.parts
-            for trial in part.trials
-            if trial.key not in one.stored and trial.key not in seen
-            if not (trial.key in finished and finished[trial.key].answers(one.job.config))
-        }
-        seen.update(new)
-        work += [(one, new)] if new else []
+class Awaited(NamedTuple):
+    """A trial that is still to be trained."""
+
+    description: str
+    seconds: float
+
+
+def work_to_do(batch: Sequence[Planned], finished: Mapping[str, Record]) -> list[tuple[Planned, dict[str, Awaited]]]:
+    """Returns the jobs that have something to train, each with those of its trials that no job before it has.
+
+    The jobs that take measures come first, since their results serve the others too.
+    """
+    work = []
+    claimed: set[str] = set()
+    for planned in sorted(batch, key=lambda planned: not planned.job.config.measure):
+        awaited = {}
+        for part in planned.parts:
+            for trial in part.trials:
+                has_finished = trial.key in finished and finished[trial.key].answers(planned.job.config)
+                if not (has_finished or trial.key in planned.stored or trial.key in claimed):
+                    description = f"dataset={planned.job.names['dataset']} {trial}"
+                    awaited[trial.key] = Awaited(description, part.expected.seconds(trial))
+        claimed.update(awaited)
+        if awaited:
+            work.append((planned, awaited))
     return work

@@ -1,59 +1,71 @@
-"""Runs tasks side by side on threads, within a number of cores and a memory budget."""
+"""Runs pieces of work side by side on a pool's threads, within a number of cores and a budget of memory."""
 
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import Executor, Future, wait
 from queue import Empty, SimpleQueue
-from typing import Generic, TypeVar
+from typing import Protocol, TypeVar
 
 import torch
 
-from ..kernels import cores
-from ..kernels.randomness import using_generator
+from ..kernels.allowance import allowing
 from ..train.machine import computing, release_memory
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
 _POLL = 0.2  # seconds. A signal that another thread receives does not wake this one
 
 
-@dataclass(frozen=True)
-class Task(Generic[T]):
-    run: Callable[[float], Iterable[T]]  # given the bytes that it may take. Its cores are `cores.available()`
-    seconds: float
-    memory: float  # bytes, on one core
-    per_core: float = 0  # bytes that let it use one more
+class Work(Protocol[T_co]):
+    """Something to run on one thread, with a forecast of what it takes."""
+
+    @property
+    def seconds(self) -> float: ...
+
+    @property
+    def memory(self) -> float:
+        """The bytes that it takes on one core."""
+
+    @property
+    def memory_per_core(self) -> float:
+        """The further bytes that let it use one more core."""
+
+    def run(self, memory: float) -> Iterable[T_co]:
+        """Does the work within so many bytes, on the cores that `cores.available` gives."""
 
 
-def side_by_side(tasks: Sequence[Task[T]], count: int, room: float) -> Generator[T, None, None]:
-    """Starts the tasks in order on `count` cores, and yields their items as they come. Closing it stops them.
+def side_by_side(works: Sequence[Work[T]], pool: Executor, cores: int, room: float) -> Generator[T, None, None]:
+    """Starts the works in order, and yields their items as they come. Closing the generator stops them.
 
-    A task takes several cores if it is much of the work that is left, or if memory keeps the others waiting.
+    Args:
+        room: the bytes that the running works may take together. One that needs more runs alone.
     """
-    waiting, left = deque(tasks), sum(task.seconds for task in tasks)
-    running: dict[Future[None], float] = {}
-    arrivals: SimpleQueue[T | Future[None]] = SimpleQueue()
+    waiting = deque(works)
+    seconds_left = sum(work.seconds for work in works)
+    running: dict[Future[None], float] = {}  # with the bytes that each was given
+    arrivals: SimpleQueue[T | Future[None]] = SimpleQueue()  # a work's items, and then its own future
     stop = threading.Event()
 
-    def work(task: Task[T], share: int, memory: float) -> None:
-        with computing(1), using_generator(torch.Generator()), cores.using(share, stop):
-            for item in task.run(memory):
+    def run(work: Work[T], its_cores: int, its_memory: float) -> None:
+        with computing(1), allowing(cores=its_cores, pool=pool, stop=stop, generator=torch.Generator()):
+            for item in work.run(its_memory):
                 arrivals.put(item)
         release_memory()
 
-    with computing(1), ThreadPoolExecutor(count) as threads:
+    with computing(1):
         try:
             while waiting or running:
                 free = room - sum(running.values())
-                if waiting and (not running or (len(running) < count and waiting[0].memory <= free)):
-                    task = waiting.popleft()
-                    by_time = math.ceil(count * task.seconds / max(left, task.seconds, 1e-9))
-                    share, left = max(1, by_time, count // max(1, int(room // task.memory))), left - task.seconds
-                    memory = max(task.memory, min(free, task.memory + (share - 1) * task.per_core))
-                    future = threads.submit(work, task, share, memory)
-                    running[future] = memory
+                if waiting and (not running or (len(running) < cores and waiting[0].memory <= free)):
+                    work = waiting.popleft()
+                    its_cores = _cores_for(work, cores, seconds_left, room)
+                    its_memory = max(work.memory, min(free, work.memory + (its_cores - 1) * work.memory_per_core))
+                    seconds_left -= work.seconds
+                    future = pool.submit(run, work, its_cores, its_memory)
+                    running[future] = its_memory
                     future.add_done_callback(arrivals.put)
                     continue
                 try:
@@ -67,3 +79,11 @@ def side_by_side(tasks: Sequence[Task[T]], count: int, room: float) -> Generator
                     yield arrival
         finally:
             stop.set()
+            wait(running)
+
+
+def _cores_for(work: Work[T], cores: int, seconds_left: float, room: float) -> int:
+    """Gives a work several cores if it is much of what is left to do, or if memory keeps the others waiting."""
+    by_time = math.ceil(cores * work.seconds / max(seconds_left, work.seconds, 1e-9))
+    fit_in_memory = max(1, int(room // work.memory))
+    return max(1, by_time, cores // fit_in_memory)

@@ -1,6 +1,7 @@
-"""Gets each job's assignment to wherever the launcher runs it, through a passing folder in the run folder.
+"""Gets each job's assignment to wherever the launcher runs it.
 
-A launcher would send a task that held them all to every worker.
+A launcher sends its whole task function to every worker. So the assignments are not in it, but in a passing folder
+inside the run folder, from which each worker reads its own.
 """
 
 import os
@@ -8,70 +9,78 @@ import pickle
 import shutil
 import sys
 import uuid
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ..errors import StorageError
 from ..plan.config import Component
 from ..store.disk import write_whole, writing_to
 from ..store.runfolder import LOG, QUEUE_PREFIX
+from .assignment import Assignment, JobRun
 from .datasets import Datasets
-from .job import Assignment, Running
 
 
 class DiskFull(BaseException):
     """Carries a `StorageError` past the basic launcher, which would go on to the next job after an `Exception`."""
 
 
-@dataclass
 class JobQueue:
-    folder: Path
-    datasets: Datasets
-    in_process: bool
-    search_path: list[str] = field(default_factory=lambda: [os.path.abspath(entry) for entry in sys.path])
-    ahead: bool = False  # whether a job may train the trials of those that wait behind it
-    _waiting: dict[int, Running] = field(default_factory=dict)
-    _shared: dict[Component, Path] = field(default_factory=dict)
+    """Holds the assignments by Hydra's job number: in memory if the jobs run in this process, and else in files."""
 
-    @classmethod
-    def below(cls, run_folder: Path, datasets: Datasets, in_process: bool) -> "JobQueue":
-        return cls(run_folder / f"{QUEUE_PREFIX}{uuid.uuid4().hex}", datasets, in_process)
+    def __init__(self, run_folder: Path, datasets: Datasets, in_process: bool) -> None:
+        self.folder = run_folder / f"{QUEUE_PREFIX}{uuid.uuid4().hex}"
+        self.datasets = datasets
+        self.in_process = in_process
+        self.may_train_ahead = False  # whether a job may train the trials of those that wait behind it
+        self._search_path = [os.path.abspath(entry) for entry in sys.path]
+        self._waiting: dict[int, JobRun] = {}
+        self._dataset_files: dict[Component, Path] = {}
 
-    def __reduce__(self) -> tuple[type, tuple[Path, Datasets, bool, list[str]]]:
-        return JobQueue, (self.folder, Datasets(directory=self.datasets.directory), False, self.search_path)
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker gets the queue without the loaded datasets."""
+        return vars(self) | {"datasets": Datasets(directory=self.datasets.directory)}
 
     def put(self, number: int, assignment: Assignment) -> None:
-        """Workers read built-in datasets themselves. Any other is handed over as it was planned on."""
         if self.in_process:
-            self._waiting[number] = Running(assignment)
+            self._waiting[number] = JobRun(assignment)
             return
-        config = assignment.parts[0][0]
-        loader = config.dataset.loader
-        if not loader.built_in and loader not in self._shared:
-            self._shared[loader] = self.folder / f"data-{len(self._shared)}.pickle"
-            write_whole(self._shared[loader], pickle.dumps(self.datasets.source(config)))
-        write_whole(self.folder / f"{number}.pickle", pickle.dumps((assignment, self._shared.get(loader))))
+        write_whole(self.folder / f"{number}.pickle", pickle.dumps((assignment, self._dataset_file(assignment))))
 
-    def work(self, number: int, job_folder: Path) -> float | None:
+    def _dataset_file(self, assignment: Assignment) -> Path | None:
+        """Workers read a built-in dataset themselves. Any other may not load the same twice, so it is handed over."""
+        loader = assignment.config.dataset.loader
+        if loader.built_in:
+            return None
+        if loader not in self._dataset_files:
+            self._dataset_files[loader] = self.folder / f"data-{len(self._dataset_files)}.pickle"
+            write_whole(self._dataset_files[loader], pickle.dumps(self.datasets.source(assignment.config)))
+        return self._dataset_files[loader]
+
+    def run(self, number: int, job_folder: Path) -> float | None:
+        """Runs the job with this number, and returns the validation score of what it chose."""
+        if not self.in_process:
+            return JobRun(self._read(number)).run(self.datasets, job_folder / LOG)
+        job = self._waiting.pop(number)
+        later_jobs = self._waiting.values() if self.may_train_ahead else ()
         try:
-            job = self._waiting.pop(number) if self.in_process else Running(self._take(number))
-            return job.run(self.datasets, job_folder / LOG, self._waiting.values() if self.ahead else ())
+            return job.run(self.datasets, job_folder / LOG, later_jobs)
         except StorageError as error:
-            raise (DiskFull(error) if self.in_process else error) from None
+            raise DiskFull(error) from None
 
-    def _take(self, number: int) -> Assignment:
-        sys.path[:] = dict.fromkeys([*self.search_path, *sys.path])  # plug-ins are found as they were by the plan
+    def _read(self, number: int) -> Assignment:
+        sys.path[:] = dict.fromkeys([*self._search_path, *sys.path])  # plug-ins are found as the plan found them
         try:
-            assignment, data = pickle.loads((self.folder / f"{number}.pickle").read_bytes())
-            if data:
-                self.datasets.loaded[assignment.parts[0][0].dataset.loader] = pickle.loads(data.read_bytes())
+            assignment, dataset_file = pickle.loads((self.folder / f"{number}.pickle").read_bytes())
+            if dataset_file:
+                self.datasets.loaded[assignment.config.dataset.loader] = pickle.loads(dataset_file.read_bytes())
         except OSError as error:
             raise StorageError(f"A worker cannot read {self.folder}. Put hydra.run.dir on a shared disk.") from error
         with writing_to(self.folder):
             (self.folder / f"{number}.started").touch()
         return assignment
 
-    def started(self, numbers: range) -> bool:
+    def any_started(self, numbers: range) -> bool:
+        """Says whether a worker has got as far as reading one of these jobs."""
         return self.in_process or any((self.folder / f"{number}.started").exists() for number in numbers)
 
     def clear(self) -> None:

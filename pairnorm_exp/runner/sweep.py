@@ -1,64 +1,121 @@
-"""A whole sweep: reuse what is stored, launch the rest, and always write the table."""
+"""Runs a whole sweep. It reuses what is stored, launches the rest, and writes the table whatever happens."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from ..errors import PairNormError
+from ..plan.checks import one_task
 from ..plan.config import Config
-from ..plan.job import one_task
+from ..plan.records import Record
+from ..plan.trial import Ensemble, Trial
 from ..report import write_report
 from ..select.cells import best_trial
+from ..select.objective import chosen_validation_score
 from ..select.results import read_results
 from ..store import runfolder
 from ..store.disk import write_whole
 from ..store.entries import Store
 from ..store.fits import Fits
-from ..store.manifest import Manifest, write_manifest
+from ..store.manifest import Manifest, PlannedJob, write_manifest
 from ..store.runfolder import LOG, Journal, Records
+from .assignment import Assignment, JobRun
+from .catalogue import Catalogue
 from .chosen import Chosen
-from .ensembles import Candidate, describe, plan_ensembles, train_ensemble
-from .job import Assignment, Running, TrialsFailed
+from .ensembles import fit_ensemble, plan_ensembles
+from .launching import Dispatcher, Launch
 from .outcome import Outcome
-from .planning import Planned, Planner, awaited, enter
-from .progress import showing, warn
-from .queue import DiskFull, JobQueue
-from .workers import Engine, Supervisor
-
-# Runs jobs, given by their overrides and numbered from the int on. Returns the exceptions that ended any of them.
-Launch = Callable[[Sequence[list[str]], int], list[BaseException]]
-
-
-class Abandoned(PairNormError):
-    """No further job can run."""
+from .planning import Part, Planned, Planner, add_to_manifest, work_to_do
+from .progress import showing_progress
 
 
 class Sweep:
-    """Takes its jobs in one batch or, from a search, in many."""
+    """Takes planned jobs in one batch or, from a search, in many. `add` and `compute` are called inside `running`."""
 
-    def __init__(self, manifest: Manifest, planner: Planner, engine: Engine, folder: Path, multirun: bool) -> None:
-        self.manifest, self.planner, self.engine, self.folder = manifest, planner, engine, folder
-        self.multirun, self.outcome, self.planned, self.launched = multirun, Outcome(), list[Planned](), 0
-        self.queue = JobQueue.below(folder, planner.datasets, engine.in_process)
-        self.supervisor = Supervisor(engine, self.queue.folder.name)
+    def __init__(self, manifest: Manifest, planner: Planner, folder: Path, multirun: bool) -> None:
+        self.manifest = manifest
+        self.datasets = planner.datasets
+        self.engine = planner.engine
+        self.messages = planner.messages
+        self.folder = folder
+        self.multirun = multirun
+        self.dispatcher = Dispatcher(folder, self.datasets, self.engine, self.messages)
+        self.planned: list[Planned] = []
         self.records = Records(folder)
+        self.outcome = Outcome()
 
     @contextmanager
     def running(self, launch: Launch) -> Iterator[None]:
-        """Once a job has been added, whatever ends the block leads to a table and is told in `outcome`."""
+        """Once a job has been added, whatever ends the block leads to a table, and is told in `outcome`."""
         self.engine.check()
         self.launch = launch
         try:
-            with self._noting_problems(), self.supervisor.watching():
+            with self._noting_problems(), self.dispatcher.supervisor.watching():
                 yield
-                if self.planned and not self._unfinished():
+                if self.planned and not self._count_unfinished():
                     self._conclude()
             with self._noting_problems():
                 self.outcome.report = write_report([self.folder], self.folder)
-            self.outcome.problems += self._gaps()
+            self._note_gaps()
         finally:
-            self.queue.clear()
+            self.dispatcher.queue.clear()
+
+    def add(self, batch: Sequence[Planned], copies: Mapping[str, bytes]) -> None:
+        """Writes the jobs and their stored trials to the run folder.
+
+        Args:
+            copies: the user's own files that the jobs need, by their path in the run folder.
+        """
+        stores = {planned.job.config.store for planned in batch if work_to_do([planned], {})}
+        for store in filter(None, stores):
+            Store(store).check_writable()
+        if not self.planned:
+            runfolder.begin(self.folder, self.multirun)
+            self.records = Records(self.folder)
+        for name in sorted(copies.keys() - set(self.manifest.copies)):
+            write_whole(self.folder / name, copies[name])
+            self.manifest.copies.append(name)
+        add_to_manifest(self.manifest, batch)
+        write_manifest(self.folder, self.manifest)
+        Journal(self.folder).append(*(record for planned in batch for record in planned.stored.values()))
+        self.planned += batch
+        self.records.refresh()
+
+    def compute(self, batch: Sequence[Planned], every_job: bool, at_once: int | None = None) -> None:
+        """Launches those of the jobs that have something to train.
+
+        Args:
+            every_job: whether someone listens to each job's events. Then none is left out, and none trains early.
+            at_once: the most jobs that the launcher gets in one call.
+        """
+        work = work_to_do(batch, self.records)
+        jobs = list(batch) if every_job else [planned for planned, _ in work]
+        awaited = {key: trial for _, trials in work for key, trial in trials.items()}
+        self.dispatcher.queue.may_train_ahead = not every_job
+        size = at_once or max(len(jobs), 1)
+        with showing_progress(self.records, awaited, self.messages, in_lines=not self.manifest.searched):
+            for first in range(0, len(jobs), size):
+                chunk = jobs[first : first + size]
+                assignments = [self._assignment(planned, jobs_at_once=len(chunk)) for planned in chunk]
+                self.outcome.problems += self.dispatcher.run(self.launch, assignments)
+
+    def validation_score(self, planned: Planned) -> float | None:
+        """Returns the validation score of what a finished job chose, or None if it has no complete candidate."""
+        return chosen_validation_score([trial for part in planned.parts for trial in part.trials], self.records)
+
+    def _assignment(self, planned: Planned, jobs_at_once: int) -> Assignment:
+        config = planned.job.config
+        return Assignment(
+            parts=planned.parts,
+            folder=self.folder,
+            threads=self.engine.threads(jobs_at_once),
+            fits=self._folder_for_fits(config) if config.ensemble else None,
+        )
+
+    def _folder_for_fits(self, config: Config) -> Path:
+        """Returns the store or, without one, a folder that lasts as long as the sweep."""
+        return config.store or self.dispatcher.queue.folder
 
     @contextmanager
     def _noting_problems(self) -> Iterator[None]:
@@ -68,148 +125,98 @@ class Sweep:
             if not self.planned:
                 raise
             self.outcome.incomplete = True
-            self.outcome.interrupted |= isinstance(error, KeyboardInterrupt)
-            self.outcome.problems.append(str(error) if isinstance(error, PairNormError) else "Interrupted.")
-
-    def add(self, batch: Sequence[Planned], copies: Mapping[str, bytes]) -> None:
-        """Records the jobs and their stored trials. copies: the user's own files, by path in the run folder."""
-        for store in {one.job.config.store for one in batch if awaited([one], {})}:
-            if store:
-                Store(store).check_writable()
-        if not self.planned:
-            runfolder.begin(self.folder, self.multirun)
-            self.records = Records(self.folder)
-        for name in sorted(copies.keys() - set(self.manifest.copies)):
-            write_whole(self.folder / name, copies[name])
-            self.manifest.copies.append(name)
-        enter(self.manifest, batch)
-        write_manifest(self.folder, self.manifest)
-        Journal(self.folder).append(*(record for one in batch for record in one.stored.values()))
-        self.planned += batch
-        self.records.refresh()
-
-    def compute(self, batch: Sequence[Planned], every_job: bool, at_once: int | None = None) -> None:
-        """at_once: the most jobs that the launcher gets in one call.
-
-        every_job: someone listens to each job's events. So none is left out, and each trains in its own turn.
-        """
-        work, self.queue.ahead = awaited(batch, self.records), not every_job
-        jobs = list(batch) if every_job else [one for one, _ in work]
-        costs = {key: cost for _, trials in work for key, cost in trials.items()}
-        size = at_once or max(len(jobs), 1)
-        with showing(self.records, costs, lines=not self.manifest.searched):
-            for first in range(0, len(jobs), size):
-                chunk = jobs[first : first + size]
-                self._launch([(one, self.assignment(one, len(chunk))) for one in chunk])
-
-    def assignment(self, planned: Planned, beside: int = 1) -> Assignment:
-        parts = [(part.job.config, part.trials) for part in planned.parts]
-        keep = self._keep(planned.job.config) if planned.job.config.ensemble else None
-        return Assignment(parts, self.folder, self.engine.threads(beside), keep, planned.parts[0].expected.threadsafe)
-
-    def _launch(self, waiting: Sequence[tuple[Planned, Assignment]]) -> None:
-        """A worker's death gets one more try. A trial that fails by itself would only fail again."""
-        for attempt in (1, 2):
-            numbers = range(self.launched, self.launched + len(waiting))
-            self.launched = numbers.stop
-            for number, (_, assignment) in zip(numbers, waiting, strict=True):
-                self.queue.put(number, assignment)
-            try:
-                with self.supervisor.launching():
-                    errors = self.launch([planned.job.overrides for planned, _ in waiting], numbers.start)
-            except DiskFull as full:
-                raise full.args[0] from None
-            except PairNormError:
-                raise
-            except Exception as error:
-                cause = _cause(error)
-                if not self.queue.started(numbers) and type(error).__name__ != "TerminatedWorkerError":
-                    raise Abandoned(
-                        f"The launcher could not start the jobs ({cause}). Check hydra.launcher."
-                    ) from error
+            if isinstance(error, KeyboardInterrupt):
+                self.outcome.interrupted = True
+                self.outcome.problems.append("Interrupted.")
             else:
-                self.outcome.problems += [_job_failure(one) for one in errors if not isinstance(one, TrialsFailed)]
-                return
-            records = Records(self.folder)
-            waiting = [pair for pair in waiting if pair[0].trials.keys() - records.keys()]
-            if not waiting:
-                return
-            if attempt == 1:
-                warn(f"A worker was lost ({cause}). Trying the {len(waiting)} unfinished jobs once more.")
-        raise Abandoned(
-            f"A worker was lost twice ({cause}). Most likely the system killed it for lack of memory, or it hit a "
-            "cluster limit. Use fewer workers (hydra.launcher.n_jobs), a lower memory_gb, or ask the cluster for more."
-        )
+                self.outcome.problems.append(str(error))
 
-    def _unfinished(self) -> int:
+    def _count_unfinished(self) -> int:
         self.records.refresh()
         return len({key for planned in self.planned for key in planned.trials} - self.records.keys())
 
-    def _gaps(self) -> list[str]:
-        unfinished, failed = self._unfinished(), sum(record.status != "ok" for record in self.records.values())
-        lines = [f"{failed} trials failed. Their errors are in {LOG} under {self.folder}."] if failed else []
+    def _note_gaps(self) -> None:
+        """Tells the outcome of the trials that failed or never ended."""
+        unfinished = self._count_unfinished()
+        failed = sum(record.status != "ok" for record in self.records.values())
+        if failed:
+            self.outcome.problems.append(f"{failed} trials failed. Their errors are in {LOG} under {self.folder}.")
         if unfinished:
+            has_store = self.planned[0].job.config.store is not None
+            resume = "To resume, run the same command" if has_store else "With store=null nothing is kept; run"
             self.outcome.incomplete = True
-            stored = self.planned[0].job.config.store
-            resume = "To resume, run the same command" if stored else "With store=null nothing is kept; run"
-            lines.append(
+            self.outcome.problems.append(
                 f"{unfinished} trials are unfinished, so the table is partial. {resume}:\n  {self.manifest.command}"
             )
-        return lines
 
     def _conclude(self) -> None:
-        """After the last job: the ensembles, and what is made of the chosen model."""
-        config, datasets = self.planned[0].job.config, self.planner.datasets
+        """After the last job, this adds the ensembles, and writes what is made of the chosen model."""
+        config = self.planned[0].job.config
         if not (config.ensemble or config.keeps_model):
             return
-        candidates = {t.key: Candidate(t, part) for one in self.planned for part in one.parts for t in part.trials}
-        fits = Fits(self._keep(config))
-        cells = read_results([self.folder]).cells if config.ensemble else []
-        for ensembles in plan_ensembles(cells, candidates, config.portfolios):
-            Journal(self.folder).append(*(train_ensemble(one, fits, datasets, self.records) for one in ensembles))
-            self.manifest.jobs.append(describe(ensembles, self.manifest.swept))
-            write_manifest(self.folder, self.manifest)
-            candidates |= {one.trial.key: one for one in ensembles}
-        self.records.refresh()
+        catalogue = Catalogue(self.planned)
+        fits = Fits(self._folder_for_fits(config))
+        if config.ensemble:
+            self._add_ensembles(catalogue, fits, config)
         results = read_results([self.folder])
-        if (key := best_trial(results.cells)) is None and config.keeps_model:
+        key = best_trial(results.cells)
+        if key is None and config.keeps_model:
             raise PairNormError("No model: no candidate finished with every seed.")
-        if key is None or not one_task(one.job for one in self.planned):
+        if key is None or not one_task(planned.job for planned in self.planned):
             return
-        if not fits.get(key):
-            self._retrain(candidates[key])
-        chosen = Chosen(candidates[key], fits, datasets.get(candidates[key].part.job.config))
-        chosen.write_assessment(self.folder, results, candidates, self.records)
+
+        trial = catalogue.find(key)
+        part = catalogue.part_of(trial)
+        if isinstance(trial, Trial) and fits.get(key) is None:
+            self._retrain(trial, part)
+        dataset = self.datasets.get(part.job.config)
+        chosen = Chosen(trial=trial, catalogue=catalogue, fits=fits, dataset=dataset, messages=self.messages)
+        chosen.write_assessment(self.folder, results, self.records)
         if config.predict:
             chosen.write_predictions(self.folder, self.records[key])
         if config.keeps_model:
             chosen.write_model(self.folder)
 
-    def _keep(self, config: Config) -> Path:
-        """The store for logits and weights."""
-        return config.store or self.queue.folder
+    def _add_ensembles(self, catalogue: Catalogue, fits: Fits, config: Config) -> None:
+        cells = read_results([self.folder]).cells
+        chosen = [catalogue.trials[key] for cell in cells for key in cell.chosen.key]
+        names = {trial: catalogue.name_of(trial) for trial in chosen}
+        for ensembles in plan_ensembles(names, config.portfolios):
+            part = catalogue.part_of(ensembles[0])
+            Journal(self.folder).append(*(self._ensemble_record(ensemble, part, fits) for ensemble in ensembles))
+            member_names = [names[member] for member in ensembles[0].members]
+            self.manifest.jobs.append(
+                PlannedJob.of_ensembles(
+                    ensembles, member_names, job=part.job, data=part.data, swept=self.manifest.swept
+                )
+            )
+            write_manifest(self.folder, self.manifest)
+            catalogue.ensembles |= {ensemble.key: ensemble for ensemble in ensembles}
+        self.records.refresh()
 
-    def _retrain(self, candidate: Candidate) -> None:
-        """For its weights, which only an ensemble's members keep at once: where it was trained, on as many threads."""
-        trial, config, where = candidate.trial, candidate.part.job.config, self.records[candidate.trial.key].environment
-        print(f"Training the chosen trial once more, for its weights: {trial}", flush=True)
-        same = where.threads if where and not candidate.part.expected.threadsafe else config.threads
-        again = replace(config, measure=False, diagnose=False, threads=same)
-        assignment = Assignment([(again, [trial])], self.folder, None, self._keep(config))
+    def _ensemble_record(self, ensemble: Ensemble, part: Part, fits: Fits) -> Record:
+        """Returns an ensemble's record from the store, or else fits the ensemble and stores it."""
+        config = part.job.config
+        store = Store(config.store) if config.store else None
+        record = store.get(ensemble.key) if store else None
+        if record is None or fits.get(ensemble.key) is None:
+            record = fit_ensemble(ensemble, self.datasets.get(config), fits, self.records)
+            if store:
+                store.put(ensemble, record)
+        return record
+
+    def _retrain(self, trial: Trial, part: Part) -> None:
+        """Trains the chosen trial again for its fit, which only the members of an ensemble keep at once.
+
+        It runs where it first ran, and on as many of torch's threads, so that it rounds alike.
+        """
+        self.messages.say(f"Training the chosen trial once more, for its weights: {trial}")
+        environment = self.records[trial.key].environment
+        threads = environment.threads if environment and not part.expected.threadsafe else part.job.config.threads
+        config = replace(part.job.config, measure=False, diagnose=False, threads=threads)
+        alone = replace(part, job=replace(part.job, config=config), trials=[trial])
+        assignment = Assignment(parts=[alone], folder=self.folder, threads=None, fits=self._folder_for_fits(config))
         if self.engine.local:
-            Running(assignment).run(self.planner.datasets, self.folder / LOG)
+            JobRun(assignment).run(self.datasets, self.folder / LOG)
         else:
-            self._launch([(next(one for one in self.planned if trial.key in one.trials), assignment)])
-
-
-def _cause(error: BaseException) -> str:
-    """The first line; or Slurm's own words, which submitit puts further down."""
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
-    said = [line for line in lines if "error:" in line.lower() and not line.startswith("raise")]
-    return f"{type(error).__name__}: {' '.join(said[-2:] or lines[:1]).rstrip('.')}"
-
-
-def _job_failure(error: BaseException) -> str:
-    if "timed-out" in str(error):
-        return "A job ran out of time. Raise hydra.launcher.timeout_min, or use hydra/launcher=slurm, which requeues."
-    return f"A job failed: {error}"
+            self.outcome.problems += self.dispatcher.run(self.launch, [assignment])

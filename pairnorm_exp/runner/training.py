@@ -1,4 +1,4 @@
-"""Trials → their records: one after the other in the calling thread, or side by side. Nothing is written here."""
+"""Trains and scores trials, one after the other in the calling thread or side by side. Nothing is written here."""
 
 import threading
 import time
@@ -6,148 +6,188 @@ import traceback
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 import torch
 
 from ..data.dataset import Dataset
-from ..data.matrix import overflows
 from ..data.prepare import Problem, prepare
-from ..errors import Overflow
 from ..kernels import cores
-from ..plan.config import Config
+from ..kernels.allowance import allowing
 from ..plan.records import Record
-from ..plan.trial import Inputs, Trial, uses_features
+from ..plan.trial import Inputs, Trial
 from ..store.fits import StoredFit
 from ..train.diagnosis import Examiner
-from ..train.fast import propagated
-from ..train.forecast import Forecast, forecast
-from ..train.interface import Resources
+from ..train.fitted import FittedMethod
+from ..train.group import fit_group
+from ..train.interface import Extras
 from ..train.machine import computing, environment, release_memory, resolve_device
 from ..train.scoring import score
-from .pool import Task, side_by_side
+from .planning import Part
+from .pool import side_by_side
 
-_WORTH_SHARING = 0.02  # a preparation's share of the time of the trials that need it
+_WORTH_SHARING = 0.02  # a graph's preparation, as a share of the time of a group that needs it
 _WORTH_THREADS = 16_000  # nodes, from which on torch's own threads help a plug-in
 
 
-@dataclass(frozen=True)
-class Order:
-    """Trials of one part of a job."""
+class Ended(NamedTuple):
+    """A trial that has finished or failed."""
 
-    config: Config
-    dataset: Dataset
-    trials: list[Trial]
-    keep: bool = False  # their logits and weights
-
-
-class Done(NamedTuple):
     trial: Trial
     record: Record
-    kept: StoredFit | None = None
+    fit: StoredFit | None = None  # if fits are to be kept
     traceback: str = ""
 
 
-class _Shared:
-    """A problem that is prepared when it is first needed, and freed after the last of its trials."""
+def train(parts: Sequence[tuple[Part, Dataset]], threads: int, keep_fits: bool = False) -> Generator[Ended, None, None]:
+    """Yields each trial of the parts as it ends. Together they stay within the threads and one job's memory."""
+    with cores.using(threads) as pool:
+        if threads > 1 and parts and all(part.expected.threadsafe for part, _ in parts):
+            groups = [group for part, dataset in parts for group in _groups(part, dataset, keep_fits)]
+            room = min(part.expected.room for part, _ in parts)
+            yield from side_by_side(_in_starting_order(groups), pool, threads, room)
+        else:
+            for part, dataset in parts:
+                yield from _one_by_one(part, dataset, threads, keep_fits)
 
-    def __init__(self, dataset: Dataset, inputs: Inputs, device: torch.device) -> None:
-        self.dataset, self.inputs, self.device, self.lock = dataset, inputs, device, threading.Lock()
-        self.problem: Problem | None = None
-        self.trials = self.left = 0
-        self.seconds = 0.0
 
-    def expect(self, trials: int) -> "_Shared":
-        self.trials = self.left = self.trials + trials
-        return self
+class _SharedProblem:
+    """A problem that is prepared when a group first needs it, and freed when the last one has taken it."""
 
-    def take(self, trials: int) -> Problem:
-        with self.lock:
-            if (problem := self.problem) is None:
+    def __init__(self, dataset: Dataset, trials: Sequence[Trial]) -> None:
+        self.dataset = dataset
+        self.inputs = trials[0].inputs
+        self.trials = len(trials)
+        self.seconds_per_trial = 0.0
+        self._trials_to_come = len(trials)
+        self._problem: Problem | None = None
+        self._lock = threading.Lock()
+
+    def take(self, trials: int, device: torch.device) -> Problem:
+        """Returns the problem for a group of so many trials."""
+        with self._lock:
+            problem = self._problem
+            if problem is None:
                 began = time.perf_counter()
                 problem = prepare(self.dataset, self.inputs)
-                self.seconds = time.perf_counter() - began
-            self.left -= trials
-            self.problem = problem if self.left else None
-        return replace(problem, graph=replace(problem.graph).to(self.device))  # a graph's caches are for one thread
+                self.seconds_per_trial = (time.perf_counter() - began) / self.trials
+            self._trials_to_come -= trials
+            self._problem = problem if self._trials_to_come else None
+        own_graph = replace(problem.graph)  # a copy, since a graph's caches are for one thread
+        return replace(problem, graph=own_graph.to(device))
 
 
-def train(orders: Sequence[Order], threads: int) -> Generator[Done, None, None]:
-    """The orders share one `memory_gb`."""
-    pairs = [(order, forecast(order.config, order.dataset, order.trials)) for order in orders]
-    if threads > 1 and pairs and all(expected.threadsafe for _, expected in pairs):
-        yield from side_by_side(_tasks(pairs), threads, min(expected.room for _, expected in pairs))
-        return
-    for order, expected in pairs:
-        device = resolve_device(order.config.device)
-        helps = order.config.threads or len(order.dataset.y) >= _WORTH_THREADS or device.type != "cpu"
-        count = threads if helps or expected.trainer is propagated else 1
-        with computing(count), cores.using(count):
-            for inputs, group in groupby(order.trials, lambda trial: trial.inputs):
-                trials = list(group)
-                shared = _Shared(order.dataset, inputs, device).expect(len(trials))
-                yield from _outcomes(order, expected, shared, trials, count, expected.room)
-        release_memory()
+@dataclass
+class _Group:
+    """Trials that are fitted in one call. They differ in depth and scale only, and take the same path."""
+
+    part: Part
+    trials: list[Trial]
+    problem: _SharedProblem
+    keep_fits: bool
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.part.expected.cost(trial).core_seconds for trial in self.trials)
+
+    @property
+    def memory(self) -> float:
+        return max(self.part.expected.memory(trial) for trial in self.trials)
+
+    @property
+    def memory_per_core(self) -> float:
+        return self.part.expected.cost(self.trials[0]).per_core
+
+    def run(self, memory: float) -> Iterator[Ended]:
+        """Yields every one of the trials, finished or failed."""
+        config = self.part.job.config
+        expected = self.part.expected
+        extras = Extras(representation=config.measure, state=self.keep_fits or config.diagnose, history=config.diagnose)
+        threads = torch.get_num_threads()
+        waiting = dict.fromkeys(self.trials)
+        try:
+            problem = self.problem.take(len(self.trials), resolve_device(config.device))
+            examiner = Examiner(problem.graph)
+            path = expected.path(self.trials[0])
+            with closing(fit_group(problem.graph, self.trials, path, extras, memory - expected.graph)) as outcomes:
+                for trial, outcome in outcomes:
+                    del waiting[trial]
+                    if isinstance(outcome, Exception):
+                        ended = _failed(trial, outcome)
+                    else:
+                        ended = self._scored(outcome, problem, examiner, threads)
+                    del outcome  # it may be large, and the next trial is about to start
+                    yield ended
+        except Exception as error:  # in a step that these trials share; the other groups go on
+            for trial in waiting:
+                yield _failed(trial, error)
+
+    def _scored(self, fitted: FittedMethod, problem: Problem, examiner: Examiner, threads: int) -> Ended:
+        config = self.part.job.config
+        fitted.seconds += self.problem.seconds_per_trial
+        try:
+            record = Record(
+                key=fitted.trial.key,
+                status="ok",
+                result=score(fitted, problem, config.measure),
+                environment=environment(problem.graph.device, threads),
+                diagnosis=examiner.diagnose(fitted) if config.diagnose else None,
+            )
+        except Exception as error:
+            return _failed(fitted.trial, error)
+        return Ended(fitted.trial, record, StoredFit.of(fitted, problem.hops) if self.keep_fits else None)
 
 
-def _tasks(pairs: Sequence[tuple[Order, Forecast]]) -> list[Task[Done]]:
-    """The longest first, except that those which share a costly preparation stay together."""
-    groups: dict[Inputs, list[tuple[Order, Forecast, list[Trial]]]] = {}
-    for order, expected in pairs:
-        for inputs, group in groupby(order.trials, lambda trial: trial.inputs):
-            alike = list(group)
-            batches = [alike] if expected.trainer is propagated else [[trial] for trial in alike]
-            groups.setdefault(inputs, []).extend((order, expected, trials) for trials in batches)
-    runs: list[list[Task[Done]]] = []
-    for inputs, members in groups.items():
-        seconds = [sum(expected.cost(trial).core_seconds for trial in trials) for _, expected, trials in members]
-        together = members[0][1].preparation > _WORTH_SHARING * sum(seconds) / len(members)
-        tasks, shared = [], None
-        for (order, expected, trials), own in zip(members, seconds, strict=True):
-            shared = shared if together and shared else _Shared(order.dataset, inputs, torch.device("cpu"))
-            run = partial(_outcomes, order, expected, shared.expect(len(trials)), trials, 1)
-            memory = max(expected.memory(trial) for trial in trials)
-            tasks.append(Task(run, own, memory, expected.cost(trials[0]).per_core))
-        tasks.sort(key=lambda task: -task.seconds)
-        runs += [tasks] if together else [[task] for task in tasks]
-    return [task for run in sorted(runs, key=lambda run: -run[0].seconds) for task in run]
-
-
-def _outcomes(
-    order: Order, expected: Forecast, shared: _Shared, trials: list[Trial], threads: int, room: float
-) -> Iterator[Done]:
-    """threads: torch's, which the record tells, since they affect rounding."""
-    waiting, measure, diagnoses = dict.fromkeys(trials), order.config.measure, order.config.diagnose
-    try:
-        problem = shared.take(len(trials))
-        if uses_features(trials[0].model) and overflows(problem.graph.features):
-            raise Overflow
-        resources = Resources(cores.available(), room - expected.graph, measure, order.keep or diagnoses, diagnoses)
-        examiner = Examiner(problem.graph, expected.trainer)
-        where = environment(problem.graph.device, threads)
-        with closing(expected.trainer.train(problem.graph, trials, resources)) as fits:
-            for trial, fit in fits:
-                del waiting[trial]
-                try:
-                    if isinstance(fit, Exception):
-                        raise fit
-                    fit.seconds += shared.seconds / shared.trials
-                    kept = StoredFit(fit.logits, problem.hops, problem.scaler, fit.state) if order.keep else None
-                    result, diagnosis = (
-                        score(fit, problem, measure),
-                        examiner.diagnose(trial, fit) if diagnoses else None,
-                    )
-                    done = Done(trial, Record(trial.key, "ok", result, where, diagnosis=diagnosis), kept)
-                except Exception as error:
-                    done = _failed(trial, error)
-                del fit
-                yield done
-    except Exception as error:  # in a step that these trials share; the other seeds go on
-        yield from [_failed(trial, error) for trial in waiting]
-
-
-def _failed(trial: Trial, error: Exception) -> Done:
+def _failed(trial: Trial, error: Exception) -> Ended:
     record = Record(trial.key, "failed", error=f"{type(error).__name__}: {error}".splitlines()[0])
-    return Done(trial, record, None, "".join(traceback.format_exception(error)))
+    return Ended(trial, record, traceback="".join(traceback.format_exception(error)))
+
+
+def _runs_alike(part: Part) -> Iterator[list[Trial]]:
+    """Yields the part's trials in runs that have the same graph and the same path."""
+    for _, trials in groupby(part.trials, lambda trial: (trial.inputs, part.expected.path(trial))):
+        yield list(trials)
+
+
+def _shares_work(part: Part) -> bool:
+    return any(path and path.shares_work for path in part.expected.paths.values())
+
+
+def _one_by_one(part: Part, dataset: Dataset, threads: int, keep_fits: bool) -> Iterator[Ended]:
+    """Trains in the calling thread. On a small graph, further threads only slow a trial down, unless asked for."""
+    config = part.job.config
+    is_large = len(dataset.y) >= _WORTH_THREADS
+    threads_help = config.threads or is_large or resolve_device(config.device).type != "cpu" or _shares_work(part)
+    count = threads if threads_help else 1
+    with computing(count), allowing(cores=count):
+        for trials in _runs_alike(part):
+            group = _Group(part=part, trials=trials, problem=_SharedProblem(dataset, trials), keep_fits=keep_fits)
+            yield from group.run(part.expected.room)
+    release_memory()
+
+
+def _groups(part: Part, dataset: Dataset, keep_fits: bool) -> Iterator[_Group]:
+    """Yields a group for each trial, so that they can run side by side. Trials that share work stay one group."""
+    for alike in _runs_alike(part):
+        for trials in [alike] if _shares_work(part) else [[trial] for trial in alike]:
+            yield _Group(part=part, trials=trials, problem=_SharedProblem(dataset, trials), keep_fits=keep_fits)
+
+
+def _in_starting_order(groups: Sequence[_Group]) -> list[_Group]:
+    """Puts the longest groups first. Those whose graph is costly to prepare get one between them, and stay together."""
+    by_inputs: dict[Inputs, list[_Group]] = {}
+    for group in groups:
+        by_inputs.setdefault(group.trials[0].inputs, []).append(group)
+    sequences: list[list[_Group]] = []
+    for alike in by_inputs.values():
+        mean_seconds = sum(group.seconds for group in alike) / len(alike)
+        is_costly = alike[0].part.expected.preparation.core_seconds > _WORTH_SHARING * mean_seconds
+        longest_first = sorted(alike, key=lambda group: -group.seconds)
+        if is_costly:
+            shared = _SharedProblem(alike[0].problem.dataset, [trial for group in alike for trial in group.trials])
+            sequences.append([replace(group, problem=shared) for group in longest_first])
+        else:
+            sequences += [[group] for group in longest_first]
+    sequences.sort(key=lambda sequence: -sequence[0].seconds)
+    return [group for sequence in sequences for group in sequence]

@@ -1,4 +1,4 @@
-"""Trials → the best by validation, per table cell. No test score has a part in the choice."""
+"""Groups trials into the cells of a table, and chooses the best in each. No test score has a part in the choice."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,27 +7,32 @@ from typing import Any
 
 import pandas as pd
 
-from ..plan.job import SPLIT_SEED, defines_task
-from ..plan.metrics import METRICS, Metric, criterion
+from ..plan.metrics import Metric, criterion, headline
+from ..plan.task import SPLIT_SEED, may_be_chosen
 from .columns import comparable
 
+# These are the columns that hold a trial's `Repeat`. They are averaged, and never chosen.
 SPLITS = [SPLIT_SEED, "fold"]
-REPEATS = ["seed", *SPLITS]  # averaged, never chosen
+REPEATS = ["seed", *SPLITS]
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
+    """The trials of one task among whose methods validation chooses. A method with all its repeats is a candidate."""
+
     fixed: dict[str, Any]  # the settings that all its trials share
     trials: pd.DataFrame
-    chosen: pd.DataFrame  # the winning candidate, a row per seed and split; empty if none is complete
-    short: int = 0  # candidates that were never planned with all of the cell's seeds and splits
+    chosen: pd.DataFrame  # the winning candidate, with a row for each repeat; empty if no candidate is complete
+    short: int = 0  # the candidates that were never planned with all of the cell's repeats
 
     @cached_property
     def gaps(self) -> int:
+        """The number of its trials that failed or are unfinished."""
         return int((self.trials.status != "ok").sum())
 
     @property
     def splits(self) -> set[tuple[int, ...]]:
+        """The splits that the chosen candidate was tried on."""
         return set(zip(*(self.chosen[key] for key in SPLITS), strict=True))
 
     @property
@@ -37,54 +42,73 @@ class Cell:
     @property
     def task(self) -> tuple[str, ...]:
         """Equal for the cells whose scores can be compared."""
-        return tuple(comparable(value) for key, value in self.fixed.items() if defines_task(key) and key != "select_by")
+        return tuple(comparable(v) for key, v in self.fixed.items() if not may_be_chosen(key) and key != "select_by")
 
     @property
     def metric(self) -> Metric:
+        """The metric that was selected by."""
         return criterion(self.fixed["select_by"])
 
     @property
     def headline(self) -> Metric:
-        """What a table shows: the metric that was selected by or, for a loss, accuracy."""
-        return self.metric if self.metric.sign > 0 else METRICS["acc"]
+        """The metric that a table shows."""
+        return headline(self.metric)
 
     @property
     def accuracies(self) -> dict[str, float]:
+        """The chosen candidate's mean accuracies, and the spread of its test accuracy."""
         chosen = self.chosen
         return {"val_acc": chosen.val_acc.mean(), "test_acc": chosen.test_acc.mean(), "test_std": chosen.test_acc.std()}
 
 
 def groups(frame: pd.DataFrame, columns: Sequence[str]) -> list[pd.DataFrame]:
-    """In order of first appearance; a missing value is a value like any other."""
-    places: dict[tuple[str, ...], list[int]] = {}
-    for place, *values in zip(range(len(frame)), *(frame[column].tolist() for column in columns), strict=True):
-        places.setdefault(tuple(map(comparable, values)), []).append(place)
-    return [frame] if len(places) == 1 else [frame.take(rows) for rows in places.values()]
+    """Groups the rows by these columns, in order of first appearance. A missing value is a value like any other."""
+    values_by_column = [frame[column].tolist() for column in columns]
+    rows_by_values: dict[tuple[str, ...], list[int]] = {}
+    for row in range(len(frame)):
+        values = tuple(comparable(column[row]) for column in values_by_column)
+        rows_by_values.setdefault(values, []).append(row)
+    if len(rows_by_values) == 1:
+        return [frame]
+    return [frame.take(rows) for rows in rows_by_values.values()]
 
 
 def select(trials: pd.DataFrame, settings: Sequence[str], over: Sequence[str]) -> list[Cell]:
-    """settings: the columns that tell trials apart, but for `REPEATS`. over: those that validation chooses."""
+    """Returns a cell for each value of the settings that validation does not choose.
+
+    Args:
+        settings: the columns that tell trials apart, but for `REPEATS`.
+        over: those of them that validation chooses.
+    """
     fixed = [column for column in settings if column not in over]
     cells = []
-    for cell in groups(trials, fixed):
-        repeats = len(set(zip(*(cell[key] for key in REPEATS), strict=True)))
-        candidates = groups(cell, over)
-        best = min((c for c in candidates if (c.status == "ok").sum() == repeats), key=rank, default=cell.iloc[:0])
-        cells.append(Cell(cell.iloc[0][fixed].to_dict(), cell, best, sum(len(c) < repeats for c in candidates)))
+    for rows in groups(trials, fixed):
+        repeats = len(set(zip(*(rows[key] for key in REPEATS), strict=True)))
+        candidates = groups(rows, over)
+        complete = [candidate for candidate in candidates if (candidate.status == "ok").sum() == repeats]
+        cell = Cell(
+            fixed=rows.iloc[0][fixed].to_dict(),
+            trials=rows,
+            chosen=min(complete, key=rank, default=rows.iloc[:0]),
+            short=sum(len(candidate) < repeats for candidate in candidates),
+        )
+        cells.append(cell)
     return cells
 
 
 def validation_mean(candidate: pd.DataFrame) -> float:
-    return round(candidate[candidate.select_by.iloc[0]].mean(), 12)  # equal counts must tie, whatever the sum's order
+    """Returns a candidate's mean validation score. It is rounded, so that equal counts tie in any order of summing."""
+    return round(candidate[candidate.select_by.iloc[0]].mean(), 12)
 
 
 def rank(candidate: pd.DataFrame) -> tuple[float, int, float]:
-    """Lower is better: the mean validation score, then the shallower, then the smaller."""
-    sign, scale = criterion(candidate.select_by.iloc[0]).sign, candidate.scale.iloc[0]
+    """Returns a key that sorts the best mean validation score first. Ties go to the shallower, then the smaller."""
+    sign = criterion(candidate.select_by.iloc[0]).sign
+    scale = candidate.scale.iloc[0]
     return -sign * validation_mean(candidate), candidate.depth.iloc[0], 0 if pd.isna(scale) else scale
 
 
 def best_trial(cells: Sequence[Cell]) -> str | None:
-    """The key of the first seed's trial of the best candidate of all cells."""
+    """Returns the key of the first repeat of the best candidate in these cells, which are all of one task."""
     best = min((cell.chosen for cell in cells if len(cell.chosen)), key=rank, default=None)
     return None if best is None else best.iloc[0]["key"]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from ..plan.job import within
+from ..plan import within
 from .cells import REPEATS, SPLITS, Cell
 from .columns import comparable
 

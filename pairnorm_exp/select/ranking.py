@@ -1,4 +1,4 @@
-"""Methods ranked by validation, each against a baseline: by default PairNorm-SGC."""
+"""Ranks methods by validation, and compares each with a baseline. By default, that is SGC with PairNorm."""
 
 import math
 from typing import NamedTuple
@@ -8,17 +8,20 @@ import pandas as pd
 from .cells import Cell, rank
 from .comparisons import Difference, paired_difference
 
-_REFERENCE = {"model": "sgc", "norm": "pairnorm", "impute": "zero"}
+_DEFAULT_BASELINE = {"model": "sgc", "norm": "pairnorm", "impute": "zero"}
+
 References = dict[Cell, Cell]  # what each cell is compared with
 
 
 class Place(NamedTuple):
+    """A cell in a ranking, with its difference from the baseline."""
+
     cell: Cell
     difference: Difference | None
 
 
 def rankings(cells: list[Cell], references: References | None = None) -> list[list[Place]]:
-    """The cells of one dataset and split: a ranking for each task and metric, the best first."""
+    """Returns a ranking for each task among the cells of one dataset and split. The best comes first in each."""
     contests: dict[tuple[float, str, tuple[str, ...]], list[Cell]] = {}
     for cell in cells:
         contests.setdefault((cell.rate, cell.metric.name, cell.task), []).append(cell)
@@ -26,24 +29,40 @@ def rankings(cells: list[Cell], references: References | None = None) -> list[li
 
 
 def _ranked(cells: list[Cell], references: References | None) -> list[Place]:
-    alike = (c for c in cells if all((c.trials[key] == value).all() for key, value in _REFERENCE.items()))
     if references is None:
-        usual = next(alike, None)
-        references = {cell: usual for cell in cells if usual and usual is not cell}
+        baseline = next(filter(_is_default_baseline, cells), None)
+        references = {cell: baseline for cell in cells if baseline and cell is not baseline}
+    best_first = sorted(cells, key=lambda cell: (math.inf,) if cell.chosen.empty else rank(cell.chosen))
     return [
-        Place(cell, paired_difference(cell, references[cell]) if cell in references else None)
-        for cell in sorted(cells, key=lambda cell: (math.inf,) if cell.chosen.empty else rank(cell.chosen))
+        Place(cell, paired_difference(cell, references[cell]) if cell in references else None) for cell in best_first
     ]
 
 
+def _is_default_baseline(cell: Cell) -> bool:
+    return all((cell.trials[key] == value).all() for key, value in _DEFAULT_BASELINE.items())
+
+
 def leaderboard_rows(panels: list[list[Cell]], references: References | None) -> pd.DataFrame:
-    """leaderboard.csv. It alone has seconds, which differ from run to run."""
+    """Returns the rows of leaderboard.csv. It is the only table with seconds, which differ from run to run."""
     rows = []
-    for ranking in (ranking for cells in panels for ranking in rankings(cells, references)):
-        for place, (cell, difference) in enumerate(ranking, 1):
-            row = cell.fixed | {"rank": place, "depth": cell.chosen.depth.max(), "trials": len(cell.trials) - cell.gaps}
-            row |= cell.accuracies | {"seconds": cell.trials.seconds.sum()}
-            row |= dict(zip(("difference", "low", "high"), difference or [math.nan] * 3, strict=False))
-            scores = (f"{part}_{cell.metric.name}" for part in ("val", "test"))
-            rows.append(row | {name: cell.chosen[name].mean() for name in scores})
+    for cells in panels:
+        for ranking in rankings(cells, references):
+            rows += [_leaderboard_row(place, number) for number, place in enumerate(ranking, 1)]
     return pd.DataFrame(rows).astype({"depth": "Int64"})
+
+
+def _leaderboard_row(place: Place, number: int) -> dict[str, object]:
+    cell, difference = place
+    scores = [f"val_{cell.metric.name}", f"test_{cell.metric.name}"]
+    return {
+        **cell.fixed,
+        "rank": number,
+        "depth": cell.chosen.depth.max(),
+        "trials": len(cell.trials) - cell.gaps,
+        **cell.accuracies,
+        "seconds": cell.trials.seconds.sum(),
+        "difference": difference.mean if difference else math.nan,
+        "low": difference.low if difference else math.nan,
+        "high": difference.high if difference else math.nan,
+        **{name: cell.chosen[name].mean() for name in scores},
+    }

@@ -1,6 +1,6 @@
-"""Run folders → one frame of trials, and its cells."""
+"""Reads run folders into one frame of trials, and selects its cells."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +11,11 @@ import pandas as pd
 from ..errors import ConfigError
 from ..plan import key_of
 from ..plan.config import ReportConfig
-from ..plan.job import SPLIT_SEED, defines_task
 from ..plan.metrics import METRICS, criterion
 from ..plan.records import CURVES, MEASURES, PARTS, SCORES, Diagnosis, Record
+from ..plan.task import SPLIT_SEED, may_be_chosen
 from ..plan.trial import ENSEMBLE
-from ..store.manifest import Manifest, read_manifest
+from ..store.manifest import Manifest, PlannedJob, PlannedTrial, read_manifest
 from ..store.runfolder import Records
 from .cells import REPEATS, Cell, groups, select
 from .columns import COLUMN_OF, STANDARD, chosen_columns, comparable, decides_results, describe_jobs, extra_columns
@@ -26,6 +26,8 @@ _PROBLEM = ("impute", "missing_pattern", "dataset.largest_component")  # what a 
 
 @dataclass(frozen=True)
 class Results:
+    """The trials of one or more run folders, and the tables that are made of them."""
+
     manifests: list[Manifest]
     frame: pd.DataFrame  # every column, shown or not
     extra: list[str]  # the settings that results.csv has beside the standard ones
@@ -36,14 +38,15 @@ class Results:
     column: str = "missing_rate"  # the setting that the main table has a column for each value of
 
     def arranged(self, report: ReportConfig) -> "Results":
-        """As this layout shows them. Validation does not choose the setting that has the columns."""
-        column = COLUMN_OF.get(key := report.columns or "missing_rate", key)
+        """Returns the results as this layout shows them. Validation does not choose the setting of the columns."""
+        key = report.columns or "missing_rate"
+        column = COLUMN_OF.get(key, key)
         if column not in self.settings:
-            keys = {name: key for key, name in COLUMN_OF.items()}
-            varied = [keys.get(one, one) for one in self.settings if self.frame[one].map(comparable).nunique() > 1]
+            key_of_column = {name: key for key, name in COLUMN_OF.items()}
+            varied = [key_of_column.get(name, name) for name in self.settings if _varies(self.frame, name)]
             cause = "is averaged over" if key in REPEATS else "is not a swept key"
             raise ConfigError(f"report.columns={key} {cause}. Use one of: {', '.join(varied or ['missing_rate'])}.")
-        over = [one for one in self.over if one != column]
+        over = [name for name in self.over if name != column]
         cells = self.cells if over == self.over else select(self.frame, self.settings, over)
         return replace(self, over=over, cells=cells, report=report, column=column)
 
@@ -66,7 +69,11 @@ class Results:
 
     @property
     def has_ensembles(self) -> bool:
-        return any(job.settings["model"] == ENSEMBLE for manifest in self.manifests for job in manifest.jobs)
+        return any(job.settings["model"] == ENSEMBLE for job in self._jobs)
+
+    @cached_property
+    def _jobs(self) -> list[PlannedJob]:
+        return [job for manifest in self.manifests for job in manifest.jobs]
 
     @cached_property
     def swept(self) -> set[str]:
@@ -75,7 +82,7 @@ class Results:
     @cached_property
     def overridden(self) -> set[str]:
         """The keys and groups that were set beside a method, and so replace its own."""
-        jobs = [job for manifest in self.manifests for job in manifest.jobs if job.settings.get("method")]
+        jobs = [job for job in self._jobs if job.settings.get("method")]
         keys = {key_of(line) for job in jobs for line in job.overrides}
         return {key.partition(".")[0] if key.endswith("._target_") else key for key in keys}
 
@@ -90,44 +97,52 @@ class Results:
     @cached_property
     def telling(self) -> set[str]:
         """The settings that vary among the trials of one model, and so belong in a label."""
-        alike = groups(self.frame, [key for key in ("dataset", "model", "method") if key in self.settings])
-        by_norm = [group for one in alike for group in groups(one, ["norm"])]
-        tasks = groups(self.frame, ["dataset"])
-        return {
-            key
-            for key in self.settings
-            for group in (by_norm if key.startswith(("norm.", "scale")) else tasks if defines_task(key) else alike)
-            if group[key].map(comparable).nunique() > 1
-        }
+        by_model = groups(self.frame, [key for key in ("dataset", "model", "method") if key in self.settings])
+        by_norm = [group for trials in by_model for group in groups(trials, ["norm"])]
+        by_dataset = groups(self.frame, ["dataset"])
+
+        def alike_for(key: str) -> list[pd.DataFrame]:
+            if key.startswith(("norm.", "scale")):
+                return by_norm
+            return by_model if may_be_chosen(key) else by_dataset
+
+        return {key for key in self.settings if any(_varies(group, key) for group in alike_for(key))}
 
     @cached_property
     def tuned(self) -> list[str]:
         """The chosen settings whose values a table has to spell out. It shows the depth anyway."""
-        searched = self.searched
-        varied = [key for key in self.over if key in searched or self.frame[key].map(comparable).nunique() > 1]
-        return [key for key in varied if key != "depth" and (key != "scale" or "norm.scale" in searched)]
+        varied = [key for key in self.over if key in self.searched or _varies(self.frame, key)]
+        left_out = ["depth"] if "norm.scale" in self.searched else ["depth", "scale"]
+        return [key for key in varied if key not in left_out]
 
     @cached_property
     def scores(self) -> list[str]:
-        """The result columns to show beside the accuracies."""
-        settings = [job.settings for manifest in self.manifests for job in manifest.jobs]
-        named = {name for one in settings for name in pd.Series(one["dataset.metrics"])}
-        named |= {criterion(one["select_by"]).name for one in settings}
-        measured = any(one["measure"] for one in settings)
-        scores = [f"{part}_{name}" for name in METRICS if name in named - {"acc", "loss"} for part in PARTS[1:]]
-        losses = [f"{part}_loss" for part in PARTS] if measured or "loss" in named else []
-        return scores + losses + list(MEASURES) * measured
+        """The columns of results to show beside the accuracies."""
+        wanted = {name for job in self._jobs for name in pd.Series(job.settings["dataset.metrics"])}
+        wanted |= {criterion(job.settings["select_by"]).name for job in self._jobs}
+        is_measured = any(job.settings["measure"] for job in self._jobs)
+        further_metrics = [name for name in METRICS if name in wanted and name not in ("acc", "loss")]
+        columns = [f"{part}_{name}" for name in further_metrics for part in ("val", "test")]
+        if is_measured or "loss" in wanted:
+            columns += [f"{part}_loss" for part in PARTS]
+        if is_measured:
+            columns += MEASURES
+        return columns
 
     @property
     def trials(self) -> pd.DataFrame:
-        """results.csv"""
-        results = ["seed", "status", "best_epoch", *_ACCURACIES]
-        return self.frame[[*STANDARD, *results, *self._further_keys, *self.scores]].copy()
+        """The rows of results.csv."""
+        outcome = ["seed", "status", "best_epoch", *_ACCURACIES]
+        return self.frame[[*STANDARD, *outcome, *self._further_keys, *self.scores]].copy()
 
     @property
     def _further_keys(self) -> list[str]:
-        shown = [SPLIT_SEED] * (self.frame[SPLIT_SEED].nunique() > 1) + ["fold"] * bool(self.frame.fold.any())
-        return list(dict.fromkeys([*self.extra, *shown]))
+        keys = list(self.extra)
+        if self.frame[SPLIT_SEED].nunique() > 1 and SPLIT_SEED not in keys:
+            keys.append(SPLIT_SEED)
+        if self.frame.fold.any():
+            keys.append("fold")
+        return keys
 
     @property
     def is_diagnosed(self) -> bool:
@@ -135,95 +150,140 @@ class Results:
 
     @property
     def history(self) -> pd.DataFrame:
-        """history.csv"""
-        return self._beside_keys(["epoch", *CURVES], lambda one, _: ([e, *v] for e, v in enumerate(one.history, 1)))
+        """The rows of history.csv."""
+
+        def rows(diagnosis: Diagnosis, best_epoch: int) -> Iterable[list[Any]]:
+            for epoch, values in enumerate(diagnosis.history, 1):
+                yield [epoch, *values]
+
+        return self._from_diagnoses(["epoch", *CURVES], rows)
 
     @property
     def layers(self) -> pd.DataFrame:
-        """layers.csv"""
-        values = ["grad_norm", *MEASURES]
+        """The rows of layers.csv."""
+        names = ["grad_norm", *MEASURES]
 
         def rows(diagnosis: Diagnosis, best_epoch: int) -> Iterable[list[Any]]:
-            for one in diagnosis.layers:
-                yield [one.stage, best_epoch * (one.stage == "best"), one.layer, *map(one.values.get, values)]
+            for layer in diagnosis.layers:
+                epoch = best_epoch if layer.stage == "best" else 0
+                yield [layer.stage, epoch, layer.layer, *map(layer.values.get, names)]
 
-        return self._beside_keys(["stage", "epoch", "layer", *values], rows).astype(dict.fromkeys(values, float))
+        return self._from_diagnoses(["stage", "epoch", "layer", *names], rows).astype(dict.fromkeys(names, float))
 
-    def _beside_keys(self, columns: list[str], rows: Callable[[Diagnosis, int], Iterable[list[Any]]]) -> pd.DataFrame:
+    def _from_diagnoses(
+        self, columns: list[str], rows: Callable[[Diagnosis, int], Iterable[list[Any]]]
+    ) -> pd.DataFrame:
+        """Returns the rows that each trial's diagnosis and best epoch give, beside the settings of that trial."""
         diagnosed = self.frame[self.frame.diagnosis.notna()]
-        found = [
-            [trial, *row]
-            for trial, diagnosis, best in zip(diagnosed.index, diagnosed.diagnosis, diagnosed.best_epoch, strict=True)
-            for row in rows(diagnosis, best)
-        ]
-        table = pd.DataFrame(found, columns=["trial", *columns])
-        keys = self.frame.loc[table.pop("trial"), [*STANDARD, "seed", *self._further_keys]]
-        return keys.reset_index(drop=True).join(table)
+        records = []
+        for trial, diagnosis, best_epoch in zip(
+            diagnosed.index, diagnosed.diagnosis, diagnosed.best_epoch, strict=True
+        ):
+            records += [[trial, *row] for row in rows(diagnosis, best_epoch)]
+        table = pd.DataFrame(records, columns=["trial", *columns])
+        settings = self.frame.loc[table.pop("trial"), [*STANDARD, "seed", *self._further_keys]]
+        return settings.reset_index(drop=True).join(table)
 
     def chosen_settings(self, cell: Cell) -> dict[str, Any]:
-        """All that decided the results of a cell's chosen model."""
+        """Returns all the settings that decided the results of a cell's chosen model."""
         first = cell.chosen.iloc[0]
-        settings = [job for manifest in self.manifests for job in manifest.jobs][first.job].settings
-        own = {"depth": first.depth, "norm.scale": first.scale}
-        return own | {key: value for key, value in sorted(settings.items()) if decides_results(key)}
+        of_job = {key: value for key, value in sorted(self._jobs[first.job].settings.items()) if decides_results(key)}
+        return {"depth": first.depth, "norm.scale": first.scale} | of_job
 
     @property
     def summary(self) -> pd.DataFrame:
-        """summary.csv"""
-        rows = []
-        for cell in self.cells:
-            chosen = cell.chosen
-            row = cell.fixed | (chosen.iloc[0][self.over].to_dict() if len(chosen) else {})
-            row |= {"seeds": chosen.seed.nunique(), "trials": len(cell.trials) - cell.gaps} | cell.accuracies
-            row |= {name: chosen[name].mean() for name in self.scores if not name.endswith("_se")}
-            rows.append(row | {"gaps": cell.gaps, "splits": len(cell.splits)})
-        table = pd.DataFrame(rows)
-        table = table if table.splits.max() > 1 else table.drop(columns="splits")
+        """The rows of summary.csv."""
+        table = pd.DataFrame([self._summary_row(cell) for cell in self.cells])
+        if table.splits.max() <= 1:
+            table = table.drop(columns="splits")
         columns = [*self.settings, *(column for column in table if column not in self.settings)]
         return table.reindex(columns=columns).astype({"depth": "Int64"})
+
+    def _summary_row(self, cell: Cell) -> dict[str, Any]:
+        chosen = cell.chosen
+        chosen_settings = chosen.iloc[0][self.over].to_dict() if len(chosen) else {}
+        return {
+            **cell.fixed,
+            **chosen_settings,
+            "seeds": chosen.seed.nunique(),
+            "trials": len(cell.trials) - cell.gaps,
+            **cell.accuracies,
+            **{name: chosen[name].mean() for name in self.scores if not name.endswith("_se")},
+            "gaps": cell.gaps,
+            "splits": len(cell.splits),
+        }
 
 
 def _settings(extra: list[str]) -> list[str]:
     return [*STANDARD, *(key for key in extra if key != SPLIT_SEED)]
 
 
+def _varies(trials: pd.DataFrame, column: str) -> bool:
+    return trials[column].map(comparable).nunique() > 1
+
+
 def read_results(folders: Sequence[Path]) -> Results:
+    """Reads run folders, and joins their trials."""
     manifests = [read_manifest(folder) for folder in folders]
     journals = [Records(folder, manifest.format) for folder, manifest in zip(folders, manifests, strict=True)]
-    return results_of(manifests, journals, sum(records.damaged for records in journals))
+    return results_of(manifests, journals, damaged=sum(records.damaged for records in journals))
 
 
 def results_of(manifests: list[Manifest], journals: Sequence[Mapping[str, Record]], damaged: int = 0) -> Results:
-    trials, jobs = _trials(manifests, journals), describe_jobs(manifests)
-    for effort in range(3):  # trials with different keys never share a row; at worst, their folder tells them apart
-        extra = extra_columns(manifests, jobs, thorough=effort > 0) + (["run"] if effort > 1 else [])
-        shared = [key for key in (*STANDARD, *extra, SPLIT_SEED, *_PROBLEM) if key not in trials]
-        frame = trials.join(jobs[list(dict.fromkeys(shared))].infer_objects(), on="job")
+    """Joins the planned trials of some runs with the records of each run, and selects the cells."""
+    trials = _trial_rows(manifests, journals)
+    jobs = describe_jobs(manifests)
+    # Trials with different keys never share a row. So columns are added until they tell all such trials apart.
+    for extra in _ever_more_columns(manifests, jobs):
+        of_jobs = [key for key in dict.fromkeys([*STANDARD, *extra, SPLIT_SEED, *_PROBLEM]) if key not in trials]
+        frame = trials.join(jobs[of_jobs].infer_objects(), on="job")
         places = frame[_settings(extra) + REPEATS].map(comparable)
         if places.duplicated().equals(places.assign(key=frame.key).duplicated()):
             break
-    # A trial planned twice counts once, finished if either is.
-    order = frame.status.ne("ok").sort_values(kind="stable").index
-    frame = frame[~places.loc[order].duplicated().sort_index()].reset_index(drop=True)
+    # A trial that was planned twice counts once, and as finished if either is.
+    finished_first = frame.status.ne("ok").sort_values(kind="stable").index
+    frame = frame[~places.loc[finished_first].duplicated().sort_index()].reset_index(drop=True)
     over = chosen_columns(manifests, _settings(extra))
-    cells = select(frame, _settings(extra), over)
-    return Results(manifests, frame, extra, over, cells, damaged, manifests[0].report)
+    return Results(
+        manifests=manifests,
+        frame=frame,
+        extra=extra,
+        over=over,
+        cells=select(frame, _settings(extra), over),
+        damaged=damaged,
+        report=manifests[0].report,
+    )
 
 
-def _trials(manifests: Sequence[Manifest], journals: Sequence[Mapping[str, Record]]) -> pd.DataFrame:
-    rows: list[dict[str, Any]] = []
+def _ever_more_columns(manifests: Sequence[Manifest], jobs: pd.DataFrame) -> Iterator[list[str]]:
+    """Yields the usual extra columns, then all that vary, and at last those and the run folder's number."""
+    yield extra_columns(manifests, jobs)
+    all_that_vary = extra_columns(manifests, jobs, thorough=True)
+    yield all_that_vary
+    yield [*all_that_vary, "run"]
+
+
+def _trial_rows(manifests: Sequence[Manifest], journals: Sequence[Mapping[str, Record]]) -> pd.DataFrame:
+    """Returns a row for each planned trial, with its job's number and its outcome."""
     jobs = [(job, records) for manifest, records in zip(manifests, journals, strict=True) for job in manifest.jobs]
-    for number, (job, records) in enumerate(jobs):
-        shared = {"job": number, "own_missing": job.data.without_features / max(job.data.nodes, 1)}
-        for trial in job.trials:
-            record, guess = records.get(trial.key), dict(enumerate(job.data.guess)).get(trial.fold, {})
-            row = shared | vars(trial) | {"status": record.status if record else "unfinished"}
-            row |= record.result.columns() if record and record.result else {}
-            row["diagnosis"] = record.diagnosis if record else None
-            # What cannot be guessed is undefined, though the first release stored a number for it.
-            row |= {name: None for name, value in guess.items() if value is None}
-            rows.append(row | {f"guess_{name}": guess.get(f"test_{name}") for name in METRICS})
+    rows = [
+        {"job": number, **_trial_row(job, trial, records.get(trial.key))}
+        for number, (job, records) in enumerate(jobs)
+        for trial in job.trials
+    ]
     numbers = ["scale", "seconds", *SCORES, *MEASURES, *(f"guess_{name}" for name in METRICS)]
     frame = pd.DataFrame(rows)
     frame = frame.reindex(columns=list(dict.fromkeys([*frame, "best_epoch", "by_distance", *numbers])))
     return frame.astype({"best_epoch": "Int64"} | dict.fromkeys(numbers, float))
+
+
+def _trial_row(job: PlannedJob, trial: PlannedTrial, record: Record | None) -> dict[str, Any]:
+    row = {"own_missing": job.data.without_features / max(job.data.nodes, 1), **vars(trial)}
+    row["status"] = record.status if record else "unfinished"
+    if record and record.result:
+        row |= record.result.columns()
+    row["diagnosis"] = record.diagnosis if record else None
+    guess = job.data.guess[trial.fold] if trial.fold < len(job.data.guess) else {}  # format 1 has none
+    # A score that cannot be guessed is undefined, though the first release stored a number for it.
+    row |= {name: None for name, value in guess.items() if value is None}
+    return row | {f"guess_{name}": guess.get(f"test_{name}") for name in METRICS}

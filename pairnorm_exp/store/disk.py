@@ -11,6 +11,7 @@ from ..errors import StorageError
 
 @contextmanager
 def writing_to(path: Path) -> Iterator[None]:
+    """Turns the system's errors inside the block into a `StorageError` that names the path."""
     try:
         yield
     except OSError as error:
@@ -21,7 +22,10 @@ def writing_to(path: Path) -> Iterator[None]:
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
-    """Safe for many writers, on NFS too: each has its own temporary file, and renaming is atomic."""
+    """Writes a file whole or not at all.
+
+    Many may write at once, on NFS too, since each has its own temporary file and renaming is atomic.
+    """
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with writing_to(path):

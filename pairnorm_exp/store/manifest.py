@@ -1,8 +1,9 @@
-"""run.json: what a run folder records about its sweep, so that a report or a rerun needs nothing else."""
+"""run.json records a folder's sweep, so that a report or a rerun needs nothing else."""
 
 import json
 import platform
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -12,57 +13,110 @@ import psutil
 from pydantic import Field, TypeAdapter
 
 from ..errors import DataError
-from ..plan import GROUPS
+from ..plan import GROUPS, within
 from ..plan.config import ReportConfig
-from ..plan.job import SPLIT_SEED, Job
+from ..plan.job import Job
 from ..plan.metrics import METRICS
 from ..plan.records import DataSummary
-from ..plan.trial import NO_NORM, Trial
+from ..plan.task import SPLIT_SEED, may_be_chosen
+from ..plan.trial import ENSEMBLE, NO_NORM, Ensemble, Trial
 from .disk import write_whole
 
 FORMAT = 2
 _PACKAGES = ("pairnorm-exp", "torch", "torch_geometric", "numba", "numpy", "scipy", "pandas", "hydra-core", "omegaconf")
-_SETTINGS = {*GROUPS, SPLIT_SEED, "dataset.metrics", "missing_rate", "adjacency", "select_by", "measure", "predict"}
+_REQUIRED_SETTINGS = {
+    *GROUPS,
+    SPLIT_SEED,
+    "dataset.metrics",
+    "missing_rate",
+    "adjacency",
+    "select_by",
+    "measure",
+    "predict",
+}
+_METHOD_SECTIONS = ("model", "norm", "impute", "train", "adjacency", "method")
 
 
 @dataclass(frozen=True)
 class PlannedTrial:
+    """A trial's key, and the settings that differ among the trials of one job."""
+
     key: str
     scale: float | None
     depth: int
     seed: int
     fold: int
 
+    @classmethod
+    def of(cls, trial: Trial | Ensemble) -> "PlannedTrial":
+        stored = trial.stored_form
+        return cls(
+            key=trial.key, scale=stored.scale, depth=stored.depth, seed=trial.repeat.seed, fold=trial.repeat.fold
+        )
+
 
 @dataclass(frozen=True)
 class PlannedJob:
+    """A job with one split seed and one point of its grid, or the ensembles of one task."""
+
     overrides: list[str]
     config: dict[str, Any]
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # by dotted key
     data: DataSummary
     trials: list[PlannedTrial]
 
     def __post_init__(self) -> None:
-        whole = (
-            self.trials and self.settings.keys() >= _SETTINGS and type(self.settings["missing_rate"]) in (int, float)
-        )
-        if not whole or str(self.settings["select_by"]).removeprefix("val_") not in METRICS:
+        if not self.trials or not self.settings.keys() >= _REQUIRED_SETTINGS:
             raise ValueError("a job lacks its trials or settings")
+        has_rate = type(self.settings["missing_rate"]) in (int, float)
+        has_metric = str(self.settings["select_by"]).removeprefix("val_") in METRICS
+        if not (has_rate and has_metric):
+            raise ValueError("a job has impossible settings")
 
     @classmethod
-    def of(cls, job: Job, data: DataSummary, trials: list[Trial]) -> "PlannedJob":
-        """The settings leave out those of a norm that the model ignores, and add which code ran."""
+    def of(cls, job: Job, data: DataSummary, trials: Sequence[Trial]) -> "PlannedJob":
+        """Describes a job. The settings leave out those of a norm that the model ignores, and add which code ran."""
         first = trials[0]
-        dropped = ("norm.",) if first.norm == NO_NORM else ()
-        settings = {key: value for key, value in job.settings.items() if not key.startswith(dropped)}
-        settings |= {"norm": first.norm.name, "numerics": first.numerics}
-        settings |= {"plug_in.source": "".join(part.source[:8] for part in first.components)}
-        planned = [PlannedTrial(t.key, t.scale, t.depth, t.inputs.seed, t.inputs.fold) for t in trials]
-        return cls(job.overrides, job.resolved, settings, data, planned)
+        settings = dict(job.settings)
+        if first.method.norm == NO_NORM:
+            settings = {key: value for key, value in settings.items() if not key.startswith("norm.")}
+        settings["norm"] = first.method.norm.name
+        settings["numerics"] = first.numerics
+        settings["plug_in.source"] = "".join(component.source[:8] for component in first.components)
+        planned = [PlannedTrial.of(trial) for trial in trials]
+        return cls(overrides=job.overrides, config=job.resolved, settings=settings, data=data, trials=planned)
+
+    @classmethod
+    def of_ensembles(
+        cls, ensembles: Sequence[Ensemble], member_names: list[str], job: Job, data: DataSummary, swept: Sequence[str]
+    ) -> "PlannedJob":
+        """Describes one task's ensembles, one for each repeat, as a job that has none of its members' own settings.
+
+        Args:
+            job: that of any member.
+            swept: the keys that the sweep varies.
+        """
+        first = ensembles[0]
+        of_members = [*_METHOD_SECTIONS, *filter(may_be_chosen, swept)]
+        settings = {key: value for key, value in job.settings.items() if not within(key, of_members)}
+        settings |= {
+            "numerics": first.stored_form.numerics,
+            "plug_in.source": first.task.missing_pattern.source[:8],
+            "method": first.name,
+            "model": ENSEMBLE,
+            "norm": "none",
+            "impute": "zero",
+            "adjacency": None,
+            "model.members": sorted(member_names),
+        }
+        planned = [PlannedTrial.of(ensemble) for ensemble in ensembles]
+        return cls(overrides=[], config={}, settings=settings, data=data, trials=planned)
 
 
 @dataclass(frozen=True)
 class Rerun:
+    """What `--rerun` needs."""
+
     arguments: list[str]  # the command, without the paths of the run folder and of the user's YAML
     directory: str  # what relative paths to the data start from
     own_primary: bool = False  # whether the user's YAML replaced the built-in files (--config-path)
@@ -70,7 +124,7 @@ class Rerun:
 
 @dataclass
 class Manifest:
-    """The fields after `jobs` are absent from format 1, or say where and when the sweep ran."""
+    """The content of run.json. Format 1 lacks the fields from `searched` to `copies`."""
 
     command: str
     report: ReportConfig
@@ -97,6 +151,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """Reads run.json, and refuses one that is damaged or of a later format."""
     path = folder / "run.json"
     if not path.is_file():
         raise DataError(
@@ -104,8 +159,9 @@ def read_manifest(folder: Path) -> Manifest:
         )
     try:
         fields = json.loads(path.read_bytes())
-        if (written := int(fields["format"])) <= FORMAT:
+        its_format = int(fields["format"])
+        if its_format <= FORMAT:
             return _MANIFEST.validate_python(fields)
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise DataError(f"{path} is damaged. Run its command again; stored trials are reused.") from error
-    raise DataError(f"{path} has format {written}; this release reads up to {FORMAT}. Upgrade pairnorm-exp.")
+    raise DataError(f"{path} has format {its_format}; this release reads up to {FORMAT}. Upgrade pairnorm-exp.")

@@ -1,25 +1,26 @@
-"""A saved model: `model/` in a run folder. JSON, safetensors and LightGBM's text; nothing is pickled.
+"""A saved model is the folder `model/` of a run. It holds JSON, safetensors and LightGBM's text, and no pickle.
 
-model.json describes it and holds the SHA-256 of each other file.
+model.json describes it, and holds the SHA-256 of each other file.
 """
 
 import hashlib
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from pydantic import TypeAdapter
-from torch import Tensor
 
 from ..errors import DataError
 from ..plan.records import Layout
-from ..plan.trial import Trial
-from ..train.interface import State
+from ..plan.trial import StoredForm, Trial
+from ..train.ensemble import FittedEnsemble
+from ..train.fitted import FittedMethod, FittedModel
 from .disk import write_whole
-from .encoding import checksum
-from .fits import plain
+from .encoding import checksum, with_checksum
+from .fits import storable
 from .runfolder import MODEL
 
 FORMAT = 1
@@ -28,53 +29,91 @@ PYTHON = "python"  # the folder of the plug-ins' source
 
 @dataclass(frozen=True)
 class Nodes:
-    """The graph that the model was trained on."""
+    """The nodes of the graph that the model was trained on."""
 
     ids: list[str]
     parts: list[str]  # train, val, test, unused or unlabelled
-    labels: list[int]  # of the train nodes; -1 elsewhere
+    labels: list[int]  # those of the train nodes, and -1 elsewhere
 
 
 @dataclass(frozen=True)
-class Description:
+class SavedModel:
+    """A fitted model, with all that it takes to score a user's tables with it."""
+
+    name: str
+    fitted: FittedModel
+    classes: list[str]
+    features: int
+    layout: Layout | None
+    nodes: Nodes
+    scale: float  # this and the bias calibrate the logits
+    bias: list[float]
+
+
+@dataclass(frozen=True)
+class _Description:
+    """The content of model.json."""
+
     name: str
     classes: list[str]
     features: int
     layout: Layout | None
-    members: list[Trial]
-    mixture: dict[str, Any] | None  # an ensemble's calibration and weights, a row per member
-    scale: float  # these two calibrate the logits
+    members: list[StoredForm]
+    mixture: dict[str, Any] | None  # an ensemble's calibration and weights, with a row for each member
+    scale: float
     bias: list[float]
     files: dict[str, str] = field(default_factory=dict)
     format: int = FORMAT
 
 
-@dataclass(frozen=True)
-class SavedModel:
-    description: Description
-    nodes: Nodes
-    scalers: list[Tensor]  # for each member
-    states: list[State]
-
-
-_DESCRIPTION, _NODES = TypeAdapter(Description), TypeAdapter(Nodes)
+_DESCRIPTION = TypeAdapter(_Description)
+_NODES = TypeAdapter(Nodes)
 
 
 def write_model(run_folder: Path, model: SavedModel, source: dict[str, bytes]) -> None:
-    files = {"nodes.json": _NODES.dump_json(model.nodes)} | {f"{PYTHON}/{name}": one for name, one in source.items()}
-    for number, (scaler, state) in enumerate(zip(model.scalers, model.states, strict=True)):
-        tensors = {f"state.{name}": plain(one) for name, one in state.items() if not isinstance(one, str)}
-        files[f"{number}.safetensors"] = safetensors.torch.save(tensors | {"scaler": scaler})
-        files |= {f"{number}.{name}.txt": one.encode() for name, one in state.items() if isinstance(one, str)}
+    """Saves the model, without the members that have no weight. `source` has the plug-ins' files by their path."""
+    members = [member for member, _ in model.fitted.weighted_members()]
+    files = {"nodes.json": _NODES.dump_json(model.nodes)}
+    files |= {f"{PYTHON}/{name}": content for name, content in source.items()}
+    for number, member in enumerate(members):
+        files |= _member_files(number, member)
+    description = _Description(
+        name=model.name,
+        classes=model.classes,
+        features=model.features,
+        layout=model.layout,
+        members=[member.trial.stored_form for member in members],
+        mixture=_mixture_rows(model.fitted),
+        scale=model.scale,
+        bias=model.bias,
+        files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+    )
     for name, content in files.items():
         write_whole(run_folder / MODEL / name, content)
-    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    fields = _DESCRIPTION.dump_python(replace(model.description, files=digests), mode="json")
-    write_whole(run_folder / MODEL / "model.json", json.dumps(fields | {"checksum": checksum(fields)}, indent=1))
+    fields = _DESCRIPTION.dump_python(description, mode="json")
+    write_whole(run_folder / MODEL / "model.json", json.dumps(with_checksum(fields), indent=1))
+
+
+def _member_files(number: int, member: FittedMethod) -> dict[str, bytes]:
+    tensors = {"scaler": member.scaler}
+    texts = {}
+    for name, value in (member.state or {}).items():
+        if isinstance(value, str):
+            texts[f"{number}.{name}.txt"] = value.encode()
+        else:
+            tensors[f"state.{name}"] = storable(value)
+    return {f"{number}.safetensors": safetensors.torch.save(tensors), **texts}
+
+
+def _mixture_rows(fitted: FittedModel) -> dict[str, Any] | None:
+    if not isinstance(fitted, FittedEnsemble):
+        return None
+    has_weight = fitted.mixture.weights > 0
+    return {name: rows[has_weight].tolist() for name, rows in fitted.mixture._asdict().items()}
 
 
 def model_folder(folder: Path) -> Path:
-    """A run folder's `model/`, or the folder itself if that is one."""
+    """Returns a run folder's `model/`, or the folder itself if that is a saved model."""
     for candidate in (folder / MODEL, folder):
         if (candidate / "model.json").is_file():
             return candidate
@@ -85,37 +124,59 @@ def model_folder(folder: Path) -> Path:
 
 
 def read_model(folder: Path) -> SavedModel:
-    """folder: as `model_folder` gives it."""
-    description, files = _description(folder / "model.json"), {}
-    for name, digest in description.files.items():
-        try:
-            files[name] = (folder / name).read_bytes()
-        except OSError as error:
-            raise _damaged(folder / name, error.strerror) from error
-        if hashlib.sha256(files[name]).hexdigest() != digest:
-            raise _damaged(folder / name, "its checksum is wrong")
-    scalers, states = [], list[State]()
-    for number in range(len(description.members)):
-        tensors = safetensors.torch.load(files[f"{number}.safetensors"])
-        scalers.append(tensors.pop("scaler"))
-        texts = {name: one for name, one in files.items() if name.startswith(f"{number}.") and name.endswith(".txt")}
-        states.append({name.removeprefix("state."): one for name, one in tensors.items()})
-        states[-1] |= {name.split(".")[1]: one.decode() for name, one in texts.items()}
-    return SavedModel(description, _NODES.validate_json(files["nodes.json"]), scalers, states)
+    """Reads the folder that `model_folder` returns, and refuses it if any file is damaged."""
+    description = _read_description(folder / "model.json")
+    files = {name: _read_checked(folder / name, digest) for name, digest in description.files.items()}
+    members = [_member(number, stored, files) for number, stored in enumerate(description.members)]
+    fitted: FittedModel = members[0]
+    if description.mixture is not None:
+        state = {name: torch.tensor(rows, dtype=torch.float64) for name, rows in description.mixture.items()}
+        fitted = FittedEnsemble(members=members, state=state)
+    return SavedModel(
+        name=description.name,
+        fitted=fitted,
+        classes=description.classes,
+        features=description.features,
+        layout=description.layout,
+        nodes=_NODES.validate_json(files["nodes.json"]),
+        scale=description.scale,
+        bias=description.bias,
+    )
 
 
-def _description(path: Path) -> Description:
+def _member(number: int, stored: StoredForm, files: dict[str, bytes]) -> FittedMethod:
+    tensors = safetensors.torch.load(files[f"{number}.safetensors"])
+    scaler = tensors.pop("scaler")
+    state: dict[str, Any] = {name.removeprefix("state."): tensor for name, tensor in tensors.items()}
+    for name, content in files.items():
+        if name.startswith(f"{number}.") and name.endswith(".txt"):
+            state[name.removeprefix(f"{number}.").removesuffix(".txt")] = content.decode()
+    return FittedMethod(trial=Trial.from_stored(stored), scaler=scaler, state=state)
+
+
+def _read_checked(path: Path, digest: str) -> bytes:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise _damaged(path, error.strerror) from error
+    if hashlib.sha256(content).hexdigest() != digest:
+        raise _damaged(path, "its checksum is wrong")
+    return content
+
+
+def _read_description(path: Path) -> _Description:
     try:
         fields = json.loads(path.read_bytes())
-        if (written := int(fields["format"])) <= FORMAT:
-            if fields.pop("checksum") != checksum(fields):
-                raise _damaged(path, "its checksum is wrong")
-            return _DESCRIPTION.validate_python(fields)
+        its_format = int(fields["format"])
+        if its_format > FORMAT:
+            raise DataError(f"{path} has format {its_format}; this release reads up to {FORMAT}. Upgrade pairnorm-exp.")
+        if fields.pop("checksum") != checksum(fields):
+            raise _damaged(path, "its checksum is wrong")
+        return _DESCRIPTION.validate_python(fields)
     except DataError:
         raise
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise _damaged(path, "it cannot be read") from error
-    raise DataError(f"{path} has format {written}; this release reads up to {FORMAT}. Upgrade pairnorm-exp.")
 
 
 def _damaged(path: Path, cause: str | None) -> DataError:

@@ -1,7 +1,7 @@
-"""A run folder: `run.json` says what was planned, and `trials/*.jsonl` what has finished.
+"""In a run folder, `run.json` says what was planned, and `trials/*.jsonl` say what has finished.
 
-Each writer appends to a journal of its own, so jobs on many machines need no lock, and a folder
-can be read at any moment, also after kill -9.
+Each writer appends to a journal of its own. So jobs on many machines need no lock, and a folder can be read at any
+moment, also after kill -9.
 """
 
 import json
@@ -16,49 +16,94 @@ from .disk import writing_to
 from .encoding import decode, encode
 from .manifest import FORMAT, read_manifest
 
-LOG, COPIES, MODEL, QUEUE_PREFIX = "pairnorm.log", "rerun", "model", ".handover-"
-_WRITTEN = (
-    *("results.csv", "summary.csv", "by_distance.csv", "leaderboard.csv", "predictions.csv", "table.md", "table.tex"),
-    *("report.html", "multirun.yaml", "optimization_results.yaml", "figures/pairnorm-*", "trials/journal-*.jsonl", LOG),
-    *("assessment.json", "predictions.parquet", "history.csv", "layers.csv", "comparisons.csv"),
+LOG = "pairnorm.log"
+COPIES = "rerun"  # the folder of the user's own YAML and Python
+MODEL = "model"
+QUEUE_PREFIX = ".handover-"  # of the passing folder through which jobs reach their workers
+
+_JOURNALS = "trials/journal-*.jsonl"
+# A plug-in may well write files of its own with these names. Ours start with `_OUR_HEADER`.
+_COMMON_NAMES = ("history.csv", "layers.csv", "comparisons.csv")
+_OUR_HEADER = b"dataset,split,"
+_OUR_FILES = (
+    *_COMMON_NAMES,
+    _JOURNALS,
+    LOG,
+    "assessment.json",
+    "by_distance.csv",
+    "figures/pairnorm-*",
+    "leaderboard.csv",
+    "multirun.yaml",
+    "optimization_results.yaml",
+    "predictions.csv",
+    "predictions.parquet",
+    "report.html",
+    "results.csv",
+    "summary.csv",
+    "table.md",
+    "table.tex",
 )
 
 
 def is_ours(path: Path) -> bool:
-    """Whether a file with one of our names exists, and is not a plug-in's that happens to share a common one."""
-    if path.name not in ("history.csv", "layers.csv", "comparisons.csv") or not path.is_file():
-        return path.is_file()
+    """Says whether a file with one of our names exists, and is not a plug-in's that happens to have the same name."""
+    if not path.is_file():
+        return False
+    if path.name not in _COMMON_NAMES:
+        return True
     with path.open("rb") as file:
-        return file.read(14) == b"dataset,split,"
+        return file.read(len(_OUR_HEADER)) == _OUR_HEADER
 
 
 def begin(folder: Path, multirun: bool) -> None:
-    """Removes what an earlier sweep wrote here, and nothing else: the user's and plug-ins' files stay."""
+    """Removes what an earlier sweep wrote here, and nothing else. The user's and the plug-ins' files stay."""
     with writing_to(folder):
         if (folder / "run.json").exists():
-            stale = [path for pattern in _WRITTEN for path in folder.glob(pattern) if is_ours(path)]
-            with suppress(DataError):
-                copies = {folder / name for name in read_manifest(folder).copies}
-                stale += copies.intersection(folder.glob(f"{COPIES}/**/*"))
-            with suppress(OSError, ValueError, LookupError, TypeError):
-                names = ["model.json", *json.loads((folder / MODEL / "model.json").read_bytes())["files"]]
-                stale += {folder / MODEL / name for name in names}.intersection(folder.glob(f"{MODEL}/**/*"))
-            jobs = [log.parent for log in folder.glob(f"*/{LOG}") if not (log.parent / "run.json").exists()]
-            stale += [job / LOG for job in jobs]
-            stale += [path for job in jobs + [folder] * multirun for path in job.glob(".hydra/*.yaml")]
-            for path in stale:
-                path.unlink()
-                with suppress(OSError):  # while they are empty
-                    for parent in path.relative_to(folder).parents[:-1]:
-                        (folder / parent).rmdir()
+            outputs = [path for pattern in _OUR_FILES for path in folder.glob(pattern) if is_ours(path)]
+            for path in [*outputs, *_copies(folder), *_model_files(folder), *_job_files(folder, multirun)]:
+                _remove_with_empty_parents(path, folder)
             for queue in folder.glob(f"{QUEUE_PREFIX}*"):
                 shutil.rmtree(queue)
         (folder / "trials").mkdir(parents=True, exist_ok=True)
 
 
+def _copies(folder: Path) -> set[Path]:
+    try:
+        listed = {folder / name for name in read_manifest(folder).copies}
+    except DataError:
+        return set()
+    return listed.intersection(folder.glob(f"{COPIES}/**/*"))
+
+
+def _model_files(folder: Path) -> set[Path]:
+    try:
+        names = ["model.json", *json.loads((folder / MODEL / "model.json").read_bytes())["files"]]
+        listed = {folder / MODEL / name for name in names}
+    except (OSError, ValueError, LookupError, TypeError):
+        return set()
+    return listed.intersection(folder.glob(f"{MODEL}/**/*"))
+
+
+def _job_files(folder: Path, multirun: bool) -> list[Path]:
+    """Returns the logs and Hydra's files of earlier jobs. A single job that starts now has just written its own."""
+    job_folders = [log.parent for log in folder.glob(f"*/{LOG}") if not (log.parent / "run.json").exists()]
+    with_hydra_files = [*job_folders, folder] if multirun else job_folders
+    logs = [job / LOG for job in job_folders]
+    return logs + [path for job in with_hydra_files for path in job.glob(".hydra/*.yaml")]
+
+
+def _remove_with_empty_parents(path: Path, top: Path) -> None:
+    path.unlink()
+    with suppress(OSError):  # a folder that is not empty ends this
+        for parent in path.relative_to(top).parents[:-1]:
+            (top / parent).rmdir()
+
+
 class Journal:
+    """One writer's file of finished trials."""
+
     def __init__(self, folder: Path) -> None:
-        self.path = folder / "trials" / f"journal-{uuid.uuid4().hex}.jsonl"
+        self.path = folder / _JOURNALS.replace("*", uuid.uuid4().hex)
 
     def append(self, *records: Record) -> None:
         if records:
@@ -67,30 +112,32 @@ class Journal:
 
 
 class Records(dict[str, Record]):
-    """The journals of a folder, by trial key. A success outranks a failure, and more measures fewer."""
+    """The records in all the journals of a folder, by trial key. Of two for one trial, the fuller one counts."""
 
     def __init__(self, folder: Path, format: int = FORMAT) -> None:
-        self.folder, self.checksummed = folder, format > 1
+        self.folder = folder
+        self.checksummed = format > 1
         self.damaged = 0  # lines; their trials show as unfinished
         self._offsets: dict[Path, int] = {}
         self.refresh()
 
     def refresh(self) -> list[Record]:
-        """Reads on, and returns the records of trials that had none."""
-        fresh = []
-        for path in sorted(self.folder.glob("trials/journal-*.jsonl")):
+        """Reads what has been appended since, and returns the records of the trials that had none."""
+        first_records = []
+        for path in sorted(self.folder.glob(_JOURNALS)):
             for line in self._new_lines(path):
-                if (record := decode(line, self.checksummed)) is None:
+                record = decode(line, self.checksummed)
+                if record is None:
                     self.damaged += 1
-                    continue
-                known = self.get(record.key)
-                if known is None:
-                    fresh.append(record)
-                if known is None or _size(record) > _size(known):
+                elif record.key not in self:
                     self[record.key] = record
-        return fresh
+                    first_records.append(record)
+                elif _fullness(record) > _fullness(self[record.key]):
+                    self[record.key] = record
+        return first_records
 
     def _new_lines(self, path: Path) -> list[bytes]:
+        """Returns the complete lines that have not been read. A writer may be in the middle of the last one."""
         offset = self._offsets.get(path, 0)
         try:
             with path.open("rb") as file:
@@ -102,5 +149,8 @@ class Records(dict[str, Record]):
         return complete.splitlines()
 
 
-def _size(record: Record) -> int:
-    return len(record.result.scores) + bool(record.diagnosis) if record.result else 0
+def _fullness(record: Record) -> int:
+    """Ranks a success above a failure, and a success with measures or a diagnosis above one without."""
+    if record.result is None:
+        return 0
+    return len(record.result.scores) + (1 if record.diagnosis else 0)

@@ -1,113 +1,157 @@
-"""Trial → its model."""
+"""Builds a trial's model, and checks beforehand that it can be built."""
 
-import json
-import random
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import nn
 
 from ..data import Graph
 from ..errors import ConfigError
-from ..kernels.randomness import lend_global_generator, thread_generator, using_generator
+from ..kernels.randomness import lend_global_generator, seeded
 from ..nn.foreign import NormSlot, fill_slots
+from ..nn.head_dropout import HeadDropout
+from ..nn.models import SGC
 from ..nn.wiring import PARTS, Wiring, required_by
 from ..plan import targets
 from ..plan.config import Component
-from ..plan.trial import Trial, is_geometric, uses
+from ..plan.costs import Shape
+from ..plan.signatures import is_geometric, uses
+from ..plan.task import Method
+from ..plan.trial import Trial
 
 
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seeds every global generator that a plug-in might use, and gives the caller's states back afterwards.
+class _Call(NamedTuple):
+    """A component, and the arguments that it gets beside its own options."""
 
-    Beside other trials, it seeds this thread's own.
-    """
-    if thread_generator() is not None:
-        with using_generator(torch.Generator().manual_seed(seed)):
-            yield
-        return
-    states = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng(devices=[torch.cuda.current_device()] if torch.cuda.is_initialized() else []):
-        for set_seed in (torch.manual_seed, random.seed, np.random.seed):
-            set_seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])
+    component: Component
+    args: list[int]
+    kwargs: dict[str, Any]
 
+    def make(self) -> Any:
+        return targets.call(self.component, *self.args, **self.kwargs)
 
-def _norm_arguments(trial: Trial, width: int) -> tuple[list[int], dict[str, Any]]:
-    """The width goes first, unless the norm has no place for it, as PairNorm has none."""
-    first = next(iter(targets.parameters(trial.norm).values()), None)
-    wants_width = (
-        first is not None
-        and first.kind in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD)
-        and first.name not in ("scale", *trial.norm.options)
-    )
-    return [width] * wants_width, {} if trial.scale is None else {"scale": trial.scale}
-
-
-def build_norm(trial: Trial, width: int, wiring: Wiring | None = None) -> nn.Module:
-    args, kwargs = _norm_arguments(trial, width)
-    return (wiring or Wiring(None)).norm(targets.call(trial.norm, *args, **kwargs))
-
-
-def _model_call(
-    trial: Trial, features: int, classes: int, wiring: Wiring
-) -> tuple[Component, list[int], dict[str, Any]]:
-    model, options = trial.model, trial.model.options
-    if is_geometric(model):
-        depth = "num_layers" if "num_layers" in targets.parameters(model) else "depth"
-        if given := [name for name in ("in_channels", "out_channels", depth) if name in options]:
-            raise ConfigError(f"model.{given[0]} follows from the data and from depth. Leave it out.")
-        kwargs: dict[str, Any] = {"in_channels": features, "out_channels": classes, depth: trial.depth}
-        return model, [], kwargs | ({"norm": NormSlot()} if uses(model, "norm") else {})
-    kwargs = {"depth": trial.depth}
-    if uses(model, "norm"):
-        kwargs["norm"] = partial(build_norm, trial, wiring=wiring)
-    if model.built_in and "conv" in options:
-        kwargs["conv"] = targets.deferred(options.pop("conv"))
-    return replace(model, arguments=json.dumps(options)), [features, classes], kwargs
+    def check(self, group: str) -> None:
+        targets.check_call(group, self.component, *self.args, **self.kwargs)
 
 
 def build_model(trial: Trial, features: int, classes: int, graph: Graph | None = None) -> nn.Module:
-    """graph: for the norms of a method that trains itself, and so is never called with one."""
+    """Returns the trial's model with fresh weights. The caller seeds the generator.
+
+    Args:
+        graph: for the norms of a method that trains itself, since such a model is never called with a graph.
+    """
+    method = trial.method
     wiring = Wiring(graph)
+    geometric = is_geometric(method.model)
     with lend_global_generator():
-        component, args, kwargs = _model_call(trial, features, classes, wiring)
-        model = targets.call(component, *args, **kwargs)
-        if geometric := is_geometric(component):
-            fill_slots(model, lambda: build_norm(trial, component.options["hidden_channels"], wiring))
+        model = _model_call(method, features, classes, wiring).make()
+        if geometric:
+            fill_slots(model, lambda: build_norm(method, method.model.options["hidden_channels"], wiring))
+    if isinstance(model, SGC) and trainer_of(model) == "propagated":
+        model.head_dropout = HeadDropout(trial.repeat.seed)
     return wiring.model(model, geometric)
 
 
-def _check_forward(trial: Trial) -> None:
-    model, norm = (targets.locate(one.target) for one in (trial.model, trial.norm))
-    if any(base.__name__ == "MessagePassing" for base in getattr(model, "__mro__", ())) and not (
-        is_geometric(trial.model) or "depth" in targets.parameters(trial.model)
-    ):
-        raise ConfigError(f"{trial.model.name} is one convolution. Write model.conv._target_={trial.model.target}.")
-    if required_by(model) == ["data"]:
-        raise ConfigError(f"{trial.model.name}.forward takes `data`. It has to take (x, graph) or (x, edge_index).")
-    if trial.model.built_in and (unknown := [name for name in required_by(norm)[1:] if name not in PARTS]):
-        raise ConfigError(
-            f"{trial.norm.name}.forward needs `{unknown[0]}`. After x, a norm may take {', '.join(PARTS)}."
-        )
+def build_norm(method: Method, width: int, wiring: Wiring) -> nn.Module:
+    """Returns the method's norm for one layer."""
+    return wiring.norm(_norm_call(method, width).make())
+
+
+def trainer_of(model: nn.Module) -> str:
+    """Returns how the model asks to be trained, through its attribute `trainer`.
+
+    `layered`, the default, is a network. `procedure` has its own `fit` and `predict`. `propagated` is a network that
+    is a linear `head` on fixed features, as SGC is. A subclass has to declare that again, since it may have changed
+    `forward`.
+    """
+    trainer = getattr(model, "trainer", "layered")
+    if trainer == "procedure" or (trainer == "propagated" and "trainer" in vars(type(model))):
+        return trainer
+    return "layered"
+
+
+def build_sample(trial: Trial, shape: Shape) -> nn.Module:
+    """Returns the trial's model with tensors that hold no data, to be asked what it needs."""
+    try:
+        with seeded(0), torch.device("meta"):
+            return build_model(trial, shape.features, shape.classes)
+    except ConfigError:
+        raise
+    except Exception as error:
+        if _blames_the_options(trial.method, error):
+            raise ConfigError(f"model={trial.method.model.name} cannot be built with these options: {error}") from error
+        return nn.Module()  # a plug-in's exception belongs to its trials, which will report it
+
+
+def _blames_the_options(method: Method, error: Exception) -> bool:
+    """Says whether no code of the user's can have raised this error while the model was built."""
+    names = [method.model.target, *targets.named_in(method.model.options)]
+    is_stock = all(name.startswith(("pairnorm_exp.", "torch_geometric.")) for name in names)
+    return is_stock and method.norm.built_in and (method.model.built_in or isinstance(error, TypeError | ValueError))
 
 
 def check_arguments(trial: Trial) -> None:
     """Refuses options that the configured classes and functions do not take."""
-    args, kwargs = _norm_arguments(trial, 1)
-    targets.check_call("norm", trial.norm, *args, **kwargs)
-    model, args, kwargs = _model_call(trial, 1, 1, Wiring(None))
-    _check_forward(trial)
-    targets.check_call("model", model, *args, **kwargs)
-    targets.check_call("impute", trial.inputs.impute, None, None)
-    targets.check_call("missing_pattern", trial.inputs.missing_pattern, None, None, None)
+    method = trial.method
+    _norm_call(method, width=1).check("norm")
+    model_call = _model_call(method, features=1, classes=1, wiring=Wiring(None))
+    _check_forward(method)
+    model_call.check("model")
+    targets.check_call("impute", method.impute, None, None)
+    targets.check_call("missing_pattern", trial.task.missing_pattern, None, None, None)
+
+
+def _norm_call(method: Method, width: int) -> _Call:
+    """The width goes first, unless the norm has no place for it, as PairNorm has none."""
+    first = next(iter(targets.parameters(method.norm).values()), None)
+    wants_width = (
+        first is not None
+        and first.kind in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD)
+        and first.name not in ("scale", *method.norm.options)
+    )
+    args = [width] if wants_width else []
+    kwargs = {} if method.scale is None else {"scale": method.scale}
+    return _Call(method.norm, args, kwargs)
+
+
+def _model_call(method: Method, features: int, classes: int, wiring: Wiring) -> _Call:
+    model = method.model
+    if is_geometric(model):
+        return _geometric_call(method, features, classes)
+    kwargs: dict[str, Any] = {"depth": method.depth}
+    if uses(model, "norm"):
+        kwargs["norm"] = partial(build_norm, method, wiring=wiring)
+    options = model.options
+    if model.built_in and "conv" in options:
+        kwargs["conv"] = targets.deferred(options.pop("conv"))
+    return _Call(model.with_options(options), [features, classes], kwargs)
+
+
+def _geometric_call(method: Method, features: int, classes: int) -> _Call:
+    model = method.model
+    depth_name = "num_layers" if "num_layers" in targets.parameters(model) else "depth"
+    kwargs: dict[str, Any] = {"in_channels": features, "out_channels": classes, depth_name: method.depth}
+    for name in kwargs:
+        if name in model.options:
+            raise ConfigError(f"model.{name} follows from the data and from depth. Leave it out.")
+    if uses(model, "norm"):
+        kwargs["norm"] = NormSlot()
+    return _Call(model, [], kwargs)
+
+
+def _check_forward(method: Method) -> None:
+    """Refuses a model or a norm whose `forward` could not be called."""
+    model = method.model
+    model_class = targets.locate(model.target)
+    is_convolution = any(base.__name__ == "MessagePassing" for base in getattr(model_class, "__mro__", ()))
+    if is_convolution and not is_geometric(model) and "depth" not in targets.parameters(model):
+        raise ConfigError(f"{model.name} is one convolution. Write model.conv._target_={model.target}.")
+    if required_by(model_class) == ["data"]:
+        raise ConfigError(f"{model.name}.forward takes `data`. It has to take (x, graph) or (x, edge_index).")
+    if model.built_in:
+        for name in required_by(targets.locate(method.norm.target))[1:]:
+            if name not in PARTS:
+                raise ConfigError(
+                    f"{method.norm.name}.forward needs `{name}`. After x, a norm may take {', '.join(PARTS)}."
+                )

@@ -12,14 +12,15 @@ from ..measures import smoothness
 from ..nn.footprint import Footprint, Network
 from ..nn.wiring import is_norm
 from ..plan.costs import FLOAT_BYTES, Cost, Shape
-from ..plan.trial import Trial
+from ..plan.task import Method
+from .best_epoch import GPU_LAG
 
 _MALLOC_HOLES = 1.5  # malloc leaves holes between the tensors that autograd keeps
-_COPIES_OF_WEIGHTS = 7  # the weights, their gradients, Adam's two moments, and the best epoch's
+COPIES_OF_WEIGHTS = 7  # the weights, their gradients, Adam's two moments, and the best epoch's
 _USUAL_WIDTH = 64
 
 
-def of_network(shape: Shape, method: Trial, sample: nn.Module, footprint: Footprint | None = None) -> Cost:
+def of_network(shape: Shape, method: Method, sample: nn.Module, footprint: Footprint | None = None) -> Cost:
     """Returns the cost of training a network with autograd.
 
     Args:
@@ -36,11 +37,11 @@ def of_network(shape: Shape, method: Trial, sample: nn.Module, footprint: Footpr
     for_edges = shape.entries * footprint.per_edge
     copies_of_inputs = 4 if footprint.dense_input else 1.5
     in_passing = (6 + 2 * norm_tensors) * layer + 8 * shape.nodes * shape.classes + copies_of_inputs * inputs
-    memory = _MALLOC_HOLES * (for_nodes + for_edges) + in_passing + _COPIES_OF_WEIGHTS * footprint.weights
+    memory = _MALLOC_HOLES * (for_nodes + for_edges) + in_passing + COPIES_OF_WEIGHTS * footprint.weights
 
     # Without kernels, autograd keeps each step between two layers, and a dropout mask takes three 64-bit tensors.
     unfused = 2 * footprint.layers * layer + shape.entries * footprint.per_edge_on_gpu + 8 * shape.cells
-    gpu_memory = for_nodes + for_edges + unfused + 4 * footprint.weights
+    gpu_memory = for_nodes + for_edges + unfused + 4 * footprint.weights + GPU_LAG * shape.nodes * shape.classes
 
     per_epoch = 1e-3 + product_seconds(shape, footprint) + 3e-9 * (for_nodes + for_edges) + 2e-4 * footprint.layers
     if getattr(norm, "compares_all_pairs", False):
@@ -67,14 +68,14 @@ def product_seconds(shape: Shape, footprint: Footprint) -> float:
     return first + max(footprint.layers - 1, 0) * hidden + last
 
 
-def expected_epochs(method: Trial) -> int:
+def expected_epochs(method: Method) -> int:
     """Guesses the number of epochs. Early stopping tends to end training within a few times its patience."""
     if method.train.patience is None:
         return method.train.epochs
     return min(method.train.epochs, 4 * method.train.patience)
 
 
-def _footprint(shape: Shape, method: Trial, sample: nn.Module) -> Footprint:
+def _footprint(shape: Shape, method: Method, sample: nn.Module) -> Footprint:
     """Returns a built-in network's own footprint. A plug-in's is a guess: layers that make a message for each edge."""
     if isinstance(sample, Network) and method.model.built_in:
         return sample.footprint(shape, method.depth)

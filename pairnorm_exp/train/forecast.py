@@ -1,4 +1,4 @@
-"""Which trainer a trial gets and what it will cost, known before anything is allocated."""
+"""Works out, before anything is allocated, which path a job's trials take and what they will cost."""
 
 import math
 import re
@@ -12,169 +12,264 @@ from ..data.impute import filling_cost
 from ..data.matrix import is_sparse
 from ..errors import ConfigError, TooLarge
 from ..kernels.sparse import Sparse
+from ..nn.models import Stack
 from ..nn.promises import promises_of
 from ..plan.config import Config
-from ..plan.targets import named_in
+from ..plan.costs import FLOAT_BYTES, GIB, Cost, Shape
+from ..plan.task import Method
 from ..plan.trial import NO_IMPUTATION, Trial
-from . import costs, procedure, trainer_for
-from .build import build_model, check_arguments, seeded
-from .fast import propagated
-from .interface import Cost, Shape, Trainer
+from . import costs, fast
+from .build import build_sample, check_arguments
+from .fast.path import FastPath
 from .machine import free_gpu_memory, resolve_device
+from .procedures import procedure_for, trains_itself
 
-GIB = 2**30
 _LIBRARIES = 0.75 * GIB  # torch, torch_geometric, LightGBM and matplotlib, and numba while it compiles
 _THREAD = 0.03 * GIB  # its stack, and the buffers of the matrix products
 _MOST_COPIES = 25  # of the features; a job that needs more is large for another reason
+_SAMPLE_DEPTH = 2  # shows whatever is wrong with the options, without building a large model
 _STOCK_NORM = re.compile(r"torch(_geometric)?\.nn\.\w*Norm\w*")
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """In bytes, and in seconds of one core."""
+    """What the trials of one part of a job need. Memory is in bytes, and time in seconds of one core."""
 
-    trainer: Trainer
+    paths: dict[int, FastPath | None]  # by depth; None is the plain path
+    costs: dict[int, Cost]  # by depth, with the measures and the diagnosis
     threadsafe: bool  # whether the trials may run beside others
-    costs: dict[int, Cost]  # by depth, with the measures
-    preparation: float  # seconds for a seed's graph
-    overhead: float  # seconds: each trial's part of what a seed's trials share
+    preparation: Cost  # of one seed's graph, beyond the graph itself
+    overhead: float  # each trial's part of the time that the trials of a seed share
     resident: float  # the libraries and the dataset
-    graph: float  # a seed's graph, once it is prepared
-    preparing: float  # beyond that, while it is prepared
+    graph: float  # one seed's graph, once it is prepared
     room: float  # what the running trials may take together
 
+    def path(self, trial: Trial) -> FastPath | None:
+        return self.paths[trial.method.depth]
+
     def cost(self, trial: Trial) -> Cost:
-        return self.costs[trial.depth]
+        return self.costs[trial.method.depth]
 
     def seconds(self, trial: Trial) -> float:
         return self.cost(trial).core_seconds + self.overhead
 
     def memory(self, trial: Trial) -> float:
-        """Beside others."""
-        return _THREAD + self.graph + max(self.cost(trial).memory, self.preparing)
+        """Returns what a trial takes on a thread of its own, beside other trials."""
+        return _THREAD + self.graph + max(self.cost(trial).memory, self.preparation.memory)
 
     @property
     def peak(self) -> float:
-        """With one trial at a time."""
-        return self.resident + self.graph + max(self.preparing, *(cost.memory for cost in self.costs.values()))
+        """The memory of the whole process, with one trial at a time."""
+        largest_step = max(self.preparation.memory, *(cost.memory for cost in self.costs.values()))
+        return self.resident + self.graph + largest_step
+
+
+@dataclass(frozen=True)
+class _Features:
+    """What becomes of a dataset's features on their way to the model."""
+
+    stored_nonzeros: int  # of the dataset's sparse matrix; 0 if it is held dense
+    is_held_sparse: bool
+    are_filled: bool
+    lose_their_zeros: bool  # by filling or by standardizing
+    have_masks: bool  # whether each single value gets a flag that says if it is missing
+    nonzeros: int  # as the model sees them
+
+    @classmethod
+    def of(cls, dataset: Dataset, trial: Trial) -> "_Features":
+        nodes, width = dataset.features.shape
+        rate = trial.task.missing_rate
+        pattern = trial.task.missing_pattern.name
+        have_gaps = rate > 0 or dataset.has_gaps
+        are_filled = have_gaps and trial.method.impute != NO_IMPUTATION
+        lose_their_zeros = are_filled or (trial.method.feature_norm == "standardize" and not dataset.binary)
+        spared = 0 if pattern == "anywhere" else len(dataset.splits[0].train) / nodes
+        nonzeros = int(dataset.nonzeros * (1 - rate * (1 - spared)))
+        is_held_sparse = isinstance(dataset.features, Sparse)
+        return cls(
+            stored_nonzeros=dataset.nonzeros if is_held_sparse else 0,
+            is_held_sparse=is_held_sparse,
+            are_filled=are_filled,
+            lose_their_zeros=lose_their_zeros,
+            have_masks=dataset.has_gaps or are_filled or (have_gaps and pattern == "entries"),
+            nonzeros=nonzeros if is_sparse(nonzeros, nodes * width) and not lose_their_zeros else nodes * width,
+        )
 
 
 def forecast(config: Config, dataset: Dataset, trials: list[Trial], here: bool = True) -> Forecast:
-    """Also refuses arguments that the model or norm does not take, and a job over the memory budget.
+    """Returns the forecast for the trials of one part of a job.
 
-    here: whether the job runs on this machine, so that its GPU is the one to ask.
+    It refuses arguments that the model or the norm does not take, and a job that would not fit in memory.
+
+    Args:
+        here: whether the job runs on this machine, so that its GPU is the one to ask.
     """
-    first, (nodes, features), split = trials[0], dataset.features.shape, dataset.splits[0]
-    cells, entries = nodes * features, dataset.edge_index.shape[1] + nodes
-    lacks = config.missing_rate > 0 or dataset.has_gaps
-    fills = lacks and first.inputs.impute != NO_IMPUTATION
-    spared = len(split.train) / nodes * (first.inputs.missing_pattern.name != "anywhere")
-    nonzeros = int(dataset.nonzeros * (1 - config.missing_rate * (1 - spared)))
-    spreads = fills or (first.inputs.feature_norm == "standardize" and not dataset.binary)
-    nonzeros = nonzeros if is_sparse(nonzeros, cells) and not spreads else cells
-    shape = Shape(nodes, entries, features, nonzeros, len(dataset.class_names), len(split.train), len(split.val))
+    first = trials[0]
+    features = _Features.of(dataset, first)
+    shape = _shape(dataset, features)
+    device = resolve_device(config.device) if here else torch.device("cpu")
+    on_gpu = device.type != "cpu"
 
     check_arguments(first)
-    # The smallest depths show whatever is wrong with the options, without building a large model.
-    *_, sample = (_sample(replace(first, depth=d), shape) for d in sorted({min(t.depth, 2) for t in trials}))
-    trainer, on_gpu = trainer_for(sample), here and resolve_device(config.device).type == "cuda"
-    if trainer is procedure and first.train.label_smoothing:
-        raise ConfigError(f"model={first.model.name} trains itself, without label smoothing. Leave that key out.")
-    by_depth = {trial.depth: trial for trial in trials}
-    own = {d: _measured(trainer.cost(shape, trial, sample), shape, config.measure) for d, trial in by_depth.items()}
-    if config.diagnose and trainer is not procedure:
-        own = {d: _diagnosed(own[d], shape, trial, sample, trainer is propagated) for d, trial in by_depth.items()}
+    by_depth: dict[int, list[Trial]] = {}
+    for trial in trials:
+        by_depth.setdefault(trial.method.depth, []).append(trial)
+    samples = _samples(first, sorted(by_depth), shape)
+    sample = samples[max(by_depth)]
+    if trains_itself(sample) and first.method.train.label_smoothing:
+        raise ConfigError(
+            f"model={first.method.model.name} trains itself, without label smoothing. Leave that key out."
+        )
+    paths = {depth: fast.take(group, samples[depth], device) for depth, group in by_depth.items()}
+    depth_costs = {
+        depth: _trial_cost(config, shape, group[0].method, samples[depth], paths[depth])
+        for depth, group in by_depth.items()
+    }
 
-    held = isinstance(dataset.features, Sparse)
-    reads_sparse = promises_of(sample).sparse_input and not getattr(sample, "needs_tensors", False)
-    dense = spreads or on_gpu or not held or not (reads_sparse or (trainer is propagated and not config.diagnose))
-    masks = lacks and (dataset.has_gaps or fills or first.inputs.missing_pattern.name == "entries")
-    resident = _LIBRARIES + (20 * dataset.nonzeros if held else 4 * cells) + 20 * entries + 100 * nodes
-    graph = (4 * dense + masks) * cells + 90 * entries + 100 * nonzeros * (nonzeros < cells)
-    filling = filling_cost(first.inputs.impute, shape) if fills else Cost(0, 0)
-    preparing = filling.memory + 3 * cells * masks + 60 * entries + 50 * dataset.nonzeros * held
-    preparation = filling.core_seconds + cells * 4e-9 * dense + (entries + dataset.nonzeros * held) * 4e-8
-    overhead = (preparation + max(cost.shared for cost in own.values())) * len({t.inputs for t in trials}) / len(trials)
-    threadsafe = not on_gpu and promises_of(sample).threadsafe and _all_stock(first)
-    room = config.memory_gb * GIB - resident
-    expected = Forecast(trainer, threadsafe, own, preparation, overhead, resident, graph, preparing, room)
+    path_reads_sparse = all(path and path.reads_sparse for path in paths.values())
+    model_reads_sparse = promises_of(sample).sparse_input and not (isinstance(sample, Stack) and sample.needs_tensors)
+    can_stay_sparse = features.is_held_sparse and not features.lose_their_zeros and not on_gpu
+    stays_sparse = can_stay_sparse and (model_reads_sparse or (path_reads_sparse and not config.diagnose))
+    preparation = _preparation(shape, features, first.method, stays_sparse)
+    shared_seconds = preparation.core_seconds + max(cost.shared for cost in depth_costs.values())
+    resident = _resident(shape, features)
+    expected = Forecast(
+        paths=paths,
+        costs=depth_costs,
+        threadsafe=not on_gpu and promises_of(sample).threadsafe and _is_all_stock(first),
+        preparation=preparation,
+        overhead=shared_seconds * len({trial.inputs for trial in trials}) / len(trials),
+        resident=resident,
+        graph=_graph_bytes(shape, features, stays_sparse),
+        room=config.memory_gb * GIB - resident,
+    )
 
     job = f"dataset={config.dataset.loader.name} model={config.model.name} depth={max(config.depth)}"
     if expected.peak > config.memory_gb * GIB:
-        cause = "dataset.feature_norm=standardize" if spreads else f"model={config.model.name}"
-        cause = f"impute={config.impute.name}" if fills else cause
-        densifies = held and (dense or trainer is propagated) and not on_gpu
-        fix = _advice(expected, cause if densifies else None, 4 * cells)
-        raise TooLarge(f"{job} needs about {gib(expected.peak)}, and memory_gb={config.memory_gb:g}. {fix}")
-    if not on_gpu:
-        return expected
-    free, moved = free_gpu_memory(), 5 * cells + 100 * entries
-    if (needed := moved + max(cost.gpu_memory or cost.memory for cost in own.values())) > free:
-        raise TooLarge(
-            f"{job} needs about {gib(needed)} on the GPU, which has {free / GIB:.1f} GiB free. "
-            "Use a smaller model, or device=cpu."
-        )
-    return replace(expected, room=min(room, free - moved + graph))
+        is_made_dense = features.is_held_sparse and not on_gpu and not (can_stay_sparse and model_reads_sparse)
+        advice = _advice(expected, shape, _densifier(config, features) if is_made_dense else None)
+        raise TooLarge(f"{job} needs about {gib(expected.peak)}, and memory_gb={config.memory_gb:g}. {advice}")
+    return _within_gpu_memory(expected, shape, job) if on_gpu else expected
 
 
-def _advice(expected: Forecast, densifier: str | None, copy: int) -> str:
-    """densifier: the setting that makes sparse features dense, at `copy` bytes."""
+def gib(size: float) -> str:
+    """Writes a number of bytes in GiB. It rounds up, so that the figure will do as `memory_gb`."""
+    return f"{math.ceil(10 * size / GIB - 1e-9) / 10:.1f} GiB"
+
+
+def _shape(dataset: Dataset, features: _Features) -> Shape:
+    nodes, width = dataset.features.shape
+    return Shape(
+        nodes=nodes,
+        entries=dataset.edge_index.shape[1] + nodes,
+        features=width,
+        nonzeros=features.nonzeros,
+        classes=len(dataset.class_names),
+        train=len(dataset.splits[0].train),
+        val=len(dataset.splits[0].val),
+    )
+
+
+def _samples(trial: Trial, depths: list[int], shape: Shape) -> dict[int, nn.Module]:
+    """Returns a sample of the trial's model for each depth. All the greater depths share one."""
+    built: dict[int, nn.Module] = {}
+    for depth in sorted({min(depth, _SAMPLE_DEPTH) for depth in depths}):
+        built[depth] = build_sample(replace(trial, method=replace(trial.method, depth=depth)), shape)
+    return {depth: built[min(depth, _SAMPLE_DEPTH)] for depth in depths}
+
+
+def _trial_cost(config: Config, shape: Shape, method: Method, sample: nn.Module, path: FastPath | None) -> Cost:
+    cost = path.cost(shape, method, sample) if path else procedure_for(sample).cost(shape, method)
+    measures = costs.of_measures(shape, cost.width or shape.classes)
+    if config.measure:
+        cost = _plus(cost, measures.core_seconds, measures.memory)
+    if not config.diagnose or trains_itself(sample):
+        return cost
+    if path and path.shares_work:  # the layers depend on no weights, so the trials of a scale share their measures
+        cost = _plus(cost, 3 * cost.shared, 5 * FLOAT_BYTES * shape.cells + measures.memory)
+        return cost._replace(shared=cost.shared + method.depth * measures.core_seconds)
+    # A diagnosis runs autograd whatever the path was, and holds each layer's output and its gradient.
+    outputs = 2 * FLOAT_BYTES * method.depth * shape.nodes * cost.width
+    cost = cost._replace(memory=max(cost.memory, costs.of_network(shape, method, sample).memory + outputs))
+    return _plus(cost, 2 * method.depth * measures.core_seconds, measures.memory)
+
+
+def _plus(cost: Cost, seconds: float, memory: float) -> Cost:
+    gpu_memory = None if cost.gpu_memory is None else cost.gpu_memory + memory
+    return cost._replace(core_seconds=cost.core_seconds + seconds, memory=cost.memory + memory, gpu_memory=gpu_memory)
+
+
+# The numbers in the next three functions are bytes, or seconds, for each value, edge or node.
+
+
+def _resident(shape: Shape, features: _Features) -> float:
+    values = 20 * features.stored_nonzeros if features.is_held_sparse else FLOAT_BYTES * shape.cells
+    return _LIBRARIES + values + 20 * shape.entries + 100 * shape.nodes
+
+
+def _graph_bytes(shape: Shape, features: _Features, stays_sparse: bool) -> float:
+    total = 90 * shape.entries
+    if not stays_sparse:
+        total += FLOAT_BYTES * shape.cells
+    if features.have_masks:
+        total += shape.cells
+    if shape.nonzeros < shape.cells:  # the sparse form, with its transpose
+        total += 100 * shape.nonzeros
+    return total
+
+
+def _preparation(shape: Shape, features: _Features, method: Method, stays_sparse: bool) -> Cost:
+    seconds = 4e-8 * (shape.entries + features.stored_nonzeros)
+    memory: float = 60 * shape.entries + 50 * features.stored_nonzeros
+    if not stays_sparse:
+        seconds += 4e-9 * shape.cells
+    if features.have_masks:
+        memory += 3 * shape.cells
+    if features.are_filled:
+        filling = filling_cost(method.impute, shape)
+        seconds += filling.core_seconds
+        memory += filling.memory
+    return Cost(seconds, memory)
+
+
+def _densifier(config: Config, features: _Features) -> str:
+    """Returns the setting that makes sparse features dense."""
+    if features.are_filled:
+        return f"impute={config.impute.name}"
+    if features.lose_their_zeros:
+        return "dataset.feature_norm=standardize"
+    return f"model={config.model.name}"
+
+
+def _advice(expected: Forecast, shape: Shape, densifier: str | None) -> str:
+    """Says what to do about a job that is too large."""
     if expected.room <= 0:
         return f"The libraries and the data alone take {gib(expected.resident)}. Raise memory_gb."
-    if densifier and _MOST_COPIES * copy > expected.peak - expected.resident:
+    one_copy = FLOAT_BYTES * shape.cells
+    if densifier and _MOST_COPIES * one_copy > expected.peak - expected.resident:
         return (
-            f"{densifier} makes the sparse features dense, at {gib(copy)} a copy. Raise memory_gb, or use "
+            f"{densifier} makes the sparse features dense, at {gib(one_copy)} a copy. Raise memory_gb, or use "
             "model=gcn or gat with neither filling nor standardizing."
         )
     return "Raise memory_gb, or use a smaller model."
 
 
-def gib(size: float) -> str:
-    """Rounded up, so that it will do as `memory_gb`."""
-    return f"{math.ceil(10 * size / GIB - 1e-9) / 10:.1f} GiB"
+def _within_gpu_memory(expected: Forecast, shape: Shape, job: str) -> Forecast:
+    """Refuses a job that would not fit the GPU's free memory, and limits the room of any other to that."""
+    free = free_gpu_memory()
+    graph_on_gpu = 5 * shape.cells + 100 * shape.entries
+    needed = graph_on_gpu + max(cost.gpu_memory or cost.memory for cost in expected.costs.values())
+    if needed > free:
+        raise TooLarge(
+            f"{job} needs about {gib(needed)} on the GPU, which has {free / GIB:.1f} GiB free. "
+            "Use a smaller model, or device=cpu."
+        )
+    return replace(expected, room=min(expected.room, free - graph_on_gpu + expected.graph))
 
 
-def _measured(cost: Cost, shape: Shape, measure: bool) -> Cost:
-    if not measure:
-        return cost
-    extra = costs.of_measures(shape, cost.width or shape.classes)
-    on_gpu = cost.gpu_memory and cost.gpu_memory + extra.memory
-    return cost._replace(
-        core_seconds=cost.core_seconds + extra.core_seconds, memory=cost.memory + extra.memory, gpu_memory=on_gpu
-    )
-
-
-def _diagnosed(cost: Cost, shape: Shape, trial: Trial, sample: nn.Module, fixed: bool) -> Cost:
-    """fixed: whether the layers' outputs depend on no weights, so that the trials of a scale share their measures."""
-    each = costs.of_measures(shape, cost.width or shape.classes)
-    if fixed:
-        seconds, shared = cost.core_seconds + 3 * cost.shared, cost.shared + trial.depth * each.core_seconds
-        return cost._replace(core_seconds=seconds, shared=shared, memory=cost.memory + 20 * shape.cells + each.memory)
-    by_autograd = costs.of_network(shape, trial, sample).memory + 8 * trial.depth * shape.nodes * cost.width
-    return cost._replace(
-        core_seconds=cost.core_seconds + 2 * trial.depth * each.core_seconds,
-        memory=max(cost.memory, by_autograd) + each.memory,
-        gpu_memory=cost.gpu_memory and cost.gpu_memory + each.memory,
-    )
-
-
-def _all_stock(trial: Trial) -> bool:
-    """Other code may use the global random generators, or other state."""
+def _is_all_stock(trial: Trial) -> bool:
+    """Says whether the trial runs no code but ours and torch's norms. Other code may use global state."""
     return all(
-        (one.built_in or _STOCK_NORM.fullmatch(one.target)) and "_target_" not in one.arguments
-        for one in trial.components
+        (component.built_in or _STOCK_NORM.fullmatch(component.target)) and "_target_" not in component.arguments
+        for component in trial.components
     )
-
-
-def _sample(trial: Trial, shape: Shape) -> nn.Module:
-    try:
-        with seeded(0), torch.device("meta"):
-            return build_model(trial, shape.features, shape.classes)
-    except ConfigError:
-        raise
-    except Exception as error:
-        names = [trial.model.target, *named_in(trial.model.options)]
-        stock = all(name.startswith(("pairnorm_exp.", "torch_geometric.")) for name in names)
-        if stock and trial.norm.built_in and (trial.model.built_in or isinstance(error, TypeError | ValueError)):
-            raise ConfigError(f"model={trial.model.name} cannot be built with these options: {error}") from error
-        return nn.Module()  # a plug-in's exception belongs to its trials, which will report it

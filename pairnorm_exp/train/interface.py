@@ -1,55 +1,69 @@
-"""What a trainer is given and what it gives back."""
+"""What a way of training implements. Users' own procedures import these names from here."""
 
-from collections.abc import Generator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..plan.costs import Cost as Cost
-from ..plan.costs import Shape as Shape
-from ..plan.trial import Trial
+from ..plan.config import Training
+from ..plan.costs import Cost, Shape
+from ..plan.task import Method
 
-State = dict[str, Any]  # tensors, and text
+__all__ = ["Cost", "Extras", "Fit", "NotFinite", "Procedure", "Shape", "State"]
+
+State = dict[str, Any]  # its values are tensors or text
 
 
 class NotFinite(ArithmeticError):
+    """Fails a trial whose training has diverged."""
+
     def __init__(self) -> None:
         super().__init__("the loss is not finite; try a lower train.lr, norm.scale or depth")
 
 
 @dataclass(frozen=True)
-class Resources:
-    threads: int
-    memory: float  # bytes
-    keep_representation: bool = False
-    keep_state: bool = False
-    diagnose: bool = False
+class Extras:
+    """What is wanted of training beyond the logits. Each costs memory or time, and none changes a number."""
+
+    representation: bool = False
+    state: bool = False
+    history: bool = False
 
 
 @dataclass
 class Fit:
-    """A trained model at its best validation epoch."""
+    """What a procedure has learned, as of its best epoch."""
 
     logits: Tensor  # (nodes, classes)
-    best_epoch: int  # from 1; 0 for a method without epochs
-    representation: Tensor | None = None
-    seconds: float = 0.0
-    state: State | None = None  # what `Trainer.predict` needs; None if the model cannot score another graph
-    history: Sequence[Sequence[float]] = ()  # `CURVES` for each epoch, if a diagnosis was asked for
+    best_epoch: int  # counted from 1; 0 for a method without epochs
+    representation: Tensor | None = None  # what `measure=true` measures, if that is not the logits
+    seconds: float = 0.0  # the caller fills this in
+    state: State | None = None  # what `predict` needs; None if the model cannot score another graph
+    history: Sequence[Sequence[float]] = ()  # the values of `records.CURVES` for each epoch
 
 
-Outcomes = Generator[tuple[Trial, Fit | Exception], None, None]
+class Procedure(nn.Module, ABC):
+    """A way of training. It is built as `Model(features, classes, depth=, ...)`, as a network is."""
 
+    trainer = "procedure"
 
-class Trainer(Protocol):
-    """The trials of one call differ in depth and scale only."""
+    @abstractmethod
+    def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
+        """Learns from the labels of `graph.train`. Those of `graph.val` may decide when to stop."""
 
-    def train(self, graph: Graph, trials: Sequence[Trial], resources: Resources) -> Outcomes: ...
+    def predict(self, state: State, graph: Graph) -> Tensor:
+        """Returns the logits for any graph with the same columns. The labels of `graph.train` may be read.
 
-    def predict(self, model: nn.Module, state: State, graph: Graph) -> Tensor:
-        """The logits for any graph with the same columns. `model` is new; the labels of `graph.train` may be read."""
+        It is called on a newly built instance, and only if `fit` gave a state.
+        """
+        raise NotImplementedError
 
-    def cost(self, shape: Shape, trial: Trial, sample: nn.Module) -> Cost:
-        """`sample` is the trial's model at a small depth."""
+    @abstractmethod
+    def cost(self, shape: Shape, method: Method) -> Cost:
+        """Returns a rough time for `fit`, and a coarse upper bound of its memory.
+
+        It is called on an instance of a small depth, whose tensors hold no data.
+        """

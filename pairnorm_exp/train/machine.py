@@ -16,6 +16,7 @@ NO_GPU = "torch finds no GPU here"
 
 
 def resolve_device(name: str) -> torch.device:
+    """Returns the device for `auto`, `cpu` or `cuda`. It refuses `cuda` where that cannot work."""
     obstacle = None if name == "cpu" else gpu_obstacle()
     if name == "cuda" and obstacle:
         raise ConfigError(f"device=cuda, but {obstacle}. Use device=cpu or device=auto.")
@@ -23,12 +24,13 @@ def resolve_device(name: str) -> torch.device:
 
 
 def gpu_obstacle() -> str | None:
+    """Returns the reason why no GPU can be used here, or None if one can."""
     return _failure_on_gpu() if torch.cuda.is_available() else NO_GPU
 
 
 @cache
 def _failure_on_gpu() -> str | None:
-    """torch calls a GPU available even if it was built without kernels for it, or the GPU is taken."""
+    """Tries the GPU. torch calls one available even if it was built without kernels for it, or the GPU is taken."""
     try:
         with warnings.catch_warnings(action="ignore"):
             ones = torch.ones(2, 2, device="cuda")
@@ -39,12 +41,15 @@ def _failure_on_gpu() -> str | None:
 
 
 def free_gpu_memory() -> float:
-    """Bytes, with those that torch holds in reserve."""
+    """Returns the GPU's free bytes, with those that torch holds in reserve."""
     return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
 
 
 def usable_cores() -> int:
-    """joblib knows of affinity masks and cgroups, and torch of physical cores and OMP_NUM_THREADS."""
+    """Returns the number of cores that this process may use.
+
+    joblib knows of affinity masks and cgroups, and torch of physical cores and OMP_NUM_THREADS.
+    """
     from joblib import cpu_count
 
     return min(cpu_count(), torch.get_num_threads())
@@ -54,22 +59,26 @@ def usable_cores() -> int:
 def computing(threads: int) -> Iterator[None]:
     """Sets torch's threads and flushes denormals, then undoes both."""
     before = torch.get_num_threads()
-    flushed = float(torch.tensor(1e-39) * 1.0) == 0
+    was_flushing = float(torch.tensor(1e-39) * 1.0) == 0
     torch.set_flush_denormal(True)  # before the thread pool starts, which inherits it
     torch.set_num_threads(threads)
     try:
         yield
     finally:
         torch.set_num_threads(before)
-        torch.set_flush_denormal(flushed)
+        torch.set_flush_denormal(was_flushing)
 
 
 def release_memory() -> None:
-    """glibc keeps what a thread has freed for that thread alone, so without this their peaks would add up."""
+    """Gives freed memory back to the system.
+
+    glibc keeps what a thread has freed for that thread alone, so without this the peaks of all threads would add up.
+    """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def environment(device: torch.device, threads: int) -> Environment:
+    """Describes where a trial runs, as far as that affects its rounding."""
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else torch.backends.cpu.get_cpu_capability()
     return Environment(device.type, name, threads, str(torch.__version__))

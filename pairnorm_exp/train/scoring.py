@@ -1,4 +1,4 @@
-"""A fit → the numbers that are stored. Only this file and `assessment` read test labels."""
+"""Turns a fitted model into the stored numbers. Only this file and `predict/assessment.py` read test labels."""
 
 import torch
 from torch import Tensor
@@ -10,54 +10,66 @@ from ..measures import smoothness
 from ..measures.scores import compute
 from ..plan.metrics import METRICS
 from ..plan.records import Result, Scores
-from .interface import Fit, NotFinite
+from .fitted import FittedModel
+from .interface import NotFinite
 
 
-def score(fit: Fit, problem: Problem, measure: bool) -> Result:
-    logits = fit.logits.cpu()
-    result = score_logits(logits, problem.labels, problem.split, problem.hops)
-    more = measures(logits if fit.representation is None else fit.representation, problem.graph) if measure else {}
-    return Result(fit.best_epoch, fit.seconds, result.by_distance, result.scores | more)
+def score(fitted: FittedModel, problem: Problem, measure: bool = False) -> Result:
+    """Scores a model on the problem that it was fitted on. With `measure`, it also measures its smoothness."""
+    logits = fitted.logits_to_score().cpu()
+    if not logits.isfinite().all():
+        raise NotFinite
+    scores: Scores = {}
+    for part, nodes in problem.split._asdict().items():
+        scores |= _part_scores(part, logits[nodes], problem.labels[nodes])
+    if measure:
+        representation = logits if fitted.representation is None else fitted.representation
+        scores |= smoothness_of(representation, problem.graph)
+    return Result(
+        best_epoch=fitted.best_epoch, seconds=fitted.seconds, by_distance=_by_distance(logits, problem), scores=scores
+    )
 
 
-def measures(h: Tensor, graph: Graph) -> Scores:
-    rows, columns = smoothness.row_diff(h), smoothness.col_diff(h)
-    edges, weights = graph.edge_index.to(h.device), graph.edge_weight.to(h.device)
+def smoothness_of(h: Tensor, graph: Graph) -> Scores:
+    """Returns all of `records.MEASURES` for a representation h: (nodes, width)."""
+    row_diff = smoothness.row_diff(h)
+    col_diff = smoothness.col_diff(h)
+    edge_index = graph.edge_index.to(h.device)
+    edge_weight = graph.edge_weight.to(h.device)
     return {
-        "row_diff": float(rows),
-        "col_diff": float(columns),
+        "row_diff": float(row_diff),
+        "col_diff": float(col_diff),
         "tpsd": smoothness.tpsd(h),
-        "dirichlet_energy": smoothness.dirichlet_energy(h, edges, graph.normalization, weights),
+        "dirichlet_energy": smoothness.dirichlet_energy(h, edge_index, graph.normalization, edge_weight),
         "mean_average_distance": smoothness.mean_average_distance(h),
-        "row_diff_se": rows.standard_error,
-        "col_diff_se": columns.standard_error,
+        "row_diff_se": row_diff.standard_error,
+        "col_diff_se": col_diff.standard_error,
         "effective_rank": smoothness.effective_rank(h),
     }
 
 
-def score_logits(logits: Tensor, labels: Tensor, split: Split, hops: Tensor) -> Result:
-    if not logits.isfinite().all():
-        raise NotFinite
-    scores: Scores = {}
-    for part, nodes in split._asdict().items():
-        scores |= part_scores(part, logits[nodes], labels[nodes])
-    distance, right = hops[split.test] + 1, logits[split.test].argmax(1) == labels[split.test]
-    counts = torch.bincount(distance), torch.bincount(distance[right], minlength=int(distance.max()) + 1)
-    return Result(0, 0.0, [(d - 1, n, k) for d, (n, k) in enumerate(torch.stack(counts, 1).tolist()) if n], scores)
-
-
 def guessing(labels: Tensor, split: Split) -> Scores:
-    """The best that a model can score if it says the same of every node."""
+    """Returns the best scores that a model can have if it says the same of every node."""
     scores: Scores = {}
     for part, nodes in split._asdict().items():
         logits = torch.bincount(labels[nodes]).clamp(min=1e-9).log()
-        scores |= part_scores(part, logits.expand(len(nodes), -1), labels[nodes])
+        scores |= _part_scores(part, logits.expand(len(nodes), -1), labels[nodes])
     return scores
 
 
-def part_scores(part: str, logits: Tensor, labels: Tensor) -> Scores:
-    alike = bool((labels == labels[0]).all())
-    return {
-        f"{part}_{name}": None if alike and metric.needs_two_classes else float(compute(metric, logits, labels))
-        for name, metric in METRICS.items()
-    }
+def _part_scores(part: str, logits: Tensor, labels: Tensor) -> Scores:
+    has_one_class = bool((labels == labels[0]).all())
+    scores: Scores = {}
+    for name, metric in METRICS.items():
+        is_undefined = has_one_class and metric.needs_two_classes
+        scores[f"{part}_{name}"] = None if is_undefined else float(compute(metric, logits, labels))
+    return scores
+
+
+def _by_distance(logits: Tensor, problem: Problem) -> list[tuple[int, int, int]]:
+    """Counts the test nodes, and the correct ones among them, at each distance from the nearest node with features."""
+    test = problem.split.test
+    is_correct = logits[test].argmax(1) == problem.labels[test]
+    distances, place, nodes = problem.hops[test].unique(return_inverse=True, return_counts=True)
+    correct = torch.bincount(place[is_correct], minlength=len(distances))
+    return list(zip(distances.tolist(), nodes.tolist(), correct.tolist(), strict=True))

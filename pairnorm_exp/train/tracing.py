@@ -10,56 +10,79 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..nn.wiring import is_norm
-from .layered import model_input
+from .loop import model_input
 
-LINEAR, OTHER = 10**6, -1
+# These are the kinds of step that do not read the graph. LINEAR sorts after all that do, so it is the last resort.
+LINEAR = 10**6
+OTHER = -1
 
 
 class Step(NamedTuple):
-    """A call of a module or, with None, of `graph.propagate`."""
+    """A call of a module, or of `graph.propagate`."""
 
-    module: nn.Module | None
-    kind: int  # if it reads the graph, how many such calls enclose it; else LINEAR or OTHER
+    module: nn.Module | None  # None for `graph.propagate`
+    kind: int  # for a call that reads the graph, the number of such calls that enclose it; else LINEAR or OTHER
+
+    @property
+    def reads_graph(self) -> bool:
+        return self.kind not in (LINEAR, OTHER)
 
 
 Watcher = Callable[[Step, Any], None]
 
 
 def trace(model: nn.Module, graph: Graph, entering: Watcher, leaving: Watcher) -> Tensor:
-    """The logits. The watchers get each step outside the norms, with its first argument and with its output."""
-    x, traced, enclosing = model_input(model, graph), copy.copy(graph), list[Step | None]()
+    """Calls the model, and returns its logits.
+
+    For each step outside the norms, `entering` gets the step's first argument, and `leaving` its output.
+    """
+    x = model_input(model, graph)
+    watched_graph = copy.copy(graph)
+    open_steps: list[Step | None] = []  # None stands for a norm, and for any call inside one
+
+    def kind_of(module: nn.Module | None, arguments: list[Any]) -> int:
+        is_given_graph = any(value is watched_graph or value is graph.edge_index for value in arguments)
+        if module is None or hasattr(module, "propagate") or is_given_graph:
+            return sum(step is not None and step.reads_graph for step in open_steps)
+        has_matrix = any(parameter.dim() > 1 for parameter in module.parameters(recurse=False))
+        return LINEAR if has_matrix else OTHER
 
     def enter(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        given = [*args, *kwargs.values(), None]
-        if None in enclosing or is_norm(module):
-            enclosing.append(None)
+        if None in open_steps or is_norm(module):
+            open_steps.append(None)
             return
-        if module is None or hasattr(module, "propagate") or any(v is traced or v is graph.edge_index for v in given):
-            kind = sum(step is not None and step.kind not in (LINEAR, OTHER) for step in enclosing)
-        else:
-            kind = LINEAR if any(one.dim() > 1 for one in module.parameters(recurse=False)) else OTHER
-        enclosing.append(step := Step(module, kind))
-        entering(step, given[0])
+        arguments = [*args, *kwargs.values()]
+        step = Step(module, kind_of(module, arguments))
+        open_steps.append(step)
+        entering(step, arguments[0] if arguments else None)
 
     def leave(module: Any, args: Any, output: Any) -> None:
-        if step := enclosing.pop():
+        step = open_steps.pop()
+        if step is not None:
             leaving(step, output)
 
     def propagate(x: Tensor) -> Tensor:
         enter(None, (x,), {})
-        leave(None, (x,), output := graph.propagate(x))
+        output = graph.propagate(x)
+        leave(None, (x,), output)
         return output
 
-    vars(traced)["propagate"] = propagate
+    vars(watched_graph)["propagate"] = propagate
     with ExitStack() as hooks:
-        for module in list(model.modules())[1:]:
-            hooks.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
-            hooks.enter_context(module.register_forward_hook(leave))
-        return model(x, traced)
+        for module in model.modules():
+            if module is not model:
+                hooks.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
+                hooks.enter_context(module.register_forward_hook(leave))
+        return model(x, watched_graph)
 
 
 def kind_of_layers(model: nn.Module, graph: Graph, depth: int) -> int:
-    """The outermost steps that read the graph and are `depth` or more; failing that, the linear maps."""
-    counts = Counter[int]()
-    trace(model, graph, lambda step, _: counts.update([step.kind]), lambda *_: None)
-    return max(sorted(counts.keys() - {OTHER}), key=lambda kind: min(counts[kind], depth), default=LINEAR)
+    """Returns the kind of step that counts as a layer of this model.
+
+    If steps that read the graph are nested, the outermost level with at least `depth` of them is used. If no level has
+    that many, the kind that comes nearest is, and that may be the linear maps.
+    """
+    counts: Counter[int] = Counter()
+    trace(model, graph, entering=lambda step, _: counts.update([step.kind]), leaving=lambda *_: None)
+    kinds = sorted(counts.keys() - {OTHER})
+    return max(kinds, key=lambda kind: min(counts[kind], depth), default=LINEAR)

@@ -89,7 +89,7 @@ def test_with_chdir_a_plug_in_writes_in_its_jobs_folder_and_paths_keep_their_mea
 
 
 def test_max_batch_size_limits_what_the_launcher_gets_at_once(run, monkeypatch):
-    from pairnorm_exp.app.sweeper import HydraLaunch
+    from pairnorm_exp.app.launch import HydraLaunch
 
     sizes, launch = [], HydraLaunch.__call__
     monkeypatch.setattr(HydraLaunch, "__call__", lambda self, jobs, n: sizes.append(len(jobs)) or launch(self, jobs, n))

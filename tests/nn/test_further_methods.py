@@ -8,17 +8,15 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
-from support import planned
+from support import fast_path, fitted_on, planned
 
 from pairnorm_exp.data import Graph
 from pairnorm_exp.data.dataset import undirected
+from pairnorm_exp.kernels.randomness import seeded
 from pairnorm_exp.nn import GCN, PairNorm
 from pairnorm_exp.nn.functional import dropout
 from pairnorm_exp.nn.learned import ContraNorm, GraphNormv2, basis
-from pairnorm_exp.train import layered, trainer_for
-from pairnorm_exp.train.build import build_model, seeded
-from pairnorm_exp.train.fast import propagated
-from pairnorm_exp.train.interface import Resources
+from pairnorm_exp.train.build import build_model
 
 
 def ring_with_chords(nodes, normalization="sym", parts=1):
@@ -92,18 +90,18 @@ def test_dgn_under_sgc_normalizes_the_logits():
     z = F.linear(graph.x, model.first.weight, model.first.bias)
     for norm in model.norms:
         z = norm(graph.propagate(z))
-    assert [norm.in_channels for norm in model.norms] == [5] * 3 and trainer_for(model) is layered
+    assert [norm.in_channels for norm in model.norms] == [5] * 3 and fast_path(graph, [trial]) is None
     torch.testing.assert_close(model(graph.x, graph), z)
     [earlier] = planned("norm=dgn", "depth=3", "model.norm_on=features")[1]
-    assert earlier.model.options == {"dropout": 0.6} and earlier.key != trial.key
+    assert earlier.method.model.options == {"dropout": 0.6} and earlier.key != trial.key
 
 
-@pytest.mark.parametrize(("name", "trainer"), [("sgc", propagated), ("gcn", layered)])
-def test_label_smoothing_is_torchs(name, trainer):
+@pytest.mark.parametrize("name", ["sgc", "gcn"])
+def test_label_smoothing_is_torchs(name):
     overrides = "depth=2 model.dropout=0 train.epochs=12 train.label_smoothing=0.3 select_by=val_loss"
     problem, [trial] = planned(f"model={name}", *overrides.split())
     graph = problem.graph
-    [(_, fit)] = trainer.train(graph, [trial], Resources(1, 2**30, diagnose=True))
+    fit = fitted_on(fast_path(graph, [trial]), graph, [trial], history=True)[trial]
     with seeded(0):
         model = build_model(trial, 130, 5)
     optimizer, losses = torch.optim.Adam(model.parameters(), 0.005, weight_decay=5e-4), []

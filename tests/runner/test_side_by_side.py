@@ -2,7 +2,9 @@ import os
 import random
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import lightgbm
@@ -15,9 +17,9 @@ from hypothesis import strategies as st
 from support import ROOT, SMALL, planned, start
 
 from pairnorm_exp.kernels import cores
-from pairnorm_exp.kernels.randomness import using_generator
+from pairnorm_exp.kernels.allowance import allowing
 from pairnorm_exp.runner import training
-from pairnorm_exp.runner.pool import Task, side_by_side
+from pairnorm_exp.runner.pool import side_by_side
 from pairnorm_exp.train.methods.trees import Trees
 
 METHODS = sorted(path.stem for path in (ROOT / "conf" / "method").glob("*.yaml"))
@@ -28,6 +30,19 @@ class Drawing(torch.nn.Module):
     def forward(self, x):
         THREADS.add(threading.current_thread())
         return x + 0.01 * torch.randn_like(x) * random.random() * np.random.rand()
+
+
+@dataclass
+class Task:
+    run: Callable
+    seconds: float
+    memory: float
+    memory_per_core: float = 0
+
+
+def run_side_by_side(tasks, count, room):
+    with cores.using(count) as pool:
+        yield from side_by_side(tasks, pool, count, room)
 
 
 def numbers(table):
@@ -89,19 +104,19 @@ def test_running_tasks_stay_within_the_cores_and_the_memory(sizes, count):
                 del running[number]
             yield number, seen
 
-        return Task(work, 1.0, sizes[number], per_core=1)
+        return Task(work, 1.0, sizes[number], memory_per_core=1)
 
-    found = dict(side_by_side([task(number) for number in range(len(sizes))], count, 10))
+    found = dict(run_side_by_side([task(number) for number in range(len(sizes))], count, 10))
     assert sorted(found) == list(range(len(sizes)))
     assert all(len(seen) <= count and (sum(seen) <= 10 or len(seen) == 1) for seen in found.values())
 
 
 def test_tasks_do_run_at_once_and_a_lone_one_gets_every_core():
     meeting = threading.Barrier(3, timeout=60)
-    assert sorted(side_by_side([Task(lambda _: [meeting.wait()], 1, 1)] * 3, 3, 10)) == [0, 1, 2]
+    assert sorted(run_side_by_side([Task(lambda _: [meeting.wait()], 1, 1)] * 3, 3, 10)) == [0, 1, 2]
     asking = Task(lambda _: [cores.available()], 1, 6)
-    assert list(side_by_side([asking], 4, 100)) == [4]
-    assert list(side_by_side([asking] * 9, 4, 10)) == [4] * 9  # memory admits one at a time
+    assert list(run_side_by_side([asking], 4, 100)) == [4]
+    assert list(run_side_by_side([asking] * 9, 4, 10)) == [4] * 9  # memory admits one at a time
 
 
 def test_closing_the_pool_stops_its_tasks():
@@ -111,7 +126,7 @@ def test_closing_the_pool_stops_its_tasks():
             cores.check()
             time.sleep(0.01)
 
-    before, items = threading.active_count(), side_by_side([Task(endless, 1, 1)] * 5, 2, 10)
+    before, items = threading.active_count(), run_side_by_side([Task(endless, 1, 1)] * 5, 2, 10)
     assert next(items) == 1
     items.close()
     assert threading.active_count() == before
@@ -128,8 +143,8 @@ def test_trees_with_different_shares_of_the_cores_give_lightgbm_one_number_of_th
         return train(options, *rest, **more)
 
     def fit(share):
-        with cores.using(share), using_generator(torch.Generator().manual_seed(0)):
-            return Trees(130, 5, 2).fit(problem.graph, trial.train, "val_acc").logits
+        with allowing(cores=share, generator=torch.Generator().manual_seed(0)):
+            return Trees(130, 5, 2).fit(problem.graph, trial.method.train, "val_acc").logits
 
     monkeypatch.setattr(lightgbm, "train", meeting)
     with ThreadPoolExecutor(2) as threads:

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from support import SMALL, planned, small_data
 
 from pairnorm_exp import PairNormError, effective_rank, load_run, row_diff
+from pairnorm_exp.kernels.randomness import seeded
 from pairnorm_exp.store.assessment import read_assessment
-from pairnorm_exp.train.build import build_model, seeded
+from pairnorm_exp.train.build import build_model
 
 
 def diagnosed(run, overrides):
@@ -127,7 +128,7 @@ def test_an_ensemble_gives_its_members(run):
 
 def test_an_ensemble_is_called_like_its_members_and_names_each_of_them(run, monkeypatch):
     monkeypatch.setattr("pairnorm_exp.select.cells.validation_mean", lambda one: int(one.model.iloc[0] == "ensemble"))
-    monkeypatch.setattr("pairnorm_exp.train.ensemble._NEGLIGIBLE", 0)
+    monkeypatch.setattr("pairnorm_exp.train.mixture._NEGLIGIBLE", 0)
     data, sweep = small_data(), ["model=gcn", "impute=zero,mean", "train.lr=0.01,0.02", "depth=2"]
     trials = run(*sweep, "ensemble=true", "predict=true", "select_by=val_roc_auc", "report.columns=depth", data=data)
     folder = Path(trials.attrs["folder"])

@@ -9,9 +9,9 @@ from sklearn.metrics import precision_recall_curve
 from pairnorm_exp.measures.scores import loss
 from pairnorm_exp.plan.metrics import METRICS
 from pairnorm_exp.predict.assessment import precision_recall, reliability
-from pairnorm_exp.train.calibration import calibrate
-from pairnorm_exp.train.ensemble import combine
+from pairnorm_exp.predict.calibration import calibrate
 from pairnorm_exp.train.methods.quantiles import fit_knots, ranks
+from pairnorm_exp.train.mixture import combine
 
 
 def drawn(nodes=4000):
@@ -46,7 +46,7 @@ def test_cross_fitting_keeps_an_ensemble_of_noise_from_winning():
     for _ in range(4):
         members, labels = torch.randn(15, 30, 3), torch.arange(30) % 3
         mixture, unseen = combine(members, labels, "val_loss")
-        losses.append([loss(mixture(members), labels), loss(unseen, labels)])
+        losses.append([loss(mixture.mix(members), labels), loss(unseen, labels)])
     fitted, cross_fitted = torch.tensor(losses).mean(0)
     assert fitted + 0.05 < math.log(3) < cross_fitted + 0.01
 

@@ -9,14 +9,16 @@ from support import SMALL, planned
 
 from pairnorm_exp import PairNormError
 from pairnorm_exp.kernels.simd import has_kernel
-from pairnorm_exp.train import layered, machine
+from pairnorm_exp.train import costs, machine
 from pairnorm_exp.train.build import build_model
-from pairnorm_exp.train.fast.propagated import shape_of
+from pairnorm_exp.train.fast.sgc import shape_of
+from pairnorm_exp.train.fast.stack import StackPath
 
 
 @pytest.fixture
 def plain_path(monkeypatch):
     monkeypatch.setattr(has_kernel, "__code__", (lambda x: False).__code__)  # wherever it has been imported
+    monkeypatch.setattr(StackPath, "computes", lambda *_: False)
 
 
 @pytest.fixture
@@ -45,7 +47,7 @@ def test_the_gpu_forecast_covers_what_autograd_keeps_on_the_plain_path(plain_pat
 
     with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
         logits = model(problem.graph.x, problem.graph)
-    forecast = layered.cost(shape_of(problem.graph), trial, model).gpu_memory
+    forecast = costs.of_network(shape_of(problem.graph), trial.method, model).gpu_memory
     assert logits.requires_grad and 1 < forecast / sum(kept.values()) < 2.5
 
 

@@ -5,15 +5,13 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
-from support import planned
+from support import fast_path, fitted_on, planned
 from torch.testing import assert_close
 
 from pairnorm_exp.kernels import cores, layer
-from pairnorm_exp.train import layered
 from pairnorm_exp.train.build import build_model
-from pairnorm_exp.train.fast import stacked
 from pairnorm_exp.train.fast.passes import Passes
-from pairnorm_exp.train.interface import Resources
+from pairnorm_exp.train.fast.stack import StackPath
 
 CASES = [
     "model=gcn depth=1",
@@ -37,7 +35,7 @@ def graph_and_model(overrides):
 @pytest.mark.parametrize("overrides", CASES)
 def test_the_passes_give_the_logits_and_gradients_of_the_module_in_float64(overrides):
     graph, model, trial = graph_and_model(overrides)
-    assert stacked.takes(model, trial.train)
+    assert isinstance(fast_path(graph, [trial]), StackPath)
     passes, plain, train = Passes(model, graph), copy.deepcopy(model).double(), graph.train
     reach = passes.reach(train)
     torch.manual_seed(1)
@@ -60,14 +58,11 @@ def test_the_passes_give_the_logits_and_gradients_of_the_module_in_float64(overr
 
 
 def test_without_input_dropout_the_first_product_follows_the_weights():
-    graph, model, trial = graph_and_model("model=gcn depth=3 model.input_dropout=0 train.epochs=8 select_by=val_loss")
-    plain = copy.deepcopy(model)
-    torch.manual_seed(1)
-    best_epoch = stacked.fit(model, graph, trial.train, trial.select_by)
-    torch.manual_seed(1)
-    expected = layered.fit_module(plain, graph, trial.train, trial.select_by, Resources(1, 2**30))
-    assert best_epoch == expected.best_epoch > 2
-    assert_close(model.eval()(graph.x, graph), expected.logits, rtol=1e-2, atol=1e-2)
+    graph, _, trial = graph_and_model("model=gcn depth=3 model.input_dropout=0 train.epochs=8 select_by=val_loss")
+    fast = fitted_on(StackPath(), graph, [trial])[trial]
+    plain = fitted_on(None, graph, [trial])[trial]
+    assert fast.best_epoch == plain.best_epoch > 2
+    assert_close(fast.predict(), plain.predict(), rtol=1e-2, atol=1e-2)
 
 
 def test_a_shallow_model_skips_most_rows():
@@ -86,13 +81,13 @@ def test_any_number_of_cores_gives_the_very_same_numbers(overrides, monkeypatch)
     for count, fused_bytes in ((1, 0), (3, 0), (1, 2**21)):
         monkeypatch.setattr(layer, "MOST_BYTES", fused_bytes)
         with cores.using(count):
-            [(_, fit)] = layered.train(graph, [trial], Resources(count, 2**30))
-        found.append(fit.logits)
+            fitted = fitted_on(StackPath(), graph, [trial])[trial]
+        found.append(fitted.predict())
     assert torch.equal(*found[:2])
     assert_close(found[2], found[0])
 
 
 @pytest.mark.parametrize("option", ["model.heads=2", "model.drop_edge=0.1", "model.hidden=20", "norm=batchnorm"])
 def test_other_stacks_are_left_to_autograd(option):
-    _, model, trial = graph_and_model(f"model=gat depth=3 {option}")
-    assert not stacked.takes(model, trial.train)
+    graph, _, trial = graph_and_model(f"model=gat depth=3 {option}")
+    assert fast_path(graph, [trial]) is None

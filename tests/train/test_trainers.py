@@ -2,32 +2,31 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from support import planned
+from support import fast_path, fitted_on, planned
 from torch.testing import assert_close
 
+from pairnorm_exp.kernels import cores
 from pairnorm_exp.kernels.masks import keep_mask
 from pairnorm_exp.measures.scores import validation_score
-from pairnorm_exp.train import layered, trainer_for
 from pairnorm_exp.train.build import build_model
-from pairnorm_exp.train.fast import propagated
-from pairnorm_exp.train.fast.heads import mask_keys
-from pairnorm_exp.train.interface import NotFinite, Resources
-
-PLENTY = Resources(2, 2**30, keep_representation=True)
+from pairnorm_exp.train.fast import sgc
+from pairnorm_exp.train.fast.sgc import SGCPath
+from pairnorm_exp.train.interface import NotFinite
 
 
 def plain_loop(model, train_logits, all_logits, graph, trial):
-    settings, best = trial.train, (-torch.inf, 0, None)
+    settings, best = trial.method.train, (-torch.inf, 0, None)
     optimizer = torch.optim.Adam(model.parameters(), lr=settings.lr, weight_decay=settings.weight_decay)
     for epoch in range(1, settings.epochs + 1):
         optimizer.zero_grad()
         F.cross_entropy(train_logits(epoch), graph.y[graph.train]).backward()
         optimizer.step()
         logits = all_logits().detach()
-        score = validation_score(trial.select_by, logits[graph.val], graph.y[graph.val])
+        score = validation_score(trial.task.select_by, logits[graph.val], graph.y[graph.val])
         best = (score, epoch, logits) if score > best[0] else best
         if epoch - best[1] == settings.patience:
             break
@@ -40,7 +39,9 @@ def plain_sgc(graph, trial):
     adjacency, h = graph.adjacency.to_torch().to_dense(), model.norms[0](graph.x)
     for norm in model.norms[1:]:
         h = norm(adjacency @ h)
-    keys, rows, p = mask_keys(trial.inputs.seed, trial.train.epochs).tolist(), h[graph.train], model.dropout
+    keys = np.random.default_rng([trial.repeat.seed, 1]).integers(2**63 - 1, size=trial.method.train.epochs).tolist()
+    rows = h[graph.train]
+    p = model.dropout
 
     def train_logits(epoch):
         return model.head(rows * keep_mask(keys[epoch - 1], rows.shape, p) / (1 - p))
@@ -48,13 +49,14 @@ def plain_sgc(graph, trial):
     return *plain_loop(model, train_logits, lambda: model.head(h), graph, trial), h
 
 
-def assert_equals_plain_sgc(graph, trials):
-    fits = dict(propagated.train(graph, trials, PLENTY))
+def assert_equals_plain_sgc(path, graph, trials):
+    with cores.using(2):
+        fits = fitted_on(path, graph, trials, representation=True)
     assert fits.keys() == set(trials)
     for trial, fit in fits.items():
         epoch, logits, h = plain_sgc(graph, trial)
         assert fit.best_epoch == epoch, trial
-        assert_close(fit.logits, logits, rtol=0, atol=2e-3 * float(logits.abs().max()))
+        assert_close(fit.predict(), logits, rtol=0, atol=2e-3 * float(logits.abs().max()))
         assert_close(fit.representation, h, rtol=0, atol=1e-3 * float(h.abs().max()))
 
 
@@ -72,20 +74,25 @@ def assert_equals_plain_sgc(graph, trials):
 )
 def test_batched_heads_equal_one_adam_loop_each(overrides):
     problem, trials = planned("dataset.num_features=600", "depth=[0,2,9,30]", "train.epochs=40", *overrides.split())
-    assert_equals_plain_sgc(problem.graph, trials)
+    assert_equals_plain_sgc(SGCPath(), problem.graph, trials)
+
+
+def test_sgc_on_the_plain_path_draws_the_masks_of_the_batched_heads():
+    problem, trials = planned("depth=[0,3]", "train.epochs=40", "seed=5")
+    assert_equals_plain_sgc(None, problem.graph, trials)
 
 
 def test_the_grid_above_takes_both_ways_to_validate():
     problem, trials = planned("dataset.num_features=600", "depth=[0,2,9,30]")
-    batches = propagated._batches(problem.graph, trials, propagated.shape_of(problem.graph), True, 8)
+    batches = sgc.batches(problem.graph, trials, linear=True, size=8)
     assert {batch.project_first for batch in batches} == {True, False}
 
 
 def test_the_heads_that_a_gpu_would_use_equal_the_loop_too(monkeypatch):
-    for module in ("propagated", "batch"):
+    for module in ("sgc", "batch"):
         monkeypatch.setattr(f"pairnorm_exp.train.fast.{module}.has_kernel", lambda _: False)
     problem, trials = planned("depth=[1,5]", "norm.scale=[1,10]", "train.epochs=40")
-    assert_equals_plain_sgc(problem.graph, trials)
+    assert_equals_plain_sgc(SGCPath(), problem.graph, trials)
 
 
 @pytest.mark.parametrize("norm", ["pairnorm", "pairnorm_si"])
@@ -93,37 +100,39 @@ def test_a_head_is_exactly_the_same_in_any_batch(norm):
     problem, trials = planned(
         f"norm={norm}", "dataset.num_features=600", "depth=[1,2,3,20,30]", "norm.scale=[1,10,50]", "train.epochs=40"
     )
-    together = dict(propagated.train(problem.graph, trials, PLENTY))
+    together = fitted_on(SGCPath(), problem.graph, trials)
     for trial in trials[::2]:
-        [(_, alone)] = propagated.train(problem.graph, [trial], Resources(1, 0))
-        assert torch.equal(alone.logits, together[trial].logits)
+        alone = fitted_on(SGCPath(), problem.graph, [trial], memory=0)[trial]
+        assert torch.equal(alone.predict(), together[trial].predict())
 
 
 @pytest.mark.parametrize("overrides", ["model=gcn", "model=gat select_by=val_loss", "model=gcn train.patience=3"])
-def test_layered_trainer_equals_the_loop(overrides):
+@pytest.mark.parametrize("is_fast", [True, False])
+def test_both_paths_of_a_stack_equal_the_loop(overrides, is_fast):
     problem, [trial] = planned("depth=3", "train.epochs=20", *overrides.split())
     graph = problem.graph
-    [(_, fit)] = layered.train(graph, [trial], PLENTY)
+    path = fast_path(graph, [trial]) if is_fast else None
+    fit = fitted_on(path, graph, [trial], representation=True)[trial]
     torch.manual_seed(0)
     model = build_model(trial, 130, 5)
     epoch, logits = plain_loop(
         model, lambda _: model.train()(graph.x, graph)[graph.train], lambda: model.eval()(graph.x, graph), graph, trial
     )
     assert fit.best_epoch == epoch and fit.representation.shape == (250, 64)
-    assert_close(fit.logits, logits, rtol=1e-2, atol=1e-2)
+    assert_close(fit.predict(), logits, rtol=1e-2, atol=1e-2)
 
 
 def test_a_head_that_overflows_fails_alone():
     problem, [trial] = planned("depth=2", "train.epochs=5")
-    huge = replace(trial, scale=1e300)
-    fits = dict(propagated.train(problem.graph, [trial, huge], PLENTY))
-    assert isinstance(fits[huge], NotFinite) and fits[trial].logits.isfinite().all()
+    huge = replace(trial, method=replace(trial.method, scale=1e300))
+    fits = fitted_on(SGCPath(), problem.graph, [trial, huge])
+    assert isinstance(fits[huge], NotFinite) and fits[trial].predict().isfinite().all()
 
 
-@pytest.mark.parametrize(("norm", "trainer"), [("nodenorm", propagated), ("batchnorm", layered), ("dgn", layered)])
-def test_a_norm_with_parameters_under_sgc_takes_the_layered_trainer(norm, trainer):
-    _, [trial] = planned("depth=2", f"norm={norm}")
-    assert trainer_for(build_model(trial, 130, 5)) is trainer
+@pytest.mark.parametrize(("norm", "is_fast"), [("nodenorm", True), ("batchnorm", False), ("dgn", False)])
+def test_a_norm_with_parameters_under_sgc_takes_the_plain_path(norm, is_fast):
+    problem, [trial] = planned("depth=2", f"norm={norm}")
+    assert isinstance(fast_path(problem.graph, [trial]), SGCPath) == is_fast
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

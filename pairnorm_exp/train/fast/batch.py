@@ -13,120 +13,134 @@ from ...data import Graph
 from ...kernels import lanes
 from ...kernels.simd import array, has_kernel
 from ...measures.scores import curve_point, validation_score
+from ...plan.costs import Shape
 from ...plan.trial import Trial
-from ..interface import Shape
+from ..best_epoch import BestEpoch
 from .heads import LaneHeads, TorchHeads
 from .propagation import LinearPropagation, Propagation
 
+_LONGEST_CHUNK = 32  # epochs
+_CHUNK_PRODUCTS = 1e9  # multiply-adds for one head
+_CHUNK_VALUES = 1e6  # weights and logits that are held for one head
+
 
 def epochs_per_chunk(shape: Shape) -> int:
-    """Enough for a large product, few enough to bound memory and to answer Ctrl-C within a second."""
-    per_epoch = shape.classes * max(
-        shape.features * (shape.train + shape.val) / 1e9, (shape.features + shape.val) / 1e6
-    )
-    return int(min(32, max(1, 1 / per_epoch)))
+    """Returns how many epochs are validated at once.
+
+    They are enough for a large product, and few enough to bound the memory and to answer Ctrl-C within a second.
+    """
+    share_of_products = shape.features * (shape.train + shape.val) / _CHUNK_PRODUCTS
+    share_of_values = (shape.features + shape.val) / _CHUNK_VALUES
+    share_per_epoch = shape.classes * max(share_of_products, share_of_values)
+    return int(min(_LONGEST_CHUNK, max(1, 1 / share_per_epoch)))
 
 
 def in_lanes(graph: Graph, trial: Trial) -> bool:
-    return has_kernel(graph.edge_weight) and not trial.train.label_smoothing
+    """Says whether `LaneHeads` can train this trial. Otherwise `TorchHeads` does."""
+    return has_kernel(graph.edge_weight) and not trial.method.train.label_smoothing
 
 
 @dataclass
 class Head:
-    weights: Tensor  # (features + 1, classes), the bias last
-    best_epoch: int = 0
-    best_score: float = -np.inf
-    running: bool = True
-    broken: bool = False
-    overflowed: bool = False
+    """One trial's linear layer, as of its best epoch so far."""
+
+    weights: Tensor  # (features + 1, classes), with the bias as the last row
+    best: BestEpoch[None]
+    has_overflowed: bool = False
     history: list[list[float]] = field(default_factory=list)
 
 
 class Batch:
-    """Takes its rows from the propagation when it is made; `fit` may then run in another thread."""
+    """Takes its rows from the propagation when it is made, so that `fit` may then run on another thread.
+
+    Args:
+        project_first: validate by projecting the sparse features and then propagating the few columns of logits.
+    """
 
     def __init__(self, trials: Sequence[Trial], propagation: Propagation, project_first: bool) -> None:
-        self.trials, self.propagation, self.project_first = trials, propagation, project_first
-        self.graph = graph = propagation.graph
-        self.train_rows: dict[int, Tensor] = {}
+        self.trials = trials
+        self.propagation = propagation
+        self.project_first = project_first
+        self.graph = propagation.graph
+        self.depths = [trial.method.depth for trial in trials]
+        self.train_rows: dict[int, Tensor] = {}  # by depth
         self.val_rows: dict[int, Tensor] = {}
-        for depth in dict.fromkeys(trial.depth for trial in trials):
-            self.train_rows[depth] = propagation.at(depth)[graph.train]
+        for depth in dict.fromkeys(self.depths):
+            self.train_rows[depth] = propagation.at(depth)[self.graph.train]
             if not project_first:
-                self.val_rows[depth] = propagation.at(depth)[graph.val]
-        self.factors = [propagation.factor(trial.depth, trial.scale) for trial in trials]
+                self.val_rows[depth] = propagation.at(depth)[self.graph.val]
+        self.factors = [propagation.factor(trial.method.depth, trial.method.scale) for trial in trials]
         self.seconds = 0.0
 
-    def fit(self, start: Tensor, p: float, chunk: int, stop: threading.Event, curves: bool = False) -> list[Head]:
-        began, first, graph = time.perf_counter(), self.trials[0], self.graph
-        torch.set_flush_denormal(True)  # it holds per thread; weight decay drives unused weights there
-        rows = [self.train_rows[trial.depth] * factor for trial, factor in zip(self.trials, self.factors, strict=True)]
-        stepper = (LaneHeads if in_lanes(graph, first) else TorchHeads)(
-            rows, graph.y[graph.train], start, p, first.train, first.inputs.seed
-        )
-        del rows, self.train_rows
-        heads = [Head(start) for _ in self.trials]
-        for done in range(0, first.train.epochs, chunk):
-            if stop.is_set() or not any(head.running for head in heads):
+    def fit(self, start: Tensor, dropout: float, chunk: int, stop: threading.Event, with_history: bool) -> list[Head]:
+        """Trains the heads from the weights `start`, `chunk` epochs at a time, and returns them."""
+        began = time.perf_counter()
+        settings = self.trials[0].method.train
+        select_by = self.trials[0].task.select_by
+        val_labels = self.graph.y[self.graph.val]
+        stepper = self._stepper(start, dropout)
+        heads = [Head(start, BestEpoch(settings.patience)) for _ in self.trials]
+        for epochs_done in range(0, settings.epochs, chunk):
+            if stop.is_set() or all(head.best.is_over for head in heads):
                 break
-            weights, losses = stepper.advance(min(chunk, first.train.epochs - done))
+            weights, losses = stepper.advance(min(chunk, settings.epochs - epochs_done))
             logits = self._projected_logits(stepper) if self.project_first else self._dense_logits(weights)
-            scores = validation_score(first.select_by, logits, graph.y[graph.val])
-            by_lane = scores.where((losses + logits.sum((2, 3))).isfinite(), torch.nan).T.tolist()
+            is_finite = (losses + logits.sum((2, 3))).isfinite()
+            scores = validation_score(select_by, logits, val_labels).where(is_finite, torch.nan).T.tolist()
             overflowed = stepper.overflowed().tolist()
-            points = curve_point(losses, logits, graph.y[graph.val]) if curves else None
+            points = curve_point(losses, logits, val_labels) if with_history else None
             for lane, head in enumerate(heads):
-                head.overflowed |= head.running and overflowed[lane]
-                lived = _follow(head, by_lane[lane], done, first.train.patience)
-                head.history += [] if points is None else points[:lived, lane].tolist()
-                if head.best_epoch > done:
-                    head.weights = weights[head.best_epoch - done - 1, lane].clone(
-                        memory_format=torch.contiguous_format
-                    )
-        del self.val_rows
+                if head.best.is_over:
+                    continue
+                head.has_overflowed |= overflowed[lane]
+                for epoch, score in enumerate(scores[lane], epochs_done + 1):
+                    head.best.offer(epoch, score)
+                if head.best.epoch > epochs_done:  # the weights are copied once for a chunk, not for each better epoch
+                    best_weights = weights[head.best.epoch - epochs_done - 1, lane]
+                    head.weights = best_weights.clone(memory_format=torch.contiguous_format)
+                if points is not None:
+                    head.history += points[: head.best.last_epoch - epochs_done, lane].tolist()
+        self.val_rows.clear()
         self.seconds = time.perf_counter() - began
         return heads
 
+    def _stepper(self, start: Tensor, dropout: float) -> LaneHeads | TorchHeads:
+        first = self.trials[0]
+        rows = [self.train_rows[depth] * factor for depth, factor in zip(self.depths, self.factors, strict=True)]
+        self.train_rows.clear()
+        kind = LaneHeads if in_lanes(self.graph, first) else TorchHeads
+        labels = self.graph.y[self.graph.train]
+        return kind(rows, labels, start=start, p=dropout, settings=first.method.train, seed=first.repeat.seed)
+
     def _dense_logits(self, weights: Tensor) -> Tensor:
-        """(epochs, heads, validation nodes, classes), from one product per head for all the epochs."""
+        """Returns (epochs, heads, validation nodes, classes), with one product for all the epochs of a head."""
         epochs, heads, _, classes = weights.shape
         out = weights.new_empty(epochs, heads, len(self.graph.val), classes)
-        for lane, (trial, factor) in enumerate(zip(self.trials, self.factors, strict=True)):
-            wide = weights[:, lane].transpose(0, 1).reshape(-1, epochs * classes).contiguous()
-            logits = (self.val_rows[trial.depth] @ wide[:-1]).mul_(factor).add_(wide[-1])
+        for lane, (depth, factor) in enumerate(zip(self.depths, self.factors, strict=True)):
+            side_by_side = weights[:, lane].transpose(0, 1).reshape(-1, epochs * classes).contiguous()
+            logits = (self.val_rows[depth] @ side_by_side[:-1]).mul_(factor).add_(side_by_side[-1])
             out[:, lane] = logits.view(-1, epochs, classes).transpose(0, 1)
         return out
 
     def _projected_logits(self, stepper: LaneHeads | TorchHeads) -> Tensor:
-        graph, propagation = self.graph, self.propagation
-        assert isinstance(stepper, LaneHeads) and isinstance(propagation, LinearPropagation) and graph.sparse_x
+        """Returns what `_dense_logits` does. Propagation and PairNorm are linear once the factor is known."""
+        graph = self.graph
+        assert isinstance(stepper, LaneHeads) and isinstance(self.propagation, LinearPropagation) and graph.sparse_x
         starts, _, values = graph.adjacency.csr
-        depths = np.array([trial.depth for trial in self.trials])
-        out = torch.empty(len(stepper.history), len(depths), len(graph.val), graph.num_classes)
+        row_sums = np.add.reduceat(values, starts[:-1])
+        out = torch.empty(len(stepper.history), len(self.depths), len(graph.val), graph.num_classes)
         lanes.propagate_logits(
             stepper.width,
             graph.sparse_x.csr,
             graph.adjacency.csr,
-            np.add.reduceat(values, starts[:-1]),
-            np.array(propagation.gains[: depths.max() + 1]),
-            propagation.centred,
+            row_sums,
+            np.array(self.propagation.gains[: max(self.depths) + 1]),
+            self.propagation.centred,
             stepper.history,
             graph.num_features,
-            depths,
+            np.array(self.depths),
             torch.tensor(self.factors).numpy(),
             array(graph.val),
             out.numpy(),
         )
         return out
-
-
-def _follow(head: Head, scores: list[float], done: int, patience: int | None) -> int:
-    """Returns how many of these epochs the head ran."""
-    for epoch, score in enumerate(scores, done + 1):
-        if not head.running:
-            return epoch - done - 1
-        if score > head.best_score:
-            head.best_score, head.best_epoch = score, epoch
-        head.broken = bool(np.isnan(score))
-        head.running = not head.broken and (patience is None or epoch - head.best_epoch < patience)
-    return len(scores)

@@ -1,6 +1,7 @@
-"""SGC's features, depth after depth, each step done once."""
+"""Computes SGC's features depth after depth, and does each step once."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,46 +12,50 @@ from ...nn.promises import promises_of
 
 
 class Propagation:
-    """Applies any stateless norm. A trial's features are `factor(depth, scale) · at(depth)`."""
+    """Works with any stateless norm. A trial's features are `factor(depth, scale) · at(depth)`."""
 
     def __init__(self, graph: Graph, norm: nn.Module) -> None:
-        self.graph, self.norm = graph, norm
-        self._depth, self._features = -1, torch.empty(0)
-        self._behind: Propagation | None = None
+        self.graph = graph
+        self.norm: Any = norm
+        self._depth = -1
+        self._features = torch.empty(0)
+        self._second_walk: Propagation | None = None
 
     def at(self, depth: int) -> Tensor:
-        """Depths must be asked for in rising order."""
+        """Returns the features of all nodes at a depth. Depths must be asked for in rising order."""
         assert depth >= self._depth
+        if self._depth < 0:
+            self._features = dense(self.graph.features)
         while self._depth < depth:
             self._depth += 1
-            self._features = self._features if self._depth else dense(self.graph.features)
             self._step()
         return self._features
 
     def _step(self) -> None:
-        if self._depth:
+        if self._depth > 0:
             self._features = self.graph.propagate(self._features)
         self._features = self.norm(self._features)
 
     def factor(self, depth: int, scale: float | None) -> float:
+        """Returns the number that turns `at(depth)` into the features for a scale."""
         return 1.0
 
     def again(self, depth: int) -> Tensor:
-        """The features of a depth that `at` has passed, from a second walk; only one depth is ever held."""
-        self._behind = self._behind or type(self)(self.graph, self.norm)
-        return self._behind.at(depth)
+        """Returns the features of a depth that `at` has passed. A second walk makes them, so that no depth is kept."""
+        if self._second_walk is None:
+            self._second_walk = type(self)(self.graph, self.norm)
+        return self._second_walk.at(depth)
 
     def projected(self, depth: int, weight: Tensor) -> Tensor:
-        """`at(depth) @ weight` for all nodes."""
+        """Returns `at(depth) @ weight`, for a depth that `at` has passed."""
         return self.again(depth) @ weight
 
 
 class LinearPropagation(Propagation):
-    """No norm, or PairNorm at every scale at once.
+    """Serves no norm, or PairNorm at every scale at once.
 
-    PairNorm centres and multiplies by one number, so at any scale the features are a multiple of
-    the same matrix U_k. U_k is kept near unit size, and the multiple follows from a recursion on
-    numbers alone, ε included.
+    PairNorm centres and multiplies by one number, so at any scale the features of depth k are a multiple of the same
+    matrix U_k. U_k is kept near unit size, and the multiple follows from a recursion on numbers alone, ε included.
     """
 
     def __init__(self, graph: Graph, norm: nn.Module) -> None:
@@ -60,14 +65,15 @@ class LinearPropagation(Propagation):
         self._sizes: list[float] = []  # the root mean square row length of U_k
 
     def _step(self) -> None:
-        gain = 1 / self._sizes[-1] if self._sizes and self._sizes[-1] > 1e-30 else 1.0
-        self.gains.append(gain)
+        can_rescale = self._sizes and self._sizes[-1] > 1e-30
+        self.gains.append(1 / self._sizes[-1] if can_rescale else 1.0)
         self._features = self._apply(self._features, self._depth)
         if self.centred:
             self._sizes.append(float(self._features.norm(dim=1).double().square().mean().sqrt()))
 
     def _apply(self, h: Tensor, step: int) -> Tensor:
-        if not step:
+        """Applies to h the linear map that makes U_step."""
+        if step == 0:
             return h - h.mean(0) if self.centred else h
         adjacency = self.graph.adjacency
         h = adjacency.multiply(h, adjacency.values * self.gains[step])
@@ -76,7 +82,8 @@ class LinearPropagation(Propagation):
     def factor(self, depth: int, scale: float | None) -> float:
         if not self.centred or scale is None or not self._sizes[depth]:  # zeros stay zeros, at any factor
             return 1.0
-        factor, root_eps = 1.0, math.sqrt(getattr(self.norm, "eps"))  # noqa: B009 (a float, not a submodule)
+        root_eps = math.sqrt(self.norm.eps)
+        factor = 1.0
         for gain, size in zip(self.gains[: depth + 1], self._sizes, strict=False):
             factor /= gain
             length = math.hypot(root_eps, factor * size)
@@ -84,6 +91,7 @@ class LinearPropagation(Propagation):
         return factor
 
     def projected(self, depth: int, weight: Tensor) -> Tensor:
+        """Projects first, which is the same because every step is linear."""
         sparse = self.graph.sparse_x
         h = torch.mm(self.graph.x, weight) if sparse is None else sparse.multiply(weight)
         for step in range(depth + 1):
@@ -92,4 +100,7 @@ class LinearPropagation(Propagation):
 
 
 def propagation_for(graph: Graph, norm: nn.Module) -> Propagation:
-    return (LinearPropagation if promises_of(norm).linear else Propagation)(graph, norm)
+    """Returns the quickest kind of propagation that this norm allows."""
+    if promises_of(norm).linear:
+        return LinearPropagation(graph, norm)
+    return Propagation(graph, norm)

@@ -1,1 +1,1 @@
-"""Methods with a training procedure of their own. Each is a module with `fit(graph, settings, select_by)`."""
+"""Methods that the training loop does not train. Each is a `Procedure`."""

@@ -1,29 +1,30 @@
-"""Baselines that spread labels, not features."""
+"""Baselines that spread labels, and not features."""
 
 import torch
 import torch.nn.functional as F
 import torch_geometric.nn as geometric
-from torch import Tensor, nn
+from torch import Tensor
 
 from ...data import Graph
 from ...plan.config import Training
-from ...plan.trial import Trial
+from ...plan.task import Method
 from ...plan.values import Share
-from ..interface import Cost, Fit, Shape, State
+from ..interface import Cost, Fit, Procedure, Shape, State
 from .logistic import Linear, logistic_regression, with_known_labels
 
 
-class LabelPropagation(nn.Module):
-    """`depth` steps of Y ← α·D^-½ A D^-½·Y + (1 − α)·Y₀ (Zhou et al., 2004). It uses no features."""
+class LabelPropagation(Procedure):
+    """Takes `depth` steps of Y ← α·D^-½ A D^-½·Y + (1 − α)·Y₀ (Zhou et al., 2004). It uses no features."""
 
-    trainer, threadsafe, sparse_input = "procedure", True, True
+    threadsafe = sparse_input = True
 
     def __init__(self, features: int, classes: int, depth: int, alpha: Share = 0.99) -> None:
         super().__init__()
-        self.depth, self.alpha = depth, alpha
+        self.depth = depth
+        self.alpha = alpha
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
-        return Fit(self.predict({}, graph), 0, state={})
+        return Fit(self.predict({}, graph), best_epoch=0, state={})
 
     def predict(self, state: State, graph: Graph) -> Tensor:
         known = with_known_labels(graph.edge_weight.new_zeros(graph.num_nodes, graph.num_classes), graph)
@@ -31,43 +32,48 @@ class LabelPropagation(nn.Module):
         beliefs = geometric.LabelPropagation(self.depth, self.alpha)(known, graph.edge_index, edge_weight=weights)
         return (F.normalize(beliefs, p=1, eps=1e-30) + 1e-6).log()
 
-    def cost(self, shape: Shape, trial: Trial) -> Cost:
-        return Cost(0.02 + trial.depth * shape.entries * shape.classes * 4e-9, 12 * shape.entries * shape.classes)
+    def cost(self, shape: Shape, method: Method) -> Cost:
+        messages = shape.entries * shape.classes
+        return Cost(core_seconds=0.02 + method.depth * messages * 4e-9, memory=12 * messages)
 
 
-class IterativeClassification(nn.Module):
-    """Lu and Getoor, 2003: classify from features and the counts of the neighbours' labels, `depth` times.
+class IterativeClassification(Procedure):
+    """Classifies from the features and the counts of the neighbours' labels, `depth` times (Lu and Getoor, 2003).
 
-    A classifier on features alone gives the first labels.
+    A classifier on the features alone gives the first labels.
     """
 
-    trainer, threadsafe = "procedure", True
+    threadsafe = True
 
     def __init__(self, features: int, classes: int, depth: int) -> None:
         super().__init__()
         self.depth = depth
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
-        seen = graph.x[graph.train]
-        # One penalty serves features and counts, so a typical non-zero feature is brought to 1.
-        unit = (seen.square().sum() / seen.count_nonzero()).sqrt().nan_to_num(1)
+        # One penalty serves both features and counts, so a typical non-zero feature is brought to 1.
+        train_rows = graph.x[graph.train]
+        unit = (train_rows.square().sum() / train_rows.count_nonzero()).sqrt().nan_to_num(1)
         x = graph.x / unit
         local = logistic_regression(x, graph)
-        relational = logistic_regression(self._with_counts(x, local(x), graph), graph) if self.depth else local
+        relational = logistic_regression(_with_label_counts(x, local(x), graph), graph) if self.depth else local
         state = {"unit": unit, "w0": local.weight, "b0": local.bias, "w1": relational.weight, "b1": relational.bias}
-        return Fit(self.predict(state, graph), 0, state=state)
+        return Fit(self.predict(state, graph), best_epoch=0, state=state)
 
     def predict(self, state: State, graph: Graph) -> Tensor:
+        local = Linear(state["w0"], state["b0"])
+        relational = Linear(state["w1"], state["b1"])
         x = graph.x / state["unit"]
-        logits = Linear(state["w0"], state["b0"])(x)
+        logits = local(x)
         for _ in range(self.depth):
-            logits = Linear(state["w1"], state["b1"])(self._with_counts(x, logits, graph))
+            logits = relational(_with_label_counts(x, logits, graph))
         return logits
 
-    def _with_counts(self, x: Tensor, logits: Tensor, graph: Graph) -> Tensor:
-        labels = with_known_labels(F.one_hot(logits.argmax(1), graph.num_classes).to(x), graph)
-        return torch.cat([x, graph.links.multiply(labels)], 1)
+    def cost(self, shape: Shape, method: Method) -> Cost:
+        products = method.depth * shape.cells + 100 * shape.train * shape.features
+        return Cost(core_seconds=0.3 + products * 3e-9, memory=12 * shape.cells)
 
-    def cost(self, shape: Shape, trial: Trial) -> Cost:
-        cells = shape.nodes * shape.features
-        return Cost(0.3 + (trial.depth * cells + 100 * shape.train * shape.features) * 3e-9, 12 * cells)
+
+def _with_label_counts(x: Tensor, logits: Tensor, graph: Graph) -> Tensor:
+    """Appends to x how many neighbours have each label, known or predicted."""
+    labels = with_known_labels(F.one_hot(logits.argmax(1), graph.num_classes).to(x), graph)
+    return torch.cat([x, graph.links.multiply(labels)], 1)

@@ -1,8 +1,7 @@
-"""DeepWalk (Perozzi et al., 2014): embeddings of random walks, then a linear head. It uses no features."""
+"""DeepWalk (Perozzi et al., 2014) embeds the nodes by random walks, then fits a linear head. It uses no features."""
 
 import numpy as np
 import torch
-from torch import nn
 
 from ...data import Graph
 from ...kernels import cores
@@ -10,9 +9,9 @@ from ...kernels.masks import draw_key
 from ...kernels.skipgram import train_skipgram
 from ...nn.models import check_depth
 from ...plan.config import Training
-from ...plan.trial import Trial
+from ...plan.task import Method
 from ...plan.values import Several, Size
-from ..interface import Cost, Fit, Shape
+from ..interface import Cost, Fit, Procedure, Shape
 from .logistic import logistic_regression
 
 _FIRST_RATE = 0.025  # word2vec's; it falls linearly to zero
@@ -20,21 +19,26 @@ _WALKS_AT_ONCE = 4096
 
 
 def random_walks(graph: Graph, first: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
-    """(walks, length) node numbers, from nodes that have a neighbour. Steps follow the edge weights."""
+    """Returns (walks, length) node numbers. Each walk starts at one of `first`, which all have a neighbour.
+
+    A step takes an edge in proportion to its weight.
+    """
     starts, columns, weights = graph.links.csr
     cumulative = np.concatenate([[0], weights.cumsum(dtype=np.float64)])
-    walks = [first]
+    steps = [first]
     for _ in range(length - 1):
-        lo, hi = starts[walks[-1]], starts[walks[-1] + 1]
-        edges = cumulative.searchsorted(rng.uniform(cumulative[lo], cumulative[hi]), side="right") - 1
-        walks.append(columns[edges.clip(lo, hi - 1)])
-    return np.stack(walks, 1)
+        first_edge = starts[steps[-1]]
+        end_edge = starts[steps[-1] + 1]
+        drawn = rng.uniform(cumulative[first_edge], cumulative[end_edge])
+        edges = cumulative.searchsorted(drawn, side="right") - 1
+        steps.append(columns[edges.clip(first_edge, end_edge - 1)])
+    return np.stack(steps, 1)
 
 
-class DeepWalk(nn.Module):
-    """`depth` is the window. Negative sampling takes the place of the paper's hierarchical softmax."""
+class DeepWalk(Procedure):
+    """Its `depth` is the window. Negative sampling takes the place of the paper's hierarchical softmax."""
 
-    trainer, threadsafe, sparse_input = "procedure", True, True
+    threadsafe = sparse_input = True
 
     def __init__(
         self,
@@ -48,33 +52,40 @@ class DeepWalk(nn.Module):
     ) -> None:
         super().__init__()
         check_depth(depth)
-        self.window, self.hidden, self.walks, self.walk_length, self.negatives = (
-            depth,
-            hidden,
-            walks,
-            walk_length,
-            negatives,
-        )
+        self.window = depth
+        self.hidden = hidden
+        self.walks = walks
+        self.walk_length = walk_length
+        self.negatives = negatives
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
-        rng, on_cpu = np.random.default_rng(draw_key()), graph.to("cpu")
+        """The fit has no state, because the embedding knows this graph's nodes only."""
+        embedding = torch.from_numpy(self._embed(graph.to("cpu"))).to(graph.device)
+        head = logistic_regression(embedding, graph)
+        return Fit(head(embedding), best_epoch=0, representation=embedding)
+
+    def _embed(self, graph: Graph) -> np.ndarray:
+        rng = np.random.default_rng(draw_key())
         embedding = (rng.random((graph.num_nodes, self.hidden), np.float32) - 0.5) / self.hidden
-        context, scratch = np.zeros_like(embedding), np.empty(self.hidden, np.float32)
-        frequency = on_cpu.degree.double().numpy() ** 0.75  # a walk visits a node in proportion to its degree
+        frequency = graph.degree.double().numpy() ** 0.75  # a walk visits a node in proportion to its degree
         linked = np.flatnonzero(frequency)
-        for round_ in range(self.walks if len(linked) else 0):
+        if not len(linked):
+            return embedding
+        context = np.zeros_like(embedding)
+        scratch = np.empty(self.hidden, np.float32)
+        for rounds_done in range(self.walks):
             noise = rng.choice(graph.num_nodes, 50_000 + 4 * graph.num_nodes, p=frequency / frequency.sum())
-            rate = _FIRST_RATE * (1 - round_ / self.walks)
-            everyone = random_walks(on_cpu, rng.permutation(linked), self.walk_length, rng)
-            for walks in np.array_split(everyone, len(linked) // _WALKS_AT_ONCE + 1):
+            rate = _FIRST_RATE * (1 - rounds_done / self.walks)
+            from_every_node = random_walks(graph, rng.permutation(linked), self.walk_length, rng)
+            for walks in np.array_split(from_every_node, len(linked) // _WALKS_AT_ONCE + 1):
                 cores.check()
                 windows = rng.integers(1, self.window + 1, walks.shape)
                 train_skipgram(walks, windows, noise, self.negatives, rate, embedding, context, scratch)
-        h = torch.from_numpy(embedding).to(graph.device)
-        return Fit(logistic_regression(h, graph)(h), 0, h)
+        return embedding
 
-    def cost(self, shape: Shape, trial: Trial) -> Cost:
-        pairs = shape.nodes * self.walks * self.walk_length * (min(trial.depth, self.walk_length) + 1)
+    def cost(self, shape: Shape, method: Method) -> Cost:
+        pairs = shape.nodes * self.walks * self.walk_length * (min(method.depth, self.walk_length) + 1)
         return Cost(
-            pairs * (self.negatives + 1) * self.hidden * 4e-10, shape.nodes * (12 * self.hidden + 16 * self.walk_length)
+            core_seconds=pairs * (self.negatives + 1) * self.hidden * 4e-10,
+            memory=shape.nodes * (12 * self.hidden + 16 * self.walk_length),
         )

@@ -1,7 +1,7 @@
-"""Deep Graph Infomax (Veličković et al., 2019), then a linear head."""
+"""Deep Graph Infomax (Veličković et al., 2019), followed by a linear head."""
 
 import copy
-import math
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -14,37 +14,50 @@ from ...nn.footprint import Footprint
 from ...nn.functional import input_dropout
 from ...nn.models import NormFactory, check_depth, no_norm
 from ...plan.config import Training
-from ...plan.trial import Trial
+from ...plan.task import Method
 from ...plan.values import Size
 from .. import costs
-from ..interface import Cost, Fit, NotFinite, Shape, State
+from ..best_epoch import BestEpoch
+from ..interface import Cost, Fit, NotFinite, Procedure, Shape, State
 from .logistic import Linear, logistic_regression
 
 
 class _Encoder(nn.Module):
     def __init__(self, widths: list[int], norm: NormFactory) -> None:
         super().__init__()
-        self.linears = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(widths))
+        self.linears = nn.ModuleList(nn.Linear(width_in, width_out) for width_in, width_out in pairwise(widths))
         self.after = nn.ModuleList(nn.Sequential(norm(width), nn.PReLU()) for width in widths[1:])
 
     def reset_parameters(self) -> None:
-        for name, parameter in self.linears.named_parameters():
-            (nn.init.xavier_uniform_ if name.endswith("weight") else nn.init.zeros_)(parameter)
+        for linear in self.linears:
+            nn.init.xavier_uniform_(linear.get_parameter("weight"))
+            nn.init.zeros_(linear.get_parameter("bias"))
 
     def forward(self, graph: Graph, order: Tensor | None) -> Tensor:
-        """`order` shuffles the features. Shuffling X·W instead is the same, and keeps X sparse."""
+        """Returns the embedding. `order` shuffles the rows of X·W, which equals shuffling X and keeps X sparse."""
         h = input_dropout(graph.features, graph, 0)
-        for linear, after in zip(self.linears, self.after, strict=True):
+        for number, (linear, after) in enumerate(zip(self.linears, self.after, strict=True)):
             z = h @ linear.get_parameter("weight").T
-            z, order = z if order is None else z.index_select(0, order), None
-            h = out = after(graph.adjacency.multiply(z, bias=linear.get_parameter("bias")))
-        return out
+            if number == 0 and order is not None:
+                z = z.index_select(0, order)
+            embedding = after(graph.adjacency.multiply(z, bias=linear.get_parameter("bias")))
+            h = embedding
+        return embedding
 
 
-class DGI(nn.Module):
-    """`depth` is the encoder's. Training sees no label, and stops on its own loss after `train.patience`."""
+def _summary(embedding: Tensor, *_: object) -> Tensor:
+    return embedding.mean(0).sigmoid()
 
-    trainer, threadsafe, sparse_input = "procedure", True, True
+
+def _corrupt(graph: Graph, order: None) -> tuple[Graph, Tensor]:
+    """Returns the encoder's arguments with a random order. It may replace only arguments that were passed."""
+    return graph, torch.randperm(graph.num_nodes, generator=thread_generator()).to(graph.device)
+
+
+class DGI(Procedure):
+    """Its `depth` is the encoder's. The encoder sees no label, and stops on its own loss after `train.patience`."""
+
+    threadsafe = sparse_input = True
 
     def __init__(
         self, features: int, classes: int, depth: int, norm: NormFactory = no_norm, hidden: Size = 512
@@ -52,41 +65,38 @@ class DGI(nn.Module):
         super().__init__()
         check_depth(depth)
         self.hidden = hidden
-        self.infomax = DeepGraphInfomax(
-            hidden,
-            _Encoder([features] + [hidden] * depth, norm),
-            summary=lambda h, *_: h.mean(0).sigmoid(),
-            corruption=lambda graph, _: (
-                graph,
-                torch.randperm(graph.num_nodes, generator=thread_generator()).to(graph.device),
-            ),
-        )
+        encoder = _Encoder([features] + [hidden] * depth, norm)
+        self.infomax = DeepGraphInfomax(hidden, encoder, summary=_summary, corruption=_corrupt)
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
         optimizer = torch.optim.Adam(self.parameters(), lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
-        best, best_epoch, h = math.inf, 0, torch.empty(0)
+        best = BestEpoch[tuple[Tensor, State]](settings.patience)
         for epoch in range(1, settings.epochs + 1):
             optimizer.zero_grad()
-            real, shuffled, summary = self.infomax(graph, None)  # the corruption may replace only what is passed
+            real, shuffled, summary = self.infomax(graph, None)
             loss = self.infomax.loss(real, shuffled, summary)
             if not loss.isfinite():
                 raise NotFinite
-            if loss.item() < best:
-                best, best_epoch, h = loss.item(), epoch, real.detach()
-                weights = copy.deepcopy(self.infomax.encoder.state_dict())
-            if epoch - best_epoch == settings.patience:
+            best.offer(epoch, -loss.item(), keep=partial(self._snapshot, real))
+            if best.is_over:
                 break
             loss.backward()
             optimizer.step()
+        embedding, weights = best.kept
         # The paper's head has no penalty. At unit size ours hardly bites, whatever the features' scale.
-        size = h.std().clamp(min=1e-12)
-        head = logistic_regression(h / size, graph)
+        size = embedding.std().clamp(min=1e-12)
+        head = logistic_regression(embedding / size, graph)
         state = weights | {"head.weight": head.weight / size, "head.bias": head.bias}
-        return Fit(head(h / size), best_epoch, h, state=state)
+        return Fit(head(embedding / size), best.epoch, representation=embedding, state=state)
+
+    def _snapshot(self, embedding: Tensor) -> tuple[Tensor, State]:
+        return embedding.detach(), copy.deepcopy(self.infomax.encoder.state_dict())
 
     def predict(self, state: State, graph: Graph) -> Tensor:
-        self.infomax.encoder.load_state_dict({name: one for name, one in state.items() if not name.startswith("head.")})
-        return Linear(state["head.weight"], state["head.bias"])(self.infomax.encoder(graph, None))
+        encoder = self.infomax.encoder
+        encoder.load_state_dict({name: value for name, value in state.items() if not name.startswith("head.")})
+        head = Linear(state["head.weight"], state["head.bias"])
+        return head(encoder(graph, None))
 
-    def cost(self, shape: Shape, trial: Trial) -> Cost:
-        return costs.of_network(shape, trial, self, Footprint.of_stack(shape, self.hidden, trial.depth, tensors=8))
+    def cost(self, shape: Shape, method: Method) -> Cost:
+        return costs.of_network(shape, method, self, Footprint.of_stack(shape, self.hidden, method.depth, tensors=8))

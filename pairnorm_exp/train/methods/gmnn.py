@@ -1,8 +1,7 @@
-"""Graph Markov Neural Networks (Qu et al., 2019), in the variant whose p sees labels only."""
+"""Graph Markov Neural Networks (Qu et al., 2019), in the variant whose network p sees labels only."""
 
 import copy
-from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -15,20 +14,48 @@ from ...measures.scores import validation_score
 from ...nn.footprint import Footprint
 from ...nn.models import GCN, NormFactory, no_norm
 from ...plan.config import Training
-from ...plan.trial import Trial
+from ...plan.task import Method
 from ...plan.values import BelowOne, Positive, Size
-from .. import costs, layered
-from ..interface import Cost, Fit, NotFinite, Shape, State
+from .. import costs
+from ..best_epoch import BestEpoch
+from ..interface import Cost, Fit, NotFinite, Procedure, Shape, State
+from ..procedures import NetworkProcedure
 from .logistic import with_known_labels
 
+_ALL_NODES = slice(None)
 
-class GMNN(nn.Module):
-    """Two GCNs teach each other by variational EM: q maps features to labels, and p labels to labels.
+
+class _Student:
+    """One of the two networks, with its optimizer."""
+
+    def __init__(self, network: nn.Module, graph: Graph, settings: Training) -> None:
+        self.network = network
+        self.graph = graph
+        self.optimizer = torch.optim.RMSprop(network.parameters(), lr=settings.lr, weight_decay=settings.weight_decay)
+
+    def step(self, x: Matrix, target: Tensor, nodes: Tensor | slice) -> Tensor:
+        """Trains for one epoch on these nodes' targets, and returns the logits of all nodes in evaluation mode."""
+        self.optimizer.zero_grad()
+        loss = F.cross_entropy(self.network.train()(x, self.graph)[nodes], target[nodes])
+        if not loss.isfinite():
+            raise NotFinite
+        loss.backward()
+        self.optimizer.step()
+        with torch.no_grad():
+            return self.network.eval()(x, self.graph)
+
+    def snapshot(self, logits: Tensor) -> tuple[Tensor, State, State]:
+        """Returns the logits, with copies of the network's state and of the optimizer's."""
+        return logits, copy.deepcopy(self.network.state_dict()), copy.deepcopy(self.optimizer.state_dict())
+
+
+class GMNN(Procedure):
+    """Two GCNs teach each other by variational EM: q maps features to labels, and p maps labels to labels.
 
     Each phase takes `train.epochs` steps of RMSprop. The result is q at its best epoch of the E-steps.
     """
 
-    trainer, threadsafe, sparse_input = "procedure", True, True
+    threadsafe = sparse_input = True
 
     def __init__(
         self,
@@ -42,58 +69,43 @@ class GMNN(nn.Module):
         temperature: Positive = 0.1,
     ) -> None:
         super().__init__()
-        self.q = GCN(features, classes, depth, norm, hidden, dropout=0, input_dropout=dropout)
-        self.p = GCN(classes, classes, depth, norm, hidden, dropout=0, input_dropout=dropout)
-        self.rounds, self.temperature = rounds, temperature
+        self.q = GCN(features, classes, depth, norm=norm, hidden=hidden, dropout=0, input_dropout=dropout)
+        self.p = GCN(classes, classes, depth, norm=norm, hidden=hidden, dropout=0, input_dropout=dropout)
+        self.rounds = rounds
+        self.temperature = temperature
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
-        for_q, for_p = (
-            torch.optim.RMSprop(net.parameters(), lr=settings.lr, weight_decay=settings.weight_decay)
-            for net in (self.q, self.p)
-        )
+        q = _Student(self.q, graph, settings)
+        p = _Student(self.p, graph, settings)
 
-        def epochs(
-            net: nn.Module, optimizer: Any, x: Matrix, target: Tensor, nodes: Tensor | slice
-        ) -> Iterator[Tensor]:
-            for _ in range(settings.epochs):
-                optimizer.zero_grad()
-                loss = F.cross_entropy(net.train()(x, graph)[nodes], target[nodes])
-                if not loss.isfinite():
-                    raise NotFinite
-                loss.backward()
-                optimizer.step()
-                with torch.no_grad():
-                    logits = net.eval()(x, graph)
-                yield logits
+        def judge(best: BestEpoch[tuple[Tensor, State, State]], logits: Tensor) -> None:
+            score = float(validation_score(select_by, logits[graph.val], graph.y[graph.val]))
+            best.offer(best.last_epoch + 1, score, keep=partial(q.snapshot, logits))
 
-        def score(logits: Tensor) -> float:
-            return float(validation_score(select_by, logits[graph.val], graph.y[graph.val]))
+        pretrained = BestEpoch[tuple[Tensor, State, State]](patience=None)
+        for _ in range(settings.epochs):
+            judge(pretrained, q.step(graph.features, graph.y, graph.train))
+        q_logits, weights, optimizer_state = pretrained.kept
+        q.network.load_state_dict(weights)
+        q.optimizer.load_state_dict(optimizer_state)
 
-        top = -torch.inf
-        for logits in epochs(self.q, for_q, graph.features, graph.y, graph.train):
-            if score(logits) > top:
-                top, latest, states = (score(logits), logits, copy.deepcopy((self.q.state_dict(), for_q.state_dict())))
-        self.q.load_state_dict(states[0])
-        for_q.load_state_dict(states[1])
-
-        top, epoch, best = -torch.inf, 0, Fit(latest, 0)
+        best = BestEpoch[tuple[Tensor, State, State]](patience=None)
         for _ in range(self.rounds):
-            drawn = torch.multinomial((latest / self.temperature).softmax(1), 1, generator=thread_generator()).squeeze(
-                1
-            )
-            labels = with_known_labels(F.one_hot(drawn, graph.num_classes).to(latest), graph)
-            for logits in epochs(self.p, for_p, labels, labels, slice(None)):
-                taught = logits
-            for latest in epochs(
-                self.q, for_q, graph.features, with_known_labels(taught.softmax(1), graph), slice(None)
-            ):
-                epoch += 1
-                if score(latest) > top:
-                    top, best = score(latest), Fit(latest, epoch, state=copy.deepcopy(self.q.state_dict()))
-        return best
+            # In the M-step, p learns labels that are drawn from q.
+            drawn = torch.multinomial((q_logits / self.temperature).softmax(1), 1, generator=thread_generator())
+            labels = with_known_labels(F.one_hot(drawn.squeeze(1), graph.num_classes).to(q_logits), graph)
+            for _ in range(settings.epochs):
+                p_logits = p.step(labels, labels, _ALL_NODES)
+            # In the E-step, q learns p's probabilities.
+            target = with_known_labels(p_logits.softmax(1), graph)
+            for _ in range(settings.epochs):
+                q_logits = q.step(graph.features, target, _ALL_NODES)
+                judge(best, q_logits)
+        logits, weights, _ = best.kept
+        return Fit(logits, best.epoch, state=weights)
 
     def predict(self, state: State, graph: Graph) -> Tensor:
-        return layered.predict(self.q, state, graph)
+        return NetworkProcedure(self.q).predict(state, graph)
 
-    def cost(self, shape: Shape, trial: Trial) -> Cost:
-        return costs.of_network(shape, trial, self, Footprint.of_stack(shape, self.q.hidden, trial.depth, tensors=3))
+    def cost(self, shape: Shape, method: Method) -> Cost:
+        return costs.of_network(shape, method, self, Footprint.of_stack(shape, self.q.hidden, method.depth, tensors=3))

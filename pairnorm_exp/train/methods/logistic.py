@@ -10,6 +10,8 @@ from ...data import Graph
 
 
 class Linear(NamedTuple):
+    """A fitted linear classifier. Calling it gives the logits."""
+
     weight: Tensor
     bias: Tensor
 
@@ -19,7 +21,8 @@ class Linear(NamedTuple):
 
 def logistic_regression(x: Tensor, graph: Graph) -> Linear:
     """Minimizes Σ cross-entropy + ½‖W‖² on the train nodes (C = 1)."""
-    rows, labels = x[graph.train].detach(), graph.y[graph.train]
+    rows = x[graph.train].detach()
+    labels = graph.y[graph.train]
     weight = rows.new_zeros(x.shape[1], graph.num_classes, requires_grad=True)
     bias = rows.new_zeros(graph.num_classes, requires_grad=True)
     optimizer = torch.optim.LBFGS([weight, bias], max_iter=150, history_size=10, line_search_fn="strong_wolfe")
@@ -35,5 +38,5 @@ def logistic_regression(x: Tensor, graph: Graph) -> Linear:
 
 
 def with_known_labels(beliefs: Tensor, graph: Graph) -> Tensor:
-    """beliefs: (nodes, classes), with the train nodes' rows replaced by their labels."""
+    """Returns beliefs: (nodes, classes), with each train node's row replaced by its label."""
     return beliefs.index_copy(0, graph.train, F.one_hot(graph.y[graph.train], graph.num_classes).to(beliefs))

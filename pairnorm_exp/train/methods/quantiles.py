@@ -1,4 +1,7 @@
-"""Features as ranks among the values seen in training, so that heavy tails and units do not matter. NaN stays NaN."""
+"""Turns features into ranks among the values seen in training, so that heavy tails and units do not matter.
+
+NaN stays NaN.
+"""
 
 import numpy as np
 import torch
@@ -9,55 +12,79 @@ from ...kernels.randomness import lend_global_generator
 from ..interface import State
 from .neighbours import shown_labels
 
-_KNOTS, _BLOCK = 128, 256  # quantiles per column; columns handled at a time
-NARROW = 32  # up to so many columns, each is worth features of its own
+NARROW = 32  # up to so many columns, each is worth derived features of its own
+_KNOTS = 128  # quantiles for each column
+_BLOCK = 256  # columns that are handled at a time
 
 
 def fit_knots(x: Tensor) -> Tensor:
-    """(columns, knots): each column's quantiles over the values that are present."""
-    levels, knots = torch.linspace(0, 1, _KNOTS), []
+    """Returns (columns, knots): each column's quantiles over the values that are present."""
+    levels = torch.linspace(0, 1, _KNOTS)
+    knots = []
     for block in x.split(_BLOCK, 1):
-        last = (block.isfinite().sum(0) - 1).clamp(min=0)
         ordered = torch.from_numpy(np.sort(block.T.numpy()))  # NaN comes last
-        knots.append(ordered.gather(1, (last[:, None] * levels).round().long()))
+        last_present = (block.isfinite().sum(0) - 1).clamp(min=0)
+        knots.append(ordered.gather(1, (last_present[:, None] * levels).round().long()))
     return torch.cat(knots).nan_to_num(0)
 
 
 def ranks(x: Tensor, knots: Tensor) -> Tensor:
-    """Mid-ranks: 0 at the median, and of about unit variance for a continuous column."""
+    """Returns mid-ranks, which are 0 at the median and have about unit variance for a continuous column."""
     out = torch.empty_like(x)
-    for block, edges, target in zip(x.split(_BLOCK, 1), knots.split(_BLOCK), out.split(_BLOCK, 1), strict=True):
-        values = torch.cat([edges[:, _KNOTS // 2, None], block.T], 1)
-        rank = torch.searchsorted(edges, values) + torch.searchsorted(edges, values, right=True)
-        target.copy_((rank[:, 1:] - rank[:, :1]).T * (3**0.5 / _KNOTS))
+    for block, own_knots, target in zip(x.split(_BLOCK, 1), knots.split(_BLOCK), out.split(_BLOCK, 1), strict=True):
+        median = own_knots[:, _KNOTS // 2, None]
+        values = torch.cat([median, block.T], 1)
+        doubled_rank = torch.searchsorted(own_knots, values) + torch.searchsorted(own_knots, values, right=True)
+        target.copy_((doubled_rank[:, 1:] - doubled_rank[:, :1]).T * (3**0.5 / _KNOTS))
     return out.masked_fill_(x.isnan(), torch.nan)
 
 
 def fit_columns(graph: Graph, keep: int, components: int) -> State:
-    """Of a wide table it keeps the columns that best tell the train classes apart, and principal components of all."""
+    """Returns the state that `ranked_columns` needs.
+
+    A narrow table keeps all its columns. A wide one keeps those that best tell the train classes apart, and the
+    principal components of all.
+    """
     x = graph.with_gaps()
     knots = fit_knots(x)
     if len(knots) <= keep + components:
         return {"knots": knots, "kept": torch.arange(len(knots))}
-    z, present = ranks(x, knots), ~x.isnan().all(1)
+    ranked = ranks(x, knots)
+    has_features = ~x.isnan().all(1)
     del x
-    centre = z.nanmean(0).nan_to_num(0)
-    z = z.sub_(centre).nan_to_num_(0)
-    labels, seen = shown_labels(graph)[graph.train], z[graph.train]
-    between = ((labels.T @ seen).square() / labels.sum(0).clamp(min=1)[:, None]).sum(0)
-    explained = (between / (seen.square().sum(0) + 1e-6)).round(decimals=4)  # or rounding errors would break ties
-    kept = explained.argsort(descending=True, stable=True)[:keep]
+    centre = ranked.nanmean(0).nan_to_num(0)
+    centred = ranked.sub_(centre).nan_to_num_(0)
+    return {
+        "knots": knots,
+        "kept": _most_telling(centred[graph.train], shown_labels(graph)[graph.train])[:keep],
+        "centre": centre,
+        "basis": _principal_axes(centred, has_features, components),
+    }
+
+
+def _most_telling(centred: Tensor, labels: Tensor) -> Tensor:
+    """Orders the columns by the share of their variance that lies between the classes. The labels are one-hot."""
+    between = ((labels.T @ centred).square() / labels.sum(0).clamp(min=1)[:, None]).sum(0)
+    share = between / (centred.square().sum(0) + 1e-6)
+    return share.round(decimals=4).argsort(descending=True, stable=True)  # or rounding errors would break the ties
+
+
+def _principal_axes(centred: Tensor, has_features: Tensor, components: int) -> Tensor:
+    """Returns (columns, components), scaled so that the nodes with features project to unit size."""
     with lend_global_generator():
-        basis = torch.svd_lowrank(z, min(components + 8, *z.shape), niter=3)[2][:, :components]
-    basis = basis * basis.gather(0, basis.abs().argmax(0, keepdim=True)).sign()  # else the processor picks the signs
-    spread = (z @ basis)[present].square().mean().sqrt()
-    return {"knots": knots, "kept": kept, "centre": centre, "basis": basis / spread.nan_to_num(1).clamp(min=1e-6)}
+        _, _, axes = torch.svd_lowrank(centred, min(components + 8, *centred.shape), niter=3)
+    axes = axes[:, :components]
+    axes = axes * axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()  # or the processor would pick the signs
+    spread = (centred @ axes)[has_features].square().mean().sqrt()
+    return axes / spread.nan_to_num(1).clamp(min=1e-6)
 
 
-def columns(state: State, graph: Graph) -> Tensor:
-    z = ranks(graph.with_gaps(), state["knots"])
-    kept, absent = z[:, state["kept"]], z.isnan().all(1, keepdim=True)
+def ranked_columns(state: State, graph: Graph) -> Tensor:
+    """Returns the ranks of the kept columns and, for a wide table, the principal components beside them."""
+    ranked = ranks(graph.with_gaps(), state["knots"])
+    kept = ranked[:, state["kept"]]
     if "basis" not in state:
         return kept
-    projected = z.sub_(state["centre"]).nan_to_num_(0) @ state["basis"]
-    return torch.cat([kept, projected.masked_fill(absent, torch.nan)], 1)
+    lacks_features = ranked.isnan().all(1, keepdim=True)
+    projected = ranked.sub_(state["centre"]).nan_to_num_(0) @ state["basis"]
+    return torch.cat([kept, projected.masked_fill(lacks_features, torch.nan)], 1)

@@ -1,150 +1,187 @@
 """Boosted trees (LightGBM) on propagated features and labels."""
 
+import math
 import threading
 from typing import Any
 
 import lightgbm
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ...data import Graph
 from ...data.matrix import row_blocks
 from ...kernels import cores
 from ...kernels.randomness import thread_generator
 from ...plan.config import Training
-from ...plan.trial import Trial
+from ...plan.task import Method
 from ...plan.values import Flag
-from ..interface import Cost, Fit, Shape, State
-from .neighbours import Neighbours, folds, shown_labels, without_own_label
-from .quantiles import NARROW, columns, fit_columns
+from ..interface import Cost, Fit, Procedure, Shape, State
+from .neighbours import Neighbours, draw_folds, shown_labels, without_own_label
+from .quantiles import NARROW, fit_columns, ranked_columns
 
-_KEPT, _COMPONENTS = 32, 24
-_DECIMALS = 4  # or trees would split on rounding errors, which follow the order of the nodes
+_KEPT_COLUMNS = 32
+_COMPONENTS = 24
+_DECIMALS = 4  # or the trees would split on rounding errors, which follow the order of the nodes
+_FEW_TRAIN_CELLS = 100_000  # train nodes × classes, up to which the folds are drawn twice
 
 
-class _Threads:
-    """LightGBM keeps its number of threads in one global, and crashes if that changes during a call.
+class _LightGBMThreads:
+    """Gives overlapping calls of LightGBM the number of threads that the first of them chose.
 
-    So calls that overlap all use the number that the first of them chose. The results do not depend on it.
+    LightGBM keeps that number in one global, and crashes if it changes during a call. No result depends on it.
     """
 
     def __init__(self) -> None:
-        self.lock, self.calls, self.count = threading.Lock(), 0, 1
+        self.lock = threading.Lock()
+        self.open_calls = 0
+        self.count = 1
 
     def __enter__(self) -> int:
         with self.lock:
-            self.count, self.calls = self.count if self.calls else cores.available(), self.calls + 1
+            if self.open_calls == 0:
+                self.count = cores.available()
+            self.open_calls += 1
             return self.count
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
-            self.calls -= 1
+            self.open_calls -= 1
 
 
-_THREADS = _Threads()
+_THREADS = _LightGBMThreads()
 
 
-class Trees(nn.Module):
-    """Labels are spread over `depth` steps, and features over two. Without `links` it sees a node's own alone.
+class Trees(Procedure):
+    """Spreads the labels over `depth` steps, and the features over two. Without `links`, it reads no edges.
 
-    `train.epochs` limits the rounds and `train.patience` stops them, by validation loss. With more than two classes
-    the rate is twice `train.lr`, and there are fewer rounds.
+    `train.epochs` limits the rounds, and `train.patience` stops them by the validation loss. With more than two
+    classes, the rate is a multiple of `train.lr` and there are fewer rounds.
     """
 
-    trainer, threadsafe = "procedure", True
+    threadsafe = True
 
     def __init__(self, features: int, classes: int, depth: int, links: Flag = True) -> None:
         super().__init__()
-        self.depth, self.classes = depth if links else 0, classes
+        self.depth = depth if links else 0
+        self.classes = classes
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
         graph = graph.to("cpu")
-        state, near, labels = fit_columns(graph, _KEPT, _COMPONENTS), Neighbours(graph), shown_labels(graph)
-        z = columns(state, graph)
-        fixed = self._of_features(near, z, graph)
+        state = fit_columns(graph, _KEPT_COLUMNS, _COMPONENTS)
+        near = Neighbours(graph)
+        labels = shown_labels(graph)
+        columns = ranked_columns(state, graph)
+        of_features = self._from_features(near, columns, graph)
 
-        def data(parts: list[Tensor]) -> Any:
-            rows = [torch.cat([fixed[p], self._of_labels(near, z, labels.index_fill(0, p, 0))[p]], 1) for p in parts]
-            return lightgbm.Dataset(torch.cat(rows).numpy(), graph.y[torch.cat(parts)].numpy())
+        def table_of(folds: list[Tensor]) -> lightgbm.Dataset:
+            """Each fold's rows are made while its own labels are hidden."""
+            rows = []
+            for fold in folds:
+                of_labels = self._from_labels(near, columns, labels.index_fill(0, fold, 0))[fold]
+                rows.append(torch.cat([of_features[fold], of_labels], 1))
+            return lightgbm.Dataset(torch.cat(rows).numpy(), graph.y[torch.cat(folds)].numpy())
 
-        # Each train node is a row once per draw of the folds, whose labels are hidden in turn.
-        draws = 2 if len(graph.train) * self.classes <= 100_000 else 1
-        train, many = (
-            data([fold for _ in range(draws) for fold in folds(graph.train, thread_generator())]),
-            self.classes > 2,
-        )
-        options = {
-            **({"objective": "multiclass", "num_class": self.classes} if many else {"objective": "binary"}),
-            "learning_rate": settings.lr * (1 + many + (self.classes > 10)),
+        # Each train node is a row once for each draw of the folds.
+        draws = 2 if len(graph.train) * self.classes <= _FEW_TRAIN_CELLS else 1
+        train = table_of([fold for _ in range(draws) for fold in draw_folds(graph.train, thread_generator())])
+        options = self._options(settings, len(graph.train), draws, width=train.data.shape[1])  # type: ignore[union-attr]
+        rounds = min(settings.epochs, max(100, 6000 // self.classes))
+        patience = settings.patience or 2 * rounds
+        if self.classes > 2:
+            patience = math.ceil(patience / 2)
+        callbacks: list[Any] = [lightgbm.early_stopping(patience, verbose=False), lambda _: cores.check()]
+        val = table_of([graph.val])
+        with _THREADS as threads:
+            booster = lightgbm.train(options | {"num_threads": threads}, train, rounds, [val], callbacks=callbacks)
+            state["booster"] = booster.model_to_string()
+        return Fit(self.predict(state, graph), booster.best_iteration, state=state)
+
+    def _options(self, settings: Training, train_nodes: int, draws: int, width: int) -> dict[str, Any]:
+        if self.classes == 2:
+            objective = {"objective": "binary", "learning_rate": settings.lr}
+        else:
+            rate = settings.lr * (2 if self.classes <= 10 else 3)
+            objective = {"objective": "multiclass", "num_class": self.classes, "learning_rate": rate}
+        return objective | {
             "num_leaves": 15,
-            "min_data_in_leaf": draws * min(20, max(2, len(graph.train) // 30)),
+            "min_data_in_leaf": draws * min(20, max(2, train_nodes // 30)),
             "lambda_l2": draws * 10,
-            "feature_fraction": min(0.3, 80 / train.data.shape[1]) if self.depth else 0.8,
+            "feature_fraction": min(0.3, 80 / width) if self.depth else 0.8,
             "max_bin": 63,
             "seed": int(torch.randint(2**31 - 1, (), generator=thread_generator())),
             "deterministic": True,
             "force_col_wise": True,
             "verbose": -1,
         }
-        rounds = min(settings.epochs, max(100, 6000 // self.classes))
-        stop = lightgbm.early_stopping(-(-(settings.patience or 2 * rounds) // (1 + many)), verbose=False)
-        val, callbacks = data([graph.val]), list[Any]([stop, lambda _: cores.check()])
-        with _THREADS as threads:
-            booster = lightgbm.train(options | {"num_threads": threads}, train, rounds, [val], callbacks=callbacks)
-            state["booster"] = booster.model_to_string()
-        return Fit(self.predict(state, graph), booster.best_iteration, state=state)
 
     def predict(self, state: State, graph: Graph) -> Tensor:
-        near, z = Neighbours(graph), columns(state, graph)
-        of_labels = without_own_label(graph, lambda labels: self._of_labels(near, z, labels))
-        table = torch.cat([self._of_features(near, z, graph), of_labels], 1).numpy()
+        near = Neighbours(graph)
+        columns = ranked_columns(state, graph)
+        of_labels = without_own_label(graph, lambda labels: self._from_labels(near, columns, labels))
+        table = torch.cat([self._from_features(near, columns, graph), of_labels], 1).numpy()
         with _THREADS as threads:
             booster = lightgbm.Booster(model_str=state["booster"])
             raw = torch.tensor(booster.predict(table, raw_score=True, num_threads=threads)).float()
         return raw if self.classes > 2 else torch.stack([-raw / 2, raw / 2], 1)
 
-    def _of_features(self, near: Neighbours, z: Tensor, graph: Graph) -> Tensor:
-        gaps = z.new_zeros(len(z), 1)
+    def _from_features(self, near: Neighbours, columns: Tensor, graph: Graph) -> Tensor:
+        """Returns the trees' inputs that depend on no label: a node's columns, its neighbours', and the degrees."""
+        share_missing = columns.new_zeros(len(columns), 1)
         if graph.observed is not None:
-            gaps = 1 - torch.cat([rows.sum(1, True) for rows in row_blocks(graph.observed)]) / graph.num_features
-        parts = [z, gaps]
+            present = torch.cat([rows.sum(1, keepdim=True) for rows in row_blocks(graph.observed)])
+            share_missing = 1 - present / graph.num_features
+        parts = [columns, share_missing]
         if self.depth:
-            around, size, inflow = near.present_mean(z), near.degree.log1p(), near.total(near.inverse)
-            parts += [around, near.present_mean(around), near.mean(gaps)]
-            parts += [*near.extremes(z), z - around] if z.shape[1] <= NARROW else []
-            sizes = near.mean(size)
-            deviation = (near.mean(size.square()) - sizes.square()).clamp(min=0).sqrt()
-            parts += [size, sizes, near.mean(sizes), size - sizes, deviation, *near.extremes(size)]
-            parts += [inflow, near.mean(inflow), near.mean(near.inverse)]
+            around = near.present_mean(columns)
+            parts += [around, near.present_mean(around), near.mean(share_missing)]
+            if columns.shape[1] <= NARROW:
+                parts += [*near.extremes(columns), columns - around]
+            parts += _from_degrees(near)
         return torch.cat(parts, 1).round(decimals=_DECIMALS)
 
-    def _of_labels(self, near: Neighbours, z: Tensor, labels: Tensor) -> Tensor:
+    def _from_labels(self, near: Neighbours, columns: Tensor, labels: Tensor) -> Tensor:
+        """Returns the trees' inputs that depend on the shown labels, (nodes, classes)."""
         if not self.depth:
-            return z.new_zeros(len(z), 0)
+            return columns.new_zeros(len(columns), 0)
         counts = near.total(labels)
+        share_labelled = counts.sum(1, keepdim=True) * near.inverse_degree
         votes = [_shares(mass) for mass in (counts, *near.spread(labels, self.depth))]
-        parts = [counts, counts.sum(1, keepdim=True) * near.inverse]
+        parts = [counts, share_labelled]
         if self.classes == 2:
             votes = [vote[:, 1:] for vote in votes]
             parts += [*votes, *near.extremes(votes[0]), near.present_mean(votes[0])]
-            if z.shape[1] <= NARROW:  # how a node differs from its neighbours of each class
-                parts += [z - near.present_mean(z.where(member > 0, torch.nan)) for member in labels.split(1, 1)]
-        else:  # unlabelled nodes vote too, with a sharpened guess
-            guess = _shares(votes[-1].pow(3)).nan_to_num(0)
-            once = near.symmetric(labels.where(labels.any(1, keepdim=True), guess))
+            if columns.shape[1] <= NARROW:
+                for in_class in labels.split(1, 1):  # how a node differs from its neighbours of this class
+                    parts.append(columns - near.present_mean(columns.where(in_class > 0, torch.nan)))
+        else:
             parts += [*votes, *(vote.amax(1, keepdim=True) for vote in votes)]
-            parts += [_shares(once), _shares(near.symmetric(once))]
+            # Unlabelled nodes vote too, with a sharpened guess.
+            guess = _shares(votes[-1].pow(3)).nan_to_num(0)
+            after_one_step = near.symmetric(labels.where(labels.any(1, keepdim=True), guess))
+            parts += [_shares(after_one_step), _shares(near.symmetric(after_one_step))]
         return torch.cat(parts, 1).round(decimals=_DECIMALS)
 
-    def cost(self, shape: Shape, trial: Trial) -> Cost:
-        kept = min(shape.features, _KEPT + _COMPONENTS)
-        width = kept + (6 * kept + 15 + 9 * shape.classes if trial.depth else 0)
+    def cost(self, shape: Shape, method: Method) -> Cost:
+        columns = min(shape.features, _KEPT_COLUMNS + _COMPONENTS)
+        width = 7 * columns + 15 + 9 * shape.classes if method.depth else columns
         boosting = shape.train * min(width, 250) * min(shape.classes, 20) * 1e-6
-        spreading = 30 * trial.depth * shape.entries * shape.classes * 5e-10
-        cells = shape.nodes * shape.features
-        return Cost(1 + boosting + spreading + cells * 2e-7, 14 * cells + 20 * shape.nodes * width)
+        spreading = 30 * method.depth * shape.entries * shape.classes * 5e-10
+        return Cost(
+            core_seconds=1 + boosting + spreading + shape.cells * 2e-7,
+            memory=14 * shape.cells + 20 * shape.nodes * width,
+        )
+
+
+def _from_degrees(near: Neighbours) -> list[Tensor]:
+    """Returns columns that describe a node's place in the graph, from its own degree and those around it."""
+    size = near.degree.log1p()
+    sizes_around = near.mean(size)
+    deviation = (near.mean(size.square()) - sizes_around.square()).clamp(min=0).sqrt()
+    inflow = near.total(near.inverse_degree)
+    of_sizes = [size, sizes_around, near.mean(sizes_around), size - sizes_around, deviation, *near.extremes(size)]
+    return [*of_sizes, inflow, near.mean(inflow), near.mean(near.inverse_degree)]
 
 
 def _shares(mass: Tensor) -> Tensor:
-    """Rows that sum to one; NaN where nothing arrived."""
+    """Returns rows that sum to one, or NaN where nothing arrived."""
     return mass / mass.sum(1, keepdim=True)

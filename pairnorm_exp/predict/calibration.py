@@ -1,0 +1,31 @@
+"""Makes a model's probabilities honest on the validation nodes."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..plan.metrics import Metric
+from ..train.temperature import fit_scale_and_bias
+
+_BIAS_PRIOR = 0.02
+
+
+class Calibration(NamedTuple):
+    """A factor on the logits, and a bias for each class."""
+
+    scale: float
+    bias: list[float]
+
+    def apply(self, logits: Tensor) -> Tensor:
+        return self.scale * logits.double() + torch.tensor(self.bias)
+
+
+def calibrate(logits: Tensor, labels: Tensor, metric: Metric) -> Calibration:
+    """Fits a calibration that leaves the metric as it is. logits: (nodes, classes). labels: (nodes,).
+
+    A temperature changes no decision (Guo et al., 2017). With two classes a bias changes no ranking, and a model that
+    was chosen for its ranking needs one.
+    """
+    was_chosen_for_ranking = logits.shape[1] == 2 and metric.needs_two_classes and not metric.counts_decisions
+    return Calibration(*fit_scale_and_bias(logits, labels, _BIAS_PRIOR if was_chosen_for_ranking else None))

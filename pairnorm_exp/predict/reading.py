@@ -1,0 +1,76 @@
+"""Reads the graph that a saved model is to score, as the graph that it was trained on was read."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..data.dataset import Dataset
+from ..data.files import read_files, read_like
+from ..data.geometric import from_geometric
+from ..errors import ConfigError, DataError
+from ..plan import targets
+from ..store.model import SavedModel
+from ..tables.network import is_graph_file, is_network
+from ..tables.table import Source
+
+# These keys of `dataset=files` say how a file is written. All others decide the model's inputs, and cannot change.
+_CHANGEABLE_KEYS = (
+    "id_column",
+    "label_column",
+    "source_column",
+    "target_column",
+    "weight_column",
+    "separator",
+    "decimal",
+    "encoding",
+    "header",
+    "day_first",
+    "nodes_sheet",
+    "edges_sheet",
+)
+
+
+def read_for(model: SavedModel, nodes: Source, edges: Source, data: Any, reading: Mapping[str, Any]) -> Dataset:
+    """Reads two tables, or else a graph that is given as `data` or in the place of the nodes.
+
+    Args:
+        reading: the keys of `dataset=files` that differ for these tables.
+    """
+    network = _network_among(nodes, data)
+    is_one_source = (data is None) != (nodes is None)
+    has_both_tables_or_neither = (nodes is None) == (edges is None)
+    if not is_one_source or (network is None and not has_both_tables_or_neither):
+        raise ConfigError("Give the nodes and the edges, or else a graph.")
+    if data is not None and network is None:
+        return _from_geometric(model, data)
+
+    if model.layout is None:
+        raise ConfigError("This model was not trained on tables. In Python, write load_run(DIR).predict(data=data).")
+    for key in reading:
+        if key not in _CHANGEABLE_KEYS:
+            raise ConfigError(
+                f"dataset.{key} cannot change for a trained model. Allowed: {', '.join(_CHANGEABLE_KEYS)}."
+            )
+    changes = targets.typed("dataset", targets.naming(read_files, reading)).options
+    layout = replace(model.layout, options=model.layout.options | changes)
+    if network is None:
+        return read_like(layout, model.classes, nodes, edges)
+    if edges is not None and not (is_graph_file(edges) and edges == nodes):
+        raise ConfigError("A graph has its own edges. Leave out the table of edges.")
+    return read_like(layout, model.classes, network, None)
+
+
+def _network_among(nodes: Source, data: Any) -> Any:
+    """Returns the networkx graph or the graph file that was given, or None."""
+    if isinstance(data, str | Path):  # if it is no graph file, the reader says what is wrong with its name
+        return data
+    return next((given for given in (data, nodes) if is_network(given) or is_graph_file(given)), None)
+
+
+def _from_geometric(model: SavedModel, data: Any) -> Dataset:
+    dataset = from_geometric(data, "data", model.classes)
+    width = dataset.features.shape[1]
+    if width != model.features:
+        raise DataError(f"data has {width} features, and the model reads {model.features}.")
+    return dataset

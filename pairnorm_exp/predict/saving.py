@@ -1,0 +1,66 @@
+"""Says whether a fitted model can be saved, and gathers what is saved with it."""
+
+import sys
+
+import torch
+
+from ..data.dataset import Dataset, Split
+from ..data.impute import fisf
+from ..data.prepare import hide
+from ..plan.sources import users_files
+from ..plan.targets import locate
+from ..store.model import Nodes, SavedModel
+from ..train.fitted import FittedMethod, FittedModel
+from .calibration import Calibration
+from .plug_ins import plug_ins_of
+from .predictions import parts_of
+
+
+def obstacle_to_saving(fitted: FittedMethod, dataset: Dataset) -> str | None:
+    """Returns the reason why this model could not score another graph, in words that follow its name, or None."""
+    method = fitted.trial.method
+    if fitted.state is None:
+        return "cannot score nodes that it was not trained with"
+    if locate(method.impute.target) is fisf:
+        return "reads values that impute=fisf planted in this very graph, so it cannot score another"
+    plug_ins = plug_ins_of(method)
+    if not plug_ins:
+        return None
+    if not all(_is_in_a_module(target) for target in plug_ins):
+        return "is defined in a notebook or script. Move it to a module"
+    try:
+        rebuilt = fitted.predict(hide(dataset, fitted.trial.inputs))
+        is_same = torch.allclose(rebuilt, fitted.predict(), rtol=1e-2, atol=1e-2)
+    except Exception as error:  # a plug-in may raise anything
+        return f"cannot be rebuilt from its state_dict ({type(error).__name__}: {error})"
+    return None if is_same else "gives other logits when it is rebuilt from its state_dict"
+
+
+def _is_in_a_module(target: str) -> bool:
+    module = sys.modules.get(getattr(locate(target), "__module__", ""))
+    return hasattr(module, "__file__") and module is not sys.modules["__main__"]
+
+
+def source_files(fitted: FittedModel) -> dict[str, bytes]:
+    """Returns the user's files that the model needs, by their path below a folder on `sys.path`."""
+    files: dict[str, bytes] = {}
+    for member, _ in fitted.weighted_members():
+        for target in plug_ins_of(member.trial.method):
+            files |= users_files(target)
+    return files
+
+
+def to_save(name: str, fitted: FittedModel, calibration: Calibration, dataset: Dataset, split: Split) -> SavedModel:
+    """Returns the model with all that it takes to score other tables. Only the train nodes' labels are kept."""
+    labels = torch.full_like(dataset.y, -1).index_copy(0, split.train, dataset.y[split.train])
+    ids = dataset.ids or [str(number) for number in range(len(labels))]
+    return SavedModel(
+        name=name,
+        fitted=fitted,
+        classes=list(dataset.class_names),
+        features=dataset.features.shape[1],
+        layout=dataset.layout,
+        nodes=Nodes(ids=list(ids), parts=parts_of(dataset, split), labels=labels.tolist()),
+        scale=calibration.scale,
+        bias=calibration.bias,
+    )

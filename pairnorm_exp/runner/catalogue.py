@@ -1,0 +1,38 @@
+"""Finds a sweep's trials and ensembles by their keys, which are all that its table knows of them."""
+
+from collections.abc import Sequence
+
+from ..plan.trial import NO_NORM, Ensemble, Trial
+from .planning import Part, Planned
+
+
+class Catalogue:
+    """The trials of a sweep, each with the part of a job that it was planned in, and the ensembles made of them."""
+
+    def __init__(self, planned: Sequence[Planned]) -> None:
+        self.trials: dict[str, Trial] = {}
+        self.ensembles: dict[str, Ensemble] = {}
+        self._parts: dict[str, Part] = {}
+        for job in planned:
+            for part in job.parts:
+                for trial in part.trials:
+                    self.trials[trial.key] = trial
+                    self._parts[trial.key] = part
+
+    def find(self, key: str) -> Trial | Ensemble:
+        return self.ensembles[key] if key in self.ensembles else self.trials[key]
+
+    def part_of(self, trial: Trial | Ensemble) -> Part:
+        """Returns the part that a trial belongs to. An ensemble has its task and its data from its first member's."""
+        return self._parts[trial.members[0].key if isinstance(trial, Ensemble) else trial.key]
+
+    def name_of(self, trial: Trial | Ensemble) -> str:
+        """Returns the name of the trial's method: the option of `method`, or else its model and its norm."""
+        if isinstance(trial, Ensemble):
+            return trial.name
+        names = self.part_of(trial).job.names
+        if "method" in names:
+            return names["method"]
+        if trial.method.norm == NO_NORM:
+            return trial.method.model.name
+        return f"{trial.method.model.name} + {trial.method.norm.name}"

@@ -1,0 +1,38 @@
+"""The one number that a job returns, which a search tries to improve."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from ..plan.records import Record
+from ..plan.task import SPLIT_SEED, Method
+from ..plan.trial import Trial
+from .cells import select, validation_mean
+
+
+def chosen_validation_score(trials: Sequence[Trial], records: Mapping[str, Record]) -> float | None:
+    """Returns the validation score of the method that validation chooses among these trials of one task.
+
+    It is None if no method has finished all its repeats.
+    """
+    method_numbers: dict[Method, int] = {}
+    rows = []
+    for trial in trials:
+        row: dict[str, Any] = {
+            "key": trial.key,
+            "method": method_numbers.setdefault(trial.method, len(method_numbers)),
+            "depth": trial.method.depth,
+            "scale": trial.method.scale,
+            "select_by": trial.task.select_by,
+            "seed": trial.repeat.seed,
+            SPLIT_SEED: trial.repeat.split_seed,
+            "fold": trial.repeat.fold,
+            "status": "unfinished",
+        }
+        record = records.get(trial.key)
+        if record and record.result:
+            row |= {"status": "ok", **record.result.scores}
+        rows.append(row)
+    [cell] = select(pd.DataFrame(rows).drop_duplicates("key"), settings=["method"], over=["method"])
+    return None if cell.chosen.empty else float(validation_mean(cell.chosen))

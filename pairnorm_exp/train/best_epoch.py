@@ -1,0 +1,74 @@
+"""Keeps the best epoch and decides when to stop, for every method and every path."""
+
+import math
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+T = TypeVar("T")
+
+GPU_LAG = 8  # the epochs for which a GPU runs on before their scores are read
+
+
+class BestEpoch(Generic[T]):
+    """The first epoch with the highest score wins. Training is over after `patience` epochs without a better one.
+
+    A score of NaN says that training has diverged, which ends it too. Scores that are offered after the end are
+    ignored, so a caller may train some epochs ahead.
+    """
+
+    def __init__(self, patience: int | None) -> None:
+        self.patience = patience
+        self.epoch = 0
+        self.score = -math.inf
+        self.last_epoch = 0  # the last that counted
+        self.has_diverged = False
+        self.is_over = False
+        self._kept: T | None = None
+        self._unread: list[tuple[int, Tensor, T]] = []
+
+    def offer(self, epoch: int, score: float, keep: Callable[[], T] | None = None) -> None:
+        """Judges an epoch. If it is the best so far, `keep` is called, and its result becomes `kept`."""
+        if self.is_over:
+            return
+        self.last_epoch = epoch
+        if score > self.score:
+            self.epoch = epoch
+            self.score = score
+            self._kept = keep() if keep else None
+        elif math.isnan(score):
+            self.has_diverged = self.is_over = True
+        elif self.patience is not None and epoch - self.epoch >= self.patience:
+            self.is_over = True
+
+    def offer_tensor(self, epoch: int, score: Tensor, keep: Callable[[], T]) -> None:
+        """Does what `offer` does, without waiting for a GPU in every epoch. Call `catch_up` after the last one."""
+        if score.is_cpu:
+            self.offer(epoch, float(score), keep)
+        else:
+            self.offer_later(epoch, score, keep())
+
+    def offer_later(self, epoch: int, score: Tensor, kept: T) -> None:
+        """Sets an epoch aside, and judges `GPU_LAG` of them at a time."""
+        self._unread.append((epoch, score, kept))
+        if len(self._unread) == GPU_LAG:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        """Judges the epochs that were set aside."""
+        if not self._unread:
+            return
+        epochs, scores, candidates = zip(*self._unread, strict=True)
+        self._unread = []
+        for epoch, score, kept in zip(epochs, torch.stack(scores).tolist(), candidates, strict=True):
+            self.offer(epoch, score)
+            if self.epoch == epoch:
+                self._kept = kept
+
+    @property
+    def kept(self) -> T:
+        """What was kept of the best epoch."""
+        assert self._kept is not None, "no epoch has been kept"
+        return self._kept

@@ -1,0 +1,123 @@
+"""Trains the paper's GCN and GAT on a CPU without autograd. The kernels and the dropout masks are the modules' own."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+import torch
+from torch import nn
+
+from ...data import Graph
+from ...errors import Overflow
+from ...kernels.descent import adam
+from ...kernels.pointwise import fuses_product
+from ...kernels.randomness import seeded
+from ...kernels.simd import padded, zeros
+from ...measures.scores import curve_point, validation_score
+from ...nn.models import GAT, Stack
+from ...nn.promises import promises_of
+from ...plan.config import Training
+from ...plan.costs import FLOAT_BYTES, Cost, Shape
+from ...plan.task import Method
+from ...plan.trial import Trial
+from .. import costs
+from ..best_epoch import BestEpoch
+from ..build import build_model
+from ..fitted import FittedMethod
+from ..interface import Extras, Fit, NotFinite
+from ..loop import evaluate
+from .passes import REACH_BYTES, Passes
+from .path import FastPath, Outcomes
+
+
+class StackPath(FastPath):
+    """Takes GCNs and one-head GATs whose norm and widths the kernels know."""
+
+    known_settings = frozenset({"epochs", "lr", "weight_decay", "patience"})
+
+    def computes(self, sample: nn.Module, device: torch.device) -> bool:
+        if device.type != "cpu" or not isinstance(sample, Stack) or not promises_of(sample).by_kernels:
+            return False
+        if sample.needs_tensors or sample.initial_residual or sample.linear_residual or sample.drop_edge:
+            return False
+        if sample.jump is not None or (isinstance(sample, GAT) and sample.heads > 1):
+            return False
+        if any(promises_of(norm).fused is None for norm in sample.norms):
+            return False
+        hidden_widths = [sample.hidden for _ in sample.layers]
+        classes = sample.head.get_parameter("weight").shape[1]
+        return fuses_product(*hidden_widths, padded(classes))
+
+    def cost(self, shape: Shape, method: Method, sample: nn.Module) -> Cost:
+        stack = cast(Stack, sample)
+        footprint = stack.footprint(shape, method.depth)
+        layer = shape.nodes * footprint.width
+        per_layer = 2 * layer if stack.residual else layer
+        per_epoch = costs.product_seconds(shape, footprint)
+        if isinstance(stack, GAT):
+            per_layer += layer + 2 * shape.entries
+            per_epoch *= 1.8
+        scratch = 8 * layer + 6 * shape.nodes * (shape.classes + 8) + costs.input_values(shape)
+        values = method.depth * per_layer + scratch + costs.COPIES_OF_WEIGHTS * footprint.weights
+        return Cost(
+            core_seconds=costs.expected_epochs(method) * (2e-4 + per_epoch),
+            memory=FLOAT_BYTES * values + REACH_BYTES * shape.entries,
+            width=footprint.width,
+        )
+
+    def fit(self, graph: Graph, trials: Sequence[Trial], extras: Extras, memory: float) -> Outcomes:
+        for trial in trials:
+            try:
+                yield trial, _fit_trial(graph, trial, extras)
+            except Exception as error:  # one trial's failure must not cost the others
+                yield trial, error
+
+
+def _fit_trial(graph: Graph, trial: Trial, extras: Extras) -> FittedMethod:
+    began = time.perf_counter()
+    with seeded(trial.repeat.seed):
+        model = cast(Stack, build_model(trial, graph.num_features, graph.num_classes, graph))
+        best_epoch, history = train_stack(model, graph, trial.method.train, trial.task.select_by, extras)
+    logits, representation = evaluate(model, graph, extras)
+    fit = Fit(logits, best_epoch, representation=representation, state=model.state_dict(), history=history)
+    return FittedMethod.of(trial, graph, fit, seconds=time.perf_counter() - began)
+
+
+def train_stack(
+    model: Stack, graph: Graph, settings: Training, select_by: str, extras: Extras
+) -> tuple[int, list[list[float]]]:
+    """Leaves the model at its best epoch. Returns that epoch, and the history if it is wanted."""
+    passes = Passes(model, graph)
+    train_reach = passes.reach(graph.train)
+    val_reach = passes.reach(graph.val)
+    train_nodes = graph.train.numpy()
+    val_nodes = graph.val.numpy()
+    train_labels = graph.y.numpy()[train_nodes]
+    val_labels = graph.y[graph.val]
+    first_moments = zeros(len(passes.flat))
+    second_moments = zeros(len(passes.flat))
+
+    best = BestEpoch[np.ndarray](settings.patience)
+    history = []
+    for epoch in range(1, settings.epochs + 1):
+        passes.forward(train_reach, training=True)
+        loss = passes.backward(train_reach, train_nodes, train_labels)
+        adam(passes.flat, first_moments, second_moments, passes.grad, epoch, settings.lr, settings.weight_decay)
+
+        logits = passes.forward(val_reach, training=False)[val_nodes, : graph.num_classes]
+        if not math.isfinite(loss + logits.sum(dtype=float)):
+            raise NotFinite
+        val_logits = torch.from_numpy(logits)
+        best.offer(epoch, float(validation_score(select_by, val_logits, val_labels)), keep=passes.flat.copy)
+        if extras.history:
+            history.append(curve_point(torch.tensor(loss), val_logits, val_labels).tolist())
+        if best.is_over:
+            break
+
+    if not np.isfinite(second_moments).all():
+        raise Overflow
+    passes.flat[:] = best.kept
+    passes.update_model()
+    return best.epoch, history

@@ -1,0 +1,121 @@
+"""The one interface through which every method is fitted, and the fitted model that it returns."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from ..data import Graph
+from ..data.matrix import overflows
+from ..data.prepare import RawGraph, scale_and_fill
+from ..errors import Overflow
+from ..kernels.randomness import seeded
+from ..plan.signatures import uses_features
+from ..plan.trial import Trial
+from .build import build_model
+from .interface import Extras, Fit, State
+from .procedures import procedure_for
+
+
+@dataclass(kw_only=True, eq=False)
+class FittedModel(ABC):
+    """What fitting returns. Scores, predictions, ensembles and saved models all get their numbers from `predict`."""
+
+    state: State | None  # all that it has learned; None if that was not wanted, or it cannot score another graph
+    own_logits: Tensor | None = None  # for the graph that it was fitted on. A saved model does not keep them
+    # These tell how fitting went. Only a model that has just been fitted has them.
+    best_epoch: int = 0
+    seconds: float = 0.0
+    representation: Tensor | None = None
+    history: Sequence[Sequence[float]] = ()
+
+    def predict(self, raw: RawGraph | None = None) -> Tensor:
+        """Returns the logits, (nodes, classes), for any graph with the same columns or else for its own graph."""
+        if raw is not None:
+            return self._predict_for(raw)
+        assert self.own_logits is not None, "a saved model has to be given a graph"
+        return self.own_logits
+
+    def logits_to_score(self) -> Tensor:
+        """Returns the logits that its own graph's scores are taken from."""
+        return self.predict()
+
+    @abstractmethod
+    def _predict_for(self, raw: RawGraph) -> Tensor: ...
+
+    @abstractmethod
+    def weighted_members(self) -> list[tuple["FittedMethod", float]]:
+        """Returns the single methods that its predictions rest on, each with its weight."""
+
+
+class Learner(Protocol):
+    """Whatever can be fitted: a single method, or an ensemble of fitted ones."""
+
+    def fit(self, graph: Graph) -> FittedModel:
+        """Learns from a graph, which has no test label."""
+
+
+@dataclass(kw_only=True, eq=False)
+class FittedMethod(FittedModel):
+    """A fitted network, or trees, or any other single method."""
+
+    trial: Trial
+    scaler: Tensor  # that of the graph that it was fitted on
+
+    @classmethod
+    def of(cls, trial: Trial, graph: Graph, fit: Fit, seconds: float) -> "FittedMethod":
+        """Returns the fitted model for what a procedure or a fast path has learned from this graph."""
+        return cls(
+            trial=trial,
+            scaler=graph.scaler,
+            state=fit.state,
+            own_logits=fit.logits,
+            best_epoch=fit.best_epoch,
+            seconds=seconds,
+            representation=fit.representation,
+            history=fit.history,
+        )
+
+    def prepared(self, raw: RawGraph) -> Graph:
+        """Scales and fills the features as was done to those that it was fitted on."""
+        return scale_and_fill(raw, self.trial.inputs, self.scaler)
+
+    def _predict_for(self, raw: RawGraph) -> Tensor:
+        assert self.state is not None, "it has no state, so it knows its own graph only"
+        graph = self.prepared(raw)
+        with seeded(self.trial.repeat.seed), torch.no_grad():
+            model = build_model(self.trial, graph.num_features, graph.num_classes, graph)
+            logits = procedure_for(model).predict(self.state, graph)
+        check_features(self.trial, graph)
+        if not logits.isfinite().all():
+            raise Overflow
+        return logits
+
+    def weighted_members(self) -> list[tuple["FittedMethod", float]]:
+        return [(self, 1.0)]
+
+
+@dataclass(frozen=True)
+class MethodLearner:
+    """Fits a single method on the plain path. The graph is the one that `prepare` makes for the trial's inputs."""
+
+    trial: Trial
+    extras: Extras
+
+    def fit(self, graph: Graph) -> FittedMethod:
+        trial = self.trial
+        began = time.perf_counter()
+        with seeded(trial.repeat.seed):
+            model = build_model(trial, graph.num_features, graph.num_classes, graph).to(graph.device)
+            fit = procedure_for(model, self.extras).fit(graph, trial.method.train, trial.task.select_by)
+        return FittedMethod.of(trial, graph, fit, seconds=time.perf_counter() - began)
+
+
+def check_features(trial: Trial, graph: Graph) -> None:
+    """Raises `Overflow` if the trial's model reads features that are too large for float32."""
+    if uses_features(trial.method.model) and overflows(graph.features):
+        raise Overflow

@@ -1,0 +1,28 @@
+"""Fits a group of trials, on a fast path or on the plain one."""
+
+from collections.abc import Sequence
+
+from ..data import Graph
+from ..plan.trial import Trial
+from .fast.path import FastPath, Outcomes
+from .fitted import MethodLearner, check_features
+from .interface import Extras
+
+
+def fit_group(graph: Graph, trials: Sequence[Trial], path: FastPath | None, extras: Extras, memory: float) -> Outcomes:
+    """Yields each trial as it ends, with its fitted model or with the exception that failed it.
+
+    Args:
+        trials: they differ in depth and scale only.
+        path: the fast path that has taken them, if any.
+        memory: the bytes that they may use beside the graph.
+    """
+    check_features(trials[0], graph)
+    if path is not None:
+        yield from path.fit(graph, trials, extras, memory)
+        return
+    for trial in trials:
+        try:
+            yield trial, MethodLearner(trial, extras).fit(graph)
+        except Exception as error:  # one trial's failure must not cost the others
+            yield trial, error
