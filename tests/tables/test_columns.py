@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tables import RING, cycled, frame, notes, read, save, tomorrow
+from small_tables import RING, cycled, frame, notes, read, save, tomorrow
 from torch.testing import assert_close
 
 from pairnorm_exp import PairNormError

@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import torch
-from tables import RING, cycled, frame, notes, pairs, read, save, tomorrow
+from small_tables import RING, cycled, frame, notes, pairs, read, save, tomorrow
 
 from pairnorm_exp import PairNormError
 from pairnorm_exp.data.files import read_files, read_graph, read_like

@@ -6,7 +6,7 @@ import unicodedata
 import networkx as nx
 import pandas as pd
 import pytest
-from tables import frame, save
+from small_tables import frame, save
 
 from pairnorm_exp import PairNormError, load_run
 from pairnorm_exp.app import predict_cli

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tables import RING, cycled, frame, notes, pairs, read, save, tomorrow
+from small_tables import RING, cycled, frame, notes, pairs, read, save, tomorrow
 
 from pairnorm_exp import PairNormError, load_run
 from pairnorm_exp.data.files import read_files
