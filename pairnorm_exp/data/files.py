@@ -11,19 +11,19 @@ import torch
 
 from ..plan.records import Layout
 from ..plan.values import Count, Flag, Name, Names, Texts
-from ..tables.account import Account
-from ..tables.advice import Problems, some, trying_guesses
-from ..tables.features import encode, find_features, read_features
-from ..tables.graph import link, read_weights
-from ..tables.header import Wanted
-from ..tables.join import join
+from ..tables.advice import Problems, read_or_refuse_with_guesses, short_list
+from ..tables.edges import link_nodes, read_weights
+from ..tables.features import feature_matrix, find_features, read_features
+from ..tables.header import WantedNames
+from ..tables.join import join_node_tables
 from ..tables.labels import find_classes, read_labels
 from ..tables.network import network_tables
 from ..tables.options import Options
-from ..tables.parts import find_masks, from_mask_columns, from_split_column, unused_splits
 from ..tables.read import read_table
-from ..tables.roles import Roles, find_roles, numbered_on, seems_headed, unused_weights
-from ..tables.strays import doubt_first_row, without_stray_edges, without_stray_nodes
+from ..tables.reading_log import ReadingLog
+from ..tables.roles import Roles, find_roles, notes_on_unused_weights, number_columns_across, seems_headed
+from ..tables.splits import find_masks, from_mask_columns, from_split_column, notes_on_unused_splits
+from ..tables.stray_rows import warn_of_odd_first_row, without_stray_edges, without_stray_nodes
 from ..tables.table import Column, Source, Table, is_position
 from .dataset import Dataset
 
@@ -55,7 +55,7 @@ def read_files(
     def read(options: Options) -> Dataset:
         return _dataset(*_read_tables(nodes, edges, options, training=True), options, options)
 
-    return trying_guesses(read, given)
+    return read_or_refuse_with_guesses(read, given)
 
 
 def read_graph(
@@ -83,7 +83,7 @@ def read_like(
     layout: Layout, class_names: Sequence[str], nodes: Source | Sequence[Source], edges: Source | None
 ) -> Dataset:
     """Tables for a trained model, or with no `edges` a graph. Without a label column, `label_rows` is None."""
-    options, account, problems = _options(layout.options), Account(), Problems()
+    options, log, problems = _options(layout.options), ReadingLog(), Problems()
     if edges is None:
         table, edge_table, options = network_tables(nodes, options)
         tables = [table]
@@ -93,25 +93,25 @@ def read_like(
     roles = find_roles(tables, edge_table, options, problems, training=False)
     if absent := [one.name for one in layout.features if not any(table.find(one.name) for table in tables)]:
         files = " + ".join(table.file for table in tables)
-        problems.add(f"{files} lacks columns that the model reads: {some(absent)}. Add them, if need be empty.")
+        problems.add(f"{files} lacks columns that the model reads: {short_list(absent)}. Add them, if need be empty.")
     if layout.weighted and not roles.weight:
         problems.add(
             f"{edge_table.file} has no column {options.weight_column!r}, and the model was trained with weights. "
             "Add them, on the same scale, or name their column with dataset.weight_column."
         )
-    problems.refuse()
-    table, edge_table = _rows(tables, edge_table, roles, account.notes)
+    problems.raise_if_any()
+    table, edge_table = _rows(tables, edge_table, roles, log.notes)
     if roles.weight and not layout.weighted:
-        account.notes.append("The edges' weights are not used: the model was trained without any.")
-    with problems.noting():
+        log.notes.append("The edges' weights are not used: the model was trained without any.")
+    with problems.collecting():
         weights = read_weights(edge_table.find(roles.weight) if layout.weighted else None, options.decimal)
-        ids, *links = link(table[roles.ids[0]], [edge_table[end] for end in roles.ends], weights, account.notes)
-    blocks = read_features([table[one.name] for one in layout.features], layout.features, options, account, problems)
-    problems.refuse()
+        ids, *links = link_nodes(table[roles.ids[0]], [edge_table[end] for end in roles.ends], weights, log.notes)
+    blocks = read_features([table[one.name] for one in layout.features], layout.features, options, log, problems)
+    problems.raise_if_any()
     label = table.find(roles.label)
-    y = _padded(read_labels(label, class_names, options, account.notes) if label else np.empty(0, int), len(ids))
-    x, rows = encode(blocks, len(ids), table.file), label.rows.tolist() if label else None
-    dataset = Dataset(x, links[0], links[1], y, class_names, ids=ids, label_rows=rows, notes=account.notes)
+    y = _padded(read_labels(label, class_names, options, log.notes) if label else np.empty(0, int), len(ids))
+    x, rows = feature_matrix(blocks, len(ids), table.file), label.rows.tolist() if label else None
+    dataset = Dataset(x, links[0], links[1], y, class_names, ids=ids, label_rows=rows, notes=log.notes)
     return replace(dataset, stored_as_numbers=_numeric(table[roles.ids[0]], label))
 
 
@@ -130,12 +130,12 @@ def _read_tables(
 ) -> tuple[list[Table], Table]:
     sources = list(nodes) if isinstance(nodes, list | tuple) else [nodes]
     names = [options.id_column, options.label_column]
-    wanted = Wanted(names) if training and len(sources) == 1 else Wanted(names[:1], names[1:])
-    tables = numbered_on([_read_table(source, "nodes", wanted, options) for source in sources])
-    return tables, _read_table(edges, "edges", Wanted([options.source_column, options.target_column]), options)
+    wanted = WantedNames(names) if training and len(sources) == 1 else WantedNames(names[:1], names[1:])
+    tables = number_columns_across([_read_table(source, "nodes", wanted, options) for source in sources])
+    return tables, _read_table(edges, "edges", WantedNames([options.source_column, options.target_column]), options)
 
 
-def _read_table(source: Source, part: Literal["nodes", "edges"], wanted: Wanted, options: Options) -> Table:
+def _read_table(source: Source, part: Literal["nodes", "edges"], wanted: WantedNames, options: Options) -> Table:
     """`header=False` may be meant for another table, unless the keys give positions."""
     table = read_table(source, part, wanted, options)
     if seems_headed(table, part) and not any(map(is_position, wanted.needed)):
@@ -151,68 +151,68 @@ def _rows(tables: Sequence[Table], edges: Table, roles: Roles, notes: list[str])
         without_stray_nodes(table, name, roles.label, ends, notes)
         for table, name in zip(tables, roles.ids, strict=True)
     ]
-    nodes = join(tables, roles.ids, notes)
+    nodes = join_node_tables(tables, roles.ids, notes)
     edges = without_stray_edges(edges, roles.ends, nodes[roles.ids[0]].cells, notes)
     for table in tables:
-        doubt_first_row(table, ends, notes)
-    doubt_first_row(edges, nodes[roles.ids[0]].cells, notes)
+        warn_of_odd_first_row(table, ends, notes)
+    warn_of_odd_first_row(edges, nodes[roles.ids[0]].cells, notes)
     return nodes, edges
 
 
 def _dataset(tables: Sequence[Table], edges: Table, options: Options, given: Options) -> Dataset:
     """given: the options to keep for later tables."""
-    account, problems = Account(), Problems()
+    log, problems = ReadingLog(), Problems()
     roles = find_roles(tables, edges, options, problems, training=True)
     if problems.guesses or len(roles.ids) < len(tables) or len(set(roles.ends)) < 2:
-        problems.refuse()
-    with problems.noting():
-        table, edges = _rows(tables, edges, roles, account.notes)
-        return _read_columns(table, edges, roles, options, given, account, problems)
+        problems.raise_if_any()
+    with problems.collecting():
+        table, edges = _rows(tables, edges, roles, log.notes)
+        return _read_columns(table, edges, roles, options, given, log, problems)
     raise problems.refusal()
 
 
 def _read_columns(
-    table: Table, edges: Table, roles: Roles, options: Options, given: Options, account: Account, problems: Problems
+    table: Table, edges: Table, roles: Roles, options: Options, given: Options, log: ReadingLog, problems: Problems
 ) -> Dataset:
     id_column, label, split = table[roles.ids[0]], table.find(roles.label), table.find(roles.split)
     ends, weight = [edges[end] for end in roles.ends], edges.find(roles.weight)
-    with problems.noting():
+    with problems.collecting():
         weights = read_weights(weight, options.decimal)
-        ids, *links = link(id_column, ends, weights, account.notes)
+        ids, *links = link_nodes(id_column, ends, weights, log.notes)
     unused = [column for column in edges.columns if column not in (*ends, weight)]
     if weight is None and options.weight_column:
-        account.notes += unused_weights(unused)
+        log.notes += notes_on_unused_weights(unused)
 
     ignored = [column for column in map(table.find, roles.ignored) if column]
     columns = [column for column in table.columns if column not in (id_column, label, split, *ignored)]
     masks = find_masks([one for one in columns if one.name not in roles.categorical]) if options.split_column else {}
     mask_columns = [column for group in masks.values() for column in group]
     for meaning, column in (("id", id_column), ("label", label), ("split", split)):
-        account.read_as(meaning, column)
+        log.read_as(meaning, column)
     features = [column for column in columns if column not in mask_columns]
-    blocks = find_features(features, roles.categorical, options, account, problems)
-    account.sum_up_features()
+    blocks = find_features(features, roles.categorical, options, log, problems)
+    log.sum_up_features()
     if label is None:
         raise problems.refusal()
-    with problems.noting():
-        class_names, labels = find_classes(label, options, account.notes)
+    with problems.collecting():
+        class_names, labels = find_classes(label, options, log.notes)
         y = _padded(labels, len(table) if problems.lines else len(ids))
         if splits := from_split_column(split, y) if split else []:
-            account.left_out("masks beside a split column", mask_columns, "For the masks, add it to dataset.ignore.")
+            log.left_out("masks beside a split column", mask_columns, "For the masks, add it to dataset.ignore.")
         else:
-            splits = from_mask_columns(masks, y, account.notes)
-            account.read_as("masks of the split" if splits else "left out (a mask alone)", *mask_columns)
-    problems.refuse()
+            splits = from_mask_columns(masks, y, log.notes)
+            log.read_as("masks of the split" if splits else "left out (a mask alone)", *mask_columns)
+    problems.raise_if_any()
     if not splits and options.split_column:
-        account.notes += unused_splits([column for column in features if column.name not in roles.categorical])
-    account.left_out("dataset.ignore", ignored)
-    account.read_as("edges' ends", *ends)
-    account.read_as("edges' weight", weight)
-    account.read_as("edges' unused columns", *unused)
+        log.notes += notes_on_unused_splits([column for column in features if column.name not in roles.categorical])
+    log.left_out("dataset.ignore", ignored)
+    log.read_as("edges' ends", *ends)
+    log.read_as("edges' weight", weight)
+    log.read_as("edges' unused columns", *unused)
     # Counted from the end, a position would name another column in a table without labels.
-    kept = given if table.headed else replace(given, label_column=label.name)
+    kept = given if table.has_header else replace(given, label_column=label.name)
     return Dataset(
-        encode(blocks, len(ids), table.file),
+        feature_matrix(blocks, len(ids), table.file),
         links[0],
         links[1],
         y,
@@ -221,9 +221,9 @@ def _read_columns(
         ids=ids,
         label_source=label.place,
         label_rows=label.rows.tolist(),
-        notes=account.notes,
+        notes=log.notes,
         stored_as_numbers=_numeric(id_column, label),
-        layout=Layout(asdict(kept), [block.feature for block in blocks], weights is not None, dict(account.columns)),
+        layout=Layout(asdict(kept), [block.feature for block in blocks], weights is not None, dict(log.columns)),
     )
 
 

@@ -21,11 +21,11 @@ def shown(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def some(names: Sequence[str]) -> str:
+def short_list(names: Sequence[str]) -> str:
     return ", ".join(map(shown, names[:8])) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
 
 
-def override(key: str, value: Guess) -> str:
+def as_override(key: str, value: Guess) -> str:
     """`dataset.KEY=VALUE` as it has to be typed for the shell and Hydra to leave the text alone."""
     if isinstance(value, bool):
         return f"dataset.{key}={str(value).lower()}"
@@ -56,7 +56,7 @@ class Problems:
             self.guesses[key] = [*dict.fromkeys(self.guesses.get(key, []) + value)] if type(value) is list else value
 
     @contextmanager
-    def noting(self) -> Iterator[None]:
+    def collecting(self) -> Iterator[None]:
         try:
             yield
         except Refusal as refusal:
@@ -64,7 +64,7 @@ class Problems:
         except DataError as error:
             self.add(str(error))
 
-    def refuse(self) -> None:
+    def raise_if_any(self) -> None:
         if self.lines:
             raise self.refusal()
 
@@ -83,18 +83,18 @@ class Refusal(DataError):
             more = [f"and {len(lines) - _MOST_PROBLEMS:,} more."] * (len(lines) > _MOST_PROBLEMS)
             lines = [f"There are {len(lines):,} problems:", *(f"  {line}" for line in lines[:_MOST_PROBLEMS] + more)]
         if self.guesses:
-            lines.append(f"Try: {' '.join(override(key, value) for key, value in self.guesses.items())}")
+            lines.append(f"Try: {' '.join(as_override(key, value) for key, value in self.guesses.items())}")
         return "\n".join(lines)
 
 
-def trying_guesses(read: Callable[[Options], T], options: Options) -> T:
+def read_or_refuse_with_guesses(read: Callable[[Options], T], options: Options) -> T:
     """Before a refusal, reads on with the keys that it would suggest, for what they would bring to light."""
     problems = Problems()
-    with problems.noting():
+    with problems.collecting():
         return read(options)
     tried: list[dict[str, Any]] = [{}]
     while problems.guesses not in tried:
         tried.append(dict(problems.guesses))
-        with problems.noting():
+        with problems.collecting():
             read(replace(options, **problems.guesses))
     raise problems.refusal()

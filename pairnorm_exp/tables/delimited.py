@@ -13,21 +13,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import DataError
-from .header import MARKS, WITHIN, Row, Start, Wanted, below, find_start, is_prose
+from .header import COMMENT_MARKS, HEADER_SEARCH_LINES, Row, TableStart, WantedNames, find_start, is_prose, table_below
 from .options import Options
-from .table import Column, Table, check_limits
+from .table import Column, Table, check_table_size
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")  # a comma or a space may also stand within a cell
 _MOST_COMMENTS = 1000  # lines above the header
 
 
-def opened(path: Path, mode: str, encoding: str | None = None) -> IO[Any]:
+def open_maybe_gzipped(path: Path, mode: str, encoding: str | None = None) -> IO[Any]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     return opener(path, mode, encoding=encoding)
 
 
-def read_delimited(path: Path, part: str, wanted: Wanted, options: Options) -> Table:
-    with opened(path, "rt", options.encoding) as file:
+def read_delimited(path: Path, part: str, wanted: WantedNames, options: Options) -> Table:
+    with open_maybe_gzipped(path, "rt", options.encoding) as file:
         top = _top(file, str(path))
         if not "".join(top).strip():
             raise DataError(f"{path} is empty. It needs a header row with {' and '.join(wanted.needed)}.")
@@ -35,14 +35,14 @@ def read_delimited(path: Path, part: str, wanted: Wanted, options: Options) -> T
             top = [line.replace("\t", " ") for line in top]
         readings = {mark: [_split(line, mark) for line in top] for mark in _separators(options.separator)}
         start = find_start(readings, wanted, options.header)  # type: ignore[arg-type]
-        rows, characters, commented = len(top), 0, _has_marks("".join(top[start.above :]))
+        rows, characters, commented = len(top), 0, _has_marks("".join(top[start.lines_above :]))
         while block := file.read(2**22):
             rows, characters = rows + block.count("\n"), characters + len(block)
             commented = commented or _has_marks(block)
-            check_limits(str(path), rows * len(start.names), characters)
+            check_table_size(str(path), rows * len(start.names), characters)
     if top[0].startswith("%%MatrixMarket"):
         raise DataError(f"{path} is a MatrixMarket file. Delete its first line, and the line with the matrix's size.")
-    padded = blanks or _is_padded(top[max(0, start.above - start.headed) :], start.separator or ",")
+    padded = blanks or _is_padded(top[max(0, start.lines_above - start.has_header) :], start.separator or ",")
     skipped = _wide_comments(path, start, options.encoding) if commented else []
     with _from_start(path, start, options.encoding) as file:
         try:
@@ -59,23 +59,23 @@ def read_delimited(path: Path, part: str, wanted: Wanted, options: Options) -> T
             )
         except pd.errors.ParserError as error:
             found = re.search(r"in line (\d+)", str(error))
-            raise _too_wide(path, int(found[1]) + start.above) if found else error from None
-    numbers = np.delete(np.arange(len(frame) + len(skipped)), skipped) + start.above + 1
+            raise _too_wide(path, int(found[1]) + start.lines_above) if found else error from None
+    numbers = np.delete(np.arange(len(frame) + len(skipped)), skipped) + start.lines_above + 1
     if not isinstance(frame.index, pd.RangeIndex):  # pandas makes an index of what the first row has too many
         raise _too_wide(path, numbers[0])
     texts = (pa.chunked_array(column.array.__arrow_array__()).combine_chunks() for _, column in frame.items())
     cells = (text.cast(pa.large_string()).fill_null("") for text in texts)
     cells = (pc.utf8_trim_whitespace(text) if padded else text for text in cells)
-    return below(start, str(path), [Column("", one, str(path), numbers, start.separator) for one in cells])
+    return table_below(start, str(path), [Column("", one, str(path), numbers, start.separator) for one in cells])
 
 
 def _top(file: IO[str], name: str) -> list[str]:
     lines: list[str] = []
     comments = characters = 0
-    while len(lines) < WITHIN + min(comments, _MOST_COMMENTS) and (line := file.readline(2**24)):
+    while len(lines) < HEADER_SEARCH_LINES + min(comments, _MOST_COMMENTS) and (line := file.readline(2**24)):
         lines.append(line)
-        comments, characters = comments + line.startswith(tuple(MARKS)), characters + len(line)
-        check_limits(name, 0, characters)
+        comments, characters = comments + line.startswith(tuple(COMMENT_MARKS)), characters + len(line)
+        check_table_size(name, 0, characters)
     return lines
 
 
@@ -89,7 +89,7 @@ def _is_padded(lines: list[str], separator: str) -> bool:
 
 def _mixes_blanks(lines: list[str]) -> bool:
     """Whether both spaces and tabs stand between numbers, as in some of KONECT's files."""
-    data = "".join(line for line in lines if not line.startswith(tuple(MARKS)))
+    data = "".join(line for line in lines if not line.startswith(tuple(COMMENT_MARKS)))
     return bool(re.fullmatch(r"[\d\s.eE+-]+", data) and re.search(r"\d +\d", data)) and "\t" in data
 
 
@@ -108,17 +108,17 @@ def _split(line: str, separator: str) -> Row:
 
 
 def _has_marks(text: str) -> bool:
-    return text.startswith(tuple(MARKS)) or any(f"\n{mark}" in text for mark in MARKS)
+    return text.startswith(tuple(COMMENT_MARKS)) or any(f"\n{mark}" in text for mark in COMMENT_MARKS)
 
 
-def _from_start(path: Path, start: Start, encoding: str) -> IO[str]:
-    file = opened(path, "rt", encoding)
-    for _ in range(start.above):
+def _from_start(path: Path, start: TableStart, encoding: str) -> IO[str]:
+    file = open_maybe_gzipped(path, "rt", encoding)
+    for _ in range(start.lines_above):
         file.readline()
     return file
 
 
-def _wide_comments(path: Path, start: Start, encoding: str) -> list[int]:
+def _wide_comments(path: Path, start: TableStart, encoding: str) -> list[int]:
     """The comments that have more cells than a row can. Whether another marked row is one, only the ids tell."""
     with _from_start(path, start, encoding) as file:
         rows: Iterator[Row] = csv.reader(file, delimiter=start.separator or ",", skipinitialspace=True)

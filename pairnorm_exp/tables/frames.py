@@ -14,7 +14,7 @@ import pyarrow.dataset
 import pyarrow.parquet
 
 from ..errors import DataError
-from .table import Column, Table, check_limits, strings
+from .table import Column, Table, check_table_size, strings
 
 
 def read_parquet(path: Path) -> Table:
@@ -29,11 +29,11 @@ def read_parquet(path: Path) -> Table:
         for group in map(part.metadata.row_group, range(part.metadata.num_row_groups)):
             cells += sum(group.column(number).num_values for number in range(group.num_columns))
             size += group.total_byte_size
-        check_limits(str(path), cells, size)
+        check_table_size(str(path), cells, size)
     size = 0
     for part in files.get_fragments():
         size += _repeated_text(part.path, part.physical_schema)
-        check_limits(str(path), cells, size)
+        check_table_size(str(path), cells, size)
     schema = pa.unify_schemas(schemas, promote_options="permissive")
     for name in files.schema.names:
         if name not in schema.names:  # it is in the folders' names, where 007 would be guessed to be 7
@@ -76,7 +76,7 @@ def typed_column(name: str, cells: pd.Series | Sequence[Any], file: str, rows: n
         series = series.str.decode("utf-8", "backslashreplace")
     if kind.startswith("mixed"):
         series = series.map(_as_text, na_action="ignore")
-    return Column(name, strings(series.astype("string").fillna("")), file, rows, pointed=pointed)
+    return Column(name, strings(series.astype("string").fillna("")), file, rows, has_stored_numbers=pointed)
 
 
 def _as_text(cell: Any) -> Any:

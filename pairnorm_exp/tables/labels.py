@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ..errors import DataError
-from .advice import override, shown, some
+from .advice import as_override, short_list, shown
 from .options import Options
-from .spelling import NOTHING, own_words, positions, spelling
-from .table import Column, flags
+from .spelling import NO_VALUE_WORDS, extra_missing_words, places_among, plain_spelling
+from .table import Column, as_numpy
 
 MAX_CLASSES = 1000
 # Each may yet be a class. The last are a spreadsheet's errors.
@@ -25,7 +25,7 @@ def find_classes(column: Column, options: Options, notes: list[str]) -> tuple[li
     blank = _blank(words, options)
     groups = defaultdict(list)
     for at in sorted(np.flatnonzero(~blank), key=lambda at: (-counts[at], len(words[at]), words[at])):
-        groups[words[at] if options.exact_labels else spelling(words[at])].append(at)
+        groups[words[at] if options.exact_labels else plain_spelling(words[at])].append(at)
     if len(groups) > MAX_CLASSES:
         raise DataError(
             f"{column.place}: {len(groups):,} classes; the limit is {MAX_CLASSES:,}. Check dataset.label_column."
@@ -37,24 +37,26 @@ def find_classes(column: Column, options: Options, notes: list[str]) -> tuple[li
         places[group] = number
     names = [_most_written(column, which == group[0]) for group in classes]
     notes.append(
-        "Classes: " + some([f"{n} ({counts[group].sum():,})" for n, group in zip(names, classes, strict=True)])
+        "Classes: " + short_list([f"{n} ({counts[group].sum():,})" for n, group in zip(names, classes, strict=True)])
     )
     if options.exact_labels:
         return names, places[which]
     if nothing := [at for at in np.flatnonzero(blank) if words[at]]:
         notes.append(
-            f"{counts[nothing].sum():,} nodes labelled {some([words[at] for at in nothing])} count as unlabelled. "
+            f"{counts[nothing].sum():,} nodes labelled {short_list([words[at] for at in nothing])} count as unlabelled. "
             "If that is a class, set dataset.exact_labels=true."
         )
     if merged := [" = ".join(words[at] for at in group) for group in classes if len(group) > 1]:
-        notes.append(f"Spellings of one class: {some(merged)}. To keep them apart, set dataset.exact_labels=true.")
+        notes.append(
+            f"Spellings of one class: {short_list(merged)}. To keep them apart, set dataset.exact_labels=true."
+        )
     notes += [
         f"Warning: {shown(name)} is a class, and will be predicted. If it means that there is no label, "
-        f"set {override('missing_values', [*own_words(options.missing_values), name])}."
+        f"set {as_override('missing_values', [*extra_missing_words(options.missing_values), name])}."
         + " That also makes it a missing value in numeric features."
-        * (spelling(name) == "-1")
+        * (plain_spelling(name) == "-1")
         for name in names
-        if _SUSPECT.fullmatch(spelling(name))
+        if _SUSPECT.fullmatch(plain_spelling(name))
     ]
     return names, places[which]
 
@@ -62,9 +64,9 @@ def find_classes(column: Column, options: Options, notes: list[str]) -> tuple[li
 def read_labels(column: Column, classes: Sequence[str], options: Options, notes: list[str]) -> np.ndarray:
     """Every row's place among a model's classes, or -1."""
     words, which = column.distinct
-    places = positions(words, classes)
+    places = places_among(words, classes)
     if unseen := sorted(words[at] for at in np.flatnonzero((places < 0) & ~_blank(words, options))):
-        notes.append(f"Labels that the model does not know count as no label: {some(unseen)}.")
+        notes.append(f"Labels that the model does not know count as no label: {short_list(unseen)}.")
     return places[which]
 
 
@@ -72,7 +74,7 @@ def has_labels(column: Column, options: Options) -> bool:
     return not _blank(column.distinct[0], options).all()
 
 
-def all_differ(column: Column, options: Options) -> bool:
+def labels_all_differ(column: Column, options: Options) -> bool:
     """As in Gephi's Label, which is a node's name."""
     words, which = column.distinct
     labels = column.where(~_blank(words, options)[which])
@@ -80,8 +82,8 @@ def all_differ(column: Column, options: Options) -> bool:
 
 
 def _blank(words: Sequence[str], options: Options) -> np.ndarray:
-    nothing = {""} if options.exact_labels else {"", *NOTHING, *map(spelling, options.missing_values)}
-    return np.array([spelling(word) in nothing and word != "Na" for word in words], bool)  # Na is sodium
+    nothing = {""} if options.exact_labels else {"", *NO_VALUE_WORDS, *map(plain_spelling, options.missing_values)}
+    return np.array([plain_spelling(word) in nothing and word != "Na" for word in words], bool)  # Na is sodium
 
 
 def _natural(name: str) -> tuple[str, str]:
@@ -90,4 +92,4 @@ def _natural(name: str) -> tuple[str, str]:
 
 def _most_written(column: Column, rows: np.ndarray) -> str:
     forms, counts = pc.value_counts(column.written.filter(rows)).flatten()
-    return forms[int(flags(counts).argmax())].as_py()
+    return forms[int(as_numpy(counts).argmax())].as_py()

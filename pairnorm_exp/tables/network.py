@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError
-from .advice import override, some
-from .delimited import opened
+from .advice import as_override, short_list
+from .delimited import open_maybe_gzipped
 from .frames import typed_column
 from .options import Options
-from .read import GRAPH_FORMS, form_of, reading
-from .table import Table, canonical, check_limits, tidy
+from .read import GRAPH_FORMS, explaining_read_errors, file_form
+from .table import Table, canonical_name, check_table_size, without_blanks
 
 MAX_BYTES = 2**28  # after decompression. A parsed graph takes many times that
 _DRAWING = ("r", "g", "b", "x", "y", "size")  # what Gephi adds to GraphML
@@ -34,13 +34,15 @@ def is_network(data: Any) -> bool:
 
 
 def is_graph_file(source: Any) -> bool:
-    return isinstance(source, str | Path) and form_of(Path(source)) in GRAPH_FORMS
+    return isinstance(source, str | Path) and file_form(Path(source)) in GRAPH_FORMS
 
 
 def network_tables(source: Any, options: Options) -> tuple[Table, Table, Options]:
     """The tables, and the options that read them."""
     path = None if is_network(source) else Path(source).expanduser()
-    graph, file, form = (_read(path, options.encoding), str(path), form_of(path)) if path else (source, "the graph", "")
+    graph, file, form = (
+        (_read(path, options.encoding), str(path), file_form(path)) if path else (source, "the graph", "")
+    )
     if not graph.number_of_edges():
         raise DataError(f"{file} has no edge. Give a graph with at least one.")
     notes: list[str] = []
@@ -49,20 +51,20 @@ def network_tables(source: Any, options: Options) -> tuple[Table, Table, Options
     keys = [str(node) for node in graph]
     if form in (".gexf", ".gml") and "label" in nodes:
         options = _settle_captions(nodes, keys, form, options, notes)
-    named = next((name for name in nodes if canonical(name) == canonical(options.id_column)), None)
+    named = next((name for name in nodes if canonical_name(name) == canonical_name(options.id_column)), None)
     if named:
         keys = typed_column(named, nodes.pop(named), file, np.arange(len(keys))).written.to_pylist()
-    elif canonical(options.id_column) not in ("", "id"):
+    elif canonical_name(options.id_column) not in ("", "id"):
         raise DataError(
-            f"{file}: no node has {options.id_column!r}; they have {some([*nodes])}. Set dataset.id_column."
+            f"{file}: no node has {options.id_column!r}; they have {short_list([*nodes])}. Set dataset.id_column."
         )
     nested = [name for name, cells in nodes.items() if any(isinstance(cell, Mapping) for cell in cells)]
-    if dropped := [name for name in nodes if name in nested or canonical(name) == "id"]:
-        notes.append(f"Left out, as ids or nested attributes: {some(dropped)}.")
+    if dropped := [name for name in nodes if name in nested or canonical_name(name) == "id"]:
+        notes.append(f"Left out, as ids or nested attributes: {short_list(dropped)}.")
     if {*_DRAWING} <= nodes.keys() - {*options.ignore}:
         notes.append(
             "Warning: Gephi's colours, places and sizes are among the features, and colours often show the label. "
-            f"To leave them out, set {override('ignore', [*options.ignore, *_DRAWING])}."
+            f"To leave them out, set {as_override('ignore', [*options.ignore, *_DRAWING])}."
         )
     whole = not named and not form and all(isinstance(node, Integral) for node in graph)
     nodes = {"id": list(graph) if whole else keys} | {
@@ -76,14 +78,14 @@ def network_tables(source: Any, options: Options) -> tuple[Table, Table, Options
 def _read(path: Path, encoding: str) -> Any:
     import networkx
 
-    form = form_of(path)
+    form = file_form(path)
     if form not in GRAPH_FORMS:
         raise DataError(
             f"{path} does not end in {', '.join(GRAPH_FORMS)}. For tables, write dataset=files dataset.nodes=FILE "
             "dataset.edges=FILE; for an .npz, dataset=npz."
         )
-    with reading(path, encoding):
-        with opened(path, "rb") as file:
+    with explaining_read_errors(path, encoding):
+        with open_maybe_gzipped(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise DataError(f"{path} is over the limit of {MAX_BYTES // 2**20:,} MiB. Use tables, with dataset=files.")
@@ -102,7 +104,7 @@ def _read(path: Path, encoding: str) -> Any:
 
 def _by_name(records: Sequence[Attributes], file: str) -> dict[str, list[Any]]:
     names = dict.fromkeys(name for record in records for name in record)
-    check_limits(file, len(records) * len(names))
+    check_table_size(file, len(records) * len(names))
     return {str(name): [_plain(record.get(name)) for record in records] for name in names}
 
 
@@ -121,7 +123,7 @@ def _settle_captions(
     nodes["label"] = labels
     if labels.count(None) == len(labels):
         del nodes["label"]
-    elif len(counts) == len(ids) and "label" not in map(canonical, (options.label_column, options.id_column)):
+    elif len(counts) == len(ids) and "label" not in map(canonical_name, (options.label_column, options.id_column)):
         if form == ".gml" and not options.id_column and None not in labels:  # as networkx writes them
             notes.append("The nodes' labels are their ids. For the file's own numbers, set dataset.id_column=id.")
             return replace(options, id_column="label")
@@ -134,7 +136,9 @@ def _edges(graph: Any, ids: Mapping[Any, str], weight: str | None, file: str, no
     defaults, links = graph.graph.get("edge_default", {}), list(graph.edges(data=True))
     edges = {name: [ids[link[end]] for link in links] for end, name in enumerate(_ENDS)}
     for name, cells in _by_name([{**defaults, **link[2]} for link in links], file).items():
-        if canonical(name) == canonical(weight) and (lacking := cells.count(None)):  # Gephi leaves a weight of 1 out
+        if canonical_name(name) == canonical_name(weight) and (
+            lacking := cells.count(None)
+        ):  # Gephi leaves a weight of 1 out
             cells = [1 if cell is None else cell for cell in cells]
             notes.append(f"{lacking:,} edges have no weight, and get 1.")
         edges |= {} if name in ("id", "networkx_key") else {name: cells}
@@ -143,4 +147,6 @@ def _edges(graph: Any, ids: Mapping[Any, str], weight: str | None, file: str, no
 
 def _table(columns: Mapping[str, Sequence[Any]], file: str, notes: list[str]) -> Table:
     rows = np.arange(1, len(next(iter(columns.values()))) + 1)
-    return tidy(Table(file, [typed_column(name, cells, file, rows) for name, cells in columns.items()], notes=notes))
+    return without_blanks(
+        Table(file, [typed_column(name, cells, file, rows) for name, cells in columns.items()], notes=notes)
+    )

@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .spelling import has_value
-from .table import Column, any_has, flags, matches
+from .table import Column, any_contains, as_numpy, matches
 
 _INFINITE = r"(?i)[+-]?(?:inf|infinity|∞)"
 _UNIT, _SPACE = r"(?:[A-Z]{0,2}\$|\p{Sc}|%)", r"[\s\p{Zs}]*"
 _OTHER = {".": ",", ",": "."}
 
-Marks = Mapping[str, set[str]]  # by file: the decimal marks that some number in it can only be read with
+DecimalMarks = Mapping[str, set[str]]  # by file: the decimal marks that some number in it can only be read with
 
 
 def _grammar(decimal: str) -> str:
@@ -30,7 +30,7 @@ _GRAMMARS = {mark: _grammar(mark) for mark in _OTHER}
 
 
 @dataclass(frozen=True, eq=False)
-class Numerals:
+class NumericCells:
     """The cells of a column that hold a value, seen as numbers."""
 
     column: Column  # only those cells
@@ -38,7 +38,7 @@ class Numerals:
     missing: Sequence[str]
 
     @classmethod
-    def of(cls, column: Column, missing: Sequence[str]) -> "Numerals":
+    def of(cls, column: Column, missing: Sequence[str]) -> "NumericCells":
         present = has_value(column, missing) if column.is_text else column.filled
         return cls(column.where(present), present, missing)
 
@@ -60,7 +60,7 @@ class Numerals:
     def _bare(self) -> pa.Array:
         """Without units, and without an accountant's brackets or trailing minus for a loss and dash for nought."""
         text = self.column.cells
-        if self._plain is not None or not any_has(text, r"[^\w .,-]|-$"):
+        if self._plain is not None or not any_contains(text, r"[^\w .,-]|-$"):
             return text
         text = pc.replace_substring_regex(text, rf"^(?:{_UNIT}{_SPACE}-|-{_SPACE}{_UNIT})$", "0")
         around = rf"^([(+\-−]?){_SPACE}{_UNIT}{_SPACE}(.*)$|^(.*?){_SPACE}{_UNIT}(\)?)$"
@@ -74,7 +74,7 @@ class Numerals:
         """By decimal mark."""
         everywhere = np.ones(len(self.column.rows), bool)
         if not self.column.is_text or self._plain is not None:
-            pointed = self.column.is_text and any_has(self._bare, r"\.")
+            pointed = self.column.is_text and any_contains(self._bare, r"\.")
             return {".": everywhere, ",": matches(self._bare, _GRAMMARS[","]) if pointed else everywhere}
         return {mark: matches(self._bare, grammar) for mark, grammar in _GRAMMARS.items()}
 
@@ -83,48 +83,48 @@ class Numerals:
         return self._fits["."] | self._fits[","]
 
     @property
-    def grouped(self) -> bool:
+    def is_formatted(self) -> bool:
         """Whether they are written with more than digits and a point."""
         return self._plain is None
 
     @property
-    def mostly(self) -> bool:
+    def mostly_numbers(self) -> bool:
         """Whether at least half are numbers."""
         return 2 * (self.valid | matches(self.column.cells, _INFINITE)).sum() >= len(self.valid)
 
     @cached_property
-    def proven(self) -> list[str]:
+    def proven_marks(self) -> list[str]:
         """The decimal marks that some value can only be read with, the more frequent first."""
         counts = {mark: (self._fits[mark] & ~self._fits[_OTHER[mark]]).sum() for mark in _OTHER}
         return sorted((mark for mark in counts if counts[mark]), key=lambda mark: -counts[mark])
 
-    def unit(self) -> str | None:
+    def find_unit(self) -> str | None:
         """A currency may be left off some amounts, but 5 beside 5% has two meanings."""
         if self._plain is not None:
             return None
         units = [unit for unit in pc.unique(self.units).to_pylist() if unit]
-        first = flags(pc.equal(self.units, units[0] if units else ""))
+        first = as_numpy(pc.equal(self.units, units[0] if units else ""))
         if len(units) > 1:
-            other = ~first & flags(pc.not_equal(self.units, ""))
+            other = ~first & as_numpy(pc.not_equal(self.units, ""))
             self.column.refuse(other, f"{{}} is not in {units[0]}, as those above it are. Convert them to one unit.")
         if units == ["%"] and not first.all():
             self.column.refuse(first, "{} is a percentage, and other cells are not. Write them all one way.")
         return units[0] if units else None
 
-    def decimal(self, given: str | None, marks: Marks, trained: str | None = None) -> str | None:
+    def find_decimal_mark(self, given: str | None, marks: DecimalMarks, trained: str | None = None) -> str | None:
         """1,234 and 1.234 can be read two ways. The column decides, then the rest of the file, then the user.
 
         None if nothing shows the mark and nothing depends on it. trained: the mark that a model's own table had.
         """
         column, in_file = self.column, marks.get(self.column.file, set())
-        if column.pointed or not column.is_text:
+        if column.has_stored_numbers or not column.is_text:
             return "."
-        if given or self.proven or len(in_file) == 1:
-            return given or (self.proven or list(in_file))[0]
+        if given or self.proven_marks or len(in_file) == 1:
+            return given or (self.proven_marks or list(in_file))[0]
         doubted = "[.,]" if in_file or column.separator == ";" else r",|\..*\p{Sc}|\p{Sc}.*\."
-        doubtful = flags(pc.match_substring_regex(column.cells, doubted))
+        doubtful = as_numpy(pc.match_substring_regex(column.cells, doubted))
         if not doubtful.any():
-            return "." if any_has(column.cells, r"\.") else None
+            return "." if any_contains(column.cells, r"\.") else None
         if trained:
             return trained
         # Where the sign comes first and cents follow a comma, they have two digits.
@@ -151,23 +151,23 @@ class Numerals:
                 f"{{}} is not a number with the decimal mark '{mark}'. Correct it, or set dataset.decimal.",
             )
             text, grouping = self._bare, rf"[^\deE+\-{mark}]"
-            if any_has(text, grouping):  # looking is much quicker than replacing
+            if any_contains(text, grouping):  # looking is much quicker than replacing
                 text = pc.replace_substring_regex(pc.replace_substring(text, "−", "-"), grouping, "")
             numbers = pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy()
         if codes := [float(word) for word in self.missing if re.fullmatch(r"-?\d+(\.\d*)?", word)]:
             numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
-        return spread(self.column, self.present, numbers / 100 if unit == "%" else numbers)
+        return with_missing_rows(self.column, self.present, numbers / 100 if unit == "%" else numbers)
 
 
-def decimal_marks(columns: Iterable[Numerals]) -> Marks:
+def decimal_marks(columns: Iterable[NumericCells]) -> DecimalMarks:
     marks = defaultdict(set)
     for one in columns:
         if one.column.is_text and one.valid.all():
-            marks[one.column.file].update(one.proven)
+            marks[one.column.file].update(one.proven_marks)
     return marks
 
 
-def spread(column: Column, present: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+def with_missing_rows(column: Column, present: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """The numbers of the cells that are present → float32 for every row, with NaN for the others."""
     beyond = np.abs(numbers) > np.finfo(np.float32).max
     column.refuse(

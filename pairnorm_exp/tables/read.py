@@ -12,44 +12,44 @@ import pandas as pd
 import pyarrow
 
 from ..errors import DataError
-from .advice import override
+from .advice import as_override
 from .delimited import read_delimited
 from .frames import from_frame, read_parquet
-from .header import Wanted
+from .header import WantedNames
 from .options import Options
-from .table import Source, Table, tidy
+from .table import Source, Table, without_blanks
 from .workbook import read_workbook
 
 GRAPH_FORMS = (".graphml", ".gml", ".gexf")
 _OTHER_FORMS = (".zip", ".tar", ".tgz", ".bz2", ".xz", ".json", ".jsonl", ".feather", ".npy", ".pkl", ".pt")
 
 
-def form_of(path: Path) -> str:
+def file_form(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_table(source: Source, part: Literal["nodes", "edges"], wanted: Wanted, options: Options) -> Table:
+def read_table(source: Source, part: Literal["nodes", "edges"], wanted: WantedNames, options: Options) -> Table:
     """Whether it has the wanted columns is for `roles` to say, with all else that is wrong."""
     if isinstance(source, pd.DataFrame):
         table = from_frame(source, f"the DataFrame of {part}")
     else:
         path = Path(source).expanduser()
-        with reading(path, options.encoding):
+        with explaining_read_errors(path, options.encoding):
             table = _read_file(path, part, wanted, options)
     if options.header is False and [column.name for column in table.columns] == [*map(str, range(len(table.columns)))]:
-        table = replace(table, headed=False)
-    return tidy(table)
+        table = replace(table, has_header=False)
+    return without_blanks(table)
 
 
-def _read_file(path: Path, part: str, wanted: Wanted, options: Options) -> Table:
-    form = form_of(path)
+def _read_file(path: Path, part: str, wanted: WantedNames, options: Options) -> Table:
+    form = file_form(path)
     if form in (".parquet", ".pq") or path.is_dir():
         return read_parquet(path)
     if form in (".xlsx", ".xlsm"):
         return read_workbook(path, part, getattr(options, f"{part}_sheet"), wanted, options.header)
     if form in (".npz", *GRAPH_FORMS):
         option = "npz" if form == ".npz" else "graph"
-        raise DataError(f"{path} is not a table. Write dataset={option} {override('path', str(path))}.")
+        raise DataError(f"{path} is not a table. Write dataset={option} {as_override('path', str(path))}.")
     if form in (".xls", ".ods"):
         raise DataError(f"{path} is a workbook in a form that is not read. Save it as .xlsx or CSV UTF-8.")
     if form in _OTHER_FORMS:
@@ -58,7 +58,7 @@ def _read_file(path: Path, part: str, wanted: Wanted, options: Options) -> Table
 
 
 @contextmanager
-def reading(path: Path, encoding: str) -> Iterator[None]:
+def explaining_read_errors(path: Path, encoding: str) -> Iterator[None]:
     """Words the libraries' errors."""
     try:
         yield

@@ -7,13 +7,19 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .advice import Problems, override, some
-from .labels import all_differ, has_labels
-from .numbers import Numerals
+from .advice import Problems, as_override, short_list
+from .labels import has_labels, labels_all_differ
+from .numbers import NumericCells
 from .options import Options
-from .parts import find_masks
-from .strays import first_row, is_data, is_data_but_for_its_id, marked_rows, starts_with_names
-from .table import Column, Table, among, any_has, canonical, check_names, is_position, strings
+from .splits import find_masks
+from .stray_rows import (
+    first_row_and_sample,
+    looks_like_data,
+    looks_like_data_but_for_its_id,
+    possible_comments,
+    starts_with_names,
+)
+from .table import Column, Table, any_contains, canonical_name, check_names, is_in, is_position, strings
 
 # What other programs and public collections call them.
 _USUAL = {
@@ -39,11 +45,11 @@ class Roles:
     categorical: list[str]
 
 
-def numbered_on(tables: Sequence[Table]) -> list[Table]:
+def number_columns_across(tables: Sequence[Table]) -> list[Table]:
     """The columns of several tables without a header are numbered as if they lay side by side."""
     numbered, first = [], 0
     for table in tables:
-        if not table.headed:
+        if not table.has_header:
             columns = [replace(one, name=str(first + at)) if first else one for at, one in enumerate(table.columns)]
             table, first = replace(table, columns=columns), first + len(columns)
         numbered.append(table)
@@ -54,13 +60,13 @@ def find_roles(nodes: Sequence[Table], edges: Table, options: Options, problems:
     """Of what it cannot find it tells `problems`. Tables for a trained model need only ids and ends."""
     search = _Search(nodes, edges, options, problems)
     search.check_headers()
-    problems.refuse()
+    problems.raise_if_any()
     for table in (*nodes, edges):
-        with problems.noting():
+        with problems.collecting():
             check_names(table)
-    problems.refuse()
+    problems.raise_if_any()
     ends = [search.key_column(edges, "source"), search.key_column(edges, "target")]
-    mentioned = _texts([end.where(~marked_rows(edges)) for end in ends if end])
+    mentioned = _texts([end.where(~possible_comments(edges)) for end in ends if end])
     ids = [search.key_column(table, "id", mentioned) for table in nodes]
     if ends[0] is not None and ends[0] is ends[1]:
         problems.add("dataset.source_column and dataset.target_column name one column. Name two.")
@@ -85,23 +91,23 @@ def find_roles(nodes: Sequence[Table], edges: Table, options: Options, problems:
     )
 
 
-def unused_weights(columns: Sequence[Column]) -> list[str]:
+def notes_on_unused_weights(columns: Sequence[Column]) -> list[str]:
     """A note, if an edge table's other columns may hold weights."""
     columns = [column for column in columns if column.filled.any() and not _is_usual(column.name, "id")]
-    named = (column for column in columns if "weight" in canonical(column.name))
-    if any(column.is_text and any_has(column.cells, r"""['"]weight['"]:""") for column in columns):
+    named = (column for column in columns if "weight" in canonical_name(column.name))
+    if any(column.is_text and any_contains(column.cells, r"""['"]weight['"]:""") for column in columns):
         return ["The weights among the edges' attributes, as in {'weight': 2}, are not used. Give them a column."]
     if likely := next(named, None) or next((column for column in columns if not _has_words(column)), None):
-        key = override("weight_column", likely.name)
+        key = as_override("weight_column", likely.name)
         return [f"The edges' column {likely.name!r} is not used. If it holds weights, set {key}."]
     return []
 
 
 def seems_headed(table: Table, part: str) -> bool:
     """Whether a table that was read without a header has one."""
-    if table.headed or not len(table):
+    if table.has_header or not len(table):
         return False
-    first, below = first_row(table)
+    first, below = first_row_and_sample(table)
     usual = part == "edges" and len(first[0]) > 1 and all(map(_is_usual, first, ("source", "target")))
     if part == "nodes" and len(table) > 2:  # as txId and class are, if no other row has the like
         usual = bool(re.search(r"(?:^|[_ ])(?i:id)$|[a-z]I[dD]$", first[0])) and any(
@@ -127,7 +133,7 @@ class _Search:
                 self._check_headed(table, _texts([*others, *(table.columns[:2] if table is self.edges else ())]))
             elif seems_headed(table, "edges" if table is self.edges else "nodes"):
                 self.problems.add(
-                    f"{table.file} seems to have a header ({some(first_row(table)[0])}), but was read without one. "
+                    f"{table.file} seems to have a header ({short_list(first_row_and_sample(table)[0])}), but was read without one. "
                     "Name its columns in the dataset.*_column keys; dataset.header=false is then for the other table."
                 )
         for table in () if self.problems.lines else tables:
@@ -139,21 +145,21 @@ class _Search:
         return [getattr(self.options, f"{role}_column") for role in roles]
 
     def _lacks_names(self, table: Table) -> bool:
-        return table.headed and not all(map(table.find, self._keys(table)))
+        return table.has_header and not all(map(table.find, self._keys(table)))
 
     def _check_headed(self, table: Table, ids: pa.Array) -> None:
         names = [column.name for column in table.columns]
-        above = [number for number, row in table.title if is_data(row, table, ids)]
+        above = [number for number, row in table.title if looks_like_data(row, table, ids)]
         numbered = all(map(is_position, self._keys(table)))
         # pandas heads unnamed columns 0, 1, 2, 3, ...; but a row may well be 0, 1.
         doubtful = numbered and self.options.header is None and names != [*map(str, range(max(4, len(names))))]
-        names_a_node = table is self.edges and among(strings(names[:2]), ids).any()
+        names_a_node = table is self.edges and is_in(strings(names[:2]), ids).any()
         if (doubtful or above or self._lacks_names(table)) and (
-            names_a_node or is_data(names, table, ids) or is_data_but_for_its_id(names, table)
+            names_a_node or looks_like_data(names, table, ids) or looks_like_data_but_for_its_id(names, table)
         ):
             if self.options.header is False:  # it was read with a header all the same, for a word among numbers
                 self.problems.add(
-                    f"{table.file}, row {table.header_row} ({some(names)}) has a word where the others have numbers. "
+                    f"{table.file}, row {table.header_row} ({short_list(names)}) has a word where the others have numbers. "
                     "Correct that cell or, if the row is a header, name its columns in the dataset.*_column keys."
                 )
                 return
@@ -190,8 +196,8 @@ class _Search:
     def key_column(self, table: Table, role: str, mentioned: pa.Array | None = None) -> Column | None:
         """The ids or an end. If it is absent, the likeliest column stands in, so that the search can go on."""
         name = getattr(self.options, f"{role}_column")
-        for_another = role == "id" and any(one.headed and one.find(name) for one in self.nodes)
-        if not table.headed and (name == role or for_another or is_position(name)):
+        for_another = role == "id" and any(one.has_header and one.find(name) for one in self.nodes)
+        if not table.has_header and (name == role or for_another or is_position(name)):
             place = int(name) if is_position(name) else _POSITIONS[role]
             column = table.columns[place] if -len(table.columns) <= place < len(table.columns) else None
         else:
@@ -215,26 +221,26 @@ class _Search:
             return usual[_POSITIONS[role]][0]
         if len(columns) > 2:
             listed = _texts([column for table in self.nodes for column in table.columns[:1]])
-            columns = [column for column in columns if 2 * among(column.cells, listed).sum() > len(self.edges)]
+            columns = [column for column in columns if 2 * is_in(column.cells, listed).sum() > len(self.edges)]
         given = self.edges.find(getattr(self.options, "source_column" if role == "target" else "target_column"))
         left = [column for column in columns if column is not given]
         return left[min(_POSITIONS[role], len(left) - 1)] if len(columns) == 2 else None
 
     def check_id(self, ids: Sequence[Column], mentioned: pa.Array, ignored: Sequence[Column | None]) -> None:
         """Nodes that only edges name are the cold-start case, unless another column plainly has them."""
-        if (held := among(mentioned, _texts(ids)).sum()) == len(mentioned):
+        if (held := is_in(mentioned, _texts(ids)).sum()) == len(mentioned):
             return
         others = [column for table in self.nodes for column in table.columns if column not in (*ids, *ignored)]
         best, most = _holding_most(others, mentioned)
         share = f"{ids[0].place} has {held:,} of the {len(mentioned):,} ids in {self.edges.file}"
         if best and (most == len(mentioned) or most > max(2 * held, len(mentioned) / 2)):
             self.problems.add(
-                f"{share}, but column {best.name!r} has {most:,}. Set {override('id_column', best.name)}, or, if "
+                f"{share}, but column {best.name!r} has {most:,}. Set {as_override('id_column', best.name)}, or, if "
                 "that is chance, add it to dataset.ignore.",
                 id_column=best.name,
                 ignore=[*self.options.ignore, ids[0].name],
             )
-        elif (index := self.nodes[0].index) and among(mentioned, index.cells).all():
+        elif (index := self.nodes[0].index) and is_in(mentioned, index.cells).all():
             self.problems.add(
                 f"{share}, but the unnamed first column has them all. Name that column and set dataset.id_column "
                 "to it, or, if that is chance, delete it."
@@ -242,13 +248,13 @@ class _Search:
 
     def label(self) -> Column | None:
         table, name = self.nodes[0], self.options.label_column
-        if name == "label" and len(self.nodes) == 1 and not table.headed and len(table.columns) == 2:
+        if name == "label" and len(self.nodes) == 1 and not table.has_header and len(table.columns) == 2:
             return table.columns[0 if self.options.id_column in ("1", "-1") else 1]
         return self.find(name)
 
     def needed_label(self, taken: Sequence[Column | None]) -> Column | None:
         label = self.label()
-        if label and has_labels(label, self.options) and not all_differ(label, self.options):
+        if label and has_labels(label, self.options) and not labels_all_differ(label, self.options):
             return label
         taken = [*taken, label, self.find(self.options.split_column)]
         columns = [column for table in self.nodes for column in table.columns if column not in taken]
@@ -256,7 +262,7 @@ class _Search:
         few = [column for column in columns if column not in masks and _may_be_classes(column)]
         narrower = [column for column in few if _is_usual(column.name, "label")], [*filter(_has_words, few)], few
         guess = next((one[0] for one in narrower if len(one) == 1), None)
-        choice = f" Columns with few values: {some(_names(few))}." if few and not guess else ""
+        choice = f" Columns with few values: {short_list(_names(few))}." if few and not guess else ""
         if label:
             cause = "every label differs, or nearly, so these are names or amounts and not classes"
             self.problems.add(
@@ -273,7 +279,7 @@ class _Search:
     ) -> None:
         columns = [column for table in tables for column in table.columns]
         seen = ", ".join(repr(column.name[:30]) for column in columns[:12]) + ", ..." * (len(columns) > 12)
-        if not any(table.headed for table in tables):
+        if not any(table.has_header for table in tables):
             seen = f"no header, and columns 0 to {len(columns) - 1}"
         self.problems.add(
             f"{' + '.join(table.file for table in tables)} has no column {name!r}; it has {seen or 'none'}. "
@@ -296,7 +302,7 @@ def _texts(columns: Sequence[Column | None]) -> pa.Array:
 
 
 def _is_usual(name: str, role: str) -> bool:
-    return bool(re.fullmatch(_USUAL[role], canonical(name)))
+    return bool(re.fullmatch(_USUAL[role], canonical_name(name)))
 
 
 def _likely_id(table: Table, mentioned: pa.Array) -> Column | None:
@@ -310,7 +316,7 @@ def _holding_most(columns: Sequence[Column], ids: pa.Array) -> tuple[Column | No
     best, most = None, 0
     for column in columns:
         if not column.is_list and column.filled.all() and len(pc.unique(column.values)) == len(column.rows):
-            held = int(among(ids, column.cells).sum())
+            held = int(is_in(ids, column.cells).sum())
             best, most = (column, held) if held > most else (best, most)
     return best, most
 
@@ -322,4 +328,4 @@ def _may_be_classes(column: Column) -> bool:
 
 
 def _has_words(column: Column) -> bool:
-    return not Numerals.of(column, ()).valid.all()
+    return not NumericCells.of(column, ()).valid.all()

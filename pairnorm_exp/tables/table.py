@@ -23,7 +23,7 @@ MAX_CHARACTERS = 2**30  # after decompression
 Source = Any  # a path, or a DataFrame
 
 
-def check_limits(file: str, cells: int, characters: int = 0) -> None:
+def check_table_size(file: str, cells: int, characters: int = 0) -> None:
     if cells > MAX_CELLS or characters > MAX_CHARACTERS:
         raise DataError(
             f"{file} is over the limit of {MAX_CELLS:,} cells or {MAX_CHARACTERS // 2**20:,} MiB of text. "
@@ -31,7 +31,7 @@ def check_limits(file: str, cells: int, characters: int = 0) -> None:
         )
 
 
-def canonical(name: Any) -> str:
+def canonical_name(name: Any) -> str:
     """Column names match whatever their case and spacing."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", str(name))).strip().casefold()
 
@@ -53,20 +53,20 @@ def tidied(texts: pa.Array) -> pa.Array:
     return strings(unicodedata.normalize("NFC", word) for word in words.dictionary.to_pylist()).take(words.indices)
 
 
-def flags(truths: pa.Array) -> np.ndarray:
+def as_numpy(truths: pa.Array) -> np.ndarray:
     return truths.to_numpy(zero_copy_only=False)
 
 
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:
-    return flags(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+    return as_numpy(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
 
 
-def any_has(texts: pa.Array, pattern: str) -> bool:
+def any_contains(texts: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
-def among(texts: pa.Array, known: pa.Array) -> np.ndarray:
-    return flags(pc.is_in(texts, known))
+def is_in(texts: pa.Array, known: pa.Array) -> np.ndarray:
+    return as_numpy(pc.is_in(texts, known))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,9 @@ class Column:
     file: str
     rows: np.ndarray  # as a spreadsheet numbers them
     separator: str | None = None  # None unless the file is text
-    pointed: bool = False  # text among which numbers were stored as such, so that their decimal mark is known
+    has_stored_numbers: bool = (
+        False  # text among which numbers were stored as such, so that their decimal mark is known
+    )
     number: int | None = None  # from 1, if it has no name
 
     @property
@@ -107,8 +109,8 @@ class Column:
     @cached_property
     def filled(self) -> np.ndarray:
         if not self.is_text:
-            return flags(self.values.is_valid())
-        return flags(pc.binary_length(self.cells)) > 0
+            return as_numpy(self.values.is_valid())
+        return as_numpy(pc.binary_length(self.cells)) > 0
 
     @cached_property
     def distinct(self) -> tuple[list[str], np.ndarray]:
@@ -141,7 +143,7 @@ class Column:
 class Table:
     file: str
     columns: Sequence[Column]
-    headed: bool = True  # if not, the columns' names are their positions
+    has_header: bool = True  # if not, the columns' names are their positions
     header_row: int | None = None  # None unless the header was a row like any other
     title: Sequence[tuple[int, list[str]]] = ()  # the rows above the header, with their numbers
     notes: Sequence[str] = field(default_factory=list)
@@ -152,21 +154,21 @@ class Table:
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:
-        return {canonical(column.name): column for column in self.columns}
+        return {canonical_name(column.name): column for column in self.columns}
 
     def find(self, name: str | None) -> Column | None:
-        if name and not self.headed and is_position(name) and -len(self.columns) <= int(name) < 0:
+        if name and not self.has_header and is_position(name) and -len(self.columns) <= int(name) < 0:
             return self.columns[int(name)]
-        return None if name is None else self._by_name.get(canonical(name))
+        return None if name is None else self._by_name.get(canonical_name(name))
 
     def __getitem__(self, name: str) -> Column:
-        return self._by_name[canonical(name)]
+        return self._by_name[canonical_name(name)]
 
     def where(self, kept: np.ndarray) -> "Table":
         return self if kept.all() else replace(self, columns=[column.where(kept) for column in self.columns])
 
 
-def tidy(table: Table) -> Table:
+def without_blanks(table: Table) -> Table:
     """Drops blank rows, blank unnamed columns and a leading index column.
 
     Names that repeat or are absent are left for `check_names`: the row may turn out to be no header.

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .table import Column, any_has, check_limits, flags, matches
+from .table import Column, any_contains, as_numpy, check_table_size, matches
 
 _ITEM = r"(?i:[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan|inf))"
 _BRACKETS = r"(?s)^(?:array\(|tensor\()?(?:\[\[|[\[({])\s*(.*?)\s*(?:\]\]|[\])}])(?:,\s*dtype=[\w.]+)?\)?$"
@@ -17,11 +17,11 @@ def as_lists(column: Column) -> pa.Array:
     if not column.is_text:
         return column.values if column.is_list else pa.nulls(len(column.rows), pa.large_list(pa.float64()))
     text = pc.replace_substring_regex(column.cells, _BRACKETS, r"\1")
-    bracketed = flags(pc.not_equal(text, column.cells))
-    if bracketed.any() and any_has(text, "[nN\"']"):
+    bracketed = as_numpy(pc.not_equal(text, column.cells))
+    if bracketed.any() and any_contains(text, "[nN\"']"):
         items = pc.replace_substring_regex(pc.replace_substring_regex(text, _WRAPPED, r"\1\2"), "null|None", "nan")
         text = pc.if_else(bracketed, items, text)
-    separator = next((one for one in ";|," if any_has(text, f"[{one}]")), " ")
+    separator = next((one for one in ";|," if any_contains(text, f"[{one}]")), " ")
     if separator != " ":
         text = pc.replace_substring(text, ",", ".") if separator != "," else text
         gap, split = rf"\s*[{separator}]\s*", lambda one: pc.split_pattern(one, separator)
@@ -31,7 +31,7 @@ def as_lists(column: Column) -> pa.Array:
     if not matches(text, r"\d\d? \d\d? \d\d?|\d \d+ \d|(?:\d \d )+\d+").any():  # too short for one
         valid &= ~phones
     valid |= bracketed & matches(text, _ITEM)
-    check_limits(column.place, pc.sum(pc.count_substring(text, separator), min_count=0).as_py())
+    check_table_size(column.place, pc.sum(pc.count_substring(text, separator), min_count=0).as_py())
     items = split(pc.if_else(valid, text, None))
     numbers = pc.ascii_trim_whitespace(items.values).cast(pa.float64())
     return pa.LargeListArray.from_arrays(
@@ -41,14 +41,14 @@ def as_lists(column: Column) -> pa.Array:
 
 def usual_length(lists: pa.Array) -> int | None:
     """The length of the vectors, if that is what they are: lists of tags, say, differ in length."""
-    lengths = flags(pc.list_value_length(lists).fill_null(-1))
+    lengths = as_numpy(pc.list_value_length(lists).fill_null(-1))
     counts = np.bincount(lengths[lengths > 0], minlength=1)
     return int(counts.argmax()) if counts.max() >= max(1, 0.8 * (lengths != 0).sum()) else None
 
 
 def read_vectors(column: Column, lists: pa.Array, length: int, hint: str) -> np.ndarray:
     """(cells, length). An empty list is a missing vector."""
-    lengths = flags(pc.list_value_length(lists).fill_null(-1))
+    lengths = as_numpy(pc.list_value_length(lists).fill_null(-1))
     column.refuse(
         (lengths != length) & (lengths != 0),
         f"{{}} is not a list of {length:,} numbers, as the others are. Correct it or leave it empty{hint}",

@@ -14,7 +14,7 @@ from torch.testing import assert_close
 from pairnorm_exp import PairNormError
 from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.data.files import read_files
-from pairnorm_exp.tables.advice import override
+from pairnorm_exp.tables.advice import as_override
 
 GAP = np.nan
 FILES = ["dataset=files", "dataset.nodes=nodes.csv", "dataset.edges=edges.csv"]
@@ -176,7 +176,7 @@ def test_one_refusal_has_every_bad_column():
 @settings(max_examples=3)
 def test_a_printed_override_gives_back_the_names(names):
     names += ["${x}", "\\${x}", "null", "007", "1e3", "a\\", "$(rm x)"]
-    [job] = compose_jobs([*FILES, *shlex.split(f"{override('id_column', names[0])} {override('ignore', names)}")])
+    [job] = compose_jobs([*FILES, *shlex.split(f"{as_override('id_column', names[0])} {as_override('ignore', names)}")])
     options = job.config.dataset.loader.options
     assert str(options["id_column"]) == names[0] and list(map(str, options["ignore"])) == names
 

@@ -10,24 +10,24 @@ import torch
 from ..data.dataset import PART_NAMES, Split
 from ..data.splits import from_masks
 from ..errors import DataError
-from .advice import override
-from .spelling import NOTHING, spelling
-from .table import Column, canonical
+from .advice import as_override
+from .spelling import NO_VALUE_WORDS, plain_spelling
+from .table import Column, canonical_name
 
-_BLANK = ("", *NOTHING)
+_BLANK = ("", *NO_VALUE_WORDS)
 _PARTS = {name: Split._fields.index(part) for name, part in PART_NAMES.items()} | dict.fromkeys(_BLANK, -1)
 _TRUTHS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1) | dict.fromkeys(("0", "false", "f", "no", "n", *_BLANK), 0)
 _MASK = re.compile(rf"(?:is ?|in ?|(mask) ?)?({'|'.join(PART_NAMES)})(?: ?(mask)s?)?(?: ?\d+)?")
 
-Masks = dict[str, list[Column]]  # by part, a column for each split
+MaskColumns = dict[str, list[Column]]  # by part, a column for each split
 
 
-def find_masks(columns: Sequence[Column]) -> Masks:
+def find_masks(columns: Sequence[Column]) -> MaskColumns:
     """train_mask is one by its name. train and is_train are if they share out the nodes with another such column."""
-    named: Masks = defaultdict(list)
-    bare: Masks = defaultdict(list)
+    named: MaskColumns = defaultdict(list)
+    bare: MaskColumns = defaultdict(list)
     for column in columns:
-        if found := _MASK.fullmatch(re.sub(r"[.-]", " ", canonical(column.name).partition(":")[0])):
+        if found := _MASK.fullmatch(re.sub(r"[.-]", " ", canonical_name(column.name).partition(":")[0])):
             (named if found[1] or found[3] else bare)[PART_NAMES[found[2]]].append(column)
     if named or "train" not in bare or len(bare) < 2:
         return named
@@ -35,25 +35,25 @@ def find_masks(columns: Sequence[Column]) -> Masks:
     return bare if (truths >= 0).all() and (truths.sum(0) <= 1).all() else {}
 
 
-def unused_splits(columns: Sequence[Column]) -> list[str]:
+def notes_on_unused_splits(columns: Sequence[Column]) -> list[str]:
     """Warnings of features that look like a split."""
     notes = []
     for column in columns:
-        if _MASK.fullmatch(canonical(column.name)) and (_coded(column, _TRUTHS) >= 0).all():
+        if _MASK.fullmatch(canonical_name(column.name)) and (_coded(column, _TRUTHS) >= 0).all():
             fix = "If it is a split, give the masks train_mask and test_mask, or test_mask alone"
         elif (
             column.is_text
             and 1 < len(column.distinct[0]) < 9
             and {0, 2} <= {*_coded(column, _PARTS, -2)} <= {-1, 0, 1, 2}
         ):
-            fix = f"If it is the split, set {override('split_column', column.name)}"
+            fix = f"If it is the split, set {as_override('split_column', column.name)}"
         else:
             continue
         notes.append(f"Warning: column {column.name!r} is read as a feature. {fix}.")
     return notes
 
 
-def from_mask_columns(masks: Masks, y: torch.Tensor, notes: list[str]) -> list[Split]:
+def from_mask_columns(masks: MaskColumns, y: torch.Tensor, notes: list[str]) -> list[Split]:
     tensors = {part: torch.zeros(len(y), len(group), dtype=torch.bool) for part, group in masks.items()}
     for part, group in masks.items():
         for number, column in enumerate(group):
@@ -79,4 +79,4 @@ def from_split_column(column: Column, y: torch.Tensor) -> list[Split]:
 
 def _coded(column: Column, codes: dict[str, int], other: int = -1) -> np.ndarray:
     words, which = column.distinct
-    return np.array([codes.get(spelling(word), other) for word in words], int)[which]
+    return np.array([codes.get(plain_spelling(word), other) for word in words], int)[which]

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..plan.records import Feature
-from .advice import some
+from .advice import short_list
 from .table import Column
 
 
-class Account:
+class ReadingLog:
     def __init__(self) -> None:
         self.notes: list[str] = []
         self.columns: dict[str, list[str]] = defaultdict(list)  # the names of all columns, by how they were read
@@ -22,9 +22,11 @@ class Account:
         """With advice, even "", it is also a note."""
         self.read_as(f"left out ({cause})", *columns)
         if advice is not None and columns:
-            self.notes.append(f"Left out, as {cause}: {some([column.name for column in columns])}. {advice}".strip())
+            self.notes.append(
+                f"Left out, as {cause}: {short_list([column.name for column in columns])}. {advice}".strip()
+            )
 
-    def feature(self, feature: Feature) -> None:
+    def add_feature(self, feature: Feature) -> None:
         if feature.categories:
             kind, meaning = "One-hot", f"{len(feature.categories):,} categories"
         elif feature.date:
@@ -39,6 +41,6 @@ class Account:
         self.columns[meaning].append(feature.name)
 
     def sum_up_features(self) -> None:
-        self.notes += [f"{kind} columns: {some(names)}" for kind, names in self._kinds.items()]
+        self.notes += [f"{kind} columns: {short_list(names)}" for kind, names in self._kinds.items()]
         if not self._kinds:
             self.notes.append("There is no feature column: only methods that read labels or links can learn.")
