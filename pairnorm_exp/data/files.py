@@ -11,7 +11,7 @@ import torch
 
 from ..plan.records import Layout
 from ..plan.values import Count, Flag, Name, Names, Texts
-from ..tables.advice import Problems, read_or_refuse_with_guesses, short_list
+from ..tables.advice import short_list
 from ..tables.edges import link_nodes, read_weights
 from ..tables.features import feature_matrix, find_features, read_features
 from ..tables.header import WantedNames
@@ -19,6 +19,7 @@ from ..tables.join import join_node_tables
 from ..tables.labels import find_classes, read_labels
 from ..tables.network import network_tables
 from ..tables.options import Options
+from ..tables.problems import Problems, read_or_refuse_with_guesses
 from ..tables.read import read_table
 from ..tables.reading_log import ReadingLog
 from ..tables.roles import Roles, find_roles, notes_on_unused_weights, number_columns_across, seems_headed

@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 
 from ..errors import DataError
 from .header import COMMENT_MARKS, HEADER_SEARCH_LINES, Row, TableStart, WantedNames, find_start, is_prose, table_below
+from .limits import check_table_size
 from .options import Options
-from .table import Column, Table, check_table_size
+from .table import Column, Table
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")  # a comma or a space may also stand within a cell
 _MOST_COMMENTS = 1000  # lines above the header

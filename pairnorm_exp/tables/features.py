@@ -11,10 +11,11 @@ import torch
 from ..data.dataset import check_size
 from ..errors import DataError
 from ..plan.records import Feature
-from .advice import Problems, Refusal, as_override, short_list
+from .advice import as_override, short_list
 from .dates import UNCLEAR_DATE, are_dates, read_dates
 from .numbers import DecimalMarks, NumericCells, decimal_marks, with_missing_rows
 from .options import Options
+from .problems import Problems, Refusal
 from .reading_log import ReadingLog
 from .spelling import extra_missing_words, fold_case, places_among
 from .table import Column, any_contains, matches

@@ -14,7 +14,8 @@ import pyarrow.dataset
 import pyarrow.parquet
 
 from ..errors import DataError
-from .table import Column, Table, check_table_size, strings
+from .limits import check_table_size
+from .table import Column, Table, strings
 
 
 def read_parquet(path: Path) -> Table:

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .edges import check_id_spelling
-from .table import Column, Table, as_numpy, canonical_name, check_table_size, is_in
+from .limits import check_table_size
+from .table import Column, Table, as_numpy, canonical_name, is_in
 
 
 def join_node_tables(tables: Sequence[Table], id_names: Sequence[str], notes: list[str]) -> Table:

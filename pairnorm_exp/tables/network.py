@@ -16,9 +16,10 @@ from ..errors import DataError
 from .advice import as_override, short_list
 from .delimited import open_maybe_gzipped
 from .frames import typed_column
+from .limits import check_table_size
 from .options import Options
 from .read import GRAPH_FORMS, explaining_read_errors, file_form
-from .table import Table, canonical_name, check_table_size, without_blanks
+from .table import Table, canonical_name, without_blanks
 
 MAX_BYTES = 2**28  # after decompression. A parsed graph takes many times that
 _DRAWING = ("r", "g", "b", "x", "y", "size")  # what Gephi adds to GraphML

@@ -1,4 +1,4 @@
-"""The keys of `dataset=files`, as one record. `read_files` has their defaults."""
+"""The keys of `dataset=files` travel through the readers as one record."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Options:
+    """Says how to read the tables. `data.files.read_files` has the defaults, and docs/your-data.md the meanings."""
+
     id_column: str  # empty for a graph's own ids
     label_column: str
     split_column: str | None

@@ -1,4 +1,4 @@
-"""What the user is told of how the tables were read."""
+"""Records how the tables were read, so that the user can be told."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,38 +9,62 @@ from .table import Column
 
 
 class ReadingLog:
+    """Holds the notes that every run prints, and the list of all columns that a dry run shows."""
+
     def __init__(self) -> None:
         self.notes: list[str] = []
         self.columns: dict[str, list[str]] = defaultdict(list)  # the names of all columns, by how they were read
-        self._kinds: dict[str, list[str]] = defaultdict(list)
+        self._features_by_kind: dict[str, list[str]] = defaultdict(list)
 
     def read_as(self, meaning: str, *columns: Column | None) -> None:
-        for column in filter(None, columns):
-            self.columns[meaning].append(column.name)
+        """Records what the columns were read as. A None stands for an absent column, and is skipped."""
+        for column in columns:
+            if column is not None:
+                self.columns[meaning].append(column.name)
 
     def left_out(self, cause: str, columns: Sequence[Column], advice: str | None = None) -> None:
-        """With advice, even "", it is also a note."""
+        """Records that the columns are not used, and why.
+
+        Args:
+            cause: The words that follow "Left out, as".
+            columns: The columns. If there are none, nothing is recorded.
+            advice: If it is given, even as "", the user also gets a note that ends with it.
+        """
         self.read_as(f"left out ({cause})", *columns)
         if advice is not None and columns:
-            self.notes.append(
-                f"Left out, as {cause}: {short_list([column.name for column in columns])}. {advice}".strip()
-            )
+            names = short_list([column.name for column in columns])
+            self.notes.append(f"Left out, as {cause}: {names}. {advice}".strip())
 
     def add_feature(self, feature: Feature) -> None:
-        if feature.categories:
-            kind, meaning = "One-hot", f"{len(feature.categories):,} categories"
-        elif feature.date:
-            order = {True: ", day first", False: ", month first", None: ""}[feature.day_first]
-            kind, meaning = "Date", f"date{order}, as days since 1970"
-        elif feature.length:
-            kind, meaning = "Vector", f"vector of {feature.length:,} numbers"
-        else:
-            unit = {None: "number", "%": "percentage, as a fraction"}.get(feature.unit, f"amount in {feature.unit}")
-            kind, meaning = "Numeric", unit + ", with a decimal comma" * (feature.decimal == ",")
-        self._kinds[kind].append(feature.name)
+        """Records that a column became a feature, and of which kind."""
+        kind, meaning = _describe(feature)
+        self._features_by_kind[kind].append(feature.name)
         self.columns[meaning].append(feature.name)
 
     def sum_up_features(self) -> None:
-        self.notes += [f"{kind} columns: {short_list(names)}" for kind, names in self._kinds.items()]
-        if not self._kinds:
+        """Adds a note for each kind of feature that was found, or one that says that there is none."""
+        for kind, names in self._features_by_kind.items():
+            self.notes.append(f"{kind} columns: {short_list(names)}")
+        if not self._features_by_kind:
             self.notes.append("There is no feature column: only methods that read labels or links can learn.")
+
+
+def _describe(feature: Feature) -> tuple[str, str]:
+    """Returns a feature's kind in one word, and in full what its cells were read as."""
+    if feature.categories:
+        return "One-hot", f"{len(feature.categories):,} categories"
+    if feature.date:
+        order = {True: ", day first", False: ", month first", None: ""}[feature.day_first]
+        return "Date", f"date{order}, as days since 1970"
+    if feature.length:
+        return "Vector", f"vector of {feature.length:,} numbers"
+
+    if feature.unit is None:
+        meaning = "number"
+    elif feature.unit == "%":
+        meaning = "percentage, as a fraction"
+    else:
+        meaning = f"amount in {feature.unit}"
+    if feature.decimal == ",":
+        meaning += ", with a decimal comma"
+    return "Numeric", meaning

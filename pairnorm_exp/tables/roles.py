@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .advice import Problems, as_override, short_list
+from .advice import as_override, short_list
 from .labels import has_labels, labels_all_differ
 from .numbers import NumericCells
 from .options import Options
+from .problems import Problems
 from .splits import find_masks
 from .stray_rows import (
     first_row_and_sample,

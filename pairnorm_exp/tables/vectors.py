@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .table import Column, any_contains, as_numpy, check_table_size, matches
+from .limits import check_table_size
+from .table import Column, any_contains, as_numpy, matches
 
 _ITEM = r"(?i:[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan|inf))"
 _BRACKETS = r"(?s)^(?:array\(|tensor\()?(?:\[\[|[\[({])\s*(.*?)\s*(?:\]\]|[\])}])(?:,\s*dtype=[\w.]+)?\)?$"

@@ -15,7 +15,8 @@ from ..errors import DataError
 from .advice import as_override, short_list
 from .frames import typed_column
 from .header import HEADER_SEARCH_LINES, TableStart, WantedNames, find_start, table_below
-from .table import Table, canonical_name, check_table_size
+from .limits import check_table_size
+from .table import Table, canonical_name
 
 
 def read_workbook(path: Path, part: str, sheet_name: str | None, wanted: WantedNames, header: bool | None) -> Table:
