@@ -1,5 +1,6 @@
-"""DataFrames and Parquet, whose cells have types → a table."""
+"""Reads DataFrames and Parquet files, whose cells have types, into tables."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Real
@@ -17,72 +18,113 @@ from ..errors import DataError
 from .limits import check_table_size
 from .table import Column, Table, strings
 
+# These are results of `pandas.api.types.infer_dtype`.
+_KINDS_OF_NUMBERS = ("integer", "floating", "mixed-integer-float")
+_KINDS_THAT_MAY_BE_LISTS = ("mixed", "unknown-array")
+
 
 def read_parquet(path: Path) -> Table:
-    """A file, or a folder of them as Spark and pyarrow write it."""
-    path.stat()  # pyarrow's own error would give no cause
+    """Returns the table in a Parquet file, or in a folder of them as Spark and pyarrow write it."""
+    path.stat()  # for an absent file, pyarrow's own error would give no cause
     files = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
     if not files.files:
         raise DataError(f"{path} is a folder with no Parquet file. Give the path of a table.")
-    schemas, cells, size = [], 0, 0
-    for part in files.get_fragments():
-        schemas.append(part.physical_schema)
-        for group in map(part.metadata.row_group, range(part.metadata.num_row_groups)):
-            cells += sum(group.column(number).num_values for number in range(group.num_columns))
-            size += group.total_byte_size
-        check_table_size(str(path), cells, size)
-    size = 0
-    for part in files.get_fragments():
-        size += _repeated_text(part.path, part.physical_schema)
-        check_table_size(str(path), cells, size)
+    _check_parquet_size(files, path)
+    frame = pd.read_parquet(path, schema=_common_schema(files), dtype_backend="numpy_nullable")
+    return from_frame(frame, str(path))
+
+
+def from_frame(frame: pd.DataFrame, file: str) -> Table:
+    """Returns a DataFrame as a table that messages call `file`. A named index becomes a column."""
+    index_is_a_new_column = frame.index.name is not None and frame.index.name not in frame
+    frame = frame.reset_index(drop=not index_is_a_new_column)
+    rows = np.arange(1, len(frame) + 1)
+    columns = [typed_column(name=str(name), cells=cells, file=file, rows=rows) for name, cells in frame.items()]
+    return Table(file, columns)
+
+
+def typed_column(name: str, cells: pd.Series | Sequence[Any], file: str, rows: np.ndarray) -> Column:
+    """Returns a column in which numbers and lists of numbers stay as they are, and all else becomes text."""
+    series = cells if isinstance(cells, pd.Series) else pd.Series(cells, dtype=object)
+    kind = pd.api.types.infer_dtype(series)
+    if kind.startswith("timedelta"):
+        series = pd.to_timedelta(series) / pd.Timedelta(days=1)
+        kind = "floating"
+
+    numbers = _as_numbers_or_lists(series, kind)
+    if numbers is not None:
+        return Column(name=name, values=numbers, file=file, rows=rows)
+
+    has_stored_numbers = kind == "decimal"
+    if kind == "bytes":
+        series = series.str.decode("utf-8", "backslashreplace")
+    if kind.startswith("mixed"):
+        has_stored_numbers = any(isinstance(cell, float) and not math.isnan(cell) for cell in series)
+        series = series.map(_as_number_or_text, na_action="ignore")
+    texts = strings(series.astype("string").fillna(""))
+    return Column(name=name, values=texts, file=file, rows=rows, has_stored_numbers=has_stored_numbers)
+
+
+def _check_parquet_size(files: pyarrow.dataset.Dataset, path: Path) -> None:
+    """Refuses files that are too large: first by what they declare, and only then by reading their text."""
+    cells = 0
+    declared_bytes = 0
+    for fragment in files.get_fragments():
+        for group_index in range(fragment.metadata.num_row_groups):
+            group = fragment.metadata.row_group(group_index)
+            cells += sum(group.column(index).num_values for index in range(group.num_columns))
+            declared_bytes += group.total_byte_size
+        check_table_size(str(path), cells, declared_bytes)
+
+    text_bytes = 0
+    for fragment in files.get_fragments():
+        text_bytes += _text_bytes_once_read(fragment.path, fragment.physical_schema)
+        check_table_size(str(path), cells, text_bytes)
+
+
+def _text_bytes_once_read(file: str, schema: pa.Schema) -> int:
+    """Returns the size that a file's text has in memory. The file holds a text once, however many cells have it."""
+    names = [field.name for field in schema if pa.types.is_string(field.type) or pa.types.is_large_string(field.type)]
+    with pyarrow.parquet.ParquetFile(file, read_dictionary=names) as reader:
+        text_columns = reader.read(names).columns
+    total = 0
+    for column in text_columns:
+        for chunk in column.chunks:
+            cell_lengths = pc.binary_length(chunk.dictionary).take(chunk.indices)
+            total += pc.sum(cell_lengths, min_count=0).as_py()
+    return total
+
+
+def _common_schema(files: pyarrow.dataset.Dataset) -> pa.Schema:
+    schemas = [fragment.physical_schema for fragment in files.get_fragments()]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
     for name in files.schema.names:
         if name not in schema.names:  # it is in the folders' names, where 007 would be guessed to be 7
             schema = schema.append(pa.field(name, pa.string()))
-    return from_frame(pd.read_parquet(path, schema=schema, dtype_backend="numpy_nullable"), str(path))
+    return schema
 
 
-def _repeated_text(file: str, schema: pa.Schema) -> int:
-    """The size of its text once it is read. The file holds a text once, however many cells have it."""
-    names = [one.name for one in schema if pa.types.is_string(one.type) or pa.types.is_large_string(one.type)]
-    with pyarrow.parquet.ParquetFile(file, read_dictionary=names) as reader:
-        chunks = [chunk for column in reader.read(names).columns for chunk in column.chunks]
-    return sum(pc.sum(pc.binary_length(one.dictionary).take(one.indices), min_count=0).as_py() for one in chunks)
+def _as_numbers_or_lists(series: pd.Series, kind: str) -> pa.Array | None:
+    """Returns the cells as numbers or as lists of numbers, or None if they are neither."""
+    with suppress(pa.ArrowException, OverflowError):  # the cells are of several kinds, or beyond 64 bits
+        if kind in _KINDS_OF_NUMBERS:
+            return _as_one_array(series)
+        if kind in _KINDS_THAT_MAY_BE_LISTS:
+            lists = _as_one_array(series)
+            item_type = getattr(lists.type, "value_type", pa.null())
+            if pa.types.is_floating(item_type) or pa.types.is_integer(item_type) or pa.types.is_boolean(item_type):
+                return lists.cast(pa.large_list(pa.float64()), safe=False)
+    return None
 
 
-def from_frame(frame: pd.DataFrame, file: str) -> Table:
-    frame = frame.reset_index(drop=frame.index.name is None or frame.index.name in frame)
-    rows = np.arange(1, len(frame) + 1)
-    return Table(file, [typed_column(str(name), cells, file, rows) for name, cells in frame.items()])
-
-
-def typed_column(name: str, cells: pd.Series | Sequence[Any], file: str, rows: np.ndarray) -> Column:
-    """Numbers and lists of numbers stay as they are, and all else becomes text."""
-    series = cells if isinstance(cells, pd.Series) else pd.Series(cells, dtype=object)
-    kind = pd.api.types.infer_dtype(series)
-    if kind.startswith("timedelta"):
-        series, kind = pd.to_timedelta(series) / pd.Timedelta(days=1), "floating"
-    with suppress(pa.ArrowException, OverflowError):  # they are of several kinds, or beyond 64 bits
-        if kind in ("integer", "floating", "mixed-integer-float"):
-            return Column(name, _whole(pa.array(series, from_pandas=True)), file, rows)
-        if kind in ("mixed", "unknown-array"):
-            lists = _whole(pa.array(series, from_pandas=True))
-            item = getattr(lists.type, "value_type", pa.null())
-            if pa.types.is_floating(item) or pa.types.is_integer(item) or pa.types.is_boolean(item):
-                return Column(name, lists.cast(pa.large_list(pa.float64()), safe=False), file, rows)
-    pointed = kind == "decimal" or (
-        kind.startswith("mixed") and any(isinstance(cell, float) and cell == cell for cell in series)
-    )
-    if kind == "bytes":
-        series = series.str.decode("utf-8", "backslashreplace")
-    if kind.startswith("mixed"):
-        series = series.map(_as_text, na_action="ignore")
-    return Column(name, strings(series.astype("string").fillna("")), file, rows, has_stored_numbers=pointed)
-
-
-def _as_text(cell: Any) -> Any:
-    return str(cell.tolist()) if isinstance(cell, np.ndarray) else cell if isinstance(cell, Real) else str(cell)
-
-
-def _whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+def _as_one_array(series: pd.Series) -> pa.Array:
+    values = pa.array(series, from_pandas=True)
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def _as_number_or_text(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray):
+        return str(cell.tolist())  # NumPy's own text of a long array leaves items out
+    if isinstance(cell, Real):
+        return cell
+    return str(cell)

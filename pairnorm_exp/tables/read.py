@@ -1,4 +1,4 @@
-"""A file of any form, or a DataFrame → a table."""
+"""Reads one file of any form, or one DataFrame, into a table."""
 
 import csv
 import zlib
@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import pandas as pd
 import pyarrow
@@ -17,62 +16,71 @@ from .delimited import read_delimited
 from .frames import from_frame, read_parquet
 from .header import WantedNames
 from .options import Options
-from .table import Source, Table, without_blanks
+from .table import Source, Table, TableKind, position_names, without_blanks
 from .workbook import read_workbook
 
 GRAPH_FORMS = (".graphml", ".gml", ".gexf")
-_OTHER_FORMS = (".zip", ".tar", ".tgz", ".bz2", ".xz", ".json", ".jsonl", ".feather", ".npy", ".pkl", ".pt")
+_PARQUET_FORMS = (".parquet", ".pq")
+_WORKBOOK_FORMS = (".xlsx", ".xlsm")
+_UNREAD_WORKBOOK_FORMS = (".xls", ".ods")
+_OTHER_UNREAD_FORMS = (".zip", ".tar", ".tgz", ".bz2", ".xz", ".json", ".jsonl", ".feather", ".npy", ".pkl", ".pt")
 
 
 def file_form(path: Path) -> str:
+    """Returns the suffix that tells a file's form, in lower case: ".csv" for nodes.CSV.gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_table(source: Source, part: Literal["nodes", "edges"], wanted: WantedNames, options: Options) -> Table:
-    """Whether it has the wanted columns is for `roles` to say, with all else that is wrong."""
+def read_table(source: Source, kind: TableKind, wanted: WantedNames, options: Options) -> Table:
+    """Returns the table in a file or a DataFrame.
+
+    The wanted names serve only to find the header. If one is absent, `find_roles` says so, with all else that is wrong.
+    """
     if isinstance(source, pd.DataFrame):
-        table = from_frame(source, f"the DataFrame of {part}")
+        table = from_frame(source, f"the DataFrame of {kind}")
     else:
         path = Path(source).expanduser()
         with explaining_read_errors(path, options.encoding):
-            table = _read_file(path, part, wanted, options)
-    if options.header is False and [column.name for column in table.columns] == [*map(str, range(len(table.columns)))]:
+            table = _read_file(path, kind=kind, wanted=wanted, options=options)
+
+    names = [column.name for column in table.columns]
+    if options.header is False and names == position_names(len(names)):
         table = replace(table, has_header=False)
     return without_blanks(table)
 
 
-def _read_file(path: Path, part: str, wanted: WantedNames, options: Options) -> Table:
-    form = file_form(path)
-    if form in (".parquet", ".pq") or path.is_dir():
-        return read_parquet(path)
-    if form in (".xlsx", ".xlsm"):
-        return read_workbook(path, part, getattr(options, f"{part}_sheet"), wanted, options.header)
-    if form in (".npz", *GRAPH_FORMS):
-        option = "npz" if form == ".npz" else "graph"
-        raise DataError(f"{path} is not a table. Write dataset={option} {as_override('path', str(path))}.")
-    if form in (".xls", ".ods"):
-        raise DataError(f"{path} is a workbook in a form that is not read. Save it as .xlsx or CSV UTF-8.")
-    if form in _OTHER_FORMS:
-        raise DataError(f"{path}: {form} files are not read. Give a CSV or TSV (it may be gzipped), Parquet or .xlsx.")
-    return read_delimited(path, part, wanted, options)
-
-
 @contextmanager
 def explaining_read_errors(path: Path, encoding: str) -> Iterator[None]:
-    """Words the libraries' errors."""
+    """Turns the libraries' errors in reading a file into a `DataError` that says what to do."""
     try:
         yield
     except (OSError, EOFError, zlib.error, pyarrow.ArrowException) as error:
-        raise DataError(
-            f"{path} cannot be read: {getattr(error, 'strerror', None) or error}. Check the path and the file."
-        ) from error
+        cause = getattr(error, "strerror", None) or error
+        raise DataError(f"{path} cannot be read: {cause}. Check the path and the file.") from error
     except (UnicodeError, LookupError) as error:
         raise DataError(
             f"{path} is not {encoding.removesuffix('-sig')} text. Save it as CSV UTF-8, or set dataset.encoding "
             "(Excel on Windows writes cp1252 or utf-16)."
         ) from error
     except (pd.errors.ParserError, csv.Error) as error:
+        cause = str(error).rpartition("error: ")[2].strip()  # pandas starts with "Error tokenizing data. C error: "
         raise DataError(
-            f"{path}: {str(error).rpartition('error: ')[2].strip()}. "
-            "Put quotes around cells that hold the separator, and close each quote."
+            f"{path}: {cause}. Put quotes around cells that hold the separator, and close each quote."
         ) from error
+
+
+def _read_file(path: Path, kind: TableKind, wanted: WantedNames, options: Options) -> Table:
+    form = file_form(path)
+    if form in _PARQUET_FORMS or path.is_dir():
+        return read_parquet(path)
+    if form in _WORKBOOK_FORMS:
+        sheet_name = options.nodes_sheet if kind == "nodes" else options.edges_sheet
+        return read_workbook(path, kind=kind, sheet_name=sheet_name, wanted=wanted, header=options.header)
+    if form == ".npz" or form in GRAPH_FORMS:
+        dataset = "npz" if form == ".npz" else "graph"
+        raise DataError(f"{path} is not a table. Write dataset={dataset} {as_override('path', str(path))}.")
+    if form in _UNREAD_WORKBOOK_FORMS:
+        raise DataError(f"{path} is a workbook in a form that is not read. Save it as .xlsx or CSV UTF-8.")
+    if form in _OTHER_UNREAD_FORMS:
+        raise DataError(f"{path}: {form} files are not read. Give a CSV or TSV (it may be gzipped), Parquet or .xlsx.")
+    return read_delimited(path, kind=kind, wanted=wanted, options=options)

@@ -159,7 +159,7 @@ def test_limits_are_refused_and_columns_can_be_steered(monkeypatch):
     with pytest.raises(PairNormError, match=r"dataset.ignore=\[city\]"):
         read(max_categories=1)
     assert read(ignore=["City"], categorical=["age"]).x.shape == (7, 5)
-    monkeypatch.setattr("pairnorm_exp.tables.table.MAX_CELLS", 500)
+    monkeypatch.setattr("pairnorm_exp.tables.limits.MAX_CELLS", 500)
     with pytest.raises(PairNormError, match="over the limit of 500 cells"):
         read(NODES * 20)
 

@@ -135,7 +135,7 @@ def test_a_workbook_that_is_larger_than_it_looks_is_refused(monkeypatch):
     for name, message in (("far", "over the limit"), ("entities", "no readable workbook.*Entities")):
         with pytest.raises(PairNormError, match=message):
             read_files(f"{name}.xlsx", "edges.csv")
-    monkeypatch.setattr("pairnorm_exp.tables.table.MAX_CHARACTERS", Path("small.xlsx").stat().st_size)
+    monkeypatch.setattr("pairnorm_exp.tables.limits.MAX_CHARACTERS", Path("small.xlsx").stat().st_size)
     with pytest.raises(PairNormError, match="over the limit"):
         read_files("small.xlsx", "edges.csv")
 
@@ -151,7 +151,7 @@ def test_a_parquet_folder_is_one_table_with_the_text_of_its_partitions(monkeypat
     frame(label=["01", "02", None]).to_parquet("by_label", partition_cols=["label"], index=False)
     dataset = read_files("by_label", "edges.csv")
     assert dataset.class_names == ["01", "02"] and dataset.y.tolist() == [0] * 4 + [1] * 4 + [-1] * 4
-    monkeypatch.setattr("pairnorm_exp.tables.table.MAX_CELLS", 40)
+    monkeypatch.setattr("pairnorm_exp.tables.limits.MAX_CELLS", 40)
     with pytest.raises(PairNormError, match="parts is over the limit"):
         read_files("parts", "edges.csv")
 
@@ -167,7 +167,7 @@ def test_parquet_lists_and_dates_are_numbers_and_count_toward_the_limit(monkeypa
     with pytest.raises(PairNormError, match=r"(?s)lists differ in length.*Try: dataset.ignore=\[emb\]"):
         read_files("ragged.parquet", "edges.csv")
     frame(emb=[[0.0] * 100]).to_parquet("long.parquet")
-    monkeypatch.setattr("pairnorm_exp.tables.table.MAX_CELLS", 1000)
+    monkeypatch.setattr("pairnorm_exp.tables.limits.MAX_CELLS", 1000)
     with pytest.raises(PairNormError, match="over the limit"):
         read_files("long.parquet", "edges.csv")
 
