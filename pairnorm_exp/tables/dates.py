@@ -1,4 +1,4 @@
-"""Text → dates, as days since 1970."""
+"""Reads text as dates, which become days since 1970."""
 
 import re
 import warnings
@@ -10,93 +10,167 @@ from pandas.tseries.api import guess_datetime_format
 from .table import Column, matches
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-# Stricter than pandas, to which 1.2.10, 3-4-3 and May are dates.
-_SHAPES = (
-    r"[12]\d{3}[-/.]\d\d?[-/.]\d\d?",
-    r"\d\d?[-/.]\d\d?[-/.][12]\d{3}",
+# These are stricter than pandas, to which 1.2.10, 3-4-3 and May are dates.
+_DATE_SHAPES = (
+    r"[12]\d{3}[-/.]\d\d?[-/.]\d\d?",  # 2024-05-31
+    r"\d\d?[-/.]\d\d?[-/.][12]\d{3}",  # 31.05.2024
     r"[12]\d{3}年\d\d?月\d\d?日",
-    rf"[a-z]{{3}} {_MONTH} +\d\d? \d\d:\d\d:\d\d (?:[+-]\d{{4}} |UTC )?\d{{4}}",
-    r"\d\d?/\d\d?/\d\d|[0-3]\d\.[01]\d\.\d\d",
+    rf"[a-z]{{3}} {_MONTH} +\d\d? \d\d:\d\d:\d\d (?:[+-]\d{{4}} |UTC )?\d{{4}}",  # Fri May 31 14:00:00 2024
+    r"\d\d?/\d\d?/\d\d|[0-3]\d\.[01]\d\.\d\d",  # 5/31/24 and 31.05.24
+    # These are 31-May-24 and May 31, 2024, each perhaps after a weekday.
     rf"(?:[a-z]+,? )?(?:\d\d?[- /]{_MONTH},?[- /]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})",
 )
-_DATE = rf"(?i)(?:{'|'.join(_SHAPES)})(?:(?:t|,? )\d\d?:\d\d.*)?"
+_OPTIONAL_TIME = r"(?:(?:t|,? )\d\d?:\d\d.*)?"
+_DATE = rf"(?i)(?:{'|'.join(_DATE_SHAPES)}){_OPTIONAL_TIME}"
+# This matches 2024-05, May 2024 and 05/2024.
 _WHOLE_MONTH = rf"(?i)(?:19|20)\d\d-(?:0[1-9]|1[0-2])|(?:{_MONTH}[- ]|0[1-9]/|1[0-2]/)(?:19|20)\d\d"
-UNCLEAR_DATE = rf"(?i){_MONTH}[-/ ]\d\d?|\d\d?[-/ ]{_MONTH}"  # is 24 the day or the year?
-_SHORT_YEAR = re.compile(r"^(\d\d?[-/. ]\w+[-/. ])(\d\d)\b")
-_TIME = re.compile(r"(.*?)(T|,? )\d\d?:\d\d(:\d\d)?(\.\d+)?( ?[AaPp][Mm])?( ?Z| ?[+-][\d:]+)?( UTC| GMT)?")
-_RESPELLED = {
+UNCLEAR_DATE = rf"(?i){_MONTH}[-/ ]\d\d?|\d\d?[-/ ]{_MONTH}"  # in Jan-24, is 24 the day or the year?
+
+_ISO_8601 = r"\d{4}-\d\d(-\d\d)?([T ][\d:.]+ ?(Z|[+-][\d:]+)?)?"
+_TWO_DIGIT_YEAR = re.compile(r"^(\d\d?[-/. ]\w+[-/. ])(\d\d)\b")
+_DATE_AND_TIME = re.compile(
+    r"(?P<date>.*?)(?P<gap>T|,? )\d\d?:\d\d(?P<seconds>:\d\d)?(?P<fraction>\.\d+)?"
+    r"(?P<am_pm> ?[AaPp][Mm])?(?P<offset> ?Z| ?[+-][\d:]+)?(?P<zone_name> UTC| GMT)?"
+)
+_RESPELLINGS_FOR_PANDAS = {
     r"\[.*": "",  # Neo4j adds [Europe/Berlin]
     r"(?i)\bsept\b": "Sep",
     r"年(\d+)月(\d+)日": r"/\1/\2",
     r"^[A-Za-z]{3} ([A-Za-z]+) +(\d+) (\d\d:.*) (\d{4})$": r"\2 \1 \4 \3",  # as date(1) and Twitter write them
 }
-_MOST_FORMATS = 6  # in one column, as when a time at midnight is left off
-_UNIX_DAYS_OF_2045 = 27394
+
+_MOST_FORMATS = 6  # one column may have several, as when a time at midnight is left off
+_FIRST_DAY_OF_2045 = 27394  # from then on, a year of two digits may as well be in the last century
+_SECONDS_PER_DAY = 86400
 
 
 def are_dates(column: Column) -> bool:
-    """Whether at least half of its cells are, or all are months: 2010-11 beside 2019-20 is a season."""
-    half = 2 * matches(column.cells, _DATE).sum() >= len(column.rows)
-    return bool(half or matches(column.cells, _WHOLE_MONTH).all())
+    """Says whether at least half of the cells are dates, or all are months.
 
-
-def read_dates(column: Column, given: bool | None, trained: bool | None, hint: str) -> tuple[np.ndarray, bool | None]:
-    """The days, and whether the day stands before the month: None if that made no difference.
-
-    01/02/2024 can be read two ways. The user decides, or else the other cells, or else the model's own table.
+    Months have to be all, because 2010-11 beside 2019-20 is a season.
     """
-    problem = "{} is not a date like the others in its column. Correct it or leave it empty" + hint
-    column.refuse(~matches(column.cells, f"{_DATE}|{_WHOLE_MONTH}"), problem)
-    words, which = column.distinct
-    texts = pd.Series(words, dtype=object).replace(_RESPELLED, regex=True)
-    days = {first: _days(texts, first)[which] for first in ([True, False] if given is None else [given])}
-    fewest = min(np.isnan(one).sum() for one in days.values())
-    orders = [first for first in days if np.isnan(days[first]).sum() == fewest]
-    column.refuse(np.isnan(days[orders[0]]), problem)
-    order: bool | None = orders[0]
-    if len(orders) == 2:
-        differ = days[True] != days[False]
+    date_count = matches(column.cells, _DATE).sum()
+    if 2 * date_count >= len(column.rows):
+        return True
+    return bool(matches(column.cells, _WHOLE_MONTH).all())
+
+
+def read_dates(
+    column: Column, given_day_first: bool | None, trained_day_first: bool | None, hint: str
+) -> tuple[np.ndarray, bool | None]:
+    """Returns each cell's days since 1970, and whether the day stands before the month, or None if that is all one.
+
+    01/02/2024 can be read in two ways. The user decides, or else the other cells, or else the model's own table.
+
+    Args:
+        column: The cells that hold a value.
+        given_day_first: The value of dataset.day_first.
+        trained_day_first: The order that a model's own table had.
+        hint: The end of the sentence that says what to do about a cell that is no date.
+    """
+    no_date = "{} is not a date like the others in its column. Correct it or leave it empty" + hint
+    column.refuse(~matches(column.cells, f"{_DATE}|{_WHOLE_MONTH}"), no_date)
+    words, word_of_row = column.distinct
+    texts = pd.Series(words, dtype=object).replace(_RESPELLINGS_FOR_PANDAS, regex=True)
+
+    orders = [True, False] if given_day_first is None else [given_day_first]
+    days_by_order = {order: _days_since_1970(texts, day_first=order)[word_of_row] for order in orders}
+    failures = {order: np.isnan(days_by_order[order]).sum() for order in orders}
+    best_orders = [order for order in orders if failures[order] == min(failures.values())]
+    days = days_by_order[best_orders[0]]
+    column.refuse(np.isnan(days), no_date)
+
+    day_first: bool | None
+    if len(best_orders) == 1:
+        day_first = best_orders[0]
+    elif trained_day_first is not None and (days_by_order[True] != days_by_order[False]).any():
+        day_first = trained_day_first
+        days = days_by_order[trained_day_first]
+    else:
         column.refuse(
-            differ & (trained is None),
+            days_by_order[True] != days_by_order[False],
             "{} may have the day or the month first. Set dataset.day_first=true or dataset.day_first=false.",
         )
-        order = trained if differ.any() else None
-    values = days[orders[0] if order is None else order]
-    short = np.array([bool(_SHORT_YEAR.match(word)) for word in words], bool)[which]
-    column.refuse(short & (values >= _UNIX_DAYS_OF_2045), "{} may be of two centuries. Write years with four digits.")
-    return values, order
+        day_first = None
+
+    word_has_short_year = np.array([bool(_TWO_DIGIT_YEAR.match(word)) for word in words], bool)
+    column.refuse(
+        word_has_short_year[word_of_row] & (days >= _FIRST_DAY_OF_2045),
+        "{} may be of two centuries. Write years with four digits.",
+    )
+    return days, day_first
 
 
-def _days(texts: pd.Series, day_first: bool) -> np.ndarray:
-    days, tried = np.full(len(texts), np.nan), np.zeros(len(texts), bool)
+def _days_since_1970(texts: pd.Series, day_first: bool) -> np.ndarray:
+    """Returns each text's days, or NaN. The first text that is still unread gives the next format to try on all."""
+    days = np.full(len(texts), np.nan)
+    gave_its_format = np.zeros(len(texts), bool)
     for _ in range(_MOST_FORMATS):
-        if not len(left := np.flatnonzero(np.isnan(days) & ~tried)):
+        unread = np.flatnonzero(np.isnan(days) & ~gave_its_format)
+        if not len(unread):
             break
-        tried[left[0]] = True
-        if form := _format(texts[left[0]], day_first):
-            moments = pd.to_datetime(texts[left], format=form, utc=True, errors="coerce")
-            days[left] = moments.dt.tz_localize(None).to_numpy("datetime64[s]").view(np.int64) / 86400
-            days[left[moments.isna()]] = np.nan
+        gave_its_format[unread[0]] = True
+        date_format = _guess_format(texts[unread[0]], day_first)
+        if not date_format:
+            continue
+        moments = pd.to_datetime(texts[unread], format=date_format, utc=True, errors="coerce")
+        seconds = moments.dt.tz_localize(None).to_numpy("datetime64[s]").view(np.int64)
+        days[unread] = seconds / _SECONDS_PER_DAY
+        days[unread[moments.isna()]] = np.nan
     return days
 
 
-def _format(text: str, day_first: bool) -> str | None:
-    if re.fullmatch(r"\d{4}-\d\d(-\d\d)?([T ][\d:.]+ ?(Z|[+-][\d:]+)?)?", text):
+def _guess_format(text: str, day_first: bool) -> str | None:
+    """Returns the format with which pandas reads the text in that order, or None if there is none."""
+    if re.fullmatch(_ISO_8601, text):
         return "ISO8601"
-    if found := re.fullmatch(r"([A-Za-z]+)([- ])\d{4}", text):
-        return f"{'%b' if len(found[1]) == 3 else '%B'}{found[2]}%Y"
+    named_month = re.fullmatch(r"([A-Za-z]+)([- ])\d{4}", text)
+    if named_month:
+        month, gap = named_month.groups()
+        month_format = "%b" if len(month) == len("Jan") else "%B"
+        return f"{month_format}{gap}%Y"
     if re.fullmatch(r"\d\d/\d{4}", text):
         return "%m/%Y"
-    date, clock = text, ""
-    if found := _TIME.fullmatch(text):  # pandas guesses no format with 6:00 PM
-        date, before, seconds, fraction, half, zone, named = found.groups("")
-        clock = f"{before}{'%I' if half else '%H'}:%M{seconds and ':%S'}{fraction and '.%f'}"
-        clock += re.sub(r"\S+", "%p", half) + re.sub(r"\S+", "%z", zone) + named
-    long = _SHORT_YEAR.sub(r"\g<1>20\2", date)
-    # After the year comes the month, and before a point the day.
-    first = not re.match(r"\d{4}", date) and (day_first or bool(re.match(r"\d+\.", date)))
-    with warnings.catch_warnings(action="ignore"):  # that the other order would do, which is tried anyway
-        form = guess_datetime_format(long, dayfirst=first)
-    if form is None or ("%m" in form and (form.find("%d") < form.find("%m")) != first):
+
+    # pandas guesses no format for a text with 6:00 PM, so it is shown only the date.
+    with_time = _DATE_AND_TIME.fullmatch(text)
+    if with_time is None:
+        return _guess_date_format(text, day_first)
+    date_format = _guess_date_format(with_time["date"], day_first)
+    if date_format is None:
         return None
-    return (form if long == date else form.replace("%Y", "%y")) + clock
+    return date_format + _time_format(with_time.groupdict(""))
+
+
+def _guess_date_format(date: str, day_first: bool) -> str | None:
+    if re.match(r"\d{4}", date):
+        day_first = False  # after the year comes the month
+    elif re.match(r"\d+\.", date):
+        day_first = True  # before a point stands the day
+
+    with_full_year = _TWO_DIGIT_YEAR.sub(r"\g<1>20\2", date)
+    with warnings.catch_warnings(action="ignore"):  # that the other order would do, which is tried anyway
+        date_format = guess_datetime_format(with_full_year, dayfirst=day_first)
+    if date_format is None:
+        return None
+    if "%m" in date_format:
+        guessed_day_first = date_format.find("%d") < date_format.find("%m")
+        if guessed_day_first != day_first:
+            return None
+    if with_full_year != date:
+        return date_format.replace("%Y", "%y")
+    return date_format
+
+
+def _time_format(parts: dict[str, str]) -> str:
+    """Returns the format of a time, given the groups of `_DATE_AND_TIME` with "" for those that it lacks."""
+    time_format = parts["gap"]
+    time_format += "%I:%M" if parts["am_pm"] else "%H:%M"
+    if parts["seconds"]:
+        time_format += ":%S"
+    if parts["fraction"]:
+        time_format += ".%f"
+    # These two keep the space before them, if they have one.
+    time_format += re.sub(r"\S+", "%p", parts["am_pm"])
+    time_format += re.sub(r"\S+", "%z", parts["offset"])
+    return time_format + parts["zone_name"]

@@ -184,9 +184,7 @@ def _read(
         days, day_first = read_dates(cells, options.day_first, feature.day_first, hint)
         return FeatureBlock(replace(feature, day_first=day_first), with_missing_rows(cells, present, days))
     if feature.length:
-        return FeatureBlock(
-            feature, with_missing_rows(cells, present, read_vectors(cells, as_lists(cells), feature.length, hint))
-        )
+        return FeatureBlock(feature, with_missing_rows(cells, present, read_vectors(cells, feature.length, hint)))
     numerals.check(hint)
     unit, decimal = numerals.find_unit(), numerals.find_decimal_mark(options.decimal, marks, feature.decimal)
     return FeatureBlock(replace(feature, unit=unit, decimal=decimal), numerals.values(decimal, unit))

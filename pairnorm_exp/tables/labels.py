@@ -1,4 +1,4 @@
-"""A label column → classes."""
+"""Reads a label column into classes."""
 
 import re
 from collections import defaultdict
@@ -14,82 +14,139 @@ from .spelling import NO_VALUE_WORDS, extra_missing_words, places_among, plain_s
 from .table import Column, as_numpy
 
 MAX_CLASSES = 1000
-# Each may yet be a class. The last are a spreadsheet's errors.
-_SUSPECT = re.compile(r"unknown|undefined|-1|none|nil|unlabell?ed|missing|[-–—.?]+|n\.a\.?|nat|#[\w/]+[!?]")
+
+# Each of these may yet be a class. The last are a spreadsheet's errors, such as #REF!.
+_MAY_MEAN_NO_LABEL = re.compile(r"unknown|undefined|-1|none|nil|unlabell?ed|missing|[-–—.?]+|n\.a\.?|nat|#[\w/]+[!?]")
+_SODIUM = "Na"  # is a class, unlike NA
+_MOST_LABELS_THAT_DIFFER_BY_CHANCE = 3
+_SORTED_DIGITS = 20
+
+Spellings = list[int]  # the places, among a column's distinct words, of those that name one class
 
 
 def find_classes(column: Column, options: Options, notes: list[str]) -> tuple[list[str], np.ndarray]:
-    """The classes' names, each as most rows write it, and every row's class or -1."""
-    words, which = column.distinct
-    counts = np.bincount(which, minlength=len(words))
-    blank = _blank(words, options)
-    groups = defaultdict(list)
-    for at in sorted(np.flatnonzero(~blank), key=lambda at: (-counts[at], len(words[at]), words[at])):
-        groups[words[at] if options.exact_labels else plain_spelling(words[at])].append(at)
-    if len(groups) > MAX_CLASSES:
+    """Returns the names of the classes, each as most rows write it, and every row's class or -1."""
+    words, word_of_row = column.distinct
+    row_counts = np.bincount(word_of_row, minlength=len(words))
+    is_blank = _means_no_label(words, options)
+    classes = _group_spellings(words, row_counts=row_counts, is_blank=is_blank, exact=options.exact_labels)
+    if len(classes) > MAX_CLASSES:
         raise DataError(
-            f"{column.place}: {len(groups):,} classes; the limit is {MAX_CLASSES:,}. Check dataset.label_column."
+            f"{column.place}: {len(classes):,} classes; the limit is {MAX_CLASSES:,}. Check dataset.label_column."
         )
-    # In natural order, so that classes 0 to 14 keep their numbers.
-    classes = sorted(groups.values(), key=lambda group: _natural(words[group[0]]))
-    places = np.full(len(words), -1)
-    for number, group in enumerate(classes):
-        places[group] = number
-    names = [_most_written(column, which == group[0]) for group in classes]
-    notes.append(
-        "Classes: " + short_list([f"{n} ({counts[group].sum():,})" for n, group in zip(names, classes, strict=True)])
-    )
-    if options.exact_labels:
-        return names, places[which]
-    if nothing := [at for at in np.flatnonzero(blank) if words[at]]:
-        notes.append(
-            f"{counts[nothing].sum():,} nodes labelled {short_list([words[at] for at in nothing])} count as unlabelled. "
-            "If that is a class, set dataset.exact_labels=true."
-        )
-    if merged := [" = ".join(words[at] for at in group) for group in classes if len(group) > 1]:
-        notes.append(
-            f"Spellings of one class: {short_list(merged)}. To keep them apart, set dataset.exact_labels=true."
-        )
-    notes += [
-        f"Warning: {shown(name)} is a class, and will be predicted. If it means that there is no label, "
-        f"set {as_override('missing_values', [*extra_missing_words(options.missing_values), name])}."
-        + " That also makes it a missing value in numeric features."
-        * (plain_spelling(name) == "-1")
-        for name in names
-        if _SUSPECT.fullmatch(plain_spelling(name))
-    ]
-    return names, places[which]
+    # The order is the natural one, so that the classes 0 to 14 keep their numbers.
+    classes.sort(key=lambda spellings: _natural_sort_key(words[spellings[0]]))
+
+    class_of_word = np.full(len(words), -1)
+    names = []
+    names_with_sizes = []
+    for number, spellings in enumerate(classes):
+        class_of_word[spellings] = number
+        name = _most_written_form(column, rows=word_of_row == spellings[0])
+        names.append(name)
+        names_with_sizes.append(f"{name} ({row_counts[spellings].sum():,})")
+
+    notes.append(f"Classes: {short_list(names_with_sizes)}")
+    if not options.exact_labels:
+        notes += _notes_on_unlabelled(words, row_counts, is_blank)
+        notes += _notes_on_merged_spellings(words, classes)
+        notes += _notes_on_doubtful_classes(names, options)
+    return names, class_of_word[word_of_row]
 
 
-def read_labels(column: Column, classes: Sequence[str], options: Options, notes: list[str]) -> np.ndarray:
-    """Every row's place among a model's classes, or -1."""
-    words, which = column.distinct
-    places = places_among(words, classes)
-    if unseen := sorted(words[at] for at in np.flatnonzero((places < 0) & ~_blank(words, options))):
-        notes.append(f"Labels that the model does not know count as no label: {short_list(unseen)}.")
-    return places[which]
+def read_labels(column: Column, class_names: Sequence[str], options: Options, notes: list[str]) -> np.ndarray:
+    """Returns every row's place among a trained model's classes, or -1."""
+    words, word_of_row = column.distinct
+    class_of_word = places_among(words, class_names)
+    is_unknown = (class_of_word < 0) & ~_means_no_label(words, options)
+    unknown = sorted(words[index] for index in np.flatnonzero(is_unknown))
+    if unknown:
+        notes.append(f"Labels that the model does not know count as no label: {short_list(unknown)}.")
+    return class_of_word[word_of_row]
 
 
 def has_labels(column: Column, options: Options) -> bool:
-    return not _blank(column.distinct[0], options).all()
+    """Says whether any row has a label."""
+    return not _means_no_label(column.distinct.words, options).all()
 
 
 def labels_all_differ(column: Column, options: Options) -> bool:
-    """As in Gephi's Label, which is a node's name."""
-    words, which = column.distinct
-    labels = column.where(~_blank(words, options)[which])
-    return labels.nearly_unique or 3 < len(labels.rows) == len(labels.distinct[0])
+    """Says whether all labels differ, or nearly all, as in Gephi's column Label, which holds a node's name."""
+    words, word_of_row = column.distinct
+    labelled = column.where(~_means_no_label(words, options)[word_of_row])
+    if labelled.nearly_unique:
+        return True
+    count = len(labelled.rows)
+    return count > _MOST_LABELS_THAT_DIFFER_BY_CHANCE and len(labelled.distinct.words) == count
 
 
-def _blank(words: Sequence[str], options: Options) -> np.ndarray:
-    nothing = {""} if options.exact_labels else {"", *NO_VALUE_WORDS, *map(plain_spelling, options.missing_values)}
-    return np.array([plain_spelling(word) in nothing and word != "Na" for word in words], bool)  # Na is sodium
+def _means_no_label(words: Sequence[str], options: Options) -> np.ndarray:
+    blanks = {""}
+    if not options.exact_labels:
+        blanks.update(NO_VALUE_WORDS)
+        blanks.update(plain_spelling(word) for word in options.missing_values)
+    return np.array([plain_spelling(word) in blanks and word != _SODIUM for word in words], bool)
 
 
-def _natural(name: str) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
+def _group_spellings(
+    words: Sequence[str], row_counts: np.ndarray, is_blank: np.ndarray, exact: bool
+) -> list[Spellings]:
+    """Returns the spellings of each class, with the most frequent first."""
+    most_frequent_first = sorted(
+        np.flatnonzero(~is_blank).tolist(), key=lambda index: (-row_counts[index], len(words[index]), words[index])
+    )
+    spellings_by_class = defaultdict(list)
+    for index in most_frequent_first:
+        key = words[index] if exact else plain_spelling(words[index])
+        spellings_by_class[key].append(index)
+    return list(spellings_by_class.values())
 
 
-def _most_written(column: Column, rows: np.ndarray) -> str:
+def _natural_sort_key(name: str) -> tuple[str, str]:
+    """Returns a key by which "class 2" comes before "class 10"."""
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(_SORTED_DIGITS), name)
+    return padded, name
+
+
+def _most_written_form(column: Column, rows: np.ndarray) -> str:
+    """Returns the text that most of these rows have, with the user's own spaces and accents."""
     forms, counts = pc.value_counts(column.written.filter(rows)).flatten()
     return forms[int(as_numpy(counts).argmax())].as_py()
+
+
+def _notes_on_unlabelled(words: Sequence[str], row_counts: np.ndarray, is_blank: np.ndarray) -> list[str]:
+    written_blanks = [index for index in np.flatnonzero(is_blank).tolist() if words[index]]
+    if not written_blanks:
+        return []
+    listed = short_list([words[index] for index in written_blanks])
+    return [
+        f"{row_counts[written_blanks].sum():,} nodes labelled {listed} count as unlabelled. "
+        "If that is a class, set dataset.exact_labels=true."
+    ]
+
+
+def _notes_on_merged_spellings(words: Sequence[str], classes: Sequence[Spellings]) -> list[str]:
+    merged = []
+    for spellings in classes:
+        if len(spellings) > 1:
+            merged.append(" = ".join(words[index] for index in spellings))
+    if not merged:
+        return []
+    return [f"Spellings of one class: {short_list(merged)}. To keep them apart, set dataset.exact_labels=true."]
+
+
+def _notes_on_doubtful_classes(names: Sequence[str], options: Options) -> list[str]:
+    notes = []
+    for name in names:
+        spelling = plain_spelling(name)
+        if not _MAY_MEAN_NO_LABEL.fullmatch(spelling):
+            continue
+        override = as_override("missing_values", [*extra_missing_words(options.missing_values), name])
+        note = (
+            f"Warning: {shown(name)} is a class, and will be predicted. If it means that there is no label, "
+            f"set {override}."
+        )
+        if spelling == "-1":
+            note += " That also makes it a missing value in numeric features."
+        notes.append(note)
+    return notes
