@@ -12,9 +12,11 @@ import torch
 from ..plan.records import Layout
 from ..plan.values import Count, Flag, Name, Names, Texts
 from ..tables.advice import short_list
+from ..tables.column_guesses import notes_on_unused_weights
 from ..tables.edges import link_nodes, read_weights
 from ..tables.features import feature_matrix, find_features, read_features
 from ..tables.header import WantedNames
+from ..tables.header_checks import has_unread_header, warn_of_odd_first_row
 from ..tables.join import join_node_tables
 from ..tables.labels import find_classes, read_labels
 from ..tables.network import network_tables
@@ -22,9 +24,9 @@ from ..tables.options import Options
 from ..tables.problems import Problems, read_or_refuse_with_guesses
 from ..tables.read import read_table
 from ..tables.reading_log import ReadingLog
-from ..tables.roles import Roles, find_roles, notes_on_unused_weights, number_columns_across, seems_headed
+from ..tables.roles import Roles, find_roles, number_columns_across
 from ..tables.splits import find_masks, from_mask_columns, from_split_column, notes_on_unused_splits
-from ..tables.stray_rows import warn_of_odd_first_row, without_stray_edges, without_stray_nodes
+from ..tables.stray_rows import without_stray_edges, without_stray_nodes
 from ..tables.table import Column, Source, Table, is_position
 from .dataset import Dataset
 
@@ -139,7 +141,7 @@ def _read_tables(
 def _read_table(source: Source, part: Literal["nodes", "edges"], wanted: WantedNames, options: Options) -> Table:
     """`header=False` may be meant for another table, unless the keys give positions."""
     table = read_table(source, part, wanted, options)
-    if seems_headed(table, part) and not any(map(is_position, wanted.needed)):
+    if has_unread_header(table, part) and not any(map(is_position, wanted.needed)):
         return read_table(source, part, wanted, replace(options, header=True))
     return table
 

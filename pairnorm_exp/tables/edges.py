@@ -1,7 +1,6 @@
 """A column of ids and an edge table → numbered nodes and their edges."""
 
-import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,20 +11,9 @@ from torch import Tensor
 from ..data.dataset import undirected
 from ..errors import DataError
 from .advice import short_list
+from .id_spelling import check_id_spelling, check_unlisted_ids
 from .numbers import NumericCells
-from .spelling import NO_VALUE_WORDS
-from .table import Column, as_numpy, is_in, matches, strings
-
-_POINT, _ZEROS = "a trailing .0", "leading zeros"
-_MISMATCHES: dict[str, Callable[[pa.Array], pa.Array]] = {
-    _POINT: lambda ids: pc.replace_substring_regex(ids, r"^([+-]?\d+)\.0+$", r"\1"),
-    "letter case": pc.utf8_lower,
-    "Unicode width": lambda ids: strings(unicodedata.normalize("NFKC", one) for one in ids.to_pylist()),
-    "separators of thousands": lambda ids: pc.if_else(
-        matches(ids, r"\d{1,3}(?:[, ']\d{3})+"), pc.replace_substring_regex(ids, r"\D", ""), ids
-    ),
-    _ZEROS: lambda ids: pc.replace_substring_regex(ids, r"^0*(\d+)(?:\.0+)?$", r"\1"),
-}
+from .table import Column, as_numpy, is_in, matches
 
 
 class NumberedGraph(NamedTuple):
@@ -45,7 +33,7 @@ def link_nodes(listed: Column, ends: Sequence[Column], weights: np.ndarray | Non
         rounded = "the id {} was rounded by a spreadsheet. Export the ids again, as text."
         column.refuse(matches(column.cells, r"\d[.,]\d+E\+\d\d"), rounded)
     check_id_spelling(listed, unlisted, mentioned, ends[0].file, notes)
-    _doubt_newcomers(unlisted, ends[0].file, notes)
+    check_unlisted_ids(unlisted, ends[0].file, notes)
     if len(unlisted) == len(mentioned):
         raise DataError(
             f"No id in {ends[0].file} (such as {mentioned[0].as_py()!r}) is in {listed.file} (such as "
@@ -63,41 +51,6 @@ def link_nodes(listed: Column, ends: Sequence[Column], weights: np.ndarray | Non
     if isolated := len(ids) - len(edge_index[0].unique()):
         notes.append(f"{isolated:,} nodes have no edge.")
     return NumberedGraph(ids, edge_index, edge_weight)
-
-
-def check_id_spelling(listed: Column, unlisted: pa.Array, mentioned: pa.Array, file: str, notes: list[str]) -> None:
-    """Refuses ids of another file that are listed ones written otherwise.
-
-    Where listed ids differ from each other in just that way, it is a difference that counts.
-    """
-    for difference, plain in _MISMATCHES.items() if len(unlisted) else ():
-        keys = plain(listed.cells)
-        twins = pc.index_in(plain(unlisted), keys)
-        if twins.null_count == len(twins) or len(pc.unique(keys)) < len(keys):
-            continue
-        written, meant = unlisted.filter(twins.is_valid()), listed.cells.take(twins.drop_null())
-        problem = f"No id in {file} is in {listed.file}. " * (len(unlisted) == len(mentioned)) + (
-            f"{written[0].as_py()!r} in {file} differs from {meant[0].as_py()!r} in {listed.file} only in {difference}"
-            + (f", and {len(written) - 1:,} more ids do likewise." if len(written) > 1 else ".")
-        )
-        # A program that drops zeros drops them all, so 7 beside a 007 that is in use is another node.
-        if difference != _ZEROS or len(written) > 1 or not is_in(meant, mentioned).all():
-            raise DataError(f"{problem} Write them the same way in both. If they are other nodes, list them too.")
-        notes.append(f"Warning: {problem} They are read as two nodes.")
-
-
-def _doubt_newcomers(unlisted: pa.Array, file: str, notes: list[str]) -> None:
-    pointed = unlisted.filter(matches(unlisted, r"[+-]?\d+\.0+"))
-    if len(twins := pointed.filter(is_in(_MISMATCHES[_POINT](pointed), unlisted))):
-        raise DataError(
-            f"{file} has the id {twins[0].as_py()!r} both with and without {_POINT}. Write it one way. "
-            "If they are two nodes, list them among the nodes."
-        )
-    if len(blanks := unlisted.filter(is_in(pc.utf8_lower(unlisted), strings(NO_VALUE_WORDS)))):
-        notes.append(
-            f"Warning: {blanks[0].as_py()!r} in {file} is read as a node, and joins all edges that name it. "
-            "If it means that an edge has no such end, delete those rows."
-        )
 
 
 def read_weights(column: Column | None, decimal: str | None) -> np.ndarray | None:
