@@ -1,7 +1,7 @@
-"""A dataset as loaded, before any feature is hidden."""
+"""A `Dataset` is a graph as it was loaded, before any feature is hidden."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,28 +11,31 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from ..errors import DataError
 from ..kernels.sparse import Sparse
 from ..plan.records import DataSummary, Layout, Scores
+from ..tables.limits import MAX_FEATURE_CELLS
+from ..tables.masks import SplitNodes
+from ..tables.undirected import undirected_edges
 from .matrix import Matrix, dense, overflows, row_blocks, value_blocks
-
-MAX_FEATURE_CELLS = 500_000_000  # of a dense matrix, at four bytes each
-MAX_SPARSE_SIDE = 20_000_000
-PART_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
-    ("val", "valid", "validation", "dev"), "val"
-)
 
 
 class Split(NamedTuple):
-    """Sorted node numbers."""
+    """Holds the sorted numbers of the train, validation and test nodes."""
 
     train: Tensor
     val: Tensor
     test: Tensor
 
+    @classmethod
+    def from_arrays(cls, nodes: SplitNodes) -> "Split":
+        """Returns the same split in tensors."""
+        return cls(torch.from_numpy(nodes.train), torch.from_numpy(nodes.val), torch.from_numpy(nodes.test))
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """Holds a graph's features, edges, labels and splits, and what the user is told about where they came from."""
+
     features: Matrix  # NaN where a value is missing
     edge_index: Tensor  # (2, edges), as `undirected` returns it
     edge_weight: Tensor
@@ -44,97 +47,111 @@ class Dataset:
     label_source: str = "the dataset"  # where an error about labels points to
     label_rows: Sequence[int] | None = None
     notes: Sequence[str] = ()  # how the input was understood
-    stored_as_numbers: Sequence[str] = ()  # of `id` and `predicted`, those that a typed table had so
+    stored_as_numbers: Sequence[str] = ()  # of `id` and `predicted`, those that a typed table had as numbers
     layout: Layout | None = None  # if it came from tables
 
     @property
     def x(self) -> Tensor:
-        """The dense features, which may be made anew."""
+        """Returns the features as a dense tensor. If they are held sparse, it is made anew at each call."""
         return dense(self.features)
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for either form of the features, up to the size that a dense one may have."""
-        x, digest = self.features, hashlib.sha256(str(len(self.class_names)).encode())
-        vast = x.shape[0] * x.shape[1] > MAX_FEATURE_CELLS
-        cells = (x.starts, x.columns, x.values) if isinstance(x, Sparse) and vast else row_blocks(x)
-        others = self.edge_index, self.edge_weight, self.y, *(nodes for split in self.splits for nodes in split)
-        for shape, blocks in ((x.shape, cells), *((one.shape, [one]) for one in others)):
+        """Returns a hash of all that training reads.
+
+        It is the same for either form of the features, up to the size that a dense matrix may have.
+        """
+        digest = hashlib.sha256(str(len(self.class_names)).encode())
+
+        def add(shape: Sequence[int], blocks: Iterable[Tensor]) -> None:
             digest.update(repr(tuple(shape)).encode())
             for block in blocks:
                 digest.update(block.contiguous().numpy().reshape(-1).data)
+
+        features = self.features
+        nodes, width = features.shape
+        if isinstance(features, Sparse) and nodes * width > MAX_FEATURE_CELLS:
+            add(features.shape, [features.starts, features.columns, features.values])
+        else:
+            add(features.shape, row_blocks(features))
+        for tensor in (self.edge_index, self.edge_weight, self.y):
+            add(tensor.shape, [tensor])
+        for split in self.splits:
+            for part in split:
+                add(part.shape, [part])
         return digest.hexdigest()
 
     def count(self, test: Callable[[Tensor], Tensor]) -> int:
-        """The feature values that pass a test which zero fails."""
+        """Returns how many feature values pass a test. Zero must fail it, because a sparse matrix stores none."""
         return sum(int(test(block).count_nonzero()) for block in value_blocks(self.features))
 
     @cached_property
     def has_gaps(self) -> bool:
+        """Says whether any feature value is missing."""
         return self.count(torch.isnan) > 0
 
     @cached_property
     def nonzeros(self) -> int:
+        """Returns how many feature values are neither zero nor missing."""
         return self.count(lambda x: x.abs() > 0)
 
     @cached_property
     def binary(self) -> bool:
-        return not self.count(lambda x: (x.abs() > 0) & (x != 1))
+        """Says whether every feature value is 0, 1 or missing."""
+        return self.count(lambda x: (x.abs() > 0) & (x != 1)) == 0
 
     @cached_property
     def too_large(self) -> bool:
+        """Says whether the features' sum of squares is beyond float32."""
         return overflows(self.features)
 
     def summary(self, source: str, guess: list[Scores]) -> DataSummary:
-        train, val, test = map(len, self.splits[0])
-        gaps = row_blocks(self.features) if self.has_gaps else ()
+        """Returns what a run folder records about the dataset. The parts' sizes are those of the first split."""
+        first_split = self.splits[0]
         return DataSummary(
             fingerprint=self.fingerprint,
             nodes=len(self.y),
             edges=self.edge_index.shape[1] // 2,
             features=self.features.shape[1],
             classes=len(self.class_names),
-            without_features=sum(int(x.isnan().all(1).sum()) for x in gaps),
+            without_features=self._count_nodes_without_features(),
             without_label=int((self.y < 0).sum()),
             split=self.split_name,
             folds=len(self.splits),
-            train=train,
-            val=val,
-            test=test,
+            train=len(first_split.train),
+            val=len(first_split.val),
+            test=len(first_split.test),
             notes=list(self.notes),
             source=source,
             guess=guess,
         )
 
-
-def check_size(nodes: int, features: int, source: str, sparse: bool = False) -> None:
-    if sparse and max(nodes, features) > MAX_SPARSE_SIDE:
-        limit = f"{MAX_SPARSE_SIDE:,} of each"
-    elif not sparse and nodes * features > MAX_FEATURE_CELLS:
-        limit = f"{MAX_FEATURE_CELLS:,} cells"
-    else:
-        return
-    raise DataError(
-        f"{source} has {nodes:,} nodes × {features:,} features; the limit is {limit}. Use fewer features or a subgraph."
-    )
+    def _count_nodes_without_features(self) -> int:
+        if not self.has_gaps:
+            return 0
+        return sum(int(block.isnan().all(dim=1).sum()) for block in row_blocks(self.features))
 
 
 def undirected(source: np.ndarray, target: np.ndarray, weight: np.ndarray | None, nodes: int) -> tuple[Tensor, Tensor]:
-    """Every edge once in each direction, with its largest weight; no self-loop and no edge of weight 0."""
-    weight = np.ones(len(source), np.float32) if weight is None else weight.astype(np.float32)
-    real = (source != target) & (weight > 0)
-    source, target, weight = source[real].astype(np.int64), target[real].astype(np.int64), weight[real]
-    codes, which = np.unique(np.concatenate([source * nodes + target, target * nodes + source]), return_inverse=True)
-    largest = np.zeros(len(codes), np.float32)
-    np.maximum.at(largest, which, np.tile(weight, 2))
-    return torch.from_numpy(np.stack(np.divmod(codes, nodes))), torch.from_numpy(largest)
+    """Returns `edge_index` and `edge_weight` with every edge once in each direction, and with its largest weight.
+
+    Self-loops and edges of weight 0 are dropped.
+    """
+    edge_index, edge_weight = undirected_edges(source=source, target=target, weight=weight, nodes=nodes)
+    return torch.from_numpy(edge_index), torch.from_numpy(edge_weight)
 
 
 def hops_from(sources: Tensor, edge_index: Tensor) -> Tensor:
-    """Each node's distance to the nearest source, or -1 if there is no path. sources: (nodes,) bool."""
+    """Returns each node's distance to the nearest source, or -1 if there is no path.
+
+    Args:
+        sources: A (nodes,) bool tensor that says which nodes are sources.
+        edge_index: The edges, as (2, edges).
+    """
     nodes = len(sources)
     if sources.all() or not sources.any():
-        return sources.long() - 1
-    links = scipy.sparse.csr_matrix((np.ones(edge_index.shape[1]), tuple(edge_index.numpy())), (nodes, nodes))
-    hops = scipy.sparse.csgraph.dijkstra(links, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
+        return torch.where(sources, 0, -1)
+    rows, columns = edge_index.numpy()
+    adjacency = scipy.sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), shape=(nodes, nodes))
+    hops = scipy.sparse.csgraph.dijkstra(adjacency, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
     return torch.from_numpy(np.nan_to_num(hops, posinf=-1)).long()

@@ -1,4 +1,4 @@
-"""torch_geometric's `Data` objects and datasets, as a `Dataset`."""
+"""Turns torch_geometric's `Data` objects and datasets into a `Dataset`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,86 +8,172 @@ from torch import Tensor
 
 from ..errors import DataError
 from ..kernels.sparse import Sparse
-from .dataset import PART_NAMES, Dataset, check_size, undirected
+from ..tables.limits import check_matrix_size
+from ..tables.masks import PART_NAMES, can_make_split, notes_on_lone_mask, splits_from_masks
+from .dataset import Dataset, Split, undirected
 from .matrix import Matrix, is_sparse, row_blocks
-from .splits import from_masks
 
 
 def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None) -> Dataset:
-    """classes: those of a trained model. `y` may then be absent, in which case `label_rows` is None."""
-    numbered = data.get_idx_split() if hasattr(data, "get_idx_split") else None  # OGB's way to give a split
-    if hasattr(data, "indices") and hasattr(data, "__len__"):  # a dataset of graphs
-        if len(data) != 1:
-            raise DataError(f"{source} holds {len(data)} graphs. Node classification here needs exactly one.")
-        data = data[0]
-    for name in ("x", "edge_index", *(["y"] if classes is None else [])):
+    """Returns the checked dataset of a `Data` object, or of a torch_geometric dataset that holds one graph.
+
+    Args:
+        data: The object, which needs the tensors `x`, `edge_index` and `y`.
+        source: The name that an error gives it.
+        classes: The classes of a trained model, if the graph is for one. Its splits are then not read, and `y` may be
+            absent, in which case `label_rows` is None.
+    """
+    ogb_split = data.get_idx_split() if hasattr(data, "get_idx_split") else None
+    data = _only_graph(data, source)
+    needed = ["x", "edge_index"]
+    if classes is None:
+        needed.append("y")
+    for name in needed:
         if not isinstance(getattr(data, name, None), Tensor):
             raise DataError(f"{source} has no tensor `{name}`. Give a torch_geometric Data with x, edge_index and y.")
-    nodes, x = len(data.x), _features(data.x.detach().cpu(), source)
-    given = getattr(data, "y", None)
-    y, class_names = _labels(torch.full((nodes,), -1) if given is None else given.detach().cpu(), nodes, source)
+
+    nodes = len(data.x)
+    features = _read_features(data.x.detach().cpu(), source)
+    has_labels = getattr(data, "y", None) is not None
+    given_y = data.y.detach().cpu() if has_labels else torch.full((nodes,), -1)
+    y, class_names = _read_labels(given_y, nodes, source)
+
     if classes is not None:
-        y = torch.tensor([*(classes.index(name) if name in classes else -1 for name in class_names), -1])[y]
-        return Dataset(x, *_edges(data, nodes, source), y, classes, label_rows=None if given is None else range(nodes))
-    listed = _parts(data, "idx") | _parts(data, "index")
-    masks = _parts(data, "mask") if numbered is None else _masks_of(numbered, nodes, source)
-    masks = masks or _masks_of(listed, nodes, source)
-    splits, notes = from_masks(masks, y, source)
-    attributes = getattr(data, "edge_attr", None)
-    if isinstance(attributes, Tensor) and getattr(data, "edge_weight", None) is None:
-        one_each = attributes.numel() == data.edge_index.shape[-1]
-        advice = " If it holds weights, set data.edge_weight = data.edge_attr.flatten()." * one_each
-        notes.append(f"Its edge_attr is not used.{advice}")
-    return Dataset(x, *_edges(data, nodes, source), y, class_names, splits, label_source=source, notes=notes)
+        edge_index, edge_weight = _read_edges(data, nodes, source)
+        return Dataset(
+            features=features,
+            edge_index=edge_index,
+            edge_weight=edge_weight,
+            y=_as_models_classes(y, class_names, classes),
+            class_names=classes,
+            label_rows=range(nodes) if has_labels else None,
+        )
+
+    masks = _find_masks(data, ogb_split=ogb_split, nodes=nodes, source=source)
+    splits, notes = _read_splits(masks, y, source)
+    notes += _notes_on_edge_attr(data)
+    edge_index, edge_weight = _read_edges(data, nodes, source)
+    return Dataset(
+        features=features,
+        edge_index=edge_index,
+        edge_weight=edge_weight,
+        y=y,
+        class_names=class_names,
+        splits=splits,
+        label_source=source,
+        notes=notes,
+    )
 
 
-def _features(x: Tensor, source: str) -> Matrix:
+def _only_graph(data: Any, source: str) -> Any:
+    is_dataset_of_graphs = hasattr(data, "indices") and hasattr(data, "__len__")
+    if not is_dataset_of_graphs:
+        return data
+    if len(data) != 1:
+        raise DataError(f"{source} holds {len(data)} graphs. Node classification here needs exactly one.")
+    return data[0]
+
+
+def _read_features(x: Tensor, source: str) -> Matrix:
+    """Returns the features as (nodes, features) float32. A sparse tensor stays sparse if that is the better form."""
     if not x.numel():
         raise DataError(f"{source}: x is empty. Give at least one node and one feature.")
-    shape, matrix = (len(x), x.numel() // len(x)), None
-    if x.layout != torch.strided and x.dim() == x.sparse_dim() == 2:
+    nodes = len(x)
+    width = x.numel() // nodes
+
+    is_sparse_matrix = x.layout != torch.strided and x.dim() == 2 and x.sparse_dim() == 2
+    if is_sparse_matrix:
         x = x.to_sparse_coo().coalesce()
         values = x.values().float()
         if is_sparse(len(values), x.numel()) and values.isfinite().all():
-            rows, columns = x.indices()[:, values != 0]
-            matrix = Sparse(rows, columns, values[values != 0], shape)
-    check_size(*shape, source, sparse=matrix is not None)
-    if matrix:
-        return matrix
-    x = x.to_dense().float().reshape(shape).contiguous()
+            check_matrix_size(nodes, width, source, sparse=True)
+            is_nonzero = values != 0
+            rows, columns = x.indices()[:, is_nonzero]
+            return Sparse(rows, columns, values[is_nonzero], shape=(nodes, width))
+
+    check_matrix_size(nodes, width, source)
+    x = x.to_dense().float().reshape(nodes, width).contiguous()
     if any(block.isinf().any() for block in row_blocks(x)):
         node, column = x.isinf().nonzero()[0].tolist()
         raise DataError(f"{source}: x[{node}, {column}] is infinite. Use NaN for a missing value.")
     return x
 
 
-def _labels(y: Tensor, nodes: int, source: str) -> tuple[Tensor, list[str]]:
+def _read_labels(y: Tensor, nodes: int, source: str) -> tuple[Tensor, list[str]]:
+    """Returns each node's place among the classes that occur, or -1, and the names of those classes."""
     y = y.double().nan_to_num(-1).flatten()
     if len(y) != nodes or (y != y.round()).any():
         raise DataError(f"{source}: y must hold one whole number per node (negative or NaN for unlabelled).")
-    classes = y[y >= 0].unique()
-    return torch.searchsorted(classes, y).where(y >= 0, -1), [str(int(c)) for c in classes]
+    is_labelled = y >= 0
+    classes = y[is_labelled].unique()
+    places = torch.searchsorted(classes, y).where(is_labelled, -1)
+    return places, [str(int(number)) for number in classes]
 
 
-def _edges(data: Any, nodes: int, source: str) -> tuple[Tensor, Tensor]:
-    index, weight = data.edge_index.cpu(), getattr(data, "edge_weight", None)
-    if index.dim() != 2 or len(index) != 2 or index.is_floating_point() or ((index < 0) | (index >= nodes)).any():
+def _as_models_classes(y: Tensor, class_names: Sequence[str], models_classes: Sequence[str]) -> Tensor:
+    """Returns each node's place among the model's classes, or -1 if the model does not know its class."""
+    places = [models_classes.index(name) if name in models_classes else -1 for name in class_names]
+    places.append(-1)  # an unlabelled node's -1 picks this last entry
+    return torch.tensor(places)[y]
+
+
+def _read_edges(data: Any, nodes: int, source: str) -> tuple[Tensor, Tensor]:
+    index = data.edge_index.cpu()
+    has_two_rows = index.dim() == 2 and len(index) == 2
+    if not has_two_rows or index.is_floating_point() or ((index < 0) | (index >= nodes)).any():
         raise DataError(f"{source}: edge_index must be (2, edges), with node numbers from 0 to {nodes - 1}.")
+
+    weight = getattr(data, "edge_weight", None)
     if weight is not None:
         if weight.shape != index.shape[1:] or not (weight.isfinite() & (weight >= 0)).all():
             raise DataError(f"{source}: edge_weight must hold one finite number of 0 or more per edge.")
         weight = weight.detach().cpu().numpy()
-    return undirected(index[0].numpy(), index[1].numpy(), weight, nodes)
+    return undirected(source=index[0].numpy(), target=index[1].numpy(), weight=weight, nodes=nodes)
 
 
-def _parts(data: Any, suffix: str) -> dict[str, Any]:
-    found = ((part, getattr(data, f"{name}_{suffix}", None)) for name, part in reversed(PART_NAMES.items()))
-    return {part: mask for part, mask in found if mask is not None}
+def _notes_on_edge_attr(data: Any) -> list[str]:
+    edge_attr = getattr(data, "edge_attr", None)
+    if not isinstance(edge_attr, Tensor) or getattr(data, "edge_weight", None) is not None:
+        return []
+    note = "Its edge_attr is not used."
+    has_one_value_per_edge = edge_attr.numel() == data.edge_index.shape[-1]
+    if has_one_value_per_edge:
+        note += " If it holds weights, set data.edge_weight = data.edge_attr.flatten()."
+    return [note]
 
 
-def _masks_of(numbered: Any, nodes: int, source: str) -> dict[str, Tensor]:
+def _find_masks(data: Any, ogb_split: Any, nodes: int, source: str) -> dict[str, Any]:
+    """Returns a mask for each part: from OGB's split or `train_mask` and its like, or else from `train_idx`."""
+    masks = _attributes_by_part(data, "mask") if ogb_split is None else _masks_from_numbers(ogb_split, nodes, source)
+    if masks:
+        return masks
+    node_numbers = _attributes_by_part(data, "idx") | _attributes_by_part(data, "index")
+    return _masks_from_numbers(node_numbers, nodes, source)
+
+
+def _attributes_by_part(data: Any, suffix: str) -> dict[str, Any]:
+    found = {}
+    for name, part in reversed(PART_NAMES.items()):  # so that val_mask replaces valid_mask, if there are both
+        value = getattr(data, f"{name}_{suffix}", None)
+        if value is not None:
+            found[part] = value
+    return found
+
+
+def _masks_from_numbers(node_numbers: Any, nodes: int, source: str) -> dict[str, Tensor]:
+    masks = {}
     try:
-        numbers = {PART_NAMES[name]: torch.as_tensor(part).long().flatten() for name, part in numbered.items()}
-        return {part: torch.zeros(nodes, dtype=torch.bool).index_fill(0, i, True) for part, i in numbers.items()}
+        for name, numbers in node_numbers.items():
+            members = torch.as_tensor(numbers).long().flatten()
+            masks[PART_NAMES[name]] = torch.zeros(nodes, dtype=torch.bool).index_fill(0, members, True)
     except (AttributeError, KeyError, IndexError, TypeError) as error:
         raise DataError(f"{source}: its split must be node numbers under the names train, valid and test.") from error
+    return masks
+
+
+def _read_splits(masks: dict[str, Any], y: Tensor, source: str) -> tuple[list[Split], list[str]]:
+    """Returns the splits that masks of (nodes,) or (nodes, splits) give, and a note if they give none."""
+    if not can_make_split(masks):
+        return [], notes_on_lone_mask(masks)
+    arrays = {part: torch.as_tensor(mask).cpu().bool().reshape(len(mask), -1).numpy() for part, mask in masks.items()}
+    return [Split.from_arrays(split) for split in splits_from_masks(arrays, y.numpy(), source)], []

@@ -15,7 +15,9 @@ import torch
 
 from ..errors import DataError
 from ..plan.values import Name
-from .dataset import PART_NAMES, Dataset, check_size
+from ..tables.limits import check_matrix_size
+from ..tables.masks import PART_NAMES
+from .dataset import Dataset
 from .geometric import from_geometric
 
 _LISTED = ("node_features", "node_labels")
@@ -36,7 +38,7 @@ def from_matrices(arrays: Any, path: str) -> dict[str, Any]:
     dense = "attr_matrix" in arrays
     _require(arrays, ["labels", *_parts("adj"), *([] if dense else _parts("attr"))], path)
     if not dense:
-        check_size(int(arrays["attr_shape"][0]), int(arrays["attr_shape"][1]), path, sparse=True)
+        check_matrix_size(int(arrays["attr_shape"][0]), int(arrays["attr_shape"][1]), path, sparse=True)
     x = arrays["attr_matrix"] if dense else _sparse_tensor(_matrix(arrays, "attr").tocoo())
     links = _matrix(arrays, "adj").tocoo()
     return {"x": x, "y": arrays["labels"], "edge_index": np.stack([links.row, links.col]), "edge_weight": links.data}
@@ -71,7 +73,9 @@ def _check_sizes(arrays: Any, path: str) -> None:
                 shape, _, kind = (
                     np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
                 )(file)
-            check_size(math.prod(shape[:1]), math.prod(shape[1:]) * max(1, kind.itemsize // 8), f"{path}, {name}")
+            check_matrix_size(
+                math.prod(shape[:1]), math.prod(shape[1:]) * max(1, kind.itemsize // 8), f"{path}, {name}"
+            )
 
 
 def _parts(name: str) -> list[str]:

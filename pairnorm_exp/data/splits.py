@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -48,19 +47,6 @@ def with_splits(dataset: Dataset, config: DatasetConfig) -> Dataset:
     for split in splits:
         _check(dataset, split, name)
     return replace(dataset, splits=splits, split_name=name, notes=notes + _untrained(dataset, splits, name, drawn))
-
-
-def from_masks(masks: dict[str, Any], y: Tensor, source: str) -> tuple[list[Split], list[str]]:
-    """Masks are (nodes,) or (nodes, splits). Validation nodes may be lacking; `with_splits` then draws them."""
-    if "test" not in masks and len(masks) < 2:
-        return [], [f"Its {part} mask alone is no split, and is not used." for part in masks]
-    given = {part: torch.as_tensor(mask).cpu().bool().reshape(len(mask), -1) for part, mask in masks.items()}
-    if any(len(mask) != len(y) for mask in given.values()) or len({m.shape[1] for m in given.values()} - {1}) > 1:
-        raise DataError(f"{source}: each mask must be (nodes,) or (nodes, splits), with one number of splits.")
-    rest = ~torch.stack(torch.broadcast_tensors(*given.values())).any(0)
-    parts = given.get("train", rest), given.get("val", torch.zeros_like(rest)), given.get("test", rest)
-    stacked = torch.stack(torch.broadcast_tensors(*parts)) & (y >= 0)[:, None]
-    return [Split(*(mask.nonzero().flatten() for mask in fold)) for fold in stacked.unbind(2)], []
 
 
 def _by_class(dataset: Dataset, nodes: Tensor) -> list[Tensor]:

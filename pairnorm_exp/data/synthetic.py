@@ -6,7 +6,8 @@ import torch
 from ..errors import ConfigError
 from ..kernels.sparse import Sparse
 from ..plan.values import Positive, Several, Whole
-from .dataset import Dataset, Split, check_size, undirected
+from ..tables.limits import check_matrix_size
+from .dataset import Dataset, Split, undirected
 
 _SAME_CLASS = 0.65  # share of citations within a class
 _WORDS, _ON_TOPIC = 12, 0.3
@@ -23,7 +24,7 @@ def citation_graph(
 
     The split is shaped like Cora's: 20 train nodes per class, then validation and test nodes.
     """
-    check_size(num_nodes, num_features, "dataset=synthetic", sparse=True)
+    check_matrix_size(num_nodes, num_features, "dataset=synthetic", sparse=True)
     if num_nodes < 40 * num_classes or num_nodes * degree > 2e8:
         raise ConfigError("dataset=synthetic needs 40 nodes or more per class, and at most 100 million edges.")
     rng = np.random.default_rng(seed)

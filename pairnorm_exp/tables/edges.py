@@ -1,4 +1,4 @@
-"""A column of ids and an edge table → numbered nodes and their edges."""
+"""Numbers the nodes, and reads the edge table into pairs of those numbers and their weights."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,60 +6,82 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from torch import Tensor
 
-from ..data.dataset import undirected
 from ..errors import DataError
 from .advice import short_list
-from .id_spelling import check_id_spelling, check_unlisted_ids
+from .id_spelling import check_id_spelling, check_not_rounded, check_unlisted_ids
 from .numbers import NumericCells
-from .table import Column, as_numpy, is_in, matches
+from .table import Column, as_numpy, is_in
+from .undirected import undirected_edges
 
 
 class NumberedGraph(NamedTuple):
-    ids: list[str]  # as the user wrote them
-    edge_index: Tensor
-    edge_weight: Tensor
+    """Holds all nodes, and the edges between them."""
+
+    ids: list[str]  # by node number, as the user wrote them
+    edge_index: np.ndarray  # (2, edges), as `undirected_edges` returns it
+    edge_weight: np.ndarray  # (edges,)
 
 
 def link_nodes(listed: Column, ends: Sequence[Column], weights: np.ndarray | None, notes: list[str]) -> NumberedGraph:
-    """Nodes are numbered in the node table's order, then those known only from edges, sorted."""
+    """Returns the graph. The listed nodes come first, in their order, and then those that only edges name, sorted.
+
+    Args:
+        listed: The id column of the node table.
+        ends: The source column and the target column of the edge table.
+        weights: Each edge's weight, or None.
+        notes: The list that gets notes on new nodes, self-loops and nodes without an edge.
+    """
     for end in ends:
         end.refuse(~end.filled, "the id is empty. Give every edge both ends.")
-    both = pa.concat_arrays([end.cells for end in ends])
-    mentioned = pc.unique(both)
-    unlisted = mentioned.filter(~is_in(mentioned, listed.cells)).sort()
-    for column in (listed, *ends) if len(unlisted) else ():
-        rounded = "the id {} was rounded by a spreadsheet. Export the ids again, as text."
-        column.refuse(matches(column.cells, r"\d[.,]\d+E\+\d\d"), rounded)
-    check_id_spelling(listed, unlisted, mentioned, ends[0].file, notes)
-    check_unlisted_ids(unlisted, ends[0].file, notes)
-    if len(unlisted) == len(mentioned):
-        raise DataError(
-            f"No id in {ends[0].file} (such as {mentioned[0].as_py()!r}) is in {listed.file} (such as "
-            f"{listed.cells[0].as_py()!r}). Ids are compared as text, so write them the same way in both."
-        )
-    numbers = as_numpy(pc.index_in(both, pa.concat_arrays([listed.cells, unlisted])))
+    end_ids = pa.concat_arrays([end.cells for end in ends])  # all sources, and then all targets
+    unlisted = _find_unlisted(listed, ends=ends, mentioned=pc.unique(end_ids), notes=notes)
+    end_numbers = as_numpy(pc.index_in(end_ids, pa.concat_arrays([listed.cells, unlisted])))
+
     ids = listed.written.to_pylist()
     if len(unlisted):
-        ids += pa.concat_arrays([end.written for end in ends]).take(pc.index_in(unlisted, both)).to_pylist()
-        notes.append(f"{len(unlisted):,} nodes appear only among the edges: {short_list(ids[len(listed.rows) :])}.")
-    source, target = np.split(numbers, 2)
-    edge_index, edge_weight = undirected(source, target, weights, len(ids))
-    if loops := int((source == target).sum()):
-        notes.append(f"{loops:,} self-loops were dropped.")
-    if isolated := len(ids) - len(edge_index[0].unique()):
-        notes.append(f"{isolated:,} nodes have no edge.")
+        first_mentions = pc.index_in(unlisted, end_ids)
+        new_ids = pa.concat_arrays([end.written for end in ends]).take(first_mentions).to_pylist()
+        ids += new_ids
+        notes.append(f"{len(new_ids):,} nodes appear only among the edges: {short_list(new_ids)}.")
+
+    source, target = np.split(end_numbers, 2)
+    edge_index, edge_weight = undirected_edges(source=source, target=target, weight=weights, nodes=len(ids))
+    loop_count = np.count_nonzero(source == target)
+    if loop_count:
+        notes.append(f"{loop_count:,} self-loops were dropped.")
+    degree = np.bincount(edge_index[0], minlength=len(ids))
+    isolated_count = np.count_nonzero(degree == 0)
+    if isolated_count:
+        notes.append(f"{isolated_count:,} nodes have no edge.")
     return NumberedGraph(ids, edge_index, edge_weight)
 
 
-def read_weights(column: Column | None, decimal: str | None) -> np.ndarray | None:
+def read_weights(column: Column | None, given_decimal_mark: str | None) -> np.ndarray | None:
+    """Returns each edge's weight, or None if the column is absent or empty."""
     if column is None or not column.filled.any():
         return None
-    other_way = ", or set dataset.weight_column=null."
-    problem = "{} is not a weight. Give a number of 0 or more" + other_way
-    numerals = NumericCells.of(column, ())
-    numerals.column.refuse(~numerals.valid, problem)
-    weights = numerals.values(numerals.find_decimal_mark(decimal, {}), numerals.find_unit())
-    column.refuse(~(weights >= 0), problem)
+    no_weight = "{} is not a weight. Give a number of 0 or more, or set dataset.weight_column=null."
+    cells = NumericCells.of(column, missing_values=())
+    cells.column.refuse(~cells.valid, no_weight)
+    decimal_mark = cells.find_decimal_mark(given_decimal_mark, marks={})
+    weights = cells.values(decimal_mark, cells.find_unit())
+    column.refuse(np.isnan(weights) | (weights < 0), no_weight)
     return weights
+
+
+def _find_unlisted(listed: Column, ends: Sequence[Column], mentioned: pa.Array, notes: list[str]) -> pa.Array:
+    """Returns the ids that only the edges have, sorted, and refuses them if they look like a mistake."""
+    file = ends[0].file
+    unlisted = mentioned.filter(~is_in(mentioned, listed.cells)).sort()
+    if len(unlisted):
+        for column in (listed, *ends):
+            check_not_rounded(column)
+        check_id_spelling(listed=listed, unlisted=unlisted, mentioned=mentioned, file=file, notes=notes)
+        check_unlisted_ids(unlisted, file, notes)
+    if len(unlisted) == len(mentioned):
+        raise DataError(
+            f"No id in {file} (such as {mentioned[0].as_py()!r}) is in {listed.file} (such as "
+            f"{listed.cells[0].as_py()!r}). Ids are compared as text, so write them the same way in both."
+        )
+    return unlisted

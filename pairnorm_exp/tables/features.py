@@ -1,201 +1,179 @@
-"""The columns of a node table → a matrix of features."""
+"""Reads the feature columns of a node table into a matrix."""
 
-import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from ..data.dataset import check_size
 from ..errors import DataError
 from ..plan.records import Feature
 from .advice import as_override, short_list
-from .dates import UNCLEAR_DATE, are_dates, read_dates
+from .dates import read_dates
+from .feature_kinds import categorical_feature, recognize_feature
+from .limits import check_matrix_size
 from .numbers import DecimalMarks, NumericCells, decimal_marks, with_missing_rows
 from .options import Options
-from .problems import Problems, Refusal
+from .problems import Problems
 from .reading_log import ReadingLog
-from .spelling import extra_missing_words, fold_case, places_among
-from .table import Column, any_contains, matches
-from .vectors import as_lists, read_vectors, usual_length
+from .spelling import fold_case, places_among
+from .table import Column
+from .vectors import read_vectors
 
 
 class FeatureBlock(NamedTuple):
-    feature: Feature
+    """Holds what one column adds to the feature matrix."""
+
+    feature: Feature  # it also says how these cells were written
     values: np.ndarray  # (rows,) or (rows, length); for categories, each row's place among them or -1
+
+    @property
+    def is_empty(self) -> bool:
+        return self.feature.categories == [] or bool(np.isnan(self.values).all())
 
 
 def find_features(
     columns: Sequence[Column], categorical: Collection[str], options: Options, log: ReadingLog, problems: Problems
 ) -> list[FeatureBlock]:
-    """Decides what each column is, and reads it."""
-    numerals = {one: NumericCells.of(one, options.missing_values) for one in columns if one.name not in categorical}
-    marks, blocks, names, empty = decimal_marks(numerals.values()), [], [], []
+    """Decides what each column is, and reads it. Empty columns and columns of names are left out.
+
+    Args:
+        columns: The columns that have no other role.
+        categorical: The names of those that the user wants as categories, whatever they hold.
+        options: The user's options.
+        log: The record of how each column was read.
+        problems: The list that gets a problem for each column that cannot be read.
+    """
+    reader = _BlockReader.of([column for column in columns if column.name not in categorical], options, log)
+    blocks = []
+    empty_columns = []
+    name_columns = []
     for column in columns:
         with problems.collecting():
-            feature = _of_numbers(numerals[column], options) if column in numerals else None
-            if feature is None and column in numerals and column.nearly_unique:
-                names.append(column)
+            feature: Feature | None
+            if column.name in categorical:
+                feature = categorical_feature(column, options)
+            else:
+                feature = recognize_feature(reader.numeric_cells[column], options, log.notes)
+            if feature is None:
+                name_columns.append(column)
                 continue
-            if feature is None and column in numerals:
-                _doubt_text(numerals[column], options, log.notes)
-            feature = feature or _of_text(column, options)
-            if feature.categories is None and not feature.length:
-                _doubt_number(numerals[column], log.notes)
-            hint = (
-                f", add it to dataset.missing_values, or set {as_override('categorical', [*categorical, column.name])}."
-            )
-            block = _read(column, numerals.get(column), feature, options, marks, log, hint)
-            if feature.categories == [] or np.isnan(block.values).all():
-                empty.append(column)
+
+            as_categories = as_override("categorical", [*categorical, column.name])
+            block = reader.read(column, feature, hint=f", add it to dataset.missing_values, or set {as_categories}.")
+            if block.is_empty:
+                empty_columns.append(column)
             else:
                 blocks.append(block)
                 log.add_feature(block.feature)
-    log.left_out("empty", empty, "")
-    if names:
-        keys = [as_override("categorical", [*categorical, names[0].name])]
-        if (needed := len(names[0].distinct[0])) > options.max_categories:
-            keys.append(f"dataset.max_categories={needed}")
-        advice = f"For numbers, remove any unit and give lists one length; for categories, write {' '.join(keys)}."
-        log.left_out("text that differs in nearly every row", names, advice)
+
+    log.left_out("empty", empty_columns, advice="")
+    if name_columns:
+        advice = _advice_on_names(name_columns[0], categorical, options)
+        log.left_out("text that differs in nearly every row", name_columns, advice)
     return blocks
 
 
 def read_features(
     columns: Sequence[Column], features: Sequence[Feature], options: Options, log: ReadingLog, problems: Problems
 ) -> list[FeatureBlock]:
-    """Reads each column as a model's own was read."""
+    """Reads each column as the trained model's own column was read, which the feature at the same place says."""
     pairs = list(zip(columns, features, strict=True))
-    numerals = {
-        one: NumericCells.of(one, options.missing_values) for one, feature in pairs if feature.categories is None
-    }
-    marks, blocks = decimal_marks(numerals.values()), []
+    reader = _BlockReader.of([column for column, feature in pairs if feature.categories is None], options, log)
+    blocks = []
     for column, feature in pairs:
         with problems.collecting():
-            blocks.append(_read(column, numerals.get(column), feature, options, marks, log, "."))
-            units = [feature.unit, blocks[-1].feature.unit]
-            if units[0] != units[1] and not np.isnan(blocks[-1].values).all():
-                change = f"{column.place} has the unit {units[1] or 'none'}, and the model's had {units[0] or 'none'}"
-                if all(units):
-                    raise DataError(f"{change}. Convert it.")
-                log.notes += [f"Warning: {change}. 25% is read as 0.25."] * ("%" in units)
+            block = reader.read(column, feature, hint=".")
+            _check_unit(column, block=block, trained_unit=feature.unit, notes=log.notes)
+            blocks.append(block)
     return blocks
 
 
-def feature_matrix(blocks: Sequence[FeatureBlock], nodes: int, file: str) -> torch.Tensor:
-    """(nodes, features), NaN where a value is missing, as it is for all nodes past the table's rows."""
-    widths = [block.feature.width for block in blocks]
-    check_size(nodes, sum(widths), file)
-    x = np.full((nodes, max(1, sum(widths))), np.nan, np.float32)
-    for (feature, values), width, end in zip(blocks, widths, np.cumsum(widths), strict=True):
+def feature_matrix(blocks: Sequence[FeatureBlock], node_count: int, file: str) -> np.ndarray:
+    """Returns the blocks side by side as (nodes, features) float32, with categories one-hot.
+
+    A missing value is NaN, as are all values of the nodes past the table's rows. Without any block, the matrix has one
+    column, which is all missing.
+    """
+    total_width = sum(block.feature.width for block in blocks)
+    check_matrix_size(node_count, total_width, file)
+    matrix = np.full((node_count, max(1, total_width)), np.nan, np.float32)
+    start = 0
+    for feature, values in blocks:
+        end = start + feature.width
         if feature.categories is None:
-            x[: len(values), end - width : end] = values.reshape(-1, width)
+            matrix[: len(values), start:end] = values.reshape(-1, feature.width)
         else:
-            x[np.flatnonzero(values >= 0), end - width : end] = values[values >= 0, None] == np.arange(width)
-    return torch.from_numpy(x)
+            known_rows = np.flatnonzero(values >= 0)
+            matrix[known_rows, start:end] = values[known_rows, None] == np.arange(feature.width)
+        start = end
+    return matrix
 
 
-def _of_numbers(numerals: NumericCells, options: Options) -> Feature | None:
-    """None for text."""
-    column = numerals.column
-    if not column.is_list:
-        if numerals.valid.all():
-            return Feature(column.name)
-        if not any_contains(column.cells, r"\d"):
-            return None
-        if are_dates(column):
-            return Feature(column.name, date=True)
-    if length := usual_length(as_lists(column)):
-        # 1|2 and (1) are more often codes, and 1,5 and 2,25 are no pairs for having a word among them.
-        plainly = r"^\[" if length == 1 else r"^[\[({]|\d[.,]\d"
-        if column.is_list or length > 2 or (any_contains(column.cells, plainly) and not numerals.mostly_numbers):
-            return Feature(column.name, length=length)
-    elif column.is_list and len(column.rows):
-        raise Refusal(
-            f"{column.place}: its lists differ in length, so they are no vectors. Give them one length, or add it "
-            "to dataset.ignore.",
-            ignore=[*options.ignore, column.name],
-        )
-    return Feature(column.name) if numerals.mostly_numbers else None
+@dataclass(frozen=True)
+class _BlockReader:
+    """Reads the columns of one table. They are read together, because one may show the decimal mark of another."""
+
+    numeric_cells: dict[Column, NumericCells]
+    marks: DecimalMarks
+    options: Options
+    log: ReadingLog
+
+    @classmethod
+    def of(cls, maybe_numeric: Sequence[Column], options: Options, log: ReadingLog) -> "_BlockReader":
+        numeric_cells = {column: NumericCells.of(column, options.missing_values) for column in maybe_numeric}
+        return cls(numeric_cells=numeric_cells, marks=decimal_marks(numeric_cells.values()), options=options, log=log)
+
+    def read(self, column: Column, feature: Feature, hint: str) -> FeatureBlock:
+        """Reads a column as that feature. `hint` ends the sentence that says what to do about a cell that is unfit."""
+        if feature.categories is not None:
+            return FeatureBlock(feature, self._category_places(column, feature.categories))
+
+        cells = self.numeric_cells[column]
+        if feature.date:
+            days, day_first = read_dates(
+                cells.column, given_day_first=self.options.day_first, trained_day_first=feature.day_first, hint=hint
+            )
+            values = with_missing_rows(cells.column, cells.present, days)
+            return FeatureBlock(replace(feature, day_first=day_first), values)
+        if feature.length:
+            vectors = read_vectors(cells.column, feature.length, hint)
+            return FeatureBlock(feature, with_missing_rows(cells.column, cells.present, vectors))
+
+        cells.check(hint)
+        unit = cells.find_unit()
+        decimal_mark = cells.find_decimal_mark(self.options.decimal, self.marks, trained=feature.decimal)
+        return FeatureBlock(replace(feature, unit=unit, decimal=decimal_mark), cells.values(decimal_mark, unit))
+
+    def _category_places(self, column: Column, categories: Sequence[str]) -> np.ndarray:
+        words, word_of_row = column.distinct
+        word_places = places_among([fold_case(word) for word in words], categories)
+        row_places = word_places[word_of_row]
+        unseen = [word for word, place in zip(words, word_places, strict=True) if word and place < 0]
+        if unseen:
+            unseen_count = (column.filled & (row_places < 0)).sum()
+            self.log.notes.append(
+                f"Column {column.name!r}: {unseen_count:,} cells count as missing, "
+                f"because the model has not seen their category: {short_list(unseen)}."
+            )
+        return row_places
 
 
-def _doubt_number(numerals: NumericCells, notes: list[str]) -> None:
-    column = numerals.column
-    if column.is_text and numerals.is_formatted and matches(column.cells, r"\d{1,3}([ ,]\d{3}){2}").all():
-        notes.append(
-            f"Warning: column {column.name!r} is read as one number, as in {column.cells[0].as_py()!r}. "
-            "If each cell holds three, put it in brackets."
-        )
+def _advice_on_names(column: Column, categorical: Collection[str], options: Options) -> str:
+    overrides = as_override("categorical", [*categorical, column.name])
+    category_count = len(column.distinct.words)
+    if category_count > options.max_categories:
+        overrides += f" dataset.max_categories={category_count}"
+    return f"For numbers, remove any unit and give lists one length; for categories, write {overrides}."
 
 
-def _doubt_text(numerals: NumericCells, options: Options, notes: list[str]) -> None:
-    """Numbers and one word, which is in most cells; or amounts with a unit in letters."""
-    words = numerals.column.where(~numerals.valid).distinct[0]
-    if len(words) > 2 and any_contains(numerals.column.cells, r"\d[.,]\d") and _share_a_unit(words):
-        notes.append(
-            f"Warning: column {numerals.column.name!r} is read as categories, though it has amounts such as "
-            f"{words[0][:60]!r}. For numbers, take the unit out of the cells."
-        )
-    if len(words) > 1 and matches(numerals.column.cells, UNCLEAR_DATE).all():
-        notes.append(
-            f"Warning: column {numerals.column.name!r} is read as categories. If {words[0]!r} is a date, write it "
-            "with a year of four digits."
-        )
-    if len(words) == 1 and len(numerals.column.distinct[0]) > 2:
-        key = as_override("missing_values", [*extra_missing_words(options.missing_values), *words])
-        notes.append(
-            f"Warning: column {numerals.column.name!r} is read as categories, though all but {words[0][:60]!r} are "
-            f"numbers. If that means no value, set {key}."
-        )
-
-
-def _share_a_unit(words: Sequence[str]) -> bool:
-    shapes = {re.sub(r"-?\d(?:[\d.,' ]*\d)?", "0", word) for word in words}
-    return len(shapes) == 1 and bool(re.fullmatch(r"0\s\D+|\D+\s0", shapes.pop()))
-
-
-def _of_text(column: Column, options: Options) -> Feature:
-    categories = sorted({*map(fold_case, column.distinct[0])} - {""})
-    if len(categories) > options.max_categories:
-        raise Refusal(
-            f"{column.place}: {len(categories):,} different texts, and dataset.max_categories="
-            f"{options.max_categories}. Add it to dataset.ignore, or raise the limit.",
-            ignore=[*options.ignore, column.name],
-        )
-    return Feature(column.name, categories)
-
-
-def _read(
-    column: Column,
-    numerals: NumericCells | None,
-    feature: Feature,
-    options: Options,
-    marks: DecimalMarks,
-    log: ReadingLog,
-    hint: str,
-) -> FeatureBlock:
-    """The block's feature also says how these cells were written. hint: what else to do about one that does not fit."""
-    if numerals is None or feature.categories is not None:
-        return FeatureBlock(feature, _categories(column, feature.categories or [], log))
-    cells, present = numerals.column, numerals.present
-    if feature.date:
-        days, day_first = read_dates(cells, options.day_first, feature.day_first, hint)
-        return FeatureBlock(replace(feature, day_first=day_first), with_missing_rows(cells, present, days))
-    if feature.length:
-        return FeatureBlock(feature, with_missing_rows(cells, present, read_vectors(cells, feature.length, hint)))
-    numerals.check(hint)
-    unit, decimal = numerals.find_unit(), numerals.find_decimal_mark(options.decimal, marks, feature.decimal)
-    return FeatureBlock(replace(feature, unit=unit, decimal=decimal), numerals.values(decimal, unit))
-
-
-def _categories(column: Column, known: Sequence[str], log: ReadingLog) -> np.ndarray:
-    words, which = column.distinct
-    places = places_among([*map(fold_case, words)], known)
-    if unseen := [word for word, place in zip(words, places, strict=True) if word and place < 0]:
-        log.notes.append(
-            f"Column {column.name!r}: {(column.filled & (places[which] < 0)).sum():,} cells count as missing, "
-            f"because the model has not seen their category: {short_list(unseen)}."
-        )
-    return places[which]
+def _check_unit(column: Column, block: FeatureBlock, trained_unit: str | None, notes: list[str]) -> None:
+    """Refuses another unit than the model's. A currency may come or go; if a percent sign does, it gets a warning."""
+    unit = block.feature.unit
+    if unit == trained_unit or np.isnan(block.values).all():
+        return
+    change = f"{column.place} has the unit {unit or 'none'}, and the model's had {trained_unit or 'none'}"
+    if unit and trained_unit:
+        raise DataError(f"{change}. Convert it.")
+    if "%" in (unit, trained_unit):
+        notes.append(f"Warning: {change}. 25% is read as 0.25.")

@@ -6,6 +6,8 @@ MEBIBYTE = 2**20
 
 MAX_CELLS = 50_000_000
 MAX_CHARACTERS = 2**30  # after decompression
+MAX_FEATURE_CELLS = 500_000_000  # of a dense matrix, at four bytes each
+MAX_SPARSE_SIDE = 20_000_000
 
 
 def check_table_size(file: str, cells: int, characters: int = 0) -> None:
@@ -15,3 +17,16 @@ def check_table_size(file: str, cells: int, characters: int = 0) -> None:
             f"{file} is over the limit of {MAX_CELLS:,} cells or {MAX_CHARACTERS // MEBIBYTE:,} MiB of text. "
             "Use dataset=npz, or pass a Data object to run()."
         )
+
+
+def check_matrix_size(nodes: int, features: int, source: str, sparse: bool = False) -> None:
+    """Refuses a feature matrix that is too large, in the form in which it would be held."""
+    if sparse and max(nodes, features) > MAX_SPARSE_SIDE:
+        limit = f"{MAX_SPARSE_SIDE:,} of each"
+    elif not sparse and nodes * features > MAX_FEATURE_CELLS:
+        limit = f"{MAX_FEATURE_CELLS:,} cells"
+    else:
+        return
+    raise DataError(
+        f"{source} has {nodes:,} nodes × {features:,} features; the limit is {limit}. Use fewer features or a subgraph."
+    )

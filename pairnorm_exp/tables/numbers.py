@@ -52,6 +52,7 @@ _NUMBER_PATTERNS = {mark: _number_pattern(mark) for mark in _OTHER_MARK}
 class NumericCells:
     """Looks at those cells of a column that hold a value, and reads them as numbers if they are."""
 
+    whole_column: Column
     column: Column  # only the cells that hold a value
     present: np.ndarray  # for each row of the whole column, whether it is one of them
     missing_values: Sequence[str]
@@ -60,7 +61,7 @@ class NumericCells:
     def of(cls, column: Column, missing_values: Sequence[str]) -> "NumericCells":
         """Returns the cells of a column that are neither empty nor a word for a missing value."""
         present = has_value(column, missing_values) if column.is_text else column.filled
-        return cls(column.where(present), present, missing_values)
+        return cls(whole_column=column, column=column.where(present), present=present, missing_values=missing_values)
 
     @cached_property
     def valid(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Finds which columns are the ids, the labels and so on. Where the keys do not fit the tables, it says which would."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -18,7 +18,7 @@ from .header_checks import check_headers
 from .labels import has_labels, labels_all_differ
 from .options import Options
 from .problems import Problems
-from .splits import find_masks
+from .splits import columns_of, find_masks
 from .stray_rows import possible_comments
 from .table import Column, Table, all_columns, check_names, distinct_texts, find_in_any, is_in, is_position
 
@@ -38,20 +38,6 @@ class Roles:
     split: str | None = None
     ignored: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
-
-
-def number_columns_across(tables: Sequence[Table]) -> list[Table]:
-    """Returns the tables, with the columns of those without a header numbered as if they lay side by side."""
-    numbered = []
-    next_position = 0
-    for table in tables:
-        if not table.has_header:
-            if next_position > 0:
-                positions = enumerate(table.columns, start=next_position)
-                table = replace(table, columns=[replace(column, name=str(position)) for position, column in positions])
-            next_position += len(table.columns)
-        numbered.append(table)
-    return numbered
 
 
 def find_roles(
@@ -246,7 +232,7 @@ class _ColumnSearch:
 
     def _label_candidates(self, taken: Sequence[Column]) -> list[Column]:
         columns = [column for column in all_columns(self.node_tables) if column not in taken]
-        masks = [column for group in find_masks(columns).values() for column in group]
+        masks = columns_of(find_masks(columns))
         return [column for column in columns if column not in masks and may_be_classes(column)]
 
     def _add_absent(

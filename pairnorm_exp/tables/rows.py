@@ -1,0 +1,33 @@
+"""Brings the tables down to one row for each listed node, and one for each edge."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from .header_checks import warn_of_odd_first_row
+from .join import join_node_tables
+from .roles import Roles
+from .stray_rows import without_stray_edges, without_stray_nodes
+from .table import Table
+
+
+def node_and_edge_rows(
+    node_tables: Sequence[Table], edges: Table, roles: Roles, notes: list[str]
+) -> tuple[Table, Table]:
+    """Returns the joined node table and the edge table, both without comments and totals."""
+    for table in (*node_tables, edges):
+        notes += table.notes
+
+    edge_ends = pa.concat_arrays([edges[name].cells for name in roles.ends])
+    node_tables = [
+        without_stray_nodes(table, id_name=id_name, label_name=roles.label, edge_ends=edge_ends, notes=notes)
+        for table, id_name in zip(node_tables, roles.ids, strict=True)
+    ]
+    nodes = join_node_tables(node_tables, roles.ids, notes)
+    listed_ids = nodes[roles.ids[0]].cells
+    edges = without_stray_edges(edges, end_names=roles.ends, listed_ids=listed_ids, notes=notes)
+
+    for table in node_tables:
+        warn_of_odd_first_row(table, edge_ends, notes)
+    warn_of_odd_first_row(edges, listed_ids, notes)
+    return nodes, edges

@@ -1,0 +1,57 @@
+"""Reads the node tables and the edge table that the user gave, each with its header found."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .header import WantedNames
+from .header_checks import has_unread_header
+from .options import Options
+from .read import read_table
+from .table import Source, Table, TableKind, is_position
+
+
+def read_sources(
+    nodes: Source | Sequence[Source], edges: Source, options: Options, training: bool
+) -> tuple[list[Table], Table]:
+    """Returns the node tables and the edge table.
+
+    Args:
+        nodes: A path or a DataFrame, or a list of them.
+        edges: A path or a DataFrame.
+        options: The user's options.
+        training: If it is False, the tables are for a trained model, and need no labels.
+    """
+    node_sources = list(nodes) if isinstance(nodes, list | tuple) else [nodes]
+    if training and len(node_sources) == 1:
+        node_names = WantedNames(needed=[options.id_column, options.label_column])
+    else:
+        node_names = WantedNames(needed=[options.id_column], likely=[options.label_column])
+    edge_names = WantedNames(needed=[options.source_column, options.target_column])
+
+    node_tables = [_read_source(source, kind="nodes", wanted=node_names, options=options) for source in node_sources]
+    node_tables = _number_columns_across(node_tables)
+    edge_table = _read_source(edges, kind="edges", wanted=edge_names, options=options)
+    return node_tables, edge_table
+
+
+def _read_source(source: Source, kind: TableKind, wanted: WantedNames, options: Options) -> Table:
+    table = read_table(source, kind=kind, wanted=wanted, options=options)
+    # `header=False` may be meant for another table, unless the keys give positions.
+    keys_give_positions = any(is_position(name) for name in wanted.needed)
+    if has_unread_header(table, kind) and not keys_give_positions:
+        return read_table(source, kind=kind, wanted=wanted, options=replace(options, header=True))
+    return table
+
+
+def _number_columns_across(tables: Sequence[Table]) -> list[Table]:
+    """Returns the tables, with the columns of those without a header numbered as if they lay side by side."""
+    numbered = []
+    next_position = 0
+    for table in tables:
+        if not table.has_header:
+            if next_position > 0:
+                positions = enumerate(table.columns, start=next_position)
+                table = replace(table, columns=[replace(column, name=str(position)) for position, column in positions])
+            next_position += len(table.columns)
+        numbered.append(table)
+    return numbered

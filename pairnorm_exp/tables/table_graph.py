@@ -1,0 +1,47 @@
+"""A `TableGraph` is what this stage hands on: a graph in NumPy arrays, and how it was read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..plan.records import Layout
+from .masks import SplitNodes
+from .table import Column
+
+
+@dataclass(frozen=True, eq=False)
+class TableGraph:
+    """Holds the nodes, edges, features and labels that a user's tables describe."""
+
+    ids: list[str]  # by node number, as the user wrote them
+    features: np.ndarray  # (nodes, features) float32, with NaN where a value is missing
+    edge_index: np.ndarray  # (2, edges), as `undirected_edges` returns it
+    edge_weight: np.ndarray  # (edges,)
+    labels: np.ndarray  # (nodes,): each node's place in `class_names`, or -1
+    class_names: Sequence[str]
+    label_rows: list[int] | None  # the row of each listed node's label; None without a label column
+    notes: list[str]  # how the input was understood
+    stored_as_numbers: list[str]  # as `outputs_stored_as_numbers` returns it
+
+    # Only tables for training have the following.
+    splits: Sequence[SplitNodes] = ()
+    label_source: str = "the dataset"  # where an error about labels points to
+    layout: Layout | None = None
+
+
+def labels_of_all_nodes(row_labels: np.ndarray, node_count: int) -> np.ndarray:
+    """Returns the labels of the table's rows, followed by -1 for each node that only the edges name."""
+    labels = np.full(node_count, -1, np.int64)
+    labels[: len(row_labels)] = row_labels
+    return labels
+
+
+def outputs_stored_as_numbers(id_column: Column, label_column: Column | None) -> list[str]:
+    """Returns which of the predictions' columns `id` and `predicted` came from a column that stores numbers."""
+    names = []
+    if not id_column.is_text:
+        names.append("id")
+    if label_column is not None and not label_column.is_text:
+        names.append("predicted")
+    return names
