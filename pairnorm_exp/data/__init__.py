@@ -1,4 +1,4 @@
-"""Datasets, splits, missing features, and the graph that a model sees."""
+"""Loads datasets, splits them, hides and fills their features, and builds the graph that a model sees."""
 
 from .graph import Graph
 

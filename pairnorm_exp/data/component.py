@@ -1,37 +1,61 @@
-"""A dataset cut down to its largest connected component."""
+"""Cuts a dataset down to its largest connected component."""
 
 from dataclasses import replace
 
 import numpy as np
 import scipy.sparse
 import torch
+from torch import Tensor
 
 from ..kernels.sparse import Sparse
 from .dataset import Dataset, Split
+from .matrix import Matrix
 
 
 def largest_component(dataset: Dataset) -> Dataset:
-    """The nodes keep their order, ids and parts of each split. Of equal components, the first is taken."""
-    nodes, ends, x = len(dataset.y), dataset.edge_index, dataset.features
-    links = scipy.sparse.csr_matrix((np.ones(ends.shape[1], bool), tuple(ends.numpy())), (nodes, nodes))
-    component = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
-    kept = torch.from_numpy(component == np.bincount(component).argmax())
-    if kept.all():
+    """Returns the dataset of the largest component, or of the first of several equal ones.
+
+    The nodes keep their order, their ids and their part of each split.
+    """
+    nodes = len(dataset.y)
+    is_kept = _in_largest_component(dataset.edge_index, nodes)
+    if is_kept.all():
         return dataset
-    old, new = kept.nonzero().flatten().tolist(), kept.cumsum(0) - 1
-    if isinstance(x, Sparse):
-        part = x.part(kept[x.rows])
-        x = Sparse(new[part.rows], part.columns, part.values, (len(old), x.shape[1]))
-    else:
-        x = x[kept]
+
+    kept_nodes = is_kept.nonzero().flatten().tolist()
+    new_number = is_kept.cumsum(0) - 1  # by old number; it means something only for a kept node
+    edge_is_kept = is_kept[dataset.edge_index[0]]  # both ends are in one component
+
+    def renumbered(part: Tensor) -> Tensor:
+        return new_number[part[is_kept[part]]]
+
+    label_rows = None
+    if dataset.label_rows is not None:
+        label_rows = [dataset.label_rows[node] for node in kept_nodes]
+    note = f"Only the largest component is used; {nodes - len(kept_nodes):,} nodes are left out."
     return replace(
         dataset,
-        features=x,
-        edge_index=new[ends[:, kept[ends[0]]]],
-        edge_weight=dataset.edge_weight[kept[ends[0]]],
-        y=dataset.y[kept],
-        splits=[Split(*(new[part[kept[part]]] for part in split)) for split in dataset.splits],
-        ids=[dataset.ids[node] if dataset.ids else str(node) for node in old],
-        label_rows=None if dataset.label_rows is None else [dataset.label_rows[node] for node in old],
-        notes=[*dataset.notes, f"Only the largest component is used; {nodes - len(old):,} nodes are left out."],
+        features=_kept_rows(dataset.features, is_kept, new_number),
+        edge_index=new_number[dataset.edge_index[:, edge_is_kept]],
+        edge_weight=dataset.edge_weight[edge_is_kept],
+        y=dataset.y[is_kept],
+        splits=[Split(renumbered(train), renumbered(val), renumbered(test)) for train, val, test in dataset.splits],
+        ids=[dataset.ids[node] if dataset.ids else str(node) for node in kept_nodes],
+        label_rows=label_rows,
+        notes=[*dataset.notes, note],
     )
+
+
+def _in_largest_component(edge_index: Tensor, nodes: int) -> Tensor:
+    rows, columns = edge_index.numpy()
+    adjacency = scipy.sparse.csr_matrix((np.ones(len(rows), bool), (rows, columns)), shape=(nodes, nodes))
+    _, component_of_node = scipy.sparse.csgraph.connected_components(adjacency, directed=False)
+    largest = np.bincount(component_of_node).argmax()
+    return torch.from_numpy(component_of_node == largest)
+
+
+def _kept_rows(x: Matrix, is_kept: Tensor, new_number: Tensor) -> Matrix:
+    if not isinstance(x, Sparse):
+        return x[is_kept]
+    entries = x.part(is_kept[x.rows])
+    return Sparse(new_number[entries.rows], entries.columns, entries.values, shape=(int(is_kept.sum()), x.shape[1]))

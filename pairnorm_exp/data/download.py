@@ -13,59 +13,79 @@ from filelock import FileLock
 
 from ..errors import DataError, StorageError
 
-_TIMEOUT = (4, 15)  # seconds to connect, and between bytes
-_LEVELS = ("", "Planetoid", "Coauthor", "Amazon", "HeterophilousGraphDataset")
+_SECONDS_TO_CONNECT = 4
+_SECONDS_BETWEEN_BYTES = 15
+# Users of torch_geometric often keep a dataset in a folder that is named after its class.
+_USUAL_SUBFOLDERS = ("", "Planetoid", "Coauthor", "Amazon", "HeterophilousGraphDataset")
 
 
 def blob_id(path: Path) -> str:
+    """Returns the hash by which git knows a file's content."""
     content = path.read_bytes()
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
-def raw_folder(name: str, files: dict[str, str], base_url: str, data_root: Path | None) -> Path:
-    """`<data_root>/<name>/raw`, complete and verified. Nothing is written if the files are there.
+def raw_folder(name: str, blob_ids: dict[str, str], base_url: str, data_root: Path | None) -> Path:
+    """Returns the folder `<data_root>/<name>/raw`, complete and verified. Nothing is written if the files are there.
 
-    files: each file's git blob id, because that is what a source repository publishes for a pinned commit.
+    Args:
+        name: The dataset's name.
+        blob_ids: Each file's git blob id, because that is what a source repository publishes for a pinned commit.
+        base_url: The address of the folder from which absent files are downloaded.
+        data_root: The folder of all datasets, or None for the user's cache folder.
     """
-    root = data_root or Path(pooch.os_cache("pairnorm-exp"))
-    # torch_geometric names the folder as its caller spelled the dataset, and users often add a level.
-    spellings = [root / level / spelled / "raw" for level in _LEVELS for spelled in (name, name.lower())]
-    folder = next((path for path in spellings if path.is_dir()), spellings[0])
-    if absent := [file for file in files if not (folder / file).is_file()]:
-        lock = folder.parent / "download.lock"  # pooch has no locking
-        by_hand = f"Put {', '.join(absent)} in {folder}"
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(lock):
-                _download(folder, files, base_url)
-        except requests.RequestException as error:
-            raise DataError(
-                f"Cannot download from {base_url} ({type(error).__name__}). "
-                f"{by_hand}, or set data_root=DIR or dataset.url=MIRROR."
-            ) from error
-        except OSError as error:
-            raise StorageError(f"Cannot save {name} ({error.strerror}). {by_hand}, or set data_root=DIR.") from error
-        finally:
-            with suppress(OSError):
-                lock.unlink()
-    for file, expected in files.items():
-        if blob_id(folder / file) != expected:
+    folder = _find_folder(name, root=data_root or Path(pooch.os_cache("pairnorm-exp")))
+    _download_absent_files(name, folder=folder, blob_ids=blob_ids, base_url=base_url)
+    for file, expected_id in blob_ids.items():
+        if blob_id(folder / file) != expected_id:
             raise DataError(
                 f"{folder / file} is damaged: its checksum is wrong. Delete it, and it is downloaded again."
             )
     return folder
 
 
-def _download(folder: Path, files: dict[str, str], base_url: str) -> None:
-    for file, expected in files.items():
-        if (folder / file).is_file():
-            continue
+def _find_folder(name: str, root: Path) -> Path:
+    """Returns the folder in which the user already has the dataset, or else the one in which it belongs."""
+    for subfolder in _USUAL_SUBFOLDERS:
+        for spelling in (name, name.lower()):  # torch_geometric names the folder as its caller spelled the dataset
+            folder = root / subfolder / spelling / "raw"
+            if folder.is_dir():
+                return folder
+    return root / name / "raw"
 
-        def verified(url: str, temporary: str, _: Any, expected: str = expected) -> None:
-            pooch.HTTPDownloader(timeout=_TIMEOUT)(url, temporary, None)
-            if blob_id(Path(temporary)) != expected:
-                raise DataError(f"{url} was cut off or is not the published file. Try again, or set dataset.url.")
 
-        pooch.get_logger().setLevel(logging.WARNING)
-        pooch.retrieve(f"{base_url.rstrip('/')}/{file}", None, fname=file, path=folder, downloader=verified)
-        print(f"Downloaded {file}", file=sys.stderr)
+def _download_absent_files(name: str, folder: Path, blob_ids: dict[str, str], base_url: str) -> None:
+    absent = [file for file in blob_ids if not (folder / file).is_file()]
+    if not absent:
+        return
+    lock = folder.parent / "download.lock"  # pooch has no locking
+    by_hand = f"Put {', '.join(absent)} in {folder}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(lock):
+            for file, expected_id in blob_ids.items():
+                if not (folder / file).is_file():  # another job may have fetched it while this one waited
+                    _download(folder / file, f"{base_url.rstrip('/')}/{file}", expected_id)
+    except requests.RequestException as error:
+        raise DataError(
+            f"Cannot download from {base_url} ({type(error).__name__}). "
+            f"{by_hand}, or set data_root=DIR or dataset.url=MIRROR."
+        ) from error
+    except OSError as error:
+        raise StorageError(f"Cannot save {name} ({error.strerror}). {by_hand}, or set data_root=DIR.") from error
+    finally:
+        with suppress(OSError):
+            lock.unlink()
+
+
+def _download(path: Path, url: str, expected_id: str) -> None:
+    """Downloads one file, which appears at its path only once it is verified."""
+
+    def download_and_verify(url: str, temporary: str, _pooch: Any) -> None:
+        pooch.HTTPDownloader(timeout=(_SECONDS_TO_CONNECT, _SECONDS_BETWEEN_BYTES))(url, temporary, None)
+        if blob_id(Path(temporary)) != expected_id:
+            raise DataError(f"{url} was cut off or is not the published file. Try again, or set dataset.url.")
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    pooch.retrieve(url, known_hash=None, fname=path.name, path=path.parent, downloader=download_and_verify)
+    print(f"Downloaded {path.name}", file=sys.stderr)

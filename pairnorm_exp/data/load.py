@@ -1,4 +1,4 @@
-"""A loader's config → a checked dataset, before its splits are drawn."""
+"""Calls the loader that the config names, and returns a checked dataset whose splits are yet to be drawn."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,22 +15,40 @@ from .matrix import compact
 
 
 def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset:
-    """`data`, a torch_geometric `Data` or a networkx graph, takes the place of the loader."""
-    name = f"dataset={loader.name}"
+    """Returns the loader's dataset, with its features in the better of their two forms.
+
+    Args:
+        loader: The `_target_` of the config's `dataset`, and its arguments.
+        data_root: The folder of the public datasets, for a loader that asks for it.
+        data: A torch_geometric `Data` or a networkx graph, which then takes the place of the loader.
+    """
+    source = f"dataset={loader.name}"
     if data is None:
-        wanted = {"data_root": data_root and data_root.absolute()} if "data_root" in targets.parameters(loader) else {}
-        targets.check_call("dataset", loader, **wanted)
-        try:
-            data = targets.call(targets.typed("dataset", loader), **wanted)
-        except PairNormError:
-            raise
-        except Exception as error:  # any class may stand behind `_target_`
-            raise DataError(f"{name} could not be loaded ({type(error).__name__}: {error}).") from error
+        data = _call_loader(loader, data_root, source)
     elif is_network(data):
-        reader = targets.naming(read_graph, {key: one for key, one in loader.options.items() if key != "path"})
-        targets.check_call("dataset", replace(reader, name="graph"), data)
-        data = targets.call(targets.typed("dataset", reader), data)
-    dataset = data if isinstance(data, Dataset) else from_geometric(data, name)
+        data = _read_network(data, loader)
+    dataset = data if isinstance(data, Dataset) else from_geometric(data, source)
     if len(dataset.class_names) < 2:
         raise DataError(f"{dataset.label_source} has fewer than two classes. Label nodes of at least two.")
     return replace(dataset, features=compact(dataset.features))
+
+
+def _call_loader(loader: Component, data_root: Path | None, source: str) -> Any:
+    extra_arguments = {}
+    if "data_root" in targets.parameters(loader):
+        extra_arguments["data_root"] = data_root.absolute() if data_root else None
+    targets.check_call("dataset", loader, **extra_arguments)
+    try:
+        return targets.call(targets.typed("dataset", loader), **extra_arguments)
+    except PairNormError:
+        raise
+    except Exception as error:  # any class may stand behind `_target_`
+        raise DataError(f"{source} could not be loaded ({type(error).__name__}: {error}).") from error
+
+
+def _read_network(graph: Any, loader: Component) -> Dataset:
+    """Reads a networkx graph as a graph file would be read, with the config's keys for the columns."""
+    options = {key: value for key, value in loader.options.items() if key != "path"}
+    reader = targets.naming(read_graph, options)
+    targets.check_call("dataset", replace(reader, name="graph"), graph)
+    return targets.call(targets.typed("dataset", reader), graph)

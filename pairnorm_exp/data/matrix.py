@@ -1,4 +1,4 @@
-"""A feature matrix, held dense or sparse. A sparse one has no missing value and stores no zero."""
+"""A feature matrix is held either dense or sparse. A sparse one has no missing value, and stores no zero."""
 
 from collections.abc import Iterator
 
@@ -14,52 +14,76 @@ _BLOCK_CELLS = 2**20
 
 
 def is_sparse(nonzeros: int, cells: int) -> bool:
+    """Says whether a matrix with so few non-zeros is better held sparse."""
     return nonzeros < SPARSE_DENSITY * cells
 
 
 def compact(x: Matrix) -> Matrix:
-    """The better form. Its dense form has the very same bits, so a matrix with a negative zero stays dense."""
+    """Returns the matrix in the better of its two forms.
+
+    The result's dense form has the very same bits, so a matrix with a NaN or a negative zero stays dense.
+    """
     if isinstance(x, Sparse):
-        return x if is_sparse(len(x.values), x.shape[0] * x.shape[1]) else x.to_dense()
-    bits = int(x.view(torch.int32).count_nonzero())
-    if is_sparse(bits, x.numel()) and not x.sum().isnan() and bits == x.count_nonzero():
-        return Sparse.from_dense(x)
-    return x
+        rows, columns = x.shape
+        return x if is_sparse(len(x.values), rows * columns) else x.to_dense()
+
+    cells_with_bits_set = int(x.view(torch.int32).count_nonzero())  # a negative zero has one
+    if not is_sparse(cells_with_bits_set, x.numel()):
+        return x
+    has_nan = x.sum().isnan()  # unlike `x.isnan()`, a sum needs no second matrix
+    has_negative_zero = cells_with_bits_set != x.count_nonzero()
+    if has_nan or has_negative_zero:
+        return x
+    return Sparse.from_dense(x)
 
 
 def dense(x: Matrix) -> Tensor:
+    """Returns the matrix as a dense tensor."""
     return x.to_dense() if isinstance(x, Sparse) else x
 
 
 def present(x: Matrix) -> Tensor:
-    """Where a value is not missing: (nodes, features), or (nodes, 1) if that says it all."""
-    return torch.ones(x.shape[0], 1, dtype=torch.bool) if isinstance(x, Sparse) else ~x.isnan()
+    """Says where a value is not missing, as (nodes, features), or as (nodes, 1) if that says it all."""
+    if isinstance(x, Sparse):
+        return torch.ones(x.shape[0], 1, dtype=torch.bool)
+    return ~x.isnan()
 
 
 def reordered(x: Matrix, rows: Tensor) -> Matrix:
-    """`x[rows]` for a permutation."""
+    """Returns `x[rows]` in the form that x has. `rows` must be a permutation."""
     if not isinstance(x, Sparse):
         return x[rows]
-    places, order = rows.argsort()[x.rows].sort(stable=True)
-    return Sparse(places, x.columns[order], x.values[order], x.shape)
+    new_row_of_old = rows.argsort()
+    entry_rows, entry_order = new_row_of_old[x.rows].sort(stable=True)
+    return Sparse(entry_rows, x.columns[entry_order], x.values[entry_order], shape=x.shape)
 
 
 def rows_at_once(width: int) -> int:
+    """Returns how many rows of that width make a block whose temporary tensors are small."""
     return max(1, _BLOCK_CELLS // max(width, 1))
 
 
 def row_blocks(x: Matrix) -> Iterator[Tensor]:
-    """The dense matrix, some rows at a time."""
+    """Yields the dense matrix, some rows at a time."""
     step = rows_at_once(x.shape[1])
     for first in range(0, x.shape[0], step):
-        yield x.to_dense(first, first + step) if isinstance(x, Sparse) else x[first : first + step]
+        if isinstance(x, Sparse):
+            yield x.to_dense(first, first + step)
+        else:
+            yield x[first : first + step]
 
 
 def value_blocks(x: Matrix) -> Iterator[Tensor]:
-    """All that is not zero, and perhaps zeros, in pieces that keep temporary tensors small."""
-    return iter(x.values.split(_BLOCK_CELLS)) if isinstance(x, Sparse) else row_blocks(x)
+    """Yields every value that is not zero, and perhaps zeros, in pieces that keep temporary tensors small."""
+    if isinstance(x, Sparse):
+        yield from x.values.split(_BLOCK_CELLS)
+    else:
+        yield from row_blocks(x)
 
 
 def overflows(x: Matrix) -> bool:
-    """Whether the sum of squares, which norms and Adam need, is beyond float32. NaN counts as 0."""
-    return not sum(block.nan_to_num(0, torch.inf, torch.inf).square().sum() for block in value_blocks(x)) < torch.inf
+    """Says whether the sum of squares, which norms and Adam need, is beyond float32. NaN counts as 0."""
+    sum_of_squares = sum(
+        block.nan_to_num(nan=0, posinf=torch.inf, neginf=torch.inf).square().sum() for block in value_blocks(x)
+    )
+    return bool(sum_of_squares == torch.inf)

@@ -1,7 +1,7 @@
-"""Ways for features to be missing.
+"""These are the patterns in which features can be missing.
 
-Each returns a mask of hidden values, (nodes, 1) or (nodes, features). `rng` depends on the seed
-alone, so all methods see the same mask, and a higher rate hides a superset of a lower one.
+Each returns a mask of hidden values, as (nodes, 1) or (nodes, features). `rng` depends on the seed alone, so all
+methods see the same mask, and a higher rate hides a superset of what a lower one hides.
 """
 
 from fractions import Fraction
@@ -16,38 +16,45 @@ from .matrix import rows_at_once
 
 
 def outside_train(graph: Graph, rate: float, rng: np.random.Generator) -> Tensor:
-    """The paper's: ⌊rate · m⌋ of the m nodes outside the train set."""
-    return _first(graph, rate, _shuffled_outside_train(graph, rng))
+    """Hides ⌊rate · m⌋ of the m nodes outside the train set, as the PairNorm paper does."""
+    return _hide_first_nodes(graph, rate, _shuffled_outside_train(graph, rng))
 
 
 def anywhere(graph: Graph, rate: float, rng: np.random.Generator) -> Tensor:
-    """Whole nodes, train nodes among them."""
-    return _first(graph, rate, torch.from_numpy(rng.permutation(graph.num_nodes)))
+    """Hides whole nodes, which may be train nodes too."""
+    return _hide_first_nodes(graph, rate, _shuffled_nodes(graph, rng))
 
 
 def low_degree(graph: Graph, rate: float, rng: np.random.Generator) -> Tensor:
-    """Cold start: the nodes outside the train set with the fewest links, ties drawn at random."""
+    """Hides the nodes outside the train set that have the fewest links, as in a cold start. Ties fall at random."""
     nodes = _shuffled_outside_train(graph, rng)
     degree = torch.bincount(graph.edge_index[0], minlength=graph.num_nodes)
-    return _first(graph, rate, nodes[degree[nodes].argsort(stable=True)])
+    fewest_links_first = nodes[degree[nodes].argsort(stable=True)]
+    return _hide_first_nodes(graph, rate, fewest_links_first)
 
 
 def entries(graph: Graph, rate: float, rng: np.random.Generator, spare_train: Flag = True) -> Tensor:
-    """Each single value with probability `rate`."""
+    """Hides each single value with probability `rate`. With `spare_train`, the train nodes keep all theirs."""
     hidden = torch.empty(graph.num_nodes, graph.num_features, dtype=torch.bool)
-    for block in hidden.split(rows_at_once(graph.num_features)):
-        block.copy_(torch.from_numpy(rng.random(block.shape, dtype=np.float32) < rate))
+    for block in hidden.split(rows_at_once(graph.num_features)):  # all draws at once would take four bytes a value
+        draws = rng.random(block.shape, dtype=np.float32)
+        block.copy_(torch.from_numpy(draws < rate))
     if spare_train:
         hidden[graph.train] = False
     return hidden
 
 
+def _shuffled_nodes(graph: Graph, rng: np.random.Generator) -> Tensor:
+    return torch.from_numpy(rng.permutation(graph.num_nodes))
+
+
 def _shuffled_outside_train(graph: Graph, rng: np.random.Generator) -> Tensor:
-    nodes = torch.from_numpy(rng.permutation(graph.num_nodes))
+    nodes = _shuffled_nodes(graph, rng)
     return nodes[~torch.isin(nodes, graph.train)]
 
 
-def _first(graph: Graph, rate: float, nodes: Tensor) -> Tensor:
+def _hide_first_nodes(graph: Graph, rate: float, nodes: Tensor) -> Tensor:
+    count = int(Fraction(str(rate)) * len(nodes))  # in floats, 0.29 · 100 rounds down to 28
     hidden = torch.zeros(graph.num_nodes, 1, dtype=torch.bool)
-    hidden[nodes[: int(Fraction(str(rate)) * len(nodes))]] = True  # in floats, 0.29 · 100 rounds down to 28
+    hidden[nodes[:count]] = True
     return hidden

@@ -1,13 +1,15 @@
-"""An .npz in the layout of github.com/shchur/gnn-benchmark or of github.com/yandex-research/heterophilous-graphs.
+"""Reads an .npz file in either of two layouts.
 
-torch_geometric's reader would turn every positive feature into 1, which suits word counts only.
+One has sparse matrices, as github.com/shchur/gnn-benchmark does. The other has a list of edges, as
+github.com/yandex-research/heterophilous-graphs does. torch_geometric's own reader would turn every positive feature
+into 1, which suits word counts only.
 """
 
 import math
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import scipy.sparse
@@ -20,77 +22,113 @@ from ..tables.masks import PART_NAMES
 from .dataset import Dataset
 from .geometric import from_geometric
 
-_LISTED = ("node_features", "node_labels")
+Archive = Any  # what `np.load` returns for an .npz
+
+_EDGE_LIST_NODE_ARRAYS = ("node_features", "node_labels")
+_BYTES_PER_CELL = 8  # a wider item, such as a long text, counts as several cells
 
 
 def read_npz(path: Name) -> Dataset:
-    with np.load(Path(path).expanduser()) as arrays:  # pickled arrays are refused
-        _check_sizes(arrays, path)
-        listed = any(name in arrays for name in _LISTED)
-        parts = (_from_edge_list if listed else from_matrices)(arrays, path)
-        ids, classes = _names(arrays, "node_names"), _names(arrays, "class_names")
-    dataset = from_geometric(SimpleNamespace(**{name: torch.as_tensor(one) for name, one in parts.items()}), path)
-    names = [classes[int(c)] if int(c) < len(classes) else c for c in dataset.class_names]
-    return replace(dataset, class_names=names, ids=ids if len(ids) == len(dataset.y) else None)
+    """Returns the dataset in an .npz file, with the names of its nodes and classes if it has them."""
+    with np.load(Path(path).expanduser()) as archive:  # pickled arrays are refused
+        _check_declared_sizes(archive, path)
+        if any(name in archive for name in _EDGE_LIST_NODE_ARRAYS):
+            arrays = _from_edge_list(archive, path)
+        else:
+            arrays = from_matrices(archive, path)
+        ids = _read_names(archive, "node_names")
+        given_class_names = _read_names(archive, "class_names")
+
+    tensors = {name: torch.as_tensor(array) for name, array in arrays.items()}
+    dataset = from_geometric(SimpleNamespace(**tensors), path)
+    name_of_number = {str(number): name for number, name in enumerate(given_class_names)}
+    return replace(
+        dataset,
+        class_names=[name_of_number.get(number, number) for number in dataset.class_names],
+        ids=ids if len(ids) == len(dataset.y) else None,
+    )
 
 
-def from_matrices(arrays: Any, path: str) -> dict[str, Any]:
-    dense = "attr_matrix" in arrays
-    _require(arrays, ["labels", *_parts("adj"), *([] if dense else _parts("attr"))], path)
-    if not dense:
-        check_matrix_size(int(arrays["attr_shape"][0]), int(arrays["attr_shape"][1]), path, sparse=True)
-    x = arrays["attr_matrix"] if dense else _sparse_tensor(_matrix(arrays, "attr").tocoo())
-    links = _matrix(arrays, "adj").tocoo()
-    return {"x": x, "y": arrays["labels"], "edge_index": np.stack([links.row, links.col]), "edge_weight": links.data}
+def from_matrices(archive: Archive, path: str) -> dict[str, Any]:
+    """Returns `x`, `y`, `edge_index` and `edge_weight` of an archive in the layout that has sparse matrices."""
+    has_dense_features = "attr_matrix" in archive
+    needed = ["labels", *_csr_array_names("adj")]
+    if not has_dense_features:
+        needed += _csr_array_names("attr")
+    _require(archive, needed, path)
+
+    if has_dense_features:
+        x = archive["attr_matrix"]
+    else:
+        shape = archive["attr_shape"]
+        check_matrix_size(int(shape[0]), int(shape[1]), path, sparse=True)
+        x = _as_sparse_tensor(_read_csr(archive, "attr").tocoo())
+    adjacency = _read_csr(archive, "adj").tocoo()
+    return {
+        "x": x,
+        "y": archive["labels"],
+        "edge_index": np.stack([adjacency.row, adjacency.col]),
+        "edge_weight": adjacency.data,
+    }
 
 
-def _sparse_tensor(x: Any) -> torch.Tensor:
-    places = torch.from_numpy(np.stack([x.row, x.col]))
-    return torch.sparse_coo_tensor(places, x.data, x.shape, check_invariants=True).coalesce()
-
-
-def _from_edge_list(arrays: Any, path: str) -> dict[str, np.ndarray]:
-    _require(arrays, [*_LISTED, "edges"], path)
-    if (edges := arrays["edges"]).shape[1:] != (2,):
+def _from_edge_list(archive: Archive, path: str) -> dict[str, np.ndarray]:
+    _require(archive, [*_EDGE_LIST_NODE_ARRAYS, "edges"], path)
+    edges = archive["edges"]
+    if edges.shape[1:] != (2,):
         raise DataError(f"{path}: edges has the shape {edges.shape}. Give a row of two node numbers for each edge.")
-    masks = {f"{part}_mask": arrays[f"{part}_masks"].T for part in PART_NAMES if f"{part}_masks" in arrays}
-    if any(len(mask) != len(arrays["node_labels"]) for mask in masks.values()):
+    masks = {f"{part}_mask": archive[f"{part}_masks"].T for part in PART_NAMES if f"{part}_masks" in archive}
+    labels = archive["node_labels"]
+    if any(len(mask) != len(labels) for mask in masks.values()):
         raise DataError(f"{path}: train_masks and its like must be (splits, nodes).")
-    return {"x": arrays["node_features"], "y": arrays["node_labels"], "edge_index": edges.T, **masks}
+    return {"x": archive["node_features"], "y": labels, "edge_index": edges.T, **masks}
 
 
-def _require(arrays: Any, names: list[str], path: str) -> None:
-    if absent := [name for name in names if name not in arrays]:
+def _require(archive: Archive, names: list[str], path: str) -> None:
+    absent = [name for name in names if name not in archive]
+    if absent:
         raise DataError(f"{path} lacks {', '.join(absent)}. docs/your-data.md gives the layouts.")
 
 
-def _check_sizes(arrays: Any, path: str) -> None:
-    """From the arrays' headers: a small file may unpack to any size."""
-    for name in arrays.zip.namelist():
-        if name.endswith(".npy"):
-            with arrays.zip.open(name) as file:
-                first = np.lib.format.read_magic(file) == (1, 0)
-                shape, _, kind = (
-                    np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
-                )(file)
-            check_matrix_size(
-                math.prod(shape[:1]), math.prod(shape[1:]) * max(1, kind.itemsize // 8), f"{path}, {name}"
-            )
+def _check_declared_sizes(archive: Archive, path: str) -> None:
+    """Refuses an array that is too large by its header alone, because a small file may unpack to any size."""
+    for name in archive.zip.namelist():
+        if not name.endswith(".npy"):
+            continue
+        with archive.zip.open(name) as file:
+            shape, dtype = _read_array_header(file)
+        rows = math.prod(shape[:1])  # a scalar has one
+        cells_per_item = max(1, dtype.itemsize // _BYTES_PER_CELL)
+        check_matrix_size(rows, math.prod(shape[1:]) * cells_per_item, f"{path}, {name}")
 
 
-def _parts(name: str) -> list[str]:
-    return [f"{name}_{part}" for part in ("data", "indices", "indptr", "shape")]
+def _read_array_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
+    version = np.lib.format.read_magic(file)
+    if version == (1, 0):
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    else:
+        shape, _, dtype = np.lib.format.read_array_header_2_0(file)
+    return shape, dtype
 
 
-def _matrix(arrays: Any, name: str) -> Any:
-    *content, shape = (arrays[part] for part in _parts(name))
-    matrix = scipy.sparse.csr_matrix(tuple(content), tuple(shape), dtype=np.float32)
+def _csr_array_names(matrix_name: str) -> list[str]:
+    return [f"{matrix_name}_{part}" for part in ("data", "indices", "indptr", "shape")]
+
+
+def _read_csr(archive: Archive, matrix_name: str) -> scipy.sparse.csr_matrix:
+    data, indices, indptr, shape = [archive[name] for name in _csr_array_names(matrix_name)]
+    matrix = scipy.sparse.csr_matrix((data, indices, indptr), shape=tuple(shape), dtype=np.float32)
     matrix.check_format()
     return matrix
 
 
-def _names(arrays: Any, key: str) -> list[str]:
+def _as_sparse_tensor(matrix: scipy.sparse.coo_matrix) -> torch.Tensor:
+    indices = torch.from_numpy(np.stack([matrix.row, matrix.col]))
+    return torch.sparse_coo_tensor(indices, matrix.data, matrix.shape, check_invariants=True).coalesce()
+
+
+def _read_names(archive: Archive, key: str) -> list[str]:
     try:
-        return arrays[key].astype(str).tolist()
-    except (KeyError, ValueError):  # absent, or pickled
+        return archive[key].astype(str).tolist()
+    except (KeyError, ValueError):  # the array is absent, or pickled
         return []

@@ -1,4 +1,4 @@
-"""Train, validation and test nodes."""
+"""Draws a dataset's train, validation and test nodes, or completes and checks those that it came with."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,115 +12,185 @@ from ..plan.config import DatasetConfig
 from .component import largest_component
 from .dataset import Dataset, Split
 
-PAPER_FRACTIONS = (0.03, 0.10)
-PER_CLASS = (20, 30)  # train and validation nodes (Shchur et al., 2018)
-DEVELOPMENT = 1500  # train and validation nodes together (Gasteiger et al., 2019)
+PAPER_FRACTIONS = (0.03, 0.10)  # of train and validation nodes, for a dataset without a split of its own
+# These two are those of Shchur et al. (2018).
+TRAIN_PER_CLASS = 20
+VAL_PER_CLASS = 30
+DEVELOPMENT_NODES = 1500  # train and validation nodes together (Gasteiger et al., 2019)
+
+_ALWAYS_DRAWN = ("stratified", "random", "per_class", "development")
 
 
 def with_splits(dataset: Dataset, config: DatasetConfig) -> Dataset:
-    dataset = largest_component(dataset) if config.largest_component else dataset
-    name, own, notes, [seed] = str(config.split), list(dataset.splits), list(dataset.notes), config.split_seed
+    """Returns the dataset with the splits that the config asks for, cut to its largest component if it says so."""
+    if config.largest_component:
+        dataset = largest_component(dataset)
+    name = str(config.split)
     if name == "auto":
-        name = "given" if own else "stratified"
-    if name == "public" and not own:
+        name = "given" if dataset.splits else "stratified"
+    if name == "public" and not dataset.splits:
         raise DataError(f"dataset={config.loader.name} has no public split. Use dataset.split=random or stratified.")
-    labelled, rng = (dataset.y >= 0).nonzero().flatten(), np.random.default_rng(seed)
-    drawn = name in ("stratified", "random", "per_class", "development") or not own
-    if name == "stratified":
-        splits = [_draw(_by_class(dataset, labelled), config.fractions, rng)]
-    elif name == "per_class":
-        splits = [_per_class(dataset, labelled, rng)]
-    elif name == "development":
-        splits = [_development(dataset, labelled, rng)]
-    elif drawn:
-        splits = [_draw([labelled], config.fractions if name == "random" else PAPER_FRACTIONS, rng)]
+
+    [seed] = config.split_seed
+    rng = np.random.default_rng(seed)
+    notes = list(dataset.notes)
+    is_drawn = name in _ALWAYS_DRAWN or not dataset.splits
+    if is_drawn:
+        splits = [_draw_split(dataset, name=name, fractions=config.fractions, rng=rng)]
     else:
-        share = config.fractions[1] / sum(config.fractions)
-        splits = [split if len(split.val) else _with_validation(dataset, split, share, rng) for split in own]
-        if not all(len(split.val) for split in own):
-            notes.append(
-                f"Its split has no validation nodes, so {share:.0%} of each class's train nodes validate "
-                "(dataset.fractions, dataset.split_seed). Its test nodes are kept."
-            )
+        splits = _complete_own_splits(dataset, fractions=config.fractions, rng=rng, notes=notes)
         if name == "paper":
-            splits = [s._replace(test=labelled[~torch.isin(labelled, torch.cat([s.train, s.val]))]) for s in splits]
+            splits = [_testing_on_all_others(dataset, split) for split in splits]
+
     for split in splits:
-        _check(dataset, split, name)
-    return replace(dataset, splits=splits, split_name=name, notes=notes + _untrained(dataset, splits, name, drawn))
+        _check_split(dataset, split, name)
+    problem = _find_class_without_train_node(dataset, splits, name)
+    if problem:
+        if is_drawn:  # a drawn split can be drawn better, but a given one is the user's to keep
+            raise DataError(f"{problem}. Use dataset.split=stratified.")
+        notes.append(f"Warning: {problem}, so it cannot be learned there.")
+    return replace(dataset, splits=splits, split_name=name, notes=notes)
 
 
-def _by_class(dataset: Dataset, nodes: Tensor) -> list[Tensor]:
-    return [nodes[dataset.y[nodes] == c] for c in range(len(dataset.class_names))]
+def _draw_split(dataset: Dataset, name: str, fractions: tuple[float, ...], rng: np.random.Generator) -> Split:
+    labelled = _labelled_nodes(dataset)
+    if name == "stratified":
+        return _draw_fractions(_group_by_class(dataset, labelled), fractions, rng)
+    if name == "per_class":
+        return _draw_per_class(dataset, labelled, rng)
+    if name == "development":
+        return _draw_development_set(dataset, labelled, rng)
+    if name == "random":
+        return _draw_fractions([labelled], fractions, rng)
+    return _draw_fractions([labelled], PAPER_FRACTIONS, rng)
 
 
-def _with_validation(dataset: Dataset, split: Split, share: float, rng: np.random.Generator) -> Split:
-    """A class's only train node stays one."""
-    groups = [nodes[rng.permutation(len(nodes))] for nodes in _by_class(dataset, split.train)]
-    val = torch.cat([nodes[1:][: max(1, round(share * len(nodes)))] for nodes in groups]).sort().values
-    return Split(split.train[~torch.isin(split.train, val)], val, split.test)
+def _draw_fractions(groups: list[Tensor], fractions: tuple[float, ...], rng: np.random.Generator) -> Split:
+    """Draws those fractions of each group, and at least one node, to train and to validate. The rest are to test."""
+    train_fraction, val_fraction = fractions
+    pieces = []
+    for nodes in groups:
+        train_count = max(1, round(train_fraction * len(nodes)))
+        val_count = max(1, round(val_fraction * len(nodes)))
+        pieces.append(_shuffled(nodes, rng).tensor_split([train_count, train_count + val_count]))
+    return _join_pieces(pieces)
 
 
-def _per_class(dataset: Dataset, labelled: Tensor, rng: np.random.Generator) -> Split:
-    parts = []
-    for name, nodes in zip(dataset.class_names, _by_class(dataset, labelled), strict=True):
-        if 0 < len(nodes) < sum(PER_CLASS):
+def _draw_per_class(dataset: Dataset, labelled: Tensor, rng: np.random.Generator) -> Split:
+    """Draws a fixed number of each class's nodes to train and to validate. The rest are to test."""
+    needed = TRAIN_PER_CLASS + VAL_PER_CLASS
+    pieces = []
+    for class_name, nodes in zip(dataset.class_names, _group_by_class(dataset, labelled), strict=True):
+        if 0 < len(nodes) < needed:
             raise DataError(
-                f"{dataset.label_source}: class {name!r} has {len(nodes)} labelled nodes, and dataset.split=per_class "
-                f"needs {sum(PER_CLASS)}. Use dataset.split=stratified."
+                f"{dataset.label_source}: class {class_name!r} has {len(nodes)} labelled nodes, and "
+                f"dataset.split=per_class needs {needed}. Use dataset.split=stratified."
             )
-        parts.append(nodes[rng.permutation(len(nodes))].tensor_split([PER_CLASS[0], sum(PER_CLASS)]))
-    return _joined(parts)
+        pieces.append(_shuffled(nodes, rng).tensor_split([TRAIN_PER_CLASS, needed]))
+    return _join_pieces(pieces)
 
 
-def _development(dataset: Dataset, labelled: Tensor, rng: np.random.Generator) -> Split:
-    drawn, test = labelled[rng.permutation(len(labelled))].tensor_split([DEVELOPMENT])
-    groups = _by_class(dataset, drawn)
-    if not len(test) or any(0 < len(nodes) < PER_CLASS[0] for nodes in groups):
+def _draw_development_set(dataset: Dataset, labelled: Tensor, rng: np.random.Generator) -> Split:
+    """Draws a development set, in which a fixed number of each class train and the others validate."""
+    development, test = _shuffled(labelled, rng).tensor_split([DEVELOPMENT_NODES])
+    groups = _group_by_class(dataset, development)
+    if not len(test) or any(0 < len(nodes) < TRAIN_PER_CLASS for nodes in groups):
         raise DataError(
-            f"{dataset.label_source}: dataset.split=development draws {DEVELOPMENT} of its {len(labelled)} labelled "
-            f"nodes, and needs {PER_CLASS[0]} of each class among them and some left over. "
+            f"{dataset.label_source}: dataset.split=development draws {DEVELOPMENT_NODES} of its {len(labelled)} "
+            f"labelled nodes, and needs {TRAIN_PER_CLASS} of each class among them and some left over. "
             "Use dataset.split=stratified."
         )
-    train = torch.cat([nodes[: PER_CLASS[0]] for nodes in groups])
-    return _joined([[train, drawn[~torch.isin(drawn, train)], test]])
+    train = torch.cat([nodes[:TRAIN_PER_CLASS] for nodes in groups])
+    return Split(_sorted(train), _sorted(_without(development, train)), _sorted(test))
 
 
-def _draw(groups: list[Tensor], fractions: tuple[float, ...], rng: np.random.Generator) -> Split:
-    parts = []
-    for nodes in groups:
-        train, val = (max(1, round(share * len(nodes))) for share in fractions)
-        parts.append(nodes[rng.permutation(len(nodes))].tensor_split([train, train + val]))
-    return _joined(parts)
+def _complete_own_splits(
+    dataset: Dataset, fractions: tuple[float, ...], rng: np.random.Generator, notes: list[str]
+) -> list[Split]:
+    """Returns the dataset's own splits. Where one has no validation nodes, they are drawn from its train nodes."""
+    train_fraction, val_fraction = fractions
+    val_share = val_fraction / (train_fraction + val_fraction)
+    splits = []
+    for split in dataset.splits:
+        if not len(split.val):
+            split = _with_validation_nodes(dataset, split=split, val_share=val_share, rng=rng)
+        splits.append(split)
+    if any(not len(split.val) for split in dataset.splits):
+        notes.append(
+            f"Its split has no validation nodes, so {val_share:.0%} of each class's train nodes validate "
+            "(dataset.fractions, dataset.split_seed). Its test nodes are kept."
+        )
+    return splits
 
 
-def _joined(parts: Sequence[Sequence[Tensor]]) -> Split:
-    return Split(*(torch.cat(part).sort().values for part in zip(*parts, strict=True)))
+def _with_validation_nodes(dataset: Dataset, split: Split, val_share: float, rng: np.random.Generator) -> Split:
+    """Moves that share of each class's train nodes to validation. A class's only train node stays one."""
+    moved = []
+    for nodes in _group_by_class(dataset, split.train):
+        count = max(1, round(val_share * len(nodes)))
+        all_but_one = _shuffled(nodes, rng)[1:]
+        moved.append(all_but_one[:count])
+    val = _sorted(torch.cat(moved))
+    return Split(_without(split.train, val), val, split.test)
 
 
-def _check(dataset: Dataset, split: Split, name: str) -> None:
+def _testing_on_all_others(dataset: Dataset, split: Split) -> Split:
+    """Returns the split with every labelled node that neither trains nor validates as a test node."""
+    test = _without(_labelled_nodes(dataset), torch.cat([split.train, split.val]))
+    return Split(split.train, split.val, test)
+
+
+def _check_split(dataset: Dataset, split: Split, name: str) -> None:
     source = dataset.label_source
     for part, nodes in split._asdict().items():
         if not len(nodes):
             raise DataError(
                 f"{source}: the {name} split has no labelled {part} node. Label more nodes or change the split."
             )
-    everyone = torch.cat(split)
-    if len(everyone.unique()) < len(everyone):
+    all_nodes = torch.cat(split)
+    if len(all_nodes.unique()) < len(all_nodes):
         raise DataError(f"{source}: some nodes are in two of train, val and test. Make the masks disjoint.")
 
 
-def _untrained(dataset: Dataset, splits: list[Split], name: str, drawn: bool) -> list[str]:
-    """Classes with no train node. A drawn split can be drawn better; a given one is the user's to keep."""
-    lacking = []
+def _find_class_without_train_node(dataset: Dataset, splits: list[Split], name: str) -> str | None:
+    """Returns the words for a class that is scored but has no train node in some split, or None if there is none."""
+    examples = []  # a node of such a class, for each split that has one
     for split in splits:
-        scored = torch.cat([split.val, split.test]).sort().values
-        lacking += scored[~torch.isin(dataset.y[scored], dataset.y[split.train])][:1].tolist()
-    if not lacking:
-        return []
-    node = lacking[0]
-    where = f"node {node}" if dataset.label_rows is None else f"row {dataset.label_rows[node]}"
-    which = f"{len(lacking)} of the {len(splits)} {name} splits" if len(splits) > 1 else f"the {name} split"
-    problem = f"{dataset.label_source}, {where}: class {dataset.class_names[int(dataset.y[node])]!r} has no train node"
-    if drawn:
-        raise DataError(f"{problem} in {which}. Use dataset.split=stratified.")
-    return [f"Warning: {problem} in {which}, so it cannot be learned there."]
+        scored = _sorted(torch.cat([split.val, split.test]))
+        of_untrained_class = scored[~torch.isin(dataset.y[scored], dataset.y[split.train])]
+        if len(of_untrained_class):
+            examples.append(int(of_untrained_class[0]))
+    if not examples:
+        return None
+
+    node = examples[0]
+    class_name = dataset.class_names[int(dataset.y[node])]
+    place = f"node {node}" if dataset.label_rows is None else f"row {dataset.label_rows[node]}"
+    which_splits = f"{len(examples)} of the {len(splits)} {name} splits" if len(splits) > 1 else f"the {name} split"
+    return f"{dataset.label_source}, {place}: class {class_name!r} has no train node in {which_splits}"
+
+
+def _labelled_nodes(dataset: Dataset) -> Tensor:
+    return (dataset.y >= 0).nonzero().flatten()
+
+
+def _group_by_class(dataset: Dataset, nodes: Tensor) -> list[Tensor]:
+    return [nodes[dataset.y[nodes] == label] for label in range(len(dataset.class_names))]
+
+
+def _join_pieces(pieces: Sequence[Sequence[Tensor]]) -> Split:
+    """Returns one split, given the train, validation and test nodes of each group."""
+    train, val, test = zip(*pieces, strict=True)
+    return Split(_sorted(torch.cat(train)), _sorted(torch.cat(val)), _sorted(torch.cat(test)))
+
+
+def _shuffled(nodes: Tensor, rng: np.random.Generator) -> Tensor:
+    return nodes[rng.permutation(len(nodes))]
+
+
+def _sorted(nodes: Tensor) -> Tensor:
+    return nodes.sort().values
+
+
+def _without(nodes: Tensor, excluded: Tensor) -> Tensor:
+    return nodes[~torch.isin(nodes, excluded)]

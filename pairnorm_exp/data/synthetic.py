@@ -1,4 +1,4 @@
-"""A generated citation-like graph. It stands for no real dataset."""
+"""Generates a graph that is like a citation network. It stands for no real dataset."""
 
 import numpy as np
 import torch
@@ -9,8 +9,14 @@ from ..plan.values import Positive, Several, Whole
 from ..tables.limits import check_matrix_size
 from .dataset import Dataset, Split, undirected
 
-_SAME_CLASS = 0.65  # share of citations within a class
-_WORDS, _ON_TOPIC = 12, 0.3
+_SAME_CLASS_SHARE = 0.65  # of citations, which are made to stay within a class
+_POPULARITY_SKEW = 1.5  # at 1, all papers would be cited equally often
+_WORDS_PER_PAPER = 12
+_ON_TOPIC_SHARE = 0.3  # of a paper's words
+
+_TRAIN_PER_CLASS = 20
+_FEWEST_NODES_PER_CLASS = 40
+_MOST_EDGES = 100_000_000
 
 
 def citation_graph(
@@ -20,31 +26,66 @@ def citation_graph(
     degree: Positive = 4.0,
     seed: Whole = 0,
 ) -> Dataset:
-    """Papers cite mostly within their class, popular ones more often, and use a few words of its topic.
+    """Returns papers that cite mostly within their class, popular ones more often, and use a few words of its topic.
 
     The split is shaped like Cora's: 20 train nodes per class, then validation and test nodes.
     """
     check_matrix_size(num_nodes, num_features, "dataset=synthetic", sparse=True)
-    if num_nodes < 40 * num_classes or num_nodes * degree > 2e8:
+    citations = num_nodes * degree / 2
+    if num_nodes < _FEWEST_NODES_PER_CLASS * num_classes or citations > _MOST_EDGES:
         raise ConfigError("dataset=synthetic needs 40 nodes or more per class, and at most 100 million edges.")
+
     rng = np.random.default_rng(seed)
     y = np.arange(num_nodes) % num_classes
+    source, target = _draw_citations(y, num_classes=num_classes, count=int(citations), rng=rng)
+    features = _draw_words(y, num_classes=num_classes, num_features=num_features, rng=rng)
+    edge_index, edge_weight = undirected(source=source, target=target, weight=None, nodes=num_nodes)
+    return Dataset(
+        features=features,
+        edge_index=edge_index,
+        edge_weight=edge_weight,
+        y=torch.from_numpy(y),
+        class_names=[str(label) for label in range(num_classes)],
+        splits=[_split_like_coras(num_nodes, num_classes)],
+        notes=["This graph is synthetic; its numbers say nothing about any real dataset."],
+    )
 
-    edges = int(num_nodes * degree / 2)
-    source = np.arange(edges) % num_nodes
-    cited_class = np.where(rng.random(edges) < _SAME_CLASS, y[source], rng.integers(num_classes, size=edges))
-    popularity = rng.permutation(num_nodes // num_classes)
-    target = popularity[(rng.random(edges) ** 1.5 * len(popularity)).astype(int)] * num_classes + cited_class
 
-    shape, topic_size = (num_nodes, _WORDS), max(1, num_features // num_classes)
-    topical = (y[:, None] * topic_size + rng.integers(topic_size, size=shape)) % num_features
-    words = np.where(rng.random(shape) < _ON_TOPIC, topical, rng.integers(num_features, size=shape))
+def _draw_citations(
+    y: np.ndarray, num_classes: int, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the citing and the cited paper of each citation."""
+    num_nodes = len(y)
+    source = np.arange(count) % num_nodes
+    stays_in_class = rng.random(count) < _SAME_CLASS_SHARE
+    cited_class = np.where(stays_in_class, y[source], rng.integers(num_classes, size=count))
+
+    class_size = num_nodes // num_classes
+    most_popular_first = rng.permutation(class_size)
+    popularity_rank = (rng.random(count) ** _POPULARITY_SKEW * class_size).astype(int)
+    # The classes take turns, so paper i of class c is node i · num_classes + c.
+    target = most_popular_first[popularity_rank] * num_classes + cited_class
+    return source, target
+
+
+def _draw_words(y: np.ndarray, num_classes: int, num_features: int, rng: np.random.Generator) -> Sparse:
+    """Returns a matrix with a 1 for each word that a paper uses. Each class has a range of words as its topic."""
+    num_nodes = len(y)
+    shape = (num_nodes, _WORDS_PER_PAPER)
+    topic_size = max(1, num_features // num_classes)
+    topic_words = (y[:, None] * topic_size + rng.integers(topic_size, size=shape)) % num_features
+    is_on_topic = rng.random(shape) < _ON_TOPIC_SHARE
+    words = np.where(is_on_topic, topic_words, rng.integers(num_features, size=shape))
+
+    # Numbering the cells lets one sort put them in order and drop a word that was drawn twice.
     cells = torch.from_numpy(np.unique(np.arange(num_nodes)[:, None] * num_features + words))
-    x = Sparse(cells // num_features, cells % num_features, torch.ones(len(cells)), (num_nodes, num_features))
+    return Sparse(cells // num_features, cells % num_features, torch.ones(len(cells)), shape=(num_nodes, num_features))
 
-    train, val, test = 20 * num_classes, num_nodes // 4, num_nodes // 3
+
+def _split_like_coras(num_nodes: int, num_classes: int) -> Split:
+    """Returns the first nodes to train, the next quarter of all to validate, and at most the last third to test."""
+    train_end = _TRAIN_PER_CLASS * num_classes
+    val_end = train_end + num_nodes // 4
+    test_start = max(val_end, num_nodes - num_nodes // 3)
     nodes = torch.arange(num_nodes)
-    split = Split(nodes[:train], nodes[train : train + val], nodes[train + val :][-test:])
-    names = [str(c) for c in range(num_classes)]
-    note = "This graph is synthetic; its numbers say nothing about any real dataset."
-    return Dataset(x, *undirected(source, target, None, num_nodes), torch.from_numpy(y), names, [split], notes=[note])
+    return Split(nodes[:train_end], nodes[train_end:val_end], nodes[test_start:])
