@@ -1,3 +1,5 @@
+"""Defines a norm and a model of your own. docs/plug-ins.md shows how to run them."""
+
 import torch
 from torch import nn
 
