@@ -1,4 +1,4 @@
-"""Small tables, written as a test needs them."""
+"""Writes and reads the small tables that the tests of users' files share."""
 
 from pathlib import Path
 
@@ -6,37 +6,48 @@ import pandas as pd
 
 from pairnorm_exp.data.files import read_files, read_like
 
-COUNT = 12
-RING = "source,target\n" + "".join(f"{node},{(node + 1) % COUNT}\n" for node in range(COUNT))
+NODE_COUNT = 12
+RING_EDGES = "source,target\n" + "".join(f"{node},{(node + 1) % NODE_COUNT}\n" for node in range(NODE_COUNT))
 
 
 def cycled(cells):
-    return [cells[node % len(cells)] for node in range(COUNT)]
+    """Returns the cells, repeated until there is one for each node."""
+    return [cells[node % len(cells)] for node in range(NODE_COUNT)]
 
 
-def frame(**columns):
-    """Nodes 0 to 11 of the classes a and b. Each column's cells are repeated to fill it."""
-    columns = {"id": range(COUNT), "label": "ab"} | columns
+def node_table(**columns):
+    """Returns the nodes 0 to 11, of the classes a and b, with these columns. Each one's cells repeat to fill it."""
+    columns = {"id": range(NODE_COUNT), "label": ["a", "b"], **columns}
     return pd.DataFrame({name: cycled(cells) for name, cells in columns.items()})
 
 
 def save(name, content):
-    content = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
-    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    """Writes a DataFrame, a text or bytes to a file, and returns the file's name."""
+    if isinstance(content, pd.DataFrame):
+        content = content.to_csv(index=False)
+    if isinstance(content, str):
+        content = content.encode()
+    Path(name).write_bytes(content)
     return name
 
 
-def read(nodes, edges=RING, **options):
+def read_tables(nodes, edges=RING_EDGES, **options):
+    """Saves the tables as nodes.csv and edges.csv, and returns the dataset that they give for training."""
     return read_files(save("nodes.csv", nodes), save("edges.csv", edges), **options)
 
 
-def tomorrow(dataset, nodes, edges=RING):
-    return read_like(dataset.layout, dataset.class_names, save("later.csv", nodes), save("later_edges.csv", edges))
+def read_tomorrow(dataset, nodes, edges=RING_EDGES):
+    """Saves later tables, and reads them for a model that was trained on the dataset."""
+    nodes_file = save("later.csv", nodes)
+    edges_file = save("later_edges.csv", edges)
+    return read_like(dataset.layout, dataset.class_names, nodes=nodes_file, edges=edges_file)
 
 
-def notes(dataset):
+def notes_of(dataset):
+    """Returns all of a dataset's notes as one text."""
     return "\n".join(dataset.notes)
 
 
-def pairs(dataset):
-    return {frozenset(dataset.ids[end] for end in edge) for edge in dataset.edge_index.T.tolist()}
+def linked_ids(dataset):
+    """Returns the set of the two ids of each edge."""
+    return {frozenset([dataset.ids[source], dataset.ids[target]]) for source, target in dataset.edge_index.T.tolist()}

@@ -1,3 +1,5 @@
+"""Tests the Amazon and heterophilous graphs, their splits, and the largest component."""
+
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SMALL, small_data
+from support import ROOT, SMALL, small_data
 from torch_geometric.io import read_npz
 
 from pairnorm_exp import PairNormError
@@ -19,28 +21,32 @@ from pairnorm_exp.data.matrix import compact
 from pairnorm_exp.runner.datasets import Datasets
 
 
-def loaded(*overrides):
+def load_with_config(*overrides):
     config = compose_jobs(overrides)[0].config
     return Datasets().get(config), config
 
 
-@pytest.mark.parametrize(("name", "component"), [("Photo", 7487), ("Computers", 13381)])
-def test_the_amazon_graphs_are_torch_geometrics_with_twenty_and_thirty_nodes_a_class(real_data, name, component):
-    overrides = f"dataset={name.lower()}", f"data_root={real_data}"
-    dataset, _ = loaded(*overrides)
-    theirs = read_npz(str(next((real_data / name / "raw").iterdir())))
-    assert torch.equal(dataset.x, theirs.x) and torch.equal(dataset.edge_index, theirs.edge_index)
+@pytest.mark.parametrize(("name", "component_size"), [("Photo", 7487), ("Computers", 13381)])
+def test_the_amazon_graphs_are_torch_geometrics_with_twenty_and_thirty_nodes_a_class(real_data, name, component_size):
+    overrides = [f"dataset={name.lower()}", f"data_root={real_data}"]
+    dataset, _ = load_with_config(*overrides)
+    raw_file = next((real_data / name / "raw").iterdir())
+    theirs = read_npz(str(raw_file))
+    assert torch.equal(dataset.x, theirs.x)
+    assert torch.equal(dataset.edge_index, theirs.edge_index)
     [(train, val, test)] = dataset.splits
-    assert set(dataset.y[train].bincount().tolist()) == {20} and set(dataset.y[val].bincount().tolist()) == {30}
+    assert set(dataset.y[train].bincount().tolist()) == {20}
+    assert set(dataset.y[val].bincount().tolist()) == {30}
     assert len(train) + len(val) + len(test) == len(theirs.y)
-    assert len(loaded(*overrides, "dataset.largest_component=true")[0].y) == component
+    component, _ = load_with_config(*overrides, "dataset.largest_component=true")
+    assert len(component.y) == component_size
 
 
 @pytest.mark.parametrize(
     "name", ["minesweeper", "tolokers", "actor", "texas", "chameleon_filtered", "squirrel_filtered"]
 )
 def test_a_heterophilous_graph_has_its_own_splits_and_metric(real_data, name):
-    dataset, config = loaded(f"dataset={name}", f"data_root={real_data}")
+    dataset, config = load_with_config(f"dataset={name}", f"data_root={real_data}")
     masks = np.load(real_data / name / "raw" / f"{name}.npz")["test_masks"]
     assert [split.test.tolist() for split in dataset.splits] == [mask.nonzero()[0].tolist() for mask in masks]
     assert config.select_by == ("val_roc_auc" if len(dataset.class_names) == 2 else "val_acc")
@@ -50,20 +56,25 @@ def test_a_damaged_file_is_refused():
     Path("texas/raw").mkdir(parents=True)
     Path("texas/raw/texas.npz").write_bytes(b"PK")
     with pytest.raises(PairNormError, match="checksum"):
-        loaded("dataset=texas", "data_root=.")
+        load_with_config("dataset=texas", "data_root=.")
 
 
 @given(st.integers(0, 99), st.booleans())
 def test_the_largest_component_is_networkxs(seed, sparse):
-    data, graph = small_data(), networkx.gnm_random_graph(250, 200, seed)
+    data = small_data()
+    graph = networkx.gnm_random_graph(250, 200, seed)
     data.edge_index = torch.tensor(list(graph.edges)).T
     whole = from_geometric(data, "data")
-    part = largest_component(replace(whole, features=compact(whole.x) if sparse else whole.x))
-    old = torch.tensor(list(map(int, part.ids)))
-    inside = graph.subgraph(max(networkx.connected_components(graph), key=len))
-    assert {frozenset(ends) for ends in old[part.edge_index].T.tolist()} == set(map(frozenset, inside.edges))
-    assert torch.equal(part.x, data.x[old]) and torch.equal(part.y, data.y[old])
-    assert old[part.splits[0].train].tolist() == [node for node in sorted(inside) if data.train_mask[node]]
+    features = compact(whole.x) if sparse else whole.x
+    part = largest_component(replace(whole, features=features))
+    old_numbers = torch.tensor([int(node_id) for node_id in part.ids])
+
+    expected = graph.subgraph(max(networkx.connected_components(graph), key=len))
+    edges = old_numbers[part.edge_index].T.tolist()
+    assert {frozenset(ends) for ends in edges} == {frozenset(ends) for ends in expected.edges}
+    assert torch.equal(part.x, data.x[old_numbers])
+    assert torch.equal(part.y, data.y[old_numbers])
+    assert old_numbers[part.splits[0].train].tolist() == [node for node in sorted(expected) if data.train_mask[node]]
 
 
 @pytest.mark.parametrize(
@@ -78,8 +89,10 @@ def test_what_the_graph_lacks_is_refused(run, override, message):
 def test_the_depths_preset_stands_beside_the_published_figures(run, real_data):
     trials = run("experiment=depths", "method=sgc", "seed=0", f"data_root={real_data}")
     text = Path(trials.attrs["folder"], "table.md").read_text()
-    assert "| depth | 2 | 16 | 32 |" in text and "| sgc depth=16 | 0 % | 0.760 |" in text
+    assert "| depth | 2 | 16 | 32 |" in text
+    assert "| sgc depth=16 | 0 % | 0.760 |" in text
     source = real_data.parent / "paper" / "depths.csv"
     if source.exists():
-        ours = pd.read_csv(Path(__file__).parents[2] / "pairnorm_exp/select/published_depths.csv", comment="#")
-        assert list(ours.test_acc) == list(pd.read_csv(source).filter(like="depth_").to_numpy().flat)
+        ours = pd.read_csv(ROOT / "pairnorm_exp/select/published_depths.csv", comment="#")
+        published = pd.read_csv(source).filter(like="depth_").to_numpy()
+        assert list(ours.test_acc) == list(published.flat)

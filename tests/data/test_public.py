@@ -1,3 +1,5 @@
+"""Tests how the published datasets are downloaded, verified and read."""
+
 import pickle
 import runpy
 import socket
@@ -18,17 +20,31 @@ from pairnorm_exp.data import download, public
 from pairnorm_exp.runner.datasets import Datasets
 
 
+def made_up_pubmed():
+    """Returns the content of each file of a made-up PubMed with 600 nodes, in the real format."""
+    nodes = 600
+    train_end = 30
+    test_start = 560
+    x = scipy.sparse.csr_matrix(np.random.default_rng(0).random((nodes, 5), np.float32))
+    y = np.eye(3, dtype=np.int32)[np.arange(nodes) % 3]
+    parts = {
+        "x": x[:train_end],
+        "allx": x[:test_start],
+        "tx": x[test_start:],
+        "y": y[:train_end],
+        "ally": y[:test_start],
+        "ty": y[test_start:],
+        "graph": {node: [(node + 3) % nodes] for node in range(nodes)},
+    }
+    files = {f"ind.pubmed.{name}": pickle.dumps(part) for name, part in parts.items()}
+    files["ind.pubmed.test.index"] = "".join(f"{node}\n" for node in range(test_start, nodes)).encode()
+    return files
+
+
 @pytest.fixture
 def mirror(tmp_path, monkeypatch):
-    """Serves a made-up PubMed, in the real format, from loopback."""
-    rng = np.random.default_rng(0)
-    x, y = scipy.sparse.csr_matrix(rng.random((600, 5), np.float32)), np.eye(3, dtype=np.int32)[np.arange(600) % 3]
-    parts = {"x": x[:30], "allx": x[:560], "tx": x[560:], "y": y[:30], "ally": y[:560], "ty": y[560:]}
-    files = {
-        name: pickle.dumps(part) for name, part in (parts | {"graph": {i: [(i + 3) % 600] for i in range(600)}}).items()
-    }
-    files["test.index"] = "".join(f"{i}\n" for i in range(560, 600)).encode()
-    files = {f"ind.pubmed.{name}": content for name, content in files.items()}
+    """Serves the made-up PubMed from loopback. It records its `requests`, and passes each file through `change`."""
+    files = made_up_pubmed()
     assert files.keys() == public.CHECKSUMS["PubMed"].keys()
     for name, content in files.items():
         (tmp_path / "blob").write_bytes(content)
@@ -47,9 +63,11 @@ def mirror(tmp_path, monkeypatch):
             pass
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.requests, server.change, server.url = [], lambda content: content, f"http://127.0.0.1:{server.server_port}"
+    server.requests = []
+    server.change = lambda content: content
+    server.url = f"http://127.0.0.1:{server.server_port}"
     server.overrides = ["dataset=pubmed", f"dataset.url={server.url}", "data_root=data", "depth=1"]
-    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.01}).start()
     yield server
     server.shutdown()
     server.server_close()
@@ -57,17 +75,19 @@ def mirror(tmp_path, monkeypatch):
 
 def test_a_dataset_downloads_once_and_then_runs_offline(run, mirror):
     first = run(*mirror.overrides)
-    assert first.dataset.tolist() == ["pubmed"] and first.equals(run(*mirror.overrides, "store=null"))
+    assert first.dataset.tolist() == ["pubmed"]
+    assert first.equals(run(*mirror.overrides, "store=null"))
     assert len(mirror.requests) == 8
 
 
 def test_jobs_that_start_together_download_once(mirror, tmp_path):
+    def fetch():
+        download.raw_folder("PubMed", blob_ids=public.CHECKSUMS["PubMed"], base_url=mirror.url, data_root=tmp_path)
+
     with ThreadPoolExecutor(4) as pool:
-        list(
-            pool.map(
-                lambda _: download.raw_folder("PubMed", public.CHECKSUMS["PubMed"], mirror.url, tmp_path), range(4)
-            )
-        )
+        jobs = [pool.submit(fetch) for _ in range(4)]
+    for job in jobs:
+        job.result()
     assert len(mirror.requests) == 8
 
 
@@ -81,10 +101,12 @@ def test_a_bad_download_leaves_nothing_behind(run, mirror, change):
 
 def test_a_damaged_file_is_refused_before_it_is_unpickled_or_anything_trains(run, mirror):
     run(*mirror.overrides, "dry_run=true")
-    Path("data/PubMed/raw/ind.pubmed.tx").write_bytes(b"cos\nmkdir\n(Vunpickled\ntR.")
+    pickle_that_makes_a_folder = b"cos\nmkdir\n(Vunpickled\ntR."
+    Path("data/PubMed/raw/ind.pubmed.tx").write_bytes(pickle_that_makes_a_folder)
     with pytest.raises(PairNormError, match=r"ind\.pubmed\.tx is damaged"):
         run("dataset=synthetic,pubmed", "data_root=data")
-    assert not Path("unpickled").exists() and not Path("outputs").exists()
+    assert not Path("unpickled").exists()
+    assert not Path("outputs").exists()
 
 
 def test_offline_the_message_names_the_files_and_their_place(run):
@@ -95,6 +117,7 @@ def test_offline_the_message_names_the_files_and_their_place(run):
 
 
 def on_disk(real_data):
+    """Returns the overrides with which a dataset is read from that folder, and never downloaded."""
     return [f"data_root='{real_data}'", "dataset.url=unreachable"]
 
 
@@ -130,25 +153,27 @@ def test_on_cora_without_features_pairnorm_wins_at_depth(run, real_data):
     ]
     folder = Path(run(*overrides, *on_disk(real_data)).attrs["folder"])
     plain, normed = pd.read_csv(folder / "summary.csv").itertuples()
-    assert normed.depth == 25 and normed.test_acc > plain.test_acc + 0.05
-    assert "0.745 (40)" in (text := (folder / "table.md").read_text()) and "6.1% at 100 %" in text
+    assert normed.depth == 25
+    assert normed.test_acc > plain.test_acc + 0.05
+    text = (folder / "table.md").read_text()
+    assert "0.745 (40)" in text
+    assert "6.1% at 100 %" in text
 
 
 @pytest.mark.slow
 def test_cora_exported_as_tables_gives_the_same_numbers(run, real_data):
     cora = load(real_data, "dataset=cora")
     split = np.empty(2708, object)
-    for name, nodes in cora.splits[0]._asdict().items():
-        split[nodes] = name
+    for name, members in cora.splits[0]._asdict().items():
+        split[members] = name
     features = pd.DataFrame(cora.x.int().numpy()).add_prefix("w")
-    pd.concat([pd.DataFrame({"id": range(2708), "label": cora.y, "split": split}), features], axis=1).to_csv(
-        "n.csv", index=False
-    )
-    pd.DataFrame(cora.edge_index.T.numpy(), columns=["source", "target"]).sample(frac=1, random_state=0).to_csv("e.csv")
-    common, scores = (
-        ["depth=[2,8]", "missing_rate=0.5", "store=null"],
-        ["best_epoch", "train_acc", "val_acc", "test_acc"],
-    )
+    nodes = pd.DataFrame({"id": range(2708), "label": cora.y, "split": split})
+    pd.concat([nodes, features], axis=1).to_csv("n.csv", index=False)
+    edges = pd.DataFrame(cora.edge_index.T.numpy(), columns=["source", "target"])
+    edges.sample(frac=1, random_state=0).to_csv("e.csv")
+
+    common = ["depth=[2,8]", "missing_rate=0.5", "store=null"]
+    scores = ["best_epoch", "train_acc", "val_acc", "test_acc"]
     ours = run("dataset=files", "dataset.nodes=n.csv", "dataset.edges=e.csv", "dataset.feature_norm=row_sum", *common)
     assert ours[scores].equals(run("dataset=cora", *on_disk(real_data), *common)[scores])
 
@@ -157,6 +182,9 @@ def test_the_pubmed_example_reads_the_published_graph_with_the_train_features_al
     read = runpy.run_path(str(ROOT / "examples" / "pubmed_train_features.py"))["read"]
     data = read(real_data / "PubMed_partial")
     assert [int(mask.sum()) for mask in (data.train_mask, data.val_mask, data.test_mask)] == [60, 500, 19157]
-    assert data.y.bincount().tolist() == [4103, 7739, 7875] and data.y[data.train_mask].bincount().tolist() == [20] * 3
+    assert data.y.bincount().tolist() == [4103, 7739, 7875]
+    assert data.y[data.train_mask].bincount().tolist() == [20] * 3
     assert data.x.isnan().any(1).equal(~data.train_mask)
-    assert (data.y[data.edge_index[0]] == data.y[data.edge_index[1]]).double().mean() == pytest.approx(0.80, abs=0.005)
+    source_labels, target_labels = data.y[data.edge_index]
+    homophily = (source_labels == target_labels).double().mean()
+    assert homophily == pytest.approx(0.80, abs=0.005)

@@ -1,3 +1,5 @@
+"""Tests that sparse features give the numbers of dense ones, and stay sparse where they can."""
+
 from dataclasses import replace
 
 import pandas as pd
@@ -14,19 +16,24 @@ from pairnorm_exp.data.prepare import prepare
 from pairnorm_exp.data.synthetic import citation_graph
 from pairnorm_exp.kernels.sparse import Sparse
 
-SEEN = []
+SEEN_LAYOUTS = []
 
 
-class Looking(torch.nn.Linear):
+class LayoutRecorder(torch.nn.Linear):
+    """Records whether the features that a plug-in model gets are dense or sparse."""
+
     def __init__(self, features, classes, depth):
         super().__init__(features, classes)
 
     def forward(self, x, graph):
-        SEEN.extend([x.layout, graph.x.layout])
+        SEEN_LAYOUTS.extend([x.layout, graph.x.layout])
         return super().forward(x)
 
 
-@given(st.lists(st.sampled_from([0.0] * 20 + [-0.0, 1.5, -2.0, float("nan")]), min_size=40, max_size=40))
+MOSTLY_ZEROS = st.sampled_from([0.0] * 20 + [-0.0, 1.5, -2.0, float("nan")])
+
+
+@given(st.lists(MOSTLY_ZEROS, min_size=40, max_size=40))
 def test_the_compact_form_has_the_same_bits(values):
     x = torch.tensor(values).view(8, 5)
     assert torch.equal(dense(compact(x)).view(torch.int32), x.view(torch.int32))
@@ -39,10 +46,15 @@ def test_the_compact_form_has_the_same_bits(values):
 def test_either_form_gives_the_same_graph_and_fingerprint(norm, other):
     sparse = citation_graph(250, 130)
     sparse.features.values[::50] = 3
-    full, inputs = replace(sparse, features=sparse.x), planned(f"dataset.feature_norm={norm}", other)[1][0].inputs
-    a, b = (prepare(one, replace(inputs, missing_rate=0.4)) for one in (sparse, full))
-    assert sparse.fingerprint == full.fingerprint and torch.equal(a.hops, b.hops)
-    torch.testing.assert_close(a.graph.with_gaps(), b.graph.with_gaps(), equal_nan=True, rtol=0, atol=0)
+    full = replace(sparse, features=sparse.x)
+    inputs = planned(f"dataset.feature_norm={norm}", other)[1][0].inputs
+    from_sparse = prepare(sparse, replace(inputs, missing_rate=0.4))
+    from_full = prepare(full, replace(inputs, missing_rate=0.4))
+    assert sparse.fingerprint == full.fingerprint
+    assert torch.equal(from_sparse.hops, from_full.hops)
+    torch.testing.assert_close(
+        from_sparse.graph.with_gaps(), from_full.graph.with_gaps(), equal_nan=True, rtol=0, atol=0
+    )
 
 
 @pytest.mark.parametrize("model", ["gcn", "gat", "mlp", "appnp", "gcnii", "dgi", "gmnn", "label_propagation"])
@@ -61,11 +73,11 @@ def test_a_sparse_tensor_gives_the_dense_one_s_numbers_and_a_plug_in_a_dense_x(r
     data = small_data()
     full = run("model=gcn", "depth=2", "store=null", data=data)
     data.x = data.x.to_sparse()
-    pd.testing.assert_frame_equal(
-        full.filter(regex="key|test_"), run("model=gcn", "depth=2", data=data).filter(regex="key|test_")
-    )
-    run("model=custom", f"model._target_={__name__}.Looking", "depth=1", data=data)
-    assert set(SEEN) == {torch.strided}
+    sparse = run("model=gcn", "depth=2", data=data)
+    pd.testing.assert_frame_equal(full.filter(regex="key|test_"), sparse.filter(regex="key|test_"))
+
+    run("model=custom", f"model._target_={__name__}.LayoutRecorder", "depth=1", data=data)
+    assert set(SEEN_LAYOUTS) == {torch.strided}
 
 
 def test_a_vast_sparse_graph_runs_where_it_stays_sparse_and_is_refused_elsewhere(run):
@@ -88,8 +100,7 @@ def test_a_vast_sparse_graph_runs_where_it_stays_sparse_and_is_refused_elsewhere
 def test_a_refusal_names_what_takes_the_memory_and_does_not_wait_for_the_hash(run, monkeypatch, overrides, cause):
     nodes = torch.arange(20_000)
     x = torch.sparse_coo_tensor(torch.stack([nodes, nodes % 5000]), nodes + 2.0, check_invariants=True)
-    monkeypatch.setattr("pairnorm_exp.data.dataset.hashlib", None)
+    data = Data(x, torch.stack([nodes, nodes.roll(1)]), y=nodes % 3)
+    monkeypatch.setattr("pairnorm_exp.data.dataset.hashlib", None)  # any hashing now fails
     with pytest.raises(PairNormError, match=cause):
-        run(
-            "depth=2", "memory_gb=1", *overrides.split(), data=Data(x, torch.stack([nodes, nodes.roll(1)]), y=nodes % 3)
-        )
+        run("depth=2", "memory_gb=1", *overrides.split(), data=data)

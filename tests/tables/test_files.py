@@ -1,6 +1,8 @@
+"""Tests that one pair of tables reads the same however it was saved, and that a fault in it is pointed to."""
+
+import csv
 import gzip
 import io
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from small_tables import save
 from torch.testing import assert_close
 
 from pairnorm_exp import PairNormError
@@ -25,34 +28,46 @@ EDGES = "source,target,weight\n007,7,1.5\n7,007,2\nNA,NA,1\nNA,n4,0.25\nn5,new,1
 
 
 def read(nodes=NODES, edges=EDGES, **options):
-    for name, content in (("nodes.csv", nodes), ("edges.csv", edges)):
-        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_files("nodes.csv", "edges.csv", **options)
+    return read_files(save("nodes.csv", nodes), save("edges.csv", edges), **options)
 
 
 def assert_reads_as_clean(dataset):
     clean = read()
-    assert (dataset.fingerprint, dataset.ids, dataset.class_names) == (clean.fingerprint, clean.ids, clean.class_names)
+    assert dataset.fingerprint == clean.fingerprint
+    assert dataset.ids == clean.ids
+    assert dataset.class_names == clean.class_names
 
 
-def frame(text):
-    return pd.read_csv(
-        io.StringIO(text), dtype={"id": str, "source": str, "target": str}, keep_default_na=False, na_values=[""]
-    )
+def as_frame(text):
+    """Returns a CSV text as a DataFrame, with the ids exactly as they are written."""
+    id_types = {"id": str, "source": str, "target": str}
+    return pd.read_csv(io.StringIO(text), dtype=id_types, keep_default_na=False, na_values=[""])
+
+
+def with_spaced_capital_header(text):
+    header, rows = text.split("\n", 1)
+    return header.upper().replace(",", " , ") + "\n" + rows
+
+
+def with_separator_at_row_ends(text):
+    header, rows = text.split("\n", 1)
+    return header + "\n" + rows.replace("\n", ",\n")
 
 
 def test_the_clean_tables_mean_what_the_docs_say():
-    dataset, gap = read(), torch.nan
+    dataset = read()
+    gap = torch.nan
     assert dataset.ids == ["007", "7", "NA", "n4", "n5", "n6", "new"]
-    assert dataset.y.tolist() == [1, 0, 1, 0, 0, -1, -1] and dataset.class_names == ["a", "b"]
+    assert dataset.y.tolist() == [1, 0, 1, 0, 0, -1, -1]
+    assert dataset.class_names == ["a", "b"]
     expected = [
         [31, 52000.5, 0, 1],
         [45, 1200.25, 1, 0],
         [gap, -3.5, 1, 0],
         [28, 81000, gap, gap],
-        [gap] * 4,
+        [gap, gap, gap, gap],
         [60, 10, 0, 1],
-        [gap] * 4,
+        [gap, gap, gap, gap],
     ]
     assert_close(dataset.x, torch.tensor(expected), equal_nan=True)
     assert dataset.edge_index.T.tolist() == [[0, 1], [1, 0], [2, 3], [3, 2], [4, 6], [6, 4]]
@@ -64,15 +79,13 @@ FORMS = {
     "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
     "tabs": lambda text: text.replace(",", "\t"),
     "byte-order mark and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-    "header case and spaces": lambda text: (
-        text[: text.index("\n")].upper().replace(",", " , ") + text[text.index("\n") :]
-    ),
+    "header case and spaces": with_spaced_capital_header,
     "blank rows": lambda text: "\n" + text.replace("\n", "\n\n,,\n"),
     "title": lambda text: 'Export of "May", by id\n\n' + text,
-    "index column": lambda text: frame(text).to_csv(),
-    "everything quoted": lambda text: frame(text).to_csv(index=False, quoting=1),
-    "separator at row ends": lambda text: text.replace("\n", ",\n").replace(",\n", "\n", 1),
-    "repeated header": lambda text: text + text[: text.index("\n")],
+    "index column": lambda text: as_frame(text).to_csv(),
+    "everything quoted": lambda text: as_frame(text).to_csv(index=False, quoting=csv.QUOTE_ALL),
+    "separator at row ends": with_separator_at_row_ends,
+    "repeated header": lambda text: text + text.splitlines()[0],
 }
 
 
@@ -82,19 +95,20 @@ def test_saved_forms_read_as_the_clean_file(form):
 
 
 def test_thousands_totals_and_spellings_read_as_the_clean_file():
-    assert_reads_as_clean(
-        read(NODES.replace("52000.5", '"52,000.5"').replace("81000", '"81,000"') + "Total,,,164,1,\n")
-    )
-    assert_reads_as_clean(read(NODES.replace("val,,", "Validation,NA,").replace("10,Zürich", "10,ZU\u0308RICH")))
+    with_thousands = NODES.replace("52000.5", '"52,000.5"').replace("81000", '"81,000"')
+    assert_reads_as_clean(read(with_thousands + "Total,,,164,1,\n"))
+    respelled = NODES.replace("val,,", "Validation,NA,").replace("10,Zürich", "10,ZU\u0308RICH")
+    assert_reads_as_clean(read(respelled))
     assert_reads_as_clean(read(NODES.encode("cp1252"), encoding="cp1252"))
-    assert_reads_as_clean(read(NODES.replace("id,label", "customer,plan"), id_column="Customer", label_column="plan"))
+    renamed = NODES.replace("id,label", "customer,plan")
+    assert_reads_as_clean(read(renamed, id_column="Customer", label_column="plan"))
 
 
 def test_gzip_and_parquet_read_as_the_clean_file():
-    for name, text in (("n", NODES), ("e", EDGES)):
-        Path(f"{name}.CSV.GZ").write_bytes(gzip.compress(text.encode()))
-    frame(NODES).set_index("id").to_parquet("n.parquet")
-    frame(EDGES).to_parquet("e.parquet")
+    save("n.CSV.GZ", gzip.compress(NODES.encode()))
+    save("e.CSV.GZ", gzip.compress(EDGES.encode()))
+    as_frame(NODES).set_index("id").to_parquet("n.parquet")
+    as_frame(EDGES).to_parquet("e.parquet")
     assert_reads_as_clean(read_files("n.CSV.GZ", "e.CSV.GZ"))
     assert_reads_as_clean(read_files("n.parquet", "e.parquet"))
 
@@ -104,13 +118,17 @@ def test_gzip_and_parquet_read_as_the_clean_file():
     st.sampled_from([(",", "."), (".", ","), (" ", ",")]),
 )
 def test_numbers_survive_any_grouping(cents, marks):
-    written = [f"{value / 100:,.2f}".translate(str.maketrans(",.", "".join(marks))) for value in cents]
-    dataset = read("id;label;v\n" + "".join(f"{i};a;{v}\n" for i, v in enumerate(written)), "source;target\n0;1\n")
+    thousands_mark, decimal_mark = marks
+    to_these_marks = str.maketrans({",": thousands_mark, ".": decimal_mark})
+    amounts = [f"{value / 100:,.2f}".translate(to_these_marks) for value in cents]
+    rows = "".join(f"{node};a;{amount}\n" for node, amount in enumerate(amounts))
+    dataset = read("id;label;v\n" + rows, "source;target\n0;1\n")
     assert dataset.x[:, 0].tolist() == (np.array(cents) / 100).astype(np.float32).tolist()
 
 
 def test_ambiguous_numbers_need_the_decimal_key():
-    nodes, edges = "id;label;v\n0;a;1.234\n1;b;2.500\n", "source;target\n0;1\n"
+    nodes = "id;label;v\n0;a;1.234\n1;b;2.500\n"
+    edges = "source;target\n0;1\n"
     with pytest.raises(PairNormError, match=r"row 2, column 'v'.*dataset\.decimal"):
         read(nodes, edges)
     assert read(nodes, edges, decimal=",").x.flatten().tolist() == [1234, 2500]
@@ -166,7 +184,6 @@ def test_limits_are_refused_and_columns_can_be_steered(monkeypatch):
 
 def test_a_class_that_the_given_split_does_not_train_gets_a_warning_with_the_place(run):
     read(NODES.replace("n5,a,test", "n5,c,test"), EDGES)
-    log = run("dataset=files", "dataset.nodes=nodes.csv", "dataset.edges=edges.csv", "dry_run=true", quiet=True).attrs[
-        "log"
-    ]
+    trials = run("dataset=files", "dataset.nodes=nodes.csv", "dataset.edges=edges.csv", "dry_run=true", quiet=True)
+    log = trials.attrs["log"]
     assert "Warning: nodes.csv, column 'label', row 6: class 'c' has no train node" in log
