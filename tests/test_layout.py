@@ -45,7 +45,7 @@ def test_imports_flow_one_way_and_only_the_app_knows_hydra(stage):
         for top, *rest in imports(path):
             assert top != "pairnorm_exp" or rest[0] in STAGES[: STAGES.index(stage) + 1], (path, rest)
             assert top not in ("hydra", "omegaconf") or stage == "app", path
-            assert top != "torch" or stage not in ("plan", "select", "report"), path
+            assert top != "torch" or stage not in ("plan", "tables", "select", "report"), path
 
 
 def test_nothing_private_is_imported_from_hydra():

@@ -14,7 +14,6 @@ from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.data import impute, missing
 from pairnorm_exp.data.dataset import hops_from
 from pairnorm_exp.data.prepare import prepare
-from pairnorm_exp.plan.trial import plan
 from pairnorm_exp.runner.datasets import Datasets
 
 # These are the sizes of the graph that SMALL asks for. Its train nodes come first.
@@ -72,9 +71,9 @@ def test_hidden_values_change_nothing(filling, pattern, norm):
         f"missing_pattern={pattern}",
         f"dataset.feature_norm={norm}",
     ]
-    config = compose_jobs(overrides)[0].config
-    dataset = Datasets().get(config)
-    inputs = plan(config, "", 1)[0].inputs
+    [job] = compose_jobs(overrides)
+    dataset = Datasets().get(job.config)
+    inputs = job.trials(dataset.fingerprint, folds=1)[0].inputs
     dataset = replace(dataset, features=dataset.x * 2)
     graph = prepare(dataset, inputs).graph
     mask = getattr(missing, pattern)(graph, 0.5, np.random.default_rng(0))

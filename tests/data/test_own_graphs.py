@@ -15,7 +15,6 @@ from pairnorm_exp import PairNormError
 from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.data.npz import read_npz
 from pairnorm_exp.data.prepare import prepare
-from pairnorm_exp.plan.trial import plan
 from pairnorm_exp.runner.datasets import Datasets
 
 
@@ -60,8 +59,8 @@ def test_standardizing_uses_observed_values_and_spares_indicators():
     data = small_data()
     data.x[:, 0] = torch.randn(250) * 1e4 + 5e4
     data.x[:10, 0] = torch.nan
-    config = compose_jobs(["dataset.feature_norm=standardize"], True)[0].config
-    x = prepare(Datasets(data).get(config), plan(config, "", 1)[0].inputs).graph.x
+    [job] = compose_jobs(["dataset.feature_norm=standardize"], data_given=True)
+    x = prepare(Datasets(data).get(job.config), job.trials("", folds=1)[0].inputs).graph.x
     assert (x[10:, 0].mean(), x[10:, 0].std(correction=0)) == pytest.approx((0, 1), abs=1e-5)
     assert not x[:10, 0].any()
     assert torch.equal(x[:, 1:], data.x[:, 1:])
