@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pairnorm_exp.data.files import read_files, read_like
+from pairnorm_exp.data.files import read_files, read_new_tables
 
 NODE_COUNT = 12
 RING_EDGES = "source,target\n" + "".join(f"{node},{(node + 1) % NODE_COUNT}\n" for node in range(NODE_COUNT))
@@ -40,7 +40,7 @@ def read_tomorrow(dataset, nodes, edges=RING_EDGES):
     """Saves later tables, and reads them for a model that was trained on the dataset."""
     nodes_file = save("later.csv", nodes)
     edges_file = save("later_edges.csv", edges)
-    return read_like(dataset.layout, dataset.class_names, nodes=nodes_file, edges=edges_file)
+    return read_new_tables(dataset.layout, dataset.class_names, nodes=nodes_file, edges=edges_file)
 
 
 def notes_of(dataset):

@@ -81,27 +81,27 @@ class Dataset:
                 add(part.shape, [part])
         return digest.hexdigest()
 
-    def count(self, test: Callable[[Tensor], Tensor]) -> int:
+    def count_values(self, test: Callable[[Tensor], Tensor]) -> int:
         """Returns how many feature values pass a test. Zero must fail it, because a sparse matrix stores none."""
         return sum(int(test(block).count_nonzero()) for block in value_blocks(self.features))
 
     @cached_property
     def has_gaps(self) -> bool:
         """Says whether any feature value is missing."""
-        return self.count(torch.isnan) > 0
+        return self.count_values(torch.isnan) > 0
 
     @cached_property
     def nonzeros(self) -> int:
         """Returns how many feature values are neither zero nor missing."""
-        return self.count(lambda x: x.abs() > 0)
+        return self.count_values(lambda x: x.abs() > 0)
 
     @cached_property
     def binary(self) -> bool:
         """Says whether every feature value is 0, 1 or missing."""
-        return self.count(lambda x: (x.abs() > 0) & (x != 1)) == 0
+        return self.count_values(lambda x: (x.abs() > 0) & (x != 1)) == 0
 
     @cached_property
-    def too_large(self) -> bool:
+    def overflows_float32(self) -> bool:
         """Says whether the features' sum of squares is beyond float32."""
         return overflows(self.features)
 

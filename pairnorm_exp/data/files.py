@@ -72,7 +72,7 @@ def read_graph(
     return _as_dataset(read_training_network(path, options))
 
 
-def read_like(
+def read_new_tables(
     layout: Layout, class_names: Sequence[str], nodes: Source | Sequence[Source], edges: Source | None
 ) -> Dataset:
     """Returns a dataset for a trained model. If the tables have no label column, its `label_rows` is None.

@@ -42,7 +42,7 @@ def dense(x: Matrix) -> Tensor:
     return x.to_dense() if isinstance(x, Sparse) else x
 
 
-def present(x: Matrix) -> Tensor:
+def observed_mask(x: Matrix) -> Tensor:
     """Says where a value is not missing, as (nodes, features), or as (nodes, 1) if that says it all."""
     if isinstance(x, Sparse):
         return torch.ones(x.shape[0], 1, dtype=torch.bool)

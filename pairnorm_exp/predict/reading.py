@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..data.dataset import Dataset
-from ..data.files import read_files, read_like
+from ..data.files import read_files, read_new_tables
 from ..data.geometric import from_geometric
 from ..errors import ConfigError, DataError
 from ..plan import targets
@@ -55,10 +55,10 @@ def read_for(model: SavedModel, nodes: Source, edges: Source, data: Any, reading
     changes = targets.typed("dataset", targets.naming(read_files, reading)).options
     layout = replace(model.layout, options=model.layout.options | changes)
     if network is None:
-        return read_like(layout, model.classes, nodes, edges)
+        return read_new_tables(layout, model.classes, nodes, edges)
     if edges is not None and not (is_graph_file(edges) and edges == nodes):
         raise ConfigError("A graph has its own edges. Leave out the table of edges.")
-    return read_like(layout, model.classes, network, None)
+    return read_new_tables(layout, model.classes, network, None)
 
 
 def _network_among(nodes: Source, data: Any) -> Any:

@@ -11,12 +11,12 @@ from torch import Tensor
 
 from ..data import Graph
 from ..data.dataset import Dataset, undirected
-from ..data.matrix import Matrix, present, reordered
+from ..data.matrix import Matrix, observed_mask, reordered
 from ..data.prepare import RawGraph
 from ..errors import DataError, Overflow, PairNormError
 from ..kernels import cores
 from ..store.model import Nodes, SavedModel
-from ..tables.table import strings, tidied
+from ..tables.table import comparable_texts, text_array
 from ..train.machine import computing, usable_cores
 from .calibration import Calibration
 from .plug_ins import importing_from
@@ -53,7 +53,7 @@ def score_graph(
     with computing(count), cores.using(count), importing_from(folder):
         logits = _predict(model, raw)[order.argsort()]
     calibrated = Calibration(model.scale, model.bias).apply(logits)
-    has_features = present(dataset.features).any(1)
+    has_features = observed_mask(dataset.features).any(1)
     return predictions_table(
         replace(dataset, class_names=model.classes), calibrated, has_features, match.parts.tolist()
     )
@@ -73,7 +73,7 @@ def _match(old: Nodes, dataset: Dataset, all_labels: bool) -> _Match:
 
 
 def _comparable(ids: Iterable[str]) -> pd.Index:
-    return pd.Index(tidied(strings(ids)).to_pylist())
+    return pd.Index(comparable_texts(text_array(ids)).to_pylist())
 
 
 def _describe(old: Nodes, dataset: Dataset, match: _Match) -> str:
@@ -118,7 +118,7 @@ def graph_to_score(features: Matrix, edge_index: Tensor, edge_weight: Tensor, y:
         val=labelled[:0],
         num_classes=classes,
     )
-    return RawGraph(graph, observed=present(features))
+    return RawGraph(graph, observed=observed_mask(features))
 
 
 def _predict(model: SavedModel, raw: RawGraph) -> Tensor:

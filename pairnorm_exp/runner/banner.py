@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from ..plan.records import DataSummary, Layout
-from ..tables.advice import shown
+from ..tables.advice import printable
 from ..train.forecast import Forecast, gib
 from ..train.machine import usable_cores
 from .planning import Planned, work_to_do
@@ -50,7 +50,7 @@ def describe_columns(layouts: Sequence[Layout]) -> str:
     )
     blocks = []
     for layout in layouts:
-        lines = [f"{meaning}: {', '.join(map(shown, names))}" for meaning, names in layout.columns.items()]
+        lines = [f"{meaning}: {', '.join(map(printable, names))}" for meaning, names in layout.columns.items()]
         blocks.append("\n".join(["How the columns were read:", *map(wrapper.fill, lines)]))
     return "\n".join(dict.fromkeys(blocks))
 

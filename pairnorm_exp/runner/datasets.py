@@ -39,7 +39,7 @@ class Datasets:
         """Returns the dataset with its splits, for a config that has one split seed."""
         if config.dataset not in self._with_splits:
             source = self.source(config)
-            if config.dataset.feature_norm == "row_sum" and source.count(lambda x: x < 0):
+            if config.dataset.feature_norm == "row_sum" and source.count_values(lambda x: x < 0):
                 raise DataError(
                     f"dataset={config.dataset.loader.name} has negative features, which dataset.feature_norm=row_sum "
                     "cannot scale. Use dataset.feature_norm=standardize or none."

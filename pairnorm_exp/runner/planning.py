@@ -88,7 +88,7 @@ class Planner:
             can_rank = data.classes == 2 and all(guess["val_roc_auc"] for guess in data.guess)
             job = job.selecting_by("val_roc_auc" if can_rank else "val_acc")
         _check_splits(job, data)
-        overflows = job.config.dataset.feature_norm == "none" and dataset.too_large
+        overflows = job.config.dataset.feature_norm == "none" and dataset.overflows_float32
         return Part(job=job, data=data, trials=job.trials(dataset.fingerprint, folds, overflows), expected=expected)
 
     def _summary(self, job: Job, dataset: Dataset) -> DataSummary:

@@ -11,14 +11,14 @@ _MOST_LISTED = 8
 _NEEDS_NO_QUOTES = r"(?ai)(?!(true|false|null|nan|inf)$)[a-z_:/][\w:./-]*|0|-?[1-9]\d*"
 
 
-def shown(text: str) -> str:
+def printable(text: str) -> str:
     """Returns a user's text in a form that a terminal prints and does not obey."""
     return text if text.isprintable() else repr(text)
 
 
 def short_list(names: Sequence[str]) -> str:
     """Returns the first few names with commas between them, and says how many more there are."""
-    listed = ", ".join(shown(name) for name in names[:_MOST_LISTED])
+    listed = ", ".join(printable(name) for name in names[:_MOST_LISTED])
     if len(names) > _MOST_LISTED:
         return f"{listed} and {len(names) - _MOST_LISTED:,} more"
     return listed

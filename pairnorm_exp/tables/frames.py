@@ -16,7 +16,7 @@ import pyarrow.parquet
 
 from ..errors import DataError
 from .limits import check_table_size
-from .table import Column, Table, strings
+from .table import Column, Table, text_array
 
 # These are results of `pandas.api.types.infer_dtype`.
 _KINDS_OF_NUMBERS = ("integer", "floating", "mixed-integer-float")
@@ -61,7 +61,7 @@ def typed_column(name: str, cells: pd.Series | Sequence[Any], file: str, rows: n
     if kind.startswith("mixed"):
         has_stored_numbers = any(isinstance(cell, float) and not math.isnan(cell) for cell in series)
         series = series.map(_as_number_or_text, na_action="ignore")
-    texts = strings(series.astype("string").fillna(""))
+    texts = text_array(series.astype("string").fillna(""))
     return Column(name=name, values=texts, file=file, rows=rows, has_stored_numbers=has_stored_numbers)
 
 

@@ -17,7 +17,7 @@ from .likeness import (
 )
 from .options import Options
 from .problems import Problems
-from .table import Column, Table, TableKind, distinct_texts, is_in, is_position, position_names, strings
+from .table import Column, Table, TableKind, distinct_texts, is_in, is_position, position_names, text_array
 
 _NAME_THAT_ENDS_IN_ID = r"(?:^|[_ ])(?i:id)$|[a-z]I[dD]$"  # as id, node_id and txId do
 # pandas heads unnamed columns 0, 1, 2, 3 and so on. But a shorter row, such as 0, 1, may well be data.
@@ -154,6 +154,6 @@ def _check_header_is_no_data(
 
 def _header_looks_like_data(table: Table, kind: TableKind, ids: pa.Array) -> bool:
     names = [column.name for column in table.columns]
-    if kind == "edges" and is_in(strings(names[:2]), ids).any():
+    if kind == "edges" and is_in(text_array(names[:2]), ids).any():
         return True
     return looks_like_data(names, table, ids) or looks_like_data_but_for_its_id(names, table)

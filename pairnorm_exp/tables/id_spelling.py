@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ..errors import DataError
 from .spelling import NO_VALUE_WORDS, WHOLE_NUMBER_WITH_POINT
-from .table import Column, is_in, matches, strings
+from .table import Column, is_in, matches, text_array
 
 _TRAILING_POINT = "a trailing .0"
 _LEADING_ZEROS = "leading zeros"
@@ -19,7 +19,7 @@ def _without_trailing_point(ids: pa.Array) -> pa.Array:
 
 
 def _in_usual_width(ids: pa.Array) -> pa.Array:
-    return strings(unicodedata.normalize("NFKC", text) for text in ids.to_pylist())
+    return text_array(unicodedata.normalize("NFKC", text) for text in ids.to_pylist())
 
 
 def _without_thousands_separators(ids: pa.Array) -> pa.Array:
@@ -96,7 +96,7 @@ def check_unlisted_ids(unlisted: pa.Array, file: str, notes: list[str]) -> None:
             f"{file} has the id {written_both_ways[0].as_py()!r} both with and without {_TRAILING_POINT}. "
             "Write it one way. If they are two nodes, list them among the nodes."
         )
-    words_for_no_value = unlisted.filter(is_in(pc.utf8_lower(unlisted), strings(NO_VALUE_WORDS)))
+    words_for_no_value = unlisted.filter(is_in(pc.utf8_lower(unlisted), text_array(NO_VALUE_WORDS)))
     if len(words_for_no_value):
         notes.append(
             f"Warning: {words_for_no_value[0].as_py()!r} in {file} is read as a node, and joins all edges that name "

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ..errors import DataError
-from .advice import as_override, short_list, shown
+from .advice import as_override, printable, short_list
 from .options import Options
 from .spelling import NO_VALUE_WORDS, extra_missing_words, places_among, plain_spelling
 from .table import Column, as_numpy
@@ -143,7 +143,7 @@ def _notes_on_doubtful_classes(names: Sequence[str], options: Options) -> list[s
             continue
         override = as_override("missing_values", [*extra_missing_words(options.missing_values), name])
         note = (
-            f"Warning: {shown(name)} is a class, and will be predicted. If it means that there is no label, "
+            f"Warning: {printable(name)} is a class, and will be predicted. If it means that there is no label, "
             f"set {override}."
         )
         if spelling == "-1":

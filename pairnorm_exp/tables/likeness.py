@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from .header import Row, has_comment_mark
 from .spelling import NO_VALUE_WORDS
-from .table import Column, Table, is_in, matches, strings, tidied
+from .table import Column, Table, comparable_texts, is_in, matches, text_array
 
 FEWEST_ROWS_TO_COMPARE = 3  # the first row, and two that show what is usual
 
@@ -26,7 +26,7 @@ def are_like_column(cells: pa.Array, column: Column) -> np.ndarray:
 
 def cell_likeness(row: Row, table: Table, ids: pa.Array) -> list[bool]:
     """Says for each cell of the row that holds a value whether it is like those of its column, or is one of the ids."""
-    cells = tidied(strings(row))
+    cells = comparable_texts(text_array(row))
     compared_columns = table.columns[: min(len(row), _COMPARED_COLUMNS)]
     likeness = []
     for position, column in enumerate(compared_columns):
@@ -48,7 +48,7 @@ def looks_like_data(row: Row, table: Table, ids: pa.Array) -> bool:
 
 def looks_like_data_but_for_its_id(row: Row, table: Table) -> bool:
     """Says whether all cells of a row after the first are like the table's. A lone id may well look like a name."""
-    likeness = cell_likeness(row, table, ids=strings([]))[1:]
+    likeness = cell_likeness(row, table, ids=text_array([]))[1:]
     if len(likeness) < 2 or not all(likeness):
         return False
     # Columns are also named 0, 1, 2, or by year.

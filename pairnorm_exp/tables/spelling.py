@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .table import Column, is_in, strings
+from .table import Column, is_in, text_array
 
 # The last three are Excel's, pandas' and MySQL's.
 NO_VALUE_WORDS = ("na", "n/a", "null", "nan", "?", "#n/a", "<na>", "\\n")
@@ -71,4 +71,4 @@ def _spelling_with_booleans_as_digits(text: str) -> str:
 @cache
 def _words_for_no_number(missing_values: tuple[str, ...]) -> pa.Array:
     users_words = [word.lower() for word in missing_values]
-    return strings(["", "none", "nat", *NO_VALUE_WORDS, *users_words])
+    return text_array(["", "none", "nat", *NO_VALUE_WORDS, *users_words])

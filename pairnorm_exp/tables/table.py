@@ -43,19 +43,19 @@ def position_names(count: int) -> list[str]:
     return [str(position) for position in range(count)]
 
 
-def strings(texts: Iterable[str]) -> pa.Array:
+def text_array(texts: Iterable[str]) -> pa.Array:
     """Returns the texts as an Arrow array of the type that all text columns have."""
     return pa.array(list(texts), pa.large_string())
 
 
-def tidied(texts: pa.Array) -> pa.Array:
+def comparable_texts(texts: pa.Array) -> pa.Array:
     """Returns the form in which texts are compared: with no spaces around them, and with accents composed."""
     texts = pc.utf8_trim_whitespace(texts)
     if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
         return texts
     # Composing runs in Python, so each different text is composed only once.
     encoded = texts.dictionary_encode()
-    composed = strings(unicodedata.normalize("NFC", word) for word in encoded.dictionary.to_pylist())
+    composed = text_array(unicodedata.normalize("NFC", word) for word in encoded.dictionary.to_pylist())
     return composed.take(encoded.indices)
 
 
@@ -112,18 +112,18 @@ class Column:
         if self.is_text:
             return self.values
         if self.is_list:
-            return strings(str(cell) if cell else "" for cell in self.values.to_pylist())
+            return text_array(str(cell) if cell else "" for cell in self.values.to_pylist())
         if pa.types.is_integer(self.values.type):
             return self.values.cast(pa.large_string()).fill_null("")
         numbers = as_numpy(self.values)
         # Whole numbers turn into floats when one is missing, and the user never wrote that ".0".
         texts = pd.Series(numbers.astype(str)).str.removesuffix(".0")
-        return strings(np.where(np.isnan(numbers), "", texts))
+        return text_array(np.where(np.isnan(numbers), "", texts))
 
     @cached_property
     def cells(self) -> pa.Array:
         """Returns the cells as text, in the form in which they are compared."""
-        return tidied(self.written)
+        return comparable_texts(self.written)
 
     @cached_property
     def filled(self) -> np.ndarray:
@@ -228,7 +228,7 @@ def all_columns(tables: Iterable[Table]) -> list[Column]:
 def distinct_texts(columns: Sequence[Column]) -> pa.Array:
     """Returns the different filled cells of all the columns together. Columns of lists are skipped."""
     cells = [column.cells.filter(column.filled) for column in columns if not column.is_list]
-    return pc.unique(pa.concat_arrays([strings([]), *cells]))
+    return pc.unique(pa.concat_arrays([text_array([]), *cells]))
 
 
 def without_blanks(table: Table) -> Table:

@@ -15,7 +15,7 @@ import torch
 from small_tables import RING_EDGES, cycled, linked_ids, node_table, notes_of, read_tables, read_tomorrow, save
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.data.files import read_files, read_graph, read_like
+from pairnorm_exp.data.files import read_files, read_graph, read_new_tables
 
 NODES = node_table(x=np.arange(12) / 8, city=["Zürich", "Paris", "Paris"])
 EDGES = pd.read_csv(io.StringIO(RING_EDGES))
@@ -195,7 +195,7 @@ def test_parquet_lists_and_dates_are_numbers_and_count_toward_the_limit(monkeypa
     assert dataset.x[0].tolist() == [0, 1, 2, 1]
     assert dataset.x[1].isnan().all()
     for later in (nodes, save("later.csv", nodes)):
-        assert read_like(dataset.layout, "ab", nodes=later, edges=EDGES).fingerprint == dataset.fingerprint
+        assert read_new_tables(dataset.layout, "ab", nodes=later, edges=EDGES).fingerprint == dataset.fingerprint
     node_table(emb=[[1], [1, 2]]).to_parquet("ragged.parquet")
     with pytest.raises(PairNormError, match=r"(?s)lists differ in length.*Try: dataset.ignore=\[emb\]"):
         read_files("ragged.parquet", "edges.csv")
@@ -233,7 +233,7 @@ def test_a_graph_file_reads_as_its_tables(name, write):
     edges = pd.concat([EDGES.assign(weight=1), pd.DataFrame([{"source": 0, "target": 12, "weight": 2.5}])])
     assert dataset.fingerprint == read_tables(NODES, edges).fingerprint
     assert dataset.ids == list(graph)
-    assert read_like(dataset.layout, "ab", nodes=name, edges=None).fingerprint == dataset.fingerprint
+    assert read_new_tables(dataset.layout, "ab", nodes=name, edges=None).fingerprint == dataset.fingerprint
     with pytest.raises(PairNormError, match=f"Write dataset=graph dataset.path={name}"):
         read_files(name, name)
     with pytest.raises(PairNormError, match=r"Try: dataset.label_column=plan|few values: plan"):
