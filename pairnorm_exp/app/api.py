@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ConfigError, PairNormError
@@ -13,6 +13,8 @@ from .arguments import from_mapping, parse_command
 from .composition import Composer
 from .isolation import own_hydra
 from .main import execute
+from .quiet import printing_to
+from .turns import ONE_AT_A_TIME
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,20 +32,18 @@ def run(overrides: Sequence[str] | Mapping[str, Any] = (), *, data: Any = None, 
         quiet: print nothing. What would have been printed is in `attrs["log"]` of the result.
 
     A failed trial is a row with `status == "failed"`. Bad input, or a sweep that could not finish, raises
-    `PairNormError`. `attrs["folder"]` of the result is the run folder.
+    `PairNormError`. `attrs["folder"]` of the result is the run folder. Calls from several threads take turns.
     """
     if isinstance(overrides, str):
         raise ConfigError(f"run() takes a list of overrides, such as run({overrides.split()}).")
     arguments = list(from_mapping(overrides) if isinstance(overrides, Mapping) else map(str, overrides))
     log = io.StringIO()
-    with ExitStack() as stack:
-        if quiet:
-            stack.enter_context(redirect_stdout(log))
-            stack.enter_context(redirect_stderr(log))
-        messages = Messages(sys.stdout, sys.stderr)
+    with ONE_AT_A_TIME, printing_to(log) if quiet else nullcontext():
+        messages = Messages(log, log) if quiet else Messages(sys.stdout, sys.stderr)
         outcome = execute(arguments, messages, data) or Outcome()
-        for warning in outcome.report.warnings if outcome.report else []:
-            messages.warn(warning)
+        if outcome.report:
+            for warning in outcome.report.warnings:
+                messages.warn(warning)
     trials = _trials_of(outcome)
     if quiet:
         trials.attrs["log"] = log.getvalue()
@@ -68,6 +68,6 @@ def _trials_of(outcome: Outcome) -> "pd.DataFrame":
 def compose_jobs(overrides: Sequence[str], data_given: bool = False) -> list["Job"]:
     """Returns the jobs of a command, for the tests and the benchmarks."""
     command = parse_command(overrides)
-    with own_hydra(command, Messages(sys.stdout, sys.stderr)) as loader:
+    with ONE_AT_A_TIME, own_hydra(command, Messages(sys.stdout, sys.stderr)) as loader:
         composer = Composer(loader, command, "pyg" if data_given else None)
         return [composer.job(lines) for lines in composer.space.grid()]

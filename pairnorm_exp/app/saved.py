@@ -13,6 +13,7 @@ from ..report import as_recorded
 from ..runner.messages import Messages
 from ..select.results import Results, read_results
 from ..store.assessment import read_assessment
+from .turns import ONE_AT_A_TIME
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -71,7 +72,8 @@ class Run:
         from ..store.model import model_folder, read_model
 
         folder = model_folder(self.folder)
-        return as_module(read_model(folder), folder)
+        with ONE_AT_A_TIME:
+            return as_module(read_model(folder), folder)
 
     def predict(
         self, nodes: Any = None, edges: Any = None, *, data: Any = None, all_labels: bool = False, **reading: Any
@@ -92,7 +94,9 @@ class Run:
         folder = model_folder(self.folder)
         model = read_model(folder)
         dataset = read_for(model, nodes=nodes, edges=edges, data=data, reading=reading)
-        return score_graph(model, folder, dataset, all_labels=all_labels, tell=Messages(sys.stdout, sys.stderr).warn)
+        with ONE_AT_A_TIME:
+            messages = Messages(sys.stdout, sys.stderr)
+            return score_graph(model, folder, dataset, all_labels=all_labels, tell=messages.warn)
 
 
 def load_run(folder: str | PathLike[str]) -> Run:
