@@ -39,7 +39,7 @@ train:
 
 device: auto
 threads: null
-memory_gb: 4
+memory_gb: null
 data_root: null
 store: outputs/store
 measure: false

@@ -86,13 +86,17 @@ class Invocation:
 
         return Planner(Datasets(self.data, self.directory), self.engine, self.messages)
 
-    def check(self, overrides: Sequence[Sequence[str]]) -> list["Planned"]:
-        """Composes every job, and only then loads the data and plans. It raises for the first job that cannot run."""
+    def check(self, overrides: Sequence[Sequence[str]], jobs_at_once: int | None = None) -> list["Planned"]:
+        """Composes every job, and only then loads the data and plans. It raises for the first job that cannot run.
+
+        Args:
+            jobs_at_once: how many jobs the launcher will get in one call, if not just these.
+        """
         if len(overrides) >= MANY_JOBS:
             self.messages.say(f"Checking {len(overrides)} jobs before the first one trains...")
         jobs = [self.composer.job(lines) for lines in overrides]
         check_sweep(jobs)
-        planned = self.planner.plan_all(jobs)
+        planned = self.planner.plan_all(jobs, jobs_at_once)
         if self.original:
             self.original.check_data(self.planner.summaries)
         report = jobs[0].config.report

@@ -65,7 +65,7 @@ class Search:
             if not 1 <= self.options[key] <= MAX_JOBS:
                 raise ConfigError(f"hydra.sweeper.{key}={self.options[key]} is not from 1 to {MAX_JOBS:,}.")
         try:
-            return self.invocation.check(self.space.corners())
+            return self.invocation.check(self.space.corners(), self.options.n_jobs)
         except ConfigError as error:
             hint = " For whole numbers, write int(interval(A,B))." if ".0 is not a whole" in str(error) else ""
             raise ConfigError(f"{error}{hint}") from error
@@ -127,7 +127,7 @@ class Search:
         manifest.swept = manifest.searched = list(dict.fromkeys([*manifest.searched, *keys]))
         fixed_lines = [line for line in self.space.first if key_of(line) not in keys]
         try:
-            [planned] = self.invocation.check([[*fixed_lines, *lines]])
+            [planned] = self.invocation.check([[*fixed_lines, *lines]], self.options.n_jobs)
         except ConfigError as error:
             self.sweep.outcome.problems.append(f"A proposed job was refused: {error}")
             return error

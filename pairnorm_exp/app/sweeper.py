@@ -27,7 +27,8 @@ def _run_grid(invocation: Invocation, context: HydraContext, config: DictConfig,
     at_once = config.hydra.sweeper.get("max_batch_size")
     if at_once is not None and at_once < 1:
         raise ConfigError(f"hydra.sweeper.max_batch_size={at_once} is not a whole number of 1 or more, or null.")
-    planned = invocation.check(invocation.composer.space.grid())
+    jobs = invocation.composer.space.grid()
+    planned = invocation.check(jobs, jobs_at_once=min(len(jobs), at_once or len(jobs)))
     invocation.announce(planned)
     if planned[0].job.config.dry_run:
         return

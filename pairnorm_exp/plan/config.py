@@ -134,7 +134,7 @@ class Config:
     train: Training
     device: Literal["auto", "cpu", "cuda"]
     threads: Threads | None
-    memory_gb: Positive
+    memory_gb: Positive | None
     data_root: Folder | None
     store: Annotated[Folder, AfterValidator(Path.absolute)] | None
     measure: Flag

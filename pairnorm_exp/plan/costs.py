@@ -36,3 +36,11 @@ class Cost(NamedTuple):
     per_core: float = 0  # further bytes that let the trial use one more core
     shared: float = 0  # seconds of work that the trials of one group share; the longest counts
     width: int = 0  # of the representation, if that is not the logits
+
+
+class Budget(NamedTuple):
+    """The memory that a job may use, with the words for a job that needs more."""
+
+    size: float  # in bytes
+    limit: str  # says where the size comes from, as in "memory_gb=4"
+    remedy: str  # says how to get more, as in "Raise memory_gb"

@@ -9,6 +9,7 @@ from pathlib import Path
 from ..data.dataset import Dataset
 from ..errors import DataError, PairNormError
 from ..plan.config import Config
+from ..plan.costs import Budget
 from ..plan.records import Record
 from ..select.objective import chosen_validation_score
 from ..store.disk import writing_to
@@ -19,6 +20,7 @@ from ..train.forecast import forecast
 from ..train.machine import usable_cores
 from .datasets import Datasets
 from .interrupts import remembering_signals
+from .memory import budget_for
 from .planning import Part
 from .training import Ended, train
 
@@ -33,7 +35,9 @@ class Assignment:
 
     parts: list[Part]
     folder: Path  # the run folder
-    threads: int | None  # the launcher's share for one worker; None for all that the process may use
+    # These two are the launcher's share for one worker. None means all that the process may use.
+    threads: int | None = None
+    memory: Budget | None = None
     fits: Path | None = None  # the store that is to keep each trial's fitted model
 
     @property
@@ -136,7 +140,7 @@ class _Ledger:
             for part in job.assignment.parts:
                 untrained = self._reuse(part, job.log)
                 if untrained.trials:
-                    work.append(_ready_here(untrained, datasets))
+                    work.append(_ready_here(untrained, datasets, job.assignment.memory))
         outcomes = train(work, self.cores, keep_fits=self.fits is not None)
         with remembering_signals() as raise_if_signalled, closing(outcomes):
             for ended in outcomes:
@@ -181,10 +185,10 @@ class _Ledger:
         self.journal.append(self.records[trial.key])
 
 
-def _ready_here(part: Part, datasets: Datasets) -> tuple[Part, Dataset]:
-    """Returns the part with its dataset, and with a forecast for this machine, whose GPU the plan may not have seen."""
+def _ready_here(part: Part, datasets: Datasets, share: Budget | None) -> tuple[Part, Dataset]:
+    """Returns the part with its dataset, and with a forecast for this machine, which the plan may not have seen."""
     config = part.job.config
     dataset = datasets.get(config)
     if dataset.fingerprint != part.data.fingerprint:
         raise DataError(f"dataset={config.dataset.loader.name} has changed since the sweep began. Run it again.")
-    return replace(part, expected=forecast(config, dataset, part.trials)), dataset
+    return replace(part, expected=forecast(config, dataset, part.trials, budget_for(config, share))), dataset

@@ -1,5 +1,6 @@
 """Turns jobs into trials, checks them against the data, and looks them up in the store. Nothing is written here."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from ..data.dataset import Dataset
 from ..errors import ConfigError, TooLarge
 from ..plan.config import Config
+from ..plan.costs import Budget
 from ..plan.job import Job
 from ..plan.metrics import criterion
 from ..plan.records import DataSummary, Layout, Record
@@ -18,8 +20,11 @@ from ..train.forecast import Forecast, forecast
 from ..train.machine import resolve_device
 from ..train.scoring import guessing
 from .datasets import Datasets
+from .memory import budget_for
 from .messages import Messages
 from .workers import Engine
+
+_UNKNOWN_MEMORY = Budget(math.inf, limit="", remedy="")  # the worker checks the job against its own
 
 
 @dataclass(frozen=True)
@@ -56,12 +61,17 @@ class Planner:
         self.summaries: dict[tuple[str, str], DataSummary] = {}  # by the dataset's name and fingerprint
         self.layouts: list[Layout] = []  # of the datasets that came from tables
 
-    def plan_all(self, jobs: Sequence[Job]) -> list[Planned]:
-        """Plans every job. An ensemble does without the members that would not fit in memory, if any other does."""
+    def plan_all(self, jobs: Sequence[Job], jobs_at_once: int | None = None) -> list[Planned]:
+        """Plans every job. An ensemble does without the members that would not fit in memory, if any other does.
+
+        Args:
+            jobs_at_once: how many jobs the launcher will get in one call, if not just these.
+        """
+        share = self.engine.memory(jobs_at_once or len(jobs)) or _UNKNOWN_MEMORY
         planned: list[Planned] = []
         for job in jobs:
             try:
-                planned.append(self.plan(job))
+                planned.append(self._plan(job, budget_for(job.config, share)))
             except TooLarge as error:
                 none_fits = job is jobs[-1] and not planned
                 if none_fits or not job.config.ensemble:
@@ -70,19 +80,19 @@ class Planner:
                 self.messages.warn(f"Warning: {name} is left out of the ensemble. {error}")
         return planned
 
-    def plan(self, job: Job) -> Planned:
+    def _plan(self, job: Job, budget: Budget) -> Planned:
         """Plans one job, or raises the reason why it cannot run."""
         if self.engine.local:  # a cluster's nodes may have a GPU that this machine lacks
             resolve_device(job.config.device)
-        parts = [self._plan_part(part) for part in job.parts()]
+        parts = [self._plan_part(part, budget) for part in job.parts()]
         keys = dict.fromkeys(trial.key for part in parts for trial in part.trials)
         return Planned(job, parts, self._stored(list(keys), job.config))
 
-    def _plan_part(self, job: Job) -> Part:
+    def _plan_part(self, job: Job, budget: Budget) -> Part:
         dataset = self.datasets.get(job.config)
         folds = len(dataset.splits)
         # This comes before the fingerprint, which takes seconds for a large dataset, so that a refusal need not wait.
-        expected = forecast(job.config, dataset, job.trials("", folds), here=self.engine.local)
+        expected = forecast(job.config, dataset, job.trials("", folds), budget, here=self.engine.local)
         data = self._summary(job, dataset)
         if job.config.select_by == "auto":
             can_rank = data.classes == 2 and all(guess["val_roc_auc"] for guess in data.guess)

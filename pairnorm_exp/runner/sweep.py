@@ -110,6 +110,7 @@ class Sweep:
             parts=planned.parts,
             folder=self.folder,
             threads=self.engine.threads(jobs_at_once),
+            memory=self.engine.memory(jobs_at_once),
             fits=self._folder_for_fits(config) if config.ensemble else None,
         )
 
@@ -215,7 +216,9 @@ class Sweep:
         threads = environment.threads if environment and not part.expected.threadsafe else part.job.config.threads
         config = replace(part.job.config, measure=False, diagnose=False, threads=threads)
         alone = replace(part, job=replace(part.job, config=config), trials=[trial])
-        assignment = Assignment(parts=[alone], folder=self.folder, threads=None, fits=self._folder_for_fits(config))
+        assignment = Assignment(
+            parts=[alone], folder=self.folder, memory=self.engine.memory(jobs=1), fits=self._folder_for_fits(config)
+        )
         if self.engine.local:
             JobRun(assignment).run(self.datasets, self.folder / LOG)
         else:

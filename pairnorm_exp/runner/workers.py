@@ -1,4 +1,4 @@
-"""What Hydra's launchers leave undone: dividing the cores, and leaving no worker behind."""
+"""What Hydra's launchers leave undone: dividing the cores and the memory, and leaving no worker behind."""
 
 import os
 import re
@@ -16,7 +16,9 @@ from typing import Any
 import psutil
 
 from ..errors import ConfigError
+from ..plan.costs import Budget
 from . import guardian
+from .memory import share_of_machine, slurm_budget
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Engine:
     kind: str = "BasicLauncher"
     slots: int | None = 1  # jobs at a time; None for all
     cores: int | None = None  # per job, where the launcher decides that
+    cluster_memory: Budget | None = None  # per job, where the launcher asks for an amount
     slurm_folder: Path | None = None  # where submitit keeps each cluster job's files
 
     @classmethod
@@ -39,6 +42,7 @@ class Engine:
                 kind=kind,
                 slots=launcher["array_parallelism"],
                 cores=launcher["cpus_per_task"] or 1,
+                cluster_memory=slurm_budget(launcher),
                 slurm_folder=Path(f"{before_pattern}_").parent.absolute(),
             )
         if kind == "JoblibLauncher":
@@ -77,6 +81,10 @@ class Engine:
         if self.has_local_workers:
             return max(1, cpu_count() // self.workers(jobs))
         return self.cores
+
+    def memory(self, jobs: int) -> Budget | None:
+        """Returns each worker's memory when so many jobs are launched, or None if only the worker can know it."""
+        return share_of_machine(self.workers(jobs)) if self.local else self.cluster_memory
 
     def check(self) -> None:
         """Refuses a launcher whose programs are not installed here."""

@@ -15,7 +15,7 @@ from ..kernels.sparse import Sparse
 from ..nn.models import Stack
 from ..nn.promises import promises_of
 from ..plan.config import Config
-from ..plan.costs import FLOAT_BYTES, GIB, Cost, Shape
+from ..plan.costs import FLOAT_BYTES, GIB, Budget, Cost, Shape
 from ..plan.task import Method
 from ..plan.trial import NO_IMPUTATION, Trial
 from . import costs, fast
@@ -96,7 +96,7 @@ class _Features:
         )
 
 
-def forecast(config: Config, dataset: Dataset, trials: list[Trial], here: bool = True) -> Forecast:
+def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budget, here: bool = True) -> Forecast:
     """Returns the forecast for the trials of one part of a job.
 
     It refuses arguments that the model or the norm does not take, and a job that would not fit in memory.
@@ -141,14 +141,14 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], here: bool =
         overhead=shared_seconds * len({trial.inputs for trial in trials}) / len(trials),
         resident=resident,
         graph=_graph_bytes(shape, features, stays_sparse),
-        room=config.memory_gb * GIB - resident,
+        room=budget.size - resident,
     )
 
     job = f"dataset={config.dataset.loader.name} model={config.model.name} depth={max(config.depth)}"
-    if expected.peak > config.memory_gb * GIB:
+    if expected.peak > budget.size:
         is_made_dense = features.is_held_sparse and not on_gpu and not (can_stay_sparse and model_reads_sparse)
-        advice = _advice(expected, shape, _densifier(config, features) if is_made_dense else None)
-        raise TooLarge(f"{job} needs about {gib(expected.peak)}, and memory_gb={config.memory_gb:g}. {advice}")
+        advice = _advice(expected, shape, budget, _densifier(config, features) if is_made_dense else None)
+        raise TooLarge(f"{job} needs about {gib(expected.peak)}, and {budget.limit}. {advice}")
     return _within_gpu_memory(expected, shape, job) if on_gpu else expected
 
 
@@ -241,17 +241,17 @@ def _densifier(config: Config, features: _Features) -> str:
     return f"model={config.model.name}"
 
 
-def _advice(expected: Forecast, shape: Shape, densifier: str | None) -> str:
+def _advice(expected: Forecast, shape: Shape, budget: Budget, densifier: str | None) -> str:
     """Says what to do about a job that is too large."""
     if expected.room <= 0:
-        return f"The libraries and the data alone take {gib(expected.resident)}. Raise memory_gb."
+        return f"The libraries and the data alone take {gib(expected.resident)}. {budget.remedy}."
     one_copy = FLOAT_BYTES * shape.cells
     if densifier and _MOST_COPIES * one_copy > expected.peak - expected.resident:
         return (
-            f"{densifier} makes the sparse features dense, at {gib(one_copy)} a copy. Raise memory_gb, or use "
+            f"{densifier} makes the sparse features dense, at {gib(one_copy)} a copy. {budget.remedy}, or use "
             "model=gcn or gat with neither filling nor standardizing."
         )
-    return "Raise memory_gb, or use a smaller model."
+    return f"{budget.remedy}, or use a smaller model."
 
 
 def _within_gpu_memory(expected: Forecast, shape: Shape, job: str) -> Forecast:

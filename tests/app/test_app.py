@@ -112,7 +112,7 @@ def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_featu
         ("predict=true missing_rate=0,1", "predict=true needs one"),
         ("norm._target_=nowhere.Norm", "cannot be imported"),
         ("seed=range(10000000000)", "over 5,000 jobs"),
-        ("model=gcn depth=10000", r"needs about \d+\.\d GiB, and memory_gb=4"),
+        ("model=gcn depth=10000 memory_gb=4", r"needs about \d+\.\d GiB, and memory_gb=4"),
         ("device=cpu,cuda", "device=cuda, but torch finds no GPU"),
         ("--nonsense", "unrecognized"),
         ("model.hidden=3", "model.hidden is not a key"),
