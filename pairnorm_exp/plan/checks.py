@@ -1,11 +1,11 @@
 """The checks that hold across the jobs of a sweep."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ..errors import ConfigError
 from . import MAX_TRIALS, within
 from .job import Job
-from .task import may_be_chosen
+from .task import may_be_chosen, task_settings
 
 _SAME_IN_EVERY_JOB = ("select_over", "ensemble", "predict", "save", "diagnose", "dry_run")
 
@@ -16,12 +16,8 @@ def check_sweep(jobs: Sequence[Job]) -> None:
     for key in _SAME_IN_EVERY_JOB:
         if len({getattr(job.config, key) for job in jobs}) > 1:
             raise ConfigError(f"{key} holds for the whole sweep. Give it one value.")
-    config = jobs[0].config
-    if config.keeps_model and not one_task(jobs):
-        raise ConfigError(
-            f"{'predict' if config.predict else 'save'}=true needs one dataset, dataset.split, missing_rate and "
-            "select_by. Give each one value."
-        )
+    if jobs[0].config.keeps_model:
+        _check_one_task(jobs)
     trials = sum(job.size for job in jobs)
     if trials > MAX_TRIALS:
         raise ConfigError(
@@ -29,10 +25,19 @@ def check_sweep(jobs: Sequence[Job]) -> None:
         )
 
 
-def one_task(jobs: Iterable[Job]) -> bool:
-    """Says whether the validation scores of all these jobs can be compared."""
-    return (
-        len({(c.dataset.loader, c.dataset.split, c.missing_rate, c.select_by) for c in (j.config for j in jobs)}) == 1
+def _check_one_task(jobs: Sequence[Job]) -> None:
+    """Refuses to choose one model among several tasks, since it would be that of the easiest task."""
+    first = jobs[0]
+    other = next((job for job in jobs if job.task != first.task), None)
+    if other is None:
+        return
+    ours = task_settings(first.settings)
+    theirs = task_settings(other.settings)
+    differing = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+    key = min(differing, key=lambda key: key.count("."))  # a group's name stands for the keys below it
+    raise ConfigError(
+        f"{'predict' if first.config.predict else 'save'}=true needs one task, but this sweep has several values of "
+        f"{key}. Their validation scores cannot be compared. Give {key} one value, and run a command for each."
     )
 
 

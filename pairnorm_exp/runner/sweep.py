@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import PairNormError
-from ..plan.checks import one_task
 from ..plan.config import Config
 from ..plan.records import Record
 from ..plan.trial import Ensemble, Trial
@@ -163,7 +162,7 @@ class Sweep:
         key = best_trial(results.cells)
         if key is None and config.keeps_model:
             raise PairNormError("No model: no candidate finished with every seed.")
-        if key is None or not one_task(planned.job for planned in self.planned):
+        if key is None or len({trial.task for trial in catalogue.trials.values()}) > 1:
             return
 
         trial = catalogue.find(key)

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..plan.metrics import Metric, criterion, headline
-from ..plan.task import SPLIT_SEED, may_be_chosen
+from ..plan.task import SPLIT_SEED, Task
 from .columns import comparable
 
 # These are the columns that hold a trial's `Repeat`. They are averaged, and never chosen.
@@ -39,10 +39,10 @@ class Cell:
     def rate(self) -> float:
         return self.fixed["missing_rate"]
 
-    @property
-    def task(self) -> tuple[str, ...]:
-        """Equal for the cells whose scores can be compared."""
-        return tuple(comparable(v) for key, v in self.fixed.items() if not may_be_chosen(key) and key != "select_by")
+    @cached_property
+    def task(self) -> Task:
+        """The task, as far as the table's columns tell it. The scores of cells with equal tasks can be compared."""
+        return Task.of(self.fixed)
 
     @property
     def metric(self) -> Metric:

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ..plan.task import Task, task_settings
 from .cells import Cell, rank
+from .columns import comparable
 from .comparisons import Difference, paired_difference
 
 _DEFAULT_BASELINE = {"model": "sgc", "norm": "pairnorm", "impute": "zero"}
@@ -22,10 +24,14 @@ class Place(NamedTuple):
 
 def rankings(cells: list[Cell], references: References | None = None) -> list[list[Place]]:
     """Returns a ranking for each task among the cells of one dataset and split. The best comes first in each."""
-    contests: dict[tuple[float, str, tuple[str, ...]], list[Cell]] = {}
-    for cell in cells:
-        contests.setdefault((cell.rate, cell.metric.name, cell.task), []).append(cell)
-    return [_ranked(contests[key], references) for key in sorted(contests)]
+    contests: dict[Task, list[Cell]] = {}
+    for cell in sorted(cells, key=_order_of_tasks):
+        contests.setdefault(cell.task, []).append(cell)
+    return [_ranked(rivals, references) for rivals in contests.values()]
+
+
+def _order_of_tasks(cell: Cell) -> tuple[float, str, list[str]]:
+    return cell.rate, cell.metric.name, [comparable(value) for value in task_settings(cell.fixed).values()]
 
 
 def _ranked(cells: list[Cell], references: References | None) -> list[Place]:
