@@ -6,6 +6,9 @@ import torch
 from torch import nn
 from torch_geometric.nn import GCNConv
 
+from pairnorm_exp.nn import SGC
+from pairnorm_exp.train.interface import Cost, Fit
+
 SEEN = []
 
 
@@ -109,3 +112,45 @@ class ReturnsMore(Wrapped):
 class TakesAdj(nn.Module):
     def forward(self, x, adj):
         return adj @ x
+
+
+class Majority(nn.Module):
+    """A procedure of the user's own, which is declared by an attribute alone. It predicts the largest train class."""
+
+    trainer = "procedure"
+
+    def __init__(self, features, classes, depth):
+        super().__init__()
+
+    def fit(self, graph, settings, select_by):
+        state = {"counts": graph.y[graph.train].bincount().float()}
+        return Fit(self.predict(state, graph), 0, None, 0.0, state)
+
+    def predict(self, state, graph):
+        return state["counts"].log().expand(graph.num_nodes, -1)
+
+    def cost(self, shape, trial):
+        return Cost(trial.train.epochs * 1e-6, trial.depth * shape.nodes * 2**20)
+
+
+class Misspelt(Majority):
+    trainer = "proceedure"
+
+
+class MisspeltWhenBuilt(Wrapped):
+    def __init__(self, features, classes, depth):
+        super().__init__(features, classes, depth)
+        self.trainer = "Layered"
+
+
+class KeepsItsOwnTrainer(Wrapped):
+    trainer = None  # as a framework's module has it, until the framework attaches one
+
+
+class SubclassOfSGC(SGC):
+    def forward(self, x, graph):
+        return -super().forward(x, graph)
+
+
+class DeclaredSGC(SGC):
+    trainer = "propagated"

@@ -20,6 +20,8 @@ from ..plan.signatures import is_geometric, uses
 from ..plan.task import Method
 from ..plan.trial import Trial
 
+_TRAINERS = ("layered", "propagated", "procedure")
+
 
 class _Call(NamedTuple):
     """A component, and the arguments that it gets beside its own options."""
@@ -65,10 +67,21 @@ def trainer_of(model: nn.Module) -> str:
     is a linear `head` on fixed features, as SGC is. A subclass has to declare that again, since it may have changed
     `forward`.
     """
-    trainer = getattr(model, "trainer", "layered")
-    if trainer == "procedure" or (trainer == "propagated" and "trainer" in vars(type(model))):
-        return trainer
-    return "layered"
+    trainer = getattr(model, "trainer", None)
+    if not isinstance(trainer, str):  # a model may use the name for something else
+        return "layered"
+    _check_trainer(type(model), trainer)
+    if trainer == "propagated" and "trainer" not in vars(type(model)):
+        return "layered"
+    return trainer
+
+
+def _check_trainer(model_class: Any, trainer: str) -> None:
+    if trainer not in _TRAINERS:
+        raise ConfigError(
+            f"{model_class.__name__}.trainer is {trainer!r}, which is not one of {', '.join(_TRAINERS)}. "
+            "For an ordinary network, leave it out."
+        )
 
 
 def build_sample(trial: Trial, shape: Shape) -> nn.Module:
@@ -96,7 +109,7 @@ def check_arguments(trial: Trial) -> None:
     method = trial.method
     _norm_call(method, width=1).check("norm")
     model_call = _model_call(method, features=1, classes=1, wiring=Wiring(None))
-    _check_forward(method)
+    _check_classes(method)
     model_call.check("model")
     targets.check_call("impute", method.impute, None, None)
     targets.check_call("missing_pattern", trial.task.missing_pattern, None, None, None)
@@ -140,10 +153,12 @@ def _geometric_call(method: Method, features: int, classes: int) -> _Call:
     return _Call(model, [], kwargs)
 
 
-def _check_forward(method: Method) -> None:
-    """Refuses a model or a norm whose `forward` could not be called."""
+def _check_classes(method: Method) -> None:
+    """Refuses a model or a norm that could not be called."""
     model = method.model
-    model_class = targets.locate(model.target)
+    model_class: Any = targets.locate(model.target)
+    if isinstance(getattr(model_class, "trainer", None), str):  # a class that cannot be sampled is checked too
+        _check_trainer(model_class, model_class.trainer)
     is_convolution = any(base.__name__ == "MessagePassing" for base in getattr(model_class, "__mro__", ()))
     if is_convolution and not is_geometric(model) and "depth" not in targets.parameters(model):
         raise ConfigError(f"{model.name} is one convolution. Write model.conv._target_={model.target}.")

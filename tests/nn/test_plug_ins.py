@@ -4,7 +4,7 @@ import plug_ins
 import pytest
 import torch
 import torch_geometric.nn as geometric
-from support import SMALL, planned, small_data
+from support import SMALL, fast_path, planned, small_data
 
 import pairnorm_exp
 from pairnorm_exp import PairNormError, load_run
@@ -114,6 +114,24 @@ def test_an_adjacency_that_no_layer_reads_and_a_second_output_are_named(run):
     assert "adjacency changed nothing" in trials.attrs["log"] and "logits alone, not a tuple" in trials.attrs["log"]
 
 
+def test_a_procedure_that_is_declared_by_its_attribute_is_fitted_saved_and_used(run):
+    data = small_data()
+    data.y[:30] = 4
+    trials = run("model=plug_ins.Majority", "depth=1", "predict=true", data=data)
+    assert trials.test_acc[0] == pytest.approx(float((data.y[data.test_mask] == 4).double().mean()))
+    assert set(load_run(trials.attrs["folder"]).predict(data=data).predicted) == {"4"}
+
+
+def test_an_attribute_trainer_that_is_no_name_is_the_models_own_business(run):
+    assert run(*SMALL, "model=plug_ins.KeepsItsOwnTrainer", "depth=2").status.tolist() == ["ok"]
+
+
+@pytest.mark.parametrize(("model", "is_fast"), [("SubclassOfSGC", False), ("DeclaredSGC", True)])
+def test_a_subclass_of_sgc_has_to_ask_for_the_fast_path_again(model, is_fast):
+    problem, trials = planned(f"model=plug_ins.{model}", "depth=2")
+    assert (fast_path(problem.graph, trials) is not None) == is_fast
+
+
 def test_a_stock_model_is_itself_with_our_depth_and_norm():
     model, graph = built("model._target_=torch_geometric.nn.models.GIN +model.hidden_channels=8 depth=3 norm.scale=2")
     torch.manual_seed(0)
@@ -162,6 +180,9 @@ def test_gcnii_with_the_default_norm_points_to_its_method(run, choice, noted):
         ("model=plug_ins.TakesData", r"has to take \(x, graph\)"),
         ("norm=plug_ins.TakesAdj", "needs `adj`"),
         ("norm=none,custom norm._target_=plug_ins.Optional", "write norm=none,plug_ins.Optional"),
+        ("model=plug_ins.Misspelt", "Misspelt.trainer is 'proceedure', which is not one of layered, propagated, proc"),
+        ("model=plug_ins.MisspeltWhenBuilt", "MisspeltWhenBuilt.trainer is 'Layered'"),
+        ("model=plug_ins.Majority depth=100 memory_gb=4", r"needs about 25\.\d GiB"),
         ("model=gmnn train.label_smoothing=0.1", "without label smoothing"),
     ],
 )
