@@ -1,55 +1,231 @@
-"""A tiny trial of every method, and its recorded numbers. scripts/record-numerics runs this file."""
+"""Trains a tiny trial of every method, and of each option away from its default, on the plain and the fast paths.
+
+scripts/record-numerics runs this file. If both paths agree with each other and with tests/fixtures/numerics.json, it
+records the numeric code as it is now.
+"""
 
 import json
 import sys
-import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from omegaconf import OmegaConf
 
-import pairnorm_exp
+from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.app.composition import CONF
+from pairnorm_exp.plan import numerics
+from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.runner.messages import Messages
+from pairnorm_exp.runner.planning import Planner
+from pairnorm_exp.runner.training import train
+from pairnorm_exp.runner.workers import Engine
 
-METHODS = sorted(path.stem for path in (Path(__file__).parents[1] / "conf" / "method").glob("*.yaml"))
 NUMBERS = Path(__file__).parent / "fixtures" / "numerics.json"
-_TRIAL = "dataset.num_nodes=250 dataset.num_features=130 dataset.feature_norm=none missing_rate=0.2 depth=2"
-_OPTIONS = {"deepwalk": ["model.walks=10"], "gmnn": ["train.lr=0.01"]}
-# Principal components round differently on each processor. Trees and long training would magnify that.
-_OPTIONS |= {narrow: ["dataset.num_features=30"] for narrow in ("trees", "trees_no_graph", "label_gnn")}
-_OPTIONS |= {"label_gnn_deep": ["train.epochs=10"]}
+SCORES = ("train_loss", "val_loss", "test_loss", "row_diff")
+BETWEEN_PATHS = 1e-3  # they differ by rounding
+BETWEEN_MACHINES = 1e-2  # another processor may round differently in every step
+
+_TINY = "dataset.num_nodes=250 dataset.num_features=130 dataset.feature_norm=none missing_rate=0.2"
+_COMMON = f"{_TINY} select_by=val_loss measure=true device=cpu store=null"
+
+# Principal components round differently on each processor, which trees and long training would magnify.
+_NARROW = "dataset.num_features=30"
+_FOR_METHOD = {
+    "deepwalk": "model.walks=10",
+    "gmnn": "train.lr=0.01",
+    "label_gnn": _NARROW,
+    "label_gnn_deep": "train.epochs=10",
+    "trees": _NARROW,
+    "trees_no_graph": _NARROW,
+}
+
+# Each option of a YAML file in conf/ needs a value here that is none of its defaults.
+_AWAY = {
+    "alpha": 0.5,
+    "attention_dropout": 0.1,
+    "beta": 0.3,
+    "conv._target_": "torch_geometric.nn.GATConv",
+    "conv_weight_decay": 0.0,
+    "drop_edge": 0.3,
+    "dropout": 0.3,
+    "eigenvectors": 2,
+    "gamma": 0.2,
+    "groups": 3,
+    "heads": 2,
+    "hidden": 24,
+    "hide_features": 0.6,
+    "hide_labels": 0.5,
+    "initial_residual": 0.3,
+    "input_dropout": 0.1,
+    "jumping_knowledge": "max",
+    "label_steps": 3,
+    "lamda": 0.1,
+    "linear_residual": True,
+    "mode": "graph",
+    "negatives": 2,
+    "norm_on": "logits",
+    "power": 2.0,
+    "residual": 1,
+    "rounds": 2,
+    "spare_train": False,
+    "steps": 2,
+    "symmetric": False,
+    "temperature": 1.0,
+    "theta": 1.5,
+    "walk_length": 10,
+    "walks": 3,
+}
+_NO_OPTIONS = ("_target_", "ignores", "in_sgc", "scale_grid")
+_FOR_MODEL = {"deepwalk": "model.walks=2", "gmnn": "train.lr=0.01", "label_gnn": _NARROW}
+
+# The fast paths implement these settings again, so each is tried on every model that has one.
+_MODELS_WITH_FAST_PATHS = ("sgc", "gcn", "gat")
+_REIMPLEMENTED = (
+    "adjacency=sym",
+    "dataset.feature_norm=row_sum",
+    "depth=1",
+    "norm.scale=3",
+    "+norm.eps=0.5",
+    "norm=none",
+    "norm=pairnorm_si norm.scale=3",
+    "norm=pairnorm_si +norm.eps=0.5",
+    "seed=1",
+    "select_by=val_acc train.lr=0.1",
+    "train.epochs=5",
+    "train.label_smoothing=0.2",
+    "train.lr=0.02",
+    "train.patience=1 select_by=val_acc",
+    "train.weight_decay=0.1",
+)
+_OTHERS = (
+    "model=gcn model.jumping_knowledge=cat",
+    "model=gcn model.jumping_knowledge=lstm",
+    "model=gcn norm=pairnorm_scs norm.scale=3",
+    "model=gcn norm=pairnorm_scs +norm.eps=0.5",
+    "model=gcn norm=contranorm norm.scale=0.3",
+    "model=gcn norm=nodenorm +norm.eps=0.5",
+    "model=gcn norm=graphnormv2 +norm.eps=0.5",
+    "model=gcn missing_pattern=anywhere",
+    "model=gcn missing_pattern=low_degree",
+    "model=gcn missing_pattern=entries",
+    "model=gcn missing_pattern=entries impute=mean dataset.feature_norm=standardize",
+    "model=sgc select_by=val_macro_f1 train.lr=0.5",
+    "model=sgc select_by=val_roc_auc train.lr=0.2",
+)
 
 
-def retrain(method, folder):
-    """The first trial's row, and the versions of its numerics that were raised on purpose."""
-    common = ["train.epochs=40", "select_by=val_loss", "measure=true", "threads=1", "device=cpu", "store=null"]
-    overrides = [f"method={method}", *_TRIAL.split(), *common, *_OPTIONS.get(method, []), "report.figures=false"]
-    [row, *_] = pairnorm_exp.run([*overrides, f"hydra.run.dir='{folder}'"]).to_dict("records")
-    version = json.loads(Path(folder, "run.json").read_text())["jobs"][0]["settings"].get("numerics", "")
-    numbers = {name: float(f"{row[name]:.5g}") for name in ("train_loss", "val_loss", "test_loss", "row_diff")}
-    return row, {"version": [part for part in version.split() if "@" in part], "numbers": numbers}
+def _options_in(path):
+    """Returns the options of the component in one YAML file of a group."""
+    config = OmegaConf.to_container(OmegaConf.load(path))
+    section = config.get(path.parent.name, config)  # some files also set keys outside their group
+    return ["conv._target_" if key == "conv" else key for key in section if key not in _NO_OPTIONS]
 
 
-def agrees(now, recorded):
-    """Another processor may round differently."""
-    return now["numbers"] == pytest.approx(recorded["numbers"], rel=1e-2, abs=1e-4)
+def _option_cases():
+    for group in ("model", "norm", "impute", "missing_pattern"):
+        for path in sorted((CONF / group).glob("*.yaml")):
+            choice = f"model={path.stem}" if group == "model" else f"model=gcn {group}={path.stem}"
+            for option in _options_in(path):
+                yield f"{choice} {group}.{option}={_AWAY[option]}"
+    for model in _MODELS_WITH_FAST_PATHS:
+        yield f"model={model}"
+        yield from (f"model={model} {setting}" for setting in _REIMPLEMENTED)
+    yield from _OTHERS
+
+
+METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml"))
+OPTION_CASES = list(_option_cases())
+
+
+def overrides_of(case):
+    """Returns the command for a case, which is a method's name or some overrides."""
+    if case in METHODS:
+        return f"{_COMMON} depth=2 train.epochs=40 method={case} {_FOR_METHOD.get(case, '')}".split()
+    model = case.split()[0].removeprefix("model=")
+    return f"{_COMMON} depth=3 train.epochs=12 {_FOR_MODEL.get(model, '')} {case}".split()
+
+
+@contextmanager
+def fast_paths(are_on):
+    """Turns every fast path on or off, the fused norms too, whether or not the code is as recorded."""
+    with mock.patch.object(numerics, "is_as_recorded", return_value=are_on):
+        yield
+
+
+class Case:
+    """The first trial of a case, which can be trained again and again."""
+
+    def __init__(self, name):
+        self.name = name
+        [self.job] = compose_jobs(overrides_of(name))
+        self.datasets = Datasets()
+
+    def retrain(self):
+        """Returns the trial's scores, with the versions of its numerics that were raised on purpose."""
+        [planned] = Planner(self.datasets, Engine(), Messages(sys.stdout, sys.stderr)).plan_all([self.job])
+        part = planned.parts[0]
+        del part.trials[1:]
+        [ended] = train([(part, self.datasets.get(part.job.config))], threads=1)
+        assert ended.record.result, f"{self.name} failed:\n{ended.traceback}"
+        versions = [word for word in ended.trial.numerics.split() if "@" in word]
+        return ended.record.result.scores, versions
+
+
+def agree(scores, expected, tolerance):
+    wanted = {name: expected[name] for name in SCORES}
+    return {name: scores[name] for name in SCORES} == pytest.approx(wanted, rel=tolerance, abs=tolerance / 100)
+
+
+def check(name, recorded):
+    """Trains a case on both paths. Returns its entry for the record, or raises `AssertionError` with what differs.
+
+    Args:
+        recorded: the case's present entry, or None. It counts unless a version has been raised since.
+    """
+    case = Case(name)
+    with fast_paths(are_on=False):
+        plain, versions = case.retrain()
+    with fast_paths(are_on=True):
+        fast, _ = case.retrain()
+    assert agree(fast, plain, BETWEEN_PATHS), f"{name}: the fast path gives other numbers than the plain path."
+    if recorded is None or recorded["version"] != versions:
+        return {"version": versions, "numbers": {score: float(f"{plain[score]:.5g}") for score in SCORES}}
+    for scores in (plain, fast):
+        assert agree(scores, recorded["numbers"], BETWEEN_MACHINES), (
+            f"{name}: the numbers have changed. If that is meant, raise its entry in VERSIONS in plan/numerics.py."
+        )
+    return recorded
+
+
+def _forget_compiled_kernels():
+    """numba's cache does not notice an edit to a file that a kernel only imports."""
+    from pairnorm_exp.kernels.cache import _FOLDER
+
+    if _FOLDER is not None:
+        for path in _FOLDER.glob("*.nb[ci]"):
+            path.unlink()
 
 
 def main():
-    from pairnorm_exp.plan import numerics
-
-    numerics.edited_files = list  # the fast paths are what is recorded
-    recorded, changed = json.loads(NUMBERS.read_text()), []
-    for method in METHODS:
-        with tempfile.TemporaryDirectory() as folder:
-            _, now = retrain(method, folder)
-        if method not in recorded or recorded[method]["version"] != now["version"]:
-            recorded[method] = now
-        elif not agrees(now, recorded[method]):
-            changed.append(method)
-    if changed:
-        sys.exit(f"The numbers of {', '.join(changed)} have changed. If that is meant, raise VERSIONS in numerics.py.")
-    NUMBERS.write_text("{\n" + ",\n".join(f'"{name}": {json.dumps(recorded[name])}' for name in METHODS) + "\n}\n")
+    if any(file.startswith("kernels/") for file in numerics.edited_files()):
+        _forget_compiled_kernels()
+    recorded = json.loads(NUMBERS.read_text())
+    entries = {}
+    problems = []
+    for name in [*METHODS, *OPTION_CASES]:
+        try:
+            entries[name] = check(name, recorded.get(name))
+        except AssertionError as problem:
+            problems.append(problem)
+            print(problem, file=sys.stderr, flush=True)
+    if problems:
+        sys.exit(f"Nothing is recorded, because {len(problems)} cases disagree.")
+    lines = [f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in entries.items()]
+    NUMBERS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     numerics.RECORD.write_text(json.dumps(numerics.digests(), indent=0) + "\n")
-    print("Recorded.")
+    print(f"All {len(entries)} cases agree on both paths. The numeric code is recorded.")
 
 
 if __name__ == "__main__":

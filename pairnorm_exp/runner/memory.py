@@ -17,7 +17,7 @@ _SLURM_UNITS = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
 
 def budget_for(config: Config, launchers_share: Budget | None) -> Budget:
-    """Returns `memory_gb` if it is set, or else what the launcher gives a job, or else all that this process may use."""
+    """Returns `memory_gb` if it is set, else what the launcher gives a job, else all that this process may use."""
     if config.memory_gb is not None:
         return Budget(config.memory_gb * GIB, limit=f"memory_gb={config.memory_gb:g}", remedy="Raise memory_gb")
     return launchers_share or share_of_machine(workers=1)

@@ -16,7 +16,7 @@ from pairnorm_exp.train.fast.stack import StackPath
 
 
 @pytest.fixture
-def plain_path(monkeypatch):
+def no_kernels(monkeypatch):
     monkeypatch.setattr(has_kernel, "__code__", (lambda x: False).__code__)  # wherever it has been imported
     monkeypatch.setattr(StackPath, "computes", lambda *_: False)
 
@@ -31,13 +31,13 @@ def gpu(monkeypatch):
 
 
 @pytest.mark.parametrize("method", recording.METHODS)
-def test_the_plain_path_gives_every_methods_recorded_numbers(plain_path, method):
-    _, now = recording.retrain(method, "run")
-    assert now["numbers"] == pytest.approx(json.loads(recording.NUMBERS.read_text())[method]["numbers"], rel=0.05)
+def test_torch_without_any_kernel_gives_every_methods_recorded_numbers(no_kernels, method):
+    scores, _ = recording.Case(method).retrain()
+    assert recording.agree(scores, json.loads(recording.NUMBERS.read_text())[method]["numbers"], tolerance=0.05)
 
 
 @pytest.mark.parametrize("overrides", ["model=gcn", "model=gat", "model=gat model.heads=4 dataset.degree=30"])
-def test_the_gpu_forecast_covers_what_autograd_keeps_on_the_plain_path(plain_path, overrides):
+def test_the_gpu_forecast_covers_what_autograd_keeps_on_the_no_kernels(no_kernels, overrides):
     problem, [trial] = planned("depth=10", "norm=pairnorm_si", *overrides.split())
     model, kept = build_model(trial, 130, 5), {}
 
