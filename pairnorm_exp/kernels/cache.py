@@ -13,21 +13,25 @@ from numba.core import event
 
 
 def _cache_folder() -> Path | None:
-    """Beside the package, in the home folder or in NUMBA_CACHE_DIR. A container may have none of them."""
+    """Returns the folder in which numba caches, or None if it can write none, as in some containers.
+
+    It is beside the package, in the home folder or in NUMBA_CACHE_DIR.
+    """
     try:
         return Path(numba.njit(cache=True)(_cache_folder).stats.cache_path)
     except RuntimeError:
         return None
 
 
-class _OneProcess(event.Listener):
+class _CompilerFileLock(event.Listener):
     """Extends numba's compiler lock to other processes.
 
     Two that save different signatures of one kernel at once pick the same file, and one later loads the wrong code.
     """
 
     def __init__(self, folder: Path) -> None:
-        self._lock_of = cache(lambda process: FileLock(folder / "compile.lock"))  # a lock does not survive a fork
+        # A lock does not survive a fork, so each process makes its own.
+        self._lock_of = cache(lambda process_id: FileLock(folder / "compile.lock"))
 
     def on_start(self, _: Any) -> None:
         with suppress(OSError, NotImplementedError):  # some cluster file systems have no locks
@@ -39,6 +43,6 @@ class _OneProcess(event.Listener):
 
 _FOLDER = _cache_folder()
 if _FOLDER:
-    event.register("numba:compiler_lock", _OneProcess(_FOLDER))
+    event.register("numba:compiler_lock", _CompilerFileLock(_FOLDER))
 
 jit: Callable[..., Any] = partial(numba.njit, cache=_FOLDER is not None, nogil=True, error_model="numpy")

@@ -1,29 +1,39 @@
-"""The loss and the optimizer."""
+"""Computes the loss and takes the optimizer's step, for the trainers that do without autograd."""
 
 import numpy as np
 
 from .simd import inner
 
-_BETAS, _EPS = (0.9, 0.999), 1e-8
+# The defaults of `torch.optim.Adam`.
+_BETA1 = 0.9
+_BETA2 = 0.999
+_EPS = 1e-8
 
 
 @inner
 def cross_entropy(logits: np.ndarray, classes: int, nodes: np.ndarray, labels: np.ndarray, grad: np.ndarray) -> float:
-    """The mean over these nodes, from the first `classes` columns. `grad` receives its gradient."""
-    loss, share = 0.0, np.float32(1 / len(nodes))
+    """Returns the mean cross-entropy of these nodes, and writes its gradient in the logits to `grad`.
+
+    Only the first `classes` columns of the logits count; the others are padding.
+    """
+    loss = 0.0
+    share = np.float32(1 / len(nodes))
     grad.fill(0)
     for i in range(len(nodes)):
-        row, errors, total = logits[nodes[i]], grad[nodes[i]], np.float32(0)
-        top = row[0]
+        row = logits[nodes[i]]
+        errors = grad[nodes[i]]
+        total = np.float32(0)
+        largest = row[0]
         for c in range(classes):
-            top = max(top, row[c])
+            largest = max(largest, row[c])
         for c in range(classes):
-            errors[c] = np.exp(row[c] - top)
+            errors[c] = np.exp(row[c] - largest)
             total += errors[c]
+        # The gradient is the softmax minus the one-hot label.
         for c in range(classes):
             errors[c] *= share / total
         errors[labels[i]] -= share
-        loss += np.log(total) + top - row[labels[i]]
+        loss += np.log(total) + largest - row[labels[i]]
     return loss / len(nodes)
 
 
@@ -31,12 +41,14 @@ def cross_entropy(logits: np.ndarray, classes: int, nodes: np.ndarray, labels: n
 def adam(
     weights: np.ndarray, means: np.ndarray, squares: np.ndarray, grad: np.ndarray, step: int, lr: float, decay: float
 ) -> None:
-    """`torch.optim.Adam`'s step, on flat arrays of which `grad` may be the shortest."""
-    f = np.float32
-    rate, root = f(lr / (1 - _BETAS[0] ** step)), f(1 / np.sqrt(1 - _BETAS[1] ** step))
+    """Takes one step of `torch.optim.Adam` in place, on flat arrays of which `grad` may be the shortest."""
+    f32 = np.float32
+    corrected_lr = f32(lr / (1 - _BETA1**step))
+    root_correction = f32(1 / np.sqrt(1 - _BETA2**step))
     for i in range(len(grad)):
-        g = grad[i] + f(decay) * weights[i]
-        mean = means[i] + f(1 - _BETAS[0]) * (g - means[i])
-        square = f(_BETAS[1]) * squares[i] + f(1 - _BETAS[1]) * g * g
-        means[i], squares[i] = mean, square
-        weights[i] -= rate * mean / (np.sqrt(square) * root + f(_EPS))
+        gradient = grad[i] + f32(decay) * weights[i]
+        mean = means[i] + f32(1 - _BETA1) * (gradient - means[i])
+        square = f32(_BETA2) * squares[i] + f32(1 - _BETA2) * gradient * gradient
+        means[i] = mean
+        squares[i] = square
+        weights[i] -= corrected_lr * mean / (np.sqrt(square) * root_correction + f32(_EPS))

@@ -16,6 +16,7 @@ from .sparse import Csr
 
 @serial
 def _first_bits(count: int) -> np.uint64:
+    """Returns a word whose lowest `count` bits are set. `count` is clipped to between 0 and `TILE`."""
     return ~np.uint64(0) >> np.uint64(TILE - min(count, TILE)) if count > 0 else np.uint64(0)
 
 
@@ -23,14 +24,15 @@ def _first_bits(count: int) -> np.uint64:
 def _tile_product(
     width: Span, words: np.ndarray, tile: np.ndarray, steps: tuple[int, int], right: np.ndarray, out: np.ndarray
 ) -> None:
-    """out[a] += tile[a · steps[0] + b · steps[1]] · right[b], for every bit b of words[a]."""
+    """Adds tile[a · steps[0] + b · steps[1]] · right[b] to out[a], for every bit b that is set in words[a]."""
     total = out.shape[1]
     for a in range(len(words)):
         for chunk in range(0, total, len(width)):
-            bits, sums = item(words, a), load(width, out, a * total + chunk)
+            bits = item(words, a)
+            sums = load(width, out, a * total + chunk)
             while bits:
                 b = np.int64(trailing_zeros(bits))
-                bits &= bits - np.uint64(1)
+                bits &= bits - np.uint64(1)  # clears the lowest bit that is set
                 x = load_lanes(width, tile, (a * steps[0] + b * steps[1]) * LANES)
                 sums = x * load(width, right, b * total + chunk) + sums
             store(out, a * total + chunk, sums)
@@ -41,94 +43,120 @@ def add_logits(
     width: Span, tiles: np.ndarray, block: int, features: int, key: int, cut: int, weights: np.ndarray, out: np.ndarray
 ) -> None:
     """Adds one block of features' share of the train logits. Feature number `features` is the bias."""
-    first, words = block * TILE, np.empty(TILE, np.uint64)
-    real = _first_bits(features - first)
-    bias = _first_bits(features + 1 - first) ^ real
-    for t in range(tiles.shape[1]):
-        rows = min(TILE, len(out) - t * TILE)
-        for r in range(rows):
-            words[r] = keep_bits((t * TILE + r) * features + first, 1, key, cut) & real | bias
-        _tile_product(width, words[:rows], tiles[block, t], (1, TILE), weights[first:], out[t * TILE :])
+    first = block * TILE
+    words = np.empty(TILE, np.uint64)
+    feature_bits = _first_bits(features - first)
+    bias_bit = _first_bits(features + 1 - first) ^ feature_bits
+    for row_block in range(tiles.shape[1]):
+        first_row = row_block * TILE
+        rows = min(TILE, len(out) - first_row)
+        for row in range(rows):
+            kept = keep_bits((first_row + row) * features + first, 1, key, cut)
+            words[row] = (kept & feature_bits) | bias_bit  # the bias is never dropped
+        _tile_product(width, words[:rows], tiles[block, row_block], (1, TILE), weights[first:], out[first_row:])
 
 
 @serial
-def _gradient(
+def _weight_gradient(
     width: Span, tiles: np.ndarray, block: int, features: int, key: int, cut: int, errors: np.ndarray, out: np.ndarray
 ) -> None:
-    first, words = block * TILE, np.empty(TILE, np.uint64)
+    """Writes the gradient in one block of features' weights to `out`. `errors` is the gradient in the logits."""
+    first = block * TILE
+    words = np.empty(TILE, np.uint64)
     count = min(TILE, features + 1 - first)
     out.fill(0)
-    for t in range(tiles.shape[1]):
-        real = _first_bits(len(errors) - t * TILE)
-        for f in range(count):
-            kept = keep_bits(t * TILE * features + first + f, features, key, cut)
-            words[f] = real if first + f == features else kept & real
-        _tile_product(width, words[:count], tiles[block, t], (TILE, 1), errors[t * TILE :], out)
+    for row_block in range(tiles.shape[1]):
+        first_row = row_block * TILE
+        row_bits = _first_bits(len(errors) - first_row)
+        for feature in range(count):
+            kept = keep_bits(first_row * features + first + feature, features, key, cut)
+            is_bias = first + feature == features
+            words[feature] = row_bits if is_bias else kept & row_bits
+        _tile_product(width, words[:count], tiles[block, row_block], (TILE, 1), errors[first_row:], out)
 
 
 @inner
 def _softmax_errors(logits: np.ndarray, labels: np.ndarray, classes: int, errors: np.ndarray, loss: np.ndarray) -> None:
-    """The mean cross-entropy of each lane, and its gradient in the logits."""
+    """Adds each lane's mean cross-entropy to `loss`, and writes its gradient in the logits to `errors`."""
     share = np.float32(1 / len(labels))
     for i in range(len(labels)):
         for lane in range(LANES):
-            top, total = logits[i, lane], np.float32(0)
+            largest = logits[i, lane]
+            total = np.float32(0)
             for c in range(1, classes):
-                top = max(top, logits[i, c * LANES + lane])
+                largest = max(largest, logits[i, c * LANES + lane])
             for c in range(classes):
-                errors[i, c * LANES + lane] = np.exp(logits[i, c * LANES + lane] - top)
+                errors[i, c * LANES + lane] = np.exp(logits[i, c * LANES + lane] - largest)
                 total += errors[i, c * LANES + lane]
             for c in range(classes):
                 errors[i, c * LANES + lane] *= share / total
             errors[i, labels[i] * LANES + lane] -= share
-            loss[lane] += share * (np.log(total) + top - logits[i, labels[i] * LANES + lane])
+            loss[lane] += share * (np.log(total) + largest - logits[i, labels[i] * LANES + lane])
 
 
 @serial
 def train_epochs(
     width: Span,
-    tiles: np.ndarray,  # (feature blocks, row blocks, TILE features, TILE rows, LANES)
+    tiles: np.ndarray,
     labels: np.ndarray,
-    shape: tuple[int, int],  # features, classes
-    keys: np.ndarray,  # a mask key for each epoch, and one for the epoch after the last
+    shape: tuple[int, int],
+    keys: np.ndarray,
     cut: int,
-    optimizer: tuple[int, float, float],  # steps so far, learning rate, weight decay
-    state: np.ndarray,  # weights and Adam's two moments
-    logits: np.ndarray,  # of the coming epoch, on entry and on return
-    history: np.ndarray,  # receives the weights after each epoch
+    optimizer: tuple[int, float, float],
+    state: np.ndarray,
+    logits: np.ndarray,
+    history: np.ndarray,
     losses: np.ndarray,
 ) -> None:
+    """Trains the heads for as many epochs as `history` has room for.
+
+    Args:
+        tiles: (feature blocks, row blocks, TILE features, TILE rows, LANES), the train nodes' features.
+        shape: The numbers of features and of classes.
+        keys: A mask key for each epoch, and one for the epoch after the last.
+        optimizer: The number of steps so far, the learning rate and the weight decay.
+        state: The weights and Adam's two moments.
+        logits: Those of the coming epoch, on entry and on return.
+        history: Receives the weights after each epoch.
+        losses: Receives each lane's train loss in each epoch.
+    """
     features, classes = shape
-    done, lr, decay = optimizer
-    errors, grad = np.zeros_like(logits), np.empty((TILE, logits.shape[1]), np.float32)
+    steps_done, lr, decay = optimizer
+    errors = np.zeros_like(logits)
+    grad = np.empty((TILE, logits.shape[1]), np.float32)
     for epoch in range(len(history)):
         _softmax_errors(logits, labels, classes, errors, losses[epoch])
         logits.fill(0)
         # A block's step and its share of the next forward pass run together, while its tiles are in cache.
         for block in range(len(tiles)):
-            _gradient(width, tiles, block, features, keys[epoch], cut, errors, grad)
-            weights, means, squares = state[0, block * TILE :], state[1, block * TILE :], state[2, block * TILE :]
-            adam(weights.ravel(), means.ravel(), squares.ravel(), grad.ravel(), done + epoch + 1, lr, decay)
-            for at in range(0, grad.size, len(width)):
-                store(history[epoch], block * grad.size + at, load(width, weights, at))
+            _weight_gradient(width, tiles, block, features, keys[epoch], cut, errors, grad)
+            weights = state[0, block * TILE :]
+            means = state[1, block * TILE :]
+            squares = state[2, block * TILE :]
+            adam(weights.ravel(), means.ravel(), squares.ravel(), grad.ravel(), steps_done + epoch + 1, lr, decay)
+            for offset in range(0, grad.size, len(width)):
+                store(history[epoch], block * grad.size + offset, load(width, weights, offset))
             add_logits(width, tiles, block, features, keys[epoch + 1], cut, state[0], logits)
 
 
 @serial
 def _centred_product(
-    width: Span, a: Csr, row_sums: np.ndarray, z: np.ndarray, shift: np.ndarray, gain: float, out: np.ndarray
+    width: Span, matrix: Csr, row_sums: np.ndarray, z: np.ndarray, shift: np.ndarray, gain: float, out: np.ndarray
 ) -> None:
-    """out = gain · a @ (z + shift); then shift becomes the column sums of out."""
-    starts, columns, values = a
+    """Writes gain · matrix @ (z + shift) to `out`, and then the column sums of `out` to `shift`.
+
+    Since matrix @ (z + shift) = matrix @ z + row_sums · shift, centring needs no pass of its own.
+    """
+    starts, columns, values = matrix
     total = z.shape[1]
     sums = np.zeros(total, np.float32)
     for row in range(len(out)):
-        for at in range(0, total, len(width)):
-            value = load(width, shift, at) * item(row_sums, row)
-            for p in range(item(starts, row), item(starts, row + 1)):
-                value = load(width, z, item(columns, p) * total + at) * item(values, p) + value
-            store(out, row * total + at, value * gain)
-            store(sums, at, value * gain + load(width, sums, at))
+        for chunk in range(0, total, len(width)):
+            value = load(width, shift, chunk) * item(row_sums, row)
+            for entry in range(item(starts, row), item(starts, row + 1)):
+                value = load(width, z, item(columns, entry) * total + chunk) * item(values, entry) + value
+            store(out, row * total + chunk, value * gain)
+            store(sums, chunk, value * gain + load(width, sums, chunk))
     for j in range(total):
         shift[j] = sums[j]
 
@@ -138,19 +166,31 @@ def propagate_logits(
     width: Span,
     x: Csr,
     adjacency: Csr,
-    row_sums: np.ndarray,  # of the adjacency
-    gains: np.ndarray,  # the factor of each step, from step 0 on
+    row_sums: np.ndarray,
+    gains: np.ndarray,
     centre: bool,
     history: np.ndarray,
     features: int,
-    depths: np.ndarray,  # of each lane
-    factors: np.ndarray,  # of each lane
+    depths: np.ndarray,
+    factors: np.ndarray,
     rows: np.ndarray,
-    out: np.ndarray,  # (epochs, lanes in use, rows, classes)
+    out: np.ndarray,
 ) -> None:
-    """Logits of the given rows as L(X·W) + b, which equals L(X)·W + b for a linear propagation L."""
-    n, total = len(row_sums), history.shape[2]
-    z, spare = np.empty((n, total), np.float32), np.empty((n, total), np.float32)
+    """Computes the logits of the given rows as L(X·W) + b, which equals L(X)·W + b for a linear propagation L.
+
+    Args:
+        row_sums: The sum of each row of the adjacency.
+        gains: The factor of each step, from step 0 on.
+        centre: Whether each step subtracts the column means.
+        history: The weights after each epoch. Row number `features` is the bias.
+        depths: Each lane's depth.
+        factors: What each lane's propagated values are multiplied by.
+        out: (epochs, lanes in use, rows, classes).
+    """
+    nodes = len(row_sums)
+    total = history.shape[2]
+    z = np.empty((nodes, total), np.float32)
+    spare = np.empty((nodes, total), np.float32)
     shift = np.zeros(total, np.float32)
     for epoch in range(len(history)):
         weights = history[epoch]
@@ -161,7 +201,7 @@ def propagate_logits(
                 _centred_product(width, adjacency, row_sums, z, shift, gains[depth], spare)
                 z, spare = spare, z
             for j in range(total):
-                shift[j] = -shift[j] / n if centre else 0
+                shift[j] = -shift[j] / nodes if centre else 0
             for lane in range(len(depths)):
                 if depths[lane] == depth:
                     for i in range(len(rows)):

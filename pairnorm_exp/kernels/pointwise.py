@@ -1,4 +1,4 @@
-"""PairNorm, activation, a skip connection, dropout and the next layer's weights in one pass; each is optional.
+"""Applies PairNorm, an activation, a skip connection, dropout and the next weights in one pass. Each is optional.
 
 After ReLU and dropout four values in five are zero, so the product with the weights, and both its gradients, visit the
 non-zeros only. The backward pass works the activations out again, which is cheaper than to have kept them.
@@ -14,7 +14,7 @@ from torch import Tensor
 
 from . import NO_NORM, ROW_FACTOR, SHARED_FACTOR
 from .cores import BLOCK, blocks, over_rows
-from .masks import kept
+from .masks import mask_vector
 from .simd import (
     LANES,
     ROUNDER,
@@ -38,82 +38,107 @@ from .simd import (
 
 IDENTITY, RELU, ELU = range(3)
 _WIDEST_NORM = 256
-_ONE = span(1)
-NO_ROWS, ALL_ROWS = np.zeros((0, 0), np.float32), np.zeros(0, np.bool_)
+_ONE_WORD = span(1)
+# Empty arrays stand for absent arguments, because numba would compile another version of a kernel for None.
+NO_ROWS = np.zeros((0, 0), np.float32)
+ALL_ROWS = np.zeros(0, np.bool_)
 
 Centred = tuple[np.ndarray, np.ndarray, np.ndarray]  # x, its column means, each row's scale / √(ε + ·)
 
 
 class Recipe(NamedTuple):
-    norm: int
+    """Says which norm, activation and dropout mask a pass applies."""
+
+    norm: int  # NO_NORM, SHARED_FACTOR or ROW_FACTOR
     scale: float
     eps: float
-    activation: int
-    key: int
-    cut: int
+    activation: int  # IDENTITY, RELU or ELU
+    key: int  # of the dropout mask
+    cut: int  # masks.threshold(p)
     gain: float  # 1 / (1 - p)
 
 
 def fuses_norm(width: int) -> bool:
+    """Says whether the kernels can normalize rows of this width."""
     return width % LANES == 0 and width <= _WIDEST_NORM
 
 
 def fuses_product(*widths: int) -> bool:
-    """A row's non-zeros must fit the bits of one word."""
+    """Says whether the kernels can multiply by weights of these widths. A row must fit the bits of one word."""
     return all(width % LANES == 0 and width <= TILE for width in widths)
 
 
 def pointwise(x: Tensor, recipe: Recipe, weight: Tensor | None = None) -> Tensor:
-    """x: (nodes, width), float32 on the CPU. The result is multiplied by `weight`, if given."""
+    """Returns x after the recipe's steps, multiplied by `weight` if that is given. It is differentiable.
+
+    Args:
+        x: (nodes, width), float32 on the CPU.
+    """
     if weight is not None:
-        fused = fuses_product(*weight.shape)
-        return _Pointwise.apply(x, recipe, weight) if fused else pointwise(x, recipe) @ weight
+        if fuses_product(*weight.shape):
+            return _Pointwise.apply(x, recipe, weight)
+        return pointwise(x, recipe) @ weight
     if recipe.norm != NO_NORM:
         return _Pointwise.apply(x, recipe, None)
-    flat = F.pad(x.flatten(), (0, -x.numel() % TILE)) if x.numel() % TILE else x  # rows matter only to a norm
-    return _Pointwise.apply(flat.reshape(-1, TILE), recipe, None).flatten()[: x.numel()].view(x.shape)
+
+    # Rows matter only to a norm. So x is cut into rows of `TILE` values, and one compiled kernel serves every width.
+    padding = -x.numel() % TILE
+    flat = F.pad(x.flatten(), (0, padding)) if padding else x
+    out = _Pointwise.apply(flat.reshape(-1, TILE), recipe, None)
+    return out.flatten()[: x.numel()].view(x.shape)
 
 
 def forward(
     x: np.ndarray,
-    r: Recipe,
+    recipe: Recipe,
     weight: np.ndarray | None,
     out: np.ndarray,
     skip: np.ndarray = NO_ROWS,
     total: np.ndarray = NO_ROWS,
     wanted: np.ndarray = ALL_ROWS,
 ) -> Centred:
-    """`skip` is added after the activation, and `total` receives that sum. Rows that are not wanted come out as 0."""
+    """Writes the result of the pass to `out`, and returns x with the statistics that `backward` needs.
+
+    Args:
+        skip: Is added after the activation.
+        total: Receives that sum.
+        wanted: (nodes,) bool. The other rows come out as 0.
+    """
     width = span(x.shape[1])
-    mean, factors = statistics(width, x, r)
+    mean, factors = statistics(width, x, recipe)
     centred = x, mean, factors
-    over_rows(forward_rows, len(x), width, span(out.shape[1]), centred, r, weight, out, skip, total, wanted)
+    over_rows(forward_rows, len(x), width, span(out.shape[1]), centred, recipe, weight, out, skip, total, wanted)
     return centred
 
 
 def backward(
     centred: Centred,
-    r: Recipe,
+    recipe: Recipe,
     weight: np.ndarray | None,
     grad: np.ndarray,
     out: np.ndarray,
-    for_weight: np.ndarray = NO_ROWS,
+    grad_weight: np.ndarray = NO_ROWS,
     skip: np.ndarray = NO_ROWS,
     carried: np.ndarray = NO_ROWS,
 ) -> None:
-    """Writes the gradient in x to `out`.
+    """Writes the gradient in x to `out`, and the gradient in the weight to `grad_weight`.
 
-    carried: on entry the gradient that later layers found in `total`, and on return that in `skip`.
+    Args:
+        carried: On entry the gradient that later layers found in `total`, and on return the gradient in `skip`.
     """
     rows, size = out.shape
-    sums = np.zeros((blocks(rows), for_weight.size + size + 1), np.float32)
-    over_rows(backward_rows, rows, span(size), span(grad.shape[1]), centred, r, weight, grad, out, skip, carried, sums)
-    finish(span(size), centred, r, sums, for_weight, out)
+    width = span(size)
+    out_width = span(grad.shape[1])
+    sums = np.zeros((blocks(rows), grad_weight.size + size + 1), np.float32)
+    over_rows(backward_rows, rows, width, out_width, centred, recipe, weight, grad, out, skip, carried, sums)
+    finish_backward(width, centred, recipe, sums, grad_weight, out)
 
 
 @serial
 def column_sums(width: Span, x: np.ndarray) -> np.ndarray:
-    sums, part = np.zeros(len(width)), np.empty(len(width), np.float32)
+    """Returns the sum of each column. Tiles of rows are summed in float32, and the tiles' sums in float64."""
+    sums = np.zeros(len(width))
+    part = np.empty(len(width), np.float32)
     for first in range(0, len(x), TILE):
         total = splat(width, 0.0)
         for row in range(first, min(first + TILE, len(x))):
@@ -125,22 +150,26 @@ def column_sums(width: Span, x: np.ndarray) -> np.ndarray:
 
 
 @serial
-def statistics(width: Span, x: np.ndarray, r: Recipe) -> tuple[np.ndarray, np.ndarray]:
-    mean, factors = np.zeros(len(width), np.float32), np.ones(len(x), np.float32)
-    if r.norm == NO_NORM:
+def statistics(width: Span, x: np.ndarray, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the column means that the norm subtracts, and the factor by which it then multiplies each row."""
+    mean = np.zeros(len(width), np.float32)
+    factors = np.ones(len(x), np.float32)
+    if recipe.norm == NO_NORM:
         return mean, factors
-    sums, total = column_sums(width, x), 0.0
+    sums = column_sums(width, x)
+    total = 0.0
     for j in range(len(width)):
         mean[j] = sums[j] / len(x)
+    # Until the last loop, `factors` holds squared lengths.
     centre = load(width, mean, 0)
     for row in range(len(x)):
         values = load(width, x, row * len(width)) - centre
         factors[row] = dot(values, values)
         total += factors[row]
-    if r.norm == SHARED_FACTOR:
+    if recipe.norm == SHARED_FACTOR:
         factors.fill(total / len(x))
     for row in range(len(x)):
-        factors[row] = np.float32(r.scale) / np.sqrt(np.float32(r.eps) + factors[row])
+        factors[row] = np.float32(recipe.scale) / np.sqrt(np.float32(recipe.eps) + factors[row])
     return mean, factors
 
 
@@ -150,21 +179,26 @@ def _activated(width: Span, x: Any, activation: int) -> Any:
     if activation != ELU:
         return where_below(x, zero, zero, x) if activation == RELU else x
     # eˣ − 1 = 2ⁿ · (eᵗ − 1) + (2ⁿ − 1), with n the whole number nearest to x / ln 2, and a polynomial in the rest t.
-    floor = splat(width, -17.0)
+    floor = splat(width, -17.0)  # below it, eˣ − 1 is −1 to float32's precision
     t = where_below(x, floor, floor, x)
     shifted = t * 1.44269504 + ROUNDER
-    t, power = (shifted - ROUNDER) * -0.69314718 + t, power_of_two(shifted)
+    t = (shifted - ROUNDER) * -0.69314718 + t
+    power = power_of_two(shifted)
     y = ((((t * 0.00836679 + 0.04187591) * t + 0.16666541) * t + 0.4999937) * t + 1) * t
     return where_below(x, zero, power * y + (power - 1), x)
 
 
 @inlined
-def _transpose(words: Any, count: int) -> None:
-    """A square of bits, of which `count` rows are given: swaps the off-diagonal quarters of ever smaller squares."""
+def _transpose_bits(words: Any, count: int) -> None:
+    """Transposes a square of bits in place, of which the first `count` rows are given and the others count as zeros.
+
+    It swaps the off-diagonal quarters of ever smaller squares.
+    """
     for i in range(count, TILE):
         words[i] = 0
-    half, low = TILE // 2, np.uint64(0xFFFFFFFF)
-    for _ in range(6):
+    half = TILE // 2
+    low = np.uint64(0xFFFFFFFF)
+    for _ in range(6):  # log₂ TILE
         for corner in range(0, TILE, 2 * half):
             for i in range(corner, corner + half):
                 swapped = ((words[i] >> np.uint64(half)) ^ words[i + half]) & low
@@ -179,41 +213,46 @@ def forward_rows(
     lo: int,
     hi: int,
     width: Span,
-    wide: Span,  # of `out`
+    out_width: Span,
     centred: Centred,
-    r: Recipe,
+    recipe: Recipe,
     weight: np.ndarray | None,
     out: np.ndarray,
     skip: np.ndarray,
     total: np.ndarray,
     wanted: np.ndarray,
 ) -> None:
+    """Does the work of `forward` for the rows from `lo` to before `hi`, a tile of rows at a time."""
     x, mean, factors = centred
-    tile, words, size = scratch(width, np.float32), scratch(_ONE, np.uint64), len(width)
+    tile = scratch(width, np.float32)  # the rows after dropout
+    words = scratch(_ONE_WORD, np.uint64)  # for each of them, a bit for each value that is not zero
+    size = len(width)
     for first in range(lo, hi, TILE):
         count = min(TILE, hi - first)
         for i in range(count):
-            h, at = splat(width, 0.0), (first + i) * size
+            h = splat(width, 0.0)
+            offset = (first + i) * size
             if not len(wanted) or wanted[first + i]:
-                h = (load(width, x, at) - load(width, mean, 0)) * item(factors, first + i)
-                h = _activated(width, h, r.activation)
-                h = h + load(width, skip, at) if len(skip) else h
+                h = (load(width, x, offset) - load(width, mean, 0)) * item(factors, first + i)
+                h = _activated(width, h, recipe.activation)
+                h = h + load(width, skip, offset) if len(skip) else h
             if len(total):
-                store(total, at, h)
-            h = h * kept(width, at, r.key, r.cut, r.gain) if r.cut else h
+                store(total, offset, h)
+            h = h * mask_vector(width, offset, recipe.key, recipe.cut, recipe.gain) if recipe.cut else h
             if weight is None:
-                store(out, at, h)
+                store(out, offset, h)
             else:
                 store(tile, i * size, h)
                 words[i] = nonzero_bits(h)
         if weight is not None:
             for i in range(count):
-                bits, product = words[i], splat(wide, 0.0)
+                bits = words[i]
+                product = splat(out_width, 0.0)
                 while bits:
                     k = np.int64(trailing_zeros(bits))
-                    bits &= bits - np.uint64(1)
-                    product = load(wide, weight, k * len(wide)) * tile[i * size + k] + product
-                store(out, (first + i) * len(wide), product)
+                    bits &= bits - np.uint64(1)  # clears the lowest bit that is set
+                    product = load(out_width, weight, k * len(out_width)) * tile[i * size + k] + product
+                store(out, (first + i) * len(out_width), product)
 
 
 @inner
@@ -221,99 +260,137 @@ def backward_rows(
     lo: int,
     hi: int,
     width: Span,
-    wide: Span,  # of `grad`
+    out_width: Span,
     centred: Centred,
-    r: Recipe,
+    recipe: Recipe,
     weight: np.ndarray | None,
     grad: np.ndarray,
-    out: np.ndarray,  # receives the gradient up to the centring
+    out: np.ndarray,
     skip: np.ndarray,
     carried: np.ndarray,
-    sums: np.ndarray,  # per block: the gradient in the weight, the column sums of `out`, and the shared factor's part
+    sums: np.ndarray,
 ) -> None:
+    """Does the part of `backward` that needs no sum over all rows, for the rows from `lo` to before `hi`.
+
+    Args:
+        out_width: The width of `grad`.
+        out: Receives the gradient up to the centring.
+        sums: Receives, for each block of rows, the gradient in the weight, the column sums of `out`, and the shared
+            factor's part.
+    """
     x, mean, factors = centred
-    size, zero, one = len(width), splat(width, 0.0), splat(width, 1.0)
-    tile, masks, slopes = scratch(width, np.float32), scratch(width, np.float32), scratch(width, np.float32)
-    words = scratch(_ONE, np.uint64)
+    size = len(width)
+    zero = splat(width, 0.0)
+    one = splat(width, 1.0)
+    tile = scratch(width, np.float32)
+    masks = scratch(width, np.float32)
+    slopes = scratch(width, np.float32)
+    words = scratch(_ONE_WORD, np.uint64)
     for first in range(lo, hi, TILE):
-        count, block = min(TILE, hi - first), first // BLOCK * sums.shape[1]
+        count = min(TILE, hi - first)
+        sums_offset = first // BLOCK * sums.shape[1]
+
+        # First, the tile's activations are worked out again, with their slopes and dropout masks.
         for i in range(count):
-            at = (first + i) * size
-            h = _activated(width, (load(width, x, at) - load(width, mean, 0)) * item(factors, first + i), r.activation)
-            mask, slope = kept(width, at, r.key, r.cut, r.gain), one
-            if r.activation != IDENTITY:  # below zero, ELU's slope is its value plus one
-                slope = where_below(zero, h, one, zero if r.activation == RELU else h + 1)
+            offset = (first + i) * size
+            normalized = (load(width, x, offset) - load(width, mean, 0)) * item(factors, first + i)
+            h = _activated(width, normalized, recipe.activation)
+            mask = mask_vector(width, offset, recipe.key, recipe.cut, recipe.gain)
+            slope = one
+            if recipe.activation != IDENTITY:  # below zero, ELU's slope is its value plus one
+                slope = where_below(zero, h, one, zero if recipe.activation == RELU else h + 1)
             if len(carried):
                 store(masks, i * size, mask)
             store(slopes, i * size, slope if len(carried) else slope * mask)
             if weight is not None:
-                h, needed = h + load(width, skip, at) if len(skip) else h, load(wide, grad, (first + i) * len(wide))
-                mask = mask if nonzero_bits(needed) else zero
+                h = h + load(width, skip, offset) if len(skip) else h
+                incoming = load(out_width, grad, (first + i) * len(out_width))
+                mask = mask if nonzero_bits(incoming) else zero  # a row without a gradient adds nothing
                 store(tile, i * size, h * mask)
-                words[i] = nonzero_bits(h * mask if r.activation == RELU else mask)
+                words[i] = nonzero_bits(h * mask if recipe.activation == RELU else mask)
 
-        if weight is not None:  # each value of the tile gives way to the gradient in it
-            _transpose(words, count)
+        # Second, the product is undone column by column. Each value of the tile gives way to the gradient in it.
+        if weight is not None:
+            _transpose_bits(words, count)
             for k in range(size):
-                bits, row, for_row = words[k], load(wide, weight, k * len(wide)), load(wide, sums, block)
+                bits = words[k]
+                weight_row = load(out_width, weight, k * len(out_width))
+                grad_row = load(out_width, sums, sums_offset)
                 while bits:
-                    n = np.int64(trailing_zeros(bits))
-                    bits &= bits - np.uint64(1)
-                    g = load(wide, grad, (first + n) * len(wide))
-                    for_row = g * tile[n * size + k] + for_row
-                    tile[n * size + k] = dot(g, row)
-                store(sums, block, for_row)
-                block += len(wide)
+                    row = np.int64(trailing_zeros(bits))
+                    bits &= bits - np.uint64(1)  # clears the lowest bit that is set
+                    gradient = load(out_width, grad, (first + row) * len(out_width))
+                    grad_row = gradient * tile[row * size + k] + grad_row
+                    tile[row * size + k] = dot(gradient, weight_row)
+                store(sums, sums_offset, grad_row)
+                sums_offset += len(out_width)
 
-        columns, shared = zero, np.float32(0)
+        # Third, the gradient goes back through dropout, the skip connection, the activation and the norm's factor.
+        column_totals = zero
+        shared = np.float32(0)
         for i in range(count):
-            at, factor = (first + i) * size, item(factors, first + i)
-            g = load(width, grad, at) if weight is None else load(width, tile, i * size)
+            offset = (first + i) * size
+            factor = item(factors, first + i)
+            gradient = load(width, grad, offset) if weight is None else load(width, tile, i * size)
             if len(carried):
-                g = g * load(width, masks, i * size) + load(width, carried, at)
-                store(carried, at, g)
-            g = g * load(width, slopes, i * size) * factor
-            if r.norm != NO_NORM:
-                values, root = load(width, x, at) - load(width, mean, 0), factor * np.float32(1 / r.scale)
-                along = dot(g, values) * root * root
-                g = g - values * along if r.norm == ROW_FACTOR else g
-                shared += along if r.norm == SHARED_FACTOR else np.float32(0)
-            store(out, at, g)
-            columns = columns + g
-        store(sums, block, load(width, sums, block) + columns)
+                gradient = gradient * load(width, masks, i * size) + load(width, carried, offset)
+                store(carried, offset, gradient)
+            gradient = gradient * load(width, slopes, i * size) * factor
+            if recipe.norm != NO_NORM:
+                values = load(width, x, offset) - load(width, mean, 0)
+                inverse_length = factor * np.float32(1 / recipe.scale)
+                along = dot(gradient, values) * inverse_length * inverse_length
+                gradient = gradient - values * along if recipe.norm == ROW_FACTOR else gradient
+                shared += along if recipe.norm == SHARED_FACTOR else np.float32(0)
+            store(out, offset, gradient)
+            column_totals = column_totals + gradient
+        store(sums, sums_offset, load(width, sums, sums_offset) + column_totals)
         sums[first // BLOCK, -1] += shared
 
 
 @inner
-def finish(width: Span, centred: Centred, r: Recipe, sums: np.ndarray, for_weight: np.ndarray, out: np.ndarray) -> None:
+def finish_backward(
+    width: Span, centred: Centred, recipe: Recipe, sums: np.ndarray, grad_weight: np.ndarray, out: np.ndarray
+) -> None:
     """Adds the blocks' sums up, and takes the gradient through the centring."""
     x, mean, _ = centred
-    total, size = sums[0], len(width)
+    total = sums[0]
+    size = len(width)
     for block in range(1, len(sums)):
         more = sums[block]
         for j in range(len(total)):
             total[j] += more[j]
-    for at in range(0, for_weight.size, size):
-        store(for_weight, at, load(width, total, at))
-    shift, along = load(width, total, for_weight.size) * (1 / len(x)), total[-1] / np.float32(len(x))
-    for at in range(0, out.size if r.norm != NO_NORM else 0, size):
-        g = load(width, out, at) - shift
-        store(out, at, g - (load(width, x, at) - load(width, mean, 0)) * along if along else g)
+    for offset in range(0, grad_weight.size, size):
+        store(grad_weight, offset, load(width, total, offset))
+    shift = load(width, total, grad_weight.size) * (1 / len(x))
+    along = total[-1] / np.float32(len(x))
+    end = out.size if recipe.norm != NO_NORM else 0  # without a norm, `out` is right as it is
+    for offset in range(0, end, size):
+        gradient = load(width, out, offset) - shift
+        if along:
+            gradient = gradient - (load(width, x, offset) - load(width, mean, 0)) * along
+        store(out, offset, gradient)
 
 
 class _Pointwise(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, recipe: Recipe, weight: Tensor | None) -> Tensor:
-        out = x.new_empty(len(x), (x if weight is None else weight).shape[1])
-        ctx.recipe, ctx.matrix = recipe, None if weight is None else array(weight)
-        ctx.statistics = forward(array(x), recipe, ctx.matrix, out.numpy())[1:]
+        out_width = x.shape[1] if weight is None else weight.shape[1]
+        out = x.new_empty(len(x), out_width)
+        ctx.recipe = recipe
+        ctx.weight = None if weight is None else array(weight)
+        _, ctx.mean, ctx.factors = forward(array(x), recipe, weight=ctx.weight, out=out.numpy())
         ctx.save_for_backward(x)
         return out
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor | None]:
-        [x], (mean, factors) = ctx.saved_tensors, ctx.statistics
-        out, for_weight = x.new_empty(x.shape), np.empty_like(NO_ROWS if ctx.matrix is None else ctx.matrix)
-        backward((array(x), mean, factors), ctx.recipe, ctx.matrix, array(grad), out.numpy(), for_weight)
-        return out, None, None if ctx.matrix is None else torch.from_numpy(for_weight)
+        [x] = ctx.saved_tensors
+        centred = array(x), ctx.mean, ctx.factors
+        grad_x = x.new_empty(x.shape)
+        grad_weight = np.empty_like(NO_ROWS if ctx.weight is None else ctx.weight)
+        backward(centred, ctx.recipe, weight=ctx.weight, grad=array(grad), out=grad_x.numpy(), grad_weight=grad_weight)
+        if ctx.weight is None:
+            return grad_x, None, None
+        return grad_x, None, torch.from_numpy(grad_weight)

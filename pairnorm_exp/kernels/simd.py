@@ -1,9 +1,12 @@
-"""A float32 vector type for numba, so that a whole row stays in registers.
+"""Gives numba a float32 vector type, so that a whole row stays in registers.
 
 LLVM lowers the vectors to whatever the CPU has. A width is passed as a tuple of that length
 (`span(64)`), because numba compiles one version of a function per tuple type. Offsets count
 elements from the start of a C-contiguous array and are not checked. `+`, `-` and `*` work
 element by element, between two vectors or with a number on the right.
+
+An intrinsic is called with the types of its arguments. It returns its signature, and a function that is given their
+LLVM values and emits the instructions.
 """
 
 import math
@@ -21,15 +24,20 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from .cache import jit
 
-LANES = 8
+LANES = 8  # the float32 values in one 256-bit register
 TILE = 64  # one bit of a word per row or column
 ROUNDER = 1.5 * 2**23 + 127  # added to a small number, it leaves the nearest whole one plus 127 in the lowest bits
+FLOAT_BYTES = 4
+_MANTISSA_BITS = 23
 _CACHE_LINE = 64  # bytes
+_FLOATS_PER_LINE = _CACHE_LINE // FLOAT_BYTES
 
+# These decorators compile a kernel. Only a `serial` one may allocate.
 serial: Callable[..., Any] = jit()
-# Inner loops cannot allocate. In return they count no references, which threads would contend for.
+# In return the others count no references, which threads would contend for.
 inner: Callable[..., Any] = jit(_nrt=False)
 inlined: Callable[..., Any] = jit(_nrt=False, forceinline=True)
+# This one lets LLVM reorder sums, so that it can vectorize them.
 reordered: Callable[..., Any] = jit(_nrt=False, fastmath={"reassoc", "contract", "nsz"})
 
 Span = tuple[int, ...]
@@ -37,32 +45,43 @@ Span = tuple[int, ...]
 
 @cache
 def span(width: int) -> Span:
+    """Returns the tuple that stands for a width, whose length numba knows when it compiles."""
     assert width in (1, 2, 4) or width % LANES == 0
     return (0,) * width
 
 
 def padded(width: int) -> int:
+    """Returns the width rounded up to a multiple of `LANES`."""
     return width + -width % LANES
 
 
 def has_kernel(x: torch.Tensor) -> bool:
+    """Says whether the kernels can work on this tensor."""
     return x.is_cpu and x.dtype == torch.float32
 
 
 def array(x: torch.Tensor) -> np.ndarray:
+    """Returns the tensor as a contiguous array, which shares its memory if it can."""
     return x.detach().contiguous().numpy()
 
 
 def zeros(*shape: int) -> np.ndarray:
-    """Starts on a cache line. Unlike torch, numpy asks Linux for huge pages, which scattered reads need."""
+    """Returns a float32 array of zeros that starts on a cache line.
+
+    Unlike torch, numpy asks Linux for huge pages, which scattered reads need.
+    """
     size = math.prod(shape)
-    memory = np.zeros(size + _CACHE_LINE // 4, np.float32)
-    start = -memory.ctypes.data % _CACHE_LINE // 4
+    memory = np.zeros(size + _FLOATS_PER_LINE, np.float32)
+    bytes_to_next_line = -memory.ctypes.data % _CACHE_LINE
+    start = bytes_to_next_line // FLOAT_BYTES
     return memory[start : start + size].reshape(shape)
 
 
 class Vector(types.Type):
-    """Held as pieces: LLVM keeps one long vector in registers only if its length is a power of two."""
+    """Is numba's type for `size` float32 values.
+
+    They are held as pieces, because LLVM keeps one long vector in registers only if its length is a power of two.
+    """
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -70,6 +89,7 @@ class Vector(types.Type):
 
     @property
     def piece(self) -> Any:
+        """Returns the LLVM type of one piece."""
         return ir.VectorType(ir.FloatType(), math.gcd(self.size, 2 * LANES))
 
     @property
@@ -84,6 +104,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, array_type: Any, values: Any, offset: Any) -> Any:
+    """Returns the address of an element of an array, or of `scratch` memory."""
     if not isinstance(array_type, types.CPointer):
         values = context.make_array(array_type)(context, builder, values).data
     return builder.gep(values, [offset])
@@ -100,38 +121,49 @@ def _repeated(builder: Any, short: Any, size: int) -> Any:
 
 
 def broadcast(builder: Any, scalar: Any, size: int) -> Any:
-    one = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, 1), ir.Undefined), scalar, ir.IntType(32)(0))
-    return _repeated(builder, one, size)
+    """Returns an LLVM vector of `size` copies of the scalar."""
+    empty = ir.Constant(ir.VectorType(scalar.type, 1), ir.Undefined)
+    single = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return _repeated(builder, single, size)
 
 
 def _piecewise(builder: Any, function: Callable[..., Any], *vectors: Any) -> list[Any]:
-    return [function(*pieces) for pieces in zip(*(cgutils.unpack_tuple(builder, v) for v in vectors), strict=True)]
+    """Applies the function to the vectors' first pieces, then to their second pieces, and so on."""
+    unpacked = [cgutils.unpack_tuple(builder, vector) for vector in vectors]
+    return [function(*pieces) for pieces in zip(*unpacked, strict=True)]
 
 
 def _filled(builder: Any, vector: Vector, scalar: Any) -> Any:
     return cgutils.pack_array(builder, [broadcast(builder, scalar, vector.piece.count)] * vector.pieces)
 
 
-def _arithmetic(function: Any, instruction: str) -> None:
-    type_callable(function)(lambda _: lambda a, b: a if isinstance(a, Vector) else None)
+def _define_operator(function: Any, instruction: str) -> None:
+    """Teaches numba to compile a Python operator on vectors to this LLVM instruction."""
+
+    def result_type(a: Any, b: Any) -> Vector | None:
+        return a if isinstance(a, Vector) else None
+
+    type_callable(function)(lambda _: result_type)
 
     @lower_builtin(function, Vector, Vector)
     @lower_builtin(function, Vector, types.Number)
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        (vector, kind), (a, b) = signature.args, args
-        b = b if kind == vector else _filled(builder, vector, context.cast(builder, b, kind, types.float32))
+        vector, right_type = signature.args
+        left, right = args
+        if right_type != vector:
+            right = _filled(builder, vector, context.cast(builder, right, right_type, types.float32))
         apply = partial(getattr(builder, instruction), flags=["contract"])
-        return cgutils.pack_array(builder, _piecewise(builder, apply, a, b))
+        return cgutils.pack_array(builder, _piecewise(builder, apply, left, right))
 
 
-_arithmetic(operator.add, "fadd")
-_arithmetic(operator.sub, "fsub")
-_arithmetic(operator.mul, "fmul")
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
 
 
 @intrinsic
 def scratch(_: Any, width: Any, kind: Any) -> Any:
-    """A pointer to `TILE` rows of this width on the stack."""
+    """Returns a pointer to `TILE` rows of this width on the stack."""
 
     def emit(context: Any, builder: Any, _: Any, __: Any) -> Any:
         memory = cgutils.alloca_once(builder, context.get_value_type(kind.dtype), TILE * width.count)
@@ -143,7 +175,7 @@ def scratch(_: Any, width: Any, kind: Any) -> Any:
 
 @intrinsic
 def item(_: Any, values: Any, offset: Any) -> Any:
-    """`values.flat[offset]`, without numba's test for a negative index."""
+    """Returns `values.flat[offset]`, without numba's test for a negative index."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, values, *args))
@@ -153,29 +185,37 @@ def item(_: Any, values: Any, offset: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, width: Any, value: Any) -> Any:
+    """Returns a vector that has the value in every place."""
     vector = Vector(width.count)
-    return vector(width, types.float32), lambda _, builder, __, args: _filled(builder, vector, args[1])
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return _filled(builder, vector, args[1])
+
+    return vector(width, types.float32), emit
 
 
 @intrinsic
 def load(_: Any, width: Any, values: Any, offset: Any) -> Any:
+    """Returns a vector of the values from `offset` on."""
     vector = Vector(width.count)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        places = _piece_addresses(builder, vector, _address(context, builder, values, *args[1:]))
-        return cgutils.pack_array(builder, [builder.load(at, align=4) for at in places])
+        start = _address(context, builder, values, *args[1:])
+        pieces = [builder.load(address, align=FLOAT_BYTES) for address in _piece_addresses(builder, vector, start)]
+        return cgutils.pack_array(builder, pieces)
 
     return vector(width, values, types.intp), emit
 
 
 @intrinsic
 def load_lanes(_: Any, width: Any, values: Any, offset: Any) -> Any:
-    """`LANES` numbers, repeated to fill the width."""
+    """Returns the `LANES` values from `offset` on, repeated to fill the width."""
     vector = Vector(width.count)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        [at] = _piece_addresses(builder, Vector(LANES), _address(context, builder, values, *args[1:]))
-        piece = _repeated(builder, builder.load(at, align=4), vector.piece.count)
+        start = _address(context, builder, values, *args[1:])
+        [address] = _piece_addresses(builder, Vector(LANES), start)
+        piece = _repeated(builder, builder.load(address, align=FLOAT_BYTES), vector.piece.count)
         return cgutils.pack_array(builder, [piece] * vector.pieces)
 
     return vector(width, values, types.intp), emit
@@ -183,47 +223,55 @@ def load_lanes(_: Any, width: Any, values: Any, offset: Any) -> Any:
 
 @intrinsic
 def store(_: Any, values: Any, offset: Any, vector: Any) -> Any:
+    """Writes the vector to the values from `offset` on."""
+
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        for i, at in enumerate(_piece_addresses(builder, vector, _address(context, builder, values, *args[:2]))):
-            builder.store(builder.extract_value(args[2], i), at, align=4)
+        start = _address(context, builder, values, *args[:2])
+        for i, address in enumerate(_piece_addresses(builder, vector, start)):
+            builder.store(builder.extract_value(args[2], i), address, align=FLOAT_BYTES)
 
     return types.void(values, types.intp, vector), emit
 
 
 @intrinsic
 def prefetch(_: Any, width: Any, values: Any, offset: Any) -> Any:
-    """Asks for what `load` will read."""
+    """Asks the CPU to bring into its cache what `load` will read with the same arguments."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        word, address = ir.IntType(32), _address(context, builder, values, *args[1:])
-        signature = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        word = ir.IntType(32)
+        start = _address(context, builder, values, *args[1:])
+        signature = ir.FunctionType(ir.VoidType(), [start.type, word, word, word])
         fetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        for at in range(0, width.count, _CACHE_LINE // 4):
-            builder.call(fetch, [builder.gep(address, [word(at)]), word(0), word(3), word(1)])
+        options = [word(0), word(3), word(1)]  # for reading, into every level of the cache, as data
+        for line in range(0, width.count, _FLOATS_PER_LINE):
+            builder.call(fetch, [builder.gep(start, [word(line)]), *options])
 
     return types.void(width, values, types.intp), emit
 
 
 @intrinsic
 def where_below(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    """`then` where a < b. NaN is not below anything."""
+    """Returns `then` where a < b, and `otherwise` elsewhere. NaN is not below anything."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        chosen = _piecewise(builder, lambda a, b, *pair: builder.select(builder.fcmp_ordered("<", a, b), *pair), *args)
-        return cgutils.pack_array(builder, chosen)
+        def choose(a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+            return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+        return cgutils.pack_array(builder, _piecewise(builder, choose, *args))
 
     return a(a, b, then, otherwise), emit
 
 
 @intrinsic
 def power_of_two(_: Any, shifted: Any) -> Any:
-    """2ⁿ, given n + `ROUNDER`."""
+    """Returns 2ⁿ, given n + `ROUNDER`, by moving its lowest bits into the exponent."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
         words = ir.VectorType(ir.IntType(32), shifted.piece.count)
+        distance = words([_MANTISSA_BITS] * words.count)
 
         def into_exponent(piece: Any) -> Any:
-            return builder.bitcast(builder.shl(builder.bitcast(piece, words), words([23] * words.count)), piece.type)
+            return builder.bitcast(builder.shl(builder.bitcast(piece, words), distance), piece.type)
 
         return cgutils.pack_array(builder, _piecewise(builder, into_exponent, *args))
 
@@ -232,28 +280,32 @@ def power_of_two(_: Any, shifted: Any) -> Any:
 
 @intrinsic
 def dot(_: Any, a: Any, b: Any) -> Any:
+    """Returns the inner product of two vectors, summed in whatever order is fastest."""
+
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        free = ["reassoc", "contract", "nsz"]
-        total = reduce(partial(builder.fadd, flags=free), _piecewise(builder, partial(builder.fmul, flags=free), *args))
+        any_order = ["reassoc", "contract", "nsz"]
+        products = _piecewise(builder, partial(builder.fmul, flags=any_order), *args)
+        total = reduce(partial(builder.fadd, flags=any_order), products)
         signature = ir.FunctionType(ir.FloatType(), [ir.FloatType(), a.piece])
-        add_up = cgutils.get_or_insert_function(
-            builder.module, signature, f"llvm.vector.reduce.fadd.v{a.piece.count}f32"
-        )
-        return builder.call(add_up, [ir.FloatType()(0.0), total], fastmath=free)
+        name = f"llvm.vector.reduce.fadd.v{a.piece.count}f32"
+        add_up = cgutils.get_or_insert_function(builder.module, signature, name)
+        return builder.call(add_up, [ir.FloatType()(0.0), total], fastmath=any_order)
 
     return types.float32(a, b), emit
 
 
 @intrinsic
 def nonzero_bits(_: Any, vector: Any) -> Any:
-    """Bit i says whether element i is not zero (or is NaN). For up to 64 elements."""
+    """Returns a word whose bit i says whether element i is not zero (or is NaN). It serves up to 64 elements."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        word, count = ir.IntType(64), vector.piece.count
+        word = ir.IntType(64)
+        count = vector.piece.count
         bits = word(0)
         for i, piece in enumerate(cgutils.unpack_tuple(builder, args[0])):
-            found = builder.bitcast(builder.fcmp_unordered("!=", piece, vector.piece(None)), ir.IntType(count))
-            bits = builder.or_(bits, builder.shl(builder.zext(found, word), word(i * count)))
+            is_nonzero = builder.fcmp_unordered("!=", piece, vector.piece(None))
+            piece_bits = builder.zext(builder.bitcast(is_nonzero, ir.IntType(count)), word)
+            bits = builder.or_(bits, builder.shl(piece_bits, word(i * count)))
         return bits
 
     return types.uint64(vector), emit

@@ -1,4 +1,4 @@
-"""Skip-gram with negative sampling (Mikolov et al., 2013) over random walks, on one thread."""
+"""Trains skip-gram with negative sampling (Mikolov et al., 2013) over random walks, on one thread."""
 
 import numpy as np
 
@@ -7,36 +7,49 @@ from .simd import reordered
 
 @reordered
 def train_skipgram(
-    walks: np.ndarray,  # (walks, length)
-    windows: np.ndarray,  # the same shape: how far each position looks
-    noise: np.ndarray,  # nodes drawn from the noise distribution, used in turn
+    walks: np.ndarray,
+    windows: np.ndarray,
+    noise: np.ndarray,
     negatives: int,
     rate: float,
     embedding: np.ndarray,
     context: np.ndarray,
-    change: np.ndarray,  # (width,) scratch
+    change: np.ndarray,
 ) -> None:
-    drawn, length = 0, walks.shape[1]
-    for w in range(len(walks)):
+    """Updates `embedding` and `context` in place, in one pass over the walks.
+
+    Args:
+        walks: (walks, length), the nodes visited.
+        windows: (walks, length), how far each position looks to either side.
+        noise: Nodes drawn from the noise distribution, which are used in turn.
+        negatives: The number of noise nodes for each true pair.
+        rate: The learning rate.
+        change: (width,), to be overwritten.
+    """
+    drawn = 0
+    length = walks.shape[1]
+    for walk in range(len(walks)):
         for i in range(length):
-            centre = walks[w, i]
-            for j in range(max(0, i - windows[w, i]), min(length, i + windows[w, i] + 1)):
+            centre = walks[walk, i]
+            for j in range(max(0, i - windows[walk, i]), min(length, i + windows[walk, i] + 1)):
                 if j == i:
                     continue
-                vector = embedding[walks[w, j]]
+                vector = embedding[walks[walk, j]]
                 change.fill(0)
+                # Sample 0 is the true pair, and the others are noise.
                 for sample in range(negatives + 1):
                     drawn = drawn + 1 if drawn + 1 < len(noise) else 0
                     if sample and noise[drawn] == centre:
                         continue
-                    other, score = context[noise[drawn] if sample else centre], np.float32(0)
+                    partner = context[noise[drawn] if sample else centre]
+                    score = np.float32(0)
                     for k in range(len(vector)):
-                        score += vector[k] * other[k]
-                    step = np.float32(rate) * (
-                        np.float32(sample == 0) - np.float32(1) / (np.float32(1) + np.exp(-score))
-                    )
+                        score += vector[k] * partner[k]
+                    label = np.float32(sample == 0)
+                    probability = np.float32(1) / (np.float32(1) + np.exp(-score))
+                    step = np.float32(rate) * (label - probability)
                     for k in range(len(vector)):
-                        change[k] += step * other[k]
-                        other[k] += step * vector[k]
+                        change[k] += step * partner[k]
+                        partner[k] += step * vector[k]
                 for k in range(len(vector)):
                     vector[k] += change[k]

@@ -1,4 +1,4 @@
-"""Each kernel against its plain torch form, which float64 selects."""
+"""Compares each kernel with its plain torch form, which float64 selects."""
 
 from unittest import mock
 
@@ -18,35 +18,53 @@ from pairnorm_exp.nn.functional import activate_later, dropout, input_dropout
 
 
 def outputs_and_gradients(function, inputs, dtype):
-    leaves = [one.to(dtype).detach().requires_grad_() for one in inputs]
-    torch.manual_seed(1)
+    """Returns the function's output in this dtype, and the gradient in each input of a random sum of that output."""
+    leaves = [tensor.to(dtype).detach().requires_grad_() for tensor in inputs]
+    torch.manual_seed(1)  # both forms get the same dropout masks
     out = function(*leaves)
     weights = torch.randn(out.shape, generator=torch.Generator().manual_seed(2)).to(dtype)
-    return [one.double() for one in (out, *torch.autograd.grad(out, leaves, weights))]
+    gradients = torch.autograd.grad(out, leaves, weights)
+    return [tensor.double() for tensor in (out, *gradients)]
 
 
 def assert_kernel_equals_plain(function, *inputs, plain=None):
+    """Checks the function in float32 against `plain` in float64, which by default is the same function."""
     fast = outputs_and_gradients(function, inputs, torch.float32)
-    for ours, theirs in zip(fast, outputs_and_gradients(plain or function, inputs, torch.float64), strict=True):
-        assert_close(ours, theirs, rtol=1e-3, atol=1e-4 * max(1, float(theirs.detach().abs().max())))
+    exact = outputs_and_gradients(plain or function, inputs, torch.float64)
+    for actual, expected in zip(fast, exact, strict=True):
+        magnitude = max(1, float(expected.detach().abs().max()))
+        assert_close(actual, expected, rtol=1e-3, atol=1e-4 * magnitude)
+
+
+def random_sparse(rows, columns, density):
+    """Returns a dense tensor in which each value is non-zero with this probability."""
+    return torch.randn(rows, columns).where(torch.rand(rows, columns) < density, 0)
 
 
 @given(st.integers(1, 300), st.integers(1, 40), st.sampled_from([1, 5, 7, 64, 70, 130]))
 def test_sparse_product_equals_dense(rows, columns, width):
-    dense = torch.randn(rows, columns) * (torch.rand(rows, columns) < 0.2)
+    dense = random_sparse(rows, columns, density=0.2)
     matrix = Sparse.from_dense(dense)
-    inputs = torch.randn(columns, width), torch.randn(width)
-    assert_kernel_equals_plain(
-        lambda x, b: matrix.multiply(x, bias=b), *inputs, plain=lambda x, b: dense.double() @ x + b
-    )
-    assert_close(matrix.multiply(inputs[0].double()), dense.double() @ inputs[0].double())
+    x = torch.randn(columns, width)
+    bias = torch.randn(width)
+
+    def sparse_product(x, bias):
+        return matrix.multiply(x, bias=bias)
+
+    def dense_product(x, bias):
+        return dense.double() @ x + bias
+
+    assert_kernel_equals_plain(sparse_product, x, bias, plain=dense_product)
+    assert_close(matrix.multiply(x.double()), dense.double() @ x.double())
 
 
 @given(st.integers(1, 60), st.sampled_from([64, 70]), st.integers(200, 5000))
 def test_a_product_by_slabs_has_the_same_bits(rows, width, slab):
-    matrix = Sparse.from_dense(torch.randn(rows, 50) * (torch.rand(rows, 50) < torch.rand(rows, 1) + 0.2))
-    x, bias = torch.randn(50, width), torch.randn(width)
-    with mock.patch("pairnorm_exp.kernels.sparse._SLAB", slab):
+    density_by_row = torch.rand(rows, 1) + 0.2
+    matrix = Sparse.from_dense(random_sparse(rows, 50, density_by_row))
+    x = torch.randn(50, width)
+    bias = torch.randn(width)
+    with mock.patch("pairnorm_exp.kernels.sparse._SLAB_BYTES", slab):
         by_slabs = matrix.multiply(x, bias=bias)
     assert torch.equal(by_slabs, matrix.multiply(x, bias=bias))
 
@@ -61,8 +79,9 @@ def test_sparse_product_refuses_a_wrong_shape():
 @given(st.integers(3, 700), st.sampled_from([5, 64]), st.sampled_from([0, 0.6]))
 def test_fused_norm_activation_dropout_and_product_equal_the_steps(norm, activation, rows, width, p):
     torch.manual_seed(rows)
-    inputs = 3 * torch.randn(rows, width) + 1, torch.randn(width, width)
-    assert_kernel_equals_plain(lambda x, weight: activate_later(x, norm, activation, p) @ weight, *inputs)
+    x = 3 * torch.randn(rows, width) + 1
+    weight = torch.randn(width, width)
+    assert_kernel_equals_plain(lambda x, weight: activate_later(x, norm, activation, p) @ weight, x, weight)
 
 
 def test_a_subclass_of_a_norm_is_not_fused_away():
@@ -76,14 +95,16 @@ def test_a_subclass_of_a_norm_is_not_fused_away():
 
 @pytest.mark.parametrize(("width", "p"), [(64, 0.6), (5, 0), (5, 0.3)])
 def test_attention_kernel_equals_the_scatter_form(width, p):
-    edges = planned()[0].graph.adjacency
-    assert_kernel_equals_plain(
-        lambda h, score: attend(edges, h, score, p), torch.randn(250, width), torch.randn(2, width)
-    )
+    problem, _ = planned()
+    edges = problem.graph.adjacency
+    h = torch.randn(250, width)
+    score = torch.randn(2, width)
+    assert_kernel_equals_plain(lambda h, score: attend(edges, h, score, p=p), h, score)
 
 
 def test_dropout_of_sparse_input_equals_dropout_of_the_dense_matrix():
-    graph = planned()[0].graph
+    problem, _ = planned()
+    graph = problem.graph
     assert graph.sparse_x is not None
     assert_kernel_equals_plain(
         lambda w: input_dropout(graph.x, graph, 0.6) @ w,
@@ -94,8 +115,12 @@ def test_dropout_of_sparse_input_equals_dropout_of_the_dense_matrix():
 
 @pytest.mark.parametrize("p", [0.1, 0.6])
 def test_masks_drop_the_stated_share_independently(p):
-    a, b = (masks.keep_mask(masks.draw_key(), (1000, 256), p).double() for _ in range(2))
-    assert a.mean() == pytest.approx(1 - p, abs=0.004)
-    for other in (b, a.roll(1, 0), a.roll(1, 1), a.roll(64, 1)):
-        assert torch.corrcoef(torch.stack([a.flatten(), other.flatten()]))[0, 1].abs() < 0.008
-    assert a.mean(0).std() == pytest.approx((p * (1 - p) / 1000) ** 0.5, rel=0.15)
+    rows, columns = 1000, 256
+    mask = masks.keep_mask(masks.draw_key(), (rows, columns), p).double()
+    next_mask = masks.keep_mask(masks.draw_key(), (rows, columns), p).double()
+    assert mask.mean() == pytest.approx(1 - p, abs=0.004)
+    for other in (next_mask, mask.roll(1, dims=0), mask.roll(1, dims=1), mask.roll(64, dims=1)):
+        correlation = torch.corrcoef(torch.stack([mask.flatten(), other.flatten()]))[0, 1]
+        assert correlation.abs() < 0.008
+    binomial_deviation = (p * (1 - p) / rows) ** 0.5
+    assert mask.mean(0).std() == pytest.approx(binomial_deviation, rel=0.15)
