@@ -1,4 +1,4 @@
-"""Layers called as `layer(x, graph)`, initialized as in the PairNorm authors' code."""
+"""Defines layers that are called as `layer(x, graph)`, and initialized as in the PairNorm authors' code."""
 
 import math
 
@@ -12,14 +12,14 @@ from .functional import Features
 
 
 class Dense(nn.Linear):
-    """A linear layer that ignores the graph."""
+    """Computes X · Wᵀ + b, and ignores the graph."""
 
     def forward(self, x: Features, graph: Graph | None = None) -> Tensor:
         return x @ self.weight.T + self.bias
 
 
 class GraphConv(nn.Module):
-    """Â · X · W + b (Kipf and Welling, 2017)."""
+    """Computes Â · X · W + b (Kipf and Welling, 2017)."""
 
     def __init__(self, width_in: int, width_out: int) -> None:
         super().__init__()
@@ -32,32 +32,39 @@ class GraphConv(nn.Module):
 
 
 class GraphAttention(nn.Module):
-    """Attention over each node and its neighbours (Veličković et al., 2018). The heads share the width."""
+    """Attends over each node and its neighbours (Veličković et al., 2018). The heads share the width."""
 
     def __init__(self, width_in: int, width_out: int, heads: int = 1, dropout: float = 0.6) -> None:
         super().__init__()
         if width_out % heads:
             raise ConfigError(f"model.heads={heads} does not divide model.hidden={width_out}. Change one of them.")
-        width, gain = width_out // heads, nn.init.calculate_gain("relu")
         self.dropout = dropout
-        # Xavier-normal for each head's own (width_in, width) matrix and (1, 2 · width) vector.
-        self.weight = nn.Parameter(torch.randn(width_in, width_out) * gain * math.sqrt(2 / (width_in + width)))
-        self.score = nn.Parameter(torch.randn(heads, 2, width) * gain * math.sqrt(2 / (1 + 2 * width)))
+        head_width = width_out // heads
+        gain = nn.init.calculate_gain("relu")
+        # Xavier-normal for each head's own (width_in, head_width) matrix and (1, 2 · head_width) vector.
+        weight_deviation = math.sqrt(2 / (width_in + head_width))
+        score_deviation = math.sqrt(2 / (1 + 2 * head_width))
+        self.weight = nn.Parameter(torch.randn(width_in, width_out) * gain * weight_deviation)
+        self.score = nn.Parameter(torch.randn(heads, 2, head_width) * gain * score_deviation)
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
-        h, p = x @ self.weight, self.dropout * self.training
-        if len(self.score) == 1:
-            return attend(graph.adjacency, h, self.score.squeeze(0), p)
-        heads = zip(h.chunk(len(self.score), dim=1), self.score, strict=True)
-        return torch.cat([attend(graph.adjacency, part, score, p) for part, score in heads], 1)
+        h = x @ self.weight
+        p = self.dropout if self.training else 0.0
+        heads = len(self.score)
+        if heads == 1:
+            return attend(graph.adjacency, h, self.score.squeeze(0), p=p)
+        by_head = zip(h.chunk(heads, dim=1), self.score, strict=True)
+        outputs = [attend(graph.adjacency, columns, score, p=p) for columns, score in by_head]
+        return torch.cat(outputs, dim=1)
 
 
 class LinearResidual(nn.Module):
-    """A layer plus a linear map of its input, which keeps a node's own values apart from its neighbours'."""
+    """Adds a linear map of a layer's input to its output, which keeps a node's values apart from its neighbours'."""
 
     def __init__(self, layer: nn.Module, width_in: int, width_out: int) -> None:
         super().__init__()
-        self.layer, self.own = layer, Dense(width_in, width_out)
+        self.layer = layer
+        self.own = Dense(width_in, width_out)
 
     def forward(self, x: Features, graph: Graph) -> Tensor:
         return self.layer(x, graph) + self.own(x)
