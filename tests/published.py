@@ -1,4 +1,4 @@
-"""The docs' tables that are made from outputs/published/. scripts/rebuild-docs runs this file.
+"""Makes the docs' tables from outputs/published/. scripts/rebuild-docs runs this file.
 
 In a page, `<!-- published: NAME rows=KEY,KEY columns=KEY -->` up to `<!-- end -->` holds the table of NAME.csv.
 Validation chooses the depth, scale and a filling's options, unless they are among those keys, and its pick in each
@@ -20,77 +20,117 @@ from pairnorm_exp.select.cells import REPEATS, rank, select
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 _BLOCK = re.compile(
-    r"^(<!-- (published|scores): (\S+) rows=(\S+) columns=(\S+)((?: [^\s>]+)*) -->\n).*?(<!-- end -->)",
+    r"^(?P<start><!-- (?P<kind>published|scores): (?P<name>\S+) rows=(?P<rows>\S+) columns=(?P<columns>\S+)"
+    r"(?P<words>(?: [^\s>]+)*) -->\n)"
+    r".*?(?P<end><!-- end -->)",
     re.DOTALL | re.MULTILINE,
 )
+_FEW_SEEDS = {1: "one seed", 2: "two seeds"}
 
 
-def _read(name, **options):
+def _read_published(name, **options):
     return pd.read_csv(ROOT / "outputs" / "published" / f"{name}.csv", **options)
 
 
 def cells_of(name, keys, only):
-    trials = _read(name)
+    """Returns a cell for each combination of these keys' values among a published file's trials.
+
+    Args:
+        only: For some keys, the values to keep, joined by commas.
+    """
+    trials = _read_published(name)
     for key, values in only.items():
         trials = trials[trials[key].map(value_text).isin(values.split(","))]
     trials = trials.assign(**{key: 0 for key in REPEATS if key not in trials})
-    over = [key for key in trials if key not in keys and (key in ("depth", "scale") or key.startswith("impute."))]
-    return select(trials, list(dict.fromkeys([*keys, "select_by", *over])), over)
+    choosable = [key for key in trials if key in ("depth", "scale") or key.startswith("impute.")]
+    chosen = [key for key in choosable if key not in keys]
+    settings = list(dict.fromkeys([*keys, "select_by", *chosen]))
+    return select(trials, settings, chosen)
 
 
 def _scores_text(scores, notes=(), bold=False):
-    text = f"{scores.mean():.3f}" + (f"±{scores.std():.3f}" if len(scores) > 1 else "")
-    notes = [*notes, ("one seed", "two seeds")[len(scores) - 1]] if len(scores) < 3 else notes
-    return (f"**{text}**" if bold else text) + f" ({', '.join(notes)})" * bool(notes)
+    """Returns the scores' mean and standard deviation, with any notes in brackets."""
+    text = f"{scores.mean():.3f}"
+    if len(scores) > 1:
+        text += f"±{scores.std():.3f}"
+    if bold:
+        text = f"**{text}**"
+    if len(scores) in _FEW_SEEDS:
+        notes = [*notes, _FEW_SEEDS[len(scores)]]
+    if notes:
+        text += f" ({', '.join(notes)})"
+    return text
 
 
-def _markdown(rows, headings, lines):
-    lines = [[*rows, *headings], [":--"] * len(rows) + ["--:"] * len(headings), *lines]
+def _markdown(row_keys, headings, body):
+    alignment = [":--"] * len(row_keys) + ["--:"] * len(headings)
+    lines = [[*row_keys, *headings], alignment, *body]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def _text(cell, bold):
-    assert set(cell.trials.status) <= {"ok", "failed"} and not cell.chosen.duplicated(REPEATS).any(), cell.fixed
-    notes = [depth_text(cell)] * (cell.trials.depth.nunique() > 1) + [f"{cell.gaps} failed"] * bool(cell.gaps)
+def _cell_text(cell, bold):
+    assert set(cell.trials.status) <= {"ok", "failed"}, cell.fixed
+    assert not cell.chosen.duplicated(REPEATS).any(), cell.fixed
+    notes = []
+    if cell.trials.depth.nunique() > 1:
+        notes.append(depth_text(cell))
+    if cell.gaps:
+        notes.append(f"{cell.gaps} failed")
     return _scores_text(cell.chosen[f"test_{cell.headline.name}"], notes, bold)
 
 
-def _in_table1(cell):
+def _table1_text(cell):
+    """Returns the accuracy and depth that the paper's Table 1 has for this cell."""
     figures = pd.read_csv(ROOT / "pairnorm_exp" / "select" / "published_table1.csv", comment="#")
     keys = ["dataset", "model", "norm", "missing_rate"]
-    [row] = figures[(figures[keys] == cell.chosen.iloc[0][keys].to_numpy()).all(axis=1)].itertuples()
+    matches = (figures[keys] == cell.chosen.iloc[0][keys].to_numpy()).all(axis=1)
+    [row] = figures[matches].itertuples()
     return f"{row.test_acc:.3f} ({row.depth})"
 
 
-def table(name, rows, column, words):
+def _trials_table(name, row_keys, column, words):
+    """Returns the table of a `published` marker."""
     only = dict(word.split("=") for word in words if "=" in word)
-    cells, texts = cells_of(name, [*rows, column], only), {}
+    cells = cells_of(name, [*row_keys, column], only)
+    texts = {}  # by row and heading
     for cell in cells:
-        best = min((one for one in cells if one.fixed[column] == cell.fixed[column]), key=lambda one: rank(one.chosen))
-        heading = percent(cell.fixed[column]) if column == "missing_rate" else value_text(cell.fixed[column])
-        row = " | ".join(value_text(cell.fixed[key]) for key in rows)
-        texts.setdefault(row, {})[heading] = _text(cell, cell is best and "plain" not in words)
+        value = cell.fixed[column]
+        rivals = [other for other in cells if other.fixed[column] == value]
+        best = min(rivals, key=lambda rival: rank(rival.chosen))
+        heading = percent(value) if column == "missing_rate" else value_text(value)
+        row = " | ".join(value_text(cell.fixed[key]) for key in row_keys)
+        texts.setdefault(row, {})[heading] = _cell_text(cell, bold=cell is best and "plain" not in words)
         if "paper" in words:
-            texts.setdefault(f"{row}, paper", {})[heading] = _in_table1(cell)
-    headings = list(dict.fromkeys(heading for row in texts.values() for heading in row))
-    lines = [[row, *(by_heading.get(one, "") for one in headings)] for row, by_heading in texts.items()]
-    return _markdown(rows, [f"{column} {headings[0]}", *headings[1:]], lines)
+            texts.setdefault(f"{row}, paper", {})[heading] = _table1_text(cell)
+
+    headings = list(dict.fromkeys(heading for by_heading in texts.values() for heading in by_heading))
+    body = []
+    for row, by_heading in texts.items():
+        body.append([row] + [by_heading.get(heading, "") for heading in headings])
+    return _markdown(row_keys, [f"{column} {headings[0]}", *headings[1:]], body)
 
 
-def scores_table(name, rows, columns):
-    by_row = _read(name, dtype=dict.fromkeys(rows, str)).groupby(rows, sort=False)
-    lines = [[*keys, *(_scores_text(seeds[one].dropna()) for one in columns)] for keys, seeds in by_row]
-    return _markdown(rows, columns, lines)
+def _scores_table(name, row_keys, columns):
+    """Returns the table of a `scores` marker."""
+    scores = _read_published(name, dtype=dict.fromkeys(row_keys, str))
+    body = []
+    for row, seeds in scores.groupby(row_keys, sort=False):
+        body.append(list(row) + [_scores_text(seeds[column].dropna()) for column in columns])
+    return _markdown(row_keys, columns, body)
+
+
+def _rebuilt_block(block):
+    row_keys = block["rows"].split(",")
+    if block["kind"] == "scores":
+        table = _scores_table(block["name"], row_keys, block["columns"].split(","))
+    else:
+        table = _trials_table(block["name"], row_keys, column=block["columns"], words=block["words"].split())
+    return f"{block['start']}{table}\n{block['end']}"
 
 
 def rebuilt(page):
-    def block(found):
-        marker, kind, name, rows, column, words, end = found.groups()
-        if kind == "scores":
-            return f"{marker}{scores_table(name, rows.split(','), column.split(','))}\n{end}"
-        return f"{marker}{table(name, rows.split(','), column, words.split())}\n{end}"
-
-    text, blocks = _BLOCK.subn(block, page.read_text("utf-8"))
+    """Returns a page's text with each marked table made anew."""
+    text, blocks = _BLOCK.subn(_rebuilt_block, page.read_text("utf-8"))
     assert text.count("<!--") == 2 * blocks, f"{page.name} has a mistyped marker"
     return text
 

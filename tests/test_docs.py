@@ -1,7 +1,17 @@
+"""Checks that the docs' tables are current and that their links lead somewhere."""
+
 import re
 
 import pytest
 from published import PAGES, ROOT, cells_of, rebuilt
+
+LOCAL_LINK = re.compile(r"\]\((?!http)(?P<path>[^)#]*)#?(?P<anchor>[^)]*)\)")
+
+
+def anchors_of(page):
+    """Returns the anchor that GitHub gives each heading of a page."""
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -10,16 +20,15 @@ def test_the_tables_are_those_of_the_published_results(page):
 
 
 def test_the_readmes_headline_is_table_1s():
-    plain, normed = (cell.chosen for cell in cells_of("table1", ["norm"], {"dataset": "cora", "missing_rate": "1"}))
-    said = [f"{one.test_acc.mean():.3f} at depth {one.depth.iloc[0]}" for one in (plain, normed)]
-    assert f"from {said[0]} to {said[1]}" in (ROOT / "README.md").read_text("utf-8")
+    cells = cells_of("table1", ["norm"], only={"dataset": "cora", "missing_rate": "1"})
+    plain, normed = [f"{cell.chosen.test_acc.mean():.3f} at depth {cell.chosen.depth.iloc[0]}" for cell in cells]
+    assert f"from {plain} to {normed}" in (ROOT / "README.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    for path, anchor in LOCAL_LINK.findall(page.read_text("utf-8")):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
+            assert anchor in anchors_of(target)

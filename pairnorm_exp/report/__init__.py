@@ -1,4 +1,4 @@
-"""Tables, figures and HTML from run folders. Nothing here imports torch."""
+"""Makes tables, figures and HTML from run folders. Nothing here imports torch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,24 +9,26 @@ import pandas as pd
 from ..errors import ConfigError
 from ..plan.config import ReportConfig
 from ..select.distances import distance_rows
-from ..select.ranking import leaderboard_rows
+from ..select.ranking import References, leaderboard_rows
 from ..select.results import Results, read_results
 from ..store.assessment import read_assessment
 from ..store.disk import write_whole, writing_to
 from ..store.runfolder import is_ours
 from . import render
 from .assessment import assessment_lines
-from .baseline import Comparison, baseline_tables, compare, comparison_rows, references
+from .baseline import Comparison, baseline_references, baseline_tables, compare, comparison_rows
 from .leaderboard import leaderboard_tables
 from .main_table import main_tables
 from .naming import panels
-from .page import html
+from .page import html_page
 from .spreadsheet import write_csv
-from .tables import Table, balanced_table, distance_table, paired_table, paper_table
+from .tables import Table, distance_table, norm_effect_table, other_scores_table, paper_table
 
 
 @dataclass(frozen=True)
 class Report:
+    """Says what `write_report` wrote, and where."""
+
     folder: Path
     trials: pd.DataFrame
     text: str  # for a terminal
@@ -34,13 +36,17 @@ class Report:
 
 
 def arrange(results: Results, report: ReportConfig) -> Results:
-    """Raises if the layout does not fit these trials."""
-    references(arranged := results.arranged(report))
+    """Returns the results in this layout, or raises a ConfigError if it does not fit their trials."""
+    arranged = results.arranged(report)
+    baseline_references(arranged)  # raises if the baseline names no row
     return arranged
 
 
 def as_recorded(results: Results) -> tuple[Results, list[str]]:
-    """In the run's own layout or, with a warning, in one that fits: a search's rows are not known before it ends."""
+    """Returns the results in the run's own layout or, with a warning, in a plain one if that does not fit.
+
+    A layout cannot always be checked before training, because a search's rows are not known until it ends.
+    """
     try:
         return arrange(results, results.report), []
     except ConfigError as error:
@@ -49,57 +55,90 @@ def as_recorded(results: Results) -> tuple[Results, list[str]]:
 
 
 def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None = None) -> Report:
-    """layout: in place of the first folder's own."""
+    """Joins the run folders, and writes their CSV files, tables, figures and report.html to `out`.
+
+    Args:
+        layout: If given, it takes the place of the first folder's own.
+    """
     results = read_results(folders)
-    results, lines = (arrange(results, layout), []) if layout else as_recorded(results)
+    lines: list[str] = []  # what is said outside any table
+    if layout:
+        results = arrange(results, layout)
+        wants_figures = layout.figures
+    else:
+        results, lines = as_recorded(results)
+        wants_figures = any(manifest.report.figures for manifest in results.manifests)
     assessment = read_assessment(folders[0]) if len(folders) == 1 else None
-    lines += assessment_lines(assessment) if assessment else []
-    pairs = references(results)
-    comparisons = None if pairs is None else compare(pairs)
-    files = {
+    if assessment:
+        lines += assessment_lines(assessment)
+    references = baseline_references(results)
+    comparisons = None if references is None else compare(references)
+
+    csv_files = _csv_files(results, references, comparisons)
+    for name, rows in csv_files.items():
+        if rows is not None:
+            write_csv(rows, out / name)
+
+    tables = _tables(results, references, comparisons)
+    headlines = [table for table in tables if table.headline]
+    write_whole(out / "table.md", render.markdown(tables, lines))
+    write_whole(out / "table.tex", render.latex(headlines))
+
+    images = {}
+    if wants_figures:
+        from .figures import figure_files  # matplotlib is slow to import
+
+        images = figure_files(results, assessment)
+    _remove_stale_files(out, [name for name, rows in csv_files.items() if rows is None])
+    for name, formats in images.items():
+        for suffix, content in formats.items():
+            write_whole(out / "figures" / f"pairnorm-{name}.{suffix}", content)
+    pngs = {name: formats["png"] for name, formats in images.items()}
+    write_whole(out / "report.html", html_page(results, tables=tables, lines=lines, images=pngs))
+
+    notes = [note for table in headlines for note in table.notes] + lines
+    warnings = [note for note in dict.fromkeys(notes) if note.startswith("Warning")]
+    return Report(folder=out, trials=results.trials, text=render.terminal(headlines, lines), warnings=warnings)
+
+
+def _csv_files(
+    results: Results, references: References | None, comparisons: list[Comparison] | None
+) -> dict[str, pd.DataFrame | None]:
+    """Returns the rows of each CSV file by its name, or None for a file that this report does not have."""
+    cells_by_panel = list(panels(results).values())
+    return {
         "results.csv": results.trials,
         "summary.csv": results.summary,
         "by_distance.csv": distance_rows(results.cells),
-        "leaderboard.csv": leaderboard_rows(list(panels(results).values()), pairs) if results.is_leaderboard else None,
+        "leaderboard.csv": leaderboard_rows(cells_by_panel, references) if results.is_leaderboard else None,
         "comparisons.csv": None if comparisons is None else comparison_rows(results, comparisons),
         "history.csv": results.history if results.is_diagnosed else None,
         "layers.csv": results.layers if results.is_diagnosed else None,
     }
-    for name, rows in files.items():
-        if rows is not None:
-            write_csv(rows, out / name)
-    tables = _tables(results, comparisons)
-    headlines = [table for table in tables if table.headline]
-    write_whole(out / "table.md", render.markdown(tables, lines))
-    write_whole(out / "table.tex", render.latex(headlines))
-    images = {}
-    if results.report.figures if layout else any(manifest.report.figures for manifest in results.manifests):
-        from .figures import figure_files
 
-        images = figure_files(results, assessment)
+
+def _remove_stale_files(out: Path, absent_files: list[str]) -> None:
+    """Removes an earlier report's figures, and those of its CSV files that this report does not have."""
     with writing_to(out):
-        for path in [*out.glob("figures/pairnorm-*"), *(out / name for name in files if files[name] is None)]:
+        paths = list(out.glob("figures/pairnorm-*")) + [out / name for name in absent_files]
+        for path in paths:
             if is_ours(path):
                 path.unlink()
-    for name, formats in images.items():
-        for suffix, content in formats.items():
-            write_whole(out / "figures" / f"pairnorm-{name}.{suffix}", content)
-    write_whole(out / "report.html", html(results, tables, lines, {name: one["png"] for name, one in images.items()}))
-    warnings = [note for table in headlines for note in table.notes] + lines
-    warnings = [note for note in dict.fromkeys(warnings) if note.startswith("Warning")]
-    return Report(out, results.trials, render.terminal(headlines, lines), warnings)
 
 
-def _tables(results: Results, comparisons: list[Comparison] | None) -> list[Table]:
-    ranked = results.is_leaderboard and results.report.columns is None
-    tables = [] if ranked else list(main_tables(results))
+def _tables(results: Results, references: References | None, comparisons: list[Comparison] | None) -> list[Table]:
+    """Returns every table that has any rows, in the order in which they are shown."""
+    is_ranked = results.is_leaderboard and results.report.columns is None
+    tables = [] if is_ranked else list(main_tables(results))
     for panel, cells in panels(results).items():
-        if ranked:
-            tables += leaderboard_tables(results, panel, cells, references(results))
-        else:
-            tables += [paired_table(results, panel, cells)] * (comparisons is None and results.column != "depth")
-        if not ranked or cells[0].fixed["split"] == "development":  # a leaderboard's grids are not Table 1's
+        if is_ranked:
+            tables += leaderboard_tables(results, panel, cells, references=references)
+        elif comparisons is None and results.column != "depth":
+            tables.append(norm_effect_table(results, panel, cells))
+        if not is_ranked or cells[0].fixed["split"] == "development":  # a leaderboard's grids are not Table 1's
             tables.append(paper_table(results, panel, cells))
-        tables += [balanced_table(results, panel, cells), distance_table(results, panel, cells)]
-    tables += baseline_tables(results, comparisons or [])
+        tables.append(other_scores_table(results, panel, cells))
+        tables.append(distance_table(results, panel, cells))
+    if comparisons:
+        tables += baseline_tables(results, comparisons)
     return [table for table in tables if table.rows]

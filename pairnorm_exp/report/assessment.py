@@ -1,23 +1,40 @@
-"""The chosen model, in a few plain lines."""
+"""Describes the chosen model in a few plain lines."""
 
 from ..plan.metrics import METRICS
 from ..plan.records import Assessment
 
+_LEAST_SHOWN_WEIGHT = 0.005  # a smaller one would be printed as 0%
 
-def _number(score: float | None) -> str:
+
+def assessment_lines(assessment: Assessment) -> list[str]:
+    """Returns lines that name the chosen model, give its test score beside simpler ones, and warn where needed."""
+    choice = f"Validation chose: {assessment.name}"
+    members = _members_text(assessment.weights)
+    if members:
+        choice += f" ({members})"
+
+    score = f"Test {METRICS[assessment.metric].title}: {_score_text(assessment.score)}"
+    if assessment.interval:
+        low, high = assessment.interval
+        score += f" (95 % interval {low:.3f} to {high:.3f})"
+
+    other_scores = dict(assessment.beside)
+    for title, (count, part_score) in assessment.by_features.items():
+        if count:
+            other_scores[f"its {count:,} test nodes {title}"] = part_score
+
+    lines = [f"{choice}.", f"{score}, on {assessment.nodes:,} nodes."]
+    lines += [f"  {_score_text(other)}  {title}" for title, other in other_scores.items()]
+    lines += [f"Warning: {caution}" for caution in assessment.cautions]
+    return lines
+
+
+def _members_text(weights: dict[str, float]) -> str:
+    """Returns an ensemble's members with their shares, the largest first."""
+    shown = [name for name, weight in weights.items() if weight >= _LEAST_SHOWN_WEIGHT]
+    shown.sort(key=lambda name: -weights[name])
+    return ", ".join(f"{name} {weights[name]:.0%}" for name in shown)
+
+
+def _score_text(score: float | None) -> str:
     return "undefined" if score is None else f"{score:.3f}"
-
-
-def assessment_lines(one: Assessment) -> list[str]:
-    weights = ", ".join(
-        f"{name} {weight:.0%}" for name, weight in sorted(one.weights.items(), key=lambda w: -w[1]) if weight >= 0.005
-    )
-    interval = f" (95 % interval {one.interval[0]:.3f} to {one.interval[1]:.3f})" if one.interval else ""
-    rows = dict(one.beside)
-    rows |= {f"its {count:,} test nodes {title}": score for title, (count, score) in one.by_features.items() if count}
-    return [
-        f"Validation chose: {one.name}" + (f" ({weights})." if weights else "."),
-        f"Test {METRICS[one.metric].title}: {_number(one.score)}{interval}, on {one.nodes:,} nodes.",
-        *(f"  {_number(score)}  {title}" for title, score in rows.items()),
-        *(f"Warning: {caution}" for caution in one.cautions),
-    ]

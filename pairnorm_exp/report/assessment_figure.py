@@ -1,56 +1,74 @@
-"""The chosen model on the test nodes: reliability, confusion and, for two classes, precision against recall."""
+"""Draws the chosen model on the test nodes: reliability, confusion and, for two classes, precision against recall."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..plan.records import Assessment
-from .canvas import PAGE, blank
+from .canvas import PAGE_WIDTH, TITLE_SIZE, blank_figure
 
-_MOST_CLASSES, _COLOUR = 15, "#0072B2"
+_COLOUR = "#0072B2"
+_HEIGHT = 2.7  # inches
+_MOST_CLASSES = 15
+_LONGEST_NAME = 20  # characters of a class's name in a title or an axis label
+_LONGEST_TICK = 14  # and at a tick
+_MATRIX_POINTS = 60  # the font sizes of the confusion matrix's rows add up to no more than this
+_DARK_SHARE = 0.6  # a cell with a larger share is dark enough for white text
 
 
-def draw_assessment(one: Assessment) -> Figure:
-    figure = blank(PAGE, 2.7)
-    figure.suptitle(f"{one.name}, on {one.nodes:,} test nodes", fontsize=8)
-    panels = [_reliability, _confusion, *([_precision_recall] if one.precision_recall else [])]
+def draw_assessment(assessment: Assessment) -> Figure:
+    """Returns a figure with a panel for each view of the chosen model's test predictions."""
+    figure = blank_figure(PAGE_WIDTH, _HEIGHT)
+    figure.suptitle(f"{assessment.name}, on {assessment.nodes:,} test nodes", fontsize=TITLE_SIZE)
+    panels = [_draw_reliability, _draw_confusion]
+    if assessment.precision_recall:
+        panels.append(_draw_precision_recall)
     for draw, axes in zip(panels, figure.subplots(1, len(panels)), strict=True):
-        draw(axes, one)
+        draw(axes, assessment)
     return figure
 
 
-def _reliability(axes: Axes, one: Assessment) -> None:
-    claimed, observed, _ = zip(*one.reliability, strict=True)
-    axes.plot([0, 1], [0, 1], ":", color="grey")
+def _draw_reliability(axes: Axes, assessment: Assessment) -> None:
+    claimed, observed, _ = zip(*assessment.reliability, strict=True)
+    axes.plot([0, 1], [0, 1], ":", color="grey")  # perfect calibration
     axes.plot(claimed, observed, "o-", color=_COLOUR)
-    if one.positive is None:
+    if assessment.positive is None:
         axes.set(title="reliability", xlabel="confidence", ylabel="share predicted rightly")
     else:
-        axes.set(
-            title="reliability", xlabel=f"probability of {one.classes[one.positive][:20]}", ylabel="observed share"
-        )
+        name = assessment.classes[assessment.positive][:_LONGEST_NAME]
+        axes.set(title="reliability", xlabel=f"probability of {name}", ylabel="observed share")
 
 
-def _confusion(axes: Axes, one: Assessment) -> None:
-    counts = np.zeros((len(one.classes),) * 2, int)
-    for true, said, nodes in one.confusion:
-        counts[true, said] = nodes
-    shown = np.sort(np.argsort(-counts.sum(1), kind="stable")[:_MOST_CLASSES])
-    shares = (counts / counts.sum(1, keepdims=True).clip(1))[np.ix_(shown, shown)]
+def _draw_confusion(axes: Axes, assessment: Assessment) -> None:
+    classes = len(assessment.classes)
+    counts = np.zeros((classes, classes), int)
+    for true, predicted, nodes in assessment.confusion:
+        counts[true, predicted] = nodes
+    largest_first = np.argsort(-counts.sum(1), kind="stable")
+    shown = np.sort(largest_first[:_MOST_CLASSES])
+    all_shares = counts / counts.sum(1, keepdims=True).clip(1)
+    shares = all_shares[np.ix_(shown, shown)]
+
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    size, names = min(8, 60 / len(shown)), [one.classes[c][:14] for c in shown]
+    font_size = min(TITLE_SIZE, _MATRIX_POINTS / len(shown))
     for (row, column), share in np.ndenumerate(shares):
-        text, colour = f"{counts[shown[row], shown[column]]}", "white" if share > 0.6 else "black"
-        axes.text(column, row, text, ha="center", va="center", fontsize=size * 0.9, color=colour)
-    axes.set_xticks(range(len(shown)), names, rotation=45, ha="right", fontsize=size)
-    axes.set_yticks(range(len(shown)), names, fontsize=size)
-    largest = f" ({len(shown)} largest classes)" if len(shown) < len(counts) else ""
-    axes.set(title=f"confusion{largest}", xlabel="predicted", ylabel="true")
+        count = counts[shown[row], shown[column]]
+        colour = "white" if share > _DARK_SHARE else "black"
+        axes.text(column, row, f"{count}", ha="center", va="center", fontsize=font_size * 0.9, color=colour)
+
+    names = [assessment.classes[number][:_LONGEST_TICK] for number in shown]
+    axes.set_xticks(range(len(shown)), names, rotation=45, ha="right", fontsize=font_size)
+    axes.set_yticks(range(len(shown)), names, fontsize=font_size)
+    title = "confusion"
+    if len(shown) < classes:
+        title += f" ({len(shown)} largest classes)"
+    axes.set(title=title, xlabel="predicted", ylabel="true")
 
 
-def _precision_recall(axes: Axes, one: Assessment) -> None:
-    precision, recall = zip(*one.precision_recall, strict=True)
+def _draw_precision_recall(axes: Axes, assessment: Assessment) -> None:
+    precision, recall = zip(*assessment.precision_recall, strict=True)
     axes.axhline(precision[-1], linestyle=":", color="grey")  # guessing
     axes.plot(recall, precision, color=_COLOUR)
-    axes.set(title=f"finding {one.classes[one.positive or 0][:20]}", xlabel="recall", ylabel="precision")
+    name = assessment.classes[assessment.positive or 0][:_LONGEST_NAME]
+    axes.set(title=f"finding {name}", xlabel="recall", ylabel="precision")
     axes.set(xlim=(0, 1), ylim=(0, 1.02))

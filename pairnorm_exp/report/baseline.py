@@ -1,4 +1,4 @@
-"""`report.baseline`: the rows that it names, and every other row against them."""
+"""Finds the rows that `report.baseline` names, and compares every other row with them."""
 
 import math
 from collections.abc import Iterator
@@ -13,106 +13,179 @@ from ..select.comparisons import Difference, holm, paired_difference
 from ..select.ranking import References
 from ..select.results import Results
 from .main_table import row_label
-from .naming import label, method_name, missing_text, panel_of, panels, score_text, traits, unit
-from .notes import coverage
-from .tables import Table, interval_text, plain_row
+from .naming import label, method_name, missing_text, panel_of, panels, score_text, traits
+from .notes import interval_notes
+from .tables import Table, interval_text, method_header, method_row, metrics_text
 
-_NAMES = ("method", "model", "norm")
+_METHOD_KEYS = ("method", "model", "norm")
+_SIGNIFICANCE = 0.05
+_LEAST_SHOWN_P = 0.001
+_MOST_ROWS_LISTED = 30
+
+_FixedKeys = tuple[str, ...]  # the settings whose values a name states
 
 
 class Comparison(NamedTuple):
+    """Holds one row's paired difference from its baseline."""
+
     cell: Cell
     baseline: Cell
     difference: Difference
     p_value: float  # corrected for all the comparisons of the report
 
 
-def references(results: Results) -> References | None:
-    """None without a baseline. A name that fits several rows gives each row the one that is otherwise like it."""
-    if (wanted := results.report.baseline) is None:
+def baseline_references(results: Results) -> References | None:
+    """Returns the baseline cell of each other cell, or None if the report has no baseline.
+
+    A name that fits several rows gives each row the one that is otherwise like it.
+    """
+    if results.report.baseline is None:
         return None
-    for reading in zip(*(_readings(cell, results) for cell in results.cells), strict=True):
-        named = {
-            cell: keys
-            for cell, names in zip(results.cells, reading, strict=True)
-            if (keys := names.get(_plain(wanted)))
-        }
-        if named:
-            return _paired(results, named)
+    wanted = _normalized(results.report.baseline)
+    names_by_cell = [_names_of(cell, results) for cell in results.cells]
+    # The most exact kind of name that fits any cell decides.
+    for names_of_one_kind in zip(*names_by_cell, strict=True):
+        baselines = {}
+        for cell, names in zip(results.cells, names_of_one_kind, strict=True):
+            if wanted in names:
+                baselines[cell] = names[wanted]
+        if baselines:
+            return _pair_with_baselines(results, baselines)
     rows = list(dict.fromkeys(row_label(cell, results) for cell in results.cells))
-    raise ConfigError(f"report.baseline={wanted} names no row. Use one of: {', '.join(rows[:30])}.")
+    listed = ", ".join(rows[:_MOST_ROWS_LISTED])
+    raise ConfigError(f"report.baseline={results.report.baseline} names no row. Use one of: {listed}.")
 
 
-def _plain(name: str) -> str:
+def _normalized(name: str) -> str:
+    """Returns the name without case and spaces, which do not count."""
     return "".join(name.casefold().split())
 
 
-def _readings(cell: Cell, results: Results) -> list[dict[str, tuple[str, ...]]]:
-    """The names that fit a cell, the most exact first, each with the settings that it fixes."""
-    fixed, own = cell.fixed, traits(cell.fixed, results)
-    readings: list[dict[str, tuple[str, ...]]] = [
-        {label(fixed, results): (*_NAMES, *own)},
-        {row_label(cell, results): (*_NAMES, *own.keys() - {results.column})},
-        {method_name(fixed, results): _NAMES},
-        {f"{prefix}{fixed[key]}": (key, "method") for key in _NAMES if key in fixed for prefix in ("", f"{key}=")},
-        {name: (key,) for key, text in own.items() for name in (text, f"model.{text}", text.partition("=")[2])},
+def _names_of(cell: Cell, results: Results) -> list[dict[str, _FixedKeys]]:
+    """Returns the names that fit a cell, a dict for each kind of name and the most exact kind first."""
+    fixed = cell.fixed
+    cell_traits = traits(fixed, results)
+    row_traits = [key for key in cell_traits if key != results.column]
+
+    # Such as "gcn" and "model=gcn".
+    by_method_key: dict[str, _FixedKeys] = {}
+    for key in _METHOD_KEYS:
+        if key in fixed:
+            by_method_key[f"{fixed[key]}"] = (key, "method")
+            by_method_key[f"{key}={fixed[key]}"] = (key, "method")
+
+    # Such as "hidden=16", "model.hidden=16" and "16".
+    by_trait: dict[str, _FixedKeys] = {}
+    for key, text in cell_traits.items():
+        _, _, value = text.partition("=")
+        for name in (text, f"model.{text}", value):
+            by_trait[name] = (key,)
+
+    kinds: list[dict[str, _FixedKeys]] = [
+        {label(fixed, results): (*_METHOD_KEYS, *cell_traits)},
+        {row_label(cell, results): (*_METHOD_KEYS, *row_traits)},
+        {method_name(fixed, results): _METHOD_KEYS},
+        by_method_key,
+        by_trait,
     ]
-    return [{_plain(name): keys for name, keys in reading.items()} for reading in readings]
+    return [{_normalized(name): keys for name, keys in names.items()} for names in kinds]
 
 
-def _paired(results: Results, named: dict[Cell, tuple[str, ...]]) -> References:
-    pinned, found = {key for keys in named.values() for key in keys}, References()
+def _pair_with_baselines(results: Results, baselines: dict[Cell, _FixedKeys]) -> References:
+    """Gives each other cell its baseline, if exactly one fits it."""
+    named_keys = {key for keys in baselines.values() for key in keys}
 
     def contest(cell: Cell) -> object:
-        column = None if results.column in pinned else comparable(cell.fixed[results.column])
+        """Returns what two cells must share to be compared."""
+        column = None if results.column in named_keys else comparable(cell.fixed[results.column])
         return panel_of(cell), cell.task, cell.metric, column
 
-    def rest(cell: Cell) -> list[str]:
-        own = {key: f"{key}={cell.fixed.get(key)}" for key in _NAMES} | traits(cell.fixed, results)
-        return [text for key, text in own.items() if key not in pinned]
+    def unnamed_settings(cell: Cell) -> set[str]:
+        settings = {key: f"{key}={cell.fixed.get(key)}" for key in _METHOD_KEYS} | traits(cell.fixed, results)
+        return {text for key, text in settings.items() if key not in named_keys}
 
-    rivals: dict[object, list[Cell]] = {}
-    for cell in named:
-        rivals.setdefault(contest(cell), []).append(cell)
+    baselines_by_contest: dict[object, list[Cell]] = {}
+    for baseline in baselines:
+        baselines_by_contest.setdefault(contest(baseline), []).append(baseline)
+
+    references: References = {}
     for cell in results.cells:
-        fitting = [] if cell in named else rivals.get(contest(cell), [])
-        fitting = [one for one in fitting if len(fitting) == 1 or set(rest(one)) <= set(rest(cell))]
-        found |= {cell: fitting[0]} if len(fitting) == 1 else {}
-    return found
+        if cell in baselines:
+            continue
+        fitting = baselines_by_contest.get(contest(cell), [])
+        if len(fitting) > 1:
+            fitting = [baseline for baseline in fitting if unnamed_settings(baseline) <= unnamed_settings(cell)]
+        if len(fitting) == 1:
+            references[cell] = fitting[0]
+    return references
 
 
-def compare(pairs: References) -> list[Comparison]:
-    found = [(cell, other, one) for cell, other in pairs.items() if (one := paired_difference(cell, other))]
-    return [Comparison(*one, p) for one, p in zip(found, holm([one.p_value for *_, one in found]), strict=True)]
+def compare(references: References) -> list[Comparison]:
+    """Returns the comparison of each cell with its baseline, leaving out pairs that have no run in common."""
+    uncorrected = []
+    for cell, baseline in references.items():
+        difference = paired_difference(cell, baseline)
+        if difference:
+            uncorrected.append(Comparison(cell, baseline, difference, p_value=difference.p_value))
+    p_values = holm([comparison.p_value for comparison in uncorrected])
+    return [comparison._replace(p_value=p) for comparison, p in zip(uncorrected, p_values, strict=True)]
 
 
 def comparison_rows(results: Results, comparisons: list[Comparison]) -> pd.DataFrame:
-    """comparisons.csv"""
-    more = ["baseline", "metric", "difference", "low", "high", "p_value", "p_uncorrected", "pairs"]
-    rows = [
-        [*cell.fixed.values(), label(other.fixed, results), cell.metric.name, *one[:3], p, one.p_value, one.pairs]
-        for cell, other, one, p in comparisons
-    ]
-    return pd.DataFrame(rows, columns=[*results.cells[0].fixed, *more])
+    """Returns the rows of comparisons.csv."""
+    columns = list(results.cells[0].fixed)
+    columns += ["baseline", "metric", "difference", "low", "high", "p_value", "p_uncorrected", "pairs"]
+    rows = []
+    for cell, baseline, difference, p_value in comparisons:
+        row = list(cell.fixed.values())
+        row += [label(baseline.fixed, results), cell.metric.name]
+        row += [difference.mean, difference.low, difference.high, p_value, difference.p_value, difference.pairs]
+        rows.append(row)
+    return pd.DataFrame(rows, columns=columns)
 
 
 def baseline_tables(results: Results, comparisons: list[Comparison]) -> Iterator[Table]:
-    tests = sum(not math.isnan(one.p_value) for one in comparisons)
+    """Yields a table of differences from the baseline for each panel that has any."""
+    tests = sum(not math.isnan(comparison.p_value) for comparison in comparisons)
     for panel in panels(results):
-        if not (here := [one for one in comparisons if panel_of(one.cell) == panel]):
-            continue
-        rates = len({missing_text(one.cell) for one in here}) > 1
-        rows = []
-        for cell, _, one, p in here:
-            verdict = one.verdict if p < 0.05 else ""
-            p_text = "" if math.isnan(p) else f"{p:.3f}" if p >= 0.001 else "<0.001"
-            mean = score_text(one.mean, results, cell.metric, "+")
-            rows.append(
-                plain_row(results, cell, rates, mean, interval_text(one, results, cell.metric), p_text, verdict)
-            )
-        header = ["method", *["missing"] * rates, "difference", "95 % interval", "p", ""]
-        corrected = "p, and the verdict at 0.05, are" if any(row[-1].text for row in rows) else "p is"
-        notes = [f"{corrected} Holm-corrected for {tests} tests; the intervals are not."] * (tests > 1)
-        metrics = " or ".join(dict.fromkeys(one.cell.metric.title + unit(results, one.cell.metric) for one in here))
-        title = f"Against {results.report.baseline}, paired, in test {metrics}: {panel}"
-        yield Table(title, header, rows, [*notes, *coverage([one.difference for one in here])], caption="".join(notes))
+        in_panel = [comparison for comparison in comparisons if panel_of(comparison.cell) == panel]
+        if in_panel:
+            yield _baseline_table(results, panel, in_panel, tests=tests)
+
+
+def _baseline_table(results: Results, panel: str, comparisons: list[Comparison], tests: int) -> Table:
+    """Returns one panel's table. `tests` counts the tests of the whole report."""
+    cells = [comparison.cell for comparison in comparisons]
+    with_rate = len({missing_text(cell) for cell in cells}) > 1
+    rows = []
+    for cell, _, difference, p_value in comparisons:
+        texts = [
+            score_text(difference.mean, results, cell.metric, sign="+"),
+            interval_text(difference, results, cell.metric),
+            _p_value_text(p_value),
+            difference.verdict if p_value < _SIGNIFICANCE else "",
+        ]
+        rows.append(method_row(results, cell, texts, with_rate=with_rate))
+
+    correction = ""
+    if tests > 1:
+        has_verdicts = any(row[-1].text for row in rows)
+        subject = f"p, and the verdict at {_SIGNIFICANCE}, are" if has_verdicts else "p is"
+        correction = f"{subject} Holm-corrected for {tests} tests; the intervals are not."
+    notes = [correction] if correction else []
+    notes += interval_notes([comparison.difference for comparison in comparisons])
+    return Table(
+        title=f"Against {results.report.baseline}, paired, in test {metrics_text(results, cells)}: {panel}",
+        header=method_header(["difference", "95 % interval", "p", ""], with_rate=with_rate),
+        rows=rows,
+        notes=notes,
+        caption=correction,
+    )
+
+
+def _p_value_text(p_value: float) -> str:
+    if math.isnan(p_value):
+        return ""
+    if p_value < _LEAST_SHOWN_P:
+        return f"<{_LEAST_SHOWN_P}"
+    return f"{p_value:.3f}"

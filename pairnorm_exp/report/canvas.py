@@ -1,4 +1,4 @@
-"""The look that all figures share: the width of a journal's column, or of its page where there are panels."""
+"""Gives all figures one look. Each has the width of a journal's column, or of its page where there are panels."""
 
 import io
 import math
@@ -14,13 +14,26 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-COLUMN, PAGE = 3.4, 7.0  # inches
+# Lengths are in inches.
+COLUMN_WIDTH = 3.4
+PAGE_WIDTH = 7.0
+_TITLE_HEIGHT = 0.3
+_LEGEND_ROW_HEIGHT = 0.16
+_LEGEND_HANDLE_WIDTH = 0.55
+_LEGEND_CHARACTER_WIDTH = 0.055
+
+TITLE_SIZE = 8  # points
+STAR_AREA = 70  # square points, of the star at a chosen depth
+BAND_OPACITY = 0.18
+IN_LEGEND = "named"  # the `gid` of a line that `with_legend` lists
+
 # Okabe and Ito's colours, safe for colour-blind readers; markers and dashes repeat the distinction.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_MARKERS, _DASHES = "osv^DPX<>", ("-", "--", "-.", ":")
+_MARKERS = "osv^DPX<>"
+_DASHES = ("-", "--", "-.", ":")
 _STYLE: Any = {
     "font.size": 8,
-    "axes.titlesize": 8,
+    "axes.titlesize": TITLE_SIZE,
     "legend.fontsize": 7,
     "legend.frameon": False,
     "axes.spines.top": False,
@@ -31,87 +44,130 @@ _STYLE: Any = {
     "text.parse_math": False,  # names may hold a $
 }
 _WIDE_RANGE = 100  # the ratio of the largest value to the smallest from which an axis is logarithmic
+_LOG_MARGIN = 0.05  # the share of a logarithmic axis's range that is added at each end
+_LABEL_ROOM = 0.13  # the share of the depth axis that one label needs
+_NOTEBOOK_DPI = 130
 
 
-class _Shown(Figure):
-    """A notebook shows it without pyplot."""
+class _NotebookFigure(Figure):
+    """Shows itself in a notebook without pyplot."""
 
     def _repr_png_(self) -> bytes:
-        return saved(self, "png", 130)
+        return figure_bytes(self, "png", dpi=_NOTEBOOK_DPI)
 
 
 @contextmanager
 def styled() -> Iterator[None]:
+    """Applies the shared style to whatever is drawn or saved meanwhile."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # glyphs that the font lacks
         yield
 
 
 def line_styles(names: Iterable[str]) -> dict[str, dict[str, Any]]:
-    return {
-        name: {"color": colour, "marker": marker, "linestyle": dash}
-        for name, colour, marker, dash in zip(dict.fromkeys(names), cycle(_COLOURS), cycle(_MARKERS), cycle(_DASHES))
-    }
+    """Returns a colour, a marker and a dash for each different name, as arguments of `plot`."""
+    styles = zip(dict.fromkeys(names), cycle(_COLOURS), cycle(_MARKERS), cycle(_DASHES))
+    return {name: {"color": colour, "marker": marker, "linestyle": dash} for name, colour, marker, dash in styles}
 
 
-def blank(width: float, height: float) -> Figure:
-    return _Shown((width, height), layout="constrained")
+def blank_figure(width: float, height: float) -> Figure:
+    return _NotebookFigure((width, height), layout="constrained")
 
 
-def canvas(title: str, count: int, columns: int = 3, height: float = 2.1) -> tuple[Figure, list[Axes]]:
+def panel_figure(title: str, count: int, columns: int = 3, height: float = 2.1) -> tuple[Figure, list[Axes]]:
+    """Returns a titled figure and its `count` panels, in rows of at most `columns` that each have this height."""
     columns = min(count, columns)
-    rows = -(-count // columns)
-    figure = blank(COLUMN if columns == 1 else PAGE, 0.3 + height * rows)
-    figure.suptitle(title, fontsize=8)
+    rows = math.ceil(count / columns)
+    width = COLUMN_WIDTH if columns == 1 else PAGE_WIDTH
+    figure = blank_figure(width, _TITLE_HEIGHT + height * rows)
+    figure.suptitle(title, fontsize=TITLE_SIZE)
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
 def with_legend(figure: Figure) -> Figure:
-    """Of the lines whose gid is `named`."""
-    entries = {line.get_label(): line for axes in figure.axes for line in axes.lines if line.get_gid() == "named"}
+    """Adds a legend of the lines whose gid is `IN_LEGEND` below the figure, which grows to hold it. Returns it."""
+    lines = [line for axes in figure.axes for line in axes.lines if line.get_gid() == IN_LEGEND]
+    entries = {line.get_label(): line for line in lines}
     width, height = figure.get_size_inches()
-    longest = max((len(str(name)) for name in entries), default=0)
-    columns = max(1, min(len(entries), int(width / (0.55 + 0.055 * longest))))
-    figure.set_size_inches(width, height + 0.16 * -(-len(entries) // columns))
-    figure.legend(entries.values(), [f" {name}" for name in entries], loc="outside lower center", ncols=columns)
+    longest_name = max((len(str(name)) for name in entries), default=0)
+    entry_width = _LEGEND_HANDLE_WIDTH + _LEGEND_CHARACTER_WIDTH * longest_name
+    columns = max(1, min(len(entries), int(width / entry_width)))
+    rows = math.ceil(len(entries) / columns)
+    figure.set_size_inches(width, height + _LEGEND_ROW_HEIGHT * rows)
+    labels = [f" {name}" for name in entries]  # matplotlib hides a label that starts with an underscore
+    figure.legend(entries.values(), labels, loc="outside lower center", ncols=columns)
     return figure
 
 
 def depth_axis(axes: Axes) -> None:
-    """A tick at each depth, labelled where there is room; logarithmic if that spreads them more evenly."""
-    depths = np.unique(np.concatenate([np.asarray(line.get_xdata(), float) for line in axes.lines] or [np.empty(0)]))
+    """Puts a tick at each depth, labelled where there is room. The axis is logarithmic if that spaces them evenly."""
+    depths = np.unique(_joined([line.get_xdata() for line in axes.lines]))
     if len(depths) < 2:
         axes.set_xticks(depths)
         return
-    linear, logarithmic = ((v - v[0]) / (v[-1] - v[0]) for v in (depths, np.log(depths.clip(min=0.5))))
-    places = min(linear, logarithmic, key=lambda one: round(float(np.diff(one).std()), 9))
-    if places is logarithmic:
-        around_zero: Any = {} if depths[0] else {"linthresh": 1, "linscale": 0.3}
-        axes.set_xscale("log" if depths[0] else "symlog", **around_zero)
-    labelled = [len(depths) - 1]
-    for i in reversed(range(len(depths) - 1)):
-        labelled += [i] * bool(places[labelled[-1]] - places[i] > 0.13 and (places[i] > 0.13 or not i))
-    axes.set_xticks(depths, [f"{depth:g}" * (i in labelled) for i, depth in enumerate(depths)])
+
+    places = _from_0_to_1(depths)
+    logarithmic_places = _from_0_to_1(np.log(depths.clip(min=0.5)))  # depth 0 stands a doubling before depth 1
+    if _unevenness(logarithmic_places) < _unevenness(places):
+        places = logarithmic_places
+        if depths[0] == 0:
+            axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+        else:
+            axes.set_xscale("log")
+
+    labelled = _ticks_with_room(places)
+    axes.set_xticks(depths, [f"{depth:g}" if tick in labelled else "" for tick, depth in enumerate(depths)])
     axes.xaxis.set_minor_locator(NullLocator())
 
 
+def _joined(series: list[Any]) -> np.ndarray:
+    if not series:
+        return np.empty(0)
+    return np.concatenate([np.asarray(values, float) for values in series])
+
+
+def _from_0_to_1(rising: np.ndarray) -> np.ndarray:
+    return (rising - rising[0]) / (rising[-1] - rising[0])
+
+
+def _unevenness(places: np.ndarray) -> float:
+    return round(float(np.diff(places).std()), 9)  # rounded, so that equally even scales tie
+
+
+def _ticks_with_room(places: np.ndarray) -> list[int]:
+    """Returns the ticks to label: the last, and going left each one that leaves room for its neighbours' labels."""
+    labelled = [len(places) - 1]
+    for tick in reversed(range(len(places) - 1)):
+        has_room_on_right = places[labelled[-1]] - places[tick] > _LABEL_ROOM
+        leaves_room_for_first = tick == 0 or places[tick] > _LABEL_ROOM
+        if has_room_on_right and leaves_room_for_first:
+            labelled.append(tick)
+    return labelled
+
+
 def value_axis(axes: Axes) -> None:
-    values = np.concatenate([np.asarray(line.get_ydata(), float) for line in axes.lines] or [np.empty(0)])
+    """Makes the y axis logarithmic if its values span a wide range and none is negative."""
+    values = _joined([line.get_ydata() for line in axes.lines])
     positive = values[values > 0]
-    if len(positive) and positive.max() > _WIDE_RANGE * positive.min() and not (values < 0).any():
-        axes.set_yscale("log", nonpositive="clip")  # a zero leaves the figure at the bottom
-        margin = (positive.max() / positive.min()) ** 0.05
-        axes.set_ylim(positive.min() / margin, positive.max() * margin)
-        axes.yaxis.set_major_locator(LogLocator(numticks=5))
-        axes.yaxis.set_minor_locator(NullLocator())
-        axes.yaxis.set_major_formatter(lambda value, _: _power(value))
+    if not len(positive) or (values < 0).any():
+        return
+    smallest, largest = positive.min(), positive.max()
+    if largest <= _WIDE_RANGE * smallest:
+        return
+    axes.set_yscale("log", nonpositive="clip")  # a zero leaves the figure at the bottom
+    margin = (largest / smallest) ** _LOG_MARGIN
+    axes.set_ylim(smallest / margin, largest * margin)
+    axes.yaxis.set_major_locator(LogLocator(numticks=5))
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter(lambda value, _: _power_of_ten_text(value))
 
 
-def _power(value: float) -> str:
+def _power_of_ten_text(value: float) -> str:
     exponent = round(math.log10(value))
     return f"{value:g}" if abs(exponent) < 3 else f"1e{exponent}"
 
 
-def saved(figure: Figure, suffix: str, dpi: int = 300) -> bytes:
+def figure_bytes(figure: Figure, suffix: str, dpi: int = 300) -> bytes:
+    """Returns the content of the figure's file in the format that the suffix names, such as "png"."""
     buffer = io.BytesIO()
     with styled():
         figure.savefig(buffer, format=suffix, dpi=dpi)

@@ -1,18 +1,23 @@
-"""The learning curves, and each measure against the layer: a row of panels per depth, a colour per method."""
+"""Draws the learning curves, and each measure against the layer: a row of panels per depth, a colour per method."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..plan.records import Diagnosis
-from .canvas import canvas, value_axis, with_legend
+from .canvas import IN_LEGEND, panel_figure, value_axis, with_legend
 
 _MOST_DEPTHS = 6
-_PANELS = {
+_ROW_HEIGHT = 1.6  # inches
+_ACCURACY_CURVE = "validation accuracy"
+_CURVES = ("train loss, with dropout", "validation loss", _ACCURACY_CURVE)  # in the order of a history's points
+# For each figure of layers, the measures that it shows and their headings.
+_LAYER_FIGURES = {
     "gradients and ranks": {"grad_norm": "gradient norm", "row_diff": "row-diff", "effective_rank": "effective rank"},
     "other measures": {
         "dirichlet_energy": "Dirichlet energy / ‖H‖²",
@@ -21,62 +26,97 @@ _PANELS = {
         "tpsd": "TPSD",
     },
 }
-_Rows = dict[int, dict[str, Diagnosis]]  # by depth and method
+_STAGE_STYLES: dict[str, dict[str, Any]] = {
+    "start": {"linestyle": ":", "marker": ""},
+    "best": {"linestyle": "-", "gid": IN_LEGEND},
+}
+
+_Diagnoses = dict[int, dict[str, Diagnosis]]  # by depth and method
 
 
 def diagnosis_figures(
     title: str, methods: dict[str, pd.DataFrame], styles: dict[str, Any]
 ) -> Iterator[tuple[str, Figure]]:
-    """methods: each one's trials. Of a depth's runs the first is drawn, since runs differ in length and best epoch."""
-    rows: _Rows = {}
+    """Yields each figure with its name. Of a depth's runs only the first is drawn, since runs differ in length.
+
+    Args:
+        methods: The trials of each method, by its name.
+        styles: The line style of each method, by its name.
+    """
+    diagnoses = _first_diagnoses(methods)
+    if not diagnoses:
+        return
+    if any(trials.depth.duplicated().any() for trials in methods.values()):
+        title += ", first run"
+    diagnoses = {depth: diagnoses[depth] for depth in _evenly_picked(sorted(diagnoses))}
+    yield "learning curves", _learning_curves(title, diagnoses, styles)
+    if any(diagnosis.layers for by_method in diagnoses.values() for diagnosis in by_method.values()):
+        for kind, headings in _LAYER_FIGURES.items():
+            yield f"layers, {kind}", _measures_by_layer(title, diagnoses, styles=styles, headings=headings)
+
+
+def _first_diagnoses(methods: dict[str, pd.DataFrame]) -> _Diagnoses:
+    diagnoses: _Diagnoses = {}
     for name, trials in methods.items():
         for depth, diagnosis in zip(trials.depth, trials.diagnosis, strict=True):
             if diagnosis and diagnosis.history:
-                rows.setdefault(depth, {}).setdefault(name, diagnosis)
-    if not rows:
-        return
-    title += ", first run" * any(trials.depth.duplicated().any() for trials in methods.values())
-    shown = np.array(sorted(rows))[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_DEPTHS)).round().astype(int)]
-    rows = {depth: rows[depth] for depth in shown.tolist()}
-    yield "learning curves", _curves(title, rows, styles)
-    if any(one.layers for by_name in rows.values() for one in by_name.values()):
-        for kind, panels in _PANELS.items():
-            yield f"layers, {kind}", _layers(title, rows, styles, panels)
+                diagnoses.setdefault(depth, {}).setdefault(name, diagnosis)
+    return diagnoses
 
 
-def _curves(title: str, rows: _Rows, styles: dict[str, Any]) -> Figure:
-    figure, all_axes = canvas(title, 3 * len(rows), 3, 1.6)
-    headings = "train loss, with dropout", "validation loss", "validation accuracy"
-    for place, axes in enumerate(all_axes):
-        depth, column = list(rows)[place // 3], place % 3
-        for name, diagnosis in rows[depth].items():
-            values, colour = [point[column] for point in diagnosis.history], styles[name]["color"]
-            axes.plot(range(1, len(values) + 1), values, color=colour, linewidth=0.7, label=name, gid="named")
-        axes.set(title=headings[column] * (place < 3), ylabel=f"depth {depth}" * (not column))
-        axes.set_xlabel("epoch" * (depth == max(rows)))
-        if column < 2:
+def _evenly_picked(depths: list[int]) -> list[int]:
+    """Returns at most `_MOST_DEPTHS` of the depths, at even steps from the first to the last."""
+    places = np.linspace(0, len(depths) - 1, min(len(depths), _MOST_DEPTHS))
+    return [depths[place] for place in places.round().astype(int)]
+
+
+def _labelled_grid(title: str, depths: list[int], headings: list[str]) -> tuple[Figure, dict[int, list[Axes]]]:
+    """Returns a figure with a row of panels for each depth and a column for each heading, and those rows."""
+    columns = len(headings)
+    figure, all_axes = panel_figure(title, columns * len(depths), columns=columns, height=_ROW_HEIGHT)
+    rows = {depth: all_axes[i * columns : (i + 1) * columns] for i, depth in enumerate(depths)}
+    for axes, heading in zip(rows[depths[0]], headings, strict=True):
+        axes.set_title(heading)
+    for depth, row in rows.items():
+        row[0].set_ylabel(f"depth {depth}")
+    return figure, rows
+
+
+def _learning_curves(title: str, diagnoses: _Diagnoses, styles: dict[str, Any]) -> Figure:
+    figure, rows = _labelled_grid(title, list(diagnoses), list(_CURVES))
+    for depth, row in rows.items():
+        for column, axes in enumerate(row):
+            for name, diagnosis in diagnoses[depth].items():
+                values = [point[column] for point in diagnosis.history]
+                epochs = range(1, len(values) + 1)
+                axes.plot(epochs, values, color=styles[name]["color"], linewidth=0.7, label=name, gid=IN_LEGEND)
+            if depth == max(rows):
+                axes.set_xlabel("epoch")
+            if _CURVES[column] != _ACCURACY_CURVE:
+                value_axis(axes)
+    return with_legend(figure)
+
+
+def _measures_by_layer(title: str, diagnoses: _Diagnoses, styles: dict[str, Any], headings: dict[str, str]) -> Figure:
+    title += ". Dotted: at the start; solid: at the best epoch"
+    figure, rows = _labelled_grid(title, list(diagnoses), list(headings.values()))
+    for depth, row in rows.items():
+        for measure, axes in zip(headings, row, strict=True):
+            for name, diagnosis in diagnoses[depth].items():
+                _plot_stages(axes, diagnosis, measure=measure, name=name, method_style=styles[name])
+            if depth == max(rows):
+                axes.set_xlabel("layer")
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
             value_axis(axes)
     return with_legend(figure)
 
 
-def _layers(title: str, rows: _Rows, styles: dict[str, Any], panels: dict[str, str]) -> Figure:
-    width = len(panels)
-    figure, all_axes = canvas(f"{title}. Dotted: at the start; solid: at the best epoch", width * len(rows), width, 1.6)
-    for place, axes in enumerate(all_axes):
-        depth, value = list(rows)[place // width], list(panels)[place % width]
-        for name, diagnosis in rows[depth].items():
-            for stage, own in {
-                "start": {"linestyle": ":", "marker": ""},
-                "best": {"linestyle": "-", "gid": "named"},
-            }.items():
-                layers = [one for one in diagnosis.layers if one.stage == stage]
-                values = np.array([one.values.get(value) for one in layers], float)
-                lone = (
-                    {"marker": "o", "fillstyle": "none"} if stage == "start" and np.isfinite(values).sum() == 1 else {}
-                )
-                axes.plot([one.layer for one in layers], values, label=name, **styles[name] | own | lone)
-        axes.set(title=panels[value] * (place < width), ylabel=f"depth {depth}" * (not place % width))
-        axes.set_xlabel("layer" * (depth == max(rows)))
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-        value_axis(axes)
-    return with_legend(figure)
+def _plot_stages(axes: Axes, diagnosis: Diagnosis, measure: str, name: str, method_style: dict[str, Any]) -> None:
+    """Plots one method's measure against the layer, both at the start and at the best epoch."""
+    for stage, stage_style in _STAGE_STYLES.items():
+        records = [record for record in diagnosis.layers if record.stage == stage]
+        values = np.array([record.values.get(measure) for record in records], float)
+        style = method_style | stage_style
+        if stage == "start" and np.isfinite(values).sum() == 1:  # a single point makes no line
+            style |= {"marker": "o", "fillstyle": "none"}
+        axes.plot([record.layer for record in records], values, label=name, **style)

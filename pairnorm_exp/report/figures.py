@@ -1,9 +1,8 @@
-"""Scores and measures against depth, missing rate and time."""
+"""Draws scores and measures against depth, missing rate and time."""
 
 import re
 from collections.abc import Iterator
-from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -14,12 +13,25 @@ from ..plan.records import Assessment
 from ..select.cells import Cell, groups, rank
 from ..select.results import Results
 from .assessment_figure import draw_assessment
-from .canvas import canvas, depth_axis, line_styles, saved, styled, value_axis, with_legend
+from .canvas import (
+    BAND_OPACITY,
+    IN_LEGEND,
+    STAR_AREA,
+    depth_axis,
+    figure_bytes,
+    line_styles,
+    panel_figure,
+    styled,
+    value_axis,
+    with_legend,
+)
 from .diagnosis_figures import diagnosis_figures
 from .naming import common_metric, label, missing_text, panels, percent
 
 _MOST_LINES = 40
-_SMOOTHNESS = {
+_MOST_COLUMNS = 3
+_LONGEST_PANEL_NAME = 80  # characters of it that go into a file's name
+_SMOOTHNESS_HEADINGS = {
     "test_loss": "loss (dotted: train, dashed: val)",
     "test_acc": "accuracy (dotted: train, dashed: val)",
     "row_diff": "row-diff",
@@ -28,169 +40,209 @@ _SMOOTHNESS = {
     "mean_average_distance": "mean average distance",
     "effective_rank": "effective rank",
 }
+_PART_DASHES = {"train": ":", "val": "--"}
 
 
 def draw_figures(results: Results, assessment: Assessment | None) -> dict[str, Figure]:
-    """By a name that is safe in a path."""
-    styles, figures = line_styles(label(_method(cell), results) for cell in results.cells), dict[str, Figure]()
+    """Returns all of a report's figures, each by a name that is safe in a path."""
+    figures: dict[str, Figure] = {}
     with styled():
-        drawn = [("chosen model", draw_assessment(assessment))] if assessment else []
-        for title, figure in chain(drawn, _by_panel(results, styles)):
+        for title, figure in _titled_figures(results, assessment):
             name = re.sub(r"[^A-Za-z0-9_]+", "-", title).strip("-")
-            figures[name + f"-{len(figures)}" * (name in figures)] = figure
+            if name in figures:
+                name += f"-{len(figures)}"
+            figures[name] = figure
     return figures
 
 
 def figure_files(results: Results, assessment: Assessment | None) -> dict[str, dict[str, bytes]]:
-    files: dict[str, dict[str, bytes]] = {}
+    """Returns the content of each figure's files, by the figure's name and the file's suffix."""
+    files = {}
     figures = draw_figures(results, assessment)
     for name in list(figures):
-        files[name] = {"png": saved(figure := figures.pop(name), "png")}
+        figure = figures.pop(name)  # so that its memory is freed before the next is rendered
+        png = figure_bytes(figure, "png")
         figure.set_layout_engine("none")  # laying out is half the cost, and need not be done twice
-        files[name]["pdf"] = saved(figure, "pdf")
+        files[name] = {"png": png, "pdf": figure_bytes(figure, "pdf")}
         figure.clear()
     return files
 
 
-def _by_panel(results: Results, styles: dict[str, Any]) -> Iterator[tuple[str, Figure]]:
+def _titled_figures(results: Results, assessment: Assessment | None) -> Iterator[tuple[str, Figure]]:
+    if assessment:
+        yield "chosen model", draw_assessment(assessment)
+    styles = line_styles(_line_name(cell, results) for cell in results.cells)
     for panel, cells in panels(results).items():
-        for kind, figure in _Drawing(results, styles, panel, cells).figures():
-            yield f"{panel[:80]} {kind}", figure
+        for kind, figure in _PanelFigures(results, styles=styles, panel=panel, cells=cells).figures():
+            yield f"{panel[:_LONGEST_PANEL_NAME]} {kind}", figure
 
 
-def _method(cell: Cell) -> dict[str, Any]:
-    return {key: value for key, value in cell.fixed.items() if key != "depth"}
+def _line_name(cell: Cell, results: Results) -> str:
+    """Returns a cell's label without its depth, because one line joins all depths."""
+    return label({key: value for key, value in cell.fixed.items() if key != "depth"}, results)
 
 
-class _Drawing:
+class _Curve(NamedTuple):
+    """Holds one method at one missing rate."""
+
+    name: str
+    trials: pd.DataFrame  # along depth, with the other chosen values held fixed
+    first_cell: Cell  # there are several where each depth has a cell of its own
+
+
+class _PanelFigures:
+    """Draws the figures of one dataset and split."""
+
     def __init__(self, results: Results, styles: dict[str, Any], panel: str, cells: list[Cell]) -> None:
         finished = [cell for cell in cells if len(cell.chosen)]
-        names = list(dict.fromkeys(label(_method(c), results) for c in sorted(finished, key=lambda c: rank(c.chosen))))
-        self.results, self.styles = results, {name: styles[name] for name in styles if name in names[:_MOST_LINES]}
-        self.panel = panel + (
-            f", the {_MOST_LINES} best of {len(names):,} by validation" if names[_MOST_LINES:] else ""
-        )
-        self.cells = [cell for cell in finished if label(_method(cell), results) in self.styles]
-        self.missing = {cell.rate: missing_text(cell) for cell in self.cells}
-        self.rates, self.metric = sorted(self.missing), common_metric(cells)
+        best_first = sorted(finished, key=lambda cell: rank(cell.chosen))
+        names = list(dict.fromkeys(_line_name(cell, results) for cell in best_first))
+        shown = names[:_MOST_LINES]
+
+        self.results = results
+        self.styles = {name: style for name, style in styles.items() if name in shown}
+        self.title = panel
+        if len(names) > _MOST_LINES:
+            self.title += f", the {_MOST_LINES} best of {len(names):,} by validation"
+        self.cells = [cell for cell in finished if _line_name(cell, results) in shown]
+        self.missing_texts = {cell.rate: missing_text(cell) for cell in self.cells}
+        self.lacks_features = any(text != percent(0) for text in self.missing_texts.values())
+        self.rates = sorted(self.missing_texts)
+        self.metric = common_metric(cells)
         self.score = f"test_{self.metric.name}"
 
     def figures(self) -> Iterator[tuple[str, Figure]]:
+        """Yields each figure that these cells call for, with its kind."""
+        if not self.cells:
+            return
         if len(self.rates) > 1 and "depth" not in self.cells[0].fixed:
-            yield "accuracy by missing rate", self._by_rate()
-        if self.results.is_leaderboard and self.cells:
-            yield "accuracy by time", self._by_time()
-        elif self.results.frame.depth.nunique() > 1 and self.cells:
-            yield "accuracy by depth", self._by_depth()
-            for rate in self.rates if self.results.frame.row_diff.notna().any() else []:
-                yield f"smoothness {percent(rate)}", self._smoothness(rate)
-        for rate in self.rates if self.results.is_diagnosed else []:
-            methods = {name: trials for name, trials, _ in self._curves(rate)}
-            for kind, figure in diagnosis_figures(self._title(rate), methods, self.styles):
-                yield f"{kind} {percent(rate)}", figure
+            yield "accuracy by missing rate", self._score_by_rate()
+        if self.results.is_leaderboard:
+            yield "accuracy by time", self._score_by_time()
+        elif self.results.frame.depth.nunique() > 1:
+            yield "accuracy by depth", self._score_by_depth()
+            if self.results.frame.row_diff.notna().any():
+                for rate in self.rates:
+                    yield f"smoothness {percent(rate)}", self._smoothness_by_depth(rate)
+        if self.results.is_diagnosed:
+            for rate in self.rates:
+                methods = {curve.name: curve.trials for curve in self._curves(rate)}
+                for kind, figure in diagnosis_figures(self._title_at(rate), methods, self.styles):
+                    yield f"{kind} {percent(rate)}", figure
 
-    def _title(self, rate: float) -> str:
-        return self.panel + f", {self.missing[rate]} missing" * self.lacks_features
+    def _title_at(self, rate: float) -> str:
+        if self.lacks_features:
+            return f"{self.title}, {self.missing_texts[rate]} missing"
+        return self.title
 
-    @property
-    def lacks_features(self) -> bool:
-        return any(text != percent(0) for text in self.missing.values())
-
-    def _line(
-        self, axes: Axes, trials: pd.DataFrame, x: str, y: str, name: str, legend: str = "", **style: Any
-    ) -> None:
-        by_x = trials.groupby(x)[y]
-        mean, spread, style = by_x.mean(), by_x.std(), self.styles[name] | style
-        axes.plot(mean.index, mean, label=legend, gid="named" if legend else None, **style)
-        if legend and spread.notna().any():
-            axes.fill_between(mean.index, mean - spread, mean + spread, color=style["color"], alpha=0.18, linewidth=0)
-
-    def _curves(self, rate: float) -> Iterator[tuple[str, pd.DataFrame, list[Cell]]]:
-        """For each method, the trials along depth with the other chosen values held fixed."""
-        methods: dict[str, list[Cell]] = {}
+    def _curves(self, rate: float) -> Iterator[_Curve]:
+        cells_by_name: dict[str, list[Cell]] = {}
         for cell in self.cells:
             if cell.rate == rate:
-                methods.setdefault(label(_method(cell), self.results), []).append(cell)
-        held = [key for key in self.results.over if key != "depth"]
-        for name, cells in methods.items():
-            lines = [next(g for g in groups(cell.trials, held) if cell.chosen.index[0] in g.index) for cell in cells]
-            trials = pd.concat(lines)
-            yield name, trials[trials.status == "ok"], cells
+                cells_by_name.setdefault(_line_name(cell, self.results), []).append(cell)
+        for name, cells in cells_by_name.items():
+            trials = pd.concat([self._trials_along_depth(cell) for cell in cells])
+            yield _Curve(name, trials[trials.status == "ok"], cells[0])
 
-    def _by_rate(self) -> Figure:
-        figure, [axes] = canvas(self.panel, 1)
-        for name in self.styles:
-            if chosen := [cell.chosen for cell in self.cells if label(_method(cell), self.results) == name]:
-                self._line(axes, pd.concat(chosen), "missing_rate", self.score, name, name)
+    def _trials_along_depth(self, cell: Cell) -> pd.DataFrame:
+        """Returns the trials that have the values which validation chose, at any depth."""
+        held = [key for key in self.results.over if key != "depth"]
+        chosen_trial = cell.chosen.index[0]
+        return next(trials for trials in groups(cell.trials, held) if chosen_trial in trials.index)
+
+    def _score_by_rate(self) -> Figure:
+        figure, [axes] = panel_figure(self.title, 1)
+        for name, style in self.styles.items():
+            chosen = pd.concat([cell.chosen for cell in self.cells if _line_name(cell, self.results) == name])
+            _plot_mean(axes, chosen, x="missing_rate", y=self.score, style=style, legend=name)
         axes.set(xlabel="missing rate", ylabel=f"test {self.metric.title}")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         return with_legend(figure)
 
-    def _by_depth(self) -> Figure:
-        """A panel per missing rate, and per model where several models have several lines each."""
-        models = list(dict.fromkeys(cell.fixed.get("model") for cell in self.cells))
-        split: list[Any] = models if len(self.styles) >= 2 * len(models) > 2 else [None]
-        places = [(rate, model) for rate in self.rates for model in split]
-        figure, all_axes = canvas(self.panel, len(places), len(split) if 1 < len(split) < 4 else 3)
+    def _score_by_depth(self) -> Figure:
+        """Draws a panel per missing rate, and per model where several models have several lines each."""
+        models: list[Any] = list(dict.fromkeys(cell.fixed.get("model") for cell in self.cells))
+        panel_per_model = len(models) > 1 and len(self.styles) >= 2 * len(models)
+        if not panel_per_model:
+            models = [None]
+        places = [(rate, model) for rate in self.rates for model in models]
+        columns = min(len(models), _MOST_COLUMNS) if panel_per_model else _MOST_COLUMNS
+        figure, all_axes = panel_figure(self.title, len(places), columns=columns)
         for axes, (rate, model) in zip(all_axes, places, strict=True):
-            starred = False
-            for name, trials, cells in self._curves(rate):
-                if model in (None, cells[0].fixed.get("model")):
-                    self._line(axes, trials, "depth", self.score, name, name)
-                    if cells[0].trials.depth.nunique() > 1:
-                        best, colour, starred = cells[0].chosen, self.styles[name]["color"], True
-                        axes.scatter(
-                            best.depth.iloc[0],
-                            best[self.score].mean(),
-                            70,
-                            colour,
-                            marker="*",
-                            edgecolors="white",
-                            linewidths=0.4,
-                            zorder=3,
-                        )
-            title = ", ".join([model] * bool(model) + [f"{self.missing[rate]} missing"] * self.lacks_features)
-            axes.set(xlabel="depth" + " (★ chosen by validation)" * starred, title=title)
-            depth_axis(axes)
+            self._draw_depth_panel(axes, rate, model)
             if axes is not all_axes[0]:
                 axes.sharey(all_axes[0])
         all_axes[0].set_ylabel(f"test {self.metric.title}")
         all_axes[0].autoscale()
         return with_legend(figure)
 
-    def _smoothness(self, rate: float) -> Figure:
-        figure, all_axes = canvas(self._title(rate), len(_SMOOTHNESS))
-        for axes, (score, title) in zip(all_axes, _SMOOTHNESS.items(), strict=True):
+    def _draw_depth_panel(self, axes: Axes, rate: float, model: str | None) -> None:
+        """Draws the score against depth for one model's methods, or for all if `model` is None."""
+        xlabel = "depth"
+        for name, trials, cell in self._curves(rate):
+            if model is not None and model != cell.fixed.get("model"):
+                continue
+            style = self.styles[name]
+            _plot_mean(axes, trials, x="depth", y=self.score, style=style, legend=name)
+            if cell.trials.depth.nunique() > 1:
+                xlabel = "depth (★ chosen by validation)"
+                axes.scatter(
+                    cell.chosen.depth.iloc[0],
+                    cell.chosen[self.score].mean(),
+                    s=STAR_AREA,
+                    c=style["color"],
+                    marker="*",
+                    edgecolors="white",
+                    linewidths=0.4,
+                    zorder=3,
+                )
+        title_parts = [model] if model else []
+        if self.lacks_features:
+            title_parts.append(f"{self.missing_texts[rate]} missing")
+        axes.set(xlabel=xlabel, title=", ".join(title_parts))
+        depth_axis(axes)
+
+    def _smoothness_by_depth(self, rate: float) -> Figure:
+        figure, all_axes = panel_figure(self._title_at(rate), len(_SMOOTHNESS_HEADINGS))
+        for axes, (score, heading) in zip(all_axes, _SMOOTHNESS_HEADINGS.items(), strict=True):
             for name, trials, _ in self._curves(rate):
                 scale = trials.scale.iloc[0]
                 legend = name if pd.isna(scale) else f"{name}, s = {scale:g}"
-                self._line(axes, trials, "depth", score, name, legend, linestyle="-")
-                for part, dash in (("train", ":"), ("val", "--")) if score.startswith("test") else ():
-                    self._line(
-                        axes,
-                        trials,
-                        "depth",
-                        score.replace("test", part),
-                        name,
-                        linestyle=dash,
-                        marker="",
-                        linewidth=0.8,
-                    )
-            axes.set(xlabel="depth", title=title)
+                _plot_mean(
+                    axes, trials, x="depth", y=score, style=self.styles[name] | {"linestyle": "-"}, legend=legend
+                )
+                if score.startswith("test"):
+                    for part, dash in _PART_DASHES.items():
+                        thin = self.styles[name] | {"linestyle": dash, "marker": "", "linewidth": 0.8}
+                        _plot_mean(axes, trials, x="depth", y=score.replace("test", part), style=thin)
+            axes.set(xlabel="depth", title=heading)
             depth_axis(axes)
             value_axis(axes)
         return with_legend(figure)
 
-    def _by_time(self) -> Figure:
-        figure, all_axes = canvas(self.panel, len(self.rates))
+    def _score_by_time(self) -> Figure:
+        figure, all_axes = panel_figure(self.title, len(self.rates))
         for axes, rate in zip(all_axes, self.rates, strict=True):
-            for name, _, [cell, *_] in self._curves(rate):
-                seconds, scores = cell.trials.seconds.sum(), cell.chosen[f"test_{cell.metric.name}"]
+            for name, _, cell in self._curves(rate):
+                seconds = cell.trials.seconds.sum()
+                scores = cell.chosen[f"test_{cell.metric.name}"]
                 style = self.styles[name] | {"linestyle": "", "markersize": 4.5}
-                axes.plot(seconds, scores.mean(), label=name, gid="named", **style)
-                axes.errorbar(seconds, scores.mean(), scores.std(), color=style["color"], linewidth=0.8)
-            axes.set(xscale="log", xlabel="seconds for all trials", title=f"{self.missing[rate]} missing")
+                axes.plot(seconds, scores.mean(), label=name, gid=IN_LEGEND, **style)
+                axes.errorbar(seconds, scores.mean(), yerr=scores.std(), color=style["color"], linewidth=0.8)
+            axes.set(xscale="log", xlabel="seconds for all trials", title=f"{self.missing_texts[rate]} missing")
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
         all_axes[0].set_ylabel(f"test {self.cells[0].metric.title}")
         return with_legend(figure)
+
+
+def _plot_mean(axes: Axes, trials: pd.DataFrame, x: str, y: str, style: dict[str, Any], legend: str = "") -> None:
+    """Plots the mean of one column against another. A line in the legend also gets a band of one standard deviation."""
+    by_x = trials.groupby(x)[y]
+    mean = by_x.mean()
+    spread = by_x.std()
+    axes.plot(mean.index, mean, label=legend, gid=IN_LEGEND if legend else None, **style)
+    if legend and spread.notna().any():
+        axes.fill_between(
+            mean.index, mean - spread, mean + spread, color=style["color"], alpha=BAND_OPACITY, linewidth=0
+        )

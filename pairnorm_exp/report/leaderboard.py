@@ -1,38 +1,85 @@
-"""Rankings → tables."""
+"""Turns rankings into tables."""
 
 from collections.abc import Iterator
 
+from ..plan.metrics import Metric
 from ..select.cells import Cell
-from ..select.ranking import References, rankings
+from ..select.comparisons import Difference
+from ..select.ranking import Place, References, rankings
 from ..select.results import Results
 from .naming import label, missing_text, score_text, unit
-from .notes import caveats, coverage, gap_marks
-from .tables import GAP, Entry, Table, depth_text, mean_text
+from .notes import GAP, caveats, gap_notes, interval_notes
+from .tables import Entry, Table, depth_text, mean_text
 
 
 def leaderboard_tables(
     results: Results, panel: str, cells: list[Cell], references: References | None
 ) -> Iterator[Table]:
-    boards = rankings(cells, references)
-    differences = [place.difference for places in boards for place in places if place.difference]
-    how = ["Ranked by validation. s: seconds for all of a method's trials."]
+    """Yields a table for each ranking of one panel's cells. The last one carries the notes that they all share."""
+    all_rankings = rankings(cells, references)
+    differences = [place.difference for ranking in all_rankings for place in ranking if place.difference]
+    explanation = _explanation(results, differences)
+    shared_notes = [explanation]
+    if results.has_ensembles:
+        shared_notes.append("The ensemble's validation score is cross-fitted.")
+    shared_notes += interval_notes(differences)
+    header = ["method", "val", "test", "depth", "trials", "s"]
     if differences:
-        interval = " ± half its 95 % interval" if any(one.pairs > 1 for one in differences) else "; one seed: no claim"
-        how[0] += f" Last column: the paired difference from {results.report.baseline or 'sgc_pairnorm'}{interval}."
-    how += ["The ensemble's validation score is cross-fitted."] * results.has_ensembles
-    for places in boards:
-        rows: list[list[Entry]] = []
-        metric, alike = places[0].cell.metric, [place.cell for place in places]
-        for cell, one in places:
-            against = score_text(one.mean, results, metric, "+") if one else ""
-            against += f"±{score_text(one.high - one.mean, results, metric)}" if one and one.pairs > 1 else ""
-            val = score_text(cell.chosen[f"val_{metric.name}"].mean(), results, metric) if len(cell.chosen) else GAP
-            counts = [depth_text(cell), f"{len(cell.trials) - cell.gaps}", f"{cell.trials.seconds.sum():.0f}"]
-            scores = Entry(val, best=not rows and val != GAP), Entry(mean_text(cell, results, f"test_{metric.name}"))
-            rows.append(
-                [Entry(label(cell.fixed, results)), *scores, *map(Entry, counts + [against] * bool(differences))]
-            )
-        title = f"{results.title or 'Leaderboard'}: {panel}, {missing_text(alike[0])} missing, {metric.title}"
-        header = ["method", "val", "test", "depth", "trials", "s", *["difference"] * bool(differences)]
-        notes = [*how, *coverage(differences)] * (places is boards[-1]) + list(caveats(results, alike))
-        yield Table(title + unit(results, metric), header, rows, notes, caption=" ".join([how[0], *gap_marks(alike)]))
+        header.append("difference")
+
+    for ranking in all_rankings:
+        ranked_cells = [place.cell for place in ranking]
+        metric = ranked_cells[0].metric
+        rows = []
+        for place in ranking:
+            row = _row(results, place, metric, is_first=place is ranking[0])
+            if differences:
+                row.append(Entry(_difference_text(place.difference, results, metric)))
+            rows.append(row)
+        notes = list(caveats(results, ranked_cells))
+        if ranking is all_rankings[-1]:
+            notes = shared_notes + notes
+        subject = f"{panel}, {missing_text(ranked_cells[0])} missing, {metric.title}{unit(results, metric)}"
+        yield Table(
+            title=f"{results.title or 'Leaderboard'}: {subject}",
+            header=header,
+            rows=rows,
+            notes=notes,
+            caption=" ".join([explanation, *gap_notes(ranked_cells)]),
+        )
+
+
+def _explanation(results: Results, differences: list[Difference]) -> str:
+    text = "Ranked by validation. s: seconds for all of a method's trials."
+    if not differences:
+        return text
+    text += f" Last column: the paired difference from {results.report.baseline or 'sgc_pairnorm'}"
+    if any(difference.pairs > 1 for difference in differences):
+        return f"{text} ± half its 95 % interval."
+    return f"{text}; one seed: no claim."
+
+
+def _row(results: Results, place: Place, metric: Metric, is_first: bool) -> list[Entry]:
+    """Returns a method's row, without its difference from the baseline."""
+    cell = place.cell
+    if cell.chosen.empty:
+        validation = Entry(GAP)
+    else:
+        validation = Entry(score_text(cell.chosen[f"val_{metric.name}"].mean(), results, metric), best=is_first)
+    return [
+        Entry(label(cell.fixed, results)),
+        validation,
+        Entry(mean_text(cell, results, f"test_{metric.name}")),
+        Entry(depth_text(cell)),
+        Entry(f"{len(cell.trials) - cell.gaps}"),
+        Entry(f"{cell.trials.seconds.sum():.0f}"),
+    ]
+
+
+def _difference_text(difference: Difference | None, results: Results, metric: Metric) -> str:
+    if difference is None:
+        return ""
+    text = score_text(difference.mean, results, metric, sign="+")
+    if difference.pairs > 1:
+        text += f"±{score_text(difference.high - difference.mean, results, metric)}"
+    return text

@@ -1,4 +1,4 @@
-"""What panels, rows and lines are called."""
+"""Names panels, rows and lines, and writes values as text. A panel is one dataset with one split."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,79 +11,105 @@ from ..plan.trial import ENSEMBLE
 from ..select.cells import Cell
 from ..select.results import Results
 
-_PANEL = ("dataset", "split", "data")
+_PANEL_KEYS = ("dataset", "split", "data")
+_NAMED_ELSEWHERE = (*_PANEL_KEYS, "model", "norm", "method", "missing_rate")
 
 
 def value_text(value: Any) -> str:
-    return "null" if pd.isna(value) else _number(value) if isinstance(value, float) else str(value)
+    """Returns a setting's value as a user would type it."""
+    if pd.isna(value):
+        return "null"
+    if isinstance(value, float):
+        return _float_text(value)
+    return str(value)
 
 
-def _number(value: float) -> str:
-    """Short, but never so short that two values share a row's name."""
-    return f"{value:g}" if float(f"{value:g}") == value else repr(float(value))
+def _float_text(value: float) -> str:
+    """Returns a short form of the number, but never so short that two values share a row's name."""
+    short = f"{value:g}"
+    return short if float(short) == value else repr(float(value))
 
 
 def percent(rate: float) -> str:
+    """Returns a share as a percentage, such as "40 %"."""
     return f"{100 * rate:.12g} %"
 
 
 def missing_text(cell: Cell) -> str:
-    """The share of nodes that came without features, and the rate at which more were hidden."""
-    own = cell.trials.own_missing.iloc[0]
-    if not own:
+    """Returns the share of nodes that came without features, and the rate at which more were hidden."""
+    own_missing = cell.trials.own_missing.iloc[0]
+    if not own_missing:
         return percent(cell.rate)
-    return f"{100 * own:.3g} % own" + (f" + {percent(cell.rate)}" if cell.rate else "")
+    text = f"{100 * own_missing:.3g} % own"
+    if cell.rate:
+        text += f" + {percent(cell.rate)}"
+    return text
 
 
 def panels(results: Results) -> dict[str, list[Cell]]:
-    """The cells of each dataset and split, by its title."""
-    found: dict[str, list[Cell]] = {}
+    """Returns the cells of each dataset and split, by its title."""
+    cells_by_title: dict[str, list[Cell]] = {}
     for cell in results.cells:
-        found.setdefault(panel_of(cell), []).append(cell)
-    return found
+        cells_by_title.setdefault(panel_of(cell), []).append(cell)
+    return cells_by_title
 
 
 def panel_of(cell: Cell) -> str:
+    """Returns the title of a cell's panel, such as "cora (public split)"."""
     data = f", data {cell.fixed['data']}" if "data" in cell.fixed else ""
     return f"{cell.fixed['dataset']} ({cell.fixed['split']} split{data})"
 
 
 def common_metric(cells: Sequence[Cell]) -> Metric:
-    return cells[0].headline if len({cell.headline for cell in cells}) == 1 else METRICS["acc"]
+    """Returns the metric that all these cells are shown in, or accuracy if they differ."""
+    headlines = {cell.headline for cell in cells}
+    return cells[0].headline if len(headlines) == 1 else METRICS["acc"]
 
 
 def score_text(value: float, results: Results, metric: Metric = METRICS["acc"], sign: str = "") -> str:
-    return f"{100 * value:{sign}.1f}" if results.report.percent and metric.sign > 0 else f"{value:{sign}.3f}"
+    """Returns a score in the report's unit. With `sign="+"`, a positive one has its sign too."""
+    if _is_in_percent(results, metric):
+        return f"{100 * value:{sign}.1f}"
+    return f"{value:{sign}.3f}"
 
 
 def unit(results: Results, metric: Metric = METRICS["acc"]) -> str:
-    return " in %" if results.report.percent and metric.sign > 0 else ""
+    """Returns the words that follow a metric's name in a title: " in %", or nothing."""
+    return " in %" if _is_in_percent(results, metric) else ""
+
+
+def _is_in_percent(results: Results, metric: Metric) -> bool:
+    return results.report.percent and metric.sign > 0  # a loss is no share
 
 
 def label(fixed: Mapping[str, Any], results: Results) -> str:
-    """The method, and whatever else tells it from its neighbours in a panel."""
+    """Returns the name of the method with these settings, and whatever else tells it from others in its panel."""
     return " ".join([method_name(fixed, results), *traits(fixed, results).values()])
 
 
 def method_name(fixed: Mapping[str, Any], results: Results) -> str:
-    parts = [fixed[key] for key in ("model", "norm") if fixed.get(key, "none") != "none"]
-    if isinstance(named := fixed.get("method"), str):
-        given = results.overridden & fixed.keys() if fixed.get("model") != ENSEMBLE else set()
-        parts = [named, *(fixed[key] for key in ("model", "norm") if key in given)]
+    """Returns a name such as "gcn + pairnorm". A named method adds only the model or norm that overrides its own."""
+    method = fixed.get("method")
+    if isinstance(method, str):
+        parts = [method]
+        if fixed.get("model") != ENSEMBLE:
+            parts += [fixed[key] for key in ("model", "norm") if key in fixed and key in results.overridden]
+    else:
+        parts = [fixed[key] for key in ("model", "norm") if fixed.get(key, "none") != "none"]
+    # Nothing is left to name if validation chose the model, and either chose the norm too or there is none.
     return " + ".join(parts) or fixed.get("norm", "best")
 
 
 def traits(fixed: Mapping[str, Any], results: Results) -> dict[str, str]:
-    return {
-        key: f"{key.removeprefix('model.')}={value_text(value)}"
-        for key, value in fixed.items()
-        if key in results.telling
-        and key not in (*_PANEL, "model", "norm", "method", "missing_rate")
-        and not pd.isna(value)
-        and not is_mixed(fixed, key)
-    }
+    """Returns "key=value" for each setting that tells rows apart and that no title or method's name shows."""
+    texts = {}
+    for key, value in fixed.items():
+        is_telling = key in results.telling and key not in _NAMED_ELSEWHERE
+        if is_telling and not pd.isna(value) and not is_mixed(fixed, key):
+            texts[key] = f"{key.removeprefix('model.')}={value_text(value)}"
+    return texts
 
 
 def is_mixed(fixed: Mapping[str, Any], key: str) -> bool:
-    """Whether this is an ensemble, and the setting one that each of its members has for itself."""
-    return fixed.get("model") == ENSEMBLE and may_be_chosen(key) and key not in (*_PANEL, "model", "method")
+    """Says whether these are an ensemble's settings, and the key one that each of its members has for itself."""
+    return fixed.get("model") == ENSEMBLE and may_be_chosen(key) and key not in (*_PANEL_KEYS, "model", "method")

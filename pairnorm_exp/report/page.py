@@ -1,4 +1,4 @@
-"""report.html"""
+"""Fills the template of report.html."""
 
 import base64
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from ..select.cells import Cell
 from ..select.results import Results
 from .naming import label, missing_text, panel_of, value_text
 from .tables import Entry, Table
@@ -14,34 +15,56 @@ from .tables import Entry, Table
 _MOST_TRIALS = 20_000  # a browser stalls on many more rows
 
 
-def html(results: Results, tables: list[Table], lines: list[str], images: dict[str, bytes]) -> str:
-    template = jinja2.Template(Path(__file__).with_name("report.html.jinja").read_text("utf-8"), autoescape=True)
-    chosen = {
-        f"{label(cell.fixed, results)}: {panel_of(cell)}, {missing_text(cell)} missing": [
-            f"{key}={value if isinstance(value, list) else value_text(value)}"
-            for key, value in results.chosen_settings(cell).items()
-            if isinstance(value, list) or not (pd.isna(value) or value == "")
-        ]
-        for cell in results.cells
-        if len(cell.chosen)
-    }
-    return template.render(
+def html_page(results: Results, tables: list[Table], lines: list[str], images: dict[str, bytes]) -> str:
+    """Returns a page that needs no other file.
+
+    Args:
+        lines: What is said outside any table.
+        images: The content of each figure's PNG file, by its name.
+    """
+    source = Path(__file__).with_name("report.html.jinja").read_text("utf-8")
+    chosen = {}
+    for cell in results.cells:
+        if len(cell.chosen):
+            heading = f"{label(cell.fixed, results)}: {panel_of(cell)}, {missing_text(cell)} missing"
+            chosen[heading] = _chosen_settings(cell, results)
+    return jinja2.Template(source, autoescape=True).render(
         title=results.title or "Depth sweep",
         tables=tables,
         lines=lines,
         images={name: base64.b64encode(png).decode() for name, png in images.items()},
         bands=any(len(cell.chosen) > 1 for cell in results.cells),
         chosen=chosen,
-        trials=_trials(results),
+        trials=_trials_table(results),
         runs=results.manifests,
     )
 
 
-def _trials(results: Results) -> Table:
-    def text(value: Any) -> Entry:
-        return Entry("" if pd.isna(value) else f"{value:.4g}" if isinstance(value, float) else str(value))
+def _chosen_settings(cell: Cell, results: Results) -> list[str]:
+    """Returns "key=value" for each setting of the cell's chosen candidate that has a value."""
+    settings = []
+    for key, value in results.chosen_settings(cell).items():
+        if isinstance(value, list):
+            settings.append(f"{key}={value}")
+        elif not pd.isna(value) and value != "":
+            settings.append(f"{key}={value_text(value)}")
+    return settings
 
+
+def _trials_table(results: Results) -> Table:
     trials = results.trials
-    rows = [list(map(text, row)) for row in trials.head(_MOST_TRIALS).itertuples(index=False)]
-    notes = [f"These are the first {_MOST_TRIALS:,}; results.csv has all."] * (len(trials) > _MOST_TRIALS)
-    return Table(f"All {len(trials):,} trials", list(trials), rows, notes, headline=False)
+    rows = []
+    for values in trials.head(_MOST_TRIALS).itertuples(index=False):
+        rows.append([Entry(_entry_text(value)) for value in values])
+    notes = []
+    if len(trials) > _MOST_TRIALS:
+        notes.append(f"These are the first {_MOST_TRIALS:,}; results.csv has all.")
+    return Table(title=f"All {len(trials):,} trials", header=list(trials), rows=rows, notes=notes, headline=False)
+
+
+def _entry_text(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return str(value)

@@ -1,4 +1,4 @@
-"""CSV files in which text stays text."""
+"""Writes CSV files in which text stays text, even in a spreadsheet."""
 
 import re
 from pathlib import Path
@@ -8,19 +8,30 @@ import pandas as pd
 
 from ..store.disk import write_whole
 
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
-def inert(value: Any) -> Any:
+def _looks_like_formula(value: Any) -> bool:
+    if not isinstance(value, str):
+        return False
+    return value.lstrip(" ").startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(value)
+
+
+def _escape_formula(value: Any) -> Any:
     """Puts an apostrophe before what a spreadsheet would run as a formula."""
-    runs = isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if runs and not _NUMBER.fullmatch(value) else value
+    return f"'{value}" if _looks_like_formula(value) else value
+
+
+def _text_columns(table: pd.DataFrame) -> list[Any]:
+    return list(table.select_dtypes(exclude=["number", "bool"]))
 
 
 def alteration(table: pd.DataFrame) -> str | None:
-    """How the table's text differs in a CSV, if it does."""
-    texts = table.select_dtypes(exclude=["number", "bool"])
-    altered = [text for column in texts for text in texts[column].unique() if inert(text) is not text]
+    """Returns a clause that says how `write_csv` changes the table's text, or None if it does not."""
+    altered = []
+    for column in _text_columns(table):
+        altered += [text for text in table[column].unique() if _looks_like_formula(text)]
     if not altered:
         return None
     others = f" and {len(altered) - 1:,} more have" if len(altered) > 1 else " has"
@@ -28,13 +39,17 @@ def alteration(table: pd.DataFrame) -> str | None:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Writes the table, with an apostrophe before each text or heading that looks like a formula."""
     safe = table.copy()
-    for column in table.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = pd.Series([inert(value) for value in table[column]], table.index, dtype=object)
-    write_whole(path, safe.rename(columns=inert).to_csv(index=False, lineterminator="\n"))
+    for column in _text_columns(table):
+        texts = [_escape_formula(value) for value in table[column]]
+        safe[column] = pd.Series(texts, index=table.index, dtype=object)
+    safe = safe.rename(columns=_escape_formula)
+    write_whole(path, safe.to_csv(index=False, lineterminator="\n"))
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Writes the table as Parquet if the path's suffix asks for that, and otherwise as CSV."""
     if path.suffix.lower() in (".parquet", ".pq"):
         write_whole(path, table.to_parquet(index=False))
     else:

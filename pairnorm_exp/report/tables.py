@@ -1,5 +1,6 @@
-"""Cells → tables of text, in no particular markup."""
+"""Turns cells into tables of text, in no particular markup."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..plan.metrics import METRICS, Metric
@@ -9,13 +10,15 @@ from ..select.comparisons import Difference, against_no_norm, published
 from ..select.distances import NO_PATH, by_distance
 from ..select.results import Results
 from .naming import common_metric, label, missing_text, score_text, unit
-from .notes import GAP, coverage
+from .notes import GAP, interval_notes
 
 _FAR = 6  # distances from here on share a row
 
 
 @dataclass(frozen=True)
 class Entry:
+    """Holds what one place of a table shows."""
+
     text: str
     beside: str = ""  # the chosen depth
     best: bool = False
@@ -23,6 +26,8 @@ class Entry:
 
 @dataclass
 class Table:
+    """Holds a table's text. A last column without a heading is for marks, and is dropped if it has none."""
+
     title: str
     header: list[str]
     rows: list[list[Entry]]
@@ -31,88 +36,160 @@ class Table:
     caption: str = ""  # what a paper's reader needs of the notes
 
     def __post_init__(self) -> None:
-        if not self.header[-1] and not any(row[-1].text for row in self.rows):  # a column for marks, with none
-            self.header, self.rows = self.header[:-1], [row[:-1] for row in self.rows]
+        if not self.header[-1] and not any(row[-1].text for row in self.rows):
+            self.header = self.header[:-1]
+            self.rows = [row[:-1] for row in self.rows]
 
 
 def mean_text(cell: Cell, results: Results, score: str = "test_acc") -> str:
-    values, metric = cell.chosen[score], METRICS[score.partition("_")[2]]
-    if values.empty:
+    """Returns the chosen candidate's mean score with its standard deviation, or nothing if the score is undefined."""
+    if cell.chosen.empty:
         return GAP
-    if (values := values.dropna()).empty:
+    values = cell.chosen[score].dropna()
+    if values.empty:
         return ""
-    spread = f"±{score_text(values.std(), results, metric)}" if len(values) > 1 else ""
-    return f"{score_text(values.mean(), results, metric)}{spread}{'†' if cell.gaps else ''}"
+    _, _, metric_name = score.partition("_")
+    metric = METRICS[metric_name]
+    text = score_text(values.mean(), results, metric)
+    if len(values) > 1:
+        text += f"±{score_text(values.std(), results, metric)}"
+    if cell.gaps:
+        text += "†"
+    return text
 
 
 def depth_text(cell: Cell) -> str:
-    return "" if cell.chosen.empty or cell.chosen.model.iloc[0] == ENSEMBLE else f"{cell.chosen.depth.iloc[0]}"
+    """Returns the chosen depth, or nothing for an ensemble or a cell without a choice."""
+    if cell.chosen.empty or cell.chosen.model.iloc[0] == ENSEMBLE:
+        return ""
+    return f"{cell.chosen.depth.iloc[0]}"
 
 
-def interval_text(one: Difference, results: Results, metric: Metric) -> str:
-    ends = (score_text(end, results, metric, "+") for end in (one.low, one.high))
-    return "one seed: no claim" if one.pairs < 2 else f"[{', '.join(ends)}]"
+def interval_text(difference: Difference, results: Results, metric: Metric) -> str:
+    """Returns a difference's 95 % interval, or says that one pair gives none."""
+    if difference.pairs < 2:
+        return "one seed: no claim"
+    low = score_text(difference.low, results, metric, sign="+")
+    high = score_text(difference.high, results, metric, sign="+")
+    return f"[{low}, {high}]"
 
 
-def plain_row(results: Results, cell: Cell, with_rate: bool, *texts: str) -> list[Entry]:
-    return [Entry(text) for text in (label(cell.fixed, results), *[missing_text(cell)] * with_rate, *texts)]
+def metrics_text(results: Results, cells: Iterable[Cell]) -> str:
+    """Returns the metrics that these cells were selected by, such as "accuracy in % or loss"."""
+    names = dict.fromkeys(cell.metric.title + unit(results, cell.metric) for cell in cells)
+    return " or ".join(names)
 
 
-def paired_table(results: Results, panel: str, cells: list[Cell]) -> Table:
-    rows, pairs = [], list(against_no_norm(cells))
-    for cell, one in pairs:
-        mean, interval = score_text(one.mean, results, cell.metric, "+"), interval_text(one, results, cell.metric)
-        rows.append(plain_row(results, cell, True, mean, interval, one.verdict))
-    metrics = " or ".join(dict.fromkeys(cell.metric.title + unit(results, cell.metric) for cell, _ in pairs))
-    header = ["method", "missing", "difference", "95 % interval", ""]
-    notes = list(coverage([one for _, one in pairs]))
-    return Table(f"Norm against none, paired, in test {metrics}: {panel}", header, rows, notes)
+def method_header(headings: list[str], with_rate: bool = True) -> list[str]:
+    """Returns the header above rows that `method_row` made."""
+    start = ["method", "missing"] if with_rate else ["method"]
+    return start + headings
+
+
+def method_row(results: Results, cell: Cell, texts: list[str], with_rate: bool = True) -> list[Entry]:
+    """Returns a row of the cell's label, its missing rate if that is wanted, and the texts."""
+    start = [label(cell.fixed, results)]
+    if with_rate:
+        start.append(missing_text(cell))
+    return [Entry(text) for text in start + texts]
+
+
+def norm_effect_table(results: Results, panel: str, cells: list[Cell]) -> Table:
+    """Returns the table of each norm's paired difference from having no norm."""
+    differences = dict(against_no_norm(cells))
+    rows = []
+    for cell, difference in differences.items():
+        mean = score_text(difference.mean, results, cell.metric, sign="+")
+        interval = interval_text(difference, results, cell.metric)
+        rows.append(method_row(results, cell, [mean, interval, difference.verdict]))
+    return Table(
+        title=f"Norm against none, paired, in test {metrics_text(results, differences.keys())}: {panel}",
+        header=method_header(["difference", "95 % interval", ""]),
+        rows=rows,
+        notes=list(interval_notes(list(differences.values()))),
+    )
 
 
 def paper_table(results: Results, panel: str, cells: list[Cell]) -> Table:
-    rows, notes = [], dict[str, None]()
+    """Returns the table of our accuracies beside the published ones, for the cells that have one."""
+    rows = []
+    notes = []
     for cell in cells:
-        if figure := published(cell):
-            difference = cell.chosen.test_acc.mean() - figure.accuracy
-            flag = "!" * bool(abs(difference) > cell.chosen.test_acc.std())
-            both = [score_text(figure.accuracy, results), mean_text(cell, results)]
-            if "depth" not in cell.fixed:
-                both = [f"{both[0]} ({figure.depth})", f"{both[1]} ({depth_text(cell)})"]
-            rows.append(plain_row(results, cell, True, *both, score_text(difference, results, sign="+"), flag))
-            notes[f"Paper: {figure.source}."] = None
-            notes |= {"! marks a difference beyond our spread over seeds.": None} if flag else {}
-    header, note = ["method", "missing", "paper", "ours", "difference", ""], " ".join(notes)
-    return Table(f"Beside the paper{unit(results)}: {panel}", header, rows, [note], caption=note)
+        figure = published(cell)
+        if figure is None:
+            continue
+        theirs = score_text(figure.accuracy, results)
+        ours = mean_text(cell, results)
+        if "depth" not in cell.fixed:
+            theirs += f" ({figure.depth})"
+            ours += f" ({depth_text(cell)})"
+        notes.append(f"Paper: {figure.source}.")
+        difference = cell.chosen.test_acc.mean() - figure.accuracy
+        flag = ""
+        if abs(difference) > cell.chosen.test_acc.std():
+            flag = "!"
+            notes.append("! marks a difference beyond our spread over seeds.")
+        rows.append(method_row(results, cell, [theirs, ours, score_text(difference, results, sign="+"), flag]))
+    note = " ".join(dict.fromkeys(notes))
+    return Table(
+        title=f"Beside the paper{unit(results)}: {panel}",
+        header=method_header(["paper", "ours", "difference", ""]),
+        rows=rows,
+        notes=[note],
+        caption=note,
+    )
 
 
-def balanced_table(results: Results, panel: str, cells: list[Cell]) -> Table:
-    """The scores that were asked for, and that the main table lacks."""
-    wanted = [m for m in METRICS.values() if m.name == "acc" or (m.sign > 0 and f"test_{m.name}" in results.scores)]
-    shown = [f"test_{m.name}" for m in wanted if m != common_metric(cells)]
-    rates = results.column == "missing_rate" or any(cell.rate for cell in cells)
-    rows = [plain_row(results, c, rates, *(mean_text(c, results, score) for score in shown)) for c in cells if shown]
-    title = f"Other scores{unit(results)}: {panel}"
-    return Table(title, ["method", *["missing"] * rates, *shown], rows, headline=not results.has_ensembles)
+def other_scores_table(results: Results, panel: str, cells: list[Cell]) -> Table:
+    """Returns the table of the scores that were asked for, and that the main table lacks."""
+    main_metric = common_metric(cells)
+    scores = []
+    for metric in METRICS.values():
+        score = f"test_{metric.name}"
+        is_wanted = metric.name == "acc" or (metric.sign > 0 and score in results.scores)
+        if is_wanted and metric != main_metric:
+            scores.append(score)
+    with_rate = results.column == "missing_rate" or any(cell.rate for cell in cells)
+    rows = []
+    if scores:
+        for cell in cells:
+            texts = [mean_text(cell, results, score) for score in scores]
+            rows.append(method_row(results, cell, texts, with_rate=with_rate))
+    return Table(
+        title=f"Other scores{unit(results)}: {panel}",
+        header=method_header(scores, with_rate=with_rate),
+        rows=rows,
+        headline=not results.has_ensembles,
+    )
 
 
 def distance_table(results: Results, panel: str, cells: list[Cell]) -> Table:
+    """Returns the table of test accuracy by the distance to the nearest node with features."""
     rows = []
     for cell in cells:
         counts = by_distance(cell)
-        parts = {"with features": [0], "without features": [d for d in counts if d]}
-        parts |= {f"– at distance {d}": [d] for d in range(1, _FAR)}
-        parts |= {f"– at distance {_FAR} or more": [d for d in counts if d >= _FAR], "– with no path": [NO_PATH]}
-        for name, distances in parts.items():
-            chosen = [counts[d] for d in distances if d in counts]
-            if chosen and parts["without features"]:
-                nodes, correct = map(sum, zip(*chosen, strict=True))
-                rows.append(plain_row(results, cell, True, name, f"{nodes:.0f}", score_text(correct / nodes, results)))
-    header = ["method", "missing", "test nodes", "count", f"accuracy{unit(results)}"]
-    note = "Distance is to the nearest node with features. A model shallower than that sees none."
+        if all(distance == 0 for distance in counts):  # every test node has features
+            continue
+        for name, distances in _distance_groups(list(counts)).items():
+            group = [counts[distance] for distance in distances if distance in counts]
+            if group:
+                nodes = sum(count.nodes for count in group)
+                correct = sum(count.correct for count in group)
+                rows.append(method_row(results, cell, [name, f"{nodes:.0f}", score_text(correct / nodes, results)]))
     return Table(
-        f"With and without features: {panel}",
-        header,
-        rows,
-        [note],
+        title=f"With and without features: {panel}",
+        header=method_header(["test nodes", "count", f"accuracy{unit(results)}"]),
+        rows=rows,
+        notes=["Distance is to the nearest node with features. A model shallower than that sees none."],
         headline=(len(cells) == 1 or results.predicts) and not results.has_ensembles,
     )
+
+
+def _distance_groups(distances: list[int]) -> dict[str, list[int]]:
+    """Returns the distances that each row of the table sums over, by the row's name."""
+    groups = {"with features": [0], "without features": [distance for distance in distances if distance != 0]}
+    for distance in range(1, _FAR):
+        groups[f"– at distance {distance}"] = [distance]
+    groups[f"– at distance {_FAR} or more"] = [distance for distance in distances if distance >= _FAR]
+    groups["– with no path"] = [NO_PATH]
+    return groups

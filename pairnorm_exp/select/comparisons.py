@@ -1,4 +1,4 @@
-"""What may be claimed: paired differences, the paper's figures, and choices at the edge of a grid."""
+"""Decides what may be claimed: paired differences, the paper's figures, and choices at the edge of a grid."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,9 @@ from ..plan import within
 from .cells import REPEATS, SPLITS, Cell
 from .columns import comparable
 
+_UPPER_QUANTILE = 0.975  # of a two-sided 95 % interval
+_ROUNDING = 1e-9  # two mean scores that differ by less are equal
+
 _WHOLE_GRAPH = {"impute": "zero", "missing_pattern": "outside_train", "dataset.largest_component": False}
 # For each file of figures: their source, and the settings that they all have.
 _PUBLISHED: dict[str, tuple[str, dict[str, object]]] = {
@@ -27,7 +30,7 @@ _PUBLISHED: dict[str, tuple[str, dict[str, object]]] = {
 
 
 class Difference(NamedTuple):
-    """In the test value of the metric that was selected by."""
+    """Holds a paired difference between two cells, in the test value of the metric that was selected by."""
 
     mean: float
     low: float  # of the 95 % interval; NaN with one pair
@@ -39,85 +42,140 @@ class Difference(NamedTuple):
 
 
 def paired_difference(cell: Cell, reference: Cell) -> Difference | None:
-    """Student's t over the runs that both have; a pair shares its mask of missing features.
+    """Returns Student's paired t-test over the runs that both cells have, or None if they share none.
 
-    The seeds of one split share its test nodes. So with several splits, each split's mean is one observation.
+    A pair shares its mask of missing features. The seeds of one split share its test nodes, so with several splits,
+    each split's mean is one observation.
     """
     metric = cell.metric
-    ours, theirs = (one.chosen.set_index(REPEATS)[f"test_{metric.name}"] for one in (cell, reference))
+    score = f"test_{metric.name}"
+    ours = cell.chosen.set_index(REPEATS)[score]
+    theirs = reference.chosen.set_index(REPEATS)[score]
     by_run = (ours - theirs).dropna()
     by_split = by_run.groupby(SPLITS).mean()
-    differences = by_split if len(by_split) > 1 else by_run
-    if not (n := len(differences)):
+    over_splits = len(by_split) > 1
+    differences = by_split if over_splits else by_run
+    pairs = len(differences)
+    if pairs == 0:
         return None
-    mean, error = differences.mean(), differences.std() / math.sqrt(n)
-    half = stdtrit(n - 1, 0.975) * error if n > 1 else math.nan
-    p_value = 2 * stdtr(n - 1, -abs(mean) / error) if error else float(not mean)
-    verdict = "" if not abs(mean) > half else "better" if metric.sign * mean > 0 else "worse"
-    return Difference(mean, mean - half, mean + half, n, len(by_split) > 1, verdict, p_value)
+
+    mean = differences.mean()
+    standard_error = differences.std() / math.sqrt(pairs)
+    half_width = stdtrit(pairs - 1, _UPPER_QUANTILE) * standard_error if pairs > 1 else math.nan
+    verdict = ""
+    if abs(mean) > half_width:
+        verdict = "better" if metric.sign * mean > 0 else "worse"
+    return Difference(
+        mean=mean,
+        low=mean - half_width,
+        high=mean + half_width,
+        pairs=pairs,
+        over_splits=over_splits,
+        verdict=verdict,
+        p_value=_two_sided_p_value(mean, standard_error, pairs),
+    )
+
+
+def _two_sided_p_value(mean: float, standard_error: float, pairs: int) -> float:
+    if standard_error == 0:  # every pair differs by the same amount
+        return 1.0 if mean == 0 else 0.0
+    return 2 * stdtr(pairs - 1, -abs(mean) / standard_error)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down correction for testing all of these. NaN is no test."""
+    """Returns the p-values after Holm's step-down correction for testing all of them. NaN is no test, and stays."""
     rising = pd.Series(p_values, dtype=float).dropna().sort_values()
-    corrected = (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1)
+    tests_left = np.arange(len(rising), 0, -1)
+    corrected = (rising * tests_left).cummax().clip(upper=1)
     return corrected.reindex(range(len(p_values))).tolist()
 
 
 def against_no_norm(cells: list[Cell]) -> Iterator[tuple[Cell, Difference]]:
-    """Each cell with a norm, against the one that differs from it only in having none."""
+    """Yields each cell with a norm, and its difference from the cell that differs from it only in having none."""
 
-    def rest(cell: Cell) -> str:
+    def other_settings(cell: Cell) -> str:
         return repr([comparable(value) for key, value in cell.fixed.items() if not within(key, ("norm", "scale"))])
 
-    plain = {rest(cell): cell for cell in cells if cell.fixed.get("norm") == "none"}
+    without_norm = {other_settings(cell): cell for cell in cells if cell.fixed.get("norm") == "none"}
     for cell in cells:
-        reference = plain.get(rest(cell))
-        if reference and reference is not cell and (difference := paired_difference(cell, reference)):
+        reference = without_norm.get(other_settings(cell))
+        if reference is None or reference is cell:
+            continue
+        difference = paired_difference(cell, reference)
+        if difference:
             yield cell, difference
 
 
 def no_better_than_guessing(cell: Cell) -> bool:
-    """By the metric that was selected by. A loss depends on confidence too, so for it accuracy decides."""
+    """Says whether always naming the largest class scores as well, in the metric that was selected by.
+
+    A loss depends on confidence too, so for a loss accuracy decides.
+    """
     name = cell.headline.name
-    return bool(cell.chosen[f"test_{name}"].mean() <= cell.chosen[f"guess_{name}"].mean() + 1e-9)
+    return bool(cell.chosen[f"test_{name}"].mean() <= cell.chosen[f"guess_{name}"].mean() + _ROUNDING)
 
 
 class Published(NamedTuple):
+    """Holds a test accuracy that others have published."""
+
     accuracy: float
     depth: int
     source: str
 
 
 @cache
-def _figures(name: str) -> pd.DataFrame:
+def _read_figures(name: str) -> pd.DataFrame:
     return pd.read_csv(Path(__file__).with_name(f"published_{name}.csv"), comment="#")
 
 
 def published(cell: Cell) -> Published | None:
-    """The figure for this cell: at its depth if that is fixed, else at the depth that the paper's validation chose."""
-    if cell.chosen.empty or not {"model", "norm"} <= cell.fixed.keys():
+    """Returns the published figure for this cell, if there is one.
+
+    It is the figure at the cell's depth if that is fixed, and else at the depth that the paper's validation chose.
+    """
+    if cell.chosen.empty or "model" not in cell.fixed or "norm" not in cell.fixed:
         return None
-    first = cell.chosen.iloc[0]
-    name = "imputation" if first.split == "development" else "depths" if "depth" in cell.fixed else "table1"
-    (source, settings), figures = _PUBLISHED[name], _figures(name)
-    keys = [key for key in figures if key != "test_acc" and (key != "depth" or key in cell.fixed)]
-    rows = figures[(figures[keys] == first[keys].to_numpy()).all(axis=1)]
-    if rows.empty or any(first[key] != value for key, value in settings.items()):
+    trial = cell.chosen.iloc[0]
+    if trial.split == "development":
+        name = "imputation"
+    elif "depth" in cell.fixed:
+        name = "depths"
+    else:
+        name = "table1"
+    source, settings = _PUBLISHED[name]
+    figures = _read_figures(name)
+
+    outcomes = ["test_acc"] if "depth" in cell.fixed else ["test_acc", "depth"]
+    keys = [key for key in figures if key not in outcomes]
+    matches = (figures[keys] == trial[keys].to_numpy()).all(axis=1)
+    rows = figures[matches]
+    if rows.empty or any(trial[key] != value for key, value in settings.items()):
         return None
     return Published(rows.test_acc.iloc[0], rows.depth.iloc[0], source)
 
 
 def at_top_of_grid(cell: Cell) -> list[str]:
-    """Which of depth and scale took the largest of several values."""
-    grids = {key: cell.trials[key] for key in ("depth", "scale")}
-    return [key for key, grid in grids.items() if grid.nunique() > 1 and cell.chosen[key].iloc[0] == grid.max()]
+    """Returns those of "depth" and "scale" for which validation chose the largest of several values."""
+    keys = []
+    for key in ("depth", "scale"):
+        grid = cell.trials[key]
+        if grid.nunique() > 1 and cell.chosen[key].iloc[0] == grid.max():
+            keys.append(key)
+    return keys
 
 
 def without_effect(cells: list[Cell], key: str) -> bool:
-    """Whether the cells that differ only in this setting, each with trials of its own, have the very same losses."""
-    alike: dict[str, list[Cell]] = {}
+    """Says whether cells that differ only in this setting, each with trials of its own, have the very same losses."""
+    by_other_settings: dict[str, list[Cell]] = {}
     for cell in cells:
-        alike.setdefault(repr([comparable(value) for k, value in cell.fixed.items() if k != key]), []).append(cell)
-    sets = [group for group in alike.values() if len({cell.trials.key.iloc[0] for cell in group}) > 1]
-    return bool(sets) and all(len({tuple(cell.trials.val_loss) for cell in group}) == 1 for group in sets)
+        other_settings = repr([comparable(value) for other, value in cell.fixed.items() if other != key])
+        by_other_settings.setdefault(other_settings, []).append(cell)
+
+    def were_trained_apart(group: list[Cell]) -> bool:
+        return len({cell.trials.key.iloc[0] for cell in group}) > 1
+
+    def have_same_losses(group: list[Cell]) -> bool:
+        return len({tuple(cell.trials.val_loss) for cell in group}) == 1
+
+    groups = [group for group in by_other_settings.values() if were_trained_apart(group)]
+    return bool(groups) and all(have_same_losses(group) for group in groups)

@@ -1,4 +1,4 @@
-"""Test accuracy by distance to the nearest node with features."""
+"""Breaks test accuracy down by the distance to the nearest node with features."""
 
 import math
 from collections import Counter
@@ -8,33 +8,45 @@ import pandas as pd
 
 from .cells import Cell
 
-NO_PATH = -1
+NO_PATH = -1  # the distance of a node that no path joins to any features
 
 
 class Count(NamedTuple):
-    nodes: float  # per run
+    """Holds how many test nodes there are and how many are predicted rightly, as means over the runs."""
+
+    nodes: float
     correct: float
 
 
 def by_distance(cell: Cell) -> dict[int, Count]:
-    nodes, correct = Counter[int](), Counter[int]()
+    """Returns the chosen candidate's counts at each distance, in rising order."""
+    nodes: Counter[int] = Counter()
+    correct: Counter[int] = Counter()
     for run in cell.chosen.by_distance:
-        for distance, count, right in run:
-            nodes[distance] += count
-            correct[distance] += right
-    return {d: Count(nodes[d] / len(cell.chosen), correct[d] / len(cell.chosen)) for d in sorted(nodes)}
+        for distance, run_nodes, run_correct in run:
+            nodes[distance] += run_nodes
+            correct[distance] += run_correct
+    runs = len(cell.chosen)
+    return {distance: Count(nodes[distance] / runs, correct[distance] / runs) for distance in sorted(nodes)}
 
 
 def share_cut_off(cell: Cell) -> float:
+    """Returns the share of test nodes that have no path to any node with features."""
     counts = by_distance(cell)
-    return counts[NO_PATH].nodes / sum(one.nodes for one in counts.values()) if NO_PATH in counts else 0.0
+    if NO_PATH not in counts:
+        return 0.0
+    return counts[NO_PATH].nodes / sum(count.nodes for count in counts.values())
 
 
 def distance_rows(cells: list[Cell]) -> pd.DataFrame:
-    """by_distance.csv"""
-    rows = [
-        cell.fixed | {"distance": math.inf if d < 0 else d, "nodes": one.nodes, "test_acc": one.correct / one.nodes}
-        for cell in cells
-        for d, one in by_distance(cell).items()
-    ]
+    """Returns the rows of by_distance.csv."""
+    rows = []
+    for cell in cells:
+        for distance, count in by_distance(cell).items():
+            values = {
+                "distance": math.inf if distance == NO_PATH else distance,
+                "nodes": count.nodes,
+                "test_acc": count.correct / count.nodes,
+            }
+            rows.append(cell.fixed | values)
     return pd.DataFrame(rows, columns=[*cells[0].fixed, "distance", "nodes", "test_acc"])

@@ -1,3 +1,5 @@
+"""Checks a report's layouts: its columns, its baseline, its page and its axes."""
+
 import re
 import shutil
 import sys
@@ -22,25 +24,31 @@ SWEEP = [*SMALL, "model=sgc,gcn", "norm=none,pairnorm", "depth=[2,4,8]", "seed=[
 
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
+    """Returns the folder and the trials of `SWEEP`, laid out by depth and against GCN."""
     folder = tmp_path_factory.mktemp("swept")
     layout = ["report.columns=depth", "report.baseline=gcn", "store=null", "threads=1", f"hydra.run.dir={folder}"]
     return folder, pairnorm_exp.run([*QUICK, *SWEEP, *layout], quiet=True)
 
 
 @pytest.fixture
-def rebuilt(swept, monkeypatch):
-    def rebuild(*changes):
+def rebuild(swept, monkeypatch):
+    """Returns a function that runs pairnorm-report on a copy of that folder, and returns its table.md."""
+
+    def run_command(*changes):
         monkeypatch.setattr(sys, "argv", ["pairnorm-report", "copy", *changes])
         report_cli._command()
         return Path("copy/table.md").read_text()
 
-    shutil.copytree(swept[0], "copy")
-    return rebuild
+    folder, _ = swept
+    shutil.copytree(folder, "copy")
+    return run_command
 
 
 def first_table(markdown):
+    """Returns the header and the rows of the first table, each as a list of texts."""
     lines = re.search(r"(\|.*\n)+", markdown)[0].splitlines()
-    return [[text.strip() for text in line.strip("|").split("|")] for line in lines if ":--" not in line]
+    rows = [line.strip("|").split("|") for line in lines if ":--" not in line]
+    return [[text.strip() for text in row] for row in rows]
 
 
 def test_a_row_per_method_and_a_column_per_depth_with_the_best_in_bold(swept):
@@ -50,27 +58,39 @@ def test_a_row_per_method_and_a_column_per_depth_with_the_best_in_bold(swept):
     assert [row[0] for row in rows] == ["sgc", "sgc + pairnorm", "gcn", "gcn + pairnorm"]
     for place, depth in enumerate([2, 4, 8], 1):
         scores = trials[trials.depth == depth].groupby(["model", "norm"], sort=False).test_acc.agg(["mean", "std"])
-        texts = [(f"{mean:.3f}±{std:.3f}", mean == scores["mean"].max()) for mean, std in scores.values]
-        assert [row[place] for row in rows] == [f"**{text}**" if best else text for text, best in texts]
-    assert trials.attrs["log"].count("250 nodes") == 1 and "Validation chose" not in trials.attrs["log"]
+        expected = []
+        for mean, std in scores.values:
+            text = f"{mean:.3f}±{std:.3f}"
+            expected.append(f"**{text}**" if mean == scores["mean"].max() else text)
+        assert [row[place] for row in rows] == expected
+    assert trials.attrs["log"].count("250 nodes") == 1
+    assert "Validation chose" not in trials.attrs["log"]
 
 
 def test_every_row_against_the_baseline_is_a_paired_t_test_corrected_by_holm(swept):
     folder, trials = swept
-    found, scores = pd.read_csv(folder / "comparisons.csv"), trials.groupby(["model", "norm", "depth"]).test_acc
-    assert len(found) == 9 and list(found.baseline) == [f"gcn depth={depth}" for depth in found.depth]
+    found = pd.read_csv(folder / "comparisons.csv")
+    scores = trials.groupby(["model", "norm", "depth"]).test_acc
+    assert len(found) == 9
+    assert list(found.baseline) == [f"gcn depth={depth}" for depth in found.depth]
     for row in found.itertuples():
-        test = scipy.stats.ttest_rel(
-            scores.get_group((row.model, row.norm, row.depth)), scores.get_group(("gcn", "none", row.depth))
-        )
+        ours = scores.get_group((row.model, row.norm, row.depth))
+        baseline = scores.get_group(("gcn", "none", row.depth))
+        test = scipy.stats.ttest_rel(ours, baseline)
         assert (row.low, row.high, row.p_uncorrected) == pytest.approx((*test.confidence_interval(), test.pvalue))
     assert list(found.p_value) == pytest.approx(holm(found.p_uncorrected))
 
 
 @given(st.lists(st.floats(0, 1), max_size=8))
-def test_holm_by_its_definition(ps):
-    expected = [min(1, max(q * sum(other >= q for other in ps) for q in ps if q <= p)) for p in ps]
-    assert holm([*ps, float("nan")])[:-1] == pytest.approx(expected)
+def test_holm_by_its_definition(p_values):
+    def times_tests_left(p):
+        return p * sum(other >= p for other in p_values)
+
+    def corrected(p):
+        return min(1, max(times_tests_left(smaller) for smaller in p_values if smaller <= p))
+
+    with_no_test = [*p_values, float("nan")]
+    assert holm(with_no_test)[:-1] == pytest.approx([corrected(p) for p in p_values])
 
 
 @pytest.mark.parametrize(
@@ -81,21 +101,27 @@ def test_holm_by_its_definition(ps):
         ("model=gcn", {"sgc": "gcn + pairnorm"}),
     ],
 )
-def test_the_layout_and_baseline_change_without_training(rebuilt, name, pairs):
-    assert first_table(rebuilt("report.columns=null", f"report.baseline={name}"))[0] == ["missing", "0 %"]
+def test_the_layout_and_baseline_change_without_training(rebuild, name, pairs):
+    header, *_ = first_table(rebuild("report.columns=null", f"report.baseline={name}"))
+    assert header == ["missing", "0 %"]
     found = pd.read_csv("copy/comparisons.csv")
     assert dict(zip(found.model, found.baseline, strict=True)) == pairs
 
 
-def test_other_columns_a_leaderboard_and_percentages(rebuilt):
-    header, *rows = first_table(rebuilt("report.columns=norm", "report.baseline=null", "report.percent=true"))
-    assert header == ["norm", "none", "pairnorm"] and [row[0] for row in rows] == ["sgc", "gcn"]
+def test_other_columns_a_leaderboard_and_percentages(rebuild):
+    header, *rows = first_table(rebuild("report.columns=norm", "report.baseline=null", "report.percent=true"))
+    assert header == ["norm", "none", "pairnorm"]
+    assert [row[0] for row in rows] == ["sgc", "gcn"]
     mean = pd.read_csv("copy/summary.csv").test_acc[0]
-    assert f"{100 * mean:.1f}±" in rows[0][1] and not Path("copy/comparisons.csv").exists()
+    assert f"{100 * mean:.1f}±" in rows[0][1]
+    assert not Path("copy/comparisons.csv").exists()
     latex = Path("copy/table.tex").read_text()
-    labels, captions = re.findall(r"\\label\{(tab:[a-z0-9-]+)\}", latex), re.findall(r"\\caption\{(.*)\}", latex)
-    assert len(set(labels)) == len(captions) == 2 and max(map(len, captions)) < 130 and r"in \%" in captions[0]
-    assert "difference from gcn" in rebuilt("report.layout=leaderboard", "report.columns=null")
+    labels = re.findall(r"\\label\{(tab:[a-z0-9-]+)\}", latex)
+    captions = re.findall(r"\\caption\{(.*)\}", latex)
+    assert len(set(labels)) == len(captions) == 2
+    assert max(map(len, captions)) < 130
+    assert r"in \%" in captions[0]
+    assert "difference from gcn" in rebuild("report.layout=leaderboard", "report.columns=null")
 
 
 @pytest.mark.parametrize(
@@ -107,30 +133,39 @@ def test_other_columns_a_leaderboard_and_percentages(rebuilt):
         ("report.percent=yes", "true or false"),
     ],
 )
-def test_a_layout_that_does_not_fit_is_refused_before_anything_is_written(run, rebuilt, change, message):
-    for attempt in (lambda: run(*SWEEP, change), lambda: rebuilt(change)):
-        with pytest.raises(PairNormError, match=message):
-            attempt()
-    assert not Path("outputs").exists() and Path("copy/comparisons.csv").exists()
+def test_a_layout_that_does_not_fit_is_refused_before_anything_is_written(run, rebuild, change, message):
+    with pytest.raises(PairNormError, match=message):
+        run(*SWEEP, change)
+    with pytest.raises(PairNormError, match=message):
+        rebuild(change)
+    assert not Path("outputs").exists()
+    assert Path("copy/comparisons.csv").exists()
 
 
 def test_a_column_per_dataset_has_each_ones_metric(run, real_data):
     overrides = "dataset=texas,minesweeper dataset.folds=[0,3] norm=none,pairnorm depth=1 report.columns=dataset"
     trials = run(*overrides.split(), f"data_root={real_data}")
     header, plain, _ = first_table(Path(trials.attrs["folder"], "table.md").read_text())
-    assert header == ["dataset", "texas (accuracy)", "minesweeper (ROC-AUC)"] and set(trials.fold) == {0, 3}
-    assert f"""{trials.query("dataset == 'minesweeper' and norm == 'none'").test_roc_auc.mean():.3f}±""" in plain[2]
+    assert header == ["dataset", "texas (accuracy)", "minesweeper (ROC-AUC)"]
+    assert set(trials.fold) == {0, 3}
+    roc_auc = trials.query("dataset == 'minesweeper' and norm == 'none'").test_roc_auc.mean()
+    assert f"{roc_auc:.3f}±" in plain[2]
 
 
 def test_the_page_lists_every_trial_and_the_chosen_settings(swept):
-    page = (swept[0] / "report.html").read_text()
-    assert page.partition("All 36 trials")[2].count("<td>ok</td>") == 36
-    assert page.count("train.lr=0.005") == 12 and page.count("model.hidden=64") == 6
+    folder, _ = swept
+    page = (folder / "report.html").read_text()
+    _, _, trials_table = page.partition("All 36 trials")
+    assert trials_table.count("<td>ok</td>") == 36
+    assert page.count("train.lr=0.005") == 12
+    assert page.count("model.hidden=64") == 6
 
 
 def test_stars_and_notes_only_where_they_apply(swept, run):
-    [figure] = load_run(swept[0]).figures.values()
-    assert {axes.get_xlabel() for axes in figure.axes} == {"depth"} and not figure.axes[0].get_title().endswith("%")
+    swept_folder, _ = swept
+    [figure] = load_run(swept_folder).figures.values()
+    assert {axes.get_xlabel() for axes in figure.axes} == {"depth"}
+    assert not figure.axes[0].get_title().endswith("%")
     folder = Path(run(*SMALL, "depth=2", "report.layout=leaderboard", "norm=none").attrs["folder"])
     assert not re.search("sgc_pairnorm|†|star|Bands|difference", (folder / "report.html").read_text())
 
@@ -143,5 +178,6 @@ def test_axes_are_logarithmic_where_the_values_call_for_it(depths, scale):
     axes.plot(depths, [0.5**depth for depth in depths])
     depth_axis(axes)
     value_axis(axes)
-    assert axes.get_xscale() == scale and list(axes.get_xticks()) == depths
+    assert axes.get_xscale() == scale
+    assert list(axes.get_xticks()) == depths
     assert axes.get_yscale() == ("linear" if scale == "linear" else "log")
