@@ -1,4 +1,4 @@
-"""The command line, or run()'s dict → flags, and overrides that Hydra's grammar reads as they were meant."""
+"""Turns the command line, or run()'s dict, into flags and into overrides that Hydra reads as they were meant."""
 
 import argparse
 import os
@@ -17,17 +17,19 @@ from ..errors import ConfigError
 from ..plan import key_of
 
 RUN_DIRS = ("hydra.run.dir", "hydra.sweep.dir")
-_TEXTS = ("report.title", "report.baseline")
-_TAKE_LISTS = re.compile(
+_FREE_TEXT_KEYS = ("report.title", "report.baseline")
+_KEYS_THAT_TAKE_LISTS = re.compile(
     r"\+.*|hydra\..*|depth|seed|select_over|norm\.scale|.*\.ignores"
     r"|dataset\.(split_seed|folds|fractions|metrics|ignore|categorical|missing_values|nodes)"
 )
-_GRAMMAR = re.compile(r"[\[{]|\$\{|(choice|range|interval|glob|tag|sort|shuffle|int|float|str|bool)\(")
+# How a value starts if it is meant as a list, a dict, an interpolation or one of Hydra's functions.
+_HYDRA_SYNTAX = re.compile(r"[\[{]|\$\{|(choice|range|interval|glob|tag|sort|shuffle|int|float|str|bool)\(")
+_FLAT_LIST = re.compile(r"\[([^][]*)\]")
 
 
 @dataclass
 class Command:
-    """Hydra's flags, and --rerun."""
+    """Holds a command's overrides and its flags, which are Hydra's and --rerun."""
 
     overrides: list[str] = field(default_factory=list)
     multirun: bool = False
@@ -43,6 +45,7 @@ class Command:
     for_hydra: list[str] = field(default_factory=list)  # flags that print something of Hydra's
 
     def config_flags(self) -> list[str]:
+        """Returns the flags that say where the config is, as they would be typed."""
         flags = {"dir": self.config_dir, "path": self.config_path, "name": self.config_name}
         return [f"--config-{name}={value}" for name, value in flags.items() if value]
 
@@ -52,36 +55,53 @@ class _Parser(argparse.ArgumentParser):
         raise ConfigError(f"{message}. See pairnorm --help.")
 
 
-def parse_command(arguments: Sequence[str]) -> Command:
-    """Flags may stand anywhere among the overrides."""
+def _make_parser() -> _Parser:
     parser = _Parser(prog="pairnorm", add_help=False)
     parser.add_argument("overrides", nargs="*")
-    for names in ("--multirun -m", "--run -r", "--help -h", "--resolve"):
-        parser.add_argument(*names.split(), action="store_true")
-    for names in ("--config-dir -cd", "--config-path -cp", "--config-name -cn", "--rerun", "--package -p"):
-        parser.add_argument(*names.split())
-    for names in ("--hydra-help", "--version", "--shell-completion -sc"):
-        parser.add_argument(*names.split(), dest="for_hydra", action="append_const", const=names.split()[0], default=[])
+    parser.add_argument("--multirun", "-m", action="store_true")
+    parser.add_argument("--run", "-r", action="store_true")
+    parser.add_argument("--help", "-h", action="store_true")
+    parser.add_argument("--resolve", action="store_true")
+    parser.add_argument("--config-dir", "-cd")
+    parser.add_argument("--config-path", "-cp")
+    parser.add_argument("--config-name", "-cn")
+    parser.add_argument("--rerun")
+    parser.add_argument("--package", "-p")
+    for names in (["--hydra-help"], ["--version"], ["--shell-completion", "-sc"]):
+        parser.add_argument(*names, dest="for_hydra", action="append_const", const=names[0], default=[])
     parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"])
     parser.add_argument("--info", "-i", nargs="?", const="all")
     parser.add_argument("--experimental-rerun")
-    found = vars(parser.parse_intermixed_args(list(arguments)))
-    if found.pop("experimental_rerun"):
+    return parser
+
+
+def parse_command(arguments: Sequence[str]) -> Command:
+    """Returns the command that these arguments stand for. Flags may stand anywhere among the overrides."""
+    fields = vars(_make_parser().parse_intermixed_args(list(arguments)))
+    if fields.pop("experimental_rerun"):
         raise ConfigError("--experimental-rerun would repeat one job only. Write pairnorm --rerun RUN_FOLDER.")
-    if info := found.pop("info"):
-        found["for_hydra"] = [*found["for_hydra"], f"--info={info}"]
-    command = Command(**found)
-    if (command.package and not command.cfg) or (command.resolve and not (command.cfg or command.help)):
+    info = fields.pop("info")
+    command = Command(**fields)
+    if info:
+        command.for_hydra = [*command.for_hydra, f"--info={info}"]
+
+    stray_package = command.package and not command.cfg
+    stray_resolve = command.resolve and not (command.cfg or command.help)
+    if stray_package or stray_resolve:
         raise ConfigError("--package and --resolve only change what --cfg prints. Add --cfg job, or leave them out.")
     if command.cfg and command.for_hydra:
         raise ConfigError(f"--cfg and {command.for_hydra[0]} each print something else. Give one of them.")
     if "--shell-completion" not in command.for_hydra:
-        command.overrides = [_as_meant(line) for line in _whole(command.overrides, arguments)]
+        lines = _rejoin_words(command.overrides, arguments)
+        command.overrides = [_quote_as_meant(line) for line in lines]
     return command
 
 
-def _whole(words: list[str], arguments: Sequence[str]) -> list[str]:
-    """A shell cuts an unquoted value at its spaces. For a title or a row's name the meaning is plain."""
+def _rejoin_words(words: list[str], arguments: Sequence[str]) -> list[str]:
+    """Joins the words of a title or a row's name, which a shell cuts at its spaces unless it is quoted.
+
+    After any other key the meaning of a stray word is not plain, so the error shows the command with quotes.
+    """
     lines: list[str] = []
     stray = None
     for word in words:
@@ -90,74 +110,97 @@ def _whole(words: list[str], arguments: Sequence[str]) -> list[str]:
         elif not lines:
             raise ConfigError(f"Cannot read '{word}'. Write key=value, a list as key=[1,2], and a sweep as key=1,2.")
         else:
-            stray = stray or (None if key_of(lines[-1]) in _TEXTS else word)
+            if not stray and key_of(lines[-1]) not in _FREE_TEXT_KEYS:
+                stray = word
             lines[-1] += f" {word}"
     if stray:
-        command = shlex.join(["pairnorm", *(flag for flag in arguments if flag not in words), *lines])
+        flags = [argument for argument in arguments if argument not in words]
+        command = shlex.join(["pairnorm", *flags, *lines])
         raise ConfigError(f"'{stray}' is not key=value. If it belongs to the value before it, quote that:\n  {command}")
     return lines
 
 
 def quoted(text: str) -> str:
+    """Returns the text in quotes, so that Hydra reads it as one string."""
     return QuotedString(text, Quote.single).with_quotes()
 
 
-def _parsed(line: str) -> Override | None:
+def _try_to_parse(line: str) -> Override | None:
     try:
         return OverridesParser.create().parse_overrides([line])[0]
     except HydraException:
         return None
 
 
-def _as_meant(line: str) -> str:
+def _quote_as_meant(line: str) -> str:
     """Quotes what Hydra would refuse or split, unless it is an attempt at Hydra's own grammar."""
     key, _, value = line.partition("=")
-    override = _parsed(line)
-    single = override.value() if override and not override.is_sweep_override() else ...
-    if key in RUN_DIRS and (text := single if isinstance(single, str) else value).startswith("~"):
-        return f"{key}={quoted(os.path.expanduser(text))}"
+    override = _try_to_parse(line)
+    is_one_value = override is not None and not override.is_sweep_override()
+    parsed_value = override.value() if override and is_one_value else None
+
+    if key in RUN_DIRS:
+        folder = parsed_value if isinstance(parsed_value, str) else value
+        if folder.startswith("~"):
+            return f"{key}={quoted(os.path.expanduser(folder))}"
+
     is_file = key.startswith(("dataset.", "data_root")) and os.path.exists(os.path.expanduser(value))
     if is_file and "${" in value:
-        return key + "=" + quoted(value.replace("${", "\\${"))
-    if single is not ... and not (key in _TEXTS and isinstance(single, list | dict | bool | float)):
+        without_interpolation = value.replace("${", "\\${")
+        return f"{key}={quoted(without_interpolation)}"
+
+    is_misread_text = key in _FREE_TEXT_KEYS and isinstance(parsed_value, list | dict | bool | float)
+    if is_one_value and not is_misread_text:
         return line
-    if key in (*_TEXTS, *RUN_DIRS) or is_file:
+    if key in _FREE_TEXT_KEYS or key in RUN_DIRS or is_file:
         return f"{key}={quoted(value)}"
-    if override:
+    if override:  # a sweep
         return line
-    if found := re.fullmatch(r"\[([^][]*)\]", value):
-        return f"{key}=[{_items(found[1])}]"
-    return line if _GRAMMAR.match(value) else f"{key}={_items(value)}"
+
+    # Hydra cannot read the line as it is.
+    flat_list = _FLAT_LIST.fullmatch(value)
+    if flat_list:
+        return f"{key}=[{_quote_items(flat_list[1])}]"
+    if _HYDRA_SYNTAX.match(value):
+        return line
+    return f"{key}={_quote_items(value)}"
 
 
-def _items(text: str) -> str:
+def _quote_items(text: str) -> str:
+    """Quotes those of the comma-separated items that Hydra cannot read, or the whole text if an item is empty."""
     items = [item.strip() for item in text.split(",")]
     if not all(items):
         return quoted(text)
-    return ",".join(item if _parsed(f"key={item}") else quoted(item) for item in items)
+    return ",".join(item if _try_to_parse(f"key={item}") else quoted(item) for item in items)
 
 
 def from_mapping(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    """A string is read as on the command line. A list is a list for the keys that take one, and else a sweep."""
+    """Yields the overrides that a dict stands for, which may be nested.
+
+    A string is read as on the command line. A list is a list for the keys that take one, and else a sweep.
+    """
     for name, value in values.items():
         key = f"{prefix}{name}"
-        value = value.tolist() if hasattr(value, "tolist") else value  # numpy's numbers and arrays
+        if hasattr(value, "tolist"):  # numpy's numbers and arrays
+            value = value.tolist()
         if isinstance(value, Mapping):
             yield from from_mapping(value, f"{key}.")
         elif isinstance(value, str):
             yield f"{key}={value}"
-        elif isinstance(value, Sequence) and value and not _TAKE_LISTS.fullmatch(key):
+        elif isinstance(value, Sequence) and value and not _KEYS_THAT_TAKE_LISTS.fullmatch(key):
             yield f"{key}={','.join(map(literal, value))}"
         else:
             yield f"{key}={literal(value)}"
 
 
 def literal(value: Any) -> str:
-    """A Python value in Hydra's grammar."""
+    """Returns a Python value as it is written in Hydra's grammar."""
+    if value is None:
+        return "null"
     if isinstance(value, str | Path):
         return quoted(str(value))
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{key}:{literal(one)}" for key, one in value.items()) + "}"
+        return "{" + ",".join(f"{key}:{literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, Sequence):
-        return f"[{','.join(map(literal, value))}]"
-    return "null" if value is None else str(value)
+        return "[" + ",".join(literal(item) for item in value) + "]"
+    return str(value)

@@ -1,4 +1,7 @@
-"""Overrides → checked jobs, through Hydra's config loader. Nothing here imports torch."""
+"""Turns overrides into checked jobs, through Hydra's config loader. Nothing here imports torch.
+
+A "line" is one override as text, such as `depth=2`.
+"""
 
 import importlib.resources
 import re
@@ -26,90 +29,95 @@ if TYPE_CHECKING:
 
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # wheel, or checkout
-_PLUG_IN_OPTIONS = {"dataset": "pyg", "model": "custom", "norm": "custom"}
-_CLASS = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")  # module.Class
-_CHOOSE_A_MODEL = ("model", "model._target_", "method", "experiment")
+_PLUG_IN_OPTIONS = {"dataset": "pyg", "model": "custom", "norm": "custom"}  # each group's option without arguments
+_CLASS_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")  # module.Class
+_TARGET_LINE = re.compile(r"\+*(?P<group>\w+)\._target_=.*?(?P<class_name>\w+)['\"]?")
+_CONV_TARGET = "model.conv._target_"
+_KEYS_THAT_CHOOSE_A_MODEL = ("model", "model._target_", "method", "experiment")
 
 
 class Composer:
-    """Completes a command's overrides with what they imply, and composes its jobs one by one."""
+    """Completes a command's overrides with what they imply, and composes its jobs one by one.
+
+    Args:
+        data_option: If `run()` was given the data, the option of `dataset` that has the keys for it.
+    """
 
     def __init__(self, loader: ConfigLoader, command: Command, data_option: str | None) -> None:
-        """data_option: if `run()` was given the data, the option of `dataset` that has the keys for it."""
-        self.loader, self.command, self.data_given = loader, command, data_option is not None
+        self.loader = loader
+        self.command = command
+        self.data_given = data_option is not None
         self.name = command.config_name or "config"
         self.users_yaml: dict[str, bytes] = {}  # the files read so far, by their path below a config folder
-        self._first: dict[tuple[str, ...], DictConfig] = {}  # it is asked for several times, and composing is slow
-        self.space = Space([])
+        # The first job's config is asked for several times, and composing is slow.
+        self._first_configs: dict[tuple[str, ...], DictConfig] = {}
+        self.space = Space([])  # `load` reads it, and is needed to work out the real one
+
         given = self.parse(command.overrides)
         for override in given:
-            key, line = override.key_or_group, override.input_line
-            if override.is_sweep_override() and (key == "experiment" or override.is_hydra_override()):
-                raise ConfigError(f"{line}: {key} cannot be swept. Run one command for each value.")
-            if key in (*GROUPS, "method") and isinstance(values := override.value(), list):
-                raise ConfigError(
-                    f"{line}: {key} takes one option. To sweep, write {key}={','.join(map(str, values)) or 'A,B'}."
-                )
+            _check_sweep(override)
         self._offer_classes(given)
-        self.own = [str(override.input_line) for override in given if override.is_hydra_override()]
-        task = [self._without_glob(override) for override in given if not override.is_hydra_override()]
-        keys = {override.key_or_group for override in task}
-        # A plug-in starts from an empty option, not from the default's arguments.
-        implied = [
-            f"{g}={option}" for g, option in _PLUG_IN_OPTIONS.items() if f"{g}._target_" in keys and g not in keys
-        ]
-        implied += ["model=gcn"] * ("model.conv._target_" in keys and keys.isdisjoint(_CHOOSE_A_MODEL))
-        implied += [f"dataset={data_option}"] if data_option and "dataset" not in keys else []
+        self.own = [str(override.input_line) for override in given if override.is_hydra_override()]  # Hydra's own
+        task = [self._expand_glob(override) for override in given if not override.is_hydra_override()]
+        implied = _implied_lines(task, data_option)
         self.space = Space([*self._preset_sweep(task), *self.parse(implied), *task])
 
     def _offer_classes(self, given: list[Override]) -> None:
         """Makes `norm=module.Class` an option, so that a plug-in can be swept beside the built-in ones."""
         by_key = {override.key_or_group: override for override in given}
-        for group in {"model", "norm"} & by_key.keys():
+        for group in ("model", "norm"):
+            if group not in by_key:
+                continue
             override = by_key[group]
             options = list(override.sweep_string_iterator()) if override.is_choice_sweep() else [str(override.value())]
-            if len(options) > 1 and "custom" in options and (target := by_key.get(f"{group}._target_")):
-                own = str(target.input_line).partition("=")[2]
+            target = by_key.get(f"{group}._target_")
+            if target and len(options) > 1 and "custom" in options:
+                _, _, class_path = str(target.input_line).partition("=")
+                advised = [class_path if option == "custom" else option for option in options]
                 raise ConfigError(
                     f"{group}._target_ would replace every {group} of this sweep. Leave it out, and write "
-                    f"{group}={','.join(own if one == 'custom' else one for one in options)}."
+                    f"{group}={','.join(advised)}."
                 )
-            for name in set(filter(_CLASS.fullmatch, options)) - set(self.loader.get_group_options(group)):
-                ConfigStore.instance().store(name, {"_target_": name}, group)
+            class_paths = {option for option in options if _CLASS_PATH.fullmatch(option)}
+            for class_path in class_paths - set(self.loader.get_group_options(group)):
+                ConfigStore.instance().store(name=class_path, node={"_target_": class_path}, group=group)
 
     def parse(self, lines: Sequence[str]) -> list[Override]:
+        """Returns Hydra's reading of each line."""
         with explaining(self.loader):
             return OverridesParser.create(self.loader).parse_overrides(list(lines))
 
     def load(self, lines: Sequence[str]) -> DictConfig:
-        """With Hydra's own node."""
-        whole = (*lines, *self.own)
-        if whole in self._first:
-            return self._first[whole]
+        """Returns the config that these lines compose, with Hydra's own node."""
+        all_lines = (*lines, *self.own)
+        if all_lines in self._first_configs:
+            return self._first_configs[all_lines]
         with explaining(self.loader):
             try:
-                cfg = self.loader.load_configuration(self.name, list(whole), RunMode.RUN)
+                cfg = self.loader.load_configuration(self.name, list(all_lines), RunMode.RUN)
             except KeyError as error:
                 raise ConfigError(f"hydra.job.env_copy names {error}, which is not in the environment.") from error
-            self._note_yaml(cfg, list(whole))
+            self._keep_users_yaml(cfg, list(all_lines))
         if list(lines) == self.space.first:
-            self._first[whole] = cfg
+            self._first_configs[all_lines] = cfg
         return cfg
 
     def load_job(self, lines: Sequence[str]) -> DictConfig:
+        """Returns one job's config as `load` does, with better advice for a key that it does not have."""
         try:
             return self.load(lines)
         except UnknownKey as error:
-            raise self._only_some_have(error.key, lines) or _about_conv(error, lines) from None
+            raise self._error_if_only_some_have(error.key, lines) or _with_conv_advice(error, lines) from None
 
     def job(self, lines: Sequence[str]) -> "Job":
+        """Returns the job that these lines compose, with its config resolved and checked."""
         from ..plan.config import parse  # --help does without pydantic
         from ..plan.job import Job
 
         cfg = self.load_job(lines)
-        first = self.load_job(self.space.first).hydra
+        first_hydra = self.load_job(self.space.first).hydra
         for node in ("launcher", "sweeper", "callbacks"):
-            if OmegaConf.to_container(cfg.hydra[node]) != OmegaConf.to_container(first[node]):
+            if OmegaConf.to_container(cfg.hydra[node]) != OmegaConf.to_container(first_hydra[node]):
                 raise ConfigError(f"hydra.{node} differs between the jobs of this sweep. Run one command for each.")
         if self.data_given:
             cfg.dataset._target_ = "torch_geometric.data.Data"
@@ -118,88 +126,132 @@ class Composer:
         HydraConfig.instance().set_config(cfg)  # for ${hydra:...}
         with explaining(self.loader):
             resolved: Any = OmegaConf.to_container(without_hydra(cfg), resolve=True, throw_on_missing=True)
-        names = self._names(cfg, lines)
-        return Job(list(lines), resolved, names, parse(resolved, names))
+        names = self._option_names(cfg, lines)
+        return Job(list(lines), resolved, names=names, config=parse(resolved, names))
 
-    def _names(self, cfg: DictConfig, lines: Sequence[str]) -> dict[str, str]:
-        """The option of each group: the built-in ones, and any of the user's that is swept."""
+    def _option_names(self, cfg: DictConfig, lines: Sequence[str]) -> dict[str, str]:
+        """Returns the name of the option of each built-in group, and of each of the user's groups that is swept.
+
+        A plug-in is named after its class.
+        """
         choices = dict(cfg.hydra.runtime.choices)
-        if self.command.config_path and (saved := Path(self.command.config_path, "hydra.yaml")).is_file():
-            hydra: Any = OmegaConf.to_container(OmegaConf.load(saved))  # a job's .hydra: its config has no groups
-            choices, lines = hydra["hydra"]["runtime"]["choices"], [*hydra["hydra"]["overrides"]["task"], *lines]
-        targets = {group: str(OmegaConf.select(cfg, f"{group}._target_")).rpartition(".")[2] for group in GROUPS}
-        names = targets | {g: str(choices[g]) for g in (*GROUPS, "method", *self.space.swept) if choices.get(g)}
-        names |= {group: targets[group] for group in GROUPS if _CLASS.fullmatch(names[group])}
-        for line in lines:
-            if found := re.fullmatch(r"\+*(\w+)\._target_=.*?(\w+)['\"]?", line):
-                names[found[1]] = found[2]
-        conv = OmegaConf.select(cfg, "model.conv._target_")
-        if conv and (CONF / "model" / f"{names['model']}.yaml").is_file():  # else the user has named it
-            names["model"] = str(conv).rpartition(".")[2]
-        return names | ({"dataset": "data"} if self.data_given else {})
+        saved = self._saved_hydra_node()
+        if saved:
+            choices = saved["runtime"]["choices"]
+            lines = [*saved["overrides"]["task"], *lines]
 
-    def _without_glob(self, override: Override) -> Override:
-        """A glob leaves out the options that are only a frame for the user's own class or files."""
+        class_names = {group: _class_name(OmegaConf.select(cfg, f"{group}._target_")) for group in GROUPS}
+        names = dict(class_names)
+        for group in (*GROUPS, "method", *self.space.swept):
+            if choices.get(group):
+                names[group] = str(choices[group])
+        for group in GROUPS:
+            if _CLASS_PATH.fullmatch(names[group]):
+                names[group] = class_names[group]
+        for line in lines:
+            target = _TARGET_LINE.fullmatch(line)
+            if target:
+                names[target["group"]] = target["class_name"]
+
+        conv = OmegaConf.select(cfg, _CONV_TARGET)
+        if conv and (CONF / "model" / f"{names['model']}.yaml").is_file():  # else the user has named it
+            names["model"] = _class_name(conv)
+        if self.data_given:
+            names["dataset"] = "data"
+        return names
+
+    def _saved_hydra_node(self) -> Any:
+        """Returns Hydra's node if --config-path names a job's .hydra folder, whose config has no groups, or None."""
+        if not self.command.config_path:
+            return None
+        path = Path(self.command.config_path, "hydra.yaml")
+        if not path.is_file():
+            return None
+        saved: Any = OmegaConf.to_container(OmegaConf.load(path))
+        return saved["hydra"]
+
+    def _expand_glob(self, override: Override) -> Override:
+        """Turns a glob into a choice, without the options that are only a frame for the user's own class or files."""
         if override.value_type != ValueType.GLOB_CHOICE_SWEEP:
             return override
-        key, group = override.get_key_element(), override.key_or_group
-        options = [
-            option
-            for option in override.sweep_string_iterator()
-            if not _CLASS.fullmatch(option)
-            and (group == "method" or not OmegaConf.missing_keys(self.load([f"{key}={option}"]).get(group) or {}))
-        ]
+        key = override.get_key_element()
+        group = override.key_or_group
+
+        def runs_as_it_is(option: str) -> bool:
+            if _CLASS_PATH.fullmatch(option):
+                return False
+            if group == "method":
+                return True
+            node = self.load([f"{key}={option}"]).get(group)
+            return not OmegaConf.missing_keys(node or {})
+
+        options = [option for option in override.sweep_string_iterator() if runs_as_it_is(option)]
         if not options:
             raise ConfigError(f"{override.input_line} matches no option of {group}. See pairnorm --help.")
         return self.parse([f"{key}=choice({','.join(options)})"])[0]
 
     def _preset_sweep(self, task: list[Override]) -> list[Override]:
-        """`hydra.sweeper.params`. The other keys are left out meanwhile: they may belong to a group that it sweeps."""
-        groups = Space([one for one in task if self._is_group(one)]).first
-        sweeper = [line for line in self.own if key_of(line).startswith(("hydra/", "hydra.sweeper"))]
-        if not (groups or sweeper or self.command.config_flags()):
+        """Returns the overrides that the config lists in `hydra.sweeper.params`.
+
+        Only the choices of groups are composed to find them, because another key may belong to a group that they sweep.
+        """
+        group_lines = Space([override for override in task if self._is_group(override)]).first
+        sets_sweeper = any(key_of(line).startswith(("hydra/", "hydra.sweeper")) for line in self.own)
+        if not (group_lines or sets_sweeper or self.command.config_flags()):
             return []
-        params = self.load(groups).hydra.sweeper.get("params")
-        lines = [f"{key}={value}" for key, value in params.items_ex(resolve=False)] if params else []
-        return [self._without_glob(override) for override in self.parse(lines)]
+        params = self.load(group_lines).hydra.sweeper.get("params")
+        if not params:
+            return []
+        lines = [f"{key}={value}" for key, value in params.items_ex(resolve=False)]
+        return [self._expand_glob(override) for override in self.parse(lines)]
 
     def _is_group(self, override: Override) -> bool:
+        """Says whether the override chooses an option of a config group."""
         key = override.key_or_group
-        return "." not in key and not isinstance(override.value(), dict) and bool(self.loader.get_group_options(key))
+        if "." in key or isinstance(override.value(), dict):
+            return False
+        return bool(self.loader.get_group_options(key))
 
-    def _only_some_have(self, key: str, lines: Sequence[str]) -> ConfigError | None:
+    def _error_if_only_some_have(self, key: str, lines: Sequence[str]) -> ConfigError | None:
+        """Returns an error that says how to split the sweep, if only some options of a swept group have this key."""
+        needed_lines = [line for line in lines if key_of(line) == key or "." not in key_of(line)]
         for override in filter(self._is_group, self.space.sweeps):
-            group, have, lack = override.key_or_group, list[str](), list[str]()
+            group = override.key_or_group
+            having = []
+            lacking = []
             for option in override.sweep_string_iterator():
-                others = [line for line in lines if key_of(line) == key or "." not in key_of(line)]
                 try:
-                    self.load([f"{group}={option}" if key_of(line) == group else line for line in others])
-                    have.append(option)
+                    self.load([f"{group}={option}" if key_of(line) == group else line for line in needed_lines])
+                    having.append(option)
                 except ConfigError:
-                    lack.append(option)
-            if have and lack:
-                sides = {"with": (have, ()), "without": (lack, (key,))}
+                    lacking.append(option)
+            if having and lacking:
+                with_key = f"{group}={','.join(having)}"
+                without_key = f"{group}={','.join(lacking)}"
                 commands = [
-                    [
-                        *("pairnorm", *self.command.config_flags()),
-                        *(line for line in self.command.overrides if key_of(line) not in (group, *RUN_DIRS, *dropped)),
-                        *(f"{group}={','.join(options)}", f"hydra.run.dir=outputs/{side}"),
-                    ]
-                    for side, (options, dropped) in sides.items()
+                    self._narrowed_command(with_key, dropped_keys=[group], folder="outputs/with"),
+                    self._narrowed_command(without_key, dropped_keys=[group, key], folder="outputs/without"),
+                    "pairnorm-report outputs/with outputs/without",
                 ]
-                commands.append(["pairnorm-report", *(f"outputs/{side}" for side in sides)])
                 return ConfigError(
-                    f"{key} is a key of {group}={','.join(have)}, but not of {group}={','.join(lack)}. "
-                    f"Run them apart, and join the tables:\n  {' && '.join(map(shlex.join, commands))}"
+                    f"{key} is a key of {with_key}, but not of {without_key}. "
+                    f"Run them apart, and join the tables:\n  {' && '.join(commands)}"
                 )
         return None
 
-    def _note_yaml(self, cfg: DictConfig, lines: list[str]) -> None:
-        folders: list[Any] = [
-            Path(source.path) if source.schema == "file" else importlib.resources.files(source.path.replace("/", "."))
-            for source in cfg.hydra.runtime.config_sources
-            if source.schema == "file" or source.provider.startswith("hydra.searchpath")
-        ]
+    def _narrowed_command(self, sweep: str, dropped_keys: list[str], folder: str) -> str:
+        """Returns the user's command for a shell, without some keys, and with this sweep and run folder."""
+        kept = [line for line in self.command.overrides if key_of(line) not in (*dropped_keys, *RUN_DIRS)]
+        return shlex.join(["pairnorm", *self.command.config_flags(), *kept, sweep, f"hydra.run.dir={folder}"])
+
+    def _keep_users_yaml(self, cfg: DictConfig, lines: list[str]) -> None:
+        """Adds to `users_yaml` the files outside the package that this config was composed from."""
+        folders: list[Any] = []
+        for source in cfg.hydra.runtime.config_sources:
+            if source.schema == "file":
+                folders.append(Path(source.path))
+            elif source.provider.startswith("hydra.searchpath"):
+                folders.append(importlib.resources.files(source.path.replace("/", ".")))
         if folders == [CONF]:
             return
         for default in self.loader.compute_defaults_list(self.name, lines, RunMode.RUN).defaults:
@@ -209,16 +261,48 @@ class Composer:
                 self.users_yaml.setdefault(name, (folder / name).read_bytes())
 
 
-def _about_conv(error: UnknownKey, lines: Sequence[str]) -> ConfigError:
+def _check_sweep(override: Override) -> None:
+    """Raises if the override sweeps what cannot be swept, or gives a group a list where a sweep was meant."""
+    key = override.key_or_group
+    line = override.input_line
+    if override.is_sweep_override() and (key == "experiment" or override.is_hydra_override()):
+        raise ConfigError(f"{line}: {key} cannot be swept. Run one command for each value.")
+    if key in (*GROUPS, "method"):
+        value = override.value()
+        if isinstance(value, list):
+            options = ",".join(map(str, value)) or "A,B"
+            raise ConfigError(f"{line}: {key} takes one option. To sweep, write {key}={options}.")
+
+
+def _implied_lines(task: list[Override], data_option: str | None) -> list[str]:
+    """Returns the choices of groups that the user's overrides need, and do not make themselves."""
+    keys = {override.key_or_group for override in task}
+    lines = []
+    # A plug-in starts from an empty option, not from the default's arguments.
+    for group, option in _PLUG_IN_OPTIONS.items():
+        if f"{group}._target_" in keys and group not in keys:
+            lines.append(f"{group}={option}")
+    if _CONV_TARGET in keys and keys.isdisjoint(_KEYS_THAT_CHOOSE_A_MODEL):
+        lines.append("model=gcn")
+    if data_option and "dataset" not in keys:
+        lines.append(f"dataset={data_option}")
+    return lines
+
+
+def _class_name(target: Any) -> str:
+    return str(target).rpartition(".")[2]
+
+
+def _with_conv_advice(error: UnknownKey, lines: Sequence[str]) -> ConfigError:
+    """Returns a more helpful error if the unknown key has to do with `model.conv`, and else the same one."""
+    if error.key == _CONV_TARGET:
+        return ConfigError(f"{_CONV_TARGET} replaces the convolution of model=gcn or model=gat. Choose one of them.")
     group, _, name = error.key.rpartition(".")
-    if error.key == "model.conv._target_":
-        return ConfigError(
-            "model.conv._target_ replaces the convolution of model=gcn or model=gat. Choose one of them."
-        )
-    if group == "model" and "model.conv._target_" in map(key_of, lines):
+    if group == "model" and any(key_of(line) == _CONV_TARGET for line in lines):
         return ConfigError(f"{error.key} is not a key. For an argument of the convolution: +model.conv.{name}=VALUE.")
     return error
 
 
 def without_hydra(cfg: DictConfig) -> DictConfig:
+    """Returns a copy of the config without Hydra's own node."""
     return OmegaConf.masked_copy(cfg, [str(key) for key in cfg if key != "hydra"])

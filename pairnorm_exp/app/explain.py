@@ -11,15 +11,19 @@ from omegaconf.errors import InterpolationKeyError, MissingMandatoryValue, Omega
 from ..errors import ConfigError
 from ..plan import GROUPS
 
-_EXTRAS = {"submitit": "slurm", "optuna": "optuna"}
+_EXTRAS = {"submitit": "slurm", "optuna": "optuna"}  # a word in an option's name, and the extra that installs it
+_MOST_LINES = 3  # of an error that has no better explanation
 
 
 class UnknownKey(ConfigError):
+    """Is raised for an override of a key that the config does not have."""
+
     key = ""
 
 
 @contextmanager
 def explaining(loader: ConfigLoader) -> Iterator[None]:
+    """Turns any error of Hydra's or OmegaConf's into a ConfigError that says what to type."""
     try:
         yield
     except MissingMandatoryValue as error:
@@ -29,22 +33,48 @@ def explaining(loader: ConfigLoader) -> Iterator[None]:
 
 
 def _explained(error: Exception, loader: ConfigLoader) -> ConfigError:
-    text, cause = str(error), error.__cause__
-    if found := re.search(r"Could not find '([\w/]+)/([^']*)'", text):
-        options = ", ".join(loader.get_group_options(found[1]))
-        extra = "".join(f" Install pairnorm-exp's `{e}` extra." for name, e in _EXTRAS.items() if name in found[2])
-        return ConfigError(f"{found[1]}={found[2]} is not an option. Allowed: {options}.{extra}")
-    if (found := re.search(r"Could not override '([^']*)'", text)) and isinstance(cause, OmegaConfBaseException):
-        group, _, _ = str(cause.full_key).rpartition(".")
-        keys = {*map(str, cause.parent_node or ()), *([] if group else ["experiment", "method"])} - {"hydra"}
-        hint = f"\nTo pass a new argument to a plug-in, write +{found[1]}=VALUE." if group in GROUPS else ""
-        hint += "\nFor a search, add hydra/sweeper=optuna." if group == "hydra.sweeper" else ""
-        unknown = UnknownKey(f"{found[1]} is not a key. Allowed there: {', '.join(sorted(keys))}.{hint}")
-        unknown.key = found[1]
-        return unknown
+    text = str(error)
+    cause = error.__cause__
+
+    not_found = re.search(r"Could not find '(?P<group>[\w/]+)/(?P<option>[^']*)'", text)
+    if not_found:
+        return _unknown_option(not_found["group"], not_found["option"], loader)
+
+    not_overridden = re.search(r"Could not override '(?P<key>[^']*)'", text)
+    if not_overridden and isinstance(cause, OmegaConfBaseException):
+        return _unknown_key(not_overridden["key"], cause)
+
     if isinstance(error, InterpolationKeyError):
         return ConfigError(f"{error.full_key}: {text.splitlines()[0]}. To keep ${{ as text, write \\${{.")
-    if override := getattr(error, "override", None):
+
+    override = getattr(error, "override", None)
+    if override:
         return ConfigError(f"Cannot read '{override}'. Write key=value, a list as key=[1,2], and a sweep as key=1,2.")
+
     lines = [line.strip() for line in f"{text}\n{cause or ''}".splitlines() if line.strip()]
-    return ConfigError(" ".join(lines[:3]).removesuffix(":"))
+    return ConfigError(" ".join(lines[:_MOST_LINES]).removesuffix(":"))
+
+
+def _unknown_option(group: str, option: str, loader: ConfigLoader) -> ConfigError:
+    message = f"{group}={option} is not an option. Allowed: {', '.join(loader.get_group_options(group))}."
+    for word, extra in _EXTRAS.items():
+        if word in option:
+            message += f" Install pairnorm-exp's `{extra}` extra."
+    return ConfigError(message)
+
+
+def _unknown_key(key: str, cause: OmegaConfBaseException) -> UnknownKey:
+    section, _, _ = str(cause.full_key).rpartition(".")
+    allowed = {str(name) for name in cause.parent_node or ()}
+    allowed.discard("hydra")
+    if not section:  # these groups have no key of their own in the config
+        allowed |= {"experiment", "method"}
+
+    message = f"{key} is not a key. Allowed there: {', '.join(sorted(allowed))}."
+    if section in GROUPS:
+        message += f"\nTo pass a new argument to a plug-in, write +{key}=VALUE."
+    if section == "hydra.sweeper":
+        message += "\nFor a search, add hydra/sweeper=optuna."
+    error = UnknownKey(message)
+    error.key = key
+    return error

@@ -1,4 +1,4 @@
-"""The `pairnorm-predict` command."""
+"""Defines the `pairnorm-predict` command. It imports the slow libraries only after its arguments are checked."""
 
 import argparse
 import sys
@@ -8,14 +8,14 @@ from typing import Any, NoReturn
 from ..errors import ConfigError
 from .process import exit_with
 
-_WORDS = {"true": True, "false": False, "null": None}
+_KEYWORDS = {"true": True, "false": False, "null": None}
 
 
 def main() -> NoReturn:
     exit_with(_command)
 
 
-def _command() -> int:
+def _make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pairnorm-predict",
         description="Scores a graph with the model that a run saved. Give the whole graph: old nodes and new.",
@@ -31,23 +31,44 @@ def _command() -> int:
     parser.add_argument(
         "reading", metavar="dataset.KEY=VALUE", nargs="*", help="where these tables differ, such as in their encoding"
     )
+    return parser
+
+
+def _command() -> int:
+    parser = _make_parser()
     args = parser.parse_intermixed_args()
-    if bool(args.nodes) != bool(args.edges) or bool(args.nodes) == bool(args.graph):
+    gives_tables = args.nodes and args.edges and not args.graph
+    gives_graph = args.graph and not args.nodes and not args.edges
+    if not (gives_tables or gives_graph):
         parser.error("give --nodes and --edges, or else --graph")
-    out, inputs = args.out.expanduser(), [args.graph] if args.graph else [*args.nodes, args.edges]
-    if out.resolve() in (path.expanduser().resolve() for path in inputs):
+    inputs = [args.graph] if gives_graph else [*args.nodes, args.edges]
+    out = args.out.expanduser()
+    if any(path.expanduser().resolve() == out.resolve() for path in inputs):
         raise ConfigError(f"--out {args.out} would overwrite an input. Choose another file.")
     if out.suffix.lower() not in (".csv", ".parquet", ".pq"):
         raise ConfigError(f"--out {args.out} does not end in .csv or .parquet, which are what can be written.")
-    pairs = [line.removeprefix("dataset.").partition("=") for line in args.reading]
+
     from ..report.spreadsheet import alteration, write_table
     from .saved import load_run
 
-    reading: dict[str, Any] = {key: _WORDS.get(value, value.strip("'\"")) for key, _, value in pairs}
-    nodes = args.nodes[0] if len(args.nodes or ()) == 1 else args.nodes
+    nodes = args.nodes
+    if nodes and len(nodes) == 1:
+        [nodes] = nodes
+    reading = _reading_options(args.reading)
     table = load_run(args.folder).predict(nodes, args.edges, data=args.graph, all_labels=args.all_labels, **reading)
     write_table(table, out)
-    if out.suffix.lower() == ".csv" and (altered := alteration(table)):
-        print(f"In {out}, {altered}. For the exact text, let --out end in .parquet.", file=sys.stderr)
+    if out.suffix.lower() == ".csv":
+        altered = alteration(table)
+        if altered:
+            print(f"In {out}, {altered}. For the exact text, let --out end in .parquet.", file=sys.stderr)
     print(f"Predictions are in {out}", file=sys.stderr)
     return 0
+
+
+def _reading_options(lines: list[str]) -> dict[str, Any]:
+    """Returns words of the form dataset.KEY=VALUE as keyword arguments."""
+    options: dict[str, Any] = {}
+    for line in lines:
+        key, _, value = line.removeprefix("dataset.").partition("=")
+        options[key] = _KEYWORDS.get(value, value.strip("'\""))
+    return options

@@ -1,4 +1,4 @@
-"""How every command ends: with an exit code and a message, never with a traceback."""
+"""Ends every command with an exit code and a message. Neither a user's mistake nor a signal gets a traceback."""
 
 import _thread
 import gc
@@ -14,59 +14,81 @@ from typing import Any, NoReturn
 from ..errors import PairNormError
 
 INTERRUPTED = -1  # what a command returns after it has dealt with Ctrl-C or SIGTERM itself
-_IMPORT_GRACE = 10.0  # seconds
-_WHILE_STARTING = 200_000  # new objects between two garbage collections. They cost a third of the start otherwise
-_USUAL = gc.get_threshold()
+_EXIT_BROKEN_PIPE = 1
+_EXIT_ERROR = 2
+_EXIT_SIGNAL = 128  # plus the signal's number, as shells report it
+
+_IMPORT_GRACE = 10.0  # seconds for which a signal waits for an import to end
+_IMPORT_POLL = 0.05  # seconds
+
+# A threshold counts the new objects between two garbage collections. The usual one costs a third of the start.
+_STARTING_THRESHOLD = 200_000
+_USUAL_THRESHOLDS = gc.get_threshold()
 
 
 def started() -> None:
-    """Ends a command's start. The libraries' objects stay for good, so later collections may skip them."""
-    if gc.get_threshold()[0] == _WHILE_STARTING:
+    """Ends a command's start. The libraries' objects stay for good, so later garbage collections may skip them."""
+    if gc.get_threshold()[0] == _STARTING_THRESHOLD:
         gc.freeze()
-        gc.set_threshold(*_USUAL)
+        gc.set_threshold(*_USUAL_THRESHOLDS)
 
 
-def exit_with(command: Callable[[], int]) -> NoReturn:
-    received: list[tuple[int, float]] = []
+class _Interrupter:
+    """Turns a signal into a KeyboardInterrupt, and remembers the first one."""
 
-    def interrupt(number: Any, frame: FrameType | None) -> None:
-        received.append((number, time.monotonic()))
+    def __init__(self) -> None:
+        self.first_signal: int | None = None
+        self._first_time = 0.0
+
+    def handle(self, number: Any, frame: FrameType | None) -> None:
+        if self.first_signal is None:
+            self._first_time = time.monotonic()
+            self.first_signal = number
         # An import that is cut short may raise anything, or abort the process; so it is given time to end.
-        if _importing(frame) and time.monotonic() - received[0][1] < _IMPORT_GRACE:
-            timer = threading.Timer(0.05, _thread.interrupt_main, [number])
-            timer.daemon = True
-            timer.start()
+        if _is_importing(frame) and time.monotonic() - self._first_time < _IMPORT_GRACE:
+            retry = threading.Timer(_IMPORT_POLL, _thread.interrupt_main, args=[number])
+            retry.daemon = True
+            retry.start()
         else:
             raise KeyboardInterrupt
 
-    def on_signals(handler: Any) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, handler)
 
+def exit_with(command: Callable[[], int]) -> NoReturn:
+    """Runs a command, and ends the process with the code that it returns or that its error calls for."""
+    interrupter = _Interrupter()
     try:
-        on_signals(interrupt)
-        gc.set_threshold(_WHILE_STARTING)
+        _handle_signals(interrupter.handle)
+        gc.set_threshold(_STARTING_THRESHOLD)
         sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
         try:
             code = command()
         finally:
-            on_signals(lambda *_: None)
+            _handle_signals(lambda *_: None)  # the process is ending anyway
             started()
-        sys.exit(128 + received[0][0] if code == INTERRUPTED and received else abs(code))
+        if code == INTERRUPTED and interrupter.first_signal:
+            sys.exit(_EXIT_SIGNAL + interrupter.first_signal)
+        sys.exit(abs(code))
     except (Exception, KeyboardInterrupt) as error:
-        if received or isinstance(error, KeyboardInterrupt):
+        if interrupter.first_signal or isinstance(error, KeyboardInterrupt):
             print("Interrupted. To resume, run the same command.", file=sys.stderr)
-            sys.exit(128 + (received[0][0] if received else signal.SIGINT))
+            sys.exit(_EXIT_SIGNAL + (interrupter.first_signal or signal.SIGINT))
         if isinstance(error, PairNormError):
             print(f"Error: {error}", file=sys.stderr)
-            sys.exit(2)
-        if isinstance(error, BrokenPipeError):  # the reader left, as `head` does
+            sys.exit(_EXIT_ERROR)
+        if isinstance(error, BrokenPipeError):
+            # The reader left, as `head` does. Python's last flush of stdout would fail again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(1)
+            sys.exit(_EXIT_BROKEN_PIPE)
         raise
 
 
-def _importing(frame: FrameType | None) -> bool:
+def _handle_signals(handler: Callable[..., None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    """Says whether this frame, or any that called it, belongs to Python's import machinery."""
     while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
         frame = frame.f_back
     return frame is not None

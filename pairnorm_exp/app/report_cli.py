@@ -1,4 +1,4 @@
-"""The `pairnorm-report` command."""
+"""Defines the `pairnorm-report` command. It imports the slow libraries only after its arguments are checked."""
 
 import argparse
 import sys
@@ -12,12 +12,14 @@ from .process import exit_with
 if TYPE_CHECKING:
     from ..plan.config import ReportConfig
 
+_KEYWORDS = {"null": None, "true": True, "false": False}
+
 
 def main() -> NoReturn:
     exit_with(_command)
 
 
-def _command() -> int:
+def _make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pairnorm-report",
         description="Rebuilds tables, figures and report.html from run folders, without training.",
@@ -29,22 +31,39 @@ def _command() -> int:
     parser.add_argument(
         "-o", "--out", type=Path, help="where to write (default: DIR, or for several, combined/ in the first)"
     )
-    args = parser.parse_intermixed_args()
-    changes = [word for word in args.words if "=" in word and not Path(word).exists() and "/" not in word.split("=")[0]]
-    if not (folders := [Path(word) for word in args.words if word not in changes]):
+    return parser
+
+
+def _command() -> int:
+    args = _make_parser().parse_intermixed_args()
+    changes = [word for word in args.words if _is_override(word)]
+    folders = [Path(word) for word in args.words if word not in changes]
+    if not folders:
         raise ConfigError("Give a run folder, as in: pairnorm-report outputs/DATE/TIME report.columns=depth")
-    out = args.out or (folders[0] if len(folders) == 1 else folders[0] / "combined")
-    if (out / "run.json").exists() and [folder.resolve() for folder in folders] != [out.resolve()]:
+    out = args.out
+    if out is None:
+        out = folders[0] if len(folders) == 1 else folders[0] / "combined"
+    rebuilds_in_place = len(folders) == 1 and folders[0].resolve() == out.resolve()
+    if (out / "run.json").exists() and not rebuilds_in_place:
         raise ConfigError(f"--out {out} is a run folder, whose own tables would be lost. Choose another.")
+
     from ..report import write_report
 
-    layout = _changed(folders[0], changes) if changes else None
-    print(f"{write_report(folders, out, layout).text}\n", flush=True)
+    layout = _changed_layout(folders[0], changes) if changes else None
+    report = write_report(folders, out, layout)
+    print(f"{report.text}\n", flush=True)
     print(f"Results and report.html are in {out}", file=sys.stderr)
     return 0
 
 
-def _changed(folder: Path, changes: list[str]) -> "ReportConfig":
+def _is_override(word: str) -> bool:
+    """Says whether a word is KEY=VALUE, and not a folder that has = in its name."""
+    key, equals, _ = word.partition("=")
+    return bool(equals) and not Path(word).exists() and "/" not in key
+
+
+def _changed_layout(folder: Path, changes: list[str]) -> "ReportConfig":
+    """Returns the folder's own report settings with these overrides applied."""
     from pydantic import TypeAdapter
 
     from ..plan.config import ReportConfig
@@ -52,9 +71,13 @@ def _changed(folder: Path, changes: list[str]) -> "ReportConfig":
     from ..store.manifest import read_manifest
 
     settings = asdict(read_manifest(folder).report)
-    for key, _, value in (change.partition("=") for change in changes):
-        if (name := key.removeprefix("report.")) not in settings:
-            cause = "is not a key. These are" if name != key else "cannot change without training. These can"
-            raise ConfigError(f"{key} {cause}: report.{', report.'.join(settings)}.")
-        settings[name] = {"null": None, "true": True, "false": False}.get(value.lower(), value)
+    allowed = ", ".join(f"report.{name}" for name in settings)
+    for change in changes:
+        key, _, value = change.partition("=")
+        name = key.removeprefix("report.")
+        if name not in settings:
+            if key.startswith("report."):
+                raise ConfigError(f"{key} is not a key. These are: {allowed}.")
+            raise ConfigError(f"{key} cannot change without training. These can: {allowed}.")
+        settings[name] = _KEYWORDS.get(value.lower(), value)
     return checked(TypeAdapter(ReportConfig), settings, "report")

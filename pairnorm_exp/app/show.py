@@ -1,4 +1,4 @@
-"""--help and --cfg job."""
+"""Writes what --help and --cfg job print."""
 
 import textwrap
 from pathlib import Path
@@ -13,37 +13,60 @@ from ..plan import GROUPS
 from .composition import Composer, without_hydra
 from .explain import explaining
 
+_HELP_WIDTH = 80
+
 
 def help_text(composer: Composer) -> str:
-    """Hydra's own help takes twice as long, because it walks every group of every plug-in."""
-    groups = (f"{g}: {', '.join(composer.loader.get_group_options(g))}" for g in (*GROUPS, "method", "experiment"))
-    listed = "\n".join(textwrap.fill(line, 80, initial_indent="  ", subsequent_indent="    ") for line in groups)
-    keys = OmegaConf.to_yaml(_values(composer, composer.space.first))
+    """Returns the text of --help. Hydra's own takes twice as long, because it walks every group of every plug-in."""
+    groups = []
+    for group in (*GROUPS, "method", "experiment"):
+        line = f"{group}: {', '.join(composer.loader.get_group_options(group))}"
+        groups.append(textwrap.fill(line, _HELP_WIDTH, initial_indent="  ", subsequent_indent="    "))
+    keys = OmegaConf.to_yaml(_config_values(composer, composer.space.first))
     template = Template(Path(__file__).with_name("help.txt").read_text())
-    return template.substitute(groups=listed, keys=textwrap.indent(keys, "  "))
+    return template.substitute(groups="\n".join(groups), keys=textwrap.indent(keys, "  "))
 
 
 def job_configs(composer: Composer, searching: bool) -> str:
-    """One YAML document: the first job's config, and in comments how each other job differs from it."""
-    from ..plan.job import flat
-
-    space, package = composer.space, composer.command.package
-    first, *others = (_values(composer, lines) for lines in (space.corners() if searching else space.grid()))
-    shown = first if package in (None, "_global_") else OmegaConf.select(OmegaConf.create(first), str(package))
-    if shown is None:
-        raise ConfigError(f"--package {package} is not in the config. Allowed: {', '.join(first)}.")
-    lines = [f"# @package {package}"] if shown is not first and isinstance(shown, Container) else []
-    lines.append(OmegaConf.to_yaml(shown).rstrip() if isinstance(shown, dict | Container) else str(shown))
+    """Returns one YAML document: the first job's config, and in comments how each other job differs from it."""
+    space = composer.space
+    jobs = space.corners() if searching else space.grid()
+    first, *others = [_config_values(composer, job) for job in jobs]
+    lines = [_package_yaml(first, composer.command.package)]
     if others:
-        lines.append(f"# Above is the first job of: {' '.join(str(one.input_line) for one in space.sweeps)}")
+        sweeps = " ".join(str(override.input_line) for override in space.sweeps)
+        lines.append(f"# Above is the first job of: {sweeps}")
         lines.append(f"# The {'corners of the search' if searching else 'others'} differ from it in:")
-    for number, other in enumerate(map(flat, others), 1):
-        changed = [f"{key}={value}" for key, value in other.items() if flat(first).get(key, ...) != value]
-        lines.append(f"# {number}: " + " ".join([*changed, *(f"~{key}" for key in flat(first) if key not in other)]))
+    for number, other in enumerate(others, start=1):
+        lines.append(f"# {number}: {' '.join(_changes(first, other))}")
     return "\n".join(lines)
 
 
-def _values(composer: Composer, lines: list[str]) -> Any:
+def _package_yaml(config: dict[str, Any], package: str | None) -> str:
+    """Returns the part of the config that --package names, or all of it."""
+    if package is None or package == "_global_":
+        return OmegaConf.to_yaml(config).rstrip()
+    part = OmegaConf.select(OmegaConf.create(config), package)
+    if part is None:
+        raise ConfigError(f"--package {package} is not in the config. Allowed: {', '.join(config)}.")
+    if isinstance(part, Container):
+        return f"# @package {package}\n{OmegaConf.to_yaml(part).rstrip()}"
+    return str(part)
+
+
+def _changes(first: dict[str, Any], other: dict[str, Any]) -> list[str]:
+    """Returns the overrides that would turn the first config into the other."""
+    from ..plan.job import flat  # --help does without pydantic
+
+    before = flat(first)
+    after = flat(other)
+    changed = [f"{key}={value}" for key, value in after.items() if key not in before or before[key] != value]
+    removed = [f"~{key}" for key in before if key not in after]
+    return changed + removed
+
+
+def _config_values(composer: Composer, lines: list[str]) -> Any:
+    """Returns one job's config as plain dicts and lists, resolved only under --resolve."""
     cfg = composer.load_job(lines)
     HydraConfig.instance().set_config(cfg)
     with explaining(composer.loader):

@@ -1,3 +1,5 @@
+"""Checks the command as a whole: its files, its presets, and what it refuses."""
+
 import json
 import os
 import pty
@@ -15,28 +17,32 @@ from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.app.composition import CONF
 from pairnorm_exp.report import write_report
 
-KEYS = "dataset split model norm scale depth missing_rate adjacency select_by"
-TASK = ["missing_rate", "missing_pattern", "dataset.split_seed", "dataset.fractions", "dataset.seed"]
+SETTING_COLUMNS = "dataset split model norm scale depth missing_rate adjacency select_by"
+TASK_KEYS = ["missing_rate", "missing_pattern", "dataset.split_seed", "dataset.fractions", "dataset.seed"]
 
 
 def summary(trials):
+    """Returns the summary.csv of the run that gave these trials."""
     return pd.read_csv(Path(trials.attrs["folder"], "summary.csv"))
 
 
 def test_the_files_have_the_public_columns_and_the_run_is_recorded(run):
     trials = run(*SMALL, "norm=none,pairnorm", "norm.scale=[1,10]", "depth=[1,4]", "seed=[0,1]")
-    folder, table = Path(trials.attrs["folder"]), summary(trials)
-    assert " ".join(pd.read_csv(folder / "results.csv")) == f"{KEYS} seed status best_epoch train_acc val_acc test_acc"
-    assert " ".join(table) == f"{KEYS} seeds trials val_acc test_acc test_std gaps"
-    assert table.trials.tolist() == [4, 8] and trials[trials.norm == "none"].scale.isna().all()
-    means = trials[trials.norm == "pairnorm"].groupby(["depth", "scale"])
-    best = means.val_acc.mean().idxmax()
+    folder = Path(trials.attrs["folder"])
+    table = summary(trials)
+    results = pd.read_csv(folder / "results.csv")
+    assert " ".join(results) == f"{SETTING_COLUMNS} seed status best_epoch train_acc val_acc test_acc"
+    assert " ".join(table) == f"{SETTING_COLUMNS} seeds trials val_acc test_acc test_std gaps"
+    assert table.trials.tolist() == [4, 8]
+    assert trials[trials.norm == "none"].scale.isna().all()
+    candidates = trials[trials.norm == "pairnorm"].groupby(["depth", "scale"])
+    best = candidates.val_acc.mean().idxmax()
     assert (table.depth[1], table.scale[1]) == best
-    assert (table.test_acc[1], table.test_std[1]) == pytest.approx(
-        (means.test_acc.mean()[best], means.test_acc.std()[best])
-    )
+    assert table.test_acc[1] == pytest.approx(candidates.test_acc.mean()[best])
+    assert table.test_std[1] == pytest.approx(candidates.test_acc.std()[best])
     record = json.loads((folder / "run.json").read_text())
-    assert record["jobs"][1]["config"]["train"]["epochs"] == 15 and "torch" in record["versions"]
+    assert record["jobs"][1]["config"]["train"]["epochs"] == 15
+    assert "torch" in record["versions"]
     assert len(record["jobs"][0]["data"]["fingerprint"]) == 64
 
 
@@ -44,7 +50,8 @@ def test_a_list_and_a_multirun_give_the_same_table(run):
     listed = run(*SMALL, "depth=[2,4,8]", "seed=[0,1]", "store=null")
     swept = run(*SMALL, "seed=0,1", "-m", "depth=2,4,8", "store=null")
     assert listed.attrs["folder"] != swept.attrs["folder"]
-    assert listed.equals(swept) and summary(listed).equals(summary(swept))
+    assert listed.equals(swept)
+    assert summary(listed).equals(summary(swept))
 
 
 def test_select_over_chooses_any_key_and_other_keys_make_rows(run):
@@ -62,15 +69,15 @@ def test_a_reused_folder_holds_only_the_new_sweep(run):
     "overrides", ["model=sgc", "model=gcn select_by=val_loss", "model=gmnn", "model=label_propagation"]
 )
 def test_test_labels_change_no_choice(run, overrides):
-    data, changed = small_data(), small_data()
+    data = small_data()
+    changed = small_data()
     changed.y[changed.test_mask] = (changed.y[changed.test_mask] + 1) % 5
-    a, b = (
-        run(*overrides.split(), "depth=[1,2,4]", "norm.scale=[1,10]", "missing_rate=0.5", data=d)
-        for d in (data, changed)
-    )
-    assert a[["best_epoch", "val_acc"]].equals(b[["best_epoch", "val_acc"]])
-    assert summary(a)[["depth", "scale"]].equals(summary(b)[["depth", "scale"]])
-    assert not a.test_acc.equals(b.test_acc)
+    sweep = [*overrides.split(), "depth=[1,2,4]", "norm.scale=[1,10]", "missing_rate=0.5"]
+    before = run(*sweep, data=data)
+    after = run(*sweep, data=changed)
+    assert before[["best_epoch", "val_acc"]].equals(after[["best_epoch", "val_acc"]])
+    assert summary(before)[["depth", "scale"]].equals(summary(after)[["depth", "scale"]])
+    assert not before.test_acc.equals(after.test_acc)
 
 
 def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_features(run):
@@ -124,7 +131,7 @@ def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_featu
         ("~train.lr", "train.lr cannot be removed"),
         ("norm=[none,pairnorm]", "write norm=none,pairnorm"),
         ("train.lr=interval(0.1,1)", "hydra/sweeper=optuna"),
-        *((f"select_over=[{key}]", f"{key}, which defines the task") for key in TASK),
+        *((f"select_over=[{key}]", f"{key}, which defines the task") for key in TASK_KEYS),
         ("hydra.job.env_copy=[NOPE]", "'NOPE', which is not in the environment"),
         ("report.title=${oops}", "report.title: .*'oops' not found. To keep"),
         ("hydra.sweeper.n_trials=3", "add hydra/sweeper=optuna"),
@@ -142,36 +149,46 @@ def test_bad_input_in_any_job_is_refused_before_anything_is_written(run, monkeyp
     monkeypatch.setenv("PATH", "")
     with pytest.raises(PairNormError, match=message) as error:
         run(*overrides.split())
-    assert len(str(error.value).splitlines()) <= 2 and not os.listdir()
+    assert len(str(error.value).splitlines()) <= 2
+    assert not os.listdir()
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")))
 def test_every_preset_runs_when_narrowed(run, name):
-    narrow = ["method=sgc,sgc_pairnorm"] if "leaderboard" in name or name in ("auto", "depths") else []
-    narrow += ["dataset=synthetic", "dataset.num_features=130", "depth=2", "seed=0", "missing_rate=1", "train.epochs=2"]
+    narrow = ["dataset=synthetic", "dataset.num_features=130", "depth=2", "seed=0", "train.epochs=2"]
     if name == "imputation":  # its split draws 1500 nodes, and its rate hides the train nodes' features too
-        narrow = [*narrow[:4], "dataset.num_nodes=1600", "method=sgc_pairnorm,label_propagation", "train.epochs=2"]
+        narrow += ["dataset.num_nodes=1600", "method=sgc_pairnorm,label_propagation"]
+    else:
+        narrow.append("missing_rate=1")
+    if "leaderboard" in name or name in ("auto", "depths"):
+        narrow.append("method=sgc,sgc_pairnorm")
     trials = run(f"experiment={name}", *narrow)
-    assert len(trials) > 1 and (trials.status == "ok").all()
+    assert len(trials) > 1
+    assert (trials.status == "ok").all()
 
 
 def test_table1_is_the_papers_grid():
-    jobs = compose_jobs(["experiment=table1"])
-    assert sum(len(j.config.depth) * (len(j.config.scale) if j.names["norm"] != "none" else 1) for j in jobs) == 1296
+    trials = 0
+    for job in compose_jobs(["experiment=table1"]):
+        scales = 1 if job.names["norm"] == "none" else len(job.config.scale)
+        trials += len(job.config.depth) * scales
+    assert trials == 1296
 
 
 def test_a_dry_run_counts_and_writes_nothing(run, capsys):
     run(*SMALL, "depth=[1,2]")
     before = set(Path().rglob("*"))
-    assert run(*SMALL, "depth=[1,2,3]", "dry_run=true").empty and set(Path().rglob("*")) == before
+    assert run(*SMALL, "depth=[1,2,3]", "dry_run=true").empty
+    assert set(Path().rglob("*")) == before
     assert "3 trials: 2 reused from the store, 1 to compute.\nRough estimate" in capsys.readouterr().out
 
 
 def test_a_large_sweep_says_that_it_is_being_checked(run, capsys, monkeypatch):
     monkeypatch.setattr("pairnorm_exp.app.invocation.MANY_JOBS", 3)
-    for rates, said in (("0,1", False), ("0,0.5,1", True)):
-        run(*SMALL, f"missing_rate={rates}", "dry_run=true")
-        assert capsys.readouterr().out.startswith("Checking") == said
+    run(*SMALL, "missing_rate=0,1", "dry_run=true")
+    assert not capsys.readouterr().out.startswith("Checking")
+    run(*SMALL, "missing_rate=0,0.5,1", "dry_run=true")
+    assert capsys.readouterr().out.startswith("Checking")
 
 
 def test_a_shadowed_config_file_gets_a_warning(run, capsys):
@@ -186,8 +203,12 @@ def test_a_shadowed_config_file_gets_a_warning(run, capsys):
     ("argument", "code", "text"), [("--help", 0, "pairnorm experiment=table1"), ("depth=-1", 2, "Error: depth=-1")]
 )
 def test_help_and_config_errors_come_without_torch(argument, code, text):
+    # With this variable, Python prints a line for each module that it imports.
     returned, output = finish(start(argument, env={"PYTHONPROFILEIMPORTTIME": "1"}))
-    assert returned == code and text in output and " hydra\n" in output and " torch\n" not in output
+    assert returned == code
+    assert text in output
+    assert " hydra\n" in output
+    assert " torch\n" not in output
 
 
 def test_a_terminal_gets_a_progress_bar():
@@ -195,12 +216,14 @@ def test_a_terminal_gets_a_progress_bar():
     termios.tcsetwinsize(theirs, (24, 80))
     subprocess.run([sys.executable, "-m", "pairnorm_exp", *SMALL, *QUICK], stderr=theirs, check=True)
     shown = os.read(ours, 100_000).decode()
-    assert "100%|" in shown and "6/6 trials" in shown
+    assert "100%|" in shown
+    assert "6/6 trials" in shown
 
 
 def test_a_norm_that_the_model_ignores_makes_no_second_row(run):
     trials = run(*SMALL, "model=label_propagation", "depth=5", "norm=none,pairnorm,batchnorm")
-    assert len(trials) == 1 and trials.columns[-1] == "test_acc"
+    assert len(trials) == 1
+    assert trials.columns[-1] == "test_acc"
     write_report([Path(trials.attrs["folder"])] * 2, Path("joined"))
     assert len(pd.read_csv("joined/results.csv")) == 1
 
@@ -212,8 +235,12 @@ def test_a_split_drawn_per_seed_is_averaged(run):
 
 def test_a_plug_in_that_passes_its_arguments_on_gets_the_norm_and_seeded_generators(run):
     Path("own_gat.py").write_text(
-        "import numpy, pairnorm_exp.nn\nclass Noisy(pairnorm_exp.nn.GAT):\n"
+        "import numpy, pairnorm_exp.nn\n"
+        "class Noisy(pairnorm_exp.nn.GAT):\n"
         "    def forward(self, x, graph): return super().forward(x * numpy.random.rand(), graph)\n"
     )
-    a, b = (run(*SMALL, "depth=2", "model._target_=own_gat.Noisy", "store=null", "measure=true") for _ in range(2))
-    assert a.norm.tolist() == ["pairnorm"] and a.equals(b)
+    overrides = [*SMALL, "depth=2", "model._target_=own_gat.Noisy", "store=null", "measure=true"]
+    first = run(*overrides)
+    second = run(*overrides)
+    assert first.norm.tolist() == ["pairnorm"]
+    assert first.equals(second)

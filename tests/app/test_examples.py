@@ -1,4 +1,4 @@
-"""The commands in the docs' walk-throughs, as written there."""
+"""Runs the commands in the docs' walk-throughs, as they are written there."""
 
 import contextlib
 import re
@@ -15,14 +15,16 @@ from support import ROOT
 import pairnorm_exp
 
 
-def run_page(name, *more):
+def run_page(name, *overrides):
+    """Runs each pairnorm command of a page with these further overrides, and returns the page's text."""
     shutil.copytree(ROOT / "examples", "examples")
     text = (ROOT / "docs" / name).read_text().replace("\\\n", "")
     commands = re.findall(r"^(?:cd (\S+) && )?pairnorm (.*)$", text, re.MULTILINE)
     assert commands
     for folder, command in commands:
         with contextlib.chdir(folder or "."):
-            assert set(pairnorm_exp.run([*shlex.split(command), "report.figures=false", *more]).status) == {"ok"}
+            trials = pairnorm_exp.run([*shlex.split(command), "report.figures=false", *overrides])
+        assert set(trials.status) == {"ok"}
     return text
 
 
@@ -32,17 +34,20 @@ def test_the_cold_start_walk_through():
     subprocess.run([Path(sys.executable).with_name("pairnorm-predict"), *shlex.split(command)], check=True)
     nodes = pd.read_csv("examples/cold_start/nodes.csv", dtype=str)
     predicted = pd.read_csv("outputs/cold_start/predictions.csv", dtype={"id": str})
-    assert predicted.id.equals(nodes.id) and set(predicted.predicted) == set(nodes.label.dropna())
+    assert predicted.id.equals(nodes.id)
+    assert set(predicted.predicted) == set(nodes.label.dropna())
     assert predicted.features_missing.equals(nodes.age.isna())
     pd.testing.assert_frame_equal(pd.read_csv("scores.csv", dtype={"id": str}), predicted, atol=1e-4)
 
 
 def test_the_plug_in_page():
     text = run_page("plug-ins.md", "train.epochs=40", "train.lr=0.02")
-    assert re.search(r"```python\n(.*?)```", text, re.DOTALL)[1] in (ROOT / "examples/plug_in/mine.py").read_text()
+    first_listing = re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]
+    assert first_listing in (ROOT / "examples/plug_in/mine.py").read_text()
     trials = pd.concat(map(pd.read_csv, Path().rglob("results.csv")))
     assert {"RowRMS", "SmoothedLinear", "GATv2Conv", "GIN"} <= {*trials.norm, *trials.model}
-    assert trials.groupby("model").val_acc.max().min() > 0.4 and trials.query("norm == 'RowRMS'").val_acc.min() > 0.4
+    assert trials.groupby("model").val_acc.max().min() > 0.4
+    assert trials.query("norm == 'RowRMS'").val_acc.min() > 0.4
 
 
 @pytest.mark.parametrize("model", ["sgc", "gcn"])
@@ -66,9 +71,12 @@ def test_predictions_agree_with_the_chosen_trial_also_from_the_store(run, model)
         "p_premium",
     ]
     assert set(predicted.predicted) - {"premium"} == {"'=1+1", "-5"}
-    right = (predicted.predicted.str.lstrip("'") == nodes.label)[predicted.split == "test"]
+    is_test = predicted.split == "test"
+    is_right = predicted.predicted.str.lstrip("'") == nodes.label
     depth = trials.groupby("depth").val_macro_f1.mean().idxmax()
-    assert right.mean() == trials[(trials.seed == 4) & (trials.depth == depth)].test_acc.item()
+    chosen_trial = trials[(trials.seed == 4) & (trials.depth == depth)]
+    assert is_right[is_test].mean() == chosen_trial.test_acc.item()
+
     distances = pd.read_csv("run/by_distance.csv")
-    assert distances.nodes.sum() == len(right)
-    assert distances.nodes[distances.distance > 0].sum() == (predicted.features_missing[right.index] == "True").sum()
+    assert distances.nodes.sum() == is_test.sum()
+    assert distances.nodes[distances.distance > 0].sum() == (predicted.features_missing[is_test] == "True").sum()

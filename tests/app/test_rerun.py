@@ -1,3 +1,5 @@
+"""Checks that --rerun repeats a run from its folder."""
+
 import re
 import shutil
 import sys
@@ -12,13 +14,15 @@ from pairnorm_exp import PairNormError
 FILES = ["dataset=files", "dataset.nodes=data/nodes.csv", "dataset.edges=data/edges.csv", "depth=[1,2]"]
 
 
-def forget(package):
-    for name in [name for name in sys.modules if name.startswith(package)]:
-        del sys.modules[name]
+def forget_imports(package):
+    """Makes the next import of this package read its files again."""
+    for name in list(sys.modules):
+        if name.startswith(package):
+            del sys.modules[name]
 
 
-def of_the_rerun(log):
-    """The warnings that are not the table's."""
+def rerun_warnings(log):
+    """Returns the warnings of a log that are not about the table's results."""
     return re.findall(r"Warning: (?!the chosen depth|no better).*", log)
 
 
@@ -43,15 +47,17 @@ def test_a_sweep_repeats_from_its_folder_alone_from_anywhere(run, monkeypatch, t
 
     for folder in ("lab", "mine", "outputs"):
         shutil.rmtree(folder)
-    forget("lab")
+    forget_imports("lab")
     monkeypatch.delenv("RATE")
     shutil.move("run", tmp_path / "elsewhere" / "moved")
     monkeypatch.chdir("elsewhere")
     second = pairnorm_exp.run(["--rerun", "moved"], quiet=True)
-    assert second.equals(first) and "4 to compute" in second.attrs["log"] and of_the_rerun(second.attrs["log"]) == []
-    forget("lab")
+    assert second.equals(first)
+    assert "4 to compute" in second.attrs["log"]
+    assert rerun_warnings(second.attrs["log"]) == []
+    forget_imports("lab")
     assert pairnorm_exp.run(["--rerun", second.attrs["folder"]]).equals(first)
-    forget("lab")
+    forget_imports("lab")
 
 
 def test_changed_data_is_refused_and_moved_data_can_be_named(run):
@@ -74,7 +80,8 @@ def test_a_search_repeats(run):
 
 def test_a_run_folder_of_format_1_repeats(capsys):
     shutil.copytree(ROOT / "tests/fixtures/v1", ".", dirs_exist_ok=True)
-    assert len(pairnorm_exp.run(["--rerun", "run"])) == 8 and of_the_rerun(capsys.readouterr().err) == []
+    assert len(pairnorm_exp.run(["--rerun", "run"])) == 8
+    assert rerun_warnings(capsys.readouterr().err) == []
 
 
 def test_a_jobs_saved_config_keeps_its_names_or_is_refused(run):

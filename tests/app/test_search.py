@@ -1,3 +1,5 @@
+"""Checks searches with Optuna."""
+
 import json
 import os
 from pathlib import Path
@@ -17,11 +19,10 @@ LR = "train.lr=tag(log,interval(0.0001,0.1))"
 @pytest.mark.parametrize(("select_by", "best"), [("val_acc", "max"), ("val_loss", "min")])
 def test_optuna_optimizes_what_the_table_chooses_and_shows(run, select_by, best):
     trials = run(*SEARCH, LR, "norm.scale=interval(1,9)", "norm=choice(pairnorm,pairnorm_si)", f"select_by={select_by}")
-    found, [row] = (
-        yaml.safe_load(Path("run/optimization_results.yaml").read_text()),
-        pd.read_csv("run/summary.csv").iloc,
-    )
-    assert len(trials) == 8 and found["best_value"] == pytest.approx(trials[select_by].agg(best)) == row[select_by]
+    found = yaml.safe_load(Path("run/optimization_results.yaml").read_text())
+    [row] = pd.read_csv("run/summary.csv").iloc
+    assert len(trials) == 8
+    assert found["best_value"] == pytest.approx(trials[select_by].agg(best)) == row[select_by]
     assert list(found["best_params"].values()) == [pytest.approx(row["train.lr"]), pytest.approx(row.scale), row.norm]
     assert all(f"={value}" in Path("run/report.html").read_text() for value in found["best_params"].values())
 
@@ -30,7 +31,9 @@ def test_a_search_resumes_from_the_store(run):
     shorter = run(*SEARCH, LR, "hydra.sweeper.n_trials=2")
     written = {path: path.stat().st_mtime_ns for path in entries()}
     longer = run(*SEARCH, LR)
-    assert longer[:4].equals(shorter) and all(path.stat().st_mtime_ns == when for path, when in written.items())
+    assert longer[:4].equals(shorter)
+    for path, modified in written.items():
+        assert path.stat().st_mtime_ns == modified
     assert len(entries()) == 8
 
 
@@ -44,7 +47,8 @@ def test_two_searches_join_into_a_row_each(run):
     run(*SEARCH, "model=gcn", "model.hidden=int(interval(4,16))", "hydra.run.dir=b")
     text = write_report([Path("a"), Path("b")], Path("out")).text
     table = pd.read_csv("out/summary.csv")
-    assert table.model.tolist() == ["sgc", "gcn"] and f"model.hidden={table['model.hidden'][1]:g}" in text
+    assert table.model.tolist() == ["sgc", "gcn"]
+    assert f"model.hidden={table['model.hidden'][1]:g}" in text
     assert table.val_acc.tolist() == [pd.read_csv(f"{name}/summary.csv").val_acc.item() for name in "ab"]
 
 
