@@ -1,1 +1,1 @@
-"""Measurements behind docs/performance.md. Run them with scripts/benchmark."""
+"""Makes the measurements behind docs/performance.md. Run them with scripts/benchmark."""

@@ -1,3 +1,5 @@
+"""Reads the options of scripts/benchmark, and runs the part that they name."""
+
 import argparse
 import os
 import platform
@@ -17,7 +19,7 @@ PARTS = {
 }
 
 
-def main() -> None:
+def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/benchmark")
     parser.add_argument("part", nargs="?", default="speed", choices=PARTS)
     parser.add_argument("--data-root", type=Path, default=os.environ.get("PAIRNORM_DATA"), help="as data_root")
@@ -32,13 +34,19 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="each is one interleaved round")
     parser.add_argument("--saved-seeds", type=int, default=3, help="cold-start: seeds for the saved model's score")
     parser.add_argument("--out", type=Path, help="published, cold-start: a CSV file for each seed's scores")
-    args = parser.parse_args()
-    beside = Path(__file__).parents[2] / "shared" / "data"
-    args.data_root = args.data_root or (beside if beside.is_dir() else None)
-    args.data = [f"data_root='{args.data_root}'"] if args.data_root else []
-    args.threads = args.threads or (1 if args.part in ("speed", "scale") else torch.get_num_threads())
-    kind = torch.backends.cpu.get_cpu_capability()
-    print(f"{platform.machine()} {kind}, {args.threads} threads, {args.device}, torch {torch.__version__}", flush=True)
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = _parse_arguments()
+    shared_data = Path(__file__).parents[2] / "shared" / "data"
+    if not args.data_root and shared_data.is_dir():
+        args.data_root = shared_data
+    args.data = [f"data_root='{args.data_root}'"] if args.data_root else []  # the overrides that find the data
+    if not args.threads:
+        args.threads = 1 if args.part in ("speed", "scale") else torch.get_num_threads()
+    processor = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+    print(f"{processor}, {args.threads} threads, {args.device}, torch {torch.__version__}", flush=True)
     PARTS[args.part].main(args)
 
 

@@ -1,4 +1,4 @@
-"""Whole commands, start-up included: on one thread, by default, and two at once."""
+"""Times whole commands, start-up included: on one thread, by default, and two at once."""
 
 import statistics
 import subprocess
@@ -7,6 +7,7 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -15,36 +16,57 @@ from .speed import timed
 SWEEP = ["dataset=cora", "norm=pairnorm_si", "depth=[2,4,8,16]", "seed=[0,1,2]", "store=null", "report.figures=false"]
 
 
-def _together(commands: Sequence[list[str]]) -> list[pd.DataFrame]:
+class _Round(NamedTuple):
+    """Holds the seconds of each way to run the command."""
+
+    one_thread: float
+    default: float
+    two_at_once: float
+
+
+def _run_together(commands: Sequence[list[str]]) -> list[pd.DataFrame]:
+    """Runs the commands at the same time, and returns each one's scores and best epochs."""
     with tempfile.TemporaryDirectory() as scratch:
         folders = [Path(scratch, str(i)) for i in range(len(commands))]
-        start = [sys.executable, "-m", "pairnorm_exp"]
-        processes = [
-            subprocess.Popen(
-                [*start, *one, f"hydra.run.dir='{folder}'"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-            )
-            for one, folder in zip(commands, folders, strict=True)
-        ]
+        processes = []
+        for overrides, folder in zip(commands, folders, strict=True):
+            arguments = [sys.executable, "-m", "pairnorm_exp", *overrides, f"hydra.run.dir='{folder}'"]
+            processes.append(subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
         for process in processes:
-            output = process.communicate()[0]
+            output, _ = process.communicate()
             assert process.returncode == 0, output.decode()
         return [pd.read_csv(folder / "results.csv").filter(regex="^(val|test)_|best_epoch") for folder in folders]
 
 
+def _time_round(command: list[str]) -> _Round:
+    one_thread, [expected] = timed(_run_together, [[*command, "threads=1"]])
+    default, default_tables = timed(_run_together, [command])
+    two_at_once, paired_tables = timed(_run_together, [command, command])
+    assert all(table.equals(expected) for table in default_tables + paired_tables), "the numbers differ"
+    return _Round(one_thread, default, two_at_once)
+
+
+def _median_and_range(values: list[float]) -> str:
+    return f"{statistics.median(values):.2f} ({min(values):.2f}–{max(values):.2f})"
+
+
 def main(args: Namespace) -> None:
+    """Prints a row for each model."""
     print(f"pairnorm {' '.join(SWEEP)}; medians (and ranges) of {args.seeds} rounds.\n")
     print("| model | threads=1, s | default, s | gain | gain after the start | two at once, over two in turn |")
     print("|---|--:|--:|--:|--:|--:|")
     for model in args.models or ["gcn", "gat"]:
         command = [*SWEEP, f"model={model}", f"train.epochs={args.epochs or 1500}", "device=cpu", *args.data]
-        _together([[*command, "train.epochs=1"]])  # compiles
-        start, _ = timed(_together, [[*command, "train.epochs=1"]])
-        rounds = []
-        for _ in range(args.seeds):
-            runs = [timed(_together, one) for one in ([[*command, "threads=1"]], [command], [command, command])]
-            assert all(table.equals(runs[0][1][0]) for _, tables in runs for table in tables), "the numbers differ"
-            rounds.append([seconds for seconds, _ in runs])
-        one, default, _ = map(statistics.median, zip(*rounds, strict=True))
-        ratios = [(a / b, (a - start) / (b - start), c / (2 * b)) for a, b, c in rounds]
-        cells = [f"{statistics.median(r):.2f} ({min(r):.2f}–{max(r):.2f})" for r in zip(*ratios, strict=True)]
-        print(f"| {model} | {one:.1f} | {default:.1f} | {' | '.join(cells)} |", flush=True)
+        one_epoch = [*command, "train.epochs=1"]
+        _run_together([one_epoch])  # compiles
+        start_up, _ = timed(_run_together, [one_epoch])
+        rounds = [_time_round(command) for _ in range(args.seeds)]
+        cells = [
+            model,
+            f"{statistics.median(seconds.one_thread for seconds in rounds):.1f}",
+            f"{statistics.median(seconds.default for seconds in rounds):.1f}",
+            _median_and_range([seconds.one_thread / seconds.default for seconds in rounds]),
+            _median_and_range([(seconds.one_thread - start_up) / (seconds.default - start_up) for seconds in rounds]),
+            _median_and_range([seconds.two_at_once / (2 * seconds.default) for seconds in rounds]),
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)

@@ -16,18 +16,20 @@ from pairnorm_exp import run
 
 
 def isolated(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
-    """The function's result, and the peak resident memory in GiB."""
+    """Calls the function in a new process, and returns its result and that process's peak resident memory in GiB."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_with_peak, function, *args).result()
 
 
 def _with_peak(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
     result = function(*args)
-    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    units_per_gib = 2**30 if sys.platform == "darwin" else 2**20  # macOS counts bytes, and Linux KiB
+    return result, peak / units_per_gib
 
 
 def quietly(overrides: Sequence[str], data: Any = None) -> pd.DataFrame:
-    """`run`, leaving no output and no file."""
+    """Runs these overrides without leaving any output or file, and returns the trials. All of them must succeed."""
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.redirect_stdout(io.StringIO()),

@@ -1,4 +1,4 @@
-"""Two details of the code behind the published figures on filling. docs/imputation.md says why they are here."""
+"""Reproduces two details of the code behind the published figures on filling. docs/imputation.md says why."""
 
 import numpy as np
 import torch
@@ -8,9 +8,10 @@ from pairnorm_exp.data.graph import Graph
 
 
 def with_self_loops(graph: Graph, observed: Tensor, steps: int = 40) -> Tensor:
-    """For adjacency=sym, where `propagate` multiplies by D^-½ (A + I) D^-½."""
-    used = graph.x.any(0).nonzero().flatten()
-    filled, known = graph.x[:, used], observed[:, used]
+    """Fills by feature propagation with self-loops. Use adjacency=sym, so that a step is D^-½ (A + I) D^-½."""
+    used = graph.x.any(0).nonzero().flatten()  # a column of zeros would stay zero
+    filled = graph.x[:, used]
+    known = observed[:, used]
     for _ in range(steps):
         filled = torch.where(known, filled, graph.propagate(filled))
     return torch.zeros_like(graph.x).index_copy_(1, used, filled)

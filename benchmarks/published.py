@@ -1,4 +1,4 @@
-"""Each method on Cora's public split, beside a published accuracy."""
+"""Runs each method on Cora's public split, and sets its accuracy beside a published one."""
 
 from argparse import Namespace
 
@@ -7,9 +7,11 @@ import pandas as pd
 from .isolation import quietly
 from .speed import spread
 
+# The settings of the papers on GCN (Kipf and Welling) and on SGC (Wu et al.).
 _KIPF = "adjacency=sym depth=2 model.dropout=0.5 train.lr=0.01 train.epochs=200"
 _WU = "depth=2 adjacency=sym model.dropout=0 train.lr=0.2 train.epochs=100 train.weight_decay=1e-5"
-# The figure, its source, and our settings.
+
+# For each method: the published accuracy, its source, and our overrides.
 CHECKS = {
     "sgc": (0.810, "its paper", f"model=sgc {_WU}"),
     "gcn": (0.815, "its paper", f"model=gcn model.hidden=16 {_KIPF}"),
@@ -29,6 +31,7 @@ CHECKS = {
 
 
 def main(args: Namespace) -> None:
+    """Prints a row for each method, and writes each seed's accuracy to --out."""
     common = ["dataset=cora", "dataset.split=public", "norm=none", f"seed={list(range(args.seeds))}", *args.data]
     common += [f"threads={args.threads}", f"device={args.device}"]
     print("| method | published | ours | runs | difference |\n|---|--:|--:|--:|--:|")
@@ -38,7 +41,7 @@ def main(args: Namespace) -> None:
         trials = quietly([*common, *overrides.split()])
         ours = trials.test_acc
         print(f"| {name} | {figure:.3f} | {spread(ours)} | {len(ours)} | {ours.mean() - figure:+.3f} |", flush=True)
-        about = {"method": name, "source": source, "published": f"{figure:.3f}"}
-        rows.append(pd.DataFrame(about | {"seed": trials.seed, "ours": ours}))
+        columns = {"method": name, "source": source, "published": f"{figure:.3f}", "seed": trials.seed, "ours": ours}
+        rows.append(pd.DataFrame(columns))
         if args.out:
             pd.concat(rows).to_csv(args.out, index=False)

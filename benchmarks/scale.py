@@ -1,4 +1,4 @@
-"""Time and memory of whole runs on generated graphs, up to the size of ogbn-arxiv."""
+"""Measures the time and memory of whole runs on generated graphs, up to the size of ogbn-arxiv."""
 
 import time
 from argparse import Namespace
@@ -10,37 +10,48 @@ from pairnorm_exp.data.synthetic import citation_graph
 
 from .isolation import isolated, quietly
 
-NODES, EDGES, FEATURES, CLASSES, EPOCHS = 170_000, 1_200_000, 128, 40, 5
+NODES = 170_000
+EDGES = 1_200_000
+FEATURES = 128
+CLASSES = 40
+EPOCHS = 5
+_WARM_UP_NODES = 40 * CLASSES
 TABLE1_DEPTHS = "[1,2,3,4,5,6,7,8,9,10,15,20,25,30,35,40,50,60]"
 CASES = [  # the graph's share of the full size, the model, the depth
-    *((share, "sgc", TABLE1_DEPTHS) for share in (0.1, 1)),
-    *((share, "gcn", "10") for share in (0.1, 1)),
-    *((1, "sgc", depth) for depth in ("6", "60")),
-    *((0.1, "gcn", depth) for depth in ("10", "100")),
+    (0.1, "sgc", TABLE1_DEPTHS),
+    (1, "sgc", TABLE1_DEPTHS),
+    (0.1, "gcn", "10"),
+    (1, "gcn", "10"),
+    (1, "sgc", "6"),
+    (1, "sgc", "60"),
+    (0.1, "gcn", "100"),
 ]
 
 
-def _measure(share: float, overrides: list[str]) -> float:
-    def graph(nodes: int) -> Data:
-        made = citation_graph(nodes, FEATURES, CLASSES, 2 * EDGES / NODES)
-        noise = torch.randn(made.x.shape, generator=torch.Generator().manual_seed(0))
-        return Data(made.x + 0.1 * noise, made.edge_index, y=made.y)  # dense and signed, like embeddings
+def _generated_graph(nodes: int) -> Data:
+    """Returns a graph with ogbn-arxiv's mean degree, whose features are dense and signed, like embeddings."""
+    mean_degree = 2 * EDGES / NODES
+    graph = citation_graph(nodes, FEATURES, CLASSES, mean_degree)
+    noise = torch.randn(graph.x.shape, generator=torch.Generator().manual_seed(0))
+    return Data(graph.x + 0.1 * noise, graph.edge_index, y=graph.y)
 
+
+def _seconds_of_run(share: float, overrides: list[str]) -> float:
     overrides = [*overrides, "dataset.split=random", "dataset.fractions=[0.54,0.18]"]  # ogbn-arxiv's shares
-    quietly([*overrides, "depth=3", "train.epochs=1"], graph(40 * CLASSES))  # loads the kernels
-    data, start = graph(int(NODES * share)), time.perf_counter()
+    quietly([*overrides, "depth=3", "train.epochs=1"], _generated_graph(_WARM_UP_NODES))  # loads the kernels
+    data = _generated_graph(int(NODES * share))
+    start = time.perf_counter()
     quietly([*overrides, f"train.epochs={EPOCHS}"], data)
     return time.perf_counter() - start
 
 
 def main(args: Namespace) -> None:
+    """Prints a row for each case."""
     print(f"Whole runs with PairNorm, {EPOCHS} epochs, {FEATURES} dense features, {CLASSES} classes.\n")
     print("| nodes | edges | model | depth | seconds | peak GiB |\n|--:|--:|---|--:|--:|--:|")
-    for share, model, depth in dict.fromkeys(CASES):
+    for share, model, depth in CASES:
         overrides = [f"model={model}", f"depth={depth}", f"threads={args.threads}", f"device={args.device}"]
-        seconds, peak = isolated(_measure, share, overrides)
-        shown = "18 depths to 60" if depth == TABLE1_DEPTHS else depth
-        print(
-            f"| {NODES * share:,.0f} | {EDGES * share:,.0f} | {model} | {shown} | {seconds:.1f} | {peak:.2f} |",
-            flush=True,
-        )
+        seconds, peak = isolated(_seconds_of_run, share, overrides)
+        size = f"{NODES * share:,.0f} | {EDGES * share:,.0f}"
+        depth_text = "18 depths to 60" if depth == TABLE1_DEPTHS else depth
+        print(f"| {size} | {model} | {depth_text} | {seconds:.1f} | {peak:.2f} |", flush=True)

@@ -1,7 +1,8 @@
-"""The script of a user who has profiled, in stock torch, under the same protocol.
+"""Trains our models under our protocol, as a user who has profiled would in stock torch.
 
-Sparse input with dropout on its values, masks from raw random bits, cached transposes, fused Adam, `embedding_bag` for
-every sparse product (it beats torch's CSR product), and all SGC heads of a seed in one batched product.
+It uses sparse input with dropout on its values, masks from raw random bits, cached transposes, fused Adam,
+`embedding_bag` for every sparse product (it beats torch's CSR product), and one batched product for all SGC heads of a
+seed.
 """
 
 from collections.abc import Sequence
@@ -14,120 +15,169 @@ from torch import Tensor, nn
 
 from pairnorm_exp.data.prepare import Problem
 
-from .baseline import DROPOUT, HIDDEN
+from .baseline import DROPOUT, LEARNING_RATE, WEIGHT_DECAY, accuracy, layer_widths
+
+_LEAKY_SLOPE = 0.2
+_NORM_EPS = 1e-6
 
 
-def mask(like: Tensor) -> Tensor:
-    """0 or 1 / (1 - p), from one random byte per value."""
+def dropout_mask(like: Tensor) -> Tensor:
+    """Returns a tensor of this shape that holds 0 or 1 / (1 - p), from one random byte per value."""
     words = torch.empty(like.numel() // 8 + 1, dtype=torch.int64, device=like.device).random_(-(2**63), None)
-    kept = words.view(torch.uint8)[: like.numel()].view(like.shape).ge_(round(256 * DROPOUT))
+    random_bytes = words.view(torch.uint8)[: like.numel()].view(like.shape)
+    kept = random_bytes.ge_(round(256 * DROPOUT))
     return kept.float().mul_(1 / (1 - DROPOUT))
 
 
 class Csr:
+    """Holds a sparse matrix and its transpose, in the form that `embedding_bag` reads."""
+
     def __init__(self, rows: Tensor, columns: Tensor, values: Tensor, shape: Sequence[int]) -> None:
         def starts(ordered: Tensor, count: int) -> Tensor:
             return torch.searchsorted(ordered, torch.arange(count, device=rows.device))
 
-        self.rows, self.columns, self.values, self.order = rows, columns, values, columns.argsort(stable=True)
+        self.rows = rows
+        self.columns = columns
+        self.values = values
         self.starts = starts(rows.contiguous(), shape[0])
+        self.order = columns.argsort(stable=True)  # of the entries in the transpose
         self.transposed = rows[self.order], starts(columns[self.order], shape[1]), values[self.order]
 
 
 class Product(torch.autograd.Function):
+    """Multiplies x by a sparse matrix whose entries have the given values. It is differentiable in both."""
+
     @staticmethod
-    def forward(ctx: Any, a: Csr, values: Tensor, x: Tensor) -> Tensor:
-        ctx.a, ctx.values, ctx.x = a, values.detach(), x.detach()
-        return F.embedding_bag(a.columns, ctx.x, a.starts, mode="sum", per_sample_weights=ctx.values)
+    def forward(ctx: Any, matrix: Csr, values: Tensor, x: Tensor) -> Tensor:
+        ctx.matrix = matrix
+        ctx.values = values.detach()
+        ctx.x = x.detach()
+        return F.embedding_bag(matrix.columns, ctx.x, matrix.starts, mode="sum", per_sample_weights=ctx.values)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor]:
-        a, grad, for_values = ctx.a, grad.contiguous(), None
-        columns, starts, values = a.transposed
-        if ctx.values.data_ptr() != a.values.data_ptr():
-            values = ctx.values.index_select(0, a.order)
+        matrix = ctx.matrix
+        grad = grad.contiguous()
+        columns, starts, values = matrix.transposed
+        if ctx.values.data_ptr() != matrix.values.data_ptr():  # the cached transpose has the matrix's own values
+            values = ctx.values.index_select(0, matrix.order)
+        grad_values = None
         if ctx.needs_input_grad[1]:
-            for_values = torch.ops.aten._embedding_bag_per_sample_weights_backward(
-                grad, ctx.x, a.columns, a.starts, a.rows, 0
+            sum_mode = 0
+            grad_values = torch.ops.aten._embedding_bag_per_sample_weights_backward(
+                grad, ctx.x, matrix.columns, matrix.starts, matrix.rows, sum_mode
             )
-        return None, for_values, F.embedding_bag(columns, grad, starts, mode="sum", per_sample_weights=values)
+        grad_x = F.embedding_bag(columns, grad, starts, mode="sum", per_sample_weights=values)
+        return None, grad_values, grad_x
 
 
 class Deep(nn.Module):
-    """GCN or one-head GAT, with PairNorm-SI."""
+    """Stacks GCN or one-head GAT layers, with PairNorm-SI between them."""
 
     def __init__(self, model: str, widths: Sequence[int]) -> None:
         super().__init__()
-        self.attends, self.weights, self.others = model == "gat", nn.ParameterList(), nn.ParameterList()
-        for a, b in pairwise(widths):
+        self.attends = model == "gat"
+        self.weights = nn.ParameterList()
+        self.biases_or_scores = nn.ParameterList()
+        for width_in, width_out in pairwise(widths):
             if self.attends:
-                self.weights.append(nn.init.xavier_normal_(torch.empty(a, b), gain=2**0.5))
-                self.others.append(torch.randn(2, b) * 2 / (1 + 2 * b) ** 0.5)
+                self.weights.append(nn.init.xavier_normal_(torch.empty(width_in, width_out), gain=2**0.5))
+                self.biases_or_scores.append(torch.randn(2, width_out) * 2 / (1 + 2 * width_out) ** 0.5)
             else:
-                self.weights.append(torch.empty(a, b).uniform_(-(b**-0.5), b**-0.5))
-                self.others.append(torch.empty(b).uniform_(-(b**-0.5), b**-0.5))
+                bound = width_out**-0.5
+                self.weights.append(torch.empty(width_in, width_out).uniform_(-bound, bound))
+                self.biases_or_scores.append(torch.empty(width_out).uniform_(-bound, bound))
 
     def dropout(self, x: Tensor) -> Tensor:
-        return x * mask(x) if self.training else x
+        return x * dropout_mask(x) if self.training else x
 
-    def attend(self, a: Csr, h: Tensor, score: Tensor) -> Tensor:
+    def attend(self, adjacency: Csr, h: Tensor, score: Tensor) -> Tensor:
+        rows = adjacency.rows
         receiving, sending = score @ h.T
-        logits = F.leaky_relu(receiving.index_select(0, a.rows) + sending.index_select(0, a.columns), 0.2)
+        logits = F.leaky_relu(
+            receiving.index_select(0, rows) + sending.index_select(0, adjacency.columns), _LEAKY_SLOPE
+        )
         zeros = h.new_zeros(len(h))
-        top = zeros.scatter_reduce(0, a.rows, logits.detach(), "amax", include_self=False)
-        weights = (logits - top.index_select(0, a.rows)).exp()
-        weights = weights / zeros.index_add(0, a.rows, weights).index_select(0, a.rows)
-        return Product.apply(a, self.dropout(weights), h)
+        largest = zeros.scatter_reduce(0, rows, logits.detach(), "amax", include_self=False)
+        weights = (logits - largest.index_select(0, rows)).exp()
+        weights = weights / zeros.index_add(0, rows, weights).index_select(0, rows)
+        return Product.apply(adjacency, self.dropout(weights), h)
 
-    def forward(self, x: Csr | Tensor, a: Csr) -> Tensor:
-        for i, (weight, other) in enumerate(zip(self.weights, self.others, strict=True), 1):
+    def forward(self, x: Csr | Tensor, adjacency: Csr) -> Tensor:
+        layers = zip(self.weights, self.biases_or_scores, strict=True)
+        for number, (weight, bias_or_score) in enumerate(layers, start=1):
             h = Product.apply(x, self.dropout(x.values), weight) if isinstance(x, Csr) else self.dropout(x) @ weight
-            x = h = self.attend(a, h, other) if self.attends else Product.apply(a, a.values, h) + other
-            if i < len(self.weights):
+            if self.attends:
+                h = self.attend(adjacency, h, bias_or_score)
+            else:
+                h = Product.apply(adjacency, adjacency.values, h) + bias_or_score
+            if number < len(self.weights):
                 h = h - h.mean(0)
-                h = h * (torch.linalg.vecdot(h, h)[:, None] + 1e-6).rsqrt()
+                h = h * (torch.linalg.vecdot(h, h)[:, None] + _NORM_EPS).rsqrt()
                 x = F.elu(h) if self.attends else h.relu_()
         return h
 
 
 def deep(problem: Problem, model: str, depth: int, epochs: int, seed: int) -> float:
-    """Test accuracy at the first epoch with the best validation accuracy."""
+    """Trains a GCN or a GAT, and returns its test accuracy at the first epoch with the best validation accuracy."""
     torch.manual_seed(seed)
-    graph, (train, val, test), y = problem.graph, problem.split, problem.labels
+    graph = problem.graph
+    labels = problem.labels
+    train, val, test = problem.split
     rows, columns = graph.x.nonzero().T.contiguous()
-    x = Csr(rows, columns, graph.x[rows, columns], graph.x.shape)
-    a = Csr(graph.adjacency.rows, graph.adjacency.columns, graph.adjacency.values, graph.adjacency.shape)
-    net = Deep(model, [graph.x.shape[1], *[HIDDEN] * (depth - 1), graph.num_classes]).to(y.device)
-    optimizer, top = torch.optim.Adam(net.parameters(), lr=0.005, weight_decay=5e-4, fused=True), -1
+    x = Csr(rows, columns, graph.x[rows, columns], shape=graph.x.shape)
+    adjacency = Csr(graph.adjacency.rows, graph.adjacency.columns, graph.adjacency.values, shape=graph.adjacency.shape)
+    net = Deep(model, layer_widths(problem, depth)).to(labels.device)
+    optimizer = torch.optim.Adam(net.parameters(), lr=LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
+    most_correct = -1
     for _ in range(epochs):
+        net.train()
         optimizer.zero_grad()
-        F.cross_entropy(net.train()(x, a)[train], y[train]).backward()
+        F.cross_entropy(net(x, adjacency)[train], labels[train]).backward()
         optimizer.step()
+        net.eval()
         with torch.no_grad():
-            logits = net.eval()(x, a)
-        if (right := int((logits[val].argmax(1) == y[val]).sum())) > top:
-            top, best = right, logits
-    return float((best[test].argmax(1) == y[test]).float().mean())
+            logits = net(x, adjacency)
+        correct = int((logits[val].argmax(1) == labels[val]).sum())
+        if correct > most_correct:
+            most_correct = correct
+            best_logits = logits
+    return accuracy(best_logits[test], labels[test])
 
 
 def sgc_heads(problem: Problem, features: Sequence[Tensor], epochs: int, seed: int) -> list[float]:
-    """The test accuracy of a head on each matrix of features. They share their start and their masks."""
+    """Trains a head on each matrix of features, and returns their test accuracies. They share start and masks."""
     torch.manual_seed(seed)
-    y = [problem.labels[nodes] for nodes in problem.split]
-    train, val = (torch.stack([x[nodes] for x in features]) for nodes in problem.split[:2])
-    head = nn.Linear(train.shape[2], problem.graph.num_classes).to(train.device)
-    weight, bias = (p.detach().repeat(len(train), 1, 1).requires_grad_() for p in (head.weight, head.bias[:, None]))
-    optimizer = torch.optim.Adam([weight, bias], lr=0.005, weight_decay=5e-4, fused=True)
-    top, kept = torch.full_like(train[:, 0, 0], -1), torch.empty_like(train)
-    best_weight, best_bias = weight.detach().clone(), bias.detach().clone()
+    heads = len(features)
+    train_labels, val_labels, test_labels = (problem.labels[nodes] for nodes in problem.split)
+    train_x = torch.stack([x[problem.split.train] for x in features])  # (heads, nodes, features)
+    val_x = torch.stack([x[problem.split.val] for x in features])
+    initial = nn.Linear(train_x.shape[2], problem.graph.num_classes).to(train_x.device)
+    weight = initial.weight.detach().repeat(heads, 1, 1).requires_grad_()  # (heads, classes, features)
+    bias = initial.bias[:, None].detach().repeat(heads, 1, 1).requires_grad_()
+    optimizer = torch.optim.Adam([weight, bias], lr=LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
+
+    dropped = torch.empty_like(train_x)
+    most_correct = train_x.new_full((heads,), -1)
+    best_weight = weight.detach().clone()
+    best_bias = bias.detach().clone()
     for _ in range(epochs):
         optimizer.zero_grad()
-        logits = torch.baddbmm(bias, weight, torch.mul(train, mask(train[0]), out=kept).mT)
-        (F.cross_entropy(logits, y[0].expand(len(train), -1)) * len(train)).backward()
+        torch.mul(train_x, dropout_mask(train_x[0]), out=dropped)
+        logits = torch.baddbmm(bias, weight, dropped.mT)
+        # The sum of the heads' losses gives each head the gradient that it would get alone.
+        loss = F.cross_entropy(logits, train_labels.expand(heads, -1)) * heads
+        loss.backward()
         optimizer.step()
         with torch.no_grad():
-            right = (torch.baddbmm(bias, weight, val.mT).max(1).indices == y[1]).sum(1)
-            better, top = right > top, right.maximum(top)
-            best_weight[better], best_bias[better] = weight[better], bias[better]
-    heads = zip(features, best_weight, best_bias, strict=True)
-    return [float(((x[problem.split.test] @ w.T + b.T).argmax(1) == y[2]).float().mean()) for x, w, b in heads]
+            predicted = torch.baddbmm(bias, weight, val_x.mT).max(1).indices
+            correct = (predicted == val_labels).sum(1)
+            improved = correct > most_correct
+            most_correct = correct.maximum(most_correct)
+            best_weight[improved] = weight[improved]
+            best_bias[improved] = bias[improved]
+
+    accuracies = []
+    for x, head_weight, head_bias in zip(features, best_weight, best_bias, strict=True):
+        accuracies.append(accuracy(x[problem.split.test] @ head_weight.T + head_bias.T, test_labels))
+    return accuracies
