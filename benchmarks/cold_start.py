@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 from pairnorm_exp import load_run, run
 from pairnorm_exp.data.files import read_files
 
-from .isolation import isolated
+from .isolation import run_isolated
 from .peer import lightgbm_peer
 from .speed import spread
 
@@ -70,7 +70,7 @@ class _Task:
         row = {"peer_seconds": time.perf_counter() - began, "LightGBM": self._score(peer, self.test)}
         with tempfile.TemporaryDirectory() as scratch:
             today = Path(scratch, "today")
-            row["seconds"], row["peak"] = isolated(
+            row["seconds"], row["peak"] = run_isolated(
                 _run_auto, self.nodes_path, self.edges_path, seed, self.threads, today
             )
             ours = _probabilities(pd.read_csv(today / "predictions.csv"))
@@ -90,7 +90,7 @@ class _Task:
         touches_new = edges.isin(new_ids).any(axis=1)
         nodes[~is_new].to_csv(folder / "n.csv", index=False)
         edges[~touches_new].to_csv(folder / "e.csv", index=False)
-        isolated(_run_auto, folder / "n.csv", folder / "e.csv", seed, self.threads, folder / "yesterday")
+        run_isolated(_run_auto, folder / "n.csv", folder / "e.csv", seed, self.threads, folder / "yesterday")
         unlabelled = nodes.assign(label=nodes.label.mask(is_new))
         return _probabilities(load_run(folder / "yesterday").predict(unlabelled, self.edges_path))
 

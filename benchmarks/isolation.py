@@ -15,7 +15,7 @@ import pandas as pd
 from pairnorm_exp import run
 
 
-def isolated(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
+def run_isolated(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
     """Calls the function in a new process, and returns its result and that process's peak resident memory in GiB."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_with_peak, function, *args).result()
@@ -28,7 +28,7 @@ def _with_peak(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
     return result, peak / units_per_gib
 
 
-def quietly(overrides: Sequence[str], data: Any = None) -> pd.DataFrame:
+def run_quietly(overrides: Sequence[str], data: Any = None) -> pd.DataFrame:
     """Runs these overrides without leaving any output or file, and returns the trials. All of them must succeed."""
     with (
         tempfile.TemporaryDirectory() as folder,

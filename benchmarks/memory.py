@@ -16,7 +16,7 @@ from pairnorm_exp.runner.messages import Messages
 from pairnorm_exp.runner.planning import Planner
 from pairnorm_exp.runner.workers import Engine
 
-from .isolation import isolated, quietly
+from .isolation import run_isolated, run_quietly
 
 NODES = 40_000
 FEATURES = 500
@@ -83,7 +83,7 @@ def _measure(graph: str, overrides: list[str]) -> float:
     planner = Planner(Datasets(data), Engine(), Messages(sys.stdout, sys.stderr))
     [planned] = planner.plan_all(compose_jobs(overrides, data is not None))
     [part] = planned.parts
-    quietly(overrides, data)
+    run_quietly(overrides, data)
     return part.expected.peak / GIB
 
 
@@ -101,7 +101,7 @@ def main(args: Namespace) -> None:
             "device=cpu",
             f"train.epochs={args.epochs or EPOCHS}",
         ]
-        forecast, peak = isolated(_measure, graph, [*common, *_SPLIT, *case])
+        forecast, peak = run_isolated(_measure, graph, [*common, *_SPLIT, *case])
         print(f"| {graph} | `{' '.join(case)}` | {forecast:.2f} | {peak:.2f} |", flush=True)
         if peak > forecast:
             over.append(case)

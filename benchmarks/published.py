@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import pandas as pd
 
-from .isolation import quietly
+from .isolation import run_quietly
 from .speed import spread
 
 # The settings of the papers on GCN (Kipf and Welling) and on SGC (Wu et al.).
@@ -38,7 +38,7 @@ def main(args: Namespace) -> None:
     rows = []
     for name in args.models or CHECKS:
         figure, source, overrides = CHECKS[name]
-        trials = quietly([*common, *overrides.split()])
+        trials = run_quietly([*common, *overrides.split()])
         ours = trials.test_acc
         print(f"| {name} | {figure:.3f} | {spread(ours)} | {len(ours)} | {ours.mean() - figure:+.3f} |", flush=True)
         columns = {"method": name, "source": source, "published": f"{figure:.3f}", "seed": trials.seed, "ours": ours}

@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 
 from pairnorm_exp.data.synthetic import citation_graph
 
-from .isolation import isolated, quietly
+from .isolation import run_isolated, run_quietly
 
 NODES = 170_000
 EDGES = 1_200_000
@@ -38,10 +38,10 @@ def _generated_graph(nodes: int) -> Data:
 
 def _seconds_of_run(share: float, overrides: list[str]) -> float:
     overrides = [*overrides, "dataset.split=random", "dataset.fractions=[0.54,0.18]"]  # ogbn-arxiv's shares
-    quietly([*overrides, "depth=3", "train.epochs=1"], _generated_graph(_WARM_UP_NODES))  # loads the kernels
+    run_quietly([*overrides, "depth=3", "train.epochs=1"], _generated_graph(_WARM_UP_NODES))  # loads the kernels
     data = _generated_graph(int(NODES * share))
     start = time.perf_counter()
-    quietly([*overrides, f"train.epochs={EPOCHS}"], data)
+    run_quietly([*overrides, f"train.epochs={EPOCHS}"], data)
     return time.perf_counter() - start
 
 
@@ -51,7 +51,7 @@ def main(args: Namespace) -> None:
     print("| nodes | edges | model | depth | seconds | peak GiB |\n|--:|--:|---|--:|--:|--:|")
     for share, model, depth in CASES:
         overrides = [f"model={model}", f"depth={depth}", f"threads={args.threads}", f"device={args.device}"]
-        seconds, peak = isolated(_seconds_of_run, share, overrides)
+        seconds, peak = run_isolated(_seconds_of_run, share, overrides)
         size = f"{NODES * share:,.0f} | {EDGES * share:,.0f}"
         depth_text = "18 depths to 60" if depth == TABLE1_DEPTHS else depth
         print(f"| {size} | {model} | {depth_text} | {seconds:.1f} | {peak:.2f} |", flush=True)

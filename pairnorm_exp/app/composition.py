@@ -21,7 +21,7 @@ from omegaconf import DictConfig, OmegaConf
 from ..errors import ConfigError
 from ..plan import GROUPS, key_of
 from .arguments import RUN_DIRS, Command
-from .explain import UnknownKey, explaining
+from .explain import UnknownKey, short_config_errors
 from .space import Space
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Composer:
         self.loader = loader
         self.command = command
         self.data_given = data_option is not None
-        self.name = command.config_name or "config"
+        self.config_name = command.config_name or "config"
         self.users_yaml: dict[str, bytes] = {}  # the files read so far, by their path below a config folder
         # The first job's config is asked for several times, and composing is slow.
         self._first_configs: dict[tuple[str, ...], DictConfig] = {}
@@ -57,7 +57,9 @@ class Composer:
         for override in given:
             _check_sweep(override)
         self._offer_classes(given)
-        self.own = [str(override.input_line) for override in given if override.is_hydra_override()]  # Hydra's own
+        self.hydra_overrides = [
+            str(override.input_line) for override in given if override.is_hydra_override()
+        ]  # Hydra's own
         task = [self._expand_glob(override) for override in given if not override.is_hydra_override()]
         implied = _implied_lines(task, data_option)
         self.space = Space([*self._preset_sweep(task), *self.parse(implied), *task])
@@ -84,17 +86,17 @@ class Composer:
 
     def parse(self, lines: Sequence[str]) -> list[Override]:
         """Returns Hydra's reading of each line."""
-        with explaining(self.loader):
+        with short_config_errors(self.loader):
             return OverridesParser.create(self.loader).parse_overrides(list(lines))
 
     def load(self, lines: Sequence[str]) -> DictConfig:
         """Returns the config that these lines compose, with Hydra's own node."""
-        all_lines = (*lines, *self.own)
+        all_lines = (*lines, *self.hydra_overrides)
         if all_lines in self._first_configs:
             return self._first_configs[all_lines]
-        with explaining(self.loader):
+        with short_config_errors(self.loader):
             try:
-                cfg = self.loader.load_configuration(self.name, list(all_lines), RunMode.RUN)
+                cfg = self.loader.load_configuration(self.config_name, list(all_lines), RunMode.RUN)
             except KeyError as error:
                 raise ConfigError(f"hydra.job.env_copy names {error}, which is not in the environment.") from error
             self._keep_users_yaml(cfg, list(all_lines))
@@ -124,7 +126,7 @@ class Composer:
             if OmegaConf.is_missing(cfg.dataset, "path"):
                 cfg.dataset.path = None
         HydraConfig.instance().set_config(cfg)  # for ${hydra:...}
-        with explaining(self.loader):
+        with short_config_errors(self.loader):
             resolved: Any = OmegaConf.to_container(without_hydra(cfg), resolve=True, throw_on_missing=True)
         names = self._option_names(cfg, lines)
         return Job(list(lines), resolved, names=names, config=parse(resolved, names))
@@ -196,7 +198,7 @@ class Composer:
         Only the choices of groups are composed to find them, because another key may belong to a group that they sweep.
         """
         group_lines = Space([override for override in task if self._is_group(override)]).first
-        sets_sweeper = any(key_of(line).startswith(("hydra/", "hydra.sweeper")) for line in self.own)
+        sets_sweeper = any(key_of(line).startswith(("hydra/", "hydra.sweeper")) for line in self.hydra_overrides)
         if not (group_lines or sets_sweeper or self.command.config_flags()):
             return []
         params = self.load(group_lines).hydra.sweeper.get("params")
@@ -254,7 +256,7 @@ class Composer:
                 folders.append(importlib.resources.files(source.path.replace("/", ".")))
         if folders == [CONF]:
             return
-        for default in self.loader.compute_defaults_list(self.name, lines, RunMode.RUN).defaults:
+        for default in self.loader.compute_defaults_list(self.config_name, lines, RunMode.RUN).defaults:
             name = f"{default.config_path.removesuffix('.yaml')}.yaml"
             folder = next((folder for folder in folders if (folder / name).is_file()), CONF)
             if folder != CONF:

@@ -22,7 +22,7 @@ class UnknownKey(ConfigError):
 
 
 @contextmanager
-def explaining(loader: ConfigLoader) -> Iterator[None]:
+def short_config_errors(loader: ConfigLoader) -> Iterator[None]:
     """Turns any error of Hydra's or OmegaConf's into a ConfigError that says what to type."""
     try:
         yield

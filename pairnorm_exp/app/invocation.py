@@ -18,7 +18,7 @@ from ..runner.outcome import Outcome
 from ..runner.workers import Engine
 from ..store.manifest import Manifest
 from .composition import Composer
-from .process import started
+from .process import end_start_up
 from .rerun import Original, copies, recipe
 
 if TYPE_CHECKING:  # they import torch, which is worth its two seconds only once the config is valid
@@ -132,7 +132,7 @@ class Invocation:
         from ..runner.banner import describe_columns, describe_data, describe_work
         from ..runner.remarks import remarks
 
-        started()
+        end_start_up()
         first = planned[0].job
         self.messages.say(describe_data(self.planner.summaries))
         if first.config.dry_run and self.planner.layouts:

@@ -17,7 +17,7 @@ from ..plan import key_of
 from ..runner.messages import Messages
 from .arguments import Command, parse_command
 from .composition import CONF, Composer
-from .explain import explaining
+from .explain import short_config_errors
 from .isolation import OLD_HYDRA, VERSION_BASE, command_line, own_hydra
 from .show import help_text, job_configs
 
@@ -52,14 +52,14 @@ def _execute(
             _enter_hydra(composer, command.for_hydra, command.overrides)
             return None
         composer = Composer(loader, command, _dataset_option_for(data))
-        has_users_help = any(key_of(line).startswith(("hydra.help", "hydra/help")) for line in composer.own)
+        has_users_help = any(key_of(line).startswith(("hydra.help", "hydra/help")) for line in composer.hydra_overrides)
         printing_flags = _printing_flags(command)
         if command.help and not has_users_help:
             messages.say(help_text(composer))
         elif command.cfg == "job":
             messages.say(job_configs(composer, _is_search(composer.load_job(composer.space.first))))
         elif printing_flags:
-            _enter_hydra(composer, printing_flags, [*composer.space.first, *composer.own])
+            _enter_hydra(composer, printing_flags, [*composer.space.first, *composer.hydra_overrides])
         else:
             from .invocation import Invocation
 
@@ -74,11 +74,11 @@ def _enter_hydra(
     config_path = os.path.abspath(composer.command.config_path or CONF)
 
     # It is defined here, because the decorator changes Hydra's global state.
-    @hydra.main(config_path=config_path, config_name=composer.name, **_OPTIONS)
+    @hydra.main(config_path=config_path, config_name=composer.config_name, **_OPTIONS)
     def app(cfg: DictConfig, **options: Any) -> float | None:
         return task(cfg, **options) if task else None
 
-    with command_line([*flags, *overrides]), explaining(composer.loader):
+    with command_line([*flags, *overrides]), short_config_errors(composer.loader):
         try:
             app()
         except SystemExit as leaving:  # Hydra raises it after printing something
@@ -115,7 +115,7 @@ def _train(invocation: "Invocation") -> "Outcome":
     multirun = _is_multirun(composer, first)
     implied = _implied_by_hydra_keys(composer, first, multirun)
     if implied:
-        composer.own += implied
+        composer.hydra_overrides += implied
         first = composer.load(composer.space.first)
     if _is_search(first):
         invocation.searcher = first.hydra.sweeper._target_
@@ -143,7 +143,7 @@ def _run_sweep(invocation: "Invocation") -> None:
     # Hydra skips a sweep when it composes the sweep's own config, so the first job's values stand in there.
     sweeps = [str(override.input_line) for override in composer.space.sweeps]
     ours = ["hydra.mode=MULTIRUN", f"hydra.sweeper._target_={SWEEPER}"]
-    _enter_hydra(composer, ["--multirun"], [*composer.space.first, *composer.own, *sweeps, *ours], task)
+    _enter_hydra(composer, ["--multirun"], [*composer.space.first, *composer.hydra_overrides, *sweeps, *ours], task)
     invocation.raise_held_error()
 
 
@@ -162,7 +162,7 @@ def _run_single_job(invocation: "Invocation", cfg: DictConfig) -> None:
         return invocation.run_alone(planned, Path(HydraConfig.get().runtime.output_dir))
 
     with suppress(JobFailed):
-        _enter_hydra(composer, [], [*composer.space.first, *composer.own, "hydra.mode=RUN"], task)
+        _enter_hydra(composer, [], [*composer.space.first, *composer.hydra_overrides, "hydra.mode=RUN"], task)
     invocation.raise_held_error()
 
 
@@ -195,7 +195,7 @@ def _is_multirun(composer: Composer, cfg: DictConfig) -> bool:
 
 def _implied_by_hydra_keys(composer: Composer, cfg: DictConfig, multirun: bool) -> list[str]:
     """Returns overrides that give effect to keys which Hydra would otherwise pass over in this app."""
-    given = {key_of(line): line.partition("=")[2] for line in composer.own}
+    given = {key_of(line): line.partition("=")[2] for line in composer.hydra_overrides}
     implied = []
     if "hydra.sweep.dir" in given and "hydra.run.dir" not in given and not multirun:
         implied.append(f"hydra.run.dir={given['hydra.sweep.dir']}")

@@ -48,7 +48,7 @@ def _command() -> int:
     if out.suffix.lower() not in (".csv", ".parquet", ".pq"):
         raise ConfigError(f"--out {args.out} does not end in .csv or .parquet, which are what can be written.")
 
-    from ..report.spreadsheet import alteration, write_table
+    from ..report.spreadsheet import describe_escaping, write_table
     from .saved import load_run
 
     nodes = args.nodes
@@ -58,7 +58,7 @@ def _command() -> int:
     table = load_run(args.folder).predict(nodes, args.edges, data=args.graph, all_labels=args.all_labels, **reading)
     write_table(table, out)
     if out.suffix.lower() == ".csv":
-        altered = alteration(table)
+        altered = describe_escaping(table)
         if altered:
             print(f"In {out}, {altered}. For the exact text, let --out end in .parquet.", file=sys.stderr)
     print(f"Predictions are in {out}", file=sys.stderr)

@@ -26,7 +26,7 @@ _STARTING_THRESHOLD = 200_000
 _USUAL_THRESHOLDS = gc.get_threshold()
 
 
-def started() -> None:
+def end_start_up() -> None:
     """Ends a command's start. The libraries' objects stay for good, so later garbage collections may skip them."""
     if gc.get_threshold()[0] == _STARTING_THRESHOLD:
         gc.freeze()
@@ -64,7 +64,7 @@ def exit_with(command: Callable[[], int]) -> NoReturn:
             code = command()
         finally:
             _handle_signals(lambda *_: None)  # the process is ending anyway
-            started()
+            end_start_up()
         if code == INTERRUPTED and interrupter.first_signal:
             sys.exit(_EXIT_SIGNAL + interrupter.first_signal)
         sys.exit(abs(code))

@@ -44,7 +44,7 @@ def recipe(composer: Composer, first: Job, directory: Path) -> Rerun:
         arguments.append("--multirun")
     arguments += [str(line.input_line) for line in space.overrides if line.key_or_group not in from_environment]
     arguments += [f"++{key}={literal(first.settings[key])}" for key in from_environment if key in first.settings]
-    arguments += [line for line in composer.own if key_of(line) not in (*RUN_DIRS, "hydra.searchpath")]
+    arguments += [line for line in composer.hydra_overrides if key_of(line) not in (*RUN_DIRS, "hydra.searchpath")]
     return Rerun(arguments, str(directory), own_primary=bool(command.config_path))
 
 

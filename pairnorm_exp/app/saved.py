@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..errors import DataError
-from ..report import as_recorded
+from ..report import arrange_as_recorded
 from ..runner.messages import Messages
 from ..select.results import Results, read_results
 from ..store.assessment import read_assessment
@@ -31,7 +31,7 @@ class Run:
 
     @cached_property
     def _results(self) -> Results:
-        results, _ = as_recorded(read_results([self.folder]))
+        results, _ = arrange_as_recorded(read_results([self.folder]))
         return results
 
     @property

@@ -97,7 +97,7 @@ class Search:
             options.direction = direction
             if dict(options.sampler).get("seed", 0) is None:
                 options.sampler.seed = 0  # it then makes the same proposals again, so that a search resumes
-            if "hydra.sweeper.max_failure_rate" not in map(key_of, self.invocation.composer.own):
+            if "hydra.sweeper.max_failure_rate" not in map(key_of, self.invocation.composer.hydra_overrides):
                 options.max_failure_rate = options.max_failure_rate or 1.0  # as in any sweep, the other jobs finish
             config.hydra.launcher = {"_target_": _RELAY}
             config.hydra.sweep.dir = str(self.folder)

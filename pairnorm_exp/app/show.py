@@ -11,7 +11,7 @@ from omegaconf import Container, OmegaConf
 from ..errors import ConfigError
 from ..plan import GROUPS
 from .composition import Composer, without_hydra
-from .explain import explaining
+from .explain import short_config_errors
 
 _HELP_WIDTH = 80
 
@@ -69,5 +69,5 @@ def _config_values(composer: Composer, lines: list[str]) -> Any:
     """Returns one job's config as plain dicts and lists, resolved only under --resolve."""
     cfg = composer.load_job(lines)
     HydraConfig.instance().set_config(cfg)
-    with explaining(composer.loader):
+    with short_config_errors(composer.loader):
         return OmegaConf.to_container(without_hydra(cfg), resolve=composer.command.resolve)

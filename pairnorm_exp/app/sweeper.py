@@ -6,14 +6,14 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from ..errors import ConfigError
-from .explain import explaining
+from .explain import short_config_errors
 from .invocation import Invocation
 from .launch import HydraLaunch
 
 
 def sweep(invocation: Invocation, context: HydraContext, config: DictConfig) -> None:
     """Runs a grid or a search. The invocation has already joined the arguments with `hydra.sweeper.params`."""
-    with explaining(context.config_loader):
+    with short_config_errors(context.config_loader):
         folder = invocation.configure(config, config.hydra.sweep.dir)
         if invocation.searcher:
             from .search import Search  # it imports pandas, which a refusal need not wait for

@@ -13,7 +13,7 @@ from .pointwise import Centred, Recipe
 from .simd import Span, serial
 from .sparse import Csr
 
-MOST_BYTES = sparse.CACHED_BYTES  # of a layer's output, for the graph to count as small
+SMALL_LAYER_BYTES = sparse.CACHED_BYTES  # of a layer's output, for the graph to count as small
 
 
 class Attention(NamedTuple):

@@ -61,7 +61,7 @@ class Wiring:
         self.graph = graph
         self.norms_need_graph = False
 
-    def norm(self, norm: Any) -> Any:
+    def wire_norm(self, norm: Any) -> Any:
         """Marks a module as a norm and returns it. If its `forward` asks for the graph, a hook will supply that."""
         if isinstance(norm, nn.Module):
             vars(norm)["_wiring"] = None
@@ -70,7 +70,7 @@ class Wiring:
                 norm.register_forward_pre_hook(self._supply_graph, with_kwargs=True)
         return norm
 
-    def model(self, model: nn.Module, geometric: bool) -> nn.Module:
+    def wire_model(self, model: nn.Module, geometric: bool) -> nn.Module:
         """Returns the model, with the hooks that let callers write `model(x, graph)`.
 
         Args:

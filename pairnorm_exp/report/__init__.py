@@ -42,7 +42,7 @@ def arrange(results: Results, report: ReportConfig) -> Results:
     return arranged
 
 
-def as_recorded(results: Results) -> tuple[Results, list[str]]:
+def arrange_as_recorded(results: Results) -> tuple[Results, list[str]]:
     """Returns the results in the run's own layout or, with a warning, in a plain one if that does not fit.
 
     A layout cannot always be checked before training, because a search's rows are not known until it ends.
@@ -66,7 +66,7 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
         results = arrange(results, layout)
         wants_figures = layout.figures
     else:
-        results, lines = as_recorded(results)
+        results, lines = arrange_as_recorded(results)
         wants_figures = any(manifest.report.figures for manifest in results.manifests)
     assessment = read_assessment(folders[0]) if len(folders) == 1 else None
     if assessment:

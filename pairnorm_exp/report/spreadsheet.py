@@ -27,7 +27,7 @@ def _text_columns(table: pd.DataFrame) -> list[Any]:
     return list(table.select_dtypes(exclude=["number", "bool"]))
 
 
-def alteration(table: pd.DataFrame) -> str | None:
+def describe_escaping(table: pd.DataFrame) -> str | None:
     """Returns a clause that says how `write_csv` changes the table's text, or None if it does not."""
     altered = []
     for column in _text_columns(table):

@@ -14,7 +14,7 @@ from ..predict.calibration import calibrate
 from ..predict.predictions import parts_of, predictions_table
 from ..predict.saving import obstacle_to_saving, source_files, to_save
 from ..report.naming import label
-from ..report.spreadsheet import alteration, write_table
+from ..report.spreadsheet import describe_escaping, write_table
 from ..select.cells import Cell, best_trial
 from ..select.results import Results
 from ..store.assessment import write_assessment
@@ -110,7 +110,7 @@ class Chosen:
         table = predictions_table(self.dataset, self.logits, self.has_features, parts_of(self.dataset, self.split))
         for name in ("predictions.csv", "predictions.parquet"):
             write_table(table, folder / name)
-        altered = alteration(table)
+        altered = describe_escaping(table)
         if altered:
             self.messages.warn(f"In predictions.csv, {altered}. predictions.parquet has the exact text, to join on.")
 

@@ -52,12 +52,12 @@ def build_model(trial: Trial, features: int, classes: int, graph: Graph | None =
             fill_slots(model, lambda: build_norm(method, method.model.options["hidden_channels"], wiring))
     if isinstance(model, SGC) and trainer_of(model) == "propagated":
         model.head_dropout = HeadDropout(trial.repeat.seed)
-    return wiring.model(model, geometric)
+    return wiring.wire_model(model, geometric)
 
 
 def build_norm(method: Method, width: int, wiring: Wiring) -> nn.Module:
     """Returns the method's norm for one layer."""
-    return wiring.norm(_norm_call(method, width).make())
+    return wiring.wire_norm(_norm_call(method, width).make())
 
 
 def trainer_of(model: nn.Module) -> str:

@@ -79,7 +79,7 @@ def test_any_number_of_cores_gives_the_very_same_numbers(overrides, monkeypatch)
     )
     found = []
     for count, fused_bytes in ((1, 0), (3, 0), (1, 2**21)):
-        monkeypatch.setattr(layer, "MOST_BYTES", fused_bytes)
+        monkeypatch.setattr(layer, "SMALL_LAYER_BYTES", fused_bytes)
         with cores.using(count):
             fitted = fitted_on(StackPath(), graph, [trial])[trial]
         found.append(fitted.predict())

@@ -83,7 +83,7 @@ class Passes:
         # A u and a z of each width, for the values and gradients that need not outlast their layer.
         self.spare = {width: (zeros(nodes, width), zeros(nodes, width)) for width in set(widths)}
         self.hidden_span = span(widths[0])
-        self.is_small = FLOAT_BYTES * nodes * widths[0] <= whole_layer.MOST_BYTES
+        self.is_small = FLOAT_BYTES * nodes * widths[0] <= whole_layer.SMALL_LAYER_BYTES
         self.carried = zeros(nodes, widths[0]) if model.residual else NO_ROWS  # the skip connections' gradient
         self.layers = self._allocate_layers(widths, grad_views)
 
