@@ -16,7 +16,9 @@ class RowRMS(nn.Module):
 class SmoothedLinear(nn.Module):
     def __init__(self, features: int, classes: int, depth: int, keep: float = 0.1) -> None:
         super().__init__()
-        self.linear, self.depth, self.keep = nn.Linear(features, classes), depth, keep
+        self.linear = nn.Linear(features, classes)
+        self.depth = depth
+        self.keep = keep
 
     def forward(self, x: torch.Tensor, graph) -> torch.Tensor:
         h = start = self.linear(x)

@@ -57,9 +57,7 @@ class Composer:
         for override in given:
             _check_sweep(override)
         self._offer_classes(given)
-        self.hydra_overrides = [
-            str(override.input_line) for override in given if override.is_hydra_override()
-        ]  # Hydra's own
+        self.hydra_overrides = [str(override.input_line) for override in given if override.is_hydra_override()]
         task = [self._expand_glob(override) for override in given if not override.is_hydra_override()]
         implied = _implied_lines(task, data_option)
         self.space = Space([*self._preset_sweep(task), *self.parse(implied), *task])

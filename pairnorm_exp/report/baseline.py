@@ -98,7 +98,7 @@ def _pair_with_baselines(results: Results, baselines: dict[Cell, _FixedKeys]) ->
     def contest(cell: Cell) -> object:
         """Returns what two cells must share to be compared."""
         column = None if results.column in named_keys else comparable(cell.fixed[results.column])
-        return panel_of(cell), cell.task, cell.metric, column
+        return panel_of(cell), cell.task, column
 
     def unnamed_settings(cell: Cell) -> set[str]:
         settings = {key: f"{key}={cell.fixed.get(key)}" for key in _METHOD_KEYS} | traits(cell.fixed, results)

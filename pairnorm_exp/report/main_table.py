@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..plan.metrics import Metric
+from ..plan.task import Task
 from ..select.cells import Cell
 from ..select.columns import comparable
 from ..select.results import Results
@@ -107,13 +108,16 @@ def _rows(results: Results, cells: list[Cell], columns: _Columns, metrics: list[
 
     for place, (column, metric) in enumerate(zip(columns.values(), metrics, strict=True), start=1):
         score = f"test_{metric.name}"
-        means = pd.Series([cell.chosen[score].mean() for cell in column], index=[repr(cell.task) for cell in column])
-        best_by_task = means.groupby(level=0).max()
-        for cell, (task, mean) in zip(column, means.items(), strict=True):
+        means = {cell: cell.chosen[score].mean() for cell in column}
+        best_by_task: dict[Task, float] = {}
+        for cell in column:
+            if len(cell.chosen):
+                best_by_task[cell.task] = max(means[cell], best_by_task.get(cell.task, means[cell]))
+        for cell in column:
             rows[row_label(cell, results)][place] = Entry(
                 mean_text(cell, results, score),
                 beside=depth_text(cell) if shows_depth else "",
-                best=marks_best and mean == best_by_task[task],
+                best=marks_best and means[cell] == best_by_task.get(cell.task),
             )
     return list(rows.values())
 
