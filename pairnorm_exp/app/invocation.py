@@ -152,6 +152,7 @@ class Invocation:
 
         manifest = self._manifest(first)
         manifest.rerun = recipe(self.composer, first, self.directory)
+        manifest.left_out = self.planner.left_out
         manifest.searched = manifest.swept if self.searcher else []
         sweep = Sweep(manifest, self.planner, folder, multirun=multirun)
         self.outcome = sweep.outcome

@@ -87,7 +87,7 @@ class Original:
             found = [job.settings.get(key) for job in jobs]
             return {comparable(str(value) if isinstance(value, list) else value) for value in found}
 
-        now = [PlannedJob.of(part.job, part.data, part.trials) for job in planned for part in job.parts]
+        now = [part.for_manifest() for job in planned for part in job.parts]
         then = [job for job in self.manifest.jobs if job.settings["model"] != ENSEMBLE]
         keys = dict.fromkeys(key for job in then for key in job.settings if decides_results(key))
         changed = [key for key in keys if values(now, key) != values(then, key)]

@@ -36,6 +36,9 @@ class Part:
     trials: list[Trial]
     expected: Forecast
 
+    def for_manifest(self) -> PlannedJob:
+        return PlannedJob.of(self.job, self.data, self.trials, plain_depths=self.expected.plain_depths)
+
 
 @dataclass(frozen=True)
 class Planned:
@@ -60,6 +63,7 @@ class Planner:
         self.messages = messages
         self.summaries: dict[tuple[str, str], DataSummary] = {}  # by the dataset's name and fingerprint
         self.layouts: list[Layout] = []  # of the datasets that came from tables
+        self.left_out: list[str] = []  # a sentence for each member of an ensemble that would not fit in memory
 
     def plan_all(self, jobs: Sequence[Job], jobs_at_once: int | None = None) -> list[Planned]:
         """Plans every job. An ensemble does without the members that would not fit in memory, if any other does.
@@ -76,8 +80,8 @@ class Planner:
                 none_fits = job is jobs[-1] and not planned
                 if none_fits or not job.config.ensemble:
                     raise
-                name = job.names.get("method", "a member")
-                self.messages.warn(f"Warning: {name} is left out of the ensemble. {error}")
+                self.left_out.append(f"{job.names.get('method', 'A member')} is left out of the ensemble. {error}")
+                self.messages.warn(f"Warning: {self.left_out[-1]}")
         return planned
 
     def _plan(self, job: Job, budget: Budget) -> Planned:
@@ -141,7 +145,7 @@ def _check_splits(job: Job, data: DataSummary) -> None:
 
 def add_to_manifest(manifest: Manifest, batch: Sequence[Planned]) -> None:
     for planned in batch:
-        manifest.jobs += [PlannedJob.of(part.job, part.data, part.trials) for part in planned.parts]
+        manifest.jobs += [part.for_manifest() for part in planned.parts]
         grids = [f"impute.{name}" for name in planned.job.grid]
         manifest.grids += [key for key in grids if key not in manifest.grids]
 

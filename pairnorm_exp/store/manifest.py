@@ -3,7 +3,7 @@
 import json
 import platform
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -46,12 +46,18 @@ class PlannedTrial:
     depth: int
     seed: int
     fold: int
+    on_plain_path: bool = False  # whether it is a network that no fast path takes, so that its time is not comparable
 
     @classmethod
-    def of(cls, trial: Trial | Ensemble) -> "PlannedTrial":
+    def of(cls, trial: Trial | Ensemble, on_plain_path: bool = False) -> "PlannedTrial":
         stored = trial.stored_form
         return cls(
-            key=trial.key, scale=stored.scale, depth=stored.depth, seed=trial.repeat.seed, fold=trial.repeat.fold
+            key=trial.key,
+            scale=stored.scale,
+            depth=stored.depth,
+            seed=trial.repeat.seed,
+            fold=trial.repeat.fold,
+            on_plain_path=on_plain_path,
         )
 
 
@@ -74,8 +80,12 @@ class PlannedJob:
             raise ValueError("a job has impossible settings")
 
     @classmethod
-    def of(cls, job: Job, data: DataSummary, trials: Sequence[Trial]) -> "PlannedJob":
-        """Describes a job. The settings leave out those of a norm that the model ignores, and add which code ran."""
+    def of(cls, job: Job, data: DataSummary, trials: Sequence[Trial], plain_depths: Container[int]) -> "PlannedJob":
+        """Describes a job. The settings leave out those of a norm that the model ignores, and add which code ran.
+
+        Args:
+            plain_depths: the depths at which its model is a network on the plain path.
+        """
         first = trials[0]
         settings = dict(job.settings)
         if first.method.norm == NO_NORM:
@@ -83,7 +93,7 @@ class PlannedJob:
         settings["norm"] = first.method.norm.name
         settings["numerics"] = first.numerics
         settings["plug_in.source"] = "".join(component.source[:8] for component in first.components)
-        planned = [PlannedTrial.of(trial) for trial in trials]
+        planned = [PlannedTrial.of(trial, trial.method.depth in plain_depths) for trial in trials]
         return cls(overrides=job.overrides, config=job.resolved, settings=settings, data=data, trials=planned)
 
     @classmethod
@@ -124,7 +134,7 @@ class Rerun:
 
 @dataclass
 class Manifest:
-    """The content of run.json. Format 1 lacks the fields from `searched` to `copies`."""
+    """The content of run.json. Format 1 lacks the fields from `searched` to `left_out`."""
 
     command: str
     report: ReportConfig
@@ -135,6 +145,7 @@ class Manifest:
     grids: list[str] = field(default_factory=list)  # the keys that a job has a list of values for, to choose from
     rerun: Rerun | None = None
     copies: list[str] = field(default_factory=list)  # the user's files, as paths in the run folder
+    left_out: list[str] = field(default_factory=list)  # a sentence for each member that an ensemble had to do without
     format: int = FORMAT
     started: str = field(default_factory=lambda: time.strftime("%Y-%m-%dT%H:%M:%S%z"))
     versions: dict[str, str] = field(

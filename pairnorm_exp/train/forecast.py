@@ -37,12 +37,18 @@ class Forecast:
 
     paths: dict[int, FastPath | None]  # by depth; None is the plain path
     costs: dict[int, Cost]  # by depth, with the measures and the diagnosis
+    is_network: bool  # else the model trains itself
     threadsafe: bool  # whether the trials may run beside others
     preparation: Cost  # of one seed's graph, beyond the graph itself
     overhead: float  # each trial's part of the time that the trials of a seed share
     resident: float  # the libraries and the dataset
     graph: float  # one seed's graph, once it is prepared
     room: float  # what the running trials may take together
+
+    @property
+    def plain_depths(self) -> set[int]:
+        """The depths at which the model is a network that the plain loop trains."""
+        return {depth for depth, path in self.paths.items() if self.is_network and path is None}
 
     def path(self, trial: Trial) -> FastPath | None:
         return self.paths[trial.method.depth]
@@ -136,6 +142,7 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     expected = Forecast(
         paths=paths,
         costs=depth_costs,
+        is_network=not trains_itself(sample),
         threadsafe=not on_gpu and promises_of(sample).threadsafe and _is_all_stock(first),
         preparation=preparation,
         overhead=shared_seconds * len({trial.inputs for trial in trials}) / len(trials),
