@@ -20,6 +20,7 @@ from ..select.results import Results
 from ..store.assessment import write_assessment
 from ..store.fits import Fits
 from ..store.model import write_model
+from ..store.runfolder import PREDICTIONS
 from .catalogue import Catalogue
 from .messages import Messages
 
@@ -108,19 +109,19 @@ class Chosen:
                 "store=null makes them agree."
             )
         table = predictions_table(self.dataset, self.logits, self.has_features, parts_of(self.dataset, self.split))
-        for name in ("predictions.csv", "predictions.parquet"):
+        for name in PREDICTIONS:
             write_table(table, folder / name)
         altered = describe_escaping(table)
         if altered:
             self.messages.warn(f"In predictions.csv, {altered}. predictions.parquet has the exact text, to join on.")
 
-    def write_model(self, folder: Path) -> None:
-        """Saves the chosen model in the folder, or warns why it cannot be saved."""
+    def write_model(self, folder: Path) -> bool:
+        """Saves the chosen model in the folder, or warns why it cannot be saved. Returns whether it was saved."""
         for member, _ in self.fitted.weighted_members():
             obstacle = obstacle_to_saving(member, self.dataset)
             if obstacle:
                 self.messages.warn(f"No model is saved: {self.catalogue.name_of(member.trial)} {obstacle}.")
-                return
+                return False
         model = to_save(
             name=self.catalogue.name_of(self.trial),
             fitted=self.fitted,
@@ -129,3 +130,4 @@ class Chosen:
             split=self.split,
         )
         write_model(folder, model, source_files(self.fitted))
+        return True

@@ -14,11 +14,11 @@ from ..select.cells import best_trial
 from ..select.objective import chosen_validation_score
 from ..select.results import read_results
 from ..store import runfolder
-from ..store.disk import write_whole
+from ..store.disk import write_whole, writing_to
 from ..store.entries import Store
 from ..store.fits import Fits
 from ..store.manifest import Manifest, PlannedJob, write_manifest
-from ..store.runfolder import LOG, Journal, Records
+from ..store.runfolder import LOG, MODEL, PREDICTIONS, Journal, Records
 from .assignment import Assignment, JobRun
 from .catalogue import Catalogue
 from .chosen import Chosen
@@ -43,6 +43,7 @@ class Sweep:
         self.planned: list[Planned] = []
         self.records = Records(folder)
         self.outcome = Outcome()
+        self._earlier_outputs: set[str] = set()  # an earlier run's model and predictions, while they are not replaced
 
     @contextmanager
     def running(self, launch: Launch) -> Iterator[None]:
@@ -57,6 +58,9 @@ class Sweep:
             with self._noting_problems():
                 self.outcome.report = write_report([self.folder], self.folder)
             self._note_gaps()
+            if self._earlier_outputs:
+                names = ", ".join(sorted(self._earlier_outputs))
+                self.messages.warn(f"Warning: in {self.folder}, these are still those of an earlier run: {names}.")
         finally:
             self.dispatcher.queue.clear()
 
@@ -70,7 +74,10 @@ class Sweep:
         for store in filter(None, stores):
             Store(store).check_writable()
         if not self.planned:
+            was_used = (self.folder / "run.json").exists()
             runfolder.begin(self.folder, self.multirun)
+            if was_used:
+                self._earlier_outputs = {name for name in (MODEL, *PREDICTIONS) if (self.folder / name).exists()}
             self.records = Records(self.folder)
         for name in sorted(copies.keys() - set(self.manifest.copies)):
             write_whole(self.folder / name, copies[name])
@@ -172,10 +179,21 @@ class Sweep:
         dataset = self.datasets.get(part.job.config)
         chosen = Chosen(trial=trial, catalogue=catalogue, fits=fits, dataset=dataset, messages=self.messages)
         chosen.write_assessment(self.folder, results, self.records)
+        if config.keeps_model and chosen.write_model(self.folder):
+            self._earlier_outputs.discard(MODEL)
+            self._remove_earlier_predictions()
         if config.predict:
             chosen.write_predictions(self.folder, self.records[key])
-        if config.keeps_model:
-            chosen.write_model(self.folder)
+            self._earlier_outputs -= set(PREDICTIONS)
+
+    def _remove_earlier_predictions(self) -> None:
+        """Removes the predictions of a model that has been replaced, unless new ones are about to replace them."""
+        if self.planned[0].job.config.predict:
+            return
+        for name in self._earlier_outputs.intersection(PREDICTIONS):
+            with writing_to(self.folder / name):
+                (self.folder / name).unlink(missing_ok=True)
+            self._earlier_outputs.remove(name)
 
     def _add_ensembles(self, catalogue: Catalogue, fits: Fits, config: Config) -> None:
         cells = read_results([self.folder]).cells

@@ -1,12 +1,15 @@
 """Writes that either happen whole or leave the old file as it was."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import StorageError
+
+_TEMPORARY_NAME = re.compile(r"\.[0-9a-f]{32}\.tmp")
 
 
 @contextmanager
@@ -38,3 +41,9 @@ def write_whole(path: Path, content: str | bytes) -> None:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def temporary_files(run_folder: Path) -> list[Path]:
+    """Returns the files that `write_whole` left in a run folder when its process was killed."""
+    candidates = [*run_folder.glob(".*.tmp"), *run_folder.glob("figures/.*.tmp")]
+    return [path for path in candidates if _TEMPORARY_NAME.fullmatch(path.name)]

@@ -18,9 +18,9 @@ from ..plan.records import Layout
 from ..plan.trial import StoredForm, Trial
 from ..train.ensemble import FittedEnsemble
 from ..train.fitted import FittedMethod, FittedModel
-from .disk import write_whole
 from .encoding import checksum, with_checksum
 from .fits import storable
+from .replacing import outgoing, replace_folder
 from .runfolder import MODEL
 
 FORMAT = 1
@@ -71,7 +71,11 @@ _NODES = TypeAdapter(Nodes)
 
 
 def write_model(run_folder: Path, model: SavedModel, source: dict[str, bytes]) -> None:
-    """Saves the model, without the members that have no weight. `source` has the plug-ins' files by their path."""
+    """Saves the model, without the members that have no weight. An earlier model stays until this one is complete.
+
+    Args:
+        source: the plug-ins' files, by their path.
+    """
     members = [member for member, _ in model.fitted.weighted_members()]
     files = {"nodes.json": _NODES.dump_json(model.nodes)}
     files |= {f"{PYTHON}/{name}": content for name, content in source.items()}
@@ -88,10 +92,17 @@ def write_model(run_folder: Path, model: SavedModel, source: dict[str, bytes]) -
         bias=model.bias,
         files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     )
-    for name, content in files.items():
-        write_whole(run_folder / MODEL / name, content)
     fields = _DESCRIPTION.dump_python(description, mode="json")
-    write_whole(run_folder / MODEL / "model.json", json.dumps(with_checksum(fields), indent=1))
+    files["model.json"] = json.dumps(with_checksum(fields), indent=1).encode()
+    replace_folder(run_folder / MODEL, files, superseded=_listed_files(run_folder / MODEL))
+
+
+def _listed_files(folder: Path) -> set[Path]:
+    """Returns the files of the model that is saved in this folder, by their path below it."""
+    try:
+        return {Path(name) for name in json.loads((folder / "model.json").read_bytes())["files"]}
+    except (OSError, ValueError, LookupError, TypeError):
+        return set()
 
 
 def _member_files(number: int, member: FittedMethod) -> dict[str, bytes]:
@@ -114,7 +125,7 @@ def _mixture_rows(fitted: FittedModel) -> dict[str, Any] | None:
 
 def model_folder(folder: Path) -> Path:
     """Returns a run folder's `model/`, or the folder itself if that is a saved model."""
-    for candidate in (folder / MODEL, folder):
+    for candidate in (folder / MODEL, folder, outgoing((folder / MODEL).resolve())):
         if (candidate / "model.json").is_file():
             return candidate
     raise DataError(

@@ -4,7 +4,6 @@ Each writer appends to a journal of its own. So jobs on many machines need no lo
 moment, also after kill -9.
 """
 
-import json
 import shutil
 import uuid
 from contextlib import suppress
@@ -12,13 +11,15 @@ from pathlib import Path
 
 from ..errors import DataError
 from ..plan.records import Record
-from .disk import writing_to
+from .disk import temporary_files, writing_to
 from .encoding import decode, encode
 from .manifest import FORMAT, read_manifest
+from .replacing import recover
 
 LOG = "pairnorm.log"
 COPIES = "rerun"  # the folder of the user's own YAML and Python
 MODEL = "model"
+PREDICTIONS = ("predictions.csv", "predictions.parquet")
 QUEUE_PREFIX = ".handover-"  # of the passing folder through which jobs reach their workers
 
 _JOURNALS = "trials/journal-*.jsonl"
@@ -35,8 +36,6 @@ _OUR_FILES = (
     "leaderboard.csv",
     "multirun.yaml",
     "optimization_results.yaml",
-    "predictions.csv",
-    "predictions.parquet",
     "report.html",
     "results.csv",
     "summary.csv",
@@ -56,14 +55,18 @@ def is_ours(path: Path) -> bool:
 
 
 def begin(folder: Path, multirun: bool) -> None:
-    """Removes what an earlier sweep wrote here, and nothing else. The user's and the plug-ins' files stay."""
+    """Removes the tables and records that an earlier sweep wrote here. The user's and the plug-ins' files stay.
+
+    So do the earlier model and its predictions, until this sweep has complete ones to put in their place.
+    """
     with writing_to(folder):
         if (folder / "run.json").exists():
             outputs = [path for pattern in _OUR_FILES for path in folder.glob(pattern) if is_ours(path)]
-            for path in [*outputs, *_copies(folder), *_model_files(folder), *_job_files(folder, multirun)]:
+            for path in [*outputs, *_copies(folder), *temporary_files(folder), *_job_files(folder, multirun)]:
                 _remove_with_empty_parents(path, folder)
             for queue in folder.glob(f"{QUEUE_PREFIX}*"):
                 shutil.rmtree(queue)
+            recover(folder / MODEL)
         (folder / "trials").mkdir(parents=True, exist_ok=True)
 
 
@@ -73,15 +76,6 @@ def _copies(folder: Path) -> set[Path]:
     except DataError:
         return set()
     return listed.intersection(folder.glob(f"{COPIES}/**/*"))
-
-
-def _model_files(folder: Path) -> set[Path]:
-    try:
-        names = ["model.json", *json.loads((folder / MODEL / "model.json").read_bytes())["files"]]
-        listed = {folder / MODEL / name for name in names}
-    except (OSError, ValueError, LookupError, TypeError):
-        return set()
-    return listed.intersection(folder.glob(f"{MODEL}/**/*"))
 
 
 def _job_files(folder: Path, multirun: bool) -> list[Path]:

@@ -1,0 +1,55 @@
+"""Replaces the files of a folder all at once, so that a failure at any moment leaves the old ones or the new ones."""
+
+import shutil
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from .disk import write_whole, writing_to
+
+
+def replace_folder(folder: Path, files: Mapping[str, bytes], superseded: Collection[Path]) -> None:
+    """Writes the files into a new folder beside this one, and only then swaps the two.
+
+    Args:
+        files: the new content, by path below the folder.
+        superseded: the old files that are to go, by path below the folder. Any other is the user's, and stays.
+    """
+    folder = folder.resolve()  # if it is a link, the link stays
+    incoming = _incoming(folder)
+    with writing_to(folder):
+        recover(folder)
+        try:
+            for path in folder.rglob("*"):
+                relative = path.relative_to(folder)
+                if path.is_file() and relative not in superseded and "__pycache__" not in relative.parts:
+                    (incoming / relative).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(path, incoming / relative, follow_symlinks=False)
+            for name, content in files.items():
+                write_whole(incoming / name, content)
+            if folder.exists():
+                shutil.copymode(folder, incoming)
+                folder.rename(outgoing(folder))
+            incoming.rename(folder)
+        finally:
+            with suppress(OSError):  # the first error is the one to tell
+                recover(folder)
+
+
+def recover(folder: Path) -> None:
+    """Tidies up after `replace_folder`, wherever it stopped. If that was between its renames, the old files return."""
+    folder = folder.resolve()
+    if outgoing(folder).exists() and not folder.exists():
+        outgoing(folder).rename(folder)
+    for leftover in (_incoming(folder), outgoing(folder)):
+        if leftover.exists():
+            shutil.rmtree(leftover)
+
+
+def outgoing(folder: Path) -> Path:
+    """Returns where the old files are between the two renames. After kill -9 at that moment, readers find them there."""
+    return folder.with_name(f".{folder.name}.outgoing")
+
+
+def _incoming(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.incoming")
