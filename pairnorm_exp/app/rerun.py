@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from ..errors import ConfigError, DataError
 from ..plan import key_of
+from ..plan.copies import importing_from
 from ..plan.job import Job, flat
 from ..plan.records import DataSummary
 from ..plan.sources import users_files
@@ -106,16 +106,8 @@ def repeating(command: Command, data_given: bool) -> Iterator[tuple[Command, Ori
     recorded = manifest.rerun or Rerun(shlex.split(manifest.command)[1:], os.getcwd())
     directory = Path(recorded.directory) if Path(recorded.directory).is_dir() else Path.cwd()
     original = Original(folder, manifest, directory, overridden=[key_of(line) for line in command.overrides])
-    repeated = _repeated(command, recorded, original)
-
-    sys.path.insert(0, str(folder / _PYTHON))
-    was_set = sys.dont_write_bytecode
-    sys.dont_write_bytecode = True  # the run folder stays as it is
-    try:
-        yield repeated, original
-    finally:
-        sys.path.remove(str(folder / _PYTHON))
-        sys.dont_write_bytecode = was_set
+    with importing_from(folder / _PYTHON):
+        yield _repeated(command, recorded, original), original
 
 
 def _read_original(folder: Path, as_typed: str, data_given: bool) -> Manifest:

@@ -13,14 +13,14 @@ from ..data.dataset import undirected
 from ..errors import DataError
 from ..kernels.randomness import seeded
 from ..nn.wiring import Arguments
-from ..store.model import SavedModel
+from ..plan.copies import importing_from
+from ..store.model import PYTHON, SavedModel
 from ..train.build import build_model
 from ..train.ensemble import FittedEnsemble
 from ..train.fitted import FittedMethod
 from ..train.interface import State
 from ..train.mixture import Mixture
 from ..train.procedures import trains_itself
-from .plug_ins import importing_from
 from .scorer import graph_to_score
 
 
@@ -52,14 +52,14 @@ class Members(nn.ModuleList):
 
 def as_module(model: SavedModel, folder: Path) -> nn.Module:
     """Returns the model that is saved in this folder, in evaluation mode."""
-    with importing_from(folder):
-        members = [_member_as_module(member, model) for member, _ in model.fitted.weighted_members()]
+    with importing_from(folder / PYTHON):
+        members = [_member_as_module(member, model, folder) for member, _ in model.fitted.weighted_members()]
     if isinstance(model.fitted, FittedEnsemble):
         return Members(members, model.fitted.mixture)
     return members[0]
 
 
-def _member_as_module(fitted: FittedMethod, model: SavedModel) -> nn.Module:
+def _member_as_module(fitted: FittedMethod, model: SavedModel, folder: Path) -> nn.Module:
     assert fitted.state is not None
     with seeded(fitted.trial.repeat.seed):
         module = build_model(fitted.trial, model.features, len(model.classes))
@@ -67,11 +67,13 @@ def _member_as_module(fitted: FittedMethod, model: SavedModel) -> nn.Module:
         module = FittedProcedure(module, fitted.state)
     else:
         module.load_state_dict(fitted.state)
-    module.register_forward_pre_hook(partial(_prepare_arguments, fitted, model), prepend=True, with_kwargs=True)
+    module.register_forward_pre_hook(partial(_prepare_arguments, fitted, model, folder), prepend=True, with_kwargs=True)
     return module.eval()
 
 
-def _prepare_arguments(fitted: FittedMethod, model: SavedModel, _: nn.Module, args: Any, kwargs: Any) -> Arguments:
+def _prepare_arguments(
+    fitted: FittedMethod, model: SavedModel, folder: Path, _: nn.Module, args: Any, kwargs: Any
+) -> Arguments:
     """Turns the call `module(x, edge_index, edge_weight)` into one with the features and graph that training had."""
     given = dict(zip(("x", "edge_index", "edge_weight"), args, strict=False)) | kwargs
     x = given.get("x")
@@ -86,5 +88,6 @@ def _prepare_arguments(fitted: FittedMethod, model: SavedModel, _: nn.Module, ar
     y = torch.full((len(x),), -1)
     y[: len(old_labels)] = torch.tensor(old_labels)
     raw = graph_to_score(x.float().cpu(), edge_index, edge_weight, y=y, classes=len(model.classes))
-    graph = fitted.prepared(raw).to(x.device)
+    with importing_from(folder / PYTHON):  # the filling may be a plug-in
+        graph = fitted.prepared(raw).to(x.device)
     return (graph.x, graph), {}

@@ -7,12 +7,12 @@ import torch
 from ..data.dataset import Dataset, Split
 from ..data.impute import fisf
 from ..data.prepare import hide
-from ..plan.sources import users_files
+from ..plan.sources import foreign_targets, users_files
 from ..plan.targets import locate
+from ..plan.task import Method
 from ..store.model import Nodes, SavedModel
 from ..train.fitted import FittedMethod, FittedModel
 from .calibration import Calibration
-from .plug_ins import plug_ins_of
 from .predictions import parts_of
 
 
@@ -23,7 +23,7 @@ def obstacle_to_saving(fitted: FittedMethod, dataset: Dataset) -> str | None:
         return "cannot score nodes that it was not trained with"
     if locate(method.impute.target) is fisf:
         return "reads values that impute=fisf planted in this very graph, so it cannot score another"
-    plug_ins = plug_ins_of(method)
+    plug_ins = _plug_ins_of(method)
     if not plug_ins:
         return None
     if not all(_is_in_a_module(target) for target in plug_ins):
@@ -36,6 +36,11 @@ def obstacle_to_saving(fitted: FittedMethod, dataset: Dataset) -> str | None:
     return None if is_same else "gives other logits when it is rebuilt from its state_dict"
 
 
+def _plug_ins_of(method: Method) -> list[str]:
+    """Returns the `_target_`s of the user's that scoring a new graph calls."""
+    return [target for component in (method.model, method.norm, method.impute) for target in foreign_targets(component)]
+
+
 def _is_in_a_module(target: str) -> bool:
     module = sys.modules.get(getattr(locate(target), "__module__", ""))
     return hasattr(module, "__file__") and module is not sys.modules["__main__"]
@@ -45,7 +50,7 @@ def source_files(fitted: FittedModel) -> dict[str, bytes]:
     """Returns the user's files that the model needs, by their path below a folder on `sys.path`."""
     files: dict[str, bytes] = {}
     for member, _ in fitted.weighted_members():
-        for target in plug_ins_of(member.trial.method):
+        for target in _plug_ins_of(member.trial.method):
             files |= users_files(target)
     return files
 

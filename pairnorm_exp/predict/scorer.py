@@ -15,11 +15,11 @@ from ..data.matrix import Matrix, observed_mask, reordered
 from ..data.prepare import RawGraph
 from ..errors import DataError, Overflow, PairNormError
 from ..kernels import cores
-from ..store.model import Nodes, SavedModel
+from ..plan.copies import importing_from
+from ..store.model import PYTHON, Nodes, SavedModel
 from ..tables.table import comparable_texts, text_array
 from ..train.machine import computing, usable_cores
 from .calibration import Calibration
-from .plug_ins import importing_from
 from .predictions import predictions_table
 
 _NEW = -1  # the old number of a node that the model was not trained with
@@ -50,7 +50,7 @@ def score_graph(
     order = _canonical_order(match, len(model.nodes.ids))
     raw = _reordered_graph(dataset, match.labels, order, len(model.classes))
     count = usable_cores()
-    with computing(count), cores.using(count), importing_from(folder):
+    with computing(count), cores.using(count), importing_from(folder / PYTHON):
         logits = _predict(model, raw)[order.argsort()]
     calibrated = Calibration(model.scale, model.bias).apply(logits)
     has_features = observed_mask(dataset.features).any(1)
