@@ -11,6 +11,8 @@ import numba
 from filelock import FileLock
 from numba.core import event
 
+from . import clock  # noqa: F401 (it has to start listening first, so that it also counts the wait for the file lock)
+
 
 def _cache_folder() -> Path | None:
     """Returns the folder in which numba caches, or None if it can write none, as in some containers.

@@ -1,7 +1,6 @@
 """Trains and scores trials, one after the other in the calling thread or side by side. Nothing is written here."""
 
 import threading
-import time
 import traceback
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -13,7 +12,7 @@ import torch
 
 from ..data.dataset import Dataset
 from ..data.prepare import Problem, prepare
-from ..kernels import cores
+from ..kernels import clock, cores
 from ..kernels.allowance import allowing
 from ..plan.records import Record
 from ..plan.trial import Inputs, Trial
@@ -69,9 +68,9 @@ class _SharedProblem:
         with self._lock:
             problem = self._problem
             if problem is None:
-                began = time.perf_counter()
+                began = clock.now()
                 problem = prepare(self.dataset, self.inputs)
-                self.seconds_per_trial = (time.perf_counter() - began) / self.trials
+                self.seconds_per_trial = (clock.now() - began) / self.trials
             self._trials_to_come -= trials
             self._problem = problem if self._trials_to_come else None
         own_graph = replace(problem.graph)  # a copy, since a graph's caches are for one thread

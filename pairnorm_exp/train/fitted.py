@@ -1,9 +1,9 @@
 """The one interface through which every method is fitted, and the fitted model that it returns."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 import torch
@@ -13,6 +13,7 @@ from ..data import Graph
 from ..data.matrix import overflows
 from ..data.prepare import RawGraph, scale_and_fill
 from ..errors import Overflow
+from ..kernels import clock
 from ..kernels.randomness import seeded
 from ..plan.signatures import uses_features
 from ..plan.trial import Trial
@@ -108,11 +109,18 @@ class MethodLearner:
 
     def fit(self, graph: Graph) -> FittedMethod:
         trial = self.trial
-        began = time.perf_counter()
+        _load_optimizers()
+        began = clock.now()
         with seeded(trial.repeat.seed):
             model = build_model(trial, graph.num_features, graph.num_classes, graph).to(graph.device)
             fit = procedure_for(model, self.extras).fit(graph, trial.method.train, trial.task.select_by)
-        return FittedMethod.of(trial, graph, fit, seconds=time.perf_counter() - began)
+        return FittedMethod.of(trial, graph, fit, seconds=clock.now() - began)
+
+
+@cache
+def _load_optimizers() -> None:
+    """Makes a first optimizer, for which torch imports its compiler. Those seconds are no trial's own."""
+    torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1).step()
 
 
 def check_features(trial: Trial, graph: Graph) -> None:

@@ -1,7 +1,6 @@
 """Trains one batch of SGC heads to the end, and finds each one's best validation epoch."""
 
 import threading
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -10,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ...data import Graph
-from ...kernels import lanes
+from ...kernels import clock, lanes
 from ...kernels.simd import array, has_kernel
 from ...measures.scores import curve_point, validation_score
 from ...plan.costs import Shape
@@ -74,7 +73,7 @@ class Batch:
 
     def fit(self, start: Tensor, dropout: float, chunk: int, stop: threading.Event, with_history: bool) -> list[Head]:
         """Trains the heads from the weights `start`, `chunk` epochs at a time, and returns them."""
-        began = time.perf_counter()
+        began = clock.now()
         settings = self.trials[0].method.train
         select_by = self.trials[0].task.select_by
         val_labels = self.graph.y[self.graph.val]
@@ -101,7 +100,7 @@ class Batch:
                 if points is not None:
                     head.history += points[: head.best.last_epoch - epochs_done, lane].tolist()
         self.val_rows.clear()
-        self.seconds = time.perf_counter() - began
+        self.seconds = clock.now() - began
         return heads
 
     def _stepper(self, start: Tensor, dropout: float) -> LaneHeads | TorchHeads:

@@ -5,7 +5,6 @@ first weights and their dropout masks, so their heads can be stepped together.
 """
 
 import threading
-import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
@@ -17,7 +16,7 @@ from torch import nn
 
 from ...data import Graph
 from ...errors import Overflow
-from ...kernels import cores
+from ...kernels import clock, cores
 from ...kernels.randomness import seeded
 from ...kernels.simd import LANES, has_kernel
 from ...nn.promises import promises_of
@@ -92,13 +91,13 @@ class SGCPath(FastPath):
         running: deque[_Started] = deque()
         with computing(1):  # with one thread of torch's for each batch, the results do not depend on the cores
             try:
-                began = time.perf_counter()
+                began = clock.now()
                 for batch in batches(graph, trials, linear, heads_per_batch):
                     heads = cores.submit(batch.fit, start, model.dropout, epochs_per_chunk(shape), stop, extras.history)
-                    running.append(_Started(batch, time.perf_counter() - began, heads))
+                    running.append(_Started(batch, clock.now() - began, heads))
                     while len(running) >= batches_at_once or (running and running[0].heads.done()):
                         yield from _finish(running.popleft(), extras)
-                    began = time.perf_counter()
+                    began = clock.now()
                 while running:
                     yield from _finish(running.popleft(), extras)
             finally:

@@ -1,7 +1,6 @@
 """Trains the paper's GCN and GAT on a CPU without autograd. The kernels and the dropout masks are the modules' own."""
 
 import math
-import time
 from collections.abc import Sequence
 from typing import cast
 
@@ -11,6 +10,7 @@ from torch import nn
 
 from ...data import Graph
 from ...errors import Overflow
+from ...kernels import clock
 from ...kernels.descent import adam
 from ...kernels.pointwise import fuses_product
 from ...kernels.randomness import seeded
@@ -76,13 +76,13 @@ class StackPath(FastPath):
 
 
 def _fit_trial(graph: Graph, trial: Trial, extras: Extras) -> FittedMethod:
-    began = time.perf_counter()
+    began = clock.now()
     with seeded(trial.repeat.seed):
         model = cast(Stack, build_model(trial, graph.num_features, graph.num_classes, graph))
         best_epoch, history = train_stack(model, graph, trial.method.train, trial.task.select_by, extras)
     logits, representation = evaluate(model, graph, extras)
     fit = Fit(logits, best_epoch, representation=representation, state=model.state_dict(), history=history)
-    return FittedMethod.of(trial, graph, fit, seconds=time.perf_counter() - began)
+    return FittedMethod.of(trial, graph, fit, seconds=clock.now() - began)
 
 
 def train_stack(
