@@ -1,13 +1,19 @@
-"""Normalizations without parameters. Each maps x: (nodes, width) to the same shape.
+"""Normalizations without parameters. Each maps x: (nodes, width) to the same shape and type.
 
 `stateless`, `linear` and `fused` let fast paths stand in for a norm; `promises.py` explains them. `kept_tensors` bounds
 how many tensors of x's size autograd keeps for one call.
 """
 
+import torch
 from torch import Tensor, nn
 
 from ..kernels import NO_NORM, ROW_FACTOR, SHARED_FACTOR
 from ..plan.values import NotNegative, Positive
+
+
+def at_least_float32(x: Tensor) -> Tensor:
+    """Returns x in float32 if it has half precision, and else as it is. A sum of squares overflows float16 at 65,504."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
 class NoNorm(nn.Module):
@@ -48,8 +54,9 @@ class PairNorm(_ScaledNorm):
     kept_tensors = 1
 
     def forward(self, x: Tensor) -> Tensor:
-        centred = x - x.mean(0)
-        return centred * (self.scale / (self.eps + centred.square().sum(1).mean()).sqrt())
+        h = at_least_float32(x)
+        centred = h - h.mean(0)
+        return (centred * (self.scale / (self.eps + centred.square().sum(1).mean()).sqrt())).to(x.dtype)
 
 
 class PairNormSI(_ScaledNorm):
@@ -60,8 +67,9 @@ class PairNormSI(_ScaledNorm):
     kept_tensors = 1
 
     def forward(self, x: Tensor) -> Tensor:
-        centred = x - x.mean(0)
-        return centred * (self.scale / (self.eps + centred.square().sum(1, keepdim=True)).sqrt())
+        h = at_least_float32(x)
+        centred = h - h.mean(0)
+        return (centred * (self.scale / (self.eps + centred.square().sum(1, keepdim=True)).sqrt())).to(x.dtype)
 
 
 class PairNormSCS(_ScaledNorm):
@@ -70,7 +78,8 @@ class PairNormSCS(_ScaledNorm):
     stateless = True
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * (self.scale / (self.eps + x.square().sum(1, keepdim=True)).sqrt()) - x.mean(0)
+        h = at_least_float32(x)
+        return (h * (self.scale / (self.eps + h.square().sum(1, keepdim=True)).sqrt()) - h.mean(0)).to(x.dtype)
 
 
 class NodeNorm(nn.Module):
@@ -84,5 +93,6 @@ class NodeNorm(nn.Module):
         self.eps = eps
 
     def forward(self, x: Tensor) -> Tensor:
-        variance = (x - x.mean(1, keepdim=True)).square().mean(1, keepdim=True)
-        return x * (variance + self.eps).pow(-0.5 / self.power)
+        h = at_least_float32(x)
+        variance = (h - h.mean(1, keepdim=True)).square().mean(1, keepdim=True)
+        return (h * (variance + self.eps).pow(-0.5 / self.power)).to(x.dtype)
