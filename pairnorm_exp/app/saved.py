@@ -10,7 +10,6 @@ import pandas as pd
 
 from ..errors import DataError
 from ..report import arrange_as_recorded
-from ..runner.messages import Messages
 from ..select.results import Results, read_results
 from ..store.assessment import read_assessment
 from .turns import ONE_AT_A_TIME
@@ -18,6 +17,8 @@ from .turns import ONE_AT_A_TIME
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from torch import nn
+
+    from ..store.model import SavedModel
 
 
 class Run:
@@ -69,11 +70,9 @@ class Run:
         where a value is missing.
         """
         from ..predict.modules import as_module
-        from ..store.model import model_folder, read_model
 
-        folder = model_folder(self.folder)
         with ONE_AT_A_TIME:
-            return as_module(read_model(folder), folder)
+            return as_module(*self._read_model())
 
     def predict(
         self, nodes: Any = None, edges: Any = None, *, data: Any = None, all_labels: bool = False, **reading: Any
@@ -89,14 +88,27 @@ class Run:
         """
         from ..predict.reading import read_for
         from ..predict.scorer import score_graph
+
+        with ONE_AT_A_TIME:
+            model, folder = self._read_model()
+            dataset = read_for(model, nodes=nodes, edges=edges, data=data, reading=reading)
+            return score_graph(model, folder, dataset, all_labels=all_labels, tell=_warn)
+
+    def _read_model(self) -> tuple["SavedModel", Path]:
+        """Returns the saved model and its folder. It warns if the code is not that which trained the model."""
+        from ..predict.code_check import warning_about_code
         from ..store.model import model_folder, read_model
 
         folder = model_folder(self.folder)
         model = read_model(folder)
-        dataset = read_for(model, nodes=nodes, edges=edges, data=data, reading=reading)
-        with ONE_AT_A_TIME:
-            messages = Messages(sys.stdout, sys.stderr)
-            return score_graph(model, folder, dataset, all_labels=all_labels, tell=messages.warn)
+        warning = warning_about_code(model)
+        if warning:
+            _warn(warning)
+        return model, folder
+
+
+def _warn(text: str) -> None:
+    print(text, file=sys.stderr)
 
 
 def load_run(folder: str | PathLike[str]) -> Run:

@@ -12,7 +12,7 @@ from ..plan.values import NotNegative, Positive
 
 
 def at_least_float32(x: Tensor) -> Tensor:
-    """Returns x in float32 if it has half precision, and else as it is. A sum of squares overflows float16 at 65,504."""
+    """Returns x in float32 if it has half precision. A sum of squares would overflow float16, which ends at 65,504."""
     return x.to(torch.promote_types(x.dtype, torch.float32))
 
 

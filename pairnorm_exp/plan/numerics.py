@@ -8,6 +8,7 @@ key, and the fast paths are off.
 import ast
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -16,8 +17,12 @@ from typing import Any
 # A correction that is meant to change a method's numbers raises its version here, which retires its stored trials.
 # The keys are `_target_`s, and "plug-in" stands for all of the users' own. A version that is not listed is 1.
 VERSIONS: dict[str, int] = {}
+# A release may change how a method is trained, but never how a saved model predicts. It says so by listing the raised
+# version here too. Until that is done, the models that were saved before get a warning.
+PREDICT_AS_BEFORE: dict[str, int] = {}
 
 RECORD = Path(__file__).with_name("numerics.json")
+_EDIT_MARK = re.compile(r"~[0-9a-f]{8}")
 _PACKAGE = Path(__file__).parents[1]
 _NUMERIC_FILES = (
     "kernels/*.py",
@@ -39,6 +44,28 @@ def version(targets: Iterable[str]) -> str:
         everything = json.dumps(digests(), sort_keys=True)
         parts.append(f"edited~{_short_hash(everything)}")
     return " ".join(parts)
+
+
+def changes_since(trained_with: str, targets: Iterable[str]) -> list[str]:
+    """Returns a clause for each way in which the code may now predict otherwise than that which trained a model.
+
+    Args:
+        trained_with: what `version` returned for these targets then.
+    """
+    clauses = []
+    versions_then = dict(re.findall(r"(\S+)@(\d+)", trained_with))
+    for target in sorted(set(targets)):
+        then = int(versions_then.get(target, 1))
+        now = VERSIONS.get(target, 1)
+        if then != now and not then < now == PREDICT_AS_BEFORE.get(target):
+            clauses.append(f"{target} had version {then}, and now has {now}")
+    edits_then = _EDIT_MARK.findall(trained_with)
+    if edits_then != _EDIT_MARK.findall(version([])):
+        if not is_as_recorded():
+            clauses.append(f"numeric code has been edited ({', '.join(edited_files()[:3])})")
+        else:
+            clauses.append("it was trained with edited numeric code")
+    return clauses
 
 
 def is_as_recorded() -> bool:

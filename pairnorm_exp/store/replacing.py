@@ -47,7 +47,7 @@ def recover(folder: Path) -> None:
 
 
 def outgoing(folder: Path) -> Path:
-    """Returns where the old files are between the two renames. After kill -9 at that moment, readers find them there."""
+    """Returns where the old files are between the two renames. After kill -9 just then, readers find them there."""
     return folder.with_name(f".{folder.name}.outgoing")
 
 
