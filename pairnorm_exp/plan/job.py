@@ -89,9 +89,10 @@ class Job:
         if may_read_graph(first.norm):
             version += "graph"  # it ran such a norm without the graph
         [split_seed] = config.dataset.split_seed
+        # A sweep may name folds for its datasets that have several. One with a single split uses that.
+        chosen_folds = config.dataset.folds if config.dataset.folds and folds > 1 else range(folds)
         repeats = [
-            Repeat(seed=seed, split_seed=split_seed, fold=fold)
-            for seed, fold in product(config.seed, config.dataset.folds or range(folds))
+            Repeat(seed=seed, split_seed=split_seed, fold=fold) for seed, fold in product(config.seed, chosen_folds)
         ]
         return [
             Trial(task=task, method=method, repeat=repeat, data=fingerprint, numerics=version)

@@ -115,6 +115,11 @@ class DataSummary:
     source: str | None = None  # the fingerprint before any split was drawn
     guess: list[Scores] = field(default_factory=list)  # per fold: what always naming the largest class scores
 
+    @property
+    def uses_fractions(self) -> bool:
+        """Whether `dataset.fractions` had a part in the split. A note says so where it only drew validation nodes."""
+        return self.split in ("random", "stratified") or any("dataset.fractions" in note for note in self.notes)
+
 
 @dataclass(frozen=True)
 class Feature:

@@ -82,6 +82,7 @@ class Planner:
                     raise
                 self.left_out.append(f"{job.names.get('method', 'A member')} is left out of the ensemble. {error}")
                 self.messages.warn(f"Warning: {self.left_out[-1]}")
+        _check_folds([part for job in planned for part in job.parts])
         return planned
 
     def _plan(self, job: Job, budget: Budget) -> Planned:
@@ -101,7 +102,7 @@ class Planner:
         if job.config.select_by == "auto":
             can_rank = data.classes == 2 and all(guess["val_roc_auc"] for guess in data.guess)
             job = job.selecting_by("val_roc_auc" if can_rank else "val_acc")
-        _check_splits(job, data)
+        _check_select_by(job, data)
         overflows = job.config.dataset.feature_norm == "none" and dataset.overflows_float32
         return Part(job=job, data=data, trials=job.trials(dataset.fingerprint, folds, overflows), expected=expected)
 
@@ -128,19 +129,25 @@ class Planner:
         return stored
 
 
-def _check_splits(job: Job, data: DataSummary) -> None:
+def _check_select_by(job: Job, data: DataSummary) -> None:
     select_by = job.config.select_by
     if any(guess[select_by] is None for guess in data.guess):
         raise ConfigError(
             f"select_by={select_by}, but the validation nodes are all of one class, so "
             f"{criterion(select_by).title} is undefined. Change the split, or use select_by=val_loss."
         )
-    for fold in job.config.dataset.folds or ():
-        if fold >= data.folds:
-            raise ConfigError(
-                f"dataset.folds has {fold}, and dataset={job.names['dataset']} has only 0 to {data.folds - 1} here. "
-                "dataset.split_seed draws other splits."
-            )
+
+
+def _check_folds(parts: Sequence[Part]) -> None:
+    """Refuses a fold that a dataset lacks. A dataset with a single split is excused if another has several."""
+    with_several = [part for part in parts if part.data.folds > 1]
+    for part in with_several or parts:
+        for fold in part.job.config.dataset.folds or ():
+            if fold >= part.data.folds:
+                raise ConfigError(
+                    f"dataset.folds has {fold}, and dataset={part.job.names['dataset']} has only 0 to "
+                    f"{part.data.folds - 1} here. dataset.split_seed draws other splits."
+                )
 
 
 def add_to_manifest(manifest: Manifest, batch: Sequence[Planned]) -> None:

@@ -20,6 +20,7 @@ def remarks(planned: Sequence[Planned], swept: Sequence[str], local: bool) -> It
     without_norm = [part.job for part in parts if not uses(part.trials[0].method.model, "norm")]
     yield from _ignored_norms(without_norm, swept)
     yield from _replaced_options(jobs[0].overrides, swept)
+    yield from dict.fromkeys(remark for part in parts for remark in _ignored_split_keys(part))
     if any(map(_is_gcnii_with_default_norm, jobs)):
         yield "Note: model=gcnii gets the default norm=pairnorm, which its paper lacks. For the paper's: method=gcnii."
     for key in dict.fromkeys([*swept, SPLIT_SEED]):
@@ -60,6 +61,18 @@ def _replaced_options(overrides: Sequence[str], swept: Sequence[str]) -> Iterato
                 f"Warning: {line} replaces each method's own {group}. To add a row instead, run it alone and join "
                 "the two folders with pairnorm-report."
             )
+
+
+def _ignored_split_keys(part: Part) -> Iterator[str]:
+    """Yields a line for each key about splits that the user has set, and that this dataset's split does not use."""
+    dataset = f"dataset={part.job.names['dataset']}"
+    if part.data.folds == 1 and part.job.config.dataset.folds not in (None, (0,)):
+        yield f"Note: {dataset} has a single split, which is used whatever dataset.folds says."
+    if "dataset.fractions" in map(key_of, part.job.overrides) and not part.data.uses_fractions:
+        yield (
+            f"Warning: dataset.fractions is ignored for {dataset}, because the {part.data.split} split has sizes of "
+            "its own. For these shares, add dataset.split=stratified or random."
+        )
 
 
 def _is_gcnii_with_default_norm(job: Job) -> bool:
