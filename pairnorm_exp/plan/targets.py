@@ -19,6 +19,8 @@ def locate(target: str) -> Callable[..., Any]:
     """Imports and returns the class or function that `module.name` names."""
     try:
         found = pkgutil.resolve_name(target)
+    except ConfigError:  # a module of ours has said what it lacks
+        raise
     except Exception as error:  # importing a user's file can raise anything
         raise ConfigError(
             f"_target_={target} cannot be imported ({type(error).__name__}: {error}). "

@@ -1,15 +1,16 @@
 """Boosted trees (LightGBM) on propagated features and labels."""
 
 import math
+import sys
 import threading
 from typing import Any
 
-import lightgbm
 import torch
 from torch import Tensor
 
 from ...data import Graph
 from ...data.matrix import row_blocks
+from ...errors import ConfigError
 from ...kernels import cores
 from ...kernels.randomness import thread_generator
 from ...plan.config import Training
@@ -18,6 +19,14 @@ from ...plan.values import Flag
 from ..interface import Cost, Fit, Procedure, Shape, State
 from .neighbours import Neighbours, draw_folds, shown_labels, without_own_label
 from .quantiles import NARROW, fit_columns, ranked_columns
+
+try:
+    import lightgbm
+except OSError as error:  # its wheels need an OpenMP library that they do not bring
+    _FIX = "brew install libomp" if sys.platform == "darwin" else "apt-get install libgomp1 on Debian and Ubuntu"
+    raise ConfigError(
+        f"LightGBM, which model=trees needs, cannot be loaded. Install OpenMP: {_FIX}. ({error})"
+    ) from error
 
 _KEPT_COLUMNS = 32
 _COMPONENTS = 24
@@ -39,7 +48,8 @@ class _LightGBMThreads:
     def __enter__(self) -> int:
         with self.lock:
             if self.open_calls == 0:
-                self.count = cores.available()
+                # On macOS, LightGBM and torch each load an OpenMP of their own, and two that run threads can crash.
+                self.count = 1 if sys.platform == "darwin" else cores.available()
             self.open_calls += 1
             return self.count
 
