@@ -32,24 +32,31 @@ def roc_auc(logits: Tensor, labels: Tensor) -> Tensor:
     It is Mann and Whitney's U, from the ranks of each class's own nodes. Equal scores share their mean rank.
     """
     scores = logits.double().log_softmax(-1).transpose(-1, -2).contiguous()  # (..., classes, nodes)
-    ordered = _sorted(scores)
-    positives = torch.bincount(labels, minlength=logits.shape[-1])
-    nodes_by_class = labels.argsort().split(positives.tolist())
-    doubled_rank_sums = []
-    for label, nodes in enumerate(nodes_by_class):
-        of_all = ordered[..., label, :].contiguous()
-        of_class = scores[..., label, nodes].contiguous()
-        below = torch.searchsorted(of_all, of_class)
-        up_to = torch.searchsorted(of_all, of_class, right=True)
-        doubled_rank_sums.append((below + up_to + 1).sum(-1))
-    wins = (torch.stack(doubled_rank_sums, -1) - positives * (positives + 1)).double() / 2
+    in_class = labels == torch.arange(logits.shape[-1], device=labels.device)[:, None]  # (classes, nodes)
+    positives = in_class.sum(-1)
+    rank_sums = _doubled_rank_sums_on_cpu if scores.is_cpu else _doubled_rank_sums
+    wins = (rank_sums(scores, in_class) - positives * (positives + 1)).double() / 2
     return (wins / (positives * (len(labels) - positives))).nanmean(-1)
 
 
-def _sorted(scores: Tensor) -> Tensor:
-    if scores.is_cpu:  # numpy's sort is several times faster there
-        return torch.from_numpy(np.sort(scores.detach().numpy()))
-    return scores.sort(-1).values
+def _doubled_rank_sums(scores: Tensor, in_class: Tensor) -> Tensor:
+    """Returns twice the sum of each class's own ranks. No shape depends on data, so a GPU is not waited for."""
+    ranks = _doubled_ranks(scores, among=scores.sort(-1).values)
+    return ranks.where(in_class, 0).sum(-1)
+
+
+def _doubled_rank_sums_on_cpu(scores: Tensor, in_class: Tensor) -> Tensor:
+    """Returns the same, but ranks each class's own nodes only, and sorts with numpy, which is several times faster."""
+    ordered = torch.from_numpy(np.sort(scores.detach().numpy()))
+    sums = []
+    for label, is_member in enumerate(in_class):
+        of_class = scores[..., label, is_member].contiguous()
+        sums.append(_doubled_ranks(of_class, among=ordered[..., label, :].contiguous()).sum(-1))
+    return torch.stack(sums, -1)
+
+
+def _doubled_ranks(scores: Tensor, among: Tensor) -> Tensor:
+    return torch.searchsorted(among, scores) + torch.searchsorted(among, scores, right=True) + 1
 
 
 def compute(metric: Metric, logits: Tensor, labels: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ from ..train.ensemble import FittedEnsemble
 from ..train.fitted import FittedMethod
 from ..train.interface import State
 from ..train.mixture import Mixture
-from ..train.procedures import trains_itself
+from ..train.procedures import procedure_for, trains_itself
 from .scorer import graph_to_score
 
 
@@ -33,8 +33,11 @@ class FittedProcedure(nn.Module):
         self.state = state
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        """Returns the logits on the graph's device, wherever the method has to compute them."""
+        device = torch.device("cpu") if procedure_for(self.method).cpu_only else graph.device
+        state = {name: value.to(device) if isinstance(value, Tensor) else value for name, value in self.state.items()}
         with seeded(0):
-            return self.method.predict(self.state, graph)
+            return self.method.predict(state, graph.to(device)).to(graph.device)
 
 
 class Members(nn.ModuleList):
@@ -47,7 +50,8 @@ class Members(nn.ModuleList):
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
         assert self.mixture, "a slice has no mixture"
-        return self.mixture.mix(torch.stack([member(*args, **kwargs).cpu() for member in self]))
+        logits = torch.stack([member(*args, **kwargs) for member in self])
+        return self.mixture.mix(logits.cpu()).to(logits.device)
 
 
 def as_module(model: SavedModel, folder: Path) -> nn.Module:

@@ -17,6 +17,8 @@ def remarks(planned: Sequence[Planned], swept: Sequence[str], local: bool) -> It
     parts = [part for job in planned for part in job.parts]
     if local and any(job.config.device == "auto" for job in jobs) and gpu_obstacle() not in (None, NO_GPU):
         yield f"Warning: {gpu_obstacle()}, so this runs on the CPU. Install a build of torch for this GPU."
+    if local:
+        yield from _stored_from_other_devices(planned)
     without_norm = [part.job for part in parts if not uses(part.trials[0].method.model, "norm")]
     yield from _ignored_norms(without_norm, swept)
     yield from _replaced_options(jobs[0].overrides, swept)
@@ -32,6 +34,20 @@ def remarks(planned: Sequence[Planned], swept: Sequence[str], local: bool) -> It
         yield (
             f"Built-in code has been edited ({', '.join(numerics.edited_files()[:3])}), so results of the earlier code "
             "are not reused, and the fast paths are off. If the numbers are meant to stay, run scripts/record-numerics."
+        )
+
+
+def _stored_from_other_devices(planned: Sequence[Planned]) -> Iterator[str]:
+    """Notes the stored trials that were trained on another kind of device. The device is in no trial's key."""
+    keys_by_device: dict[str, set[str]] = {}
+    for job in planned:
+        for key, record in job.stored.items():
+            if record.environment and record.environment.device != job.parts[0].expected.device.type:
+                keys_by_device.setdefault(record.environment.device, set()).add(key)
+    for device, keys in keys_by_device.items():
+        yield (
+            f"Note: {len(keys)} of the stored trials were trained with device={device}, which rounds differently. "
+            "To train them on this run's device, add store=null or name another store."
         )
 
 

@@ -21,7 +21,7 @@ from ..train.diagnosis import Examiner
 from ..train.fitted import FittedMethod
 from ..train.group import fit_group
 from ..train.interface import Extras
-from ..train.machine import computing, environment, release_memory, resolve_device
+from ..train.machine import computing, environment, release_memory
 from ..train.scoring import score
 from .planning import Part
 from .pool import side_by_side
@@ -106,7 +106,7 @@ class _Group:
         threads = torch.get_num_threads()
         waiting = dict.fromkeys(self.trials)
         try:
-            problem = self.problem.take(len(self.trials), resolve_device(config.device))
+            problem = self.problem.take(len(self.trials), expected.device)
             examiner = Examiner(problem.graph)
             path = expected.path(self.trials[0])
             with closing(fit_group(problem.graph, self.trials, path, extras, memory - expected.graph)) as outcomes:
@@ -157,7 +157,7 @@ def _one_by_one(part: Part, dataset: Dataset, threads: int, keep_fits: bool) -> 
     """Trains in the calling thread. On a small graph, further threads only slow a trial down, unless asked for."""
     config = part.job.config
     is_large = len(dataset.y) >= _WORTH_THREADS
-    threads_help = config.threads or is_large or resolve_device(config.device).type != "cpu" or _shares_work(part)
+    threads_help = config.threads or is_large or part.expected.device.type != "cpu" or _shares_work(part)
     count = threads if threads_help else 1
     with computing(count), allowing(cores=count):
         for trials in _runs_alike(part):

@@ -72,3 +72,8 @@ class BestEpoch(Generic[T]):
         """What was kept of the best epoch."""
         assert self._kept is not None, "no epoch has been kept"
         return self._kept
+
+
+def nan_unless_finite(score: Tensor, witness: Tensor) -> Tensor:
+    """Returns the score, or NaN where the witness, such as a loss, shows that training has diverged."""
+    return score.detach().where(witness.isfinite(), torch.nan)

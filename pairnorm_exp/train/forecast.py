@@ -35,6 +35,7 @@ _STOCK_NORM = re.compile(r"torch(_geometric)?\.nn\.\w*Norm\w*")
 class Forecast:
     """What the trials of one part of a job need. Memory is in bytes, and time in seconds of one core."""
 
+    device: torch.device
     paths: dict[int, FastPath | None]  # by depth; None is the plain path
     costs: dict[int, Cost]  # by depth, with the measures and the diagnosis
     is_network: bool  # else the model trains itself
@@ -65,9 +66,9 @@ class Forecast:
 
     @property
     def peak(self) -> float:
-        """The memory of the whole process, with one trial at a time."""
-        largest_step = max(self.preparation.memory, *(cost.memory for cost in self.costs.values()))
-        return self.resident + self.graph + largest_step
+        """The main memory of the whole process, with one trial at a time. What a GPU holds is no part of it."""
+        training = max(cost.memory for cost in self.costs.values()) if self.device.type == "cpu" else 0
+        return self.resident + self.graph + max(self.preparation.memory, training)
 
 
 @dataclass(frozen=True)
@@ -113,8 +114,6 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     first = trials[0]
     features = _Features.of(dataset, first)
     shape = _shape(dataset, features)
-    device = resolve_device(config.device) if here else torch.device("cpu")
-    on_gpu = device.type != "cpu"
 
     check_arguments(first)
     by_depth: dict[int, list[Trial]] = {}
@@ -126,6 +125,9 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
         raise ConfigError(
             f"model={first.method.model.name} trains itself, without label smoothing. Leave that key out."
         )
+    may_use_gpu = here and not procedure_for(sample).cpu_only
+    device = resolve_device(config.device if may_use_gpu else "cpu")
+    on_gpu = device.type != "cpu"
     paths = {depth: fast.take(group, samples[depth], device) for depth, group in by_depth.items()}
     depth_costs = {
         depth: _trial_cost(config, shape, group[0].method, samples[depth], paths[depth])
@@ -140,6 +142,7 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     shared_seconds = preparation.core_seconds + max(cost.shared for cost in depth_costs.values())
     resident = _resident(shape, features)
     expected = Forecast(
+        device=device,
         paths=paths,
         costs=depth_costs,
         is_network=not trains_itself(sample),
@@ -262,7 +265,7 @@ def _advice(expected: Forecast, shape: Shape, budget: Budget, densifier: str | N
 
 
 def _within_gpu_memory(expected: Forecast, shape: Shape, job: str) -> Forecast:
-    """Refuses a job that would not fit the GPU's free memory, and limits the room of any other to that."""
+    """Refuses a job that would not fit the GPU's free memory, and gives any other that memory as its room."""
     free = free_gpu_memory()
     graph_on_gpu = 5 * shape.cells + 100 * shape.entries
     needed = graph_on_gpu + max(cost.gpu_memory or cost.memory for cost in expected.costs.values())
@@ -271,7 +274,7 @@ def _within_gpu_memory(expected: Forecast, shape: Shape, job: str) -> Forecast:
             f"{job} needs about {gib(needed)} on the GPU, which has {free / GIB:.1f} GiB free. "
             "Use a smaller model, or device=cpu."
         )
-    return replace(expected, room=min(expected.room, free - graph_on_gpu + expected.graph))
+    return replace(expected, room=free - graph_on_gpu + expected.graph)
 
 
 def _is_all_stock(trial: Trial) -> bool:

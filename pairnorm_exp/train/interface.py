@@ -49,6 +49,7 @@ class Procedure(nn.Module, ABC):
     """A way of training. It is built as `Model(features, classes, depth=, ...)`, as a network is."""
 
     trainer = "procedure"
+    cpu_only = False  # if so, it is given graphs on the CPU whatever `device` says
 
     @abstractmethod
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:

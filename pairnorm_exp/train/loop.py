@@ -15,7 +15,7 @@ from ..kernels import cores
 from ..measures.scores import curve_point, validation_score
 from ..nn.promises import promises_of
 from ..plan.config import Training
-from .best_epoch import BestEpoch
+from .best_epoch import BestEpoch, nan_unless_finite
 from .interface import Extras, Fit, NotFinite, State
 
 
@@ -34,8 +34,7 @@ def train_network(model: nn.Module, graph: Graph, settings: Training, select_by:
 
         logits, representation = evaluate(model, graph, extras)
         val_logits = logits[graph.val]
-        is_finite = (loss.detach() + val_logits.sum()).isfinite()
-        score = validation_score(select_by, val_logits, val_labels).where(is_finite, torch.nan)
+        score = nan_unless_finite(validation_score(select_by, val_logits, val_labels), loss + val_logits.sum())
         best.offer_tensor(epoch, score, keep=partial(_snapshot, model, epoch, logits, representation, extras))
         if extras.history:
             history.append(curve_point(loss, val_logits, val_labels))

@@ -14,7 +14,7 @@ from ...kernels.simd import array, has_kernel
 from ...measures.scores import curve_point, validation_score
 from ...plan.costs import Shape
 from ...plan.trial import Trial
-from ..best_epoch import BestEpoch
+from ..best_epoch import BestEpoch, nan_unless_finite
 from .heads import LaneHeads, TorchHeads
 from .propagation import LinearPropagation, Propagation
 
@@ -84,15 +84,15 @@ class Batch:
                 break
             weights, losses = stepper.advance(min(chunk, settings.epochs - epochs_done))
             logits = self._projected_logits(stepper) if self.project_first else self._dense_logits(weights)
-            is_finite = (losses + logits.sum((2, 3))).isfinite()
-            scores = validation_score(select_by, logits, val_labels).where(is_finite, torch.nan).T.tolist()
+            scores = nan_unless_finite(validation_score(select_by, logits, val_labels), losses + logits.sum((2, 3)))
+            scores_by_lane = scores.T.tolist()
             overflowed = stepper.overflowed().tolist()
             points = curve_point(losses, logits, val_labels) if with_history else None
             for lane, head in enumerate(heads):
                 if head.best.is_over:
                     continue
                 head.has_overflowed |= overflowed[lane]
-                for epoch, score in enumerate(scores[lane], epochs_done + 1):
+                for epoch, score in enumerate(scores_by_lane[lane], epochs_done + 1):
                     head.best.offer(epoch, score)
                 if head.best.epoch > epochs_done:  # the weights are copied once for a chunk, not for each better epoch
                     best_weights = weights[head.best.epoch - epochs_done - 1, lane]

@@ -38,7 +38,7 @@ def random_walks(graph: Graph, first: np.ndarray, length: int, rng: np.random.Ge
 class DeepWalk(Procedure):
     """Its `depth` is the window. Negative sampling takes the place of the paper's hierarchical softmax."""
 
-    threadsafe = sparse_input = True
+    threadsafe = sparse_input = cpu_only = True
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class DeepWalk(Procedure):
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
         """The fit has no state, because the embedding knows this graph's nodes only."""
-        embedding = torch.from_numpy(self._embed(graph.to("cpu"))).to(graph.device)
+        embedding = torch.from_numpy(self._embed(graph))
         head = logistic_regression(embedding, graph)
         return Fit(head(embedding), best_epoch=0, representation=embedding)
 

@@ -17,7 +17,7 @@ from ...plan.config import Training
 from ...plan.task import Method
 from ...plan.values import Size
 from .. import costs
-from ..best_epoch import BestEpoch
+from ..best_epoch import BestEpoch, nan_unless_finite
 from ..interface import Cost, Fit, NotFinite, Procedure, Shape, State
 from .logistic import Linear, logistic_regression
 
@@ -75,13 +75,14 @@ class DGI(Procedure):
             optimizer.zero_grad()
             real, shuffled, summary = self.infomax(graph, None)
             loss = self.infomax.loss(real, shuffled, summary)
-            if not loss.isfinite():
-                raise NotFinite
-            best.offer(epoch, -loss.item(), keep=partial(self._snapshot, real))
+            best.offer_tensor(epoch, nan_unless_finite(-loss, loss), keep=partial(self._snapshot, real))
             if best.is_over:
                 break
             loss.backward()
             optimizer.step()
+        best.catch_up()
+        if best.has_diverged:
+            raise NotFinite
         embedding, weights = best.kept
         # The paper's head has no penalty. At unit size ours hardly bites, whatever the features' scale.
         size = embedding.std().clamp(min=1e-12)

@@ -23,6 +23,7 @@ from ..procedures import NetworkProcedure
 from .logistic import with_known_labels
 
 _ALL_NODES = slice(None)
+_Snapshot = tuple[Tensor, State, State]
 
 
 class _Student:
@@ -32,19 +33,23 @@ class _Student:
         self.network = network
         self.graph = graph
         self.optimizer = torch.optim.RMSprop(network.parameters(), lr=settings.lr, weight_decay=settings.weight_decay)
+        self.has_diverged = torch.tensor(False, device=graph.device)  # it is read only at the end of a phase
 
     def step(self, x: Matrix, target: Tensor, nodes: Tensor | slice) -> Tensor:
         """Trains for one epoch on these nodes' targets, and returns the logits of all nodes in evaluation mode."""
         self.optimizer.zero_grad()
         loss = F.cross_entropy(self.network.train()(x, self.graph)[nodes], target[nodes])
-        if not loss.isfinite():
-            raise NotFinite
+        self.has_diverged |= ~loss.isfinite()
         loss.backward()
         self.optimizer.step()
         with torch.no_grad():
             return self.network.eval()(x, self.graph)
 
-    def snapshot(self, logits: Tensor) -> tuple[Tensor, State, State]:
+    def check(self) -> None:
+        if self.has_diverged:
+            raise NotFinite
+
+    def snapshot(self, logits: Tensor) -> _Snapshot:
         """Returns the logits, with copies of the network's state and of the optimizer's."""
         return logits, copy.deepcopy(self.network.state_dict()), copy.deepcopy(self.optimizer.state_dict())
 
@@ -78,29 +83,33 @@ class GMNN(Procedure):
         q = _Student(self.q, graph, settings)
         p = _Student(self.p, graph, settings)
 
-        def judge(best: BestEpoch[tuple[Tensor, State, State]], logits: Tensor) -> None:
-            score = float(validation_score(select_by, logits[graph.val], graph.y[graph.val]))
-            best.offer(best.last_epoch + 1, score, keep=partial(q.snapshot, logits))
+        def train_q(target: Tensor, nodes: Tensor | slice, best: BestEpoch[_Snapshot]) -> Tensor:
+            """Trains q for one phase, offers each epoch to `best`, and returns the last epoch's logits."""
+            first_epoch = best.last_epoch + 1
+            for epoch in range(first_epoch, first_epoch + settings.epochs):
+                logits = q.step(graph.features, target, nodes)
+                score = validation_score(select_by, logits[graph.val], graph.y[graph.val])
+                best.offer_tensor(epoch, score, keep=partial(q.snapshot, logits))
+            best.catch_up()
+            q.check()
+            return logits
 
-        pretrained = BestEpoch[tuple[Tensor, State, State]](patience=None)
-        for _ in range(settings.epochs):
-            judge(pretrained, q.step(graph.features, graph.y, graph.train))
+        pretrained = BestEpoch[_Snapshot](patience=None)
+        train_q(graph.y, graph.train, pretrained)
         q_logits, weights, optimizer_state = pretrained.kept
         q.network.load_state_dict(weights)
         q.optimizer.load_state_dict(optimizer_state)
 
-        best = BestEpoch[tuple[Tensor, State, State]](patience=None)
+        best = BestEpoch[_Snapshot](patience=None)
         for _ in range(self.rounds):
             # In the M-step, p learns labels that are drawn from q.
             drawn = torch.multinomial((q_logits / self.temperature).softmax(1), 1, generator=thread_generator())
             labels = with_known_labels(F.one_hot(drawn.squeeze(1), graph.num_classes).to(q_logits), graph)
             for _ in range(settings.epochs):
                 p_logits = p.step(labels, labels, _ALL_NODES)
+            p.check()
             # In the E-step, q learns p's probabilities.
-            target = with_known_labels(p_logits.softmax(1), graph)
-            for _ in range(settings.epochs):
-                q_logits = q.step(graph.features, target, _ALL_NODES)
-                judge(best, q_logits)
+            q_logits = train_q(with_known_labels(p_logits.softmax(1), graph), _ALL_NODES, best)
         logits, weights, _ = best.kept
         return Fit(logits, best.epoch, state=weights)
 

@@ -83,7 +83,7 @@ class LabelGNN(Procedure):
         hide_labels: the share of train nodes that are asked for in each epoch.
     """
 
-    threadsafe = True
+    threadsafe = cpu_only = True
 
     def __init__(
         self,
@@ -111,7 +111,6 @@ class LabelGNN(Procedure):
         self.hide_labels = hide_labels
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
-        graph = graph.to("cpu")
         near = Neighbours(graph)
         labels = shown_labels(graph)
         state = fit_columns(graph, _KEPT_COLUMNS, _COMPONENTS) | {"degrees": fit_knots(near.degree)}

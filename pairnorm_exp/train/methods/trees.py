@@ -68,7 +68,7 @@ class Trees(Procedure):
     classes, the rate is a multiple of `train.lr` and there are fewer rounds.
     """
 
-    threadsafe = True
+    threadsafe = cpu_only = True
 
     def __init__(self, features: int, classes: int, depth: int, links: Flag = True) -> None:
         super().__init__()
@@ -76,7 +76,6 @@ class Trees(Procedure):
         self.classes = classes
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
-        graph = graph.to("cpu")
         state = fit_columns(graph, _KEPT_COLUMNS, _COMPONENTS)
         near = Neighbours(graph)
         labels = shown_labels(graph)

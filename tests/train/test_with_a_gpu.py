@@ -1,0 +1,133 @@
+"""How jobs and saved models behave beside a GPU. The GPU is simulated, so these tests run anywhere."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import SMALL, entries, fitted_on, planned, small_data
+from torch.overrides import TorchFunctionMode
+
+from pairnorm_exp import PairNormError, load_run
+from pairnorm_exp.kernels.simd import has_kernel
+from pairnorm_exp.measures import scores
+from pairnorm_exp.plan.costs import GIB
+from pairnorm_exp.store.encoding import with_checksum
+from pairnorm_exp.train import machine
+from pairnorm_exp.train.best_epoch import GPU_LAG, BestEpoch
+from pairnorm_exp.train.methods import dgi
+from pairnorm_exp.train.methods.logistic import Linear
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """The program believes in a GPU with 80 GiB. Anything that really moves there fails."""
+    if torch.cuda.is_available():
+        pytest.skip("a real GPU is here")
+    monkeypatch.setattr(machine, "gpu_obstacle", lambda: None)
+    monkeypatch.setattr("pairnorm_exp.train.forecast.free_gpu_memory", lambda: 80 * GIB)
+
+
+def test_methods_that_need_the_cpu_are_cpu_jobs_whatever_the_gpu_has_free(run, gpu, monkeypatch):
+    monkeypatch.setattr("pairnorm_exp.train.forecast.free_gpu_memory", lambda: 0)
+    trials = run(*SMALL, "method=trees,label_gnn", "depth=2", "device=cuda")
+    embedded = run(*SMALL, "method=deepwalk", "model.walks=1", "depth=2", "device=cuda")
+    assert {*trials.status, *embedded.status} == {"ok"}
+    assert {json.loads(path.read_text())["environment"]["device"] for path in entries()} == {"cpu"}
+
+
+def test_main_memory_does_not_limit_what_trains_on_the_gpu(run, gpu):
+    deep = [*SMALL, "model=gcn", "depth=10000", "memory_gb=1", "dry_run=true"]
+    assert "1 to compute" in run(*deep, "device=cuda", quiet=True).attrs["log"]
+    with pytest.raises(PairNormError, match="memory_gb=1"):
+        run(*deep, "device=cpu")
+
+
+def test_stored_trials_from_another_device_are_reused_with_a_note(run):
+    command = [*SMALL, "depth=[1,2]", "device=cpu"]
+    run(*command)
+    assert "stored trials" not in run(*command, quiet=True).attrs["log"]
+    entry = json.loads(entries()[0].read_text())
+    del entry["checksum"]
+    entry["environment"]["device"] = "cuda"
+    entries()[0].write_text(json.dumps(with_checksum(entry)))
+    log = run(*command, quiet=True).attrs["log"]
+    assert "0 to compute" in log and "1 of the stored trials were trained with device=cuda" in log
+
+
+@pytest.mark.parametrize("method", ["trees", "label_gnn"])
+def test_a_saved_cpu_method_takes_a_graph_on_another_device_and_answers_there(run, method):
+    data = small_data()
+    module = load_run(run(f"method={method}", "depth=2", "save=true", data=data).attrs["folder"]).model
+    graph = planned("dataset.feature_norm=none")[0].graph
+    elsewhere = SimpleNamespace(device=torch.device("meta"), to={torch.device("cpu"): graph}.get)
+    logits = module.forward(None, elsewhere)
+    assert logits.is_meta and logits.shape == (250, 5)
+
+
+class CountingWaits(TorchFunctionMode):
+    """Counts the calls that would wait for a GPU: those that read a value, or whose result's shape depends on one."""
+
+    WAITING = frozenset(
+        {"item", "tolist", "numpy", "cpu", "__bool__", "__float__", "__int__", "nonzero", "bincount", "unique"}
+    )
+
+    def __init__(self):
+        super().__init__()
+        self.counts = Counter()
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        name = getattr(function, "__name__", "")
+        is_masked_read = name == "__getitem__" and getattr(args[1], "dtype", None) == torch.bool
+        if name in self.WAITING or is_masked_read:
+            self.counts[name] += 1
+        return function(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "model=gcn",
+        "model=gat select_by=val_roc_auc",
+        "model=gcnii select_by=val_macro_f1",
+        "model=sgc norm=batchnorm select_by=val_loss",
+        "model=dgi model.hidden=8 train.patience=null",
+        "model=gmnn",
+    ],
+)
+def test_training_waits_for_a_gpu_only_every_few_epochs_and_gives_the_same_numbers(monkeypatch, overrides):
+    problem, [trial] = planned("depth=2", *overrides.split())
+    # This is what a GPU would run. Dropout keys are drawn on the CPU, and are no waits.
+    monkeypatch.setattr(has_kernel, "__code__", (lambda x: False).__code__)
+    monkeypatch.setattr(scores, "_doubled_rank_sums_on_cpu", scores._doubled_rank_sums)
+    monkeypatch.setattr("pairnorm_exp.kernels.masks.draw_key", lambda: 7)
+    # DGI's linear head is fitted once, after the epochs, with a number of steps that varies.
+    monkeypatch.setattr(dgi, "logistic_regression", lambda x, graph: Linear(torch.eye(8, 5), torch.zeros(5)))
+
+    def train(epochs):
+        longer = replace(trial, method=replace(trial.method, train=replace(trial.method.train, epochs=epochs)))
+        with CountingWaits() as waits:
+            fitted = fitted_on(None, replace(problem.graph), [longer], state=True)[longer]
+        return fitted, waits.counts
+
+    expected, _ = train(3 * GPU_LAG)
+    monkeypatch.setattr(
+        BestEpoch, "offer_tensor", lambda best, epoch, score, keep: best.offer_later(epoch, score, keep())
+    )
+    _, few = train(GPU_LAG)
+    fitted, many = train(3 * GPU_LAG)
+    assert torch.equal(fitted.predict(), expected.predict()) and fitted.best_epoch == expected.best_epoch
+    phases = 2 if "gmnn" in overrides else 1
+    assert many - few == {"tolist": 2 * phases}
+
+
+@given(st.integers(2, 5), st.integers(0, 99))
+def test_the_ranks_that_need_no_waiting_equal_those_on_the_cpu(classes, seed):
+    torch.manual_seed(seed)
+    values = torch.randn(3, classes, 20).round(decimals=1)
+    in_class = torch.randint(classes, (20,)) == torch.arange(classes)[:, None]
+    assert torch.equal(scores._doubled_rank_sums(values, in_class), scores._doubled_rank_sums_on_cpu(values, in_class))
