@@ -25,6 +25,7 @@ MODULES = ("same_name", "same_name_factor")
 def two_runs(run, monkeypatch):
     """Trains with two plug-ins of one name. The second stays imported, and in the current folder."""
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.syspath_prepend(Path.cwd())
     Path("same_name.py").write_text(NORM)
     for folder, factor in (("first", 3), ("second", -0.5)):
         for name in MODULES:

@@ -101,7 +101,7 @@ class CountingWaits(TorchFunctionMode):
 )
 def test_training_waits_for_a_gpu_only_every_few_epochs_and_gives_the_same_numbers(monkeypatch, overrides):
     problem, [trial] = planned("depth=2", *overrides.split())
-    # This is what a GPU would run. Dropout keys are drawn on the CPU, and are no waits.
+    # A GPU would run plain torch on dense features. Dropout keys are drawn on the CPU, and are no waits.
     monkeypatch.setattr(has_kernel, "__code__", (lambda x: False).__code__)
     monkeypatch.setattr(scores, "_doubled_rank_sums_on_cpu", scores._doubled_rank_sums)
     monkeypatch.setattr("pairnorm_exp.kernels.masks.draw_key", lambda: 7)
@@ -111,7 +111,7 @@ def test_training_waits_for_a_gpu_only_every_few_epochs_and_gives_the_same_numbe
     def train(epochs):
         longer = replace(trial, method=replace(trial.method, train=replace(trial.method.train, epochs=epochs)))
         with CountingWaits() as waits:
-            fitted = fitted_on(None, replace(problem.graph), [longer], state=True)[longer]
+            fitted = fitted_on(None, replace(problem.graph, features=problem.graph.x), [longer], state=True)[longer]
         return fitted, waits.counts
 
     expected, _ = train(3 * GPU_LAG)
