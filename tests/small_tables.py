@@ -21,6 +21,12 @@ def node_table(**columns):
     return pd.DataFrame({name: cycled(cells) for name, cells in columns.items()})
 
 
+def ring(ids):
+    """Returns the edge table in which each of the ids is linked to the next. The ids keep their type."""
+    ids = pd.Series(ids).reset_index(drop=True)
+    return pd.DataFrame({"source": ids, "target": pd.concat([ids[1:], ids[:1]], ignore_index=True)})
+
+
 def save(name, content):
     """Writes a DataFrame, a text or bytes to a file, and returns the file's name."""
     if isinstance(content, pd.DataFrame):
@@ -41,6 +47,15 @@ def read_tomorrow(dataset, nodes, edges=RING_EDGES):
     nodes_file = save("later.csv", nodes)
     edges_file = save("later_edges.csv", edges)
     return read_new_tables(dataset.layout, dataset.class_names, nodes=nodes_file, edges=edges_file)
+
+
+def train_on(run, nodes, edges, *overrides):
+    """Trains a small model on Parquet copies of the tables, in the folder `run`, and returns what the run said."""
+    nodes.to_parquet("nodes.parquet")
+    edges.to_parquet("edges.parquet")
+    files = ["dataset=files", "dataset.nodes=nodes.parquet", "dataset.edges=edges.parquet"]
+    model = overrides or ["model=mlp", "norm=none", "depth=1"]
+    return run(*files, *model, "train.epochs=3", "predict=true", "hydra.run.dir=run", quiet=True).attrs["log"]
 
 
 def notes_of(dataset):

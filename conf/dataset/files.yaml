@@ -10,6 +10,9 @@ target_column: target
 weight_column: weight
 ignore: []
 categorical: []
+numeric: []
+dates: []
+date_format: null  # of the columns in `dates`, such as '%d%b%Y'
 max_categories: 100
 missing_values: [NA, NaN]
 exact_labels: false

@@ -8,6 +8,9 @@ split_column: split
 weight_column: weight
 ignore: []
 categorical: []
+numeric: []
+dates: []
+date_format: null  # of the columns in `dates`, such as '%d%b%Y'
 max_categories: 100
 missing_values: [NA, NaN]
 exact_labels: false

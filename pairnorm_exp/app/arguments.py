@@ -20,7 +20,7 @@ RUN_DIRS = ("hydra.run.dir", "hydra.sweep.dir")
 _FREE_TEXT_KEYS = ("report.title", "report.baseline")
 _KEYS_THAT_TAKE_LISTS = re.compile(
     r"\+.*|hydra\..*|depth|seed|select_over|norm\.scale|.*\.ignores"
-    r"|dataset\.(split_seed|folds|fractions|metrics|ignore|categorical|missing_values|nodes)"
+    r"|dataset\.(split_seed|folds|fractions|metrics|ignore|categorical|numeric|dates|missing_values|nodes)"
 )
 # How a value starts if it is meant as a list, a dict, an interpolation or one of Hydra's functions.
 _HYDRA_SYNTAX = re.compile(r"[\[{]|\$\{|(choice|range|interval|glob|tag|sort|shuffle|int|float|str|bool)\(")

@@ -18,6 +18,8 @@ from ..tables.masks import SplitNodes
 from ..tables.undirected import undirected_edges
 from .matrix import Matrix, dense, overflows, row_blocks, value_blocks
 
+NO_EDGES_WARNING = "Warning: the graph has no edges, so each node is predicted from its own features alone."
+
 
 class Split(NamedTuple):
     """Holds the sorted numbers of the train, validation and test nodes."""
@@ -47,7 +49,8 @@ class Dataset:
     label_source: str = "the dataset"  # where an error about labels points to
     label_rows: Sequence[int] | None = None
     notes: Sequence[str] = ()  # how the input was understood
-    stored_as_numbers: Sequence[str] = ()  # of `id` and `predicted`, those that a typed table had as numbers
+    id_type: str | None = None  # the types that a table had, as `tables.stored_types` names them; None for text
+    label_type: str | None = None
     layout: Layout | None = None  # if it came from tables
 
     @property

@@ -38,6 +38,9 @@ def read_files(
     day_first: Flag | None = None,
     nodes_sheet: Name | None = None,
     edges_sheet: Name | None = None,
+    numeric: Texts = (),
+    dates: Texts = (),
+    date_format: Name | None = None,
 ) -> Dataset:
     """Returns the dataset that one or more node tables and an edge table describe.
 
@@ -62,6 +65,9 @@ def read_graph(
     encoding: str = "utf-8-sig",
     exact_labels: Flag = False,
     day_first: Flag | None = None,
+    numeric: Texts = (),
+    dates: Texts = (),
+    date_format: Name | None = None,
 ) -> Dataset:
     """Returns the dataset in a GraphML, GML or GEXF file, whose attributes take the place of columns.
 
@@ -107,6 +113,7 @@ def _as_dataset(graph: TableGraph) -> Dataset:
         label_source=graph.label_source,
         label_rows=graph.label_rows,
         notes=graph.notes,
-        stored_as_numbers=graph.stored_as_numbers,
+        id_type=graph.id_type,
+        label_type=graph.label_type,
         layout=graph.layout,
     )

@@ -120,6 +120,8 @@ def _as_models_classes(y: Tensor, class_names: Sequence[str], models_classes: Se
 def _read_edges(data: Any, nodes: int, source: str) -> tuple[Tensor, Tensor]:
     index = data.edge_index.cpu()
     has_two_rows = index.dim() == 2 and len(index) == 2
+    if not index.numel():  # torch.empty(2, 0) is of floats
+        index = index.long()
     if not has_two_rows or index.is_floating_point() or ((index < 0) | (index >= nodes)).any():
         raise DataError(f"{source}: edge_index must be (2, edges), with node numbers from 0 to {nodes - 1}.")
 

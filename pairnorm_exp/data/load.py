@@ -8,7 +8,7 @@ from ..errors import DataError, PairNormError
 from ..plan import targets
 from ..plan.config import Component
 from ..tables.network import is_network
-from .dataset import Dataset
+from .dataset import NO_EDGES_WARNING, Dataset
 from .files import read_graph
 from .geometric import from_geometric
 from .matrix import compact
@@ -30,7 +30,10 @@ def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset
     dataset = data if isinstance(data, Dataset) else from_geometric(data, source)
     if len(dataset.class_names) < 2:
         raise DataError(f"{dataset.label_source} has fewer than two classes. Label nodes of at least two.")
-    return replace(dataset, features=compact(dataset.features))
+    notes = list(dataset.notes)
+    if not dataset.edge_index.numel():
+        notes.append(NO_EDGES_WARNING)
+    return replace(dataset, features=compact(dataset.features), notes=notes)
 
 
 def _call_loader(loader: Component, data_root: Path | None, source: str) -> Any:

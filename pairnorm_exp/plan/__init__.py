@@ -6,7 +6,7 @@ GROUPS = ("dataset", "model", "norm", "impute", "missing_pattern")
 
 # These are the settings that the first release lacked, each with the value that does what that release did. At that
 # value a setting is in no trial's key, and a run folder that lacks the setting is read as having that value.
-ADDED = {
+ADDED: dict[str, object] = {
     "model.initial_residual": 0.0,
     "model.linear_residual": False,
     "model.input_dropout": None,
@@ -14,6 +14,9 @@ ADDED = {
     "model.norm_on": "features",
     "train.label_smoothing": 0.0,
     "dataset.largest_component": False,
+    "dataset.numeric": [],
+    "dataset.dates": [],
+    "dataset.date_format": None,
 }
 
 MAX_JOBS = 5_000

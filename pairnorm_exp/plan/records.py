@@ -133,6 +133,10 @@ class Feature:
     day_first: bool | None = None
     decimal: str | None = None
     unit: str | None = None
+    declared: bool = False  # dataset.numeric or dataset.dates names it
+    # Saved models of format 1 lack these two.
+    is_flag: bool | None = None  # it held no numbers but 0 and 1
+    empty_share: float | None = None  # of the rows that the model was trained on
 
     @property
     def width(self) -> int:
@@ -150,6 +154,7 @@ class Layout:
     features: list[Feature]
     weighted: bool
     columns: dict[str, list[str]] = field(default_factory=dict)  # all their names, by what they were read as
+    label_type: str | None = None  # as `tables.stored_types` names it; None for text
 
 
 @dataclass(frozen=True)

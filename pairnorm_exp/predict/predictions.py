@@ -1,6 +1,5 @@
 """Makes the table of predictions."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,8 +8,7 @@ import pandas as pd
 from torch import Tensor
 
 from ..data.dataset import Dataset, Split
-
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+from ..tables.stored_types import in_stored_type
 
 
 def parts_of(dataset: Dataset, split: Split) -> list[str]:
@@ -26,15 +24,18 @@ def predictions_table(dataset: Dataset, logits: Tensor, has_features: Tensor, pa
     classes = dataset.class_names
     probabilities = logits.double().softmax(1).float().numpy()  # they are not rounded, since small ones still rank
     table: dict[str, Any] = {
-        "id": range(len(logits)) if dataset.ids is None else dataset.ids,
-        "predicted": [classes[number] for number in logits.argmax(1).tolist()],
+        "id": range(len(logits)) if dataset.ids is None else _as_given(dataset.ids, dataset.id_type),
+        "predicted": _as_given(classes, dataset.label_type).take(logits.argmax(1).numpy()).reset_index(drop=True),
         "confidence": probabilities.max(1),
         "features_missing": ~has_features.numpy(),
         "split": parts,
     }
-    for name in dataset.stored_as_numbers:  # so that they join on the user's column
-        if all(_WHOLE_NUMBER.fullmatch(text) for text in set(table[name])):
-            table[name] = [int(text) for text in table[name]]
     for name, column in zip(classes, probabilities.T, strict=True):
         table[f"p_{name}"] = column
     return pd.DataFrame(table)
+
+
+def _as_given(texts: Sequence[str], stored_type: str | None) -> pd.Series:
+    """Returns ids or classes in the type that they came in, so that they equal the user's own, or else as text."""
+    values = in_stored_type(texts, stored_type)
+    return pd.Series(list(texts)) if values is None else values

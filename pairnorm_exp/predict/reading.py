@@ -26,6 +26,7 @@ _CHANGEABLE_KEYS = (
     "encoding",
     "header",
     "day_first",
+    "date_format",
     "nodes_sheet",
     "edges_sheet",
 )
@@ -69,8 +70,14 @@ def _network_among(nodes: Source, data: Any) -> Any:
 
 
 def _from_geometric(model: SavedModel, data: Any) -> Dataset:
+    is_dataset_of_graphs = hasattr(data, "indices") and hasattr(data, "get")
+    if not is_dataset_of_graphs and not hasattr(data, "edge_index"):
+        raise DataError(
+            f"data was given as {type(data).__name__}. Give a networkx graph, a graph file or a torch_geometric Data, "
+            "or else tables as predict(nodes, edges)."
+        )
     dataset = from_geometric(data, "data", model.classes)
     width = dataset.features.shape[1]
     if width != model.features:
         raise DataError(f"data has {width} features, and the model reads {model.features}.")
-    return dataset
+    return replace(dataset, label_type=model.layout.label_type if model.layout else None)

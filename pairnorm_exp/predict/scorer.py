@@ -1,6 +1,6 @@
 """Scores a graph with a saved model. Nothing is trained."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,19 +10,21 @@ import torch
 from torch import Tensor
 
 from ..data import Graph
-from ..data.dataset import Dataset, undirected
+from ..data.dataset import NO_EDGES_WARNING, Dataset, undirected
 from ..data.matrix import Matrix, observed_mask, reordered
 from ..data.prepare import RawGraph
 from ..errors import DataError, Overflow, PairNormError
 from ..kernels import cores
 from ..plan.copies import importing_from
 from ..store.model import PYTHON, Nodes, SavedModel
+from ..tables.stored_types import in_stored_type
 from ..tables.table import comparable_texts, text_array
 from ..train.machine import computing, usable_cores
 from .calibration import Calibration
 from .predictions import predictions_table
 
 _NEW = -1  # the old number of a node that the model was not trained with
+_SHARE_OF_A_FAR_SMALLER_GRAPH = 0.25  # of the nodes that the model was trained with
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,25 @@ def score_graph(
 
 def _match(old: Nodes, dataset: Dataset, all_labels: bool) -> _Match:
     ids = _comparable(dataset.ids or map(str, range(len(dataset.y))))
-    old_numbers = torch.tensor(_comparable(old.ids).get_indexer(ids))
+    old_numbers = torch.tensor(_old_numbers(old.ids, ids, dataset.id_type))
     # The entry that is appended to each list is the one that `_NEW` picks.
     parts = np.array([*old.parts, "unlabelled"], object)[old_numbers.numpy()]
     has_label_column = dataset.label_rows is not None
     labels = dataset.y.clone() if has_label_column else torch.tensor([*old.labels, -1])[old_numbers]
     parts[(parts == "unlabelled") & (labels >= 0).numpy()] = "labelled"
     if not all_labels:
-        labels[torch.from_numpy(~np.isin(parts, ("train", "labelled")))] = -1
+        labels[torch.from_numpy(np.isin(parts, ("val", "test")))] = -1
     return _Match(ids=ids, old_numbers=old_numbers, parts=parts, labels=labels)
+
+
+def _old_numbers(old_ids: Sequence[str], ids: pd.Index, id_type: str | None) -> np.ndarray:
+    """Returns each id's place among the model's. Decimals are compared as numbers, whatever their decimal places."""
+    if id_type == "decimal":
+        old_values = in_stored_type(old_ids, id_type)
+        values = in_stored_type(ids.tolist(), id_type)
+        if old_values is not None and values is not None:
+            return pd.Index(old_values).get_indexer(pd.Index(values))
+    return _comparable(old_ids).get_indexer(ids)
 
 
 def _comparable(ids: Iterable[str]) -> pd.Index:
@@ -85,6 +97,13 @@ def _describe(old: Nodes, dataset: Dataset, match: _Match) -> str:
         lines.append(f"There is no label column, so the labels of {known_labels:,} train nodes are the model's.")
     if new_nodes == len(match.ids):
         lines.append(f"Warning: no id is one of the model's, such as {old.ids[0]!r}. Are they written alike?")
+    if not dataset.edge_index.numel():
+        lines.append(NO_EDGES_WARNING)
+    if len(match.ids) < _SHARE_OF_A_FAR_SMALLER_GRAPH * len(old.ids):
+        lines.append(
+            f"Warning: the model was trained on a far larger graph, of {len(old.ids):,} nodes. A prediction depends on "
+            "the rest of the graph, so give the whole graph: old nodes and new."
+        )
     if known_labels < trained_labels / 2:
         lines.append(
             f"Warning: the model was trained with {trained_labels:,} labels. If it reads labels, it does worse with "

@@ -74,8 +74,8 @@ def describe_jobs(manifests: Sequence[Manifest]) -> pd.DataFrame:
 
 def _settings_of(job: PlannedJob) -> dict[str, Any]:
     """Returns the job's settings, with those that an earlier release lacked, and with lists as text."""
-    settings: dict[str, Any] = {"numerics": "", **ADDED}
-    for key, value in job.settings.items():
+    settings: dict[str, Any] = {"numerics": ""}
+    for key, value in (ADDED | job.settings).items():
         settings[key] = json.dumps(value) if isinstance(value, list) else value
     settings["missing_rate"] = float(settings["missing_rate"])
     settings["split"] = job.data.split

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from ..errors import DataError
+from .stored_types import is_moment_type
 from .table import Column, matches
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -101,6 +103,49 @@ def read_dates(
     return days, day_first
 
 
+def read_declared_dates(column: Column, date_format: str | None) -> np.ndarray | None:
+    """Returns the days since 1970 of a column in dataset.dates, or None if its dates are in a form for `read_dates`.
+
+    There is one format for all such columns. One that it does not fit at all may yet be in a usual form.
+    """
+    if is_moment_type(column.stored_type) or not len(column.rows):
+        return None
+    if date_format is None:
+        if not are_dates(column):
+            column.refuse(
+                ~matches(column.cells, _DATE),
+                "{} is in no usual form of a date. Give its form, as in dataset.date_format=%d%b%Y for 31may2024.",
+            )
+        return None
+
+    words, word_of_row = column.distinct
+    try:
+        days = _days_in_format(pd.Series(words, dtype=object), date_format)[word_of_row]
+        full_length = len(pd.Timestamp("2024-12-31").strftime(date_format))
+    except (ValueError, re.error) as error:
+        raise DataError(
+            f"dataset.date_format={date_format} is no format ({error}). Use the codes of strftime, such as %d%b%Y."
+        ) from error
+    # Digits alone must have their leading zeros, because 1122024 may be 1 December or 11 February.
+    is_cut_short = matches(column.cells, r"\d+") & ~matches(column.cells, rf"\d{{{full_length}}}")
+    is_unfit = np.isnan(days) | is_cut_short
+    if is_unfit.all() and are_dates(column):
+        return None
+    column.refuse(
+        is_unfit,
+        f"{{}} does not fit dataset.date_format={date_format}. Correct the format or the cell, or add the cell to "
+        "dataset.missing_values.",
+    )
+    return days
+
+
+def _days_in_format(texts: pd.Series, date_format: str) -> np.ndarray:
+    """Returns each text's days since 1970, or NaN if it does not fit the format."""
+    moments = pd.to_datetime(texts, format=date_format, utc=True, errors="coerce")
+    seconds = moments.dt.tz_localize(None).to_numpy("datetime64[s]").view(np.int64)
+    return np.where(moments.isna(), np.nan, seconds / _SECONDS_PER_DAY)
+
+
 def _days_since_1970(texts: pd.Series, day_first: bool) -> np.ndarray:
     """Returns each text's days, or NaN. The first text that is still unread gives the next format to try on all."""
     days = np.full(len(texts), np.nan)
@@ -111,12 +156,8 @@ def _days_since_1970(texts: pd.Series, day_first: bool) -> np.ndarray:
             break
         gave_its_format[unread[0]] = True
         date_format = _guess_format(texts[unread[0]], day_first)
-        if not date_format:
-            continue
-        moments = pd.to_datetime(texts[unread], format=date_format, utc=True, errors="coerce")
-        seconds = moments.dt.tz_localize(None).to_numpy("datetime64[s]").view(np.int64)
-        days[unread] = seconds / _SECONDS_PER_DAY
-        days[unread[moments.isna()]] = np.nan
+        if date_format:
+            days[unread] = _days_in_format(texts[unread], date_format)
     return days
 
 

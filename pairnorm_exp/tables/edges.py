@@ -11,6 +11,7 @@ from ..errors import DataError
 from .advice import short_list
 from .id_spelling import check_id_spelling, check_not_rounded, check_unlisted_ids
 from .numbers import NumericCells
+from .numeric_ids import check_no_listed_twin, check_not_once_floats, spelled_as_listed
 from .table import Column, as_numpy, is_in
 from .undirected import undirected_edges
 
@@ -34,6 +35,7 @@ def link_nodes(listed: Column, ends: Sequence[Column], weights: np.ndarray | Non
     """
     for end in ends:
         end.refuse(~end.filled, "the id is empty. Give every edge both ends.")
+    ends = [spelled_as_listed(end, listed) for end in ends]
     end_ids = pa.concat_arrays([end.cells for end in ends])  # all sources, and then all targets
     unlisted = _find_unlisted(listed, ends=ends, mentioned=pc.unique(end_ids), notes=notes)
     end_numbers = as_numpy(pc.index_in(end_ids, pa.concat_arrays([listed.cells, unlisted])))
@@ -77,9 +79,13 @@ def _find_unlisted(listed: Column, ends: Sequence[Column], mentioned: pa.Array, 
     if len(unlisted):
         for column in (listed, *ends):
             check_not_rounded(column)
+        for end in ends:
+            check_not_once_floats(end, others=listed)
+            check_not_once_floats(listed, others=end)
         check_id_spelling(listed=listed, unlisted=unlisted, mentioned=mentioned, file=file, notes=notes)
+        check_no_listed_twin(unlisted, listed, file)
         check_unlisted_ids(unlisted, file, notes)
-    if len(unlisted) == len(mentioned):
+    if len(mentioned) and len(unlisted) == len(mentioned):
         raise DataError(
             f"No id in {file} (such as {mentioned[0].as_py()!r}) is in {listed.file} (such as "
             f"{listed.cells[0].as_py()!r}). Ids are compared as text, so write them the same way in both."

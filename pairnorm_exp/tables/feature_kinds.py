@@ -7,7 +7,7 @@ from ..plan.records import Feature
 from .advice import as_override
 from .dates import UNCLEAR_DATE, are_dates
 from .numbers import NumericCells
-from .options import Options
+from .options import KindKey, Options
 from .problems import Refusal
 from .spelling import extra_missing_words, fold_case
 from .table import QUOTED_CHARACTERS, Column, any_contains, matches
@@ -17,30 +17,65 @@ _DECIMALS = r"\d[.,]\d"
 _THREE_GROUPS_OF_DIGITS = r"\d{1,3}([ ,]\d{3}){2}"  # 120 200 130 may be a colour
 _FORMATTED_NUMBER = r"-?\d(?:[\d.,' ]*\d)?"
 _FEWEST_AMOUNTS_TO_SHOW_A_UNIT = 3
+_FEWEST_VALUES_TO_DOUBT_CATEGORIES = 10
+_MOST_VALUES_LOOKED_AT = 1000
+_SHARE_OF_VALUES_IN_DIGITS = 0.8
 
 
 def recognize_feature(cells: NumericCells, options: Options, notes: list[str]) -> Feature | None:
-    """Returns the feature that a column becomes, or None if it is text that differs in nearly every row."""
+    """Returns the feature that a column becomes, or None if its type is of no use or it is nearly unique text."""
     feature = _numeric_feature(cells, options)
     if feature is not None:
         if not feature.length:
             _warn_of_three_numbers_as_one(cells, notes)
         return feature
-    if cells.whole_column.nearly_unique:
+    if cells.whole_column.unusable_type or cells.whole_column.nearly_unique:
         return None
-    _warn_of_numbers_as_categories(cells, options, notes)
-    return categorical_feature(cells.whole_column, options)
+    feature = _categorical_feature(cells.whole_column, options)
+    notes += _notes_on_numbers_as_categories(cells, options) or _notes_on_digits_as_categories(cells.column, options)
+    return feature
 
 
-def categorical_feature(column: Column, options: Options) -> Feature:
+def declared_feature(column: Column, key: KindKey, options: Options) -> Feature:
+    """Returns the feature of a column whose kind the user has stated in `dataset.<key>`."""
+    if key == "categorical":
+        return _categorical_feature(column, options)
+    if key == "numeric" and column.is_list:
+        return _stored_vector_feature(NumericCells.of(column, options.missing_values), options)
+    return Feature(column.name, date=key == "dates", declared=True)
+
+
+def is_mostly_digits(column: Column) -> bool:
+    """Says whether a column has many values, most of which have more digits and punctuation than letters."""
+    words = [word for word in column.distinct.words[:_MOST_VALUES_LOOKED_AT] if word]
+    if len(words) < _FEWEST_VALUES_TO_DOUBT_CATEGORIES:
+        return False
+    count = 0
+    for word in words:
+        letters = sum(character.isalpha() for character in word)
+        if re.search(r"\d", word) and 2 * letters < len(word.replace(" ", "")):
+            count += 1
+    return count >= _SHARE_OF_VALUES_IN_DIGITS * len(words)
+
+
+def advice_on_declaring(column: Column, options: Options) -> str:
+    """Returns the sentence that says how to have a column read as numbers or as dates."""
+    as_numbers = as_override("numeric", [*options.numeric, column.name])
+    as_dates = as_override("dates", [*options.dates, column.name])
+    return f"If {column.name!r} holds numbers, set {as_numbers}; if dates, {as_dates} and dataset.date_format."
+
+
+def _categorical_feature(column: Column, options: Options) -> Feature:
     """Returns the feature whose categories are the column's different texts, whatever their case."""
     categories = sorted({fold_case(word) for word in column.distinct.words} - {""})
     if len(categories) > options.max_categories:
-        raise Refusal(
+        problem = (
             f"{column.place}: {len(categories):,} different texts, and dataset.max_categories="
-            f"{options.max_categories}. Add it to dataset.ignore, or raise the limit.",
-            ignore=[*options.ignore, column.name],
+            f"{options.max_categories}. Add it to dataset.ignore, or raise the limit."
         )
+        if is_mostly_digits(column):
+            problem += f" {advice_on_declaring(column, options)}"
+        raise Refusal(problem, ignore=[*options.ignore, column.name])
     return Feature(column.name, categories)
 
 
@@ -99,11 +134,12 @@ def _warn_of_three_numbers_as_one(cells: NumericCells, notes: list[str]) -> None
         )
 
 
-def _warn_of_numbers_as_categories(cells: NumericCells, options: Options, notes: list[str]) -> None:
+def _notes_on_numbers_as_categories(cells: NumericCells, options: Options) -> list[str]:
     """Warns of amounts with a unit in letters, of unclear dates, and of numbers beside one word in most cells."""
     column = cells.column
     words = column.where(~cells.valid).distinct.words
     warning = f"Warning: column {column.name!r} is read as categories"
+    notes = []
 
     if len(words) >= _FEWEST_AMOUNTS_TO_SHOW_A_UNIT and any_contains(column.cells, _DECIMALS) and _share_a_unit(words):
         notes.append(
@@ -117,10 +153,27 @@ def _warn_of_numbers_as_categories(cells: NumericCells, options: Options, notes:
         different_numbers = len(column.distinct.words) - 1
         if different_numbers > 1:
             override = as_override("missing_values", [*extra_missing_words(options.missing_values), word])
+            if not re.search(r"\d", word):
+                override += f" or {as_override('numeric', [*options.numeric, column.name])}"
             notes.append(
                 f"{warning}, though all but {word[:QUOTED_CHARACTERS]!r} are numbers. "
                 f"If that means no value, set {override}."
             )
+    return notes
+
+
+def _notes_on_digits_as_categories(column: Column, options: Options) -> list[str]:
+    """Warns of numbers, dates or vectors in any form that is not recognized."""
+    if not is_mostly_digits(column):
+        return []
+    words = column.distinct.words
+    example = next(word for word in words if re.search(r"\d", word))
+    as_categories = as_override("categorical", [*options.categorical, column.name])
+    return [
+        f"Warning: column {column.name!r} is read as categories, though its {len(words):,} values are mostly digits "
+        f"and punctuation, as in {example[:QUOTED_CHARACTERS]!r}. {advice_on_declaring(column, options)} "
+        f"Write vectors as [1, 0.5]. If they are categories, {as_categories} ends this warning."
+    ]
 
 
 def _share_a_unit(words: Sequence[str]) -> bool:

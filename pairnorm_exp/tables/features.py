@@ -1,6 +1,6 @@
 """Reads the feature columns of a node table into a matrix."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,16 +8,16 @@ import numpy as np
 
 from ..errors import DataError
 from ..plan.records import Feature
-from .advice import as_override, short_list
-from .dates import read_dates
-from .feature_kinds import categorical_feature, recognize_feature
+from .advice import as_override, printable, short_list
+from .dates import read_dates, read_declared_dates
+from .feature_kinds import advice_on_declaring, declared_feature, is_mostly_digits, recognize_feature
 from .limits import check_matrix_size
 from .numbers import DecimalMarks, NumericCells, decimal_marks, with_missing_rows
-from .options import Options
+from .options import KindKey, Options
 from .problems import Problems
 from .reading_log import ReadingLog
-from .spelling import fold_case, places_among
-from .table import Column
+from .spelling import fold_case, places_among, with_yes_and_no_as_digits
+from .table import QUOTED_CHARACTERS, Column, matches
 from .vectors import read_vectors
 
 
@@ -31,46 +31,58 @@ class FeatureBlock(NamedTuple):
     def is_empty(self) -> bool:
         return self.feature.categories == [] or bool(np.isnan(self.values).all())
 
+    @property
+    def missing_share(self) -> float:
+        """Returns the share of the rows that have no value, or a category that the feature lacks."""
+        if self.feature.categories is not None:
+            return float((self.values < 0).mean())
+        return float(np.isnan(self.values).reshape(len(self.values), -1).all(axis=1).mean())
+
 
 def find_features(
-    columns: Sequence[Column], categorical: Collection[str], options: Options, log: ReadingLog, problems: Problems
+    columns: Sequence[Column], declared: Mapping[str, KindKey], options: Options, log: ReadingLog, problems: Problems
 ) -> list[FeatureBlock]:
-    """Decides what each column is, and reads it. Empty columns and columns of names are left out.
+    """Decides what each column is, and reads it. Empty columns, those of names and those of no use are left out.
 
     Args:
         columns: The columns that have no other role.
-        categorical: The names of those that the user wants as categories, whatever they hold.
+        declared: For each column whose kind the user has stated, the key that states it.
         options: The user's options.
         log: The record of how each column was read.
         problems: The list that gets a problem for each column that cannot be read.
     """
-    reader = _BlockReader.of([column for column in columns if column.name not in categorical], options, log)
+    numeric_cells = {}
+    for column in columns:
+        key = declared.get(column.name)
+        if key is None:
+            numeric_cells[column] = NumericCells.of(column, options.missing_values)
+        elif key != "categorical":
+            numeric_cells[column] = _declared_cells(column, is_date=key == "dates", options=options, notes=log.notes)
+    reader = _BlockReader.of(numeric_cells, options, log)
+
     blocks = []
     empty_columns = []
-    name_columns = []
+    unread_columns = []
     for column in columns:
         with problems.collecting():
             feature: Feature | None
-            if column.name in categorical:
-                feature = categorical_feature(column, options)
+            if column.name in declared:
+                feature = declared_feature(column, declared[column.name], options)
             else:
-                feature = recognize_feature(reader.numeric_cells[column], options, log.notes)
+                feature = recognize_feature(numeric_cells[column], options, log.notes)
             if feature is None:
-                name_columns.append(column)
+                unread_columns.append(column)
                 continue
 
-            as_categories = as_override("categorical", [*categorical, column.name])
-            block = reader.read(column, feature, hint=f", add it to dataset.missing_values, or set {as_categories}.")
+            block = reader.read(column, feature, hint=_hint_on_unfit_cell(column, feature, options))
             if block.is_empty:
                 empty_columns.append(column)
             else:
-                blocks.append(block)
+                blocks.append(_with_training_facts(block))
                 log.add_feature(block.feature)
 
     log.left_out("empty", empty_columns, advice="")
-    if name_columns:
-        advice = _advice_on_names(name_columns[0], categorical, options)
-        log.left_out("text that differs in nearly every row", name_columns, advice)
+    _log_unread_columns(unread_columns, options, log)
     return blocks
 
 
@@ -79,7 +91,12 @@ def read_features(
 ) -> list[FeatureBlock]:
     """Reads each column as the trained model's own column was read, which the feature at the same place says."""
     pairs = list(zip(columns, features, strict=True))
-    reader = _BlockReader.of([column for column, feature in pairs if feature.categories is None], options, log)
+    numeric_cells = {
+        column: _cells_for_model(column, feature=feature, options=options, notes=log.notes)
+        for column, feature in pairs
+        if feature.categories is None
+    }
+    reader = _BlockReader.of(numeric_cells, options, log)
     blocks = []
     for column, feature in pairs:
         with problems.collecting():
@@ -120,8 +137,7 @@ class _BlockReader:
     log: ReadingLog
 
     @classmethod
-    def of(cls, maybe_numeric: Sequence[Column], options: Options, log: ReadingLog) -> "_BlockReader":
-        numeric_cells = {column: NumericCells.of(column, options.missing_values) for column in maybe_numeric}
+    def of(cls, numeric_cells: dict[Column, NumericCells], options: Options, log: ReadingLog) -> "_BlockReader":
         return cls(numeric_cells=numeric_cells, marks=decimal_marks(numeric_cells.values()), options=options, log=log)
 
     def read(self, column: Column, feature: Feature, hint: str) -> FeatureBlock:
@@ -130,6 +146,10 @@ class _BlockReader:
             return FeatureBlock(feature, self._category_places(column, feature.categories))
 
         cells = self.numeric_cells[column]
+        if feature.date and feature.declared:
+            days = read_declared_dates(cells.column, self.options.date_format)
+            if days is not None:
+                return FeatureBlock(feature, with_missing_rows(cells.column, cells.present, days))
         if feature.date:
             days, day_first = read_dates(
                 cells.column, given_day_first=self.options.day_first, trained_day_first=feature.day_first, hint=hint
@@ -159,12 +179,86 @@ class _BlockReader:
         return row_places
 
 
-def _advice_on_names(column: Column, categorical: Collection[str], options: Options) -> str:
-    overrides = as_override("categorical", [*categorical, column.name])
+def _declared_cells(column: Column, is_date: bool, options: Options, notes: list[str]) -> NumericCells:
+    """Returns the cells that hold a value, of a column in dataset.dates or dataset.numeric."""
+    if is_date:
+        as_text = replace(column, values=column.written)  # a file may store 20240531 as a number
+        return NumericCells.of(as_text, options.missing_values)
+    if column.stored_type == "bool":
+        column = with_yes_and_no_as_digits(column)
+    cells = NumericCells.of(column, options.missing_values)
+    if not column.is_text:
+        return cells
+
+    lacks_digit = cells.present & ~matches(column.cells, r"(?s).*\p{Nd}.*")
+    if not lacks_digit.any():
+        return cells
+    examples = short_list([repr(word[:QUOTED_CHARACTERS]) for word in column.where(lacks_digit).distinct.words])
+    notes.append(
+        f"Column {column.name!r}: {lacks_digit.sum():,} cells count as missing, because they have no digit: {examples}."
+    )
+    present = cells.present & ~lacks_digit
+    return replace(cells, column=column.where(present), present=present)
+
+
+def _cells_for_model(column: Column, feature: Feature, options: Options, notes: list[str]) -> NumericCells:
+    """Returns the cells that hold a value, of a column that a trained model reads as numbers, dates or vectors."""
+    may_be_flag = feature.is_flag is not False and not feature.date and not feature.length
+    if may_be_flag:
+        with_digits = with_yes_and_no_as_digits(column)
+        # A model that does not record its flags gets the digits only if the column holds nothing else.
+        if feature.is_flag or matches(NumericCells.of(with_digits, options.missing_values).column.cells, "[01]").all():
+            column = with_digits
+    if feature.declared:
+        return _declared_cells(column, is_date=feature.date, options=options, notes=notes)
+    return NumericCells.of(column, options.missing_values)
+
+
+def _with_training_facts(block: FeatureBlock) -> FeatureBlock:
+    """Returns the block with a feature that records what later tables are compared with."""
+    feature, values = block
+    is_number = feature.categories is None and not feature.date and not feature.length
+    is_flag = is_number and bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+    return FeatureBlock(replace(feature, is_flag=is_flag, empty_share=block.missing_share), values)
+
+
+def _hint_on_unfit_cell(column: Column, feature: Feature, options: Options) -> str:
+    """Returns the end of the sentence that starts "Correct it or leave it empty"."""
+    if feature.declared:
+        return ", or add it to dataset.missing_values."
+    as_categories = as_override("categorical", [*options.categorical, column.name])
+    hint = f", add it to dataset.missing_values, or set {as_categories}."
+    if not feature.date and not feature.length:
+        hint += f" With {as_override('numeric', [*options.numeric, column.name])}, any cell without a digit is missing."
+    return hint
+
+
+def _log_unread_columns(columns: Sequence[Column], options: Options, log: ReadingLog) -> None:
+    """Records why these columns became no feature: for their type, or else as names."""
+    name_columns = []
+    for column in columns:
+        if column.unusable_type is None:
+            name_columns.append(column)
+            continue
+        log.left_out("a type that cannot be used", [column])
+        log.notes.append(
+            f"Warning: column {column.name!r} is left out, because its Parquet type cannot be used: "
+            f"{printable(column.unusable_type)}. Store it as numbers, text or lists of numbers, or set "
+            f"{as_override('ignore', [*options.ignore, column.name])}."
+        )
+    if name_columns:
+        log.left_out("text that differs in nearly every row", name_columns, _advice_on_names(name_columns[0], options))
+
+
+def _advice_on_names(column: Column, options: Options) -> str:
+    overrides = as_override("categorical", [*options.categorical, column.name])
     category_count = len(column.distinct.words)
     if category_count > options.max_categories:
         overrides += f" dataset.max_categories={category_count}"
-    return f"For numbers, remove any unit and give lists one length; for categories, write {overrides}."
+    advice = f"For numbers, remove any unit and give lists one length; for categories, write {overrides}."
+    if is_mostly_digits(column):
+        advice += f" {advice_on_declaring(column, options)}"
+    return advice
 
 
 def _check_unit(column: Column, block: FeatureBlock, trained_unit: str | None, notes: list[str]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..plan.records import Layout
 from .advice import short_list
+from .drift import notes_on_emptier_columns
 from .edges import link_nodes, read_weights
 from .features import feature_matrix, read_features
 from .labels import read_labels
@@ -17,8 +18,9 @@ from .reading_log import ReadingLog
 from .roles import find_roles
 from .rows import node_and_edge_rows
 from .sources import read_sources
-from .table import Source, Table, find_in_any
-from .table_graph import TableGraph, labels_of_all_nodes, outputs_stored_as_numbers
+from .stored_types import in_stored_type
+from .table import Column, Source, Table, find_in_any
+from .table_graph import TableGraph, labels_of_all_nodes
 
 
 def read_for_model(
@@ -48,7 +50,7 @@ def read_for_model(
     problems = Problems()
     roles = find_roles(node_tables, edges=edge_table, options=options, problems=problems, training=False)
     _check_features_are_there(layout, node_tables, problems)
-    if layout.weighted and not roles.weight:
+    if layout.weighted and not roles.weight and len(edge_table):
         problems.add(
             f"{edge_table.file} has no column {options.weight_column!r}, and the model was trained with weights. "
             "Add them, on the same scale, or name their column with dataset.weight_column."
@@ -68,6 +70,7 @@ def read_for_model(
     feature_columns = [node_table[feature.name] for feature in layout.features]
     blocks = read_features(feature_columns, features=layout.features, options=options, log=log, problems=problems)
     problems.raise_if_any()
+    log.notes += notes_on_emptier_columns(blocks)
 
     label_column = node_table.find(roles.label)
     row_labels = np.empty(0, int)
@@ -82,8 +85,16 @@ def read_for_model(
         class_names=class_names,
         label_rows=None if label_column is None else label_column.rows.tolist(),
         notes=log.notes,
-        stored_as_numbers=outputs_stored_as_numbers(id_column, label_column),
+        id_type=id_column.stored_type,
+        label_type=_label_type(label_column, class_names, layout),
     )
+
+
+def _label_type(column: Column | None, class_names: Sequence[str], layout: Layout) -> str | None:
+    """Returns the type of this table's labels if the model's classes fit it, and else that of the model's own."""
+    if column is None or not column.filled.any() or in_stored_type(class_names, column.stored_type) is None:
+        return layout.label_type
+    return column.stored_type
 
 
 def _check_features_are_there(layout: Layout, node_tables: Sequence[Table], problems: Problems) -> None:

@@ -21,7 +21,7 @@ from .rows import node_and_edge_rows
 from .sources import read_sources
 from .splits import MaskColumns, columns_of, find_masks, from_mask_columns, from_split_column, notes_on_unused_splits
 from .table import Column, Source, Table
-from .table_graph import TableGraph, labels_of_all_nodes, outputs_stored_as_numbers
+from .table_graph import TableGraph, labels_of_all_nodes
 
 
 def read_training_tables(nodes: Source | Sequence[Source], edges: Source, options: Options) -> TableGraph:
@@ -65,7 +65,7 @@ def _sort_columns(nodes: Table, edges: Table, roles: Roles, options: Options) ->
 
     masks: MaskColumns = {}
     if options.split_column:
-        masks = find_masks([column for column in without_role if column.name not in roles.categorical])
+        masks = find_masks([column for column in without_role if column.name not in roles.declared])
     mask_columns = columns_of(masks)
 
     ends = [edges[name] for name in roles.ends]
@@ -119,9 +119,7 @@ class _TrainingReader:
         log.read_as("id", columns.ids)
         log.read_as("label", columns.label)
         log.read_as("split", columns.split)
-        blocks = find_features(
-            columns.features, categorical=roles.categorical, options=options, log=log, problems=problems
-        )
+        blocks = find_features(columns.features, declared=roles.declared, options=options, log=log, problems=problems)
         log.sum_up_features()
 
         if columns.label is None:  # `find_roles` has added the problem
@@ -133,7 +131,7 @@ class _TrainingReader:
         problems.raise_if_any()
 
         if not splits and options.split_column:
-            undeclared = [column for column in columns.features if column.name not in roles.categorical]
+            undeclared = [column for column in columns.features if column.name not in roles.declared]
             log.notes += notes_on_unused_splits(undeclared)
         log.left_out("dataset.ignore", columns.ignored)
         log.read_as("edges' ends", *columns.ends)
@@ -145,6 +143,7 @@ class _TrainingReader:
             features=[block.feature for block in blocks],
             weighted=weights is not None,
             columns=dict(log.columns),
+            label_type=columns.label.stored_type,
         )
         return TableGraph(
             ids=graph.ids,
@@ -155,7 +154,8 @@ class _TrainingReader:
             class_names=class_names,
             label_rows=columns.label.rows.tolist(),
             notes=log.notes,
-            stored_as_numbers=outputs_stored_as_numbers(columns.ids, columns.label),
+            id_type=columns.ids.stored_type,
+            label_type=columns.label.stored_type,
             splits=splits,
             label_source=columns.label.place,
             layout=layout,

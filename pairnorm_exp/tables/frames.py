@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -16,11 +18,13 @@ import pyarrow.parquet
 
 from ..errors import DataError
 from .limits import check_table_size
-from .table import Column, Table, text_array
+from .stored_types import stored_type_of
+from .table import Column, Table, any_contains, text_array
 
 # These are results of `pandas.api.types.infer_dtype`.
 _KINDS_OF_NUMBERS = ("integer", "floating", "mixed-integer-float")
 _KINDS_THAT_MAY_BE_LISTS = ("mixed", "unknown-array")
+_QUOTED_TYPE_CHARACTERS = 100
 
 
 def read_parquet(path: Path) -> Table:
@@ -30,8 +34,10 @@ def read_parquet(path: Path) -> Table:
     if not files.files:
         raise DataError(f"{path} is a folder with no Parquet file. Give the path of a table.")
     _check_parquet_size(files, path)
-    frame = pd.read_parquet(path, schema=_common_schema(files), dtype_backend="numpy_nullable")
-    return from_frame(frame, str(path))
+    schema = _common_schema(files)
+    table = from_frame(pd.read_parquet(path, schema=schema, dtype_backend="numpy_nullable"), str(path))
+    types = dict(zip(schema.names, schema.types, strict=True))
+    return replace(table, columns=[_marked_if_unusable(column, types.get(column.name)) for column in table.columns])
 
 
 def from_frame(frame: pd.DataFrame, file: str) -> Table:
@@ -51,18 +57,38 @@ def typed_column(name: str, cells: pd.Series | Sequence[Any], file: str, rows: n
         series = pd.to_timedelta(series) / pd.Timedelta(days=1)
         kind = "floating"
 
+    stored_type = stored_type_of(series, kind)
     numbers = _as_numbers_or_lists(series, kind)
     if numbers is not None:
-        return Column(name=name, values=numbers, file=file, rows=rows)
+        return Column(name=name, values=numbers, file=file, rows=rows, stored_type=stored_type)
 
     has_stored_numbers = kind == "decimal"
+    if kind == "decimal" and all(_is_whole(cell) for cell in series.dropna()):
+        # A database gives every number its column's decimal places, and the user never wrote 1.000000000.
+        series = series.astype(object).map(lambda cell: str(int(cell)), na_action="ignore")
     if kind == "bytes":
         series = series.str.decode("utf-8", "backslashreplace")
     if kind.startswith("mixed"):
         has_stored_numbers = any(isinstance(cell, float) and not math.isnan(cell) for cell in series)
         series = series.map(_as_number_or_text, na_action="ignore")
     texts = text_array(series.astype("string").fillna(""))
-    return Column(name=name, values=texts, file=file, rows=rows, has_stored_numbers=has_stored_numbers)
+    return Column(
+        name=name, values=texts, file=file, rows=rows, has_stored_numbers=has_stored_numbers, stored_type=stored_type
+    )
+
+
+def _is_whole(number: Decimal) -> bool:
+    return number.is_finite() and number == number.to_integral_value()
+
+
+def _marked_if_unusable(column: Column, arrow_type: pa.DataType | None) -> Column:
+    """Records the type of a column that became text though it is none: records, maps, other lists, or raw bytes."""
+    if arrow_type is None or not column.is_text:
+        return column
+    is_binary = "binary" in str(arrow_type) and any_contains(column.values, r"\\x[89a-f][0-9a-f]|\x00")
+    if pa.types.is_nested(arrow_type) or is_binary:
+        return replace(column, unusable_type=str(arrow_type)[:_QUOTED_TYPE_CHARACTERS])
+    return column
 
 
 def _check_parquet_size(files: pyarrow.dataset.Dataset, path: Path) -> None:

@@ -25,7 +25,7 @@ _FEWEST_POSITIONS_IN_A_HEADER = 4
 
 
 def check_headers(node_tables: Sequence[Table], edges: Table, options: Options, problems: Problems) -> None:
-    """Adds a problem for each header that was read as data, each row of data read as a header, and each empty table."""
+    """Adds a problem for each header read as data, each row of data read as a header, and each empty node table."""
     tables: list[tuple[Table, TableKind]] = [(table, "nodes") for table in node_tables]
     tables.append((edges, "edges"))
 
@@ -42,8 +42,8 @@ def check_headers(node_tables: Sequence[Table], edges: Table, options: Options, 
     if problems.lines:
         return
 
-    for table, kind in tables:
-        if not len(table) and not _lacks_key_columns(table, _key_names(kind, options)):
+    for table in node_tables:
+        if not len(table) and not _lacks_key_columns(table, _key_names("nodes", options)):
             problems.add(f"{table.file} is empty below its header. Add at least one row.")
 
 

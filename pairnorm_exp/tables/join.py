@@ -95,4 +95,5 @@ def _merge(left: Column, right: Column) -> Column:
         file=f"{left.file} or {right.file}",
         rows=np.where(left.filled, left.rows, right.rows),
         has_stored_numbers=left.has_stored_numbers or right.has_stored_numbers or not same_type,
+        stored_type=left.stored_type if same_type and left.stored_type == right.stored_type else None,
     )

@@ -3,15 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
 
 from ..errors import DataError
 from .advice import as_override, printable, short_list
+from .numbers import NumericCells
 from .options import Options
 from .spelling import NO_VALUE_WORDS, extra_missing_words, places_among, plain_spelling
-from .table import Column, as_numpy
+from .table import Column, any_contains, as_numpy, matches, text_array
 
 MAX_CLASSES = 1000
 
@@ -20,6 +22,9 @@ _MAY_MEAN_NO_LABEL = re.compile(r"unknown|undefined|-1|none|nil|unlabell?ed|miss
 _SODIUM = "Na"  # is a class, unlike NA
 _MOST_LABELS_THAT_DIFFER_BY_CHANCE = 3
 _SORTED_DIGITS = 20
+_FEWEST_CLASSES_TO_BE_AMOUNTS = 10
+_SHARE_OF_NUMBERS_AMONG_AMOUNTS = 0.8
+_WIDEST_MEAN_GAP_BETWEEN_CODES = 4
 
 Spellings = list[int]  # the places, among a column's distinct words, of those that name one class
 
@@ -51,6 +56,7 @@ def find_classes(column: Column, options: Options, notes: list[str]) -> tuple[li
         notes += _notes_on_unlabelled(words, row_counts, is_blank)
         notes += _notes_on_merged_spellings(words, classes)
         notes += _notes_on_doubtful_classes(names, options)
+        notes += _notes_on_amounts(column, names)
     return names, class_of_word[word_of_row]
 
 
@@ -133,6 +139,31 @@ def _notes_on_merged_spellings(words: Sequence[str], classes: Sequence[Spellings
     if not merged:
         return []
     return [f"Spellings of one class: {short_list(merged)}. To keep them apart, set dataset.exact_labels=true."]
+
+
+def _notes_on_amounts(column: Column, names: Sequence[str]) -> list[str]:
+    if len(names) < _FEWEST_CLASSES_TO_BE_AMOUNTS:
+        return []
+    classes = replace(column, values=text_array(names), rows=np.arange(len(names)))
+    cells = NumericCells.of(classes, missing_values=())
+    numbers = cells.column.where(cells.valid)
+    if len(numbers.rows) < _SHARE_OF_NUMBERS_AMONG_AMOUNTS * len(names) or not _look_like_amounts(numbers):
+        return []
+    return [
+        f"Warning: the label {column.name!r} looks like an amount, but each of its {len(names):,} values is read as a "
+        "class, in no order. Group the amounts into a few classes, or check dataset.label_column. If they are "
+        "classes, dataset.exact_labels=true ends this warning."
+    ]
+
+
+def _look_like_amounts(numbers: Column) -> bool:
+    """Says whether the numbers have a fraction or a unit, or else are unlike codes: far apart, and of many widths."""
+    if any_contains(numbers.cells, r"[\p{Sc}%]") or not matches(numbers.cells, r"[+-]?\d+(?:\.0+)?").all():
+        return True
+    words = numbers.distinct.words
+    values = [float(word) for word in words]
+    have_one_width = len({len(word) for word in words}) == 1
+    return not have_one_width and max(values) - min(values) > _WIDEST_MEAN_GAP_BETWEEN_CODES * len(values)
 
 
 def _notes_on_doubtful_classes(names: Sequence[str], options: Options) -> list[str]:

@@ -61,8 +61,8 @@ def network_tables(source: Any, options: Options) -> tuple[Table, Table, Options
         graph = _read_graph_file(path, options.encoding)
         file = str(path)
         form = file_form(path)
-    if not graph.number_of_edges():
-        raise DataError(f"{file} has no edge. Give a graph with at least one.")
+    if not graph.number_of_nodes():
+        raise DataError(f"{file} has no node. Give a graph with at least one.")
 
     notes: list[str] = []
     defaults = graph.graph.get("node_default", {})
@@ -72,12 +72,14 @@ def network_tables(source: Any, options: Options) -> tuple[Table, Table, Options
         options = _settle_label_attribute(attributes, ids=ids, form=form, options=options, notes=notes)
 
     id_attribute = _find_id_attribute(attributes, options.id_column, file)
+    # Ids keep the type that an attribute has, or that the user's own graph has, so that predictions join back to it.
+    id_cells: list[Any] = ids
     if id_attribute:
-        cells = attributes.pop(id_attribute)
-        ids = typed_column(name=id_attribute, cells=cells, file=file, rows=np.arange(len(ids))).written.to_pylist()
-    # Ids that the user's own graph has as whole numbers stay numbers, so that predictions join back to it.
-    ids_are_numbers = not id_attribute and form is None and all(isinstance(node, Integral) for node in graph)
-    node_cells: CellsByName = {"id": list(graph) if ids_are_numbers else ids}
+        id_cells = attributes.pop(id_attribute)
+        ids = typed_column(name=id_attribute, cells=id_cells, file=file, rows=np.arange(len(ids))).written.to_pylist()
+    elif form is None and all(isinstance(node, Integral) for node in graph):
+        id_cells = list(graph)
+    node_cells: CellsByName = {"id": id_cells}
     node_cells.update(_usable_attributes(attributes, notes))
     _warn_of_gephi_drawing(attributes, options, notes)
 
@@ -217,7 +219,7 @@ def _edge_cells(
     defaults = graph.graph.get("edge_default", {})
     attributes = _cells_by_name([{**defaults, **own} for _, _, own in edges], file)
     for name, cells in attributes.items():
-        is_weight = canonical_name(name) == canonical_name(weight_name)
+        is_weight = weight_name is not None and canonical_name(name) == canonical_name(weight_name)
         if is_weight and None in cells:  # Gephi leaves a weight of 1 out
             notes.append(f"{cells.count(None):,} edges have no weight, and get 1.")
             cells = [1 if cell is None else cell for cell in cells]

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
+
+KindKey = Literal["categorical", "numeric", "dates"]  # the keys that state a column's kind
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,9 @@ class Options:
     weight_column: str | None
     ignore: Sequence[str]
     categorical: Sequence[str]
+    numeric: Sequence[str]
+    dates: Sequence[str]
+    date_format: str | None
     max_categories: int
     missing_values: Sequence[str]
     separator: str | None
@@ -26,3 +32,8 @@ class Options:
     day_first: bool | None
     nodes_sheet: str | None
     edges_sheet: str | None
+
+    @property
+    def names_by_kind(self) -> dict[KindKey, Sequence[str]]:
+        """Returns, for each key that states a kind of column, the names that it lists."""
+        return {"categorical": self.categorical, "numeric": self.numeric, "dates": self.dates}

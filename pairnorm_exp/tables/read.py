@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 import pandas as pd
@@ -38,10 +39,12 @@ def read_table(source: Source, kind: TableKind, wanted: WantedNames, options: Op
     """
     if isinstance(source, pd.DataFrame):
         table = from_frame(source, f"the DataFrame of {kind}")
-    else:
+    elif isinstance(source, str | PathLike):
         path = Path(source).expanduser()
         with explaining_read_errors(path, options.encoding):
             table = _read_file(path, kind=kind, wanted=wanted, options=options)
+    else:
+        raise DataError(f"The {kind} were given as {type(source).__name__}. Give a path or a pandas DataFrame.")
 
     names = [column.name for column in table.columns]
     if options.header is False and names == position_names(len(names)):

@@ -16,7 +16,7 @@ from .column_guesses import (
 )
 from .header_checks import check_headers
 from .labels import has_labels, labels_all_differ
-from .options import Options
+from .options import KindKey, Options
 from .problems import Problems
 from .splits import columns_of, find_masks
 from .stray_rows import possible_comments
@@ -37,7 +37,7 @@ class Roles:
     weight: str | None
     split: str | None = None
     ignored: list[str] = field(default_factory=list)
-    categorical: list[str] = field(default_factory=list)
+    declared: dict[str, KindKey] = field(default_factory=dict)  # by column: the key that states its kind
 
 
 def find_roles(
@@ -81,7 +81,7 @@ def find_roles(
     label = search.usable_label_column(taken=[*ids, *ignored])
     split = search.optional_column(node_tables, "split", options.split_column)
     weight = search.optional_column([edges], "weight", options.weight_column)
-    categorical = search.listed_columns("categorical", options.categorical)
+    declared = search.declared_kinds(no_features=_present([*ids, label, split]))
     return Roles(
         ids=_names(ids),
         ends=_names(ends),
@@ -89,7 +89,7 @@ def find_roles(
         weight=_name(weight),
         split=_name(split),
         ignored=_names(ignored),
-        categorical=_names(categorical),
+        declared=declared,
     )
 
 
@@ -213,6 +213,32 @@ class _ColumnSearch:
         """Returns the node columns in dataset.ignore. That list may also name the edges' columns."""
         names = [name for name in self.options.ignore if self._find_node_column(name) or not self.edges.find(name)]
         return self.listed_columns("ignore", names)
+
+    def declared_kinds(self, no_features: Sequence[Column]) -> dict[str, KindKey]:
+        """Returns, for each column whose kind the user has stated, the key that states it.
+
+        Args:
+            no_features: The columns that have another role, and so cannot be read as numbers or dates.
+        """
+        declared: dict[str, KindKey] = {}
+        for key, names in self.options.names_by_kind.items():
+            for column in self.listed_columns(key, names):
+                first_key = declared.setdefault(column.name, key)
+                if first_key != key:
+                    self.problems.add(
+                        f"{column.place} is in both dataset.{first_key} and dataset.{key}. Keep it in one of them."
+                    )
+                if key != "categorical" and column in no_features:
+                    self.problems.add(
+                        f"{column.place} holds the ids, the labels or the split, and dataset.{key} is for features. "
+                        "Take it out of that list."
+                    )
+        if self.options.date_format and not self.options.dates:
+            self.problems.add(
+                "dataset.date_format is for the columns in dataset.dates, which is empty. "
+                "Name them, as in dataset.dates=[joined]."
+            )
+        return declared
 
     def listed_columns(self, key: str, names: Sequence[str]) -> list[Column]:
         """Returns the node columns that the list `dataset.<key>` names."""

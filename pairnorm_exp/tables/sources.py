@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..errors import DataError
 from .header import WantedNames
 from .header_checks import has_unread_header
 from .options import Options
@@ -22,6 +23,8 @@ def read_sources(
         training: If it is False, the tables are for a trained model, and need no labels.
     """
     node_sources = list(nodes) if isinstance(nodes, list | tuple) else [nodes]
+    if not node_sources:
+        raise DataError("The list of node tables is empty. Give a path or a pandas DataFrame, or a list of them.")
     if training and len(node_sources) == 1:
         node_names = WantedNames(needed=[options.id_column, options.label_column])
     else:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -17,6 +18,10 @@ NO_VALUE_WORDS = ("na", "n/a", "null", "nan", "?", "#n/a", "<na>", "\\n")
 WHOLE_NUMBER_WITH_POINT = r"^([+-]?\d+)\.0+$"
 
 _BOOLEANS_AS_DIGITS = {"true": "1", "false": "0"}
+_YES_AND_NO_AS_DIGITS = {
+    **dict.fromkeys(("1", "true", "t", "yes", "y", "on"), "1"),
+    **dict.fromkeys(("0", "false", "f", "no", "n", "off"), "0"),
+}
 
 
 def fold_case(text: str) -> str:
@@ -38,10 +43,14 @@ def places_among(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:
     """Returns each text's place among the known texts, or -1.
 
     If a text has no exact match, case is ignored, and 1, 1.0 and True count as the same. Which of those a file has
-    depends on the program that wrote it, and on whether a cell is empty.
+    depends on the program that wrote it, and on whether a cell is empty. If the known texts answer a question of yes
+    or no, any spelling of the two will do.
     """
+    normalizers = [_exact_spelling, plain_spelling, _spelling_with_booleans_as_digits]
+    if _are_answers(known):
+        normalizers.append(_spelling_with_yes_and_no_as_digits)
     places = np.full(len(texts), -1)
-    for normalize in (_exact_spelling, plain_spelling, _spelling_with_booleans_as_digits):
+    for normalize in normalizers:
         unmatched = np.flatnonzero(places < 0)
         if not len(unmatched):
             break
@@ -52,6 +61,15 @@ def places_among(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:
             place_of[spelling] = -1 if is_ambiguous else place
         places[unmatched] = [place_of.get(normalize(texts[index]), -1) for index in unmatched.tolist()]
     return places
+
+
+def with_yes_and_no_as_digits(column: Column) -> Column:
+    """Returns the column with 1 for each spelling of yes, and 0 for each spelling of no."""
+    if not column.is_text:
+        return column
+    places = pc.index_in(pc.utf8_lower(column.cells), text_array(_YES_AND_NO_AS_DIGITS))
+    digits = text_array(_YES_AND_NO_AS_DIGITS.values()).take(places)
+    return replace(column, values=pc.coalesce(digits, column.values))
 
 
 def has_value(column: Column, missing_values: Sequence[str]) -> np.ndarray:
@@ -66,6 +84,17 @@ def _exact_spelling(text: str) -> str:
 def _spelling_with_booleans_as_digits(text: str) -> str:
     spelling = plain_spelling(text)
     return _BOOLEANS_AS_DIGITS.get(spelling, spelling)
+
+
+def _spelling_with_yes_and_no_as_digits(text: str) -> str:
+    spelling = plain_spelling(text)
+    return _YES_AND_NO_AS_DIGITS.get(spelling, spelling)
+
+
+def _are_answers(texts: Sequence[str]) -> bool:
+    """Says whether the texts have both a yes and a no, or nothing else. The F beside an M is no answer."""
+    spellings = {_spelling_with_yes_and_no_as_digits(text) for text in texts}
+    return spellings >= {"0", "1"} or spellings <= {"0", "1"}
 
 
 @cache

@@ -27,9 +27,9 @@ Source = Any  # a path, or a DataFrame
 TableKind = Literal["nodes", "edges"]
 
 
-def canonical_name(name: Any) -> str:
+def canonical_name(name: str) -> str:
     """Returns the form in which column names are compared, so that they match whatever their case and spacing."""
-    composed = unicodedata.normalize("NFC", str(name))
+    composed = unicodedata.normalize("NFC", name)
     return re.sub(r"[\s_]+", " ", composed).strip().casefold()
 
 
@@ -96,6 +96,8 @@ class Column:
     rows: np.ndarray  # as a spreadsheet numbers them
     separator: str | None = None  # None unless the file is text
     has_stored_numbers: bool = False  # some of its text was stored as numbers, so the decimal mark is known
+    stored_type: str | None = None  # the type that its cells came in, as `stored_types` names it; None for text
+    unusable_type: str | None = None  # its type in a Parquet file, if no feature can be made of that
     number: int | None = None  # its place in the file, from 1, if it has no name
 
     @property

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..plan.records import Layout
 from .masks import SplitNodes
-from .table import Column
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +21,8 @@ class TableGraph:
     class_names: Sequence[str]
     label_rows: list[int] | None  # the row of each listed node's label; None without a label column
     notes: list[str]  # how the input was understood
-    stored_as_numbers: list[str]  # as `outputs_stored_as_numbers` returns it
+    id_type: str | None  # the types that the predictions give back, as `stored_types` names them; None for text
+    label_type: str | None
 
     # Only tables for training have the following.
     splits: Sequence[SplitNodes] = ()
@@ -35,13 +35,3 @@ def labels_of_all_nodes(row_labels: np.ndarray, node_count: int) -> np.ndarray:
     labels = np.full(node_count, -1, np.int64)
     labels[: len(row_labels)] = row_labels
     return labels
-
-
-def outputs_stored_as_numbers(id_column: Column, label_column: Column | None) -> list[str]:
-    """Returns which of the predictions' columns `id` and `predicted` came from a column that stores numbers."""
-    names = []
-    if not id_column.is_text:
-        names.append("id")
-    if label_column is not None and not label_column.is_text:
-        names.append("predicted")
-    return names

@@ -159,7 +159,7 @@ def test_ambiguous_numbers_need_the_decimal_key():
         (NODES.replace("city", "Age"), EDGES, r"two columns named 'Age'"),
         (NODES.encode("utf-16"), EDGES, r"not utf-8 text.*dataset.encoding"),
         ("", EDGES, r"nodes.csv is empty"),
-        (NODES, "source,target\n", r"edges.csv is empty"),
+        (NODES, "", r"edges.csv is empty"),
         (NODES, "007,7\n", r"no column 'source'.*header"),
         (NODES, "source,target\n7.0,8.0\n", r"No id in edges.csv"),
         (NODES, EDGES.replace("0.25", "-1"), r"edges.csv, row 5, column 'weight': '-1' is not a weight"),

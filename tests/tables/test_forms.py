@@ -264,7 +264,7 @@ def test_what_graph_files_leave_implicit_is_read_as_they_mean_it():
     [
         ("g.graphml", '<!DOCTYPE g [<!ENTITY a "aa">]><graphml>&a;</graphml>', "XML entities"),
         ("g.gexf", "<gexf><graph>", "cannot be read as GEXF"),
-        ("g.gml", "graph [ node [ id 1 ] ]", "has no edge"),
+        ("g.gml", "graph [ ]", "has no node"),
         ("g.gml.gz", gzip.compress(b" " * 2000, mtime=0), "over the limit"),
         ("g.csv", "id", "dataset=files"),
     ],
