@@ -35,7 +35,7 @@ def largest_component(dataset: Dataset) -> Dataset:
     note = f"Only the largest component is used; {nodes - len(kept_nodes):,} nodes are left out."
     return replace(
         dataset,
-        features=_kept_rows(dataset.features, is_kept, new_number),
+        features=kept_rows(dataset.features, is_kept),
         edge_index=new_number[dataset.edge_index[:, edge_is_kept]],
         edge_weight=dataset.edge_weight[edge_is_kept],
         y=dataset.y[is_kept],
@@ -54,8 +54,10 @@ def _in_largest_component(edge_index: Tensor, nodes: int) -> Tensor:
     return torch.from_numpy(component_of_node == largest)
 
 
-def _kept_rows(x: Matrix, is_kept: Tensor, new_number: Tensor) -> Matrix:
+def kept_rows(x: Matrix, is_kept: Tensor) -> Matrix:
+    """Returns the rows for which the (nodes,) bool tensor holds, in the form that the matrix has."""
     if not isinstance(x, Sparse):
         return x[is_kept]
+    new_number = is_kept.cumsum(0) - 1
     entries = x.part(is_kept[x.rows])
     return Sparse(new_number[entries.rows], entries.columns, entries.values, shape=(int(is_kept.sum()), x.shape[1]))

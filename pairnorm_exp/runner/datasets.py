@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..data.dataset import Dataset
+from ..data.leaks import with_leak_warnings
 from ..data.load import load
 from ..data.splits import with_splits
 from ..errors import DataError
@@ -44,5 +45,5 @@ class Datasets:
                     f"dataset={config.dataset.loader.name} has negative features, which dataset.feature_norm=row_sum "
                     "cannot scale. Use dataset.feature_norm=standardize or none."
                 )
-            self._with_splits[config.dataset] = with_splits(source, config.dataset)
+            self._with_splits[config.dataset] = with_leak_warnings(with_splits(source, config.dataset))
         return self._with_splits[config.dataset]

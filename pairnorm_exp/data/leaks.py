@@ -1,0 +1,161 @@
+"""Warns of a column that gives the label away, as one does that was filled in after the label was known.
+
+Each column alone predicts the validation nodes from the train nodes. No test label is read.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+import torch
+
+from ..plan.records import Feature
+from ..tables.advice import as_override, short_list
+from .component import kept_rows
+from .dataset import Dataset
+from .matrix import dense
+
+_ALMOST_PERFECT = 0.9  # a Matthews correlation, which is 0 for any guess, however rare the class
+_SAMPLED_NODES = 4000  # of each part, shared equally among the classes
+_FEWEST_SAMPLED_PER_CLASS = 20
+_MOST_CHANCE_OF_ONE_MATCH = 0.01
+_MOST_CHANCE_OF_ANY_MATCH = 0.1  # among all columns and classes
+
+
+class _Sample(NamedTuple):
+    """Holds some of the train and validation nodes. Every array is (nodes,)."""
+
+    labels: np.ndarray
+    weights: np.ndarray  # how many nodes of its class and part each one stands for
+    is_train: np.ndarray
+
+
+def with_leak_warnings(dataset: Dataset) -> Dataset:
+    """Returns the dataset with a warning for each column of its tables that alone tells a class almost perfectly."""
+    if dataset.layout is None or not dataset.layout.features:
+        return dataset
+    features = dataset.layout.features
+    x, sample = _draw_sample(dataset)
+    has_features = ~np.isnan(x).all(axis=1)
+    comparisons = len(features) * (len(dataset.class_names) - 1)
+    most_chance = min(_MOST_CHANCE_OF_ONE_MATCH, _MOST_CHANCE_OF_ANY_MATCH / comparisons)
+
+    notes = list(dataset.notes)
+    start = 0
+    for feature in features:
+        block = x[:, start : start + feature.width]
+        start += feature.width
+        for means, values, is_judged in _ways_to_tell(feature, block, has_features):
+            classes = _classes_told(values[is_judged], _Sample(*(array[is_judged] for array in sample)), most_chance)
+            if classes:
+                notes.append(_warning(feature.name, means=means, classes=classes, dataset=dataset))
+                break
+    return replace(dataset, notes=notes)
+
+
+def _draw_sample(dataset: Dataset) -> tuple[np.ndarray, _Sample]:
+    """Returns the (nodes, features) values of a sample of the first split. It has all nodes of a rare class."""
+    split = dataset.splits[0]
+    per_class = max(_FEWEST_SAMPLED_PER_CLASS, _SAMPLED_NODES // len(dataset.class_names))
+    rng = np.random.default_rng(0)
+    labels = dataset.y.numpy()
+    weights = np.zeros(len(labels))
+    for nodes in (split.train.numpy(), split.val.numpy()):
+        part_labels = labels[nodes]
+        for label in np.unique(part_labels):
+            members = nodes[part_labels == label]
+            drawn = rng.choice(members, min(per_class, len(members)), replace=False)
+            weights[drawn] = len(members) / len(drawn)
+
+    is_drawn = weights > 0
+    is_train = np.isin(np.flatnonzero(is_drawn), split.train.numpy())
+    x = dense(kept_rows(dataset.features, torch.from_numpy(is_drawn))).numpy()
+    return x, _Sample(labels=labels[is_drawn], weights=weights[is_drawn], is_train=is_train)
+
+
+def _ways_to_tell(
+    feature: Feature, block: np.ndarray, has_features: np.ndarray
+) -> list[tuple[str, np.ndarray, np.ndarray]]:
+    """Returns each way in which a column may tell the label: its wording, the nodes' values, and the nodes to judge.
+
+    Nodes without any feature would hide a leak among the others, so emptiness is judged without them too.
+    """
+    is_empty = np.isnan(block).all(axis=1)
+    ways = []
+    if feature.width == 1:
+        ways.append(("by its values", block[:, 0], ~is_empty))
+    elif feature.categories:
+        ways.append(("by its values", block.argmax(axis=1), ~is_empty))
+    if is_empty.any():
+        ways.append(("by being empty or not", is_empty, np.ones_like(is_empty)))
+    if not has_features.all():
+        ways.append(("by being empty or not", is_empty, has_features))
+    return ways
+
+
+def _classes_told(values: np.ndarray, sample: _Sample, most_chance: float) -> list[int]:
+    """Returns the classes that the values tell from all others, in both parts and beyond chance."""
+    labels, weights, is_train = sample
+    is_val = ~is_train
+    if not is_train.any() or not is_val.any():
+        return []
+    predicted = _predict_by_nearest_value(values.astype(np.float64), sample)
+    class_count = labels.max() + 1
+    correlation = np.minimum(
+        _correlation_by_class(predicted[is_train], labels[is_train], weights[is_train], class_count),
+        _correlation_by_class(predicted[is_val], labels[is_val], weights[is_val], class_count),
+    )
+    told = []
+    for label in np.flatnonzero(correlation >= _ALMOST_PERFECT).tolist():
+        if _chance_of_match(predicted[is_val] == label, labels[is_val] == label) <= most_chance:
+            told.append(label)
+    return told
+
+
+def _predict_by_nearest_value(values: np.ndarray, sample: _Sample) -> np.ndarray:
+    """Returns for each node the most frequent class among the train nodes that have the nearest value."""
+    labels, weights, is_train = sample
+    class_count = labels.max() + 1
+    known_values, value_of_node = np.unique(values[is_train], return_inverse=True)
+    pairs, pair_of_node = np.unique(value_of_node * class_count + labels[is_train], return_inverse=True)
+    lightest_first = np.argsort(np.bincount(pair_of_node, weights[is_train]), kind="stable")
+    value_of_pair, class_of_pair = np.divmod(pairs[lightest_first], class_count)
+    class_of_value = np.empty(len(known_values), int)
+    class_of_value[value_of_pair] = class_of_pair  # of several pairs with one value, the last and heaviest stays
+
+    midpoints = (known_values[:-1] + known_values[1:]) / 2
+    return class_of_value[np.searchsorted(midpoints, values)]
+
+
+def _correlation_by_class(
+    predicted: np.ndarray, labels: np.ndarray, weights: np.ndarray, class_count: int
+) -> np.ndarray:
+    """Returns, for each class against all others, the Matthews correlation of the predictions with the labels."""
+    shares = weights / weights.sum()
+    is_right = predicted == labels
+    actual = np.bincount(labels, shares, class_count)
+    named = np.bincount(predicted, shares, class_count)
+    both = np.bincount(labels[is_right], shares[is_right], class_count)
+    variances = actual * (1 - actual) * named * (1 - named)
+    smallest_variance = 1e-24  # a constant has no variance, and its covariance is 0 too
+    return (both - actual * named) / np.sqrt(np.maximum(variances, smallest_variance))
+
+
+def _chance_of_match(is_named: np.ndarray, is_member: np.ndarray) -> float:
+    """Returns the probability that so many nodes, named at random, would include this many members of the class."""
+    hits = np.count_nonzero(is_named & is_member)
+    return float(scipy.stats.hypergeom.sf(hits - 1, len(is_member), is_member.sum(), is_named.sum()))
+
+
+def _warning(name: str, means: str, classes: Sequence[int], dataset: Dataset) -> str:
+    assert dataset.layout is not None
+    told = "the label"
+    if len(classes) < len(dataset.class_names) - 1:  # the last class follows from the others
+        told += f" {short_list([repr(dataset.class_names[number]) for number in classes])}"
+    override = as_override("ignore", [*dataset.layout.options["ignore"], name])
+    return (
+        f"Warning: column {name!r} alone gives {told} away, {means}: it predicts the validation labels almost "
+        f"perfectly. If it is not known before the label is, the scores are too good, so set {override}."
+    )
