@@ -155,6 +155,7 @@ class Layout:
     weighted: bool
     columns: dict[str, list[str]] = field(default_factory=dict)  # all their names, by what they were read as
     label_type: str | None = None  # as `tables.stored_types` names it; None for text
+    labels_from_text_file: bool = False  # such a file cannot say which type its labels have
 
 
 @dataclass(frozen=True)

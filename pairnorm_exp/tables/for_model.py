@@ -86,15 +86,22 @@ def read_for_model(
         label_rows=None if label_column is None else label_column.rows.tolist(),
         notes=log.notes,
         id_type=id_column.stored_type,
-        label_type=_label_type(label_column, class_names, layout),
+        label_type=_label_type(id_column, label_column=label_column, class_names=class_names, layout=layout),
     )
 
 
-def _label_type(column: Column | None, class_names: Sequence[str], layout: Layout) -> str | None:
+def _label_type(
+    id_column: Column, label_column: Column | None, class_names: Sequence[str], layout: Layout
+) -> str | None:
     """Returns the type of this table's labels if the model's classes fit it, and else that of the model's own."""
-    if column is None or not column.filled.any() or in_stored_type(class_names, column.stored_type) is None:
-        return layout.label_type
-    return column.stored_type
+    if label_column is not None and label_column.filled.any():
+        classes_fit = in_stored_type(class_names, label_column.stored_type) is not None
+        return label_column.stored_type if classes_fit else layout.label_type
+    # True and False are how a text file writes booleans, and a table that has types would hold them as such.
+    table_has_types = id_column.separator is None
+    if layout.labels_from_text_file and table_has_types and in_stored_type(class_names, "bool") is not None:
+        return "bool"
+    return layout.label_type
 
 
 def _check_features_are_there(layout: Layout, node_tables: Sequence[Table], problems: Problems) -> None:

@@ -143,6 +143,7 @@ class _TrainingReader:
             features=[block.feature for block in blocks],
             weighted=weights is not None,
             columns=dict(log.columns),
+            labels_from_text_file=columns.label.separator is not None,
             label_type=columns.label.stored_type,
         )
         return TableGraph(

@@ -32,6 +32,8 @@ def stored_type_of(series: pd.Series, kind: str) -> str | None:
     if kind == "categorical":
         categories = pd.Series(series.cat.categories)
         return stored_type_of(categories, pd.api.types.infer_dtype(categories))
+    if isinstance(series.dtype, pd.SparseDtype):
+        return stored_type_of(series.sparse.to_dense(), kind)
     dtype = getattr(series.dtype, "numpy_dtype", series.dtype)  # int64 for Int64, which may have gaps
     if dtype.kind in "iufM" and kind != "date":
         return str(dtype)

@@ -8,7 +8,7 @@ import pytest
 from small_tables import RING_EDGES, cycled, linked_ids, node_table, read_tables, ring, save, train_on
 
 from pairnorm_exp import PairNormError, load_run
-from pairnorm_exp.data.files import read_files
+from pairnorm_exp.data.files import read_files, read_new_tables
 
 LONG_IDS = [1234567890123456789 + 100_000 * step for step in range(12)]
 
@@ -75,6 +75,20 @@ def test_ids_and_labels_come_back_in_their_type_also_without_a_label_column(run,
         assert table.split.equals(trained.split)
         assert set(table.predicted) <= set(labels)
         assert {type(label) for label in table.predicted.tolist()} == {type(labels[0])}
+
+
+def test_a_text_files_true_and_false_are_booleans_for_a_dataframe_without_labels():
+    nodes = node_table(label=["TRUE", "FALSE"])
+    unlabelled = nodes.drop(columns="label")
+    edges = ring(range(12))
+    of_file = read_tables(nodes)
+    of_frame = read_files(nodes, edges)
+    for dataset, later, label_type in (
+        (of_file, unlabelled, "bool"),
+        (of_file, save("later.csv", unlabelled), None),
+        (of_frame, unlabelled, None),
+    ):
+        assert read_new_tables(dataset.layout, dataset.class_names, nodes=later, edges=edges).label_type == label_type
 
 
 def test_booleans_come_back_from_a_model_of_text_and_ids_stay_text_if_one_does_not_fit(run):
