@@ -88,7 +88,7 @@ def _prepare_arguments(
     weight = None if given.get("edge_weight") is None else given["edge_weight"].detach().cpu().numpy()
     edge_index, edge_weight = undirected(source, target, weight, len(x))
     # The old nodes have their old numbers, and keep the labels that they were trained with.
-    old_labels = model.nodes.labels[: len(x)]
+    old_labels = model.nodes.train_labels[: len(x)]
     y = torch.full((len(x),), -1)
     y[: len(old_labels)] = torch.tensor(old_labels)
     raw = graph_to_score(x.float().cpu(), edge_index, edge_weight, y=y, classes=len(model.classes))

@@ -56,8 +56,8 @@ def source_files(fitted: FittedModel) -> dict[str, bytes]:
 
 
 def to_save(name: str, fitted: FittedModel, calibration: Calibration, dataset: Dataset, split: Split) -> SavedModel:
-    """Returns the model with all that it takes to score other tables. Only the train nodes' labels are kept."""
-    labels = torch.full_like(dataset.y, -1).index_copy(0, split.train, dataset.y[split.train])
+    """Returns the model with all that it takes to score other tables. It gets no validation or test label."""
+    labels = dataset.y.index_fill(0, torch.cat([split.val, split.test]), -1)
     ids = dataset.ids or [str(number) for number in range(len(labels))]
     return SavedModel(
         name=name,

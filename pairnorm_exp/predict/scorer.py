@@ -91,10 +91,12 @@ def _comparable(ids: Iterable[str]) -> pd.Index:
 def _describe(old: Nodes, dataset: Dataset, match: _Match) -> str:
     new_nodes = int((match.old_numbers == _NEW).sum())
     known_labels = int((match.labels >= 0).sum())
-    trained_labels = sum(label >= 0 for label in old.labels)
+    trained_labels = sum(label >= 0 for label in old.train_labels)
     lines = [f"{len(match.ids):,} nodes, {new_nodes:,} of them new; {known_labels:,} labels are known.", *dataset.notes]
     if dataset.label_rows is None:
-        lines.append(f"There is no label column, so the labels of {known_labels:,} train nodes are the model's.")
+        lines.append(
+            f"There is no label column, so the labels of {known_labels:,} nodes are those saved with the model."
+        )
     if new_nodes == len(match.ids):
         lines.append(f"Warning: no id is one of the model's, such as {old.ids[0]!r}. Are they written alike?")
     if not dataset.edge_index.numel():

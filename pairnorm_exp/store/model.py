@@ -23,7 +23,9 @@ from .fits import storable
 from .replacing import outgoing, replace_folder
 from .runfolder import MODEL
 
-FORMAT = 1
+# Format 2 adds the kinds that the user declared for columns, the labels' type, and the labels of unused nodes. Each has
+# a default that does what format 1 did.
+FORMAT = 2
 PYTHON = "python"  # the folder of the plug-ins' source
 
 
@@ -33,7 +35,12 @@ class Nodes:
 
     ids: list[str]
     parts: list[str]  # train, val, test, unused or unlabelled
-    labels: list[int]  # those of the train nodes, and -1 elsewhere
+    labels: list[int]  # -1 for the validation and test nodes, and for those without a label
+
+    @property
+    def train_labels(self) -> list[int]:
+        """The labels that the model was trained with, and -1 for all other nodes."""
+        return [label if part == "train" else -1 for label, part in zip(self.labels, self.parts, strict=True)]
 
 
 @dataclass(frozen=True)

@@ -83,3 +83,13 @@ def test_every_kind_of_released_model_gives_its_recorded_logits_without_a_warnin
         expected.to_numpy(), abs=1e-4
     )
     assert "may not predict" not in capsys.readouterr().err
+
+
+def test_a_model_of_format_2_reads_its_declared_columns_and_gives_its_recorded_predictions():
+    folder = ROOT / "tests/fixtures/model2"
+    nodes = pd.read_csv(folder / "nodes.csv", dtype=str)
+    expected = pd.read_csv(folder / "predictions.csv").p_yes.to_numpy()
+    for table in (nodes, nodes.drop(columns="label")):
+        assert load_run(folder).predict(table, folder / "edges.csv").p_yes.to_numpy() == pytest.approx(
+            expected, abs=1e-4
+        )

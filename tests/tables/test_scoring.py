@@ -109,6 +109,7 @@ def test_the_labels_of_nodes_in_no_split_are_read(run, capsys):
     scored = model.predict(nodes, ring(range(12)))
     assert "8 labels are known" in capsys.readouterr().err
     assert set(scored.split[8:]) == {"unused"}
+    assert model.predict(nodes.drop(columns="label"), ring(range(12))).p_a.equals(scored.p_a)
     swapped = pd.Series(cycled(["b", "a"]))
     for parts, is_read in ((["unused"], True), (["val", "test"], False)):
         relabelled = nodes.assign(label=nodes.label.mask(scored.split.isin(parts), swapped))
