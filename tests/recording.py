@@ -92,11 +92,11 @@ _REIMPLEMENTED = (
     "norm=pairnorm_si norm.scale=3",
     "norm=pairnorm_si +norm.eps=0.5",
     "seed=1",
-    "select_by=val_acc train.lr=0.1",
+    "select_by=val_acc train.lr=0.03",
     "train.epochs=5",
     "train.label_smoothing=0.2",
     "train.lr=0.02",
-    "train.patience=1 select_by=val_acc",
+    "train.patience=1 select_by=val_acc train.lr=0.03",
     "train.weight_decay=0.1",
 )
 _OTHERS = (
