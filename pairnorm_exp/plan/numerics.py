@@ -16,10 +16,14 @@ from typing import Any
 
 # A correction that is meant to change a method's numbers raises its version here, which retires its stored trials.
 # The keys are `_target_`s, and "plug-in" stands for all of the users' own. A version that is not listed is 1.
-VERSIONS: dict[str, int] = {}
+VERSIONS: dict[str, int] = {
+    "pairnorm_exp.train.ensemble.combine": 2,  # a member that is no better than the base rates gets no weight
+}
 # A release may change how a method is trained, but never how a saved model predicts. It says so by listing the raised
 # version here too. Until that is done, the models that were saved before get a warning.
-PREDICT_AS_BEFORE: dict[str, int] = {}
+PREDICT_AS_BEFORE: dict[str, int] = {
+    "pairnorm_exp.train.ensemble.combine": 2,
+}
 
 RECORD = Path(__file__).with_name("numerics.json")
 _EDIT_MARK = re.compile(r"~[0-9a-f]{8}")

@@ -20,6 +20,10 @@ _LIKELIHOOD_STEPS = 200
 _GREEDY_PICKS = 25
 _LEAST_LOG_PROBABILITY = math.log(1e-5)  # no member is believed when it rules a class out
 _NEGLIGIBLE = 0.01  # a member below this share of the largest weight is dropped, and need not be saved
+# A member must beat the log likelihood of the base rates by this much. It is the 5 % level of the likelihood-ratio test
+# for the one parameter that calibration adds to them, the factor on the logits.
+_LEAST_GAIN = 1.92
+_ALMOST_NO_PRIOR = 1e-3
 
 
 class Mixture(NamedTuple):
@@ -52,7 +56,36 @@ def combine(members: Tensor, labels: Tensor, select_by: str) -> tuple[Mixture, T
         fitters.append(partial(_greedily, select_by=select_by))
     held_out = {fitter: _cross_fitted(fitter, members, labels) for fitter in fitters}
     best = max(fitters, key=lambda fitter: float(validation_score(select_by, held_out[fitter], labels)))
-    return best(members, labels), held_out[best]
+    return _fit_informative(best, members, labels), held_out[best]
+
+
+def _fit_informative(fitter: _Fitter, members: Tensor, labels: Tensor) -> Mixture:
+    """Mixes the members that are better than the base rates, and gives the others no weight.
+
+    If none is better, the one that comes nearest has all the weight.
+    """
+    gains = _gains_over_base_rates(members, labels)
+    informative = gains >= _LEAST_GAIN
+    informative[gains.argmax()] = True
+    fitted = fitter(members[informative], labels)
+    count, _, classes = members.shape
+    mixture = Mixture(
+        scales=torch.ones(count, dtype=torch.float64),
+        biases=torch.zeros(count, classes, dtype=torch.float64),
+        weights=torch.zeros(count, dtype=torch.float64),
+    )
+    mixture.scales[informative] = fitted.scales
+    mixture.biases[informative] = fitted.biases
+    mixture.weights[informative] = fitted.weights
+    return mixture
+
+
+def _gains_over_base_rates(members: Tensor, labels: Tensor) -> Tensor:
+    """Returns how far each calibrated member's log likelihood is above that of the classes' shares, (members,)."""
+    probabilities = _calibrate(members, labels, _ALMOST_NO_PRIOR).calibrated(members)
+    of_true_class = probabilities[:, torch.arange(len(labels)), labels]
+    base_rates = labels.bincount().double() / len(labels)
+    return (of_true_class / base_rates[labels]).log().sum(1)
 
 
 def _cross_fitted(fitter: _Fitter, members: Tensor, labels: Tensor) -> Tensor:
@@ -64,7 +97,7 @@ def _cross_fitted(fitter: _Fitter, members: Tensor, labels: Tensor) -> Tensor:
     folds = by_class.argsort() % _FOLDS  # each class's nodes are dealt out in turn
     for fold in folds.unique():
         inside = folds == fold
-        mixture = fitter(members[:, ~inside], labels[~inside])
+        mixture = _fit_informative(fitter, members[:, ~inside], labels[~inside])
         held_out[inside] = mixture.mix(members[:, inside])
     return held_out
 
