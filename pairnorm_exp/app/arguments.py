@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import PurePath
 from typing import Any, NoReturn
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -25,6 +25,10 @@ _KEYS_THAT_TAKE_LISTS = re.compile(
 # How a value starts if it is meant as a list, a dict, an interpolation or one of Hydra's functions.
 _HYDRA_SYNTAX = re.compile(r"[\[{]|\$\{|(choice|range|interval|glob|tag|sort|shuffle|int|float|str|bool)\(")
 _FLAT_LIST = re.compile(r"\[([^][]*)\]")
+# How \\server\share, C:\data and ..\data start. Backslashes that are already doubled for Hydra do not match.
+_WINDOWS_PATH = re.compile(r"(\\|[A-Za-z]:|\.\.?)\\[^\\]")
+_LIST_OR_CHOICE = re.compile(r"(\[|choice\()(.*)([])])")
+_ITEM = re.compile(r""" *('[^']*'|"[^"]*"|[^,]+)""")  # one of several that commas separate
 
 
 @dataclass
@@ -149,6 +153,13 @@ def _quote_as_meant(line: str) -> str:
         without_interpolation = value.replace("${", "\\${")
         return f"{key}={quoted(without_interpolation)}"
 
+    # Outside quotes, Hydra takes a backslash before another, a bracket or a space for an escape, and drops it.
+    if _WINDOWS_PATH.match(value) and (key in RUN_DIRS or is_file or "${" in value):
+        return f"{key}={quoted(value)}"
+    with_quoted_paths = _quote_windows_paths(value)
+    if with_quoted_paths != value and key not in _FREE_TEXT_KEYS:
+        return _quote_as_meant(f"{key}={with_quoted_paths}")
+
     is_misread_text = key in _FREE_TEXT_KEYS and isinstance(parsed_value, list | dict | bool | float)
     if is_one_value and not is_misread_text:
         return line
@@ -164,6 +175,21 @@ def _quote_as_meant(line: str) -> str:
     if _HYDRA_SYNTAX.match(value):
         return line
     return f"{key}={_quote_items(value)}"
+
+
+def _quote_windows_paths(value: str) -> str:
+    """Quotes each Windows path in a single value, a sweep or a list."""
+
+    def quote_if_path(item: re.Match[str]) -> str:
+        return quoted(item[1].rstrip()) if _WINDOWS_PATH.match(item[1]) else item[0]
+
+    bracketed = _LIST_OR_CHOICE.fullmatch(value)
+    if bracketed:
+        opening, items, closing = bracketed.groups()
+        return opening + _ITEM.sub(quote_if_path, items) + closing
+    if _HYDRA_SYNTAX.match(value):
+        return value
+    return _ITEM.sub(quote_if_path, value)
 
 
 def _quote_items(text: str) -> str:
@@ -197,7 +223,7 @@ def literal(value: Any) -> str:
     """Returns a Python value as it is written in Hydra's grammar."""
     if value is None:
         return "null"
-    if isinstance(value, str | Path):
+    if isinstance(value, str | PurePath):
         return quoted(str(value))
     if isinstance(value, Mapping):
         return "{" + ",".join(f"{key}:{literal(item)}" for key, item in value.items()) + "}"

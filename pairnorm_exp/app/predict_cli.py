@@ -66,9 +66,9 @@ def _command() -> int:
 
 
 def _reading_options(lines: list[str]) -> dict[str, Any]:
-    """Returns words of the form dataset.KEY=VALUE as keyword arguments."""
+    """Returns words of the form dataset.KEY=VALUE as keyword arguments. true, false and null may be in any case."""
     options: dict[str, Any] = {}
     for line in lines:
         key, _, value = line.removeprefix("dataset.").partition("=")
-        options[key] = _KEYWORDS.get(value, value.strip("'\""))
+        options[key] = _KEYWORDS.get(value.lower(), value.strip("'\""))
     return options
