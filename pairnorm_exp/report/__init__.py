@@ -71,6 +71,7 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
     assessment = read_assessment(folders[0]) if len(folders) == 1 else None
     if assessment:
         lines += assessment_lines(assessment)
+    lines += _left_out_warnings(folders, results)
     references = baseline_references(results)
     comparisons = None if references is None else compare(references)
 
@@ -99,6 +100,15 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
     notes = [note for table in headlines for note in table.notes] + lines
     warnings = [note for note in dict.fromkeys(notes) if note.startswith("Warning")]
     return Report(folder=out, trials=results.trials, text=render.terminal(headlines, lines), warnings=warnings)
+
+
+def _left_out_warnings(folders: Sequence[Path], results: Results) -> list[str]:
+    """Returns a warning for each member that an ensemble had to do without. In a join, each names its folder."""
+    warnings = []
+    for folder, manifest in zip(folders, results.manifests, strict=True):
+        origin = f" [{folder}]" if len(folders) > 1 else ""
+        warnings += [f"Warning: {sentence}{origin}" for sentence in manifest.left_out]
+    return list(dict.fromkeys(warnings))
 
 
 def _csv_files(

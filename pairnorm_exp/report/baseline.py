@@ -14,7 +14,7 @@ from ..select.ranking import References
 from ..select.results import Results
 from .main_table import row_label
 from .naming import label, method_name, missing_text, panel_of, panels, score_text, traits
-from .notes import interval_notes
+from .notes import interval_notes, no_spread_notes
 from .tables import Table, interval_text, method_header, method_row, metrics_text
 
 _METHOD_KEYS = ("method", "model", "norm")
@@ -173,13 +173,14 @@ def _baseline_table(results: Results, panel: str, comparisons: list[Comparison],
         subject = f"p, and the verdict at {_SIGNIFICANCE}, are" if has_verdicts else "p is"
         correction = f"{subject} Holm-corrected for {tests} tests; the intervals are not."
     notes = [correction] if correction else []
-    notes += interval_notes([comparison.difference for comparison in comparisons])
+    differences = [comparison.difference for comparison in comparisons]
+    notes += interval_notes(differences)
     return Table(
         title=f"Against {results.report.baseline}, paired, in test {metrics_text(results, cells)}: {panel}",
         header=method_header(["difference", "95 % interval", "p", ""], with_rate=with_rate),
         rows=rows,
         notes=notes,
-        caption=correction,
+        caption=" ".join([correction, *no_spread_notes(differences)]).strip(),
     )
 
 

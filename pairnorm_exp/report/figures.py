@@ -27,6 +27,7 @@ from .canvas import (
 )
 from .diagnosis_figures import diagnosis_figures
 from .naming import common_metric, label, missing_text, panels, percent
+from .notes import PLAIN_PATH
 
 _MOST_LINES = 40
 _MOST_COLUMNS = 3
@@ -82,6 +83,15 @@ def _line_name(cell: Cell, results: Results) -> str:
     return label({key: value for key, value in cell.fixed.items() if key != "depth"}, results)
 
 
+def _missing_texts_by_rate(cells: list[Cell]) -> dict[float, str]:
+    """Returns what is missing at each rate. Cells may differ in the share of nodes that came without features."""
+    texts = {}
+    for rate in {cell.rate for cell in cells}:
+        distinct = dict.fromkeys(missing_text(cell) for cell in cells if cell.rate == rate)
+        texts[rate] = " or ".join(distinct)
+    return texts
+
+
 class _Curve(NamedTuple):
     """Holds one method at one missing rate."""
 
@@ -105,7 +115,7 @@ class _PanelFigures:
         if len(names) > _MOST_LINES:
             self.title += f", the {_MOST_LINES} best of {len(names):,} by validation"
         self.cells = [cell for cell in finished if _line_name(cell, results) in shown]
-        self.missing_texts = {cell.rate: missing_text(cell) for cell in self.cells}
+        self.missing_texts = _missing_texts_by_rate(self.cells)
         self.lacks_features = any(text != percent(0) for text in self.missing_texts.values())
         self.rates = sorted(self.missing_texts)
         self.metric = common_metric(cells)
@@ -223,16 +233,21 @@ class _PanelFigures:
     def _score_by_time(self) -> Figure:
         figure, all_axes = panel_figure(self.title, len(self.rates))
         for axes, rate in zip(all_axes, self.rates, strict=True):
+            xlabel = "seconds for all trials"
             for name, _, cell in self._curves(rate):
                 seconds = cell.trials.seconds.sum()
                 scores = cell.chosen[f"test_{cell.metric.name}"]
                 style = self.styles[name] | {"linestyle": "", "markersize": 4.5}
                 axes.plot(seconds, scores.mean(), label=name, gid=IN_LEGEND, **style)
                 axes.errorbar(seconds, scores.mean(), yerr=scores.std(), color=style["color"], linewidth=0.8)
-            axes.set(xscale="log", xlabel="seconds for all trials", title=f"{self.missing_texts[rate]} missing")
+                if cell.on_plain_path:
+                    axes.annotate(PLAIN_PATH, (seconds, scores.mean()), xytext=(3, 3), textcoords="offset points")
+                    xlabel = f"seconds for all trials\n({PLAIN_PATH} plain path: not comparable)"
+            axes.set(xscale="log", xlabel=xlabel, title=f"{self.missing_texts[rate]} missing")
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
-        all_axes[0].set_ylabel(f"test {self.cells[0].metric.title}")
+        metric_titles = dict.fromkeys(cell.metric.title for cell in self.cells)
+        all_axes[0].set_ylabel(f"test {' or '.join(metric_titles)}")
         return with_legend(figure)
 
 

@@ -8,7 +8,16 @@ from ..select.comparisons import Difference
 from ..select.ranking import Place, References, rankings
 from ..select.results import Results
 from .naming import label, missing_text, score_text, unit
-from .notes import GAP, caveats, gap_notes, interval_notes
+from .notes import (
+    GAP,
+    PLAIN_PATH,
+    caveats,
+    different_splits_notes,
+    gap_notes,
+    interval_notes,
+    no_spread_notes,
+    plain_path_notes,
+)
 from .tables import Entry, Table, depth_text, mean_text
 
 
@@ -36,7 +45,11 @@ def leaderboard_tables(
             if differences:
                 row.append(Entry(_difference_text(place.difference, results, metric)))
             rows.append(row)
-        notes = list(caveats(results, ranked_cells))
+        notes = [*plain_path_notes(ranked_cells), *caveats(results, ranked_cells)]
+        caption = [explanation, *plain_path_notes(ranked_cells)]
+        caption += no_spread_notes([place.difference for place in ranking if place.difference])
+        caption += different_splits_notes(ranked_cells)
+        caption += gap_notes(ranked_cells)
         if ranking is all_rankings[-1]:
             notes = shared_notes + notes
         subject = f"{panel}, {missing_text(ranked_cells[0])} missing, {metric.title}{unit(results, metric)}"
@@ -45,7 +58,7 @@ def leaderboard_tables(
             header=header,
             rows=rows,
             notes=notes,
-            caption=" ".join([explanation, *gap_notes(ranked_cells)]),
+            caption=" ".join(caption),
         )
 
 
@@ -54,9 +67,13 @@ def _explanation(results: Results, differences: list[Difference]) -> str:
     if not differences:
         return text
     text += f" Last column: the paired difference from {results.report.baseline or 'sgc_pairnorm'}"
-    if any(difference.pairs > 1 for difference in differences):
-        return f"{text} ± half its 95 % interval."
-    return f"{text}; one seed: no claim."
+    if any(difference.has_interval for difference in differences):
+        text += " ± half its 95 % interval"
+    if all(difference.pairs == 1 for difference in differences):
+        text += "; one seed: no claim"
+    elif any(difference.pairs == 1 for difference in differences):
+        text += "; a row that shares only one run with it makes no claim"
+    return f"{text}."
 
 
 def _row(results: Results, place: Place, metric: Metric, is_first: bool) -> list[Entry]:
@@ -66,13 +83,16 @@ def _row(results: Results, place: Place, metric: Metric, is_first: bool) -> list
         validation = Entry(GAP)
     else:
         validation = Entry(score_text(cell.chosen[f"val_{metric.name}"].mean(), results, metric), best=is_first)
+    seconds = f"{cell.trials.seconds.sum():.0f}"
+    if cell.on_plain_path:
+        seconds += PLAIN_PATH
     return [
         Entry(label(cell.fixed, results)),
         validation,
         Entry(mean_text(cell, results, f"test_{metric.name}")),
         Entry(depth_text(cell)),
         Entry(f"{len(cell.trials) - cell.gaps}"),
-        Entry(f"{cell.trials.seconds.sum():.0f}"),
+        Entry(seconds),
     ]
 
 
@@ -80,6 +100,11 @@ def _difference_text(difference: Difference | None, results: Results, metric: Me
     if difference is None:
         return ""
     text = score_text(difference.mean, results, metric, sign="+")
-    if difference.pairs > 1:
-        text += f"±{score_text(difference.high - difference.mean, results, metric)}"
-    return text
+    if difference.pairs == 1:
+        return text
+    if not difference.has_interval:
+        return f"{text} (no spread)"
+    half_width = score_text(difference.high - difference.mean, results, metric)
+    if float(half_width) == 0:  # it is too small for these digits, so "0.000" becomes "<0.001"
+        half_width = f"<{half_width[:-1]}1"
+    return f"{text}±{half_width}"

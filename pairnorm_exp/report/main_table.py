@@ -13,7 +13,7 @@ from ..select.cells import Cell
 from ..select.columns import comparable
 from ..select.results import Results
 from .naming import common_metric, is_mixed, label, missing_text, panel_of, percent, unit, value_text
-from .notes import caveats, gap_notes
+from .notes import caveats, different_splits_notes, gap_notes
 from .tables import Entry, Table, depth_text, mean_text
 
 _ACROSS_PANELS = ("dataset", "split")
@@ -63,7 +63,7 @@ def _main_table(results: Results, title: str, cells: list[Cell]) -> Table:
         header=header,
         rows=_rows(results, cells, columns=columns, metrics=metrics),
         notes=[first_note, *_caveats_by_panel(results, cells)],
-        caption=" ".join([explanation, *gap_notes(cells)]),
+        caption=" ".join([explanation, *different_splits_notes(cells), *gap_notes(cells)]),
     )
 
 
@@ -141,16 +141,29 @@ def _explanation(results: Results, cells: list[Cell], headings: list[str], metri
     if by_rate and any("own" in heading for heading in headings):
         sentences.append("Own: nodes that came without features.")
 
-    run_counts = sorted({len(cell.chosen) for cell in cells if len(cell.chosen)})
-    if run_counts == [1]:
-        sentences.append("One seed.")
-    elif run_counts:
-        spread = f"Mean ± standard deviation over {' or '.join(map(str, run_counts))} runs"
-        splits = max(len(cell.splits) for cell in cells)
-        if splits > 1:
-            spread += f" on {splits} splits"
-        sentences.append(f"{spread}.")
+    sentences += _sentences_on_runs([cell for cell in cells if len(cell.chosen)])
     return " ".join(sentences)
+
+
+def _sentences_on_runs(finished: list[Cell]) -> Iterator[str]:
+    """Yields how many runs and splits a score stands for. Each combination that the table has is named."""
+    sizes = sorted({(len(cell.chosen), len(cell.splits)) for cell in finished})
+    averaged = [(runs, splits) for runs, splits in sizes if runs > 1]
+    if not averaged:
+        if sizes:
+            yield "One seed."
+        return
+    if all(splits == 1 for _, splits in averaged):
+        runs_text = f"{' or '.join(str(runs) for runs, _ in averaged)} runs"
+    else:
+        runs_text = " or ".join(f"{runs} runs on {_splits_text(splits)}" for runs, splits in averaged)
+    yield f"Mean ± standard deviation over {runs_text}."
+    if len(averaged) < len(sizes):
+        yield "A score without ± is of one run."
+
+
+def _splits_text(splits: int) -> str:
+    return "one split" if splits == 1 else f"{splits} splits"
 
 
 def _has_several_values(cell: Cell, key: str) -> bool:

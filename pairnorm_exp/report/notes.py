@@ -7,11 +7,12 @@ import pandas as pd
 from ..plan.metrics import METRICS
 from ..select.cells import Cell, rank
 from ..select.comparisons import Difference, at_top_of_grid, no_better_than_guessing, without_effect
-from ..select.distances import share_cut_off
 from ..select.results import Results
-from .naming import label, missing_text, value_text
+from .hidden_nodes import hidden_node_notes
+from .naming import label, missing_text, panel_of, value_text
 
 GAP = "gap"  # stands for the score of a cell in which no candidate is complete
+PLAIN_PATH = "‡"  # marks seconds that were spent on the plain path
 
 
 def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
@@ -24,7 +25,7 @@ def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
     yield from _doubtful_choices(results, finished)
     yield from _undefined_scores(results, finished)
     yield from _absent_measures(results, cells)
-    yield from _nodes_cut_off(finished)
+    yield from hidden_node_notes(results, finished)
 
 
 def _cell_name(cell: Cell, results: Results) -> str:
@@ -63,9 +64,12 @@ def _incomplete_trials(results: Results, cells: list[Cell]) -> Iterator[str]:
 
 def _unfair_joins(results: Results, finished: list[Cell]) -> Iterator[str]:
     if len({frozenset(cell.splits) for cell in finished}) > 1:
-        yield "Warning: these rows were scored on different splits. Give their runs the same dataset.split_seed."
-    budgets = sorted({len(manifest.jobs) for manifest in results.manifests if manifest.searched})
-    if len(budgets) > 1:
+        yield (
+            "Warning: these rows were scored on different splits. "
+            "Give their runs the same dataset.split_seed and dataset.folds."
+        )
+    budgets = results.search_budgets(finished[0].fixed["dataset"]) if finished else []
+    if len(budgets) > 1 and len(results.manifests) > 1:
         yield f"Warning: the joined searches had different budgets: {' and '.join(map(str, budgets))} jobs."
 
 
@@ -115,13 +119,20 @@ def _absent_measures(results: Results, cells: list[Cell]) -> Iterator[str]:
         yield f"Warning: the diagnosis of model={model} is incomplete or absent: {obstacle}."
 
 
-def _nodes_cut_off(finished: list[Cell]) -> Iterator[str]:
-    with_features = [cell for cell in finished if cell.trials.own_missing.iloc[0] < 1]
-    with_features.sort(key=lambda cell: cell.rate)
-    shares = {missing_text(cell): share_cut_off(cell) for cell in with_features}
-    cut_off = [f"{share:.1%} at {missing}" for missing, share in shares.items() if share]
-    if cut_off:
-        yield f"Test nodes with no path to any features, which no depth helps: {', '.join(cut_off)}."
+def different_splits_notes(cells: Sequence[Cell]) -> Iterator[str]:
+    """Yields a sentence for a caption if, within some panel, these cells were not all scored on the same splits."""
+    splits_by_panel: dict[str, set[frozenset[tuple[int, ...]]]] = {}
+    for cell in cells:
+        if len(cell.chosen):
+            splits_by_panel.setdefault(panel_of(cell), set()).add(frozenset(cell.splits))
+    if any(len(splits) > 1 for splits in splits_by_panel.values()):
+        yield "The scores are not all from the same splits."
+
+
+def plain_path_notes(cells: Sequence[Cell]) -> Iterator[str]:
+    """Yields the meaning of the mark beside the seconds, if any of these cells has it."""
+    if any(cell.on_plain_path for cell in cells):
+        yield f"{PLAIN_PATH} ran on the plain path, so its seconds are not comparable with those of the fast paths."
 
 
 def gap_notes(cells: Sequence[Cell]) -> Iterator[str]:
@@ -133,10 +144,17 @@ def gap_notes(cells: Sequence[Cell]) -> Iterator[str]:
 
 
 def interval_notes(differences: Sequence[Difference]) -> Iterator[str]:
-    """Yields sentences that say whether the intervals of these differences cover other seeds or other splits."""
-    kinds = {(difference.pairs, difference.over_splits) for difference in differences if difference.pairs > 1}
+    """Yields sentences that say whether these differences' intervals cover other seeds or splits, or are absent."""
+    kinds = {(difference.pairs, difference.over_splits) for difference in differences if difference.has_interval}
     for pairs, over_splits in sorted(kinds):
         if over_splits:
             yield f"Intervals over {pairs} splits, each averaged over its seeds, cover other splits of this graph."
         else:
             yield f"Intervals over {pairs} seeds cover other seeds on this one split, not other splits."
+    yield from no_spread_notes(differences)
+
+
+def no_spread_notes(differences: Sequence[Difference]) -> Iterator[str]:
+    """Yields the meaning of "no spread", if any of these differences has several pairs and still no interval."""
+    if any(difference.pairs > 1 and not difference.has_interval for difference in differences):
+        yield "No spread: every pair differs by the same amount, so there is no interval, p-value or claim."

@@ -29,6 +29,7 @@ _LATEX_ESCAPES = str.maketrans(
         "\r": " ",
         "±": r"$\pm$",
         "†": r"$^\dagger$",
+        "‡": r"$^\ddagger$",
         "–": "--",
     }
 )
@@ -112,7 +113,7 @@ def markdown(tables: list[Table], lines: list[str]) -> str:
     """Returns the lines and then the tables as Markdown. An indented line becomes an item of a list."""
     blocks = []
     if lines:
-        blocks.append("\n".join(_markdown_line(line) for line in lines))
+        blocks.append("\n".join(_markdown_line(line) for line in lines).lstrip())
     for table in tables:
         header = [_escape_markdown(heading) for heading in table.header]
         alignment = [":--"] + ["--:"] * (len(header) - 1)
@@ -128,6 +129,8 @@ def markdown(tables: list[Table], lines: list[str]) -> str:
 def _markdown_line(line: str) -> str:
     if line.startswith(" "):
         return f"- {_escape_markdown(line[2:])}"
+    if line.startswith("Warning"):  # without an empty line, it would run on from the line before it
+        return f"\n{_escape_markdown(line)}"
     return _escape_markdown(line)
 
 

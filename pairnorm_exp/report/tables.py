@@ -7,10 +7,10 @@ from ..plan.metrics import METRICS, Metric
 from ..plan.trial import ENSEMBLE
 from ..select.cells import Cell
 from ..select.comparisons import Difference, against_no_norm, published
-from ..select.distances import NO_PATH, by_distance
+from ..select.distances import NO_PATH, by_distance, counts_differ_between_runs
 from ..select.results import Results
 from .naming import common_metric, label, missing_text, score_text, unit
-from .notes import GAP, interval_notes
+from .notes import GAP, interval_notes, no_spread_notes
 
 _FAR = 6  # distances from here on share a row
 
@@ -66,9 +66,11 @@ def depth_text(cell: Cell) -> str:
 
 
 def interval_text(difference: Difference, results: Results, metric: Metric) -> str:
-    """Returns a difference's 95 % interval, or says that one pair gives none."""
+    """Returns a difference's 95 % interval, or says why it has none."""
     if difference.pairs < 2:
         return "one seed: no claim"
+    if not difference.has_interval:
+        return "no spread: no claim"
     low = score_text(difference.low, results, metric, sign="+")
     high = score_text(difference.high, results, metric, sign="+")
     return f"[{low}, {high}]"
@@ -107,6 +109,7 @@ def norm_effect_table(results: Results, panel: str, cells: list[Cell]) -> Table:
         header=method_header(["difference", "95 % interval", ""]),
         rows=rows,
         notes=list(interval_notes(list(differences.values()))),
+        caption=" ".join(no_spread_notes(list(differences.values()))),
     )
 
 
@@ -114,6 +117,7 @@ def paper_table(results: Results, panel: str, cells: list[Cell]) -> Table:
     """Returns the table of our accuracies beside the published ones, for the cells that have one."""
     rows = []
     notes = []
+    repeats = "seeds and splits" if any(len(cell.splits) > 1 for cell in cells) else "seeds"
     for cell in cells:
         figure = published(cell)
         if figure is None:
@@ -128,7 +132,7 @@ def paper_table(results: Results, panel: str, cells: list[Cell]) -> Table:
         flag = ""
         if abs(difference) > cell.chosen.test_acc.std():
             flag = "!"
-            notes.append("! marks a difference beyond our spread over seeds.")
+            notes.append(f"! marks a difference beyond our spread over {repeats}.")
         rows.append(method_row(results, cell, [theirs, ours, score_text(difference, results, sign="+"), flag]))
     note = " ".join(dict.fromkeys(notes))
     return Table(
@@ -166,6 +170,9 @@ def other_scores_table(results: Results, panel: str, cells: list[Cell]) -> Table
 def distance_table(results: Results, panel: str, cells: list[Cell]) -> Table:
     """Returns the table of test accuracy by the distance to the nearest node with features."""
     rows = []
+    notes = ["Distance is to the nearest node with features. A model shallower than that sees none."]
+    if any(counts_differ_between_runs(cell) for cell in cells):
+        notes.append("A count is the mean over that row's runs.")
     for cell in cells:
         counts = by_distance(cell)
         if all(distance == 0 for distance in counts):  # every test node has features
@@ -180,7 +187,7 @@ def distance_table(results: Results, panel: str, cells: list[Cell]) -> Table:
         title=f"With and without features: {panel}",
         header=method_header(["test nodes", "count", f"accuracy{unit(results)}"]),
         rows=rows,
-        notes=["Distance is to the nearest node with features. A model shallower than that sees none."],
+        notes=notes,
         headline=(len(cells) == 1 or results.predicts) and not results.has_ensembles,
     )
 

@@ -31,6 +31,11 @@ class Cell:
         return int((self.trials.status != "ok").sum())
 
     @property
+    def on_plain_path(self) -> bool:
+        """Whether any of its finished trials trained a network on the plain path, which is slower than a fast path."""
+        return bool(self.trials.on_plain_path[self.trials.status == "ok"].any())
+
+    @property
     def splits(self) -> set[tuple[int, ...]]:
         """The splits that the chosen candidate was tried on."""
         return set(zip(*(self.chosen[key] for key in SPLITS), strict=True))

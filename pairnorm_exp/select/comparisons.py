@@ -16,6 +16,7 @@ from .columns import comparable
 
 _UPPER_QUANTILE = 0.975  # of a two-sided 95 % interval
 _ROUNDING = 1e-9  # two mean scores that differ by less are equal
+_SCORE_PRECISION = float(np.finfo(np.float32).eps)  # a score may have been computed in single precision
 
 _WHOLE_GRAPH = {"impute": "zero", "missing_pattern": "outside_train", "dataset.largest_component": False}
 # For each file of figures: their source, and the settings that they all have.
@@ -33,12 +34,17 @@ class Difference(NamedTuple):
     """Holds a paired difference between two cells, in the test value of the metric that was selected by."""
 
     mean: float
-    low: float  # of the 95 % interval; NaN with one pair
+    low: float  # of the 95 % interval; NaN with one pair, or if all pairs differ by the same amount
     high: float
     pairs: int
     over_splits: bool  # else the pairs are seeds
-    verdict: str  # better, worse, or empty if the interval holds 0
-    p_value: float  # two-sided, uncorrected; NaN with one pair
+    verdict: str  # better, worse, or empty if the interval holds 0 or is undefined
+    p_value: float  # two-sided, uncorrected; NaN if the interval is
+
+    @property
+    def has_interval(self) -> bool:
+        """Whether the interval and the p-value are defined."""
+        return not math.isnan(self.low)
 
 
 def paired_difference(cell: Cell, reference: Cell) -> Difference | None:
@@ -60,8 +66,15 @@ def paired_difference(cell: Cell, reference: Cell) -> Difference | None:
         return None
 
     mean = differences.mean()
-    standard_error = differences.std() / math.sqrt(pairs)
-    half_width = stdtrit(pairs - 1, _UPPER_QUANTILE) * standard_error if pairs > 1 else math.nan
+    # Two differences are made of four scores, and rounding moves each by up to half the precision.
+    rounding = 2 * _SCORE_PRECISION * max(ours.abs().max(), theirs.abs().max())
+    if differences.max() - differences.min() > rounding:
+        standard_error = differences.std() / math.sqrt(pairs)
+        half_width = stdtrit(pairs - 1, _UPPER_QUANTILE) * standard_error
+        p_value = 2 * stdtr(pairs - 1, -abs(mean) / standard_error)
+    else:  # the t statistic divides by the spread of the differences, and they have none
+        half_width = math.nan
+        p_value = math.nan
     verdict = ""
     if abs(mean) > half_width:
         verdict = "better" if metric.sign * mean > 0 else "worse"
@@ -72,14 +85,8 @@ def paired_difference(cell: Cell, reference: Cell) -> Difference | None:
         pairs=pairs,
         over_splits=over_splits,
         verdict=verdict,
-        p_value=_two_sided_p_value(mean, standard_error, pairs),
+        p_value=p_value,
     )
-
-
-def _two_sided_p_value(mean: float, standard_error: float, pairs: int) -> float:
-    if standard_error == 0:  # every pair differs by the same amount
-        return 1.0 if mean == 0 else 0.0
-    return 2 * stdtr(pairs - 1, -abs(mean) / standard_error)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -30,6 +30,21 @@ def by_distance(cell: Cell) -> dict[int, Count]:
     return {distance: Count(nodes[distance] / runs, correct[distance] / runs) for distance in sorted(nodes)}
 
 
+def counts_differ_between_runs(cell: Cell) -> bool:
+    """Says whether the chosen candidate's runs have different numbers of test nodes at some distance."""
+    counts = {tuple((distance, nodes) for distance, nodes, _ in run) for run in cell.chosen.by_distance}
+    return len(counts) > 1
+
+
+def share_without_features(cell: Cell) -> float:
+    """Returns the share of test nodes that had no feature at all, whether they were hidden or came without any."""
+    counts = by_distance(cell)
+    without_features = sum(count.nodes for distance, count in counts.items() if distance != 0)
+    if not without_features:
+        return 0.0
+    return without_features / sum(count.nodes for count in counts.values())
+
+
 def share_cut_off(cell: Cell) -> float:
     """Returns the share of test nodes that have no path to any node with features."""
     counts = by_distance(cell)

@@ -54,7 +54,9 @@ def leaderboard_rows(panels: list[list[Cell]], references: References | None) ->
     for cells in panels:
         for ranking in rankings(cells, references):
             rows += [_leaderboard_row(place, number) for number, place in enumerate(ranking, 1)]
-    return pd.DataFrame(rows).astype({"depth": "Int64"})
+    table = pd.DataFrame(rows).astype({"depth": "Int64"})
+    table["plain_path"] = table.pop("plain_path")  # it stays last, even if a later row brings another metric's columns
+    return table
 
 
 def _leaderboard_row(place: Place, number: int) -> dict[str, object]:
@@ -71,4 +73,5 @@ def _leaderboard_row(place: Place, number: int) -> dict[str, object]:
         "low": difference.low if difference else math.nan,
         "high": difference.high if difference else math.nan,
         **{name: cell.chosen[name].mean() for name in scores},
+        "plain_path": cell.on_plain_path,
     }

@@ -1,5 +1,6 @@
 """Reads run folders into one frame of trials, and selects its cells."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ from ..plan import key_of
 from ..plan.config import ReportConfig
 from ..plan.metrics import METRICS, criterion
 from ..plan.records import CURVES, MEASURES, PARTS, SCORES, Diagnosis, Record
-from ..plan.task import SPLIT_SEED, may_be_chosen
+from ..plan.task import SPLIT_SEED, Task, may_be_chosen
 from ..plan.trial import ENSEMBLE
 from ..store.manifest import Manifest, PlannedJob, PlannedTrial, read_manifest
 from ..store.runfolder import Records
@@ -184,10 +185,24 @@ class Results:
         settings = self.frame.loc[table.pop("trial"), [*STANDARD, "seed", *self._further_keys]]
         return settings.reset_index(drop=True).join(table)
 
+    def search_budgets(self, dataset: str) -> list[int]:
+        """Returns the different numbers of jobs that the searches on this dataset had, in rising order."""
+        budgets: set[int] = set()
+        for manifest in self.manifests:
+            if manifest.searched:
+                jobs = [job for job in manifest.jobs if job.settings["dataset"] == dataset]
+                budgets.update(_proposals_by_task(jobs).values())
+        return sorted(budgets)
+
+    def chosen_job(self, cell: Cell) -> PlannedJob:
+        """Returns the job of the first run of a cell's chosen model."""
+        return self._jobs[cell.chosen.job.iloc[0]]
+
     def chosen_settings(self, cell: Cell) -> dict[str, Any]:
         """Returns all the settings that decided the results of a cell's chosen model."""
         first = cell.chosen.iloc[0]
-        of_job = {key: value for key, value in sorted(self._jobs[first.job].settings.items()) if decides_results(key)}
+        settings = self.chosen_job(cell).settings
+        of_job = {key: value for key, value in sorted(settings.items()) if decides_results(key)}
         return {"depth": first.depth, "norm.scale": first.scale} | of_job
 
     @property
@@ -212,6 +227,21 @@ class Results:
             "gaps": cell.gaps,
             "splits": len(cell.splits),
         }
+
+
+def _proposals_by_task(jobs: Sequence[PlannedJob]) -> Counter[Task]:
+    """Counts the jobs that a search proposed for each task.
+
+    run.json lists a proposal once for each of its split seeds and grid points, and a search may repeat a proposal.
+    So only the entries that equal the first one with their overrides are counted.
+    """
+    first_keys: dict[tuple[str, ...], str] = {}
+    proposals: Counter[Task] = Counter()
+    for job in jobs:
+        first_key = first_keys.setdefault(tuple(job.overrides), job.trials[0].key)
+        if job.trials[0].key == first_key and job.settings["model"] != ENSEMBLE:
+            proposals[Task.of(job.settings)] += 1
+    return proposals
 
 
 def _settings(extra: list[str]) -> list[str]:

@@ -1,0 +1,71 @@
+"""Writes the notes on what a missing rate meant for the test nodes, which depends on the missing pattern."""
+
+from collections.abc import Callable, Iterator
+
+from ..plan.task import may_be_chosen
+from ..select.cells import Cell
+from ..select.distances import share_cut_off, share_without_features
+from ..select.results import Results
+from .naming import missing_text, traits
+
+_PATTERN_OF_SINGLE_VALUES = "pairnorm_exp.data.missing.entries"
+
+
+def hidden_node_notes(results: Results, finished: list[Cell]) -> Iterator[str]:
+    """Yields the shares of test nodes without features, and without a path to any, for each pattern of one panel."""
+    if any(cell.rate and _hides_single_values(results, cell) for cell in finished):
+        yield "With missing_pattern=entries, the rate is of single values, not of nodes."
+
+    for qualifier, columns in _by_pattern_and_heading(results, finished).items():
+        without_features = []
+        cut_off = []
+        for heading, cells in columns.items():
+            shares = _range_text([share_without_features(cell) for cell in cells], _whole_percent)
+            if shares != _share_in_heading(cells[0]):
+                without_features.append(f"{shares} at {heading}")
+            shares_cut_off = [share_cut_off(cell) for cell in cells]
+            if any(shares_cut_off) and cells[0].trials.own_missing.iloc[0] < 1:
+                cut_off.append(f"{_range_text(shares_cut_off, '{:.1%}'.format)} at {heading}")
+        if without_features:
+            yield f"Test nodes that had no features{qualifier}: {', '.join(without_features)}."
+        if cut_off:
+            yield f"Test nodes with no path to any features, which no depth helps{qualifier}: {', '.join(cut_off)}."
+
+
+def _hides_single_values(results: Results, cell: Cell) -> bool:
+    return results.chosen_job(cell).settings.get("missing_pattern._target_") == _PATTERN_OF_SINGLE_VALUES
+
+
+def _by_pattern_and_heading(results: Results, cells: list[Cell]) -> dict[str, dict[str, list[Cell]]]:
+    """Groups the cells by the words that tell their pattern and data from the others', and then by rising rate."""
+    grouped: dict[str, dict[str, list[Cell]]] = {}
+    for cell in sorted(cells, key=lambda cell: cell.rate):
+        cell_traits = traits(cell.fixed, results)
+        texts = [text for key, text in cell_traits.items() if not may_be_chosen(key) and key != "select_by"]
+        qualifier = f", with {' '.join(texts)}" if texts else ""
+        grouped.setdefault(qualifier, {}).setdefault(missing_text(cell), []).append(cell)
+    return grouped
+
+
+def _share_in_heading(cell: Cell) -> str | None:
+    """Returns the share of nodes that the cell's heading states, or None if it states two shares that overlap."""
+    own_missing = cell.trials.own_missing.iloc[0]
+    if 0 < own_missing < 1 and 0 < cell.rate < 1:
+        return None
+    return _whole_percent(max(own_missing, cell.rate))
+
+
+def _whole_percent(share: float) -> str:
+    """Returns a share in whole percent. Only none is "0 %", and only all is "100 %"."""
+    if 0 < share < 0.01:
+        return "under 1 %"
+    if 0.99 < share < 1:
+        return "over 99 %"
+    return f"{100 * share:.0f} %"
+
+
+def _range_text(shares: list[float], share_text: Callable[[float], str]) -> str:
+    """Returns the share that all rows have or, if their seeds or splits give them different ones, the range."""
+    least = share_text(min(shares))
+    most = share_text(max(shares))
+    return least if least == most else f"{least} to {most}"
