@@ -44,6 +44,10 @@ class Space:
             )
         return [list(lines) for lines in product(*self.axes)]
 
+    def narrowed(self, overrides: Sequence[Override]) -> "Space":
+        """Returns the space in which these overrides take the place of those of the same keys."""
+        return Space([*self.overrides, *overrides])
+
     def corners(self) -> list[list[str]]:
         """Returns the first job, and those that differ from it in one key: by another choice, or by a range's end."""
         jobs = [self.first]

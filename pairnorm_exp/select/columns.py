@@ -92,15 +92,27 @@ def extra_columns(manifests: Sequence[Manifest], jobs: pd.DataFrame, thorough: b
     extra = _swept_columns(manifests, jobs)
     if len(manifests) == 1 and not thorough:
         return extra
+    if "method" not in extra and _methods_differ_between_runs(manifests):
+        extra.append("method")  # even if another column tells the methods apart, only this one has their names
+    # Searched values differ from job to job, so they would seem to explain any difference between two searches.
+    searched = [key for manifest in manifests for key in manifest.searched]
     for key in sorted(jobs, key=lambda key: "." in key):  # a group's name comes first, and then stands for its keys
         if key in STANDARD or key in extra or not decides_results(key):
             continue
-        among = [*STANDARD, *extra] if key in ("method", "impute") else _explaining_names(key)
+        if key in ("method", "impute"):
+            among = [column for column in (*STANDARD, *extra) if not within(column, searched)]
+        else:
+            among = _explaining_names(key)
         if _varies(jobs, key, among) and (thorough or not _varies(jobs, key, ["run", *among])):
             extra.append(key)
     if _data_differs(jobs, extra):
         extra.append("data")
     return extra
+
+
+def _methods_differ_between_runs(manifests: Sequence[Manifest]) -> bool:
+    methods_of_runs = {frozenset(job.settings.get("method") for job in manifest.jobs) for manifest in manifests}
+    return len(methods_of_runs) > 1
 
 
 def _swept_columns(manifests: Sequence[Manifest], jobs: pd.DataFrame) -> list[str]:
