@@ -1,3 +1,5 @@
+"""Sets up every test with a scratch folder, one thread and a fixed seed."""
+
 import gc
 import os
 from pathlib import Path
@@ -27,12 +29,17 @@ def _in_scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def run():
-    """`pairnorm_exp.run`, short and without figures unless told otherwise."""
-    return lambda *overrides, **options: pairnorm_exp.run([*QUICK, *overrides], **options)
+    """Returns `pairnorm_exp.run` with few epochs and no figures, unless the overrides say otherwise."""
+
+    def run_quickly(*overrides, **options):
+        return pairnorm_exp.run([*QUICK, *overrides], **options)
+
+    return run_quickly
 
 
 @pytest.fixture(scope="session")
 def real_data():
+    """Returns the folder of the public datasets, or skips the test if there is none."""
     if "PAIRNORM_DATA" in os.environ:
         return Path(os.environ["PAIRNORM_DATA"])
     if not (ROOT.parent / "shared" / "data").is_dir():

@@ -1,4 +1,4 @@
-"""A Hydra callback that notes its events, from whichever process they happen in."""
+"""Defines a Hydra callback that notes its events, from whichever process they happen in."""
 
 import json
 from pathlib import Path
@@ -8,13 +8,18 @@ from hydra.experimental.callback import Callback
 
 
 class Listener(Callback):
+    """Appends a line of JSON to a file for each event, with the status and score of a job that has ended."""
+
     def __init__(self, file):
         self.file = Path(file)
 
     def note(self, event, job=None):
-        ended = [job.status.name, job.return_value if job.status == JobStatus.COMPLETED else None] if job else []
+        line = [event]
+        if job:
+            score = job.return_value if job.status == JobStatus.COMPLETED else None
+            line += [job.status.name, score]
         with self.file.open("a") as file:
-            file.write(json.dumps([event, *ended]) + "\n")
+            file.write(json.dumps(line) + "\n")
 
     def on_run_start(self, config, **_):
         self.note("run_start")

@@ -1,4 +1,4 @@
-"""Layers as a researcher would write them."""
+"""Defines norms, layers and models as a researcher would write them."""
 
 from itertools import pairwise
 
@@ -9,7 +9,7 @@ from torch_geometric.nn import GCNConv
 from pairnorm_exp.nn import SGC
 from pairnorm_exp.train.interface import Cost, Fit
 
-SEEN = []
+SEEN = []  # what the plug-ins were given, for a test to read
 
 
 class ByDegree(nn.Module):
@@ -35,32 +35,36 @@ class Weighted(nn.Module):
 
 
 class Conv(nn.Module):
-    def __init__(self, a, b, keep=0.0):
+    def __init__(self, in_channels, out_channels, keep=0.0):
         super().__init__()
-        self.linear, self.keep = nn.Linear(a, b), keep
+        self.linear = nn.Linear(in_channels, out_channels)
+        self.keep = keep
 
     def forward(self, x, graph):
-        return graph.propagate(h := self.linear(x)).lerp(h, self.keep)
+        h = self.linear(x)
+        return graph.propagate(h).lerp(h, self.keep)
 
 
 class Bare(nn.Module):
-    """Linear maps and the graph's own product, with the norm called as it likes."""
+    """A model of linear maps and the graph's own product. With `explicit`, it hands its norm the graph itself."""
 
     def __init__(self, features, classes, depth, norm, explicit=False):
         super().__init__()
         widths = [features, *[16] * (depth - 1), classes]
         self.linears = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(widths))
-        self.norm, self.explicit = norm(16), explicit
+        self.norm = norm(16)
+        self.explicit = explicit
 
     def forward(self, x, graph):
         for linear in self.linears[:-1]:
             x = graph.propagate(linear(x))
-            x = (self.norm(x, graph) if self.explicit else self.norm(x)).relu()
+            x = self.norm(x, graph) if self.explicit else self.norm(x)
+            x = x.relu()
         return graph.propagate(self.linears[-1](x))
 
 
 class Wrapped(nn.Module):
-    """torch_geometric's style of call, around one module that holds all the layers."""
+    """A model that is called in torch_geometric's style, and keeps all its layers in one inner module."""
 
     def __init__(self, features, classes, depth):
         super().__init__()

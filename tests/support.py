@@ -1,4 +1,4 @@
-"""Small graphs and short runs that the tests share."""
+"""Makes the small graphs and short runs that the tests share."""
 
 import os
 import subprocess
@@ -42,6 +42,7 @@ def fitted_on(path, graph, trials, memory=2**30, **extras):
 
 
 def small_data():
+    """Returns the small synthetic graph as a torch_geometric `Data`, with its split as masks."""
     problem, _ = planned("dataset.feature_norm=none")
     masks = {
         f"{part}_mask": torch.zeros(250, dtype=torch.bool).index_fill(0, nodes, True)
@@ -50,13 +51,16 @@ def small_data():
     return Data(problem.graph.x, problem.graph.edge_index, y=problem.labels.clone(), **masks)
 
 
+def calibrated_logits_and_labels():
+    """Returns random logits of 4000 nodes and 3 classes, and labels that are drawn with just those probabilities."""
+    logits = 2 * torch.randn(4000, 3)
+    return logits, torch.multinomial(logits.softmax(1), 1).flatten()
+
+
 def start(*arguments, **options):
-    """The command in a process group of its own, as a shell starts it."""
-    environment = (
-        os.environ
-        | {"PYTHONPATH": f"{ROOT / 'tests'}:{os.environ.get('PYTHONPATH', '')}".rstrip(":")}
-        | options.pop("env", {})
-    )
+    """Starts `pairnorm` in a process group of its own, as a shell does, and returns the process."""
+    python_path = f"{ROOT / 'tests'}:{os.environ.get('PYTHONPATH', '')}".rstrip(":")
+    environment = os.environ | {"PYTHONPATH": python_path} | options.pop("env", {})
     return subprocess.Popen(
         [str(Path(sys.executable).with_name("pairnorm")), *arguments],
         stdout=subprocess.PIPE,
@@ -69,17 +73,24 @@ def start(*arguments, **options):
 
 
 def finish(process):
+    """Waits for a started command, and returns its exit code and its output, which must have no traceback."""
     output, _ = process.communicate(timeout=300)
     assert "Traceback" not in output, output
     return process.returncode, output
 
 
 def wait_until(condition, process=None):
+    """Waits for the condition to hold. It fails after four minutes, or as soon as the process has ended."""
     deadline = time.monotonic() + 240
     while not condition():
-        assert time.monotonic() < deadline and (process is None or process.poll() is None), process and finish(process)
+        if process is None:
+            assert time.monotonic() < deadline
+        else:
+            assert time.monotonic() < deadline, finish(process)
+            assert process.poll() is None, finish(process)
         time.sleep(0.02)
 
 
 def entries(store="outputs/store"):
+    """Returns the paths of the trials in a store."""
     return sorted(Path(store).glob("v1/*/*.json"))

@@ -1,3 +1,5 @@
+"""Checks which parts of the package may import which."""
+
 import ast
 import importlib.util
 import subprocess
@@ -25,7 +27,8 @@ STAGES = [
 ]
 
 
-def imports(path):
+def imported_names(path):
+    """Yields each name that a file imports, as the parts of its absolute dotted path."""
     package = ".".join(path.relative_to(ROOT).parts[:-1])
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
@@ -36,22 +39,27 @@ def imports(path):
 
 
 def test_the_top_level_is_the_stages():
-    assert {path.stem for path in PACKAGE.iterdir() if path.name[0] != "_"} == {*STAGES, "py"}
+    assert {path.stem for path in PACKAGE.iterdir() if not path.name.startswith("_")} == {*STAGES, "py"}
 
 
 @pytest.mark.parametrize("stage", STAGES[1:])
 def test_imports_flow_one_way_and_only_the_app_knows_hydra(stage):
+    stages_so_far = STAGES[: STAGES.index(stage) + 1]
     for path in (PACKAGE / stage).rglob("*.py"):
-        for top, *rest in imports(path):
-            assert top != "pairnorm_exp" or rest[0] in STAGES[: STAGES.index(stage) + 1], (path, rest)
-            assert top not in ("hydra", "omegaconf") or stage == "app", path
-            assert top != "torch" or stage not in ("plan", "tables", "select", "report"), path
+        for top, *rest in imported_names(path):
+            if top == "pairnorm_exp":
+                assert rest[0] in stages_so_far, (path, rest)
+            if top in ("hydra", "omegaconf"):
+                assert stage == "app", path
+            if top == "torch":
+                assert stage not in ("plan", "tables", "select", "report"), path
 
 
 def test_nothing_private_is_imported_from_hydra():
     for path in [*PACKAGE.rglob("*.py"), *(ROOT / "hydra_plugins").glob("*.py")]:
-        for top, *rest in imports(path):
-            assert not (top.startswith("hydra") and any(name.startswith("_") for name in rest)), path
+        for top, *rest in imported_names(path):
+            if top.startswith("hydra"):
+                assert not any(name.startswith("_") for name in rest), path
 
 
 def test_a_norm_loads_without_numba_or_hydra():

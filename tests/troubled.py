@@ -1,4 +1,4 @@
-"""Plug-in models that misbehave on request."""
+"""Defines plug-ins that misbehave on request."""
 
 import contextlib
 import ctypes
@@ -16,7 +16,9 @@ class Model(nn.Module):
 
     def __init__(self, features, classes, depth, trouble=None, at=3):
         super().__init__()
-        self.linear, self.depth, self.started = nn.Linear(features, classes), depth, False
+        self.linear = nn.Linear(features, classes)
+        self.depth = depth
+        self.started = False
         self.trouble = trouble if depth == at else None
 
     def forward(self, x, graph):
@@ -24,7 +26,8 @@ class Model(nn.Module):
             self.started = True
             with open("started.txt", "a") as file:
                 file.write(f"{self.depth} {os.getpid()}\n")
-            time.sleep(0.1 * Path("slow").exists())
+            if Path("slow").exists():
+                time.sleep(0.1)
         if self.trouble == "raise":
             raise RuntimeError("the user's own bug")
         if self.trouble == "allocate":
@@ -48,13 +51,14 @@ class Model(nn.Module):
                 time.sleep(0.05)
         for _ in range(self.depth):
             x = graph.propagate(x)
-        return self.linear(nn.functional.dropout(x, 0.5, self.training)) * (
-            torch.nan if self.trouble == "overflow" else 1
-        )
+        logits = self.linear(nn.functional.dropout(x, 0.5, self.training))
+        if self.trouble == "overflow":
+            return logits * torch.nan
+        return logits
 
 
 def noisy_graph():
-    """Different at every call, whatever is seeded."""
+    """Returns another graph at every call, whatever has been seeded."""
     from pairnorm_exp.data.synthetic import citation_graph
 
     return citation_graph(250, seed=int.from_bytes(os.urandom(4)))

@@ -1,3 +1,5 @@
+"""Checks the norms against torch_geometric's and against their formulas."""
+
 import pytest
 import torch
 import torch_geometric.nn as geometric
@@ -11,10 +13,12 @@ from pairnorm_exp.nn import NodeNorm
 
 @pytest.mark.parametrize(("ours", "individually"), [(PairNorm, False), (PairNormSI, True)])
 def test_outputs_and_gradients_equal_torch_geometrics(ours, individually):
-    x, weights = torch.randn(30, 8, requires_grad=True), torch.randn(30, 8)
-    a, b = ours(2.5, eps=0)(x), geometric.PairNorm(2.5, individually, eps=0)(x)
-    assert_close(a, b)
-    assert_close(torch.autograd.grad(a, x, weights), torch.autograd.grad(b, x, weights))
+    x = torch.randn(30, 8, requires_grad=True)
+    weights = torch.randn(30, 8)
+    found = ours(2.5, eps=0)(x)
+    expected = geometric.PairNorm(2.5, individually, eps=0)(x)
+    assert_close(found, expected)
+    assert_close(torch.autograd.grad(found, x, weights), torch.autograd.grad(expected, x, weights))
 
 
 @given(st.integers(2, 40), st.integers(1, 9), st.sampled_from([0.1, 1, 50]))

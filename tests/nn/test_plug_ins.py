@@ -1,3 +1,5 @@
+"""Checks that users' own norms, convolutions and models are built, trained, named and saved."""
+
 from pathlib import Path
 
 import plug_ins
@@ -13,7 +15,7 @@ from pairnorm_exp.nn import PairNorm
 from pairnorm_exp.train.build import build_model
 
 
-def built(overrides):
+def model_and_graph(overrides):
     problem, [trial] = planned(*overrides.split())
     torch.manual_seed(0)
     return build_model(trial, 130, 5), problem.graph
@@ -39,35 +41,52 @@ def test_a_norm_that_takes_the_graph_is_given_it(run, overrides):
     assert set(plug_ins.SEEN) == {planned()[0].graph.edge_index.shape[1]}
 
 
-def test_what_such_a_norm_stored_without_the_graph_does_not_answer():
-    assert planned("norm._target_=plug_ins.Optional")[1][0].numerics == "graph"
-    assert planned("norm=batchnorm")[1][0].numerics == ""
+def test_what_a_norm_that_takes_the_graph_stored_without_the_graph_does_not_answer():
+    _, with_graph = planned("norm._target_=plug_ins.Optional")
+    _, without_graph = planned("norm=batchnorm")
+    assert with_graph[0].numerics == "graph"
+    assert without_graph[0].numerics == ""
 
 
-CONVS = "GCNConv SAGEConv GINConv EdgeConv GatedGraphConv:num_layers=1 GATv2Conv:heads=4 TransformerConv:heads=2"
-CONVS += " ChebConv:K=2 MixHopConv GCN2Conv:alpha=0.1 FAConv APPNP:K=2:alpha=0.1 AGNNConv"
+# Each is a class of torch_geometric.nn, and the arguments that it needs.
+CONVS = [
+    "GCNConv",
+    "SAGEConv",
+    "GINConv",
+    "EdgeConv",
+    "GatedGraphConv num_layers=1",
+    "GATv2Conv heads=4",
+    "TransformerConv heads=2",
+    "ChebConv K=2",
+    "MixHopConv",
+    "GCN2Conv alpha=0.1",
+    "FAConv",
+    "APPNP K=2 alpha=0.1",
+    "AGNNConv",
+]
 
 
-@pytest.mark.parametrize("conv", CONVS.split())
+@pytest.mark.parametrize("conv", CONVS)
 def test_any_convolution_fits_the_stack_and_learns_in_every_layer(conv):
-    name, *options = conv.split(":")
-    more = "model.residual=1 model.drop_edge=0.2 model.hidden=8 depth=3" + " model.jumping_knowledge=max"
-    model, graph = built(
-        f"model.conv._target_=torch_geometric.nn.{name} {more} " + " ".join(f"+model.conv.{o}" for o in options)
-    )
+    name, *options = conv.split()
+    stack = "model.residual=1 model.drop_edge=0.2 model.hidden=8 depth=3 model.jumping_knowledge=max"
+    arguments = " ".join(f"+model.conv.{option}" for option in options)
+    model, graph = model_and_graph(f"model.conv._target_=torch_geometric.nn.{name} {stack} {arguments}")
     logits = model(graph.features, graph)
     logits.square().sum().backward()
-    assert logits.shape == (250, 5) and sum(type(one).__name__ == name for one in model.modules()) == 3
+    assert logits.shape == (250, 5)
+    assert sum(type(module).__name__ == name for module in model.modules()) == 3
     for layer in (model.layers[0], model.head):
-        assert any(one.grad is not None and one.grad.any() for one in layer.parameters())
+        assert any(parameter.grad is not None and parameter.grad.any() for parameter in layer.parameters())
 
 
 def test_the_stack_around_gcnconv_is_the_gcn():
     shared = "depth=4 adjacency=sym model.residual=1 model.initial_residual=0.2 model.jumping_knowledge=cat"
-    ours, graph = built(f"model=gcn {shared}")
-    theirs, _ = built(f"model=gcn +model.conv._target_=torch_geometric.nn.GCNConv {shared}")
-    for a, b in zip([*ours.layers, ours.head], [*theirs.layers, theirs.head], strict=True):
-        b.conv.lin.weight.data, b.conv.bias.data = a.weight.data.T, a.bias.data
+    ours, graph = model_and_graph(f"model=gcn {shared}")
+    theirs, _ = model_and_graph(f"model=gcn +model.conv._target_=torch_geometric.nn.GCNConv {shared}")
+    for our_layer, their_layer in zip([*ours.layers, ours.head], [*theirs.layers, theirs.head], strict=True):
+        their_layer.conv.lin.weight.data = our_layer.weight.data.T
+        their_layer.conv.bias.data = our_layer.bias.data
     torch.testing.assert_close(theirs.eval()(graph.x, graph), ours.eval()(graph.x, graph), atol=1e-4, rtol=1e-4)
 
 
@@ -82,9 +101,11 @@ def test_convolutions_are_swept_named_and_saved(run):
 
 def test_a_gat_hands_its_heads_and_attention_dropout_to_a_convolution():
     overrides = "model=gat model.conv._target_=torch_geometric.nn.GATv2Conv model.heads=8 depth=2"
-    conv = built(f"{overrides} model.attention_dropout=0.3")[0].layers[0].conv
+    model, _ = model_and_graph(f"{overrides} model.attention_dropout=0.3")
+    conv = model.layers[0].conv
     assert (conv.heads, conv.dropout, conv.out_channels) == (8, 0.3, 8)
-    assert built(f"{overrides} +model.conv.heads=2")[0].layers[0].conv.heads == 2
+    model, _ = model_and_graph(f"{overrides} +model.conv.heads=2")
+    assert model.layers[0].conv.heads == 2
 
 
 def test_a_class_is_swept_beside_built_in_options_and_repeats_from_the_folder(run):
@@ -104,14 +125,15 @@ def test_a_plug_in_on_a_built_in_options_yaml_gets_no_key_that_was_added_since(r
 
 
 def test_one_norm_for_several_methods_is_named_in_the_rows_and_warned_of(run):
-    log = run(*SMALL, "method=gcn,gcn_pairnorm", "norm=layernorm", "depth=2", "hydra.run.dir=out", quiet=True)
-    assert "norm=layernorm replaces each method's own norm" in log.attrs["log"]
+    trials = run(*SMALL, "method=gcn,gcn_pairnorm", "norm=layernorm", "depth=2", "hydra.run.dir=out", quiet=True)
+    assert "norm=layernorm replaces each method's own norm" in trials.attrs["log"]
     assert "gcn_pairnorm + layernorm" in Path("out/table.md").read_text()
 
 
 def test_an_adjacency_that_no_layer_reads_and_a_second_output_are_named(run):
     trials = run(*SMALL, "model=plug_ins.Wrapped,plug_ins.ReturnsMore", "adjacency=row,sym", "depth=2", quiet=True)
-    assert "adjacency changed nothing" in trials.attrs["log"] and "logits alone, not a tuple" in trials.attrs["log"]
+    assert "adjacency changed nothing" in trials.attrs["log"]
+    assert "logits alone, not a tuple" in trials.attrs["log"]
 
 
 def test_a_procedure_that_is_declared_by_its_attribute_is_fitted_saved_and_used(run):
@@ -133,13 +155,16 @@ def test_a_subclass_of_sgc_has_to_ask_for_the_fast_path_again(model, is_fast):
 
 
 def test_a_stock_model_is_itself_with_our_depth_and_norm():
-    model, graph = built("model._target_=torch_geometric.nn.models.GIN +model.hidden_channels=8 depth=3 norm.scale=2")
+    model, graph = model_and_graph(
+        "model._target_=torch_geometric.nn.models.GIN +model.hidden_channels=8 depth=3 norm.scale=2"
+    )
     torch.manual_seed(0)
     plain = geometric.GIN(130, 8, 3, 5, norm=PairNorm(2.0))
     assert type(model) is geometric.GIN
     torch.testing.assert_close(model(graph.x, graph), plain(graph.x, graph.edge_index))
-    mlp, _ = built("model._target_=torch_geometric.nn.MLP +model.hidden_channels=8 depth=3 norm=batchnorm")
-    assert mlp(graph.x, graph).shape == (250, 5) and mlp.norms[0] is not mlp.norms[1]
+    mlp, _ = model_and_graph("model._target_=torch_geometric.nn.MLP +model.hidden_channels=8 depth=3 norm=batchnorm")
+    assert mlp(graph.x, graph).shape == (250, 5)
+    assert mlp.norms[0] is not mlp.norms[1]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +177,8 @@ def test_a_stock_model_is_itself_with_our_depth_and_norm():
 )
 def test_sweeping_the_norm_of_a_model_that_takes_none_says_so(run, model):
     trials = run(*SMALL, *model.split(), "norm=none,pairnorm", "depth=2", "train.epochs=2", quiet=True)
-    assert "takes no norm" in trials.attrs["log"] and set(trials.status) == {"ok"}
+    assert "takes no norm" in trials.attrs["log"]
+    assert set(trials.status) == {"ok"}
     assert list(trials[trials.model != "gcn"].norm) == ["none"]
 
 

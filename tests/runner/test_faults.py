@@ -1,4 +1,4 @@
-"""Kills, signals, full disks and launchers, on real processes."""
+"""Checks what kills, signals, full disks and launchers do to a sweep, on real processes."""
 
 import os
 import random
@@ -23,16 +23,17 @@ SUBMITIT = ["hydra/launcher=submitit_local"]
 TROUBLED = [*SMALL, *QUICK, "model._target_=troubled.Model", "depth=[1,2,3,4]", "seed=0,1", "hydra.run.dir=run"]
 
 
-def results(folder="run"):
+def read_results(folder="run"):
     return pd.read_csv(f"{folder}/results.csv")
 
 
-def started():
+def started_trials():
+    """Returns the depth and the process id of each trial that troubled.Model has started."""
     return [line.split() for line in Path("started.txt").read_text().splitlines()]
 
 
-def alive(processes):
-    return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+def still_running(processes):
+    return [process for process in processes if process.is_running() and process.status() != psutil.STATUS_ZOMBIE]
 
 
 @pytest.mark.slow
@@ -47,9 +48,11 @@ def test_kill_9_at_random_moments_changes_no_result_and_loses_no_entry(run):
         "model=sgc",
         "missing_rate=0,0.5,1",
     ]
-    rng, kept = random.Random(0), {}
+    rng = random.Random(0)
+    kept = {}
     for _ in range(2):
-        process, enough = start(*sweep), len(entries()) + rng.randint(1, 20)
+        process = start(*sweep)
+        enough = len(entries()) + rng.randint(1, 20)
         wait_until(lambda enough=enough: len(entries()) >= enough, process)
         process.kill()
         assert finish(process)[0] == -signal.SIGKILL
@@ -65,12 +68,13 @@ def test_kill_9_at_random_moments_changes_no_result_and_loses_no_entry(run):
 def test_workers_end_with_a_killed_parent_and_only_their_current_trial_is_redone(run):
     sweep = [*TROUBLED, "+model.trouble=hang"]
     process = start(*sweep, *JOBLIB, "hydra.launcher.n_jobs=3")  # one never gets a job
-    wait_until(lambda: len(entries()) == 4 and len(started()) == 6, process)
+    wait_until(lambda: len(entries()) == 4 and len(started_trials()) == 6, process)
     workers = psutil.Process(process.pid).children(recursive=True)
     process.kill()
-    wait_until(lambda: not alive(workers))
+    wait_until(lambda: not still_running(workers))
     Path("release").touch()
-    assert (run(*sweep).status == "ok").all() and len(started()) == 8 + 2
+    assert (run(*sweep).status == "ok").all()
+    assert len(started_trials()) == 8 + 2
 
 
 @pytest.mark.parametrize(
@@ -85,13 +89,15 @@ def test_workers_end_with_a_killed_parent_and_only_their_current_trial_is_redone
 )
 def test_a_signal_leaves_a_partial_table_and_no_worker(launcher, number, send):
     process = start(*TROUBLED, "+model.trouble=hang", *launcher)
-    wait_until(lambda: Path("hanging").exists() and len(started()) == (6 if launcher else 3), process)
+    trials_until_hanging = 6 if launcher else 3
+    wait_until(lambda: Path("hanging").exists() and len(started_trials()) == trials_until_hanging, process)
     workers = psutil.Process(process.pid).children(recursive=True)
     send(process.pid, number)
     code, output = finish(process)
-    assert code == 128 + number and "To resume, run the same command" in output, output
-    assert results().status.tolist()[:4] == ["ok", "ok", "unfinished", "unfinished"]
-    wait_until(lambda: not alive(workers))
+    assert code == 128 + number, output
+    assert "To resume, run the same command" in output, output
+    assert read_results().status.tolist()[:4] == ["ok", "ok", "unfinished", "unfinished"]
+    wait_until(lambda: not still_running(workers))
 
 
 def test_ctrl_c_stops_a_batch_of_heads_that_would_run_for_hours():
@@ -99,31 +105,41 @@ def test_ctrl_c_stops_a_batch_of_heads_that_would_run_for_hours():
     wait_until(Path("run/pairnorm.log").exists, process)
     time.sleep(1.5)
     process.send_signal(signal.SIGINT)
-    assert finish(process)[0] == 130 and set(results().status) == {"unfinished"}
+    assert finish(process)[0] == 130
+    assert set(read_results().status) == {"unfinished"}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("launcher", [JOBLIB, SUBMITIT], ids=["joblib", "submitit"])
 def test_a_killed_worker_is_tried_once_more(launcher):
     code, output = finish(start(*TROUBLED, "+model.trouble=die_once", *launcher))
-    assert code == 0 and "once more" in output and set(results().status) == {"ok"}, output
+    assert code == 0, output
+    assert "once more" in output, output
+    assert set(read_results().status) == {"ok"}, output
 
 
 @pytest.mark.slow
 def test_a_worker_killed_twice_leaves_a_partial_table_and_the_likely_cause():
     code, output = finish(start(*TROUBLED, "+model.trouble=die", *JOBLIB))
-    assert code == 1 and "lack of memory" in output and set(results().status) == {"ok", "unfinished"}
+    assert code == 1
+    assert "lack of memory" in output
+    assert set(read_results().status) == {"ok", "unfinished"}
 
 
 def test_failing_trials_are_reported_marked_and_never_selected():
     code, output = finish(start(*TROUBLED, "seed=0", "+model.trouble=overflow,raise,allocate"))
-    assert code == 1 and output.count("Trial failed") == 3 and "†" in output and "\r" not in output
-    assert results().status.tolist() == ["ok", "ok", "failed", "ok"] * 3
+    assert code == 1
+    assert output.count("Trial failed") == 3
+    assert "†" in output
+    assert "\r" not in output
+    assert read_results().status.tolist() == ["ok", "ok", "failed", "ok"] * 3
     table = pd.read_csv("run/summary.csv")
-    assert (table.depth != 3).all() and (table.gaps == 1).all()
-    logs = Path("run/0/pairnorm.log"), Path("run/1/pairnorm.log"), Path("run/2/pairnorm.log")
+    assert (table.depth != 3).all()
+    assert (table.gaps == 1).all()
+    logs = [Path(f"run/{job}/pairnorm.log") for job in range(3)]
     for log, cause in zip(logs, ["not finite", "the user's own bug", "allocate memory"], strict=True):
-        assert cause in log.read_text() and cause in output
+        assert cause in log.read_text()
+        assert cause in output
 
 
 def test_a_full_disk_is_a_clear_error_and_harms_nothing(run):
@@ -137,8 +153,11 @@ def test_a_full_disk_is_a_clear_error_and_harms_nothing(run):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (14000, 14000)),
     )
     code, output = finish(process)
-    assert code != 0 and "Cannot write" in output and "Nothing stored is harmed" in output, output
-    assert len(entries()) > 2 and all(Store(Path("outputs/store")).get(path.stem) for path in entries())
+    assert code != 0, output
+    assert "Cannot write" in output, output
+    assert "Nothing stored is harmed" in output, output
+    assert len(entries()) > 2
+    assert all(Store(Path("outputs/store")).get(path.stem) for path in entries())
     assert all(path.read_bytes() == content for path, content in before.items())
 
 
@@ -162,13 +181,16 @@ def test_workers_that_are_still_starting_end_quietly_with_their_parent(number):
     process = start(*TROUBLED, *JOBLIB)
 
     def workers():
-        return [p for p in psutil.Process(process.pid).children() if "LokyProcess" in " ".join(p.cmdline())]
+        children = psutil.Process(process.pid).children()
+        return [child for child in children if "LokyProcess" in " ".join(child.cmdline())]
 
     wait_until(lambda: len(workers()) == 2, process)
     starting = workers()
     time.sleep(0.1)
-    (os.kill if number == signal.SIGKILL else os.killpg)(process.pid, number)
-    assert finish(process)[0] in (-signal.SIGKILL, 130) and not alive(starting)
+    send = os.kill if number == signal.SIGKILL else os.killpg
+    send(process.pid, number)
+    assert finish(process)[0] in (-signal.SIGKILL, 130)
+    assert not still_running(starting)
 
 
 def test_ctrl_c_during_an_import_is_no_traceback():
@@ -177,7 +199,8 @@ def test_ctrl_c_during_an_import_is_no_traceback():
         "except KeyboardInterrupt:\n    os.abort()\nclass Norm: pass"
     )
     code, output = finish(start(*SMALL, "norm._target_=slow_import.Norm"))
-    assert code == 130 and "Interrupted" in output
+    assert code == 130
+    assert "Interrupted" in output
 
 
 @pytest.mark.parametrize("trouble", ["signal_becomes_error", "signal_is_dropped"])
@@ -185,7 +208,7 @@ def test_a_signal_that_a_library_swallows_still_interrupts(run, trouble):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
     with pytest.raises(KeyboardInterrupt):
         run(*TROUBLED, "seed=0", f"+model.trouble={trouble}")
-    assert results().status.tolist() == ["ok", "ok", "unfinished", "unfinished"]
+    assert read_results().status.tolist() == ["ok", "ok", "unfinished", "unfinished"]
 
 
 def test_a_timeout_leaves_trials_unfinished_and_not_failed(run):
@@ -196,7 +219,7 @@ def test_a_timeout_leaves_trials_unfinished_and_not_failed(run):
     with pytest.raises(PairNormError, match="timeout_min"):
         run(*TROUBLED, "seed=0", "+model.trouble=time_out")
     signal.signal(signal.SIGUSR2, before)
-    assert results().status.tolist() == ["ok", "ok", "unfinished", "unfinished"]
+    assert read_results().status.tolist() == ["ok", "ok", "unfinished", "unfinished"]
 
 
 @pytest.mark.slow
@@ -224,22 +247,22 @@ def test_compiling_holds_a_lock_against_other_processes():
     from pairnorm_exp.kernels import cache
 
     script = f"import filelock; filelock.FileLock({str(cache._FOLDER / 'compile.lock')!r}).acquire(timeout=0)"
-    codes = []
+    errors = []
 
     def probe():
         pass
 
     @numba.extending.overload(probe)
-    def _():
-        codes.append(subprocess.run([sys.executable, "-c", script], capture_output=True).stderr)
+    def try_the_lock_while_compiling():
+        errors.append(subprocess.run([sys.executable, "-c", script], capture_output=True).stderr)
         return lambda: None
 
     numba.njit(lambda: probe())()
-    assert b"Timeout" in codes[0]
+    assert b"Timeout" in errors[0]
 
 
 def test_setup_replaces_a_venv_of_another_python_and_shows_why_its_trial_run_failed():
-    def script(path, body):
+    def write_script(path, body):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(f"#!/bin/sh\n{body}\n")
         Path(path).chmod(0o755)
@@ -247,13 +270,14 @@ def test_setup_replaces_a_venv_of_another_python_and_shows_why_its_trial_run_fai
     shutil.copytree(ROOT / "scripts", "scripts")
     Path("pyproject.toml").touch()
     for name in ("pip", "python"):
-        script(f".venv/bin/{name}", "exit 1")
-        script(f"fresh/bin/{name}", "exit 0")
-    script("fresh/bin/pairnorm", "echo the cause; exit 1")
-    script("good", '[ "$1" = -c ] || { rm -r .venv; cp -r fresh .venv; }')
+        write_script(f".venv/bin/{name}", "exit 1")
+        write_script(f"fresh/bin/{name}", "exit 0")
+    write_script("fresh/bin/pairnorm", "echo the cause; exit 1")
+    write_script("good", '[ "$1" = -c ] || { rm -r .venv; cp -r fresh .venv; }')
     for python, message in (("false", "not Python 3.11"), ("./good", "the cause")):
         ended = subprocess.run(["scripts/setup"], env=os.environ | {"PYTHON": python}, capture_output=True, text=True)
-        assert ended.returncode and message in ended.stderr
+        assert ended.returncode != 0
+        assert message in ended.stderr
 
 
 def test_a_forked_process_can_compile():

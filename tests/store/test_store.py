@@ -1,6 +1,9 @@
+"""Checks which trials the store answers for, and that the stores and run folders of earlier formats still open."""
+
 import importlib
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -19,10 +22,12 @@ from pairnorm_exp.store.entries import Store
 
 @pytest.fixture
 def computed(run, capsys):
+    """Returns a function that runs a sweep, and returns how many of its trials had to be trained."""
+
     def count(*overrides, **options):
         capsys.readouterr()
         run(*overrides, **options)
-        return int(capsys.readouterr().out.split(" to compute")[0].split()[-1])
+        return int(re.search(r"(\d+) to compute", capsys.readouterr().out)[1])
 
     return count
 
@@ -41,7 +46,11 @@ def test_every_setting_that_decides_a_result_changes_the_key():
     changes = """seed=1 depth=3 norm.scale=2 norm=pairnorm_si missing_rate=0.1 adjacency=sym select_by=val_loss
         train.lr=0.1 train.epochs=9 train.patience=5 train.weight_decay=0 model.dropout=0.5 model=gcn impute=mean
         missing_pattern=anywhere dataset.split=public dataset.feature_norm=none dataset.seed=1 store=null"""
-    assert len({planned("depth=2", change)[1][0].key for change in changes.split()}) == len(changes.split())
+    keys = set()
+    for change in changes.split():
+        _, trials = planned("depth=2", change)
+        keys.add(trials[0].key)
+    assert len(keys) == len(changes.split())
 
 
 def test_changed_data_misses(computed):
@@ -65,23 +74,26 @@ def test_a_changed_plug_in_or_a_file_it_imports_misses(computed, monkeypatch):
 
 
 def test_measures_stay_out_of_the_key_but_are_retrained_for(computed):
-    assert [computed(*SMALL, "depth=1", f"measure={m}") for m in ("false", "true", "true", "false")] == [1, 1, 0, 0]
+    counts = [computed(*SMALL, "depth=1", f"measure={measure}") for measure in ("false", "true", "true", "false")]
+    assert counts == [1, 1, 0, 0]
     assert len(entries()) == 1
 
 
 def test_the_store_can_be_moved_or_turned_off(run):
     run(*SMALL, "depth=1", "store=null")
     run(*SMALL, "depth=1", "store=elsewhere")
-    assert not entries() and len(entries("elsewhere")) == 1
+    assert not entries()
+    assert len(entries("elsewhere")) == 1
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda t: t[:50], lambda t: "[]", lambda t: t.replace('"test_acc": 0.', '"test_acc": 1.')]
+    "damage", [lambda text: text[:50], lambda text: "[]", lambda text: text.replace('"test_acc": 0.', '"test_acc": 1.')]
 )
 def test_a_damaged_entry_is_recomputed_with_a_warning(run, capsys, damage):
     first = run(*SMALL, "depth=[1,2]")
     entries()[0].write_text(damage(entries()[0].read_text()))
-    assert run(*SMALL, "depth=[1,2]").equals(first) and capsys.readouterr().err.count("is damaged") == 1
+    assert run(*SMALL, "depth=[1,2]").equals(first)
+    assert capsys.readouterr().err.count("is damaged") == 1
     assert all(Store(Path("outputs/store")).get(path.stem) for path in entries())
 
 
@@ -101,18 +113,19 @@ def test_a_store_of_format_1_opens_whole():
     paths = entries(V1 / "store")
     assert len(paths) == 8
     for path in paths:
-        assert (
-            json.loads(json.dumps(Store(V1 / "store").get(path.stem).result.columns()))
-            == json.loads(path.read_text())["result"]
-        )
+        columns = Store(V1 / "store").get(path.stem).result.columns()
+        assert json.loads(json.dumps(columns)) == json.loads(path.read_text())["result"]
 
 
 def test_a_store_of_format_1_still_answers_its_command(computed):
     shutil.copytree(V1, ".", dirs_exist_ok=True)
-    assert computed(*shlex.split(json.loads(Path("run/run.json").read_text())["command"])[1:]) == 0
+    command = json.loads(Path("run/run.json").read_text())["command"]
+    _, *arguments = shlex.split(command)
+    assert computed(*arguments) == 0
 
 
 def without_later_columns(name):
+    """Returns a CSV file of out/ without the columns that the fixtures are too old to have, which must be empty."""
     table = pd.read_csv(Path("out", name), dtype=str, keep_default_na=False)
     assert set(table.pop("effective_rank")) == {""}
     return table.to_csv(index=False)
@@ -143,6 +156,7 @@ def test_the_recorded_code_is_this_code():
 
 
 def pretend_edited(monkeypatch, file, digest="edited"):
+    """Makes a file of the numeric code look as if it had been edited since it was recorded."""
     monkeypatch.setitem(numerics.digests(), file, digest)
     edited = numerics.edited_files.__wrapped__()
     monkeypatch.setattr(numerics, "edited_files", lambda: edited)
@@ -200,7 +214,8 @@ def test_a_plug_ins_key_does_not_depend_on_what_has_been_imported(monkeypatch):
     Path("renamed.py").write_text("from torch.nn import LayerNorm\ndef later(): import torch.utils.collect_env\n")
     hashes = set()
     for _ in range(2):
-        sources._files.cache_clear(), sources._hash_of.cache_clear()
+        sources._files.cache_clear()
+        sources._hash_of.cache_clear()
         hashes.add(sources.source_hash(Component("renamed.LayerNorm")))
         importlib.import_module("torch.utils.collect_env")
     assert len(hashes) == 1

@@ -1,3 +1,5 @@
+"""Checks what diagnose=true records, and the figures and modules that a notebook gets from a run."""
+
 from pathlib import Path
 
 import numpy as np
@@ -5,8 +7,6 @@ import pandas as pd
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given
-from hypothesis import strategies as st
 from support import SMALL, planned, small_data
 
 from pairnorm_exp import PairNormError, effective_rank, load_run, row_diff
@@ -15,18 +15,11 @@ from pairnorm_exp.store.assessment import read_assessment
 from pairnorm_exp.train.build import build_model
 
 
-def diagnosed(run, overrides):
+def run_diagnosed(run, overrides):
+    """Returns the rows of results.csv, history.csv and layers.csv of a run with diagnose=true."""
     trials = run(*SMALL, "diagnose=true", *overrides.split(), quiet=True)
     folder = Path(trials.attrs["folder"])
     return trials, pd.read_csv(folder / "history.csv"), pd.read_csv(folder / "layers.csv")
-
-
-@given(st.integers(1, 30), st.integers(1, 30), st.integers(1, 5), st.sampled_from([1e-20, 1, 1e20]))
-def test_the_effective_rank_is_the_entropy_of_the_singular_values(nodes, width, rank, scale):
-    h = torch.randn(nodes, rank, dtype=torch.float64) @ torch.randn(rank, width, dtype=torch.float64)
-    shares = (values := torch.linalg.svdvals(h)) / values.sum()
-    assert effective_rank(scale * h) == pytest.approx(float((-torch.xlogy(shares, shares)).sum().exp()), rel=1e-4)
-    assert effective_rank(torch.eye(width)) == pytest.approx(width) and effective_rank(0 * h) == 0
 
 
 @pytest.mark.parametrize(
@@ -47,32 +40,37 @@ def test_the_effective_rank_is_the_entropy_of_the_singular_values(nodes, width, 
 )
 def test_a_diagnosis_has_every_epoch_and_layer_and_changes_no_result(run, model):
     overrides = f"{model} depth=3 train.epochs=40 train.patience=4 select_by=val_loss train.lr=0.05 store=null"
-    trials, history, layers = diagnosed(run, overrides)
+    trials, history, layers = run_diagnosed(run, overrides)
     pd.testing.assert_frame_equal(trials, run(*SMALL, *overrides.split()), check_exact=True)
     [trial] = trials.itertuples()
     assert list(history.epoch) == list(range(1, min(40, trial.best_epoch + 4) + 1))
     best = history.loc[history.val_loss.idxmin()]
     assert (best.epoch, best.val_acc) == (trial.best_epoch, pytest.approx(trial.val_acc))
     assert best.val_loss == pytest.approx(trial.val_loss, rel=1e-4)
-    assert layers[["epoch", "layer"]].values.tolist() == [[e, n] for e in (0, trial.best_epoch) for n in (1, 2, 3)]
+    every_layer_twice = [[epoch, layer] for epoch in (0, trial.best_epoch) for layer in (1, 2, 3)]
+    assert layers[["epoch", "layer"]].values.tolist() == every_layer_twice
     assert (layers[["row_diff", "dirichlet_energy", "effective_rank"]] > 0).all(axis=None)
-    assert list(layers.grad_norm > 0) == [model != "model=sgc", model != "model=sgc", True] * 2
+    has_hidden_weights = model != "model=sgc"
+    assert list(layers.grad_norm > 0) == [has_hidden_weights, has_hidden_weights, True] * 2
 
 
 def test_the_layers_are_autograds_on_the_first_and_on_the_saved_weights(run):
     overrides = "model=gcn depth=3 model.residual=1"
-    trials, _, layers = diagnosed(run, f"{overrides} save=true")
+    trials, _, layers = run_diagnosed(run, f"{overrides} save=true")
     problem, [trial] = planned(*overrides.split())
     with seeded(0):
-        model, graph = build_model(trial, 130, 5).eval(), problem.graph
+        model = build_model(trial, 130, 5).eval()
+        graph = problem.graph
     for stage in ("start", "best"):
         first = model.norms[0](model.layers[0](graph.x, graph)).relu()
         second = model.norms[1](model.layers[1](first, graph)).relu() + first
         logits = model.head(second, graph)
         model.zero_grad()
         F.cross_entropy(logits[graph.train], graph.y[graph.train]).backward()
-        norms = [torch.cat([p.grad.flatten() for p in one.parameters()]).norm() for one in (*model.layers, model.head)]
-        expected = [[n, row_diff(h), effective_rank(h)] for n, h in zip(norms, (first, second, logits), strict=True)]
+        expected = []
+        for layer, output in zip([*model.layers, model.head], [first, second, logits], strict=True):
+            gradient = torch.cat([parameter.grad.flatten() for parameter in layer.parameters()])
+            expected.append([gradient.norm(), row_diff(output), effective_rank(output)])
         found = layers[layers.stage == stage][["grad_norm", "row_diff", "effective_rank"]]
         np.testing.assert_allclose(found, np.array(expected, float), rtol=1e-3)
         model.load_state_dict(load_run(trials.attrs["folder"]).model.state_dict())
@@ -85,18 +83,22 @@ def test_the_store_keeps_a_diagnosis_beside_the_measures(run):
         return "1 to compute" in trials.attrs["log"]
 
     assert [computes(), computes("diagnose=true"), computes("measure=true")] == [True] * 3
-    assert not computes("diagnose=true", "measure=true") and len(load_run("here").history) == 15
+    assert not computes("diagnose=true", "measure=true")
+    assert len(load_run("here").history) == 15
     assert not computes()
     Path("here/history.csv").write_text("a plug-in's own")
-    assert not computes() and Path("here/history.csv").exists()
+    assert not computes()
+    assert Path("here/history.csv").exists()
 
 
 @pytest.mark.parametrize(
     ("model", "cause"), [("model=gmnn", "procedure"), ("model._target_=plug_ins.OnlyOnce", "second")]
 )
 def test_a_trial_stands_where_its_diagnosis_cannot_be_made(run, model, cause):
-    trials, _, layers = diagnosed(run, f"{model} depth=2")
-    assert set(trials.status) == {"ok"} and cause in trials.attrs["log"] and "best" not in set(layers.stage)
+    trials, _, layers = run_diagnosed(run, f"{model} depth=2")
+    assert set(trials.status) == {"ok"}
+    assert cause in trials.attrs["log"]
+    assert "best" not in set(layers.stage)
 
 
 def test_a_notebook_gets_the_figures_and_the_module(run):
@@ -108,9 +110,10 @@ def test_a_notebook_gets_the_figures_and_the_module(run):
     saved = load_run(run(*overrides.split(), data=data).attrs["folder"])
     right = saved.model(data.x, edge_index=data.edge_index).argmax(1) == data.y
     assert right[data.test_mask].double().mean() == pytest.approx(saved.summary.test_acc[0])
-    [figure] = [one for name, one in saved.figures.items() if "gradients" in name]
+    [figure] = [figure for name, figure in saved.figures.items() if "gradients" in name]
     expected = saved.layers.query("depth == 4 and stage == 'best'").grad_norm
-    assert list(figure.axes[3].lines[1].get_ydata()) == list(expected) and figure._repr_png_().startswith(b"\x89PNG")
+    assert list(figure.axes[3].lines[1].get_ydata()) == list(expected)
+    assert figure._repr_png_().startswith(b"\x89PNG")
     with pytest.raises(PairNormError, match=r"model\(x, edge_index\)"):
         saved.model(data.x)
 
@@ -119,27 +122,34 @@ def test_an_ensemble_gives_its_members(run):
     data = small_data()
     trials = run("method=label_propagation,trees,sgc", "depth=2", "ensemble=true", "save=true", data=data)
     members = load_run(Path(__file__).parents[1] / "fixtures" / "model1").model
-    assert isinstance(members, torch.nn.ModuleList) and len(members) == 4
+    assert isinstance(members, torch.nn.ModuleList)
+    assert len(members) == 4
     chosen = load_run(trials.attrs["folder"]).model
-    for member in chosen if isinstance(chosen, torch.nn.ModuleList) else [chosen]:
-        accuracy = (member(data.x, data.edge_index).argmax(1) == data.y)[data.test_mask].double().mean()
+    chosen_members = chosen if isinstance(chosen, torch.nn.ModuleList) else [chosen]
+    for member in chosen_members:
+        is_correct = member(data.x, data.edge_index).argmax(1) == data.y
+        accuracy = is_correct[data.test_mask].double().mean()
         assert np.isclose(trials.test_acc, accuracy).any()
 
 
 def test_an_ensemble_is_called_like_its_members_and_names_each_of_them(run, monkeypatch):
-    monkeypatch.setattr("pairnorm_exp.select.cells.validation_mean", lambda one: int(one.model.iloc[0] == "ensemble"))
+    def favour_the_ensemble(candidate):
+        return 1 if candidate.model.iloc[0] == "ensemble" else 0
+
+    monkeypatch.setattr("pairnorm_exp.select.cells.validation_mean", favour_the_ensemble)
     monkeypatch.setattr("pairnorm_exp.train.mixture._NEGLIGIBLE", 0)
-    data, sweep = small_data(), ["model=gcn", "impute=zero,mean", "train.lr=0.01,0.02", "depth=2"]
+    data = small_data()
+    sweep = ["model=gcn", "impute=zero,mean", "train.lr=0.01,0.02", "depth=2"]
     trials = run(*sweep, "ensemble=true", "predict=true", "select_by=val_roc_auc", "report.columns=depth", data=data)
     folder = Path(trials.attrs["folder"])
-    model, weights = load_run(folder).model, read_assessment(folder).weights
-    assert len(weights) == len(model) > 1 and sum(weights.values()) == pytest.approx(float(model.weights.sum()))
+    model = load_run(folder).model
+    weights = read_assessment(folder).weights
+    assert len(weights) == len(model) > 1
+    assert sum(weights.values()) == pytest.approx(float(model.weights.sum()))
     predicted = pd.read_csv(folder / "predictions.csv").predicted
     assert model(data.x, data.edge_index).argmax(1).tolist() == predicted.tolist()
-    assert "| 2 | mixed |" in (table := (folder / "table.md").read_text()) and "| ensemble |" in table
+    table = (folder / "table.md").read_text()
+    assert "| 2 | mixed |" in table
+    assert "| ensemble |" in table
     with pytest.raises(PairNormError, match=r"model\(x, edge_index\)"):
         model(data)
-
-
-def test_the_effective_rank_of_nan_is_nan():
-    assert np.isnan(effective_rank(torch.full((3, 3), torch.nan)))

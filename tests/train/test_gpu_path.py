@@ -1,4 +1,4 @@
-"""What a GPU would run, and the checks before it does, without one."""
+"""Checks, without a GPU, the code that a GPU would run and the checks that come before it."""
 
 import json
 
@@ -17,13 +17,14 @@ from pairnorm_exp.train.fast.stack import StackPath
 
 @pytest.fixture
 def no_kernels(monkeypatch):
+    """Makes every operation take its plain torch form, as it does on a GPU."""
     monkeypatch.setattr(has_kernel, "__code__", (lambda x: False).__code__)  # wherever it has been imported
     monkeypatch.setattr(StackPath, "computes", lambda *_: False)
 
 
 @pytest.fixture
 def gpu(monkeypatch):
-    """torch says that there is one."""
+    """Makes torch say that this machine has a GPU."""
     if torch.cuda.is_available():
         pytest.skip("a real GPU is here")
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
@@ -33,22 +34,25 @@ def gpu(monkeypatch):
 @pytest.mark.parametrize("method", recording.METHODS)
 def test_torch_without_any_kernel_gives_every_methods_recorded_numbers(no_kernels, method):
     scores, _ = recording.Case(method).retrain()
-    assert recording.agree(scores, json.loads(recording.NUMBERS.read_text())[method]["numbers"], tolerance=0.05)
+    recorded = json.loads(recording.NUMBERS.read_text())[method]["numbers"]
+    assert recording.agree(scores, recorded, tolerance=0.05)
 
 
 @pytest.mark.parametrize("overrides", ["model=gcn", "model=gat", "model=gat model.heads=4 dataset.degree=30"])
-def test_the_gpu_forecast_covers_what_autograd_keeps_on_the_no_kernels(no_kernels, overrides):
+def test_the_gpu_forecast_covers_what_autograd_keeps_without_kernels(no_kernels, overrides):
     problem, [trial] = planned("depth=10", "norm=pairnorm_si", *overrides.split())
-    model, kept = build_model(trial, 130, 5), {}
+    model = build_model(trial, 130, 5)
+    kept = {}
 
-    def note(tensor):
+    def note_size(tensor):
         kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
         return tensor
 
-    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+    with torch.autograd.graph.saved_tensors_hooks(note_size, lambda tensor: tensor):
         logits = model(problem.graph.x, problem.graph)
     forecast = costs.of_network(shape_of(problem.graph), trial.method, model).gpu_memory
-    assert logits.requires_grad and 1 < forecast / sum(kept.values()) < 2.5
+    assert logits.requires_grad
+    assert 1 < forecast / sum(kept.values()) < 2.5
 
 
 def test_a_gpu_that_torch_cannot_use_is_noticed_at_the_start(run, gpu, monkeypatch):

@@ -1,4 +1,4 @@
-"""GCN and GAT without autograd, against their modules."""
+"""Checks the fast path of GCN and GAT, which does without autograd, against their modules."""
 
 import copy
 
@@ -27,23 +27,26 @@ CASES = [
 ]
 
 
-def graph_and_model(overrides):
+def graph_model_and_trial(overrides):
     problem, [trial] = planned(*overrides.split())
     return problem.graph, build_model(trial, 130, 5), trial
 
 
 @pytest.mark.parametrize("overrides", CASES)
 def test_the_passes_give_the_logits_and_gradients_of_the_module_in_float64(overrides):
-    graph, model, trial = graph_and_model(overrides)
+    graph, model, trial = graph_model_and_trial(overrides)
     assert isinstance(fast_path(graph, [trial]), StackPath)
-    passes, plain, train = Passes(model, graph), copy.deepcopy(model).double(), graph.train
+    passes = Passes(model, graph)
+    plain = copy.deepcopy(model).double()
+    train = graph.train
     reach = passes.reach(train)
     torch.manual_seed(1)
     logits = torch.from_numpy(passes.forward(reach, True))[train, :5]
     loss = passes.backward(reach, train.numpy(), graph.y[train].numpy())
     torch.manual_seed(1)
     expected = plain(graph.x.double(), graph)[train]
-    (expected_loss := F.cross_entropy(expected, graph.y[train])).backward()
+    expected_loss = F.cross_entropy(expected, graph.y[train])
+    expected_loss.backward()
     assert_close(logits.double(), expected, rtol=1e-4, atol=1e-4)
     assert loss == pytest.approx(expected_loss.item(), rel=1e-4)
 
@@ -52,13 +55,13 @@ def test_the_passes_give_the_logits_and_gradients_of_the_module_in_float64(overr
 
     passes.flat[:] = passes.grad
     passes.update_model()
-    size = max(float(one.grad.abs().max()) for one in plain.parameters())
+    size = max(float(parameter.grad.abs().max()) for parameter in plain.parameters())
     for ours, theirs in zip(model.parameters(), plain.parameters(), strict=True):
         assert_close(ours.double(), theirs.grad, rtol=0, atol=1e-4 * size)
 
 
 def test_without_input_dropout_the_first_product_follows_the_weights():
-    graph, _, trial = graph_and_model("model=gcn depth=3 model.input_dropout=0 train.epochs=8 select_by=val_loss")
+    graph, _, trial = graph_model_and_trial("model=gcn depth=3 model.input_dropout=0 train.epochs=8 select_by=val_loss")
     fast = fitted_on(StackPath(), graph, [trial])[trial]
     plain = fitted_on(None, graph, [trial])[trial]
     assert fast.best_epoch == plain.best_epoch > 2
@@ -66,15 +69,15 @@ def test_without_input_dropout_the_first_product_follows_the_weights():
 
 
 def test_a_shallow_model_skips_most_rows():
-    graph, model, _ = graph_and_model("model=gcn depth=2 norm=none dataset.num_nodes=3000")
-    first, last = (len(one.edges.rows) for one in Passes(model, graph).reach(graph.train))
+    graph, model, _ = graph_model_and_trial("model=gcn depth=2 norm=none dataset.num_nodes=3000")
+    first, last = (len(reach.edges.rows) for reach in Passes(model, graph).reach(graph.train))
     assert last < first < len(graph.adjacency.rows) / 2
 
 
 @pytest.mark.parametrize("overrides", ["model=gcn", "model=gat"])
 def test_any_number_of_cores_gives_the_very_same_numbers(overrides, monkeypatch):
     monkeypatch.setattr(cores, "_WORTH_A_CORE", cores.BLOCK)
-    graph, _, trial = graph_and_model(
+    graph, _, trial = graph_model_and_trial(
         f"{overrides} depth=4 model.residual=1 norm=pairnorm train.epochs=3 dataset.num_nodes=1700"
     )
     found = []
@@ -83,11 +86,12 @@ def test_any_number_of_cores_gives_the_very_same_numbers(overrides, monkeypatch)
         with cores.using(count):
             fitted = fitted_on(StackPath(), graph, [trial])[trial]
         found.append(fitted.predict())
-    assert torch.equal(*found[:2])
-    assert_close(found[2], found[0])
+    one_core, three_cores, fused = found
+    assert torch.equal(one_core, three_cores)
+    assert_close(fused, one_core)
 
 
 @pytest.mark.parametrize("option", ["model.heads=2", "model.drop_edge=0.1", "model.hidden=20", "norm=batchnorm"])
 def test_other_stacks_are_left_to_autograd(option):
-    graph, _, trial = graph_and_model(f"model=gat depth=3 {option}")
+    graph, _, trial = graph_model_and_trial(f"model=gat depth=3 {option}")
     assert fast_path(graph, [trial]) is None

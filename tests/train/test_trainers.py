@@ -1,4 +1,4 @@
-"""The trainers against a plain torch.optim.Adam loop."""
+"""Checks the plain path and the fast paths against a loop that is written out with torch.optim.Adam."""
 
 from dataclasses import replace
 
@@ -19,7 +19,11 @@ from pairnorm_exp.train.interface import NotFinite
 
 
 def plain_loop(model, train_logits, all_logits, graph, trial):
-    settings, best = trial.method.train, (-torch.inf, 0, None)
+    """Trains the model, and returns its best epoch and all nodes' logits at that epoch."""
+    settings = trial.method.train
+    best_score = -torch.inf
+    best_epoch = 0
+    best_logits = None
     optimizer = torch.optim.Adam(model.parameters(), lr=settings.lr, weight_decay=settings.weight_decay)
     for epoch in range(1, settings.epochs + 1):
         optimizer.zero_grad()
@@ -27,16 +31,21 @@ def plain_loop(model, train_logits, all_logits, graph, trial):
         optimizer.step()
         logits = all_logits().detach()
         score = validation_score(trial.task.select_by, logits[graph.val], graph.y[graph.val])
-        best = (score, epoch, logits) if score > best[0] else best
-        if epoch - best[1] == settings.patience:
+        if score > best_score:
+            best_score = score
+            best_epoch = epoch
+            best_logits = logits
+        if epoch - best_epoch == settings.patience:
             break
-    return best[1:]
+    return best_epoch, best_logits
 
 
 def plain_sgc(graph, trial):
+    """Trains SGC on a dense adjacency, and returns its best epoch, its logits and the propagated features."""
     torch.manual_seed(trial.inputs.seed)
     model = build_model(trial, graph.x.shape[1], graph.num_classes)
-    adjacency, h = graph.adjacency.to_torch().to_dense(), model.norms[0](graph.x)
+    adjacency = graph.adjacency.to_torch().to_dense()
+    h = model.norms[0](graph.x)
     for norm in model.norms[1:]:
         h = norm(adjacency @ h)
     keys = np.random.default_rng([trial.repeat.seed, 1]).integers(2**63 - 1, size=trial.method.train.epochs).tolist()
@@ -46,7 +55,8 @@ def plain_sgc(graph, trial):
     def train_logits(epoch):
         return model.head(rows * keep_mask(keys[epoch - 1], rows.shape, p) / (1 - p))
 
-    return *plain_loop(model, train_logits, lambda: model.head(h), graph, trial), h
+    best_epoch, logits = plain_loop(model, train_logits, all_logits=lambda: model.head(h), graph=graph, trial=trial)
+    return best_epoch, logits, h
 
 
 def assert_equals_plain_sgc(path, graph, trials):
@@ -116,9 +126,14 @@ def test_both_paths_of_a_stack_equal_the_loop(overrides, is_fast):
     torch.manual_seed(0)
     model = build_model(trial, 130, 5)
     epoch, logits = plain_loop(
-        model, lambda _: model.train()(graph.x, graph)[graph.train], lambda: model.eval()(graph.x, graph), graph, trial
+        model,
+        train_logits=lambda _: model.train()(graph.x, graph)[graph.train],
+        all_logits=lambda: model.eval()(graph.x, graph),
+        graph=graph,
+        trial=trial,
     )
-    assert fit.best_epoch == epoch and fit.representation.shape == (250, 64)
+    assert fit.best_epoch == epoch
+    assert fit.representation.shape == (250, 64)
     assert_close(fit.predict(), logits, rtol=1e-2, atol=1e-2)
 
 
@@ -126,7 +141,8 @@ def test_a_head_that_overflows_fails_alone():
     problem, [trial] = planned("depth=2", "train.epochs=5")
     huge = replace(trial, method=replace(trial.method, scale=1e300))
     fits = fitted_on(SGCPath(), problem.graph, [trial, huge])
-    assert isinstance(fits[huge], NotFinite) and fits[trial].predict().isfinite().all()
+    assert isinstance(fits[huge], NotFinite)
+    assert fits[trial].predict().isfinite().all()
 
 
 @pytest.mark.parametrize(("norm", "is_fast"), [("nodenorm", True), ("batchnorm", False), ("dgn", False)])
@@ -138,8 +154,8 @@ def test_a_norm_with_parameters_under_sgc_takes_the_plain_path(norm, is_fast):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 @pytest.mark.parametrize("model", ["sgc", "gcn", "gat"])
 def test_gpu_agrees_with_cpu(run, model):
-    cpu, gpu = (
-        run(f"model={model}", "depth=[2,4]", "store=null", "measure=true", f"device={d}") for d in ("cpu", "cuda")
-    )
+    sweep = [f"model={model}", "depth=[2,4]", "store=null", "measure=true"]
+    cpu = run(*sweep, "device=cpu")
+    gpu = run(*sweep, "device=cuda")
     assert gpu.test_acc.tolist() == pytest.approx(cpu.test_acc.tolist(), abs=0.01)
     assert gpu.val_loss.tolist() == pytest.approx(cpu.val_loss.tolist(), rel=0.01)
