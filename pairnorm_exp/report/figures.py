@@ -246,6 +246,9 @@ class _PanelFigures:
             axes.set(xscale="log", xlabel=xlabel, title=f"{self.missing_texts[rate]} missing")
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
+            shortest, longest = axes.get_xlim()
+            if longest < 10 * shortest:  # a logarithmic axis might then have no labelled tick
+                axes.set_xscale("linear")
         metric_titles = dict.fromkeys(cell.metric.title for cell in self.cells)
         all_axes[0].set_ylabel(f"test {' or '.join(metric_titles)}")
         return with_legend(figure)

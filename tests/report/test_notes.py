@@ -62,6 +62,8 @@ def test_seconds_on_the_plain_path_are_marked_everywhere(run):
     [axes] = next(figure.axes for name, figure in load_run("run").figures.items() if name.endswith("time"))
     assert [text.get_text() for text in axes.texts] == ["‡", "‡"]
     assert "‡ plain path" in axes.get_xlabel()
+    shortest, longest = axes.get_xlim()
+    assert any(shortest <= tick <= longest for tick in axes.get_xticks())
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
