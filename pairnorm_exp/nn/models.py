@@ -26,7 +26,6 @@ from .functional import Features, activate, activate_later, dropout, input_dropo
 from .head_dropout import HeadDropout
 from .layers import Dense, GraphAttention, GraphConv, LinearResidual
 from .norms import NoNorm
-from .promises import promises_of
 
 NormFactory = Callable[[int], nn.Module]
 
@@ -48,6 +47,7 @@ class SGC(Network):
     """
 
     threadsafe = True
+    trainer = "propagated"
 
     def __init__(
         self,
@@ -68,13 +68,6 @@ class SGC(Network):
         else:
             self.head = nn.Linear(features, classes)
             self.norms = nn.ModuleList(norm(features) for _ in range(depth + 1))
-
-    @property
-    def trainer(self) -> str:
-        """Is `propagated` if nothing before the head is trained or random, so that it need be computed only once."""
-        if not self.on_logits and promises_of(self.norms[0]).stateless:
-            return "propagated"
-        return "layered"
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         p = self.dropout if self.training else 0.0

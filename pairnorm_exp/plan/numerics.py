@@ -19,14 +19,12 @@ from typing import Any
 VERSIONS: dict[str, int] = {
     "pairnorm_exp.train.ensemble.combine": 2,  # a member that is no better than the base rates gets no weight
 }
-# A release may change how a method is trained, but never how a saved model predicts. It says so by listing the raised
-# version here too. Until that is done, the models that were saved before get a warning.
-PREDICT_AS_BEFORE: dict[str, int] = {
-    "pairnorm_exp.train.ensemble.combine": 2,
-}
+# A model that was saved under an earlier version of its model, norm or filling gets a warning. If only the training has
+# changed, and such a model predicts as it did, list the new version here too, and the warning ends.
+PREDICT_AS_BEFORE: dict[str, int] = {}
 
 RECORD = Path(__file__).with_name("numerics.json")
-_EDIT_MARK = re.compile(r"~[0-9a-f]{8}")
+_EDIT_MARK = re.compile(r"~[0-9a-f]+")
 _PACKAGE = Path(__file__).parents[1]
 _NUMERIC_FILES = (
     "kernels/*.py",
@@ -61,7 +59,8 @@ def changes_since(trained_with: str, targets: Iterable[str]) -> list[str]:
     for target in sorted(set(targets)):
         then = int(versions_then.get(target, 1))
         now = VERSIONS.get(target, 1)
-        if then != now and not then < now == PREDICT_AS_BEFORE.get(target):
+        predicts_as_before = then < now and PREDICT_AS_BEFORE.get(target) == now
+        if then != now and not predicts_as_before:
             clauses.append(f"{target} had version {then}, and now has {now}")
     edits_then = _EDIT_MARK.findall(trained_with)
     if edits_then != _EDIT_MARK.findall(version([])):

@@ -13,7 +13,7 @@ def replace_folder(folder: Path, files: Mapping[str, bytes], superseded: Collect
 
     Args:
         files: the new content, by path below the folder.
-        superseded: the old files that are to go, by path below the folder. Any other is the user's, and stays.
+        superseded: the old files that are to go, by path below the folder. Any other file is the user's, and stays.
     """
     folder = folder.resolve()  # if it is a link, the link stays
     incoming = _incoming(folder)
@@ -22,7 +22,8 @@ def replace_folder(folder: Path, files: Mapping[str, bytes], superseded: Collect
         try:
             for path in folder.rglob("*"):
                 relative = path.relative_to(folder)
-                if path.is_file() and relative not in superseded and "__pycache__" not in relative.parts:
+                is_users = relative not in superseded and "__pycache__" not in relative.parts
+                if is_users and (path.is_file() or path.is_symlink()):
                     (incoming / relative).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(path, incoming / relative, follow_symlinks=False)
             for name, content in files.items():

@@ -91,7 +91,10 @@ def _means_no_label(words: Sequence[str], options: Options) -> np.ndarray:
     if not options.exact_labels:
         blanks.update(NO_VALUE_WORDS)
         blanks.update(plain_spelling(word) for word in options.missing_values)
-    return np.array([plain_spelling(word) in blanks and word != _SODIUM for word in words], bool)
+    is_blank = np.array([plain_spelling(word) in blanks for word in words], bool)
+    if _SODIUM in words and _SODIUM not in options.missing_values:
+        is_blank[words.index(_SODIUM)] = False
+    return is_blank
 
 
 def _group_spellings(

@@ -12,6 +12,7 @@ from ..kernels.randomness import lend_global_generator, seeded
 from ..nn.foreign import NormSlot, fill_slots
 from ..nn.head_dropout import HeadDropout
 from ..nn.models import SGC
+from ..nn.promises import promises_of
 from ..nn.wiring import PARTS, Wiring, required_by
 from ..plan import targets
 from ..plan.config import Component
@@ -63,17 +64,23 @@ def build_norm(method: Method, width: int, wiring: Wiring) -> nn.Module:
 def trainer_of(model: nn.Module) -> str:
     """Returns how the model asks to be trained, through its attribute `trainer`.
 
-    `layered`, the default, is a network. `procedure` has its own `fit` and `predict`. `propagated` is a network that
-    is a linear `head` on fixed features, as SGC is. A subclass has to declare that again, since it may have changed
-    `forward`.
+    `layered`, the default, is a network. `procedure` has its own `fit` and `predict`. `propagated` is an SGC, whose
+    features need be computed only once if its norm allows it. A subclass has to declare that again, since it may have
+    changed `forward`.
     """
     trainer = getattr(model, "trainer", None)
     if not isinstance(trainer, str):  # a model may use the name for something else
         return "layered"
     _check_trainer(type(model), trainer)
-    if trainer == "propagated" and "trainer" not in vars(type(model)):
+    if trainer == "propagated" and not ("trainer" in vars(type(model)) and _has_fixed_features(model)):
         return "layered"
     return trainer
+
+
+def _has_fixed_features(model: nn.Module) -> bool:
+    """Says whether the model has SGC's `norms` before a `head`, and these are neither trained nor random."""
+    norms = getattr(model, "norms", [])
+    return hasattr(model, "head") and len(norms) > 0 and promises_of(norms[0]).stateless
 
 
 def _check_trainer(model_class: Any, trainer: str) -> None:

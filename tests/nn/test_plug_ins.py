@@ -154,6 +154,12 @@ def test_a_subclass_of_sgc_has_to_ask_for_the_fast_path_again(model, is_fast):
     assert (fast_path(problem.graph, trials) is not None) == is_fast
 
 
+@pytest.mark.parametrize("setting", ["norm=batchnorm", "+model.norm_on=logits"])
+def test_a_subclass_of_sgc_gets_no_fast_path_if_it_trains_before_its_head(setting):
+    problem, trials = planned("model=plug_ins.DeclaredSGC", "depth=2", setting)
+    assert fast_path(problem.graph, trials) is None
+
+
 def test_a_stock_model_is_itself_with_our_depth_and_norm():
     model, graph = model_and_graph(
         "model._target_=torch_geometric.nn.models.GIN +model.hidden_channels=8 depth=3 norm.scale=2"

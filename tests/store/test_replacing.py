@@ -74,8 +74,10 @@ def test_a_complete_successor_replaces_the_model_and_keeps_the_users_own_files(r
     run("model=gcn", "norm=plug_ins.ByDegree", *FIRST[1:], data=data)
     assert Path("run/model/python/plug_ins.py").exists()
     Path("run/model/notes.txt").write_text("mine")
+    Path("run/model/shortcut").symlink_to(Path.cwd())
     log = run(*SECOND, "predict=false", "save=true", data=data, quiet=True).attrs["log"]
-    assert sorted(os.listdir("run/model")) == ["0.safetensors", "model.json", "nodes.json", "notes.txt"]
+    assert sorted(os.listdir("run/model")) == ["0.safetensors", "model.json", "nodes.json", "notes.txt", "shortcut"]
+    assert Path("run/model/shortcut").readlink() == Path.cwd()
     assert not Path("run/predictions.csv").exists()  # they were the earlier model's
     assert "earlier run" not in log and not hidden_files()
 

@@ -37,8 +37,10 @@ def test_a_class_that_may_mean_nothing_stays_one_with_a_warning(word):
     assert read_tables(nodes, missing_values=[word.upper()]).y.tolist() == cycled([0, 1, -1])
 
 
-def test_sodium_is_a_class():
-    assert read_tables(node_table(label=["K", "Na"])).class_names == ["K", "Na"]
+def test_sodium_is_a_class_unless_it_is_listed_as_missing():
+    nodes = node_table(label=["K", "Li", "Na"])
+    assert read_tables(nodes).class_names == ["K", "Li", "Na"]
+    assert read_tables(nodes, missing_values=["Na"]).class_names == ["K", "Li"]
 
 
 @pytest.mark.parametrize(("usual", "other"), [("1", "1.0"), ("Fraud", "fraud"), ("A1", "Ａ１"), ("2.0", "2")])

@@ -7,9 +7,10 @@ import pytest
 import recording
 import torch
 from sklearn import linear_model
-from support import planned
+from support import planned, small_data
 from torch.testing import assert_close
 
+from pairnorm_exp import load_run
 from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.plan.config import Training
 from pairnorm_exp.train.methods.classic import LabelPropagation
@@ -59,3 +60,11 @@ def test_dgi_learns_to_tell_real_features_from_shuffled_ones():
     model = DGI(130, 5, 1, hidden=64)
     model.fit(graph, Training(100, 0.01, 0, None), "val_acc")
     assert model.infomax.loss(*model.infomax(graph, None)) < 1  # guessing gives ln 4
+
+
+def test_a_saved_dgi_with_running_statistics_predicts_the_same_as_a_torch_module(run):
+    data = small_data()
+    trials = run("model=dgi", "model.hidden=16", "norm=batchnorm", "depth=1", "save=true", data=data)
+    saved = load_run(trials.attrs["folder"])
+    as_module = saved.model(data.x, data.edge_index).argmax(1)
+    assert as_module.tolist() == saved.predict(data=data).predicted.astype(int).tolist()

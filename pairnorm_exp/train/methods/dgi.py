@@ -94,7 +94,7 @@ class DGI(Procedure):
         return embedding.detach(), copy.deepcopy(self.infomax.encoder.state_dict())
 
     def predict(self, state: State, graph: Graph) -> Tensor:
-        encoder = self.infomax.encoder
+        encoder = self.infomax.encoder.train()  # the head was fitted to an embedding in this mode
         encoder.load_state_dict({name: value for name, value in state.items() if not name.startswith("head.")})
         head = Linear(state["head.weight"], state["head.bias"])
         return head(encoder(graph, None))

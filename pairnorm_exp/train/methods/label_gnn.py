@@ -147,6 +147,8 @@ class LabelGNN(Procedure):
                 best.offer(epoch, float(score), keep=lambda: copy.deepcopy(average.state_dict(prefix="network.")))
                 if best.is_over:
                     break
+        if best.has_diverged:
+            raise NotFinite
         state |= best.kept
         return Fit(self.predict(state, graph), best.epoch, state=state)
 
