@@ -44,9 +44,13 @@ class StoredForm:
     numerics: str = ""
 
     def describe(self) -> dict[str, Any]:
-        """Returns the fields that are hashed. Labels are left out, and so is whatever the first release lacked."""
-        labels = ("name", "ignores")
-        fields = asdict(self, dict_factory=lambda items: {key: value for key, value in items if key not in labels})
+        """Returns the fields that are hashed.
+
+        A component's `name` and `ignores` change no number, and are left out. So is a setting that was added since the
+        first release, if it has the value that does what that release did.
+        """
+        unhashed = ("name", "ignores")
+        fields = asdict(self, dict_factory=lambda items: {key: value for key, value in items if key not in unhashed})
         fields["train"] = {
             key: value for key, value in fields["train"].items() if not is_implied(f"train.{key}", value)
         }
@@ -157,9 +161,10 @@ class Ensemble:
 
     @property
     def stored_form(self) -> StoredForm:
-        """The members' keys decide an ensemble's result. The layout has further fields, which are filled as released.
+        """The ensemble in the layout of a single trial, which is the only one that the store knows.
 
-        Run folders show the depth of 0, with which an ensemble wins a tie with any of its members.
+        Only the members' keys decide its result. The other fields get fixed values, which stored keys depend on. Its
+        depth is 0, so it wins a tie with any of its members.
         """
         first = self.members[0].stored_form
         member_keys = json.dumps({"members": [member.key for member in self.members]})

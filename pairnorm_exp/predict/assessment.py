@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..data.dataset import Dataset, Split
-from ..measures.scores import compute
+from ..measures.scores import accuracy, compute
 from ..plan.metrics import Metric
 from ..plan.records import Assessment
 
@@ -51,6 +51,11 @@ def assess(
         precision_recall=[] if positive is None else precision_recall(claims, outcomes),
         cautions=list(_cautions(dataset, split, has_features)),
     )
+
+
+def accuracy_on_test_nodes(logits: Tensor, dataset: Dataset, split: Split) -> float:
+    """Returns the test accuracy, to be compared with that in a trial's record. logits: (nodes, classes)."""
+    return float(accuracy(logits[split.test], dataset.y[split.test]))
 
 
 def _score(metric: Metric, logits: Tensor, labels: Tensor) -> float | None:

@@ -22,7 +22,7 @@ class Calibration(NamedTuple):
 
 
 def calibrate(logits: Tensor, labels: Tensor, metric: Metric) -> Calibration:
-    """Fits a calibration that leaves the metric as it is. logits: (nodes, classes). labels: (nodes,).
+    """Fits a calibration that keeps the decisions, or else the ranking. logits: (nodes, classes). labels: (nodes,).
 
     A temperature changes no decision (Guo et al., 2017). With two classes a bias changes no ranking, and a model that
     was chosen for its ranking needs one.

@@ -5,11 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..data.dataset import Dataset
-from ..measures.scores import accuracy
 from ..plan.metrics import criterion, headline
 from ..plan.records import Record
 from ..plan.trial import Ensemble, Trial
-from ..predict.assessment import assess
+from ..predict.assessment import accuracy_on_test_nodes, assess
 from ..predict.calibration import calibrate
 from ..predict.predictions import parts_of, predictions_table
 from ..predict.saving import obstacle_to_saving, source_files, to_save
@@ -100,8 +99,7 @@ class Chosen:
 
     def write_predictions(self, folder: Path, record: Record) -> None:
         """Writes the predictions, with a warning if they are not those that the trial's record was scored on."""
-        test = self.split.test
-        test_accuracy = float(accuracy(self.fitted.predict()[test], self.dataset.y[test]))
+        test_accuracy = accuracy_on_test_nodes(self.fitted.predict(), self.dataset, self.split)
         if record.result and test_accuracy != record.result.scores["test_acc"]:
             self.messages.warn(
                 f"Warning: these predictions have test accuracy {test_accuracy:.4f}, not the stored trial's "

@@ -66,7 +66,10 @@ class Planner:
         self.left_out: list[str] = []  # a sentence for each member of an ensemble that would not fit in memory
 
     def plan_all(self, jobs: Sequence[Job], jobs_at_once: int | None = None) -> list[Planned]:
-        """Plans every job. An ensemble does without the members that would not fit in memory, if any other does.
+        """Plans every job.
+
+        A job that would not fit in memory is refused. If it is a member of an ensemble, it is left out instead, as
+        long as at least one member fits.
 
         Args:
             jobs_at_once: how many jobs the launcher will get in one call, if not just these.

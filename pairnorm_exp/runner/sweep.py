@@ -92,7 +92,8 @@ class Sweep:
         """Launches those of the jobs that have something to train.
 
         Args:
-            every_job: whether someone listens to each job's events. Then none is left out, and none trains early.
+            every_job: whether a callback listens to each job's events. Then even a job with nothing to train is
+                launched, and no job trains the trials of a later one.
             at_once: the most jobs that the launcher gets in one call.
         """
         work = work_to_do(batch, self.records)
@@ -224,7 +225,7 @@ class Sweep:
         return record
 
     def _retrain(self, trial: Trial, part: Part) -> None:
-        """Trains the chosen trial again for its fit, which only the members of an ensemble keep at once.
+        """Trains the chosen trial again, since a sweep keeps weights only for the members of an ensemble.
 
         It runs where it first ran, and on as many of torch's threads, so that it rounds alike.
         """

@@ -174,7 +174,11 @@ def _groups(part: Part, dataset: Dataset, keep_fits: bool) -> Iterator[_Group]:
 
 
 def _in_starting_order(groups: Sequence[_Group]) -> list[_Group]:
-    """Puts the longest groups first. Those whose graph is costly to prepare get one between them, and stay together."""
+    """Puts the longest groups first.
+
+    If a graph is costly to prepare, the groups that need it share one copy. They then start one after the other, so
+    that it can be freed soon.
+    """
     by_inputs: dict[Inputs, list[_Group]] = {}
     for group in groups:
         by_inputs.setdefault(group.trials[0].inputs, []).append(group)

@@ -262,7 +262,10 @@ def _advice_on_names(column: Column, options: Options) -> str:
 
 
 def _check_unit(column: Column, block: FeatureBlock, trained_unit: str | None, notes: list[str]) -> None:
-    """Refuses another unit than the model's. A currency may come or go; if a percent sign does, it gets a warning."""
+    """Refuses a column whose unit differs from that in training.
+
+    If only one of the two has a unit, the column is accepted. If that unit is %, there is a warning too.
+    """
     unit = block.feature.unit
     if unit == trained_unit or np.isnan(block.values).all():
         return

@@ -53,7 +53,7 @@ def is_moment_type(stored_type: str | None) -> bool:
 
 
 def in_stored_type(texts: Sequence[str], stored_type: str | None) -> pd.Series | None:
-    """Returns different texts as values of that type, or None if one does not fit it or two would become equal."""
+    """Converts distinct texts to that type. Returns None if one cannot be converted, or if two would become equal."""
     if stored_type is None:
         return None
     try:

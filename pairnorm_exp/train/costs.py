@@ -16,7 +16,7 @@ from ..plan.task import Method
 from .best_epoch import GPU_LAG
 
 _MALLOC_HOLES = 1.5  # malloc leaves holes between the tensors that autograd keeps
-COPIES_OF_WEIGHTS = 7  # the weights, their gradients, Adam's two moments, and the best epoch's
+COPIES_OF_WEIGHTS = 7  # the weights, their gradients, Adam's two moments, the best epoch's, and two passing copies
 _USUAL_WIDTH = 64
 
 

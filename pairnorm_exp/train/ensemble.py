@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..data import Graph
 from ..data.prepare import RawGraph
-from .fitted import FittedMethod, FittedModel
+from .fitted import FittedMethod, FittedModel, Learner
 from .mixture import Mixture, combine
 
 
@@ -39,7 +39,7 @@ class FittedEnsemble(FittedModel):
 
 
 @dataclass(frozen=True)
-class EnsembleLearner:
+class EnsembleLearner(Learner):
     """Fits the mixture of members on the validation nodes of the graph that they were fitted on."""
 
     members: Sequence[FittedMethod]

@@ -1,10 +1,14 @@
-"""The one interface through which every method is fitted, and the fitted model that it returns."""
+"""The one interface through which every method is fitted, and the fitted model that it returns.
+
+`group.fit_group` is the way in for single methods. It hands a group of trials to a fast path, if one has taken them,
+and otherwise gives each trial to a `MethodLearner`. That builds the model and lets its `Procedure` train it. Either way,
+the result is a `FittedMethod`. An `EnsembleLearner` then makes a `FittedEnsemble` of several of those.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -53,9 +57,10 @@ class FittedModel(ABC):
         """Returns the single methods that its predictions rest on, each with its weight."""
 
 
-class Learner(Protocol):
+class Learner(ABC):
     """Whatever can be fitted: a single method, or an ensemble of fitted ones."""
 
+    @abstractmethod
     def fit(self, graph: Graph) -> FittedModel:
         """Learns from a graph, which has no test label."""
 
@@ -101,7 +106,7 @@ class FittedMethod(FittedModel):
 
 
 @dataclass(frozen=True)
-class MethodLearner:
+class MethodLearner(Learner):
     """Fits a single method on the plain path. The graph is the one that `prepare` makes for the trial's inputs."""
 
     trial: Trial

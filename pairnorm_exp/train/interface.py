@@ -40,7 +40,7 @@ class Fit:
     logits: Tensor  # (nodes, classes)
     best_epoch: int  # counted from 1; 0 for a method without epochs
     representation: Tensor | None = None  # what `measure=true` measures, if that is not the logits
-    seconds: float = 0.0  # the caller fills this in
+    seconds: float = 0.0  # a procedure need not set this, since the runner times it
     state: State | None = None  # what `predict` needs; None if the model cannot score another graph
     history: Sequence[Sequence[float]] = ()  # the values of `records.CURVES` for each epoch
 

@@ -23,7 +23,7 @@ _NEGLIGIBLE = 0.01  # a member below this share of the largest weight is dropped
 # A member must beat the log likelihood of the base rates by this much. It is the 5 % level of the likelihood-ratio test
 # for the one parameter that calibration adds to them, the factor on the logits.
 _LEAST_GAIN = 1.92
-_ALMOST_NO_PRIOR = 1e-3
+_ALMOST_NO_PRIOR = 1e-3  # on the biases, so that a member without information is calibrated to just the base rates
 
 
 class Mixture(NamedTuple):
@@ -48,8 +48,8 @@ _Fitter = Callable[[Tensor, Tensor], Mixture]
 def combine(members: Tensor, labels: Tensor, select_by: str) -> tuple[Mixture, Tensor]:
     """Returns the mixture for these nodes, and each node's logits from a mixture that was fitted without it.
 
-    The weights of least log loss also rank well. For a score that counts decisions, greedy selection is tried too, and
-    the way with the better cross-fitted score is taken.
+    The weights are those of least log loss, which serve ROC-AUC well too. For a score that counts decisions, greedy
+    selection is also tried, and the way with the better cross-fitted score is taken.
     """
     fitters: list[_Fitter] = [_by_likelihood]
     if criterion(select_by).counts_decisions:

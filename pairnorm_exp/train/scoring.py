@@ -1,4 +1,4 @@
-"""Turns a fitted model into the stored numbers. Only this file and `predict/assessment.py` read test labels."""
+"""Turns a fitted model into the stored numbers. It and `predict/assessment.py` alone score on test labels."""
 
 import torch
 from torch import Tensor

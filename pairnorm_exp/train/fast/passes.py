@@ -20,7 +20,7 @@ from ...kernels.pointwise import ALL_ROWS, NO_ROWS
 from ...kernels.simd import FLOAT_BYTES, array, padded, span, zeros
 from ...kernels.sparse import Sparse
 from ...nn.functional import recipe
-from ...nn.models import Stack
+from ...nn.models import GAT, Stack
 
 _WORTH_A_COPY = 0.5  # the share of Â's entries up to which the last layers get matrices of their own
 REACH_BYTES = 80  # per entry of Â: these copies, for the train and the validation nodes
@@ -64,7 +64,7 @@ class Passes:
     def __init__(self, model: Stack, graph: Graph) -> None:
         self.model = model
         self.graph = graph
-        self.attends = hasattr(model, "attention_dropout")
+        self.attends = isinstance(model, GAT)
         norm = next(iter(model.norms), None)
         self.evaluation_recipe = recipe(norm, model.activation, key=0, p=0)
         self.training_recipe = recipe(norm, model.activation, key=0, p=model.dropout)
@@ -165,7 +165,7 @@ class Passes:
         depth = len(self.layers)
         if training:
             input_rate = model.input_dropout
-            attention_rate = getattr(model, "attention_dropout", 0)
+            attention_rate = model.attention_dropout if isinstance(model, GAT) else 0
             input_key, hidden_keys, attention_keys = self._draw_keys(attention_rate)
             hidden_recipe = self.training_recipe
             memory = [(layer.u, layer.z) for layer in self.layers]
