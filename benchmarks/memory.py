@@ -81,8 +81,8 @@ def _measure(graph: str, overrides: list[str]) -> float:
     """Runs one case, and returns its forecast in GiB."""
     data = _data(graph)
     planner = Planner(Datasets(data), Engine(), Messages(sys.stdout, sys.stderr))
-    [planned] = planner.plan_all(compose_jobs(overrides, data is not None))
-    [part] = planned.parts
+    [plan] = planner.plan_all(compose_jobs(overrides, data is not None))
+    [part] = plan.parts
     run_quietly(overrides, data)
     return part.expected.peak / GIB
 

@@ -18,7 +18,7 @@ from pairnorm_exp.runner.messages import Messages
 from pairnorm_exp.runner.planning import Part, Planner
 from pairnorm_exp.runner.training import train
 from pairnorm_exp.runner.workers import Engine
-from pairnorm_exp.train.machine import computing
+from pairnorm_exp.train.machine import torch_threads
 
 from . import baseline, tuned
 
@@ -51,8 +51,8 @@ def spread(values: Sequence[float]) -> str:
 
 def _parts(overrides: Sequence[str]) -> list[tuple[Part, Dataset]]:
     planner = Planner(_DATASETS, Engine(), Messages(sys.stdout, sys.stderr))
-    planned = planner.plan_all(compose_jobs([*overrides, "store=null"]))
-    return [(part, _DATASETS.get(part.job.config)) for job in planned for part in job.parts]
+    plans = planner.plan_all(compose_jobs([*overrides, "store=null"]))
+    return [(part, _DATASETS.get(part.job.config)) for plan in plans for part in plan.parts]
 
 
 def _ours(overrides: Sequence[str], threads: int) -> tuple[float, list[float]]:
@@ -147,7 +147,7 @@ def main(args: Namespace) -> None:
     )
     for dataset in args.datasets or ["cora", "citeseer"]:
         common = [f"dataset={dataset}", f"device={args.device}", *args.data]
-        with computing(args.threads):  # the baselines get denormals flushed too
+        with torch_threads(args.threads):  # the baselines get denormals flushed too
             for model in args.models or ["sgc", "gcn", "gat"]:
                 if model == "sgc":
                     _sgc(dataset, common, args)

@@ -164,8 +164,8 @@ class Case:
 
     def retrain(self):
         """Returns the trial's scores, with the versions of its numerics that were raised on purpose."""
-        [planned] = Planner(self.datasets, Engine(), Messages(sys.stdout, sys.stderr)).plan_all([self.job])
-        part = planned.parts[0]
+        [plan] = Planner(self.datasets, Engine(), Messages(sys.stdout, sys.stderr)).plan_all([self.job])
+        part = plan.parts[0]
         del part.trials[1:]
         [ended] = train([(part, self.datasets.get(part.job.config))], threads=1)
         assert ended.record.result, f"{self.name} failed:\n{ended.traceback}"

@@ -22,7 +22,7 @@ from .process import end_start_up
 from .rerun import Original, copies, recipe
 
 if TYPE_CHECKING:  # they import torch, which is worth its two seconds only once the config is valid
-    from ..runner.planning import Planned, Planner
+    from ..runner.planning import JobPlan, Planner
     from ..runner.sweep import Sweep
 
 MANY_JOBS = 50  # Hydra takes about ten seconds to compose so many
@@ -86,7 +86,7 @@ class Invocation:
 
         return Planner(Datasets(self.data, self.directory), self.engine, self.messages)
 
-    def check(self, overrides: Sequence[Sequence[str]], jobs_at_once: int | None = None) -> list["Planned"]:
+    def check(self, overrides: Sequence[Sequence[str]], jobs_at_once: int | None = None) -> list["JobPlan"]:
         """Composes every job, and only then loads the data and plans. It raises for the first job that cannot run.
 
         Args:
@@ -96,23 +96,23 @@ class Invocation:
             self.messages.say(f"Checking {len(overrides)} jobs before the first one trains...")
         jobs = [self.composer.job(lines) for lines in overrides]
         check_sweep(jobs)
-        planned = self.planner.plan_all(jobs, jobs_at_once)
+        plans = self.planner.plan_all(jobs, jobs_at_once)
         if self.original:
             self.original.check_data(self.planner.summaries)
         report = jobs[0].config.report
         if not self.searcher and (report.columns or report.baseline):
-            self._check_layout(planned)
-        return planned
+            self._check_layout(plans)
+        return plans
 
-    def _check_layout(self, planned: Sequence["Planned"]) -> None:
+    def _check_layout(self, plans: Sequence["JobPlan"]) -> None:
         """Refuses `report.columns` or `report.baseline` now, if the finished table would not have them."""
         from ..report import arrange
         from ..runner.planning import add_to_manifest
         from ..select.results import results_of
 
-        config = planned[0].job.config
-        manifest = self._manifest(planned[0].job)
-        add_to_manifest(manifest, planned)
+        config = plans[0].job.config
+        manifest = self._manifest(plans[0].job)
+        add_to_manifest(manifest, plans)
         report = config.report
         if config.ensemble and report.baseline in (ENSEMBLE, *config.portfolios):  # its row is added later
             report = replace(report, baseline=None)
@@ -127,20 +127,20 @@ class Invocation:
             jobs=[],
         )
 
-    def announce(self, planned: Sequence["Planned"], work: str | None = None) -> None:
+    def announce(self, plans: Sequence["JobPlan"], work: str | None = None) -> None:
         """Tells the user about the data and the work ahead. `work` takes the place of the count of trials."""
         from ..runner.banner import describe_columns, describe_data, describe_work
         from ..runner.remarks import remarks
 
         end_start_up()
-        first = planned[0].job
+        first = plans[0].job
         self.messages.say(describe_data(self.planner.summaries))
         if first.config.dry_run and self.planner.layouts:
             self.messages.say(describe_columns(self.planner.layouts))
-        self.messages.say(work or describe_work(planned, self.engine))
-        warnings = list(remarks(planned, self.composer.space.swept, self.engine.local))
+        self.messages.say(work or describe_work(plans, self.engine))
+        warnings = list(remarks(plans, self.composer.space.swept, self.engine.local))
         if self.original and not self.searcher:
-            warnings += self.original.changes(planned)
+            warnings += self.original.changes(plans)
         for warning in warnings:
             self.messages.warn(warning)
         if first.names["dataset"] in ("files", "graph") and not first.config.ensemble:
@@ -158,13 +158,13 @@ class Invocation:
         self.outcome = sweep.outcome
         return sweep
 
-    def add(self, sweep: "Sweep", planned: Sequence["Planned"]) -> None:
+    def add(self, sweep: "Sweep", plans: Sequence["JobPlan"]) -> None:
         """Adds jobs to the sweep, with copies of the user's files that they need."""
-        sweep.add(planned, copies(self.composer, self.cfg, [job.job for job in planned]))
+        sweep.add(plans, copies(self.composer, self.cfg, [plan.job for plan in plans]))
 
-    def run_alone(self, planned: "Planned", folder: Path) -> float | None:
+    def run_alone(self, plan: "JobPlan", folder: Path) -> float | None:
         """Runs a single job as a sweep of one, and returns its validation score. Or it raises `JobFailed`."""
-        sweep = self.new_sweep(planned.job, folder, multirun=False)
+        sweep = self.new_sweep(plan.job, folder, multirun=False)
 
         def launch(overrides: Any, number: int) -> list[BaseException]:
             try:
@@ -174,8 +174,8 @@ class Invocation:
             return []
 
         with self.holding_errors(), sweep.running(launch):
-            self.add(sweep, [planned])
-            sweep.compute([planned], every_job=True)
+            self.add(sweep, [plan])
+            sweep.compute([plan], every_job=True)
         if self._held_error or self.outcome.problems:
             raise JobFailed(" ".join(self.outcome.problems) or str(self._held_error))
-        return sweep.validation_score(planned)
+        return sweep.validation_score(plan)

@@ -153,13 +153,13 @@ def _run_single_job(invocation: "Invocation", cfg: DictConfig) -> None:
 
     composer = invocation.composer
     invocation.configure(cfg, cfg.hydra.run.dir)
-    [planned] = invocation.check([composer.space.first])
-    invocation.announce([planned])
-    if planned.job.config.dry_run:
+    [plan] = invocation.check([composer.space.first])
+    invocation.announce([plan])
+    if plan.job.config.dry_run:
         return
 
     def task(config: DictConfig) -> float | None:
-        return invocation.run_alone(planned, Path(HydraConfig.get().runtime.output_dir))
+        return invocation.run_alone(plan, Path(HydraConfig.get().runtime.output_dir))
 
     with suppress(JobFailed):
         _enter_hydra(composer, [], [*composer.space.first, *composer.hydra_overrides, "hydra.mode=RUN"], task)

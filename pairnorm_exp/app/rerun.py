@@ -24,7 +24,7 @@ from .arguments import RUN_DIRS, Command, literal, parse_command, quoted
 from .composition import Composer, without_hydra
 
 if TYPE_CHECKING:
-    from ..runner.planning import Planned
+    from ..runner.planning import JobPlan
 
 _PYTHON = f"{COPIES}/python"
 _CONF = f"{COPIES}/conf"
@@ -79,7 +79,7 @@ class Original:
                     "To train on new data, run the command that is in its report.html, into another folder."
                 )
 
-    def changes(self, planned: Sequence["Planned"]) -> Iterator[str]:
+    def changes(self, plans: Sequence["JobPlan"]) -> Iterator[str]:
         """Warns of settings that come out differently now, as they may after an upgrade."""
         from ..select.columns import comparable, decides_results
 
@@ -87,7 +87,7 @@ class Original:
             found = [job.settings.get(key) for job in jobs]
             return {comparable(str(value) if isinstance(value, list) else value) for value in found}
 
-        now = [part.for_manifest() for job in planned for part in job.parts]
+        now = [part.for_manifest() for plan in plans for part in plan.parts]
         then = [job for job in self.manifest.jobs if job.settings["model"] != ENSEMBLE]
         keys = dict.fromkeys(key for job in then for key in job.settings if decides_results(key))
         changed = [key for key in keys if values(now, key) != values(then, key)]

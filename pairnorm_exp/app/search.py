@@ -28,7 +28,7 @@ from .launch import HydraLaunch
 from .space import Space
 
 if TYPE_CHECKING:
-    from ..runner.planning import Planned
+    from ..runner.planning import JobPlan
 
 _RELAY = "hydra_plugins.pairnorm_exp_plugins.RelayLauncher"
 _BEST_FILE = "optimization_results.yaml"
@@ -100,7 +100,7 @@ class Search:
             for lines in Space(dataset_sweeps).grid()
         ]
 
-    def _check_corners(self, studies: Sequence[_Study]) -> list["Planned"]:
+    def _check_corners(self, studies: Sequence[_Study]) -> list["JobPlan"]:
         """Returns the planned jobs at the corners of every study's space, and tells each study its score."""
         jobs = [lines for study in studies for lines in study.space.corners()]
         try:
@@ -109,16 +109,16 @@ class Search:
             hint = " For whole numbers, write int(interval(A,B))." if ".0 is not a whole" in str(error) else ""
             raise ConfigError(f"{error}{hint}") from error
         for study in studies:
-            own = [planned for planned in corners if set(study.dataset_lines) <= set(planned.job.overrides)]
+            own = [plan for plan in corners if set(study.dataset_lines) <= set(plan.job.overrides)]
             if not own:
                 raise ConfigError(f"No job of {' '.join(study.dataset_lines)} fits in memory. Leave that dataset out.")
             study.select_by = own[0].parts[0].job.config.select_by
         return corners
 
-    def _announce(self, studies: Sequence[_Study], corners: Sequence["Planned"]) -> None:
+    def _announce(self, studies: Sequence[_Study], corners: Sequence["JobPlan"]) -> None:
         from ..runner.banner import estimate
 
-        parts = [part for planned in corners for part in planned.parts]
+        parts = [part for plan in corners for part in plan.parts]
         seconds_per_job = sum(part.expected.seconds(trial) for part in parts for trial in part.trials) / len(corners)
         jobs = self.options.n_trials
         scores = " or ".join(dict.fromkeys(study.select_by for study in studies))
@@ -194,16 +194,16 @@ class Search:
     def _run_batch(self, study: _Study, proposals: Sequence[Sequence[str]], jobs_before: int) -> list[JobReturn]:
         """Runs the proposed jobs. One that is refused, or has no complete candidate, counts as a failed point."""
         checked = [self._check_proposal(study, lines) for lines in proposals]
-        planned = [job for job in checked if not isinstance(job, ConfigError)]
-        if planned:
-            self.invocation.add(self.sweep, planned)
-            self.sweep.compute(planned, every_job=bool(self.config.hydra.callbacks))
+        plans = [job for job in checked if not isinstance(job, ConfigError)]
+        if plans:
+            self.invocation.add(self.sweep, plans)
+            self.sweep.compute(plans, every_job=bool(self.config.hydra.callbacks))
         return [
             self._conclude_job(study, number=number, lines=lines, job=job)
             for number, (lines, job) in enumerate(zip(proposals, checked, strict=True), jobs_before + 1)
         ]
 
-    def _check_proposal(self, study: _Study, lines: Sequence[str]) -> "Planned | ConfigError":
+    def _check_proposal(self, study: _Study, lines: Sequence[str]) -> "JobPlan | ConfigError":
         keys = [key_of(line) for line in lines]
         _check_keys(keys)  # custom_search_space may bring more
         manifest = self.sweep.manifest
@@ -211,14 +211,14 @@ class Search:
         manifest.swept = [*self.dataset_keys, *manifest.searched]
         fixed_lines = [line for line in study.space.first if key_of(line) not in keys]
         try:
-            [planned] = self.invocation.check([[*fixed_lines, *lines]], self.options.n_jobs)
+            [plan] = self.invocation.check([[*fixed_lines, *lines]], self.options.n_jobs)
         except ConfigError as error:
             self.sweep.outcome.problems.append(f"A proposed job was refused: {error}")
             return error
-        return planned
+        return plan
 
     def _conclude_job(
-        self, study: _Study, number: int, lines: Sequence[str], job: "Planned | ConfigError"
+        self, study: _Study, number: int, lines: Sequence[str], job: "JobPlan | ConfigError"
     ) -> JobReturn:
         """Tells the user a job's score, and returns it in the form that Optuna's sweeper reads."""
         score = None if isinstance(job, ConfigError) else self.sweep.validation_score(job)

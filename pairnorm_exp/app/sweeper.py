@@ -28,11 +28,11 @@ def _run_grid(invocation: Invocation, context: HydraContext, config: DictConfig,
     if at_once is not None and at_once < 1:
         raise ConfigError(f"hydra.sweeper.max_batch_size={at_once} is not a whole number of 1 or more, or null.")
     jobs = invocation.composer.space.grid()
-    planned = invocation.check(jobs, jobs_at_once=min(len(jobs), at_once or len(jobs)))
-    invocation.announce(planned)
-    if planned[0].job.config.dry_run:
+    plans = invocation.check(jobs, jobs_at_once=min(len(jobs), at_once or len(jobs)))
+    invocation.announce(plans)
+    if plans[0].job.config.dry_run:
         return
-    grid = invocation.new_sweep(planned[0].job, folder, multirun=True)
+    grid = invocation.new_sweep(plans[0].job, folder, multirun=True)
     with grid.running(HydraLaunch(context, config, grid)):
-        invocation.add(grid, planned)
-        grid.compute(planned, every_job=bool(config.hydra.callbacks), at_once=at_once)
+        invocation.add(grid, plans)
+        grid.compute(plans, every_job=bool(config.hydra.callbacks), at_once=at_once)

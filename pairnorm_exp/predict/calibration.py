@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..plan.metrics import Metric
-from ..train.temperature import fit_scale_and_bias
+from ..train.scale_and_bias import fit_scale_and_bias
 
 _BIAS_PRIOR = 0.02
 

@@ -19,7 +19,7 @@ from ..plan.copies import importing_from
 from ..store.model import PYTHON, Nodes, SavedModel
 from ..tables.stored_types import in_stored_type
 from ..tables.table import comparable_texts, text_array
-from ..train.machine import computing, usable_cores
+from ..train.machine import torch_threads, usable_cores
 from .calibration import Calibration
 from .predictions import predictions_table
 
@@ -52,7 +52,7 @@ def score_graph(
     order = _canonical_order(match, len(model.nodes.ids))
     raw = _reordered_graph(dataset, match.labels, order, len(model.classes))
     count = usable_cores()
-    with computing(count), cores.using(count), importing_from(folder / PYTHON):
+    with torch_threads(count), cores.using(count), importing_from(folder / PYTHON):
         logits = _predict(model, raw)[order.argsort()]
     calibrated = Calibration(model.scale, model.bias).apply(logits)
     has_features = observed_mask(dataset.features).any(1)

@@ -7,15 +7,15 @@ from ..plan.records import DataSummary, Layout
 from ..tables.advice import printable
 from ..train.forecast import Forecast, gib
 from ..train.machine import usable_cores
-from .planning import Planned, work_to_do
+from .planning import JobPlan, work_to_do
 from .progress import duration
 from .workers import Engine
 
 
-def describe_work(planned: Sequence[Planned], engine: Engine) -> str:
+def describe_work(plans: Sequence[JobPlan], engine: Engine) -> str:
     """Says how many trials are stored and how many are to be trained, and what that will take."""
-    work = work_to_do(planned, {})
-    total = len({key for job in planned for key in job.trials})
+    work = work_to_do(plans, {})
+    total = len({key for plan in plans for key in plan.trials})
     awaited = [trial for _, trials in work for trial in trials.values()]
     counts = f"{total} trials: {total - len(awaited)} reused from the store, {len(awaited)} to compute."
     if not work:
@@ -24,11 +24,11 @@ def describe_work(planned: Sequence[Planned], engine: Engine) -> str:
     return f"{counts}\n{estimate([job for job, _ in work], seconds, engine, len(work))}"
 
 
-def estimate(planned: Sequence[Planned], core_seconds: float, engine: Engine, jobs_at_once: int) -> str:
+def estimate(plans: Sequence[JobPlan], core_seconds: float, engine: Engine, jobs_at_once: int) -> str:
     """Says how long so many seconds of one core will take on this launcher, and how much memory."""
-    parts = [part for job in planned for part in job.parts]
+    parts = [part for plan in plans for part in plan.parts]
     workers = engine.workers(jobs_at_once)
-    cores = planned[0].job.config.threads or engine.threads(jobs_at_once) or usable_cores()
+    cores = plans[0].job.config.threads or engine.threads(jobs_at_once) or usable_cores()
     threadsafe_trials = sum(len(part.trials) for part in parts if part.expected.threadsafe)
     trials_at_once = max(1, min(cores, threadsafe_trials // workers))
     peak = max(_peak(part.expected, trials_at_once) for part in parts)

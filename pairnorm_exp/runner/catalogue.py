@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 
 from ..plan.trial import NO_NORM, Ensemble, Trial
-from .planning import Part, Planned
+from .planning import JobPlan, Part
 
 
 class Catalogue:
     """The trials of a sweep, each with the part of a job that it was planned in, and the ensembles made of them."""
 
-    def __init__(self, planned: Sequence[Planned]) -> None:
+    def __init__(self, plans: Sequence[JobPlan]) -> None:
         self.trials: dict[str, Trial] = {}
         self.ensembles: dict[str, Ensemble] = {}
         self._parts: dict[str, Part] = {}
-        for job in planned:
-            for part in job.parts:
+        for plan in plans:
+            for part in plan.parts:
                 for trial in part.trials:
                     self.trials[trial.key] = trial
                     self._parts[trial.key] = part

@@ -8,7 +8,7 @@ from ..store.runfolder import Records
 from .assignment import Assignment, TrialsFailed
 from .datasets import Datasets
 from .messages import Messages
-from .queue import DiskFull, JobQueue
+from .queue import JobQueue, StorageFailure
 from .workers import Engine, Supervisor
 
 # Runs jobs, which are given by their overrides and numbered from the int on. Returns the exceptions that ended any.
@@ -60,7 +60,7 @@ class Dispatcher:
         try:
             with self.supervisor.launching():
                 errors = launch([assignment.parts[0].job.overrides for assignment in assignments], numbers.start)
-        except DiskFull as full:
+        except StorageFailure as full:
             raise full.args[0] from None
         except PairNormError:
             raise

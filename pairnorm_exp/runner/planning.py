@@ -41,7 +41,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Planned:
+class JobPlan:
     """A job that has passed every check."""
 
     job: Job
@@ -65,7 +65,7 @@ class Planner:
         self.layouts: list[Layout] = []  # of the datasets that came from tables
         self.left_out: list[str] = []  # a sentence for each member of an ensemble that would not fit in memory
 
-    def plan_all(self, jobs: Sequence[Job], jobs_at_once: int | None = None) -> list[Planned]:
+    def plan_all(self, jobs: Sequence[Job], jobs_at_once: int | None = None) -> list[JobPlan]:
         """Plans every job.
 
         A job that would not fit in memory is refused. If it is a member of an ensemble, it is left out instead, as
@@ -75,26 +75,26 @@ class Planner:
             jobs_at_once: how many jobs the launcher will get in one call, if not just these.
         """
         share = self.engine.memory(jobs_at_once or len(jobs)) or _UNKNOWN_MEMORY
-        planned: list[Planned] = []
+        plans: list[JobPlan] = []
         for job in jobs:
             try:
-                planned.append(self._plan(job, budget_for(job.config, share)))
+                plans.append(self._plan(job, budget_for(job.config, share)))
             except TooLarge as error:
-                none_fits = job is jobs[-1] and not planned
+                none_fits = job is jobs[-1] and not plans
                 if none_fits or not job.config.ensemble:
                     raise
                 self.left_out.append(f"{job.names.get('method', 'A member')} is left out of the ensemble. {error}")
                 self.messages.warn(f"Warning: {self.left_out[-1]}")
-        _check_folds([part for job in planned for part in job.parts])
-        return planned
+        _check_folds([part for plan in plans for part in plan.parts])
+        return plans
 
-    def _plan(self, job: Job, budget: Budget) -> Planned:
+    def _plan(self, job: Job, budget: Budget) -> JobPlan:
         """Plans one job, or raises the reason why it cannot run."""
         if self.engine.local:  # a cluster's nodes may have a GPU that this machine lacks
             resolve_device(job.config.device)
         parts = [self._plan_part(part, budget) for part in job.parts()]
         keys = dict.fromkeys(trial.key for part in parts for trial in part.trials)
-        return Planned(job, parts, self._stored(list(keys), job.config))
+        return JobPlan(job, parts, self._stored(list(keys), job.config))
 
     def _plan_part(self, job: Job, budget: Budget) -> Part:
         dataset = self.datasets.get(job.config)
@@ -153,10 +153,10 @@ def _check_folds(parts: Sequence[Part]) -> None:
                 )
 
 
-def add_to_manifest(manifest: Manifest, batch: Sequence[Planned]) -> None:
-    for planned in batch:
-        manifest.jobs += [part.for_manifest() for part in planned.parts]
-        grids = [f"impute.{name}" for name in planned.job.grid]
+def add_to_manifest(manifest: Manifest, batch: Sequence[JobPlan]) -> None:
+    for plan in batch:
+        manifest.jobs += [part.for_manifest() for part in plan.parts]
+        grids = [f"impute.{name}" for name in plan.job.grid]
         manifest.grids += [key for key in grids if key not in manifest.grids]
 
 
@@ -167,22 +167,22 @@ class Awaited(NamedTuple):
     seconds: float
 
 
-def work_to_do(batch: Sequence[Planned], finished: Mapping[str, Record]) -> list[tuple[Planned, dict[str, Awaited]]]:
+def work_to_do(batch: Sequence[JobPlan], finished: Mapping[str, Record]) -> list[tuple[JobPlan, dict[str, Awaited]]]:
     """Returns the jobs that have something to train, each with those of its trials that no job before it has.
 
     The jobs that take measures come first, since their results serve the others too.
     """
     work = []
     claimed: set[str] = set()
-    for planned in sorted(batch, key=lambda planned: not planned.job.config.measure):
+    for plan in sorted(batch, key=lambda plan: not plan.job.config.measure):
         awaited = {}
-        for part in planned.parts:
+        for part in plan.parts:
             for trial in part.trials:
-                has_finished = trial.key in finished and finished[trial.key].answers(planned.job.config)
-                if not (has_finished or trial.key in planned.stored or trial.key in claimed):
-                    description = f"dataset={planned.job.names['dataset']} {trial}"
+                has_finished = trial.key in finished and finished[trial.key].answers(plan.job.config)
+                if not (has_finished or trial.key in plan.stored or trial.key in claimed):
+                    description = f"dataset={plan.job.names['dataset']} {trial}"
                     awaited[trial.key] = Awaited(description, part.expected.seconds(trial))
         claimed.update(awaited)
         if awaited:
-            work.append((planned, awaited))
+            work.append((plan, awaited))
     return work

@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 import torch
 
 from ..kernels.allowance import allowing
-from ..train.machine import computing, release_memory
+from ..train.machine import release_memory, torch_threads
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -50,12 +50,12 @@ def side_by_side(works: Sequence[Work[T]], pool: Executor, cores: int, room: flo
     stop = threading.Event()
 
     def run(work: Work[T], its_cores: int, its_memory: float) -> None:
-        with computing(1), allowing(cores=its_cores, pool=pool, stop=stop, generator=torch.Generator()):
+        with torch_threads(1), allowing(cores=its_cores, pool=pool, stop=stop, generator=torch.Generator()):
             for item in work.run(its_memory):
                 arrivals.put(item)
         release_memory()
 
-    with computing(1):
+    with torch_threads(1):
         try:
             while waiting or running:
                 free = room - sum(running.values())

@@ -20,7 +20,7 @@ from .assignment import Assignment, JobRun
 from .datasets import Datasets
 
 
-class DiskFull(BaseException):
+class StorageFailure(BaseException):
     """Carries a `StorageError` past the basic launcher, which would go on to the next job after an `Exception`."""
 
 
@@ -65,7 +65,7 @@ class JobQueue:
         try:
             return job.run(self.datasets, job_folder / LOG, later_jobs)
         except StorageError as error:
-            raise DiskFull(error) from None
+            raise StorageFailure(error) from None
 
     def _read(self, number: int) -> Assignment:
         sys.path[:] = dict.fromkeys([*self._search_path, *sys.path])  # plug-ins are found as the plan found them

@@ -8,17 +8,17 @@ from ..plan.job import Job
 from ..plan.signatures import uses
 from ..plan.task import SPLIT_SEED
 from ..train.machine import NO_GPU, gpu_obstacle
-from .planning import Part, Planned
+from .planning import JobPlan, Part
 
 
-def remarks(planned: Sequence[Planned], swept: Sequence[str], local: bool) -> Iterator[str]:
+def remarks(plans: Sequence[JobPlan], swept: Sequence[str], local: bool) -> Iterator[str]:
     """Yields the warnings and notes for a sweep over the keys `swept`. `local` says whether it runs on this machine."""
-    jobs = [job.job for job in planned]
-    parts = [part for job in planned for part in job.parts]
+    jobs = [plan.job for plan in plans]
+    parts = [part for plan in plans for part in plan.parts]
     if local and any(job.config.device == "auto" for job in jobs) and gpu_obstacle() not in (None, NO_GPU):
         yield f"Warning: {gpu_obstacle()}, so this runs on the CPU. Install a build of torch for this GPU."
     if local:
-        yield from _stored_from_other_devices(planned)
+        yield from _stored_from_other_devices(plans)
     without_norm = [part.job for part in parts if not uses(part.trials[0].method.model, "norm")]
     yield from _ignored_norms(without_norm, swept)
     yield from _replaced_options(jobs[0].overrides, swept)
@@ -37,12 +37,12 @@ def remarks(planned: Sequence[Planned], swept: Sequence[str], local: bool) -> It
         )
 
 
-def _stored_from_other_devices(planned: Sequence[Planned]) -> Iterator[str]:
+def _stored_from_other_devices(plans: Sequence[JobPlan]) -> Iterator[str]:
     """Notes the stored trials that were trained on another kind of device. The device is in no trial's key."""
     keys_by_device: dict[str, set[str]] = {}
-    for job in planned:
-        for key, record in job.stored.items():
-            if record.environment and record.environment.device != job.parts[0].expected.device.type:
+    for plan in plans:
+        for key, record in plan.stored.items():
+            if record.environment and record.environment.device != plan.parts[0].expected.device.type:
                 keys_by_device.setdefault(record.environment.device, set()).add(key)
     for device, keys in keys_by_device.items():
         yield (

@@ -25,7 +25,7 @@ from .chosen import Chosen
 from .ensembles import fit_ensemble, plan_ensembles
 from .launching import Dispatcher, Launch
 from .outcome import Outcome
-from .planning import Part, Planned, Planner, add_to_manifest, work_to_do
+from .planning import JobPlan, Part, Planner, add_to_manifest, work_to_do
 from .progress import showing_progress
 
 
@@ -40,7 +40,7 @@ class Sweep:
         self.folder = folder
         self.multirun = multirun
         self.dispatcher = Dispatcher(folder, self.datasets, self.engine, self.messages)
-        self.planned: list[Planned] = []
+        self.plans: list[JobPlan] = []
         self.records = Records(folder)
         self.outcome = Outcome()
         self._earlier_outputs: set[str] = set()  # an earlier run's model and predictions, while they are not replaced
@@ -53,7 +53,7 @@ class Sweep:
         try:
             with self._noting_problems(), self.dispatcher.supervisor.watching():
                 yield
-                if self.planned and not self._count_unfinished():
+                if self.plans and not self._count_unfinished():
                     self._conclude()
             with self._noting_problems():
                 self.outcome.report = write_report([self.folder], self.folder)
@@ -64,16 +64,16 @@ class Sweep:
         finally:
             self.dispatcher.queue.clear()
 
-    def add(self, batch: Sequence[Planned], copies: Mapping[str, bytes]) -> None:
+    def add(self, batch: Sequence[JobPlan], copies: Mapping[str, bytes]) -> None:
         """Writes the jobs and their stored trials to the run folder.
 
         Args:
             copies: the user's own files that the jobs need, by their path in the run folder.
         """
-        stores = {planned.job.config.store for planned in batch if work_to_do([planned], {})}
+        stores = {plan.job.config.store for plan in batch if work_to_do([plan], {})}
         for store in filter(None, stores):
             Store(store).check_writable()
-        if not self.planned:
+        if not self.plans:
             was_used = (self.folder / "run.json").exists()
             runfolder.begin(self.folder, self.multirun)
             if was_used:
@@ -84,11 +84,11 @@ class Sweep:
             self.manifest.copies.append(name)
         add_to_manifest(self.manifest, batch)
         write_manifest(self.folder, self.manifest)
-        Journal(self.folder).append(*(record for planned in batch for record in planned.stored.values()))
-        self.planned += batch
+        Journal(self.folder).append(*(record for plan in batch for record in plan.stored.values()))
+        self.plans += batch
         self.records.refresh()
 
-    def compute(self, batch: Sequence[Planned], every_job: bool, at_once: int | None = None) -> None:
+    def compute(self, batch: Sequence[JobPlan], every_job: bool, at_once: int | None = None) -> None:
         """Launches those of the jobs that have something to train.
 
         Args:
@@ -97,24 +97,24 @@ class Sweep:
             at_once: the most jobs that the launcher gets in one call.
         """
         work = work_to_do(batch, self.records)
-        jobs = list(batch) if every_job else [planned for planned, _ in work]
+        jobs = list(batch) if every_job else [plan for plan, _ in work]
         awaited = {key: trial for _, trials in work for key, trial in trials.items()}
         self.dispatcher.queue.may_train_ahead = not every_job
         size = at_once or max(len(jobs), 1)
         with showing_progress(self.records, awaited, self.messages, in_lines=not self.manifest.searched):
             for first in range(0, len(jobs), size):
                 chunk = jobs[first : first + size]
-                assignments = [self._assignment(planned, jobs_at_once=len(chunk)) for planned in chunk]
+                assignments = [self._assignment(plan, jobs_at_once=len(chunk)) for plan in chunk]
                 self.outcome.problems += self.dispatcher.run(self.launch, assignments)
 
-    def validation_score(self, planned: Planned) -> float | None:
+    def validation_score(self, plan: JobPlan) -> float | None:
         """Returns the validation score of what a finished job chose, or None if it has no complete candidate."""
-        return chosen_validation_score([trial for part in planned.parts for trial in part.trials], self.records)
+        return chosen_validation_score([trial for part in plan.parts for trial in part.trials], self.records)
 
-    def _assignment(self, planned: Planned, jobs_at_once: int) -> Assignment:
-        config = planned.job.config
+    def _assignment(self, plan: JobPlan, jobs_at_once: int) -> Assignment:
+        config = plan.job.config
         return Assignment(
-            parts=planned.parts,
+            parts=plan.parts,
             folder=self.folder,
             threads=self.engine.threads(jobs_at_once),
             memory=self.engine.memory(jobs_at_once),
@@ -130,7 +130,7 @@ class Sweep:
         try:
             yield
         except (PairNormError, KeyboardInterrupt) as error:
-            if not self.planned:
+            if not self.plans:
                 raise
             self.outcome.incomplete = True
             if isinstance(error, KeyboardInterrupt):
@@ -141,7 +141,7 @@ class Sweep:
 
     def _count_unfinished(self) -> int:
         self.records.refresh()
-        return len({key for planned in self.planned for key in planned.trials} - self.records.keys())
+        return len({key for plan in self.plans for key in plan.trials} - self.records.keys())
 
     def _note_gaps(self) -> None:
         """Tells the outcome of the trials that failed or never ended."""
@@ -150,7 +150,7 @@ class Sweep:
         if failed:
             self.outcome.problems.append(f"{failed} trials failed. Their errors are in {LOG} under {self.folder}.")
         if unfinished:
-            has_store = self.planned[0].job.config.store is not None
+            has_store = self.plans[0].job.config.store is not None
             resume = "To resume, run the same command" if has_store else "With store=null nothing is kept; run"
             self.outcome.incomplete = True
             self.outcome.problems.append(
@@ -159,10 +159,10 @@ class Sweep:
 
     def _conclude(self) -> None:
         """After the last job, this adds the ensembles, and writes what is made of the chosen model."""
-        config = self.planned[0].job.config
+        config = self.plans[0].job.config
         if not (config.ensemble or config.keeps_model):
             return
-        catalogue = Catalogue(self.planned)
+        catalogue = Catalogue(self.plans)
         fits = Fits(self._folder_for_fits(config))
         if config.ensemble:
             self._add_ensembles(catalogue, fits, config)
@@ -189,7 +189,7 @@ class Sweep:
 
     def _remove_earlier_predictions(self) -> None:
         """Removes the predictions of a model that has been replaced, unless new ones are about to replace them."""
-        if self.planned[0].job.config.predict:
+        if self.plans[0].job.config.predict:
             return
         for name in self._earlier_outputs.intersection(PREDICTIONS):
             with writing_to(self.folder / name):

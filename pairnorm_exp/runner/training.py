@@ -21,7 +21,7 @@ from ..train.diagnosis import Examiner
 from ..train.fitted import FittedMethod
 from ..train.group import fit_group
 from ..train.interface import Extras
-from ..train.machine import computing, environment, release_memory
+from ..train.machine import environment, release_memory, torch_threads
 from ..train.scoring import score
 from .planning import Part
 from .pool import side_by_side
@@ -143,7 +143,7 @@ def _failed(trial: Trial, error: Exception) -> Ended:
     return Ended(trial, record, traceback="".join(traceback.format_exception(error)))
 
 
-def _runs_alike(part: Part) -> Iterator[list[Trial]]:
+def _trials_by_graph_and_path(part: Part) -> Iterator[list[Trial]]:
     """Yields the part's trials in runs that have the same graph and the same path."""
     for _, trials in groupby(part.trials, lambda trial: (trial.inputs, part.expected.path(trial))):
         yield list(trials)
@@ -159,8 +159,8 @@ def _one_by_one(part: Part, dataset: Dataset, threads: int, keep_fits: bool) -> 
     is_large = len(dataset.y) >= _WORTH_THREADS
     threads_help = config.threads or is_large or part.expected.device.type != "cpu" or _shares_work(part)
     count = threads if threads_help else 1
-    with computing(count), allowing(cores=count):
-        for trials in _runs_alike(part):
+    with torch_threads(count), allowing(cores=count):
+        for trials in _trials_by_graph_and_path(part):
             group = _Group(part=part, trials=trials, problem=_SharedProblem(dataset, trials), keep_fits=keep_fits)
             yield from group.run(part.expected.room)
     release_memory()
@@ -168,7 +168,7 @@ def _one_by_one(part: Part, dataset: Dataset, threads: int, keep_fits: bool) -> 
 
 def _groups(part: Part, dataset: Dataset, keep_fits: bool) -> Iterator[_Group]:
     """Yields a group for each trial, so that they can run side by side. Trials that share work stay one group."""
-    for alike in _runs_alike(part):
+    for alike in _trials_by_graph_and_path(part):
         for trials in [alike] if _shares_work(part) else [[trial] for trial in alike]:
             yield _Group(part=part, trials=trials, problem=_SharedProblem(dataset, trials), keep_fits=keep_fits)
 

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from ..errors import DataError
 from .advice import short_list
-from .id_spelling import check_id_spelling, check_not_rounded, check_unlisted_ids
+from .id_spelling import check_id_spelling, check_unlisted_ids, refuse_spreadsheet_exponents
 from .numbers import NumericCells
-from .numeric_ids import check_no_listed_twin, check_not_once_floats, spelled_as_listed
+from .numeric_ids import check_no_listed_twin, refuse_ids_rounded_in_transit, spelled_as_listed
 from .table import Column, as_numpy, is_in
 from .undirected import undirected_edges
 
@@ -78,10 +78,10 @@ def _find_unlisted(listed: Column, ends: Sequence[Column], mentioned: pa.Array, 
     unlisted = mentioned.filter(~is_in(mentioned, listed.cells)).sort()
     if len(unlisted):
         for column in (listed, *ends):
-            check_not_rounded(column)
+            refuse_spreadsheet_exponents(column)
         for end in ends:
-            check_not_once_floats(end, others=listed)
-            check_not_once_floats(listed, others=end)
+            refuse_ids_rounded_in_transit(end, others=listed)
+            refuse_ids_rounded_in_transit(listed, others=end)
         check_id_spelling(listed=listed, unlisted=unlisted, mentioned=mentioned, file=file, notes=notes)
         check_no_listed_twin(unlisted, listed, file)
         check_unlisted_ids(unlisted, file, notes)

@@ -81,7 +81,7 @@ def check_id_spelling(listed: Column, unlisted: pa.Array, mentioned: pa.Array, f
         notes.append(f"Warning: {problem}. They are read as two nodes.")
 
 
-def check_not_rounded(ids: Column) -> None:
+def refuse_spreadsheet_exponents(ids: Column) -> None:
     """Refuses an id such as 1.23457E+11, which is what a spreadsheet makes of a long number."""
     is_rounded = matches(ids.cells, r"\d[.,]\d+E\+\d\d")
     ids.refuse(is_rounded, "the id {} was rounded by a spreadsheet. Export the ids again, as text.")

@@ -19,7 +19,7 @@ _FIRST_INEXACT_FLOAT = 2.0**53  # from here on, a float of 64 bits stands for se
 _EXPORT_AGAIN = "Read and export the ids as text or as integers. In pandas, one empty cell turns integers into floats."
 
 
-def check_not_rounded_floats(ids: Column) -> None:
+def refuse_large_float_ids(ids: Column) -> None:
     """Refuses an id that is a float, or the text of one, and too large for a float to have kept its last digits."""
     if pa.types.is_floating(ids.values.type):
         numbers = as_numpy(ids.values)
@@ -31,7 +31,7 @@ def check_not_rounded_floats(ids: Column) -> None:
     ids.refuse(is_too_large, f"the id {{}} is a float, which has rounded its last digits. {_EXPORT_AGAIN}")
 
 
-def check_not_once_floats(ids: Column, others: Column) -> None:
+def refuse_ids_rounded_in_transit(ids: Column, others: Column) -> None:
     """Refuses long ids that were floats on their way, and so are the other column's ids with other last digits.
 
     Neighbouring ids round to the same float too. So a column is refused only if all its long ids are exact floats.

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from .header_checks import warn_of_odd_first_row
 from .join import join_node_tables
-from .numeric_ids import check_not_rounded_floats
+from .numeric_ids import refuse_large_float_ids
 from .roles import Roles
 from .stray_rows import without_stray_edges, without_stray_nodes
 from .table import Table
@@ -20,9 +20,9 @@ def node_and_edge_rows(
         notes += table.notes
 
     for table, id_name in zip(node_tables, roles.ids, strict=True):
-        check_not_rounded_floats(table[id_name])  # this comes first, because rounding makes duplicates
+        refuse_large_float_ids(table[id_name])  # this comes first, because rounding makes duplicates
     for end_name in roles.ends:
-        check_not_rounded_floats(edges[end_name])
+        refuse_large_float_ids(edges[end_name])
 
     edge_ends = pa.concat_arrays([edges[name].cells for name in roles.ends])
     node_tables = [

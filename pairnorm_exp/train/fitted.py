@@ -1,8 +1,8 @@
 """The one interface through which every method is fitted, and the fitted model that it returns.
 
 `group.fit_group` is the way in for single methods. It hands a group of trials to a fast path, if one has taken them,
-and otherwise gives each trial to a `MethodLearner`. That builds the model and lets its `Procedure` train it. Either way,
-the result is a `FittedMethod`. An `EnsembleLearner` then makes a `FittedEnsemble` of several of those.
+and otherwise gives each trial to a `MethodLearner`. That builds the model and lets its `Procedure` train it. Either
+way, the result is a `FittedMethod`. An `EnsembleLearner` then makes a `FittedEnsemble` of several of those.
 """
 
 from abc import ABC, abstractmethod

@@ -56,7 +56,7 @@ def usable_cores() -> int:
 
 
 @contextmanager
-def computing(threads: int) -> Iterator[None]:
+def torch_threads(threads: int) -> Iterator[None]:
     """Sets torch's threads and flushes denormals, then undoes both."""
     before = torch.get_num_threads()
     was_flushing = float(torch.tensor(1e-39) * 1.0) == 0

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..measures.scores import loss, validation_score
 from ..plan.metrics import criterion
-from .temperature import fit_scale_and_bias
+from .scale_and_bias import fit_scale_and_bias
 
 _FOLDS = 5
 _LIKELIHOOD_STEPS = 200

@@ -27,7 +27,7 @@ from ...plan.trial import Trial
 from ..build import build_model, build_norm, trainer_of
 from ..fitted import FittedMethod
 from ..interface import Extras, Fit, NotFinite
-from ..machine import computing
+from ..machine import torch_threads
 from .batch import Batch, Head, epochs_per_chunk, in_lanes
 from .path import FastPath, Outcomes
 from .propagation import propagation_for
@@ -89,7 +89,7 @@ class SGCPath(FastPath):
 
         stop = threading.Event()
         running: deque[_Started] = deque()
-        with computing(1):  # with one thread of torch's for each batch, the results do not depend on the cores
+        with torch_threads(1):  # with one thread of torch's for each batch, the results do not depend on the cores
             try:
                 began = clock.now()
                 for batch in batches(graph, trials, linear, heads_per_batch):
