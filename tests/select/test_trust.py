@@ -122,14 +122,14 @@ def test_nodes_that_came_without_features_are_in_the_heading(run):
     assert "missing 20 % own 20 % own + 50 %" in report_text("run")
 
 
-def test_a_reused_folder_keeps_only_the_users_files_of_an_earlier_sweep(run):
+def test_a_reused_folder_keeps_only_the_users_files_and_the_model_of_an_earlier_sweep(run):
     run(*SMALL, "depth=1,2,3", "report.layout=leaderboard", "predict=true", "hydra.run.dir=run")
     Path("run/2/notes.txt").touch()
     run(*SMALL, "depth=7", "hydra.run.dir=run")
     run(*SMALL, "depth=7", "hydra.run.dir=new")
     in_reused = {path.name for path in Path("run").iterdir()}
     in_new = {path.name for path in Path("new").iterdir()}
-    assert in_reused - in_new == {"2"}
+    assert in_reused - in_new == {"2", "model", "predictions.csv", "predictions.parquet"}
     assert list(Path("run/2").iterdir()) == [Path("run/2/notes.txt")]
 
 
