@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..kernels.sparse import Sparse
 from ..plan import targets
-from ..plan.config import Component
+from ..plan.component import Component
 from ..plan.costs import FLOAT_BYTES, Cost, Shape
 from ..plan.values import NotNegative, Share, Size
 from .graph import Graph

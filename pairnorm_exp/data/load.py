@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import DataError, PairNormError
 from ..plan import targets
-from ..plan.config import Component
+from ..plan.component import Component
 from ..tables.network import is_network
 from .dataset import NO_EDGES_WARNING, Dataset
 from .files import read_graph

@@ -1,8 +1,7 @@
 """The typed settings of one job."""
 
-import json
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, field, fields, replace
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,6 +9,7 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter
 
 from ..errors import ConfigError
 from . import GROUPS
+from .component import Component
 from .metrics import METRICS
 from .values import (
     BelowOne,
@@ -37,36 +37,7 @@ else:
     MetricName = Literal[tuple(METRICS)]
     Criterion = Literal[(*(f"val_{name}" for name in METRICS), "auto")]
 
-_BUILT_IN = "pairnorm_exp."
 _NO_CONV = {"_target_": None}
-
-
-@dataclass(frozen=True)
-class Component:
-    """A class or function named by `_target_`, with its arguments."""
-
-    target: str
-    arguments: str = "{}"  # as JSON, so that a component is hashable
-    source: str = ""  # a hash of a plug-in's code; the plan fills it in
-    name: str = field(default="", compare=False)
-    ignores: tuple[str, ...] = field(default=(), compare=False)  # settings that change nothing for it
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return json.loads(self.arguments)
-
-    def with_options(self, options: Mapping[str, Any]) -> "Component":
-        """Returns this component with other arguments."""
-        return replace(self, arguments=json.dumps(options, sort_keys=True))
-
-    @property
-    def built_in(self) -> bool:
-        return self.target.startswith(_BUILT_IN)
-
-    @property
-    def versioned_as(self) -> str:
-        """The component's entry in `numerics.VERSIONS`."""
-        return self.target if self.built_in else "plug-in"
 
 
 @dataclass(frozen=True)

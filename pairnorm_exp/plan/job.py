@@ -7,7 +7,8 @@ from itertools import product
 from typing import Any
 
 from . import numerics, targets
-from .config import Component, Config
+from .component import Component
+from .config import Config
 from .signatures import may_read_graph, uses, uses_features
 from .sources import source_hash
 from .task import Method, Repeat, Task

@@ -3,7 +3,7 @@
 import inspect
 
 from . import targets
-from .config import Component
+from .component import Component
 
 
 def uses(component: Component, setting: str) -> bool:

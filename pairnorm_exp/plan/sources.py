@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from .config import Component
+from .component import Component
 from .targets import locate, named_in
 
 _LIBRARIES = ("torch", "torch_geometric")  # a layer of theirs is known by its own file; imports would lead to all

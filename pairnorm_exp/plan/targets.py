@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter
 
 from ..errors import ConfigError
-from .config import Component
+from .component import Component
 from .values import checked
 
 

@@ -12,7 +12,8 @@ from enum import Enum
 from typing import Any
 
 from . import within
-from .config import Component, Training
+from .component import Component
+from .config import Training
 
 SPLIT_SEED = "dataset.split_seed"
 

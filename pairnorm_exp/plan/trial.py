@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from . import ADDED, numerics
-from .config import Component, Training
+from .component import Component
+from .config import Training
 from .task import Method, Repeat, Task
 
 ENSEMBLE = "ensemble"  # its name as a model and as a method

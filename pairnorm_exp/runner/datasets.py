@@ -11,7 +11,8 @@ from ..data.load import load
 from ..data.splits import with_splits
 from ..errors import DataError
 from ..kernels.randomness import seeded
-from ..plan.config import Component, Config, DatasetConfig
+from ..plan.component import Component
+from ..plan.config import Config, DatasetConfig
 
 
 @dataclass

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StorageError
-from ..plan.config import Component
+from ..plan.component import Component
 from ..store.disk import write_whole, writing_to
 from ..store.runfolder import LOG, QUEUE_PREFIX
 from .assignment import Assignment, JobRun

@@ -15,7 +15,7 @@ from ..nn.models import SGC
 from ..nn.promises import promises_of
 from ..nn.wiring import PARTS, Wiring, required_by
 from ..plan import targets
-from ..plan.config import Component
+from ..plan.component import Component
 from ..plan.costs import Shape
 from ..plan.signatures import is_geometric, uses
 from ..plan.task import Method

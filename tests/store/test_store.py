@@ -15,7 +15,7 @@ from support import ROOT, SMALL, entries, planned, small_data
 
 from pairnorm_exp import PairNormError
 from pairnorm_exp.plan import numerics, sources
-from pairnorm_exp.plan.config import Component
+from pairnorm_exp.plan.component import Component
 from pairnorm_exp.report import write_report
 from pairnorm_exp.store.entries import Store
 
