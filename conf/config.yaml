@@ -36,6 +36,16 @@ train:
   weight_decay: 5.0e-4
   patience: null
   label_smoothing: 0.0
+  class_weight: null
+  clip_norm: null
+  loss:
+    _target_: null
+  penalty:
+    _target_: null
+  optimizer:
+    _target_: null
+  schedule:
+    _target_: null
 
 device: auto
 threads: null

@@ -32,3 +32,18 @@ class Overflow(ArithmeticError):
             "values overflow float32; use dataset.feature_norm=standardize or a lower norm.scale, "
             "and in a deep model a norm or less dropout"
         )
+
+
+def one_line(error: BaseException) -> str:
+    """Returns an exception's type and the first line of its text."""
+    return f"{type(error).__name__}: {error}".splitlines()[0]
+
+
+def described(value: object) -> str:
+    """Says in a few words what a plug-in has returned, such as "a Tensor of the shape (3, 2)"."""
+    if value is None:
+        return "None"
+    name = type(value).__name__
+    article = "an" if name[0] in "AEIOUaeiou" else "a"
+    shape = getattr(value, "shape", None)
+    return f"{article} {name} of the shape {tuple(shape)}" if shape else f"{article} {name}"

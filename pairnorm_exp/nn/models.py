@@ -159,17 +159,19 @@ class Stack(Network):
         """Makes one convolution. `last` says whether it is the output layer."""
         raise NotImplementedError
 
-    def forward(self, x: Matrix, graph: Graph) -> Tensor:
+    def forward(self, x: Matrix, graph: Graph, layer_outputs: list[Tensor] | None = None) -> Tensor:
+        """Returns the logits. If a list is given, each layer's output is added to it, as it is before dropout."""
         p = self.dropout if self.training else 0.0
         h = self._drop_input(x, graph)
         if self.training and self.drop_edge:
             graph = _without_some_edges(graph, self.drop_edge)
-        outputs: list[Tensor] = []  # for jumping knowledge
+        keeps_outputs = self.jump is not None or layer_outputs is not None
+        outputs: list[Tensor] = []
         skipped: Tensor | None = None  # the output of the last layer with a residual connection
         for number, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
             z = layer(h, graph)
             has_residual = self.residual > 0 and number % self.residual == 0
-            if not (has_residual or self.initial_residual or self.jump is not None):
+            if not (has_residual or self.initial_residual or keeps_outputs):
                 # Nothing comes between the activation and dropout, so they are one step.
                 can_defer = number + 1 < len(self.layers) and not self.needs_tensors
                 h = (activate_later if can_defer else activate)(z, norm, self.activation, p)
@@ -183,12 +185,15 @@ class Stack(Network):
                 if skipped is not None:
                     z = z + skipped
                 skipped = z
-            if self.jump is not None:
+            if keeps_outputs:
                 outputs.append(z)
             h = dropout(z, p)
         if self.jump is not None:
             h = dropout(self.jump(outputs), p)
-        return self.head(h, graph)
+        logits = self.head(h, graph)
+        if layer_outputs is not None:
+            layer_outputs += [*outputs, logits]
+        return logits
 
     def _drop_input(self, x: Matrix, graph: Graph) -> Features:
         p = self.input_dropout if self.training else 0.0

@@ -50,7 +50,7 @@ def parts_for(module: nn.Module, graph: Graph) -> dict[str, Any]:
 
 
 def is_norm(module: nn.Module) -> bool:
-    """Says whether `Wiring.norm` has marked this module as one of a model's norms."""
+    """Says whether `Wiring.wire_norm` has marked this module as one of a model's norms."""
     return hasattr(module, "_wiring")
 
 

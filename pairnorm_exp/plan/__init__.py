@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 GROUPS = ("dataset", "model", "norm", "impute", "missing_pattern")
+TRAINING_PLUG_INS = ("loss", "penalty", "optimizer", "schedule")  # the sections of `train` that may name a `_target_`
 
 # These are the settings that the first release lacked, each with the value that does what that release did. At that
 # value a setting is in no trial's key, and a run folder that lacks the setting is read as having that value.
@@ -13,6 +14,12 @@ ADDED: dict[str, object] = {
     "model.conv._target_": None,
     "model.norm_on": "features",
     "train.label_smoothing": 0.0,
+    "train.class_weight": None,
+    "train.clip_norm": None,
+    "train.loss._target_": None,
+    "train.penalty._target_": None,
+    "train.optimizer._target_": None,
+    "train.schedule._target_": None,
     "dataset.largest_component": False,
     "dataset.numeric": [],
     "dataset.dates": [],

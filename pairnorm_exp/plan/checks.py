@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..errors import ConfigError
-from . import MAX_TRIALS, within
+from . import MAX_TRIALS, TRAINING_PLUG_INS, within
 from .job import Job
 from .task import may_be_chosen, task_settings
 
@@ -13,6 +13,7 @@ _SAME_IN_EVERY_JOB = ("select_over", "ensemble", "predict", "save", "diagnose", 
 def check_sweep(jobs: Sequence[Job]) -> None:
     """Refuses jobs that are each valid, but make no sense together."""
     _check_select_over(jobs)
+    _check_arguments_have_a_target(jobs)
     for key in _SAME_IN_EVERY_JOB:
         if len({getattr(job.config, key) for job in jobs}) > 1:
             raise ConfigError(f"{key} holds for the whole sweep. Give it one value.")
@@ -39,6 +40,15 @@ def _check_one_task(jobs: Sequence[Job]) -> None:
         f"{'predict' if first.config.predict else 'save'}=true needs one task, but this sweep has several values of "
         f"{key}. Their validation scores cannot be compared. Give {key} one value, and run a command for each."
     )
+
+
+def _check_arguments_have_a_target(jobs: Sequence[Job]) -> None:
+    """Refuses arguments for a plug-in that no job names, since they would be ignored."""
+    for section in [f"train.{name}" for name in TRAINING_PLUG_INS]:
+        target = f"{section}._target_"
+        arguments = [key for key in jobs[0].settings if key.startswith(f"{section}.") and key != target]
+        if arguments and not any(job.settings.get(target) for job in jobs):
+            raise ConfigError(f"{arguments[0]} is for a plug-in, and none is named. Add {target}=module.name.")
 
 
 def _check_select_over(jobs: Sequence[Job]) -> None:

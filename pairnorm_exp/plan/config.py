@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter
 
 from ..errors import ConfigError
-from . import GROUPS
+from . import GROUPS, TRAINING_PLUG_INS
 from .component import Component
 from .metrics import METRICS
 from .values import (
@@ -48,7 +48,32 @@ class Training:
     lr: Positive
     weight_decay: NotNegative
     patience: Count | None
+    # The settings that have a default are those of the training loop. A method that trains itself refuses them.
     label_smoothing: BelowOne = 0.0
+    class_weight: Literal["balanced"] | None = None
+    clip_norm: Positive | None = None
+    loss: Component | None = None
+    penalty: Component | None = None
+    optimizer: Component | None = None
+    schedule: Component | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("label_smoothing", "class_weight"):
+            if self.loss and getattr(self, name):
+                raise ConfigError(
+                    f"train.{name} changes the built-in loss, which train.loss._target_ replaces. Leave one out."
+                )
+
+    @property
+    def plug_ins(self) -> dict[str, Component]:
+        """The classes and functions that it names, by the name of their section."""
+        return {name: getattr(self, name) for name in TRAINING_PLUG_INS if getattr(self, name)}
+
+    @property
+    def changed_options(self) -> list[str]:
+        """The names of the training loop's settings that are away from their defaults."""
+        options = [option for option in fields(self) if option.default is not MISSING]
+        return [option.name for option in options if getattr(self, option.name) != option.default]
 
 
 @dataclass(frozen=True)
@@ -144,7 +169,19 @@ def parse(raw: Mapping[str, Any], names: Mapping[str, str]) -> Config:
             dataset[setting.name] = sections["dataset"].pop(setting.name, default)
     components = {group: _component(group, sections[group], names[group]) for group in GROUPS}
     dataset["loader"] = components.pop("dataset")
-    return checked(_CONFIG, {**raw, **components, "norm.scale": scale, "dataset": dataset})
+    train = checked(_SECTION, raw.get("train"), "train")
+    train |= {name: _optional_component(f"train.{name}", train.get(name)) for name in TRAINING_PLUG_INS}
+    return checked(_CONFIG, {**raw, **components, "norm.scale": scale, "dataset": dataset, "train": train})
+
+
+def _optional_component(key: str, section: Any) -> Component | None:
+    """Returns what a section names, or None if its `_target_` is null. So null can be swept beside a plug-in."""
+    if isinstance(section, str):
+        raise ConfigError(f"{key} is a section. Write {key}._target_={section}.")
+    options = checked(_SECTION, section or {}, key)
+    if options.get("_target_") is None:
+        return None
+    return _component(key, options, name=str(options["_target_"]))
 
 
 def _component(group: str, section: dict[str, Any], name: str) -> Component:

@@ -83,7 +83,8 @@ class Job:
         task = replace(self.task, missing_pattern=pattern, missing_rate=config.missing_rate)
         methods = self._methods()
         first = methods[0]
-        version = numerics.version(one.versioned_as for one in (first.model, first.norm, first.impute, pattern))
+        components = [first.model, first.norm, first.impute, pattern, *first.train.plug_ins.values()]
+        version = numerics.version(component.versioned_as for component in components)
         # The first release stored wrong results in two cases. A mark keeps them from answering.
         if overflows and uses_features(first.model):
             version += "overflow"  # it counted such a trial as a success
@@ -106,6 +107,9 @@ class Job:
         model = _identified("model", config.model)
         norm = _identified("norm", config.norm) if uses(model, "norm") else NO_NORM
         impute = NO_IMPUTATION if "impute" in model.ignores else _identified("impute", config.impute)
+        plug_ins: dict[str, Any] = {
+            name: _identified(f"train.{name}", plug_in) for name, plug_in in config.train.plug_ins.items()
+        }
         scales = sorted(config.scale) if uses(norm, "scale") else [None]
         return [
             Method(
@@ -116,7 +120,7 @@ class Job:
                 impute=impute,
                 feature_norm=config.dataset.feature_norm,
                 adjacency=config.adjacency,
-                train=config.train,
+                train=replace(config.train, **plug_ins),
             )
             for depth, scale in product(sorted(config.depth), scales)
         ]

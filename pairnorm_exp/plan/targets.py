@@ -4,13 +4,14 @@ import inspect
 import json
 import pkgutil
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter
 
-from ..errors import ConfigError
+from ..errors import ConfigError, one_line
+from . import GROUPS
 from .component import Component
 from .values import checked
 
@@ -74,12 +75,71 @@ def check_call(group: str, component: Component, *args: Any, **kwargs: Any) -> N
     try:
         signature.bind(*args, **kwargs, **component.options)
     except TypeError as error:
-        absent = re.fullmatch(r"missing a required .*argument: '(\w+)'", str(error))
-        fix = f"Add +{group}.{absent[1]}=VALUE. " if absent else ""
         raise ConfigError(
-            f"{group}={component.name} cannot be built: {error}. {fix}"
+            f"{_setting(group, component)} cannot be built: {error}. {_how_to_add(group, error)}"
             f"{component.target} takes: {', '.join(signature.parameters) or 'no arguments'}."
         ) from error
+
+
+def check_function(key: str, component: Component, given: Sequence[str] = (), offered: Sequence[str] = ()) -> None:
+    """Refuses a component whose `as_function` could not be called.
+
+    Args:
+        given: the names of the arguments that it always gets, in their order.
+        offered: the arguments that it gets if it names them.
+    """
+    is_class = isinstance(locate(component.target), type)
+    if is_class:
+        check_call(key, component)
+    try:
+        function = as_function(component)
+    except Exception as error:  # a user's class may raise anything
+        raise ConfigError(f"{_setting(key, component)} cannot be built ({one_line(error)}).") from error
+    try:
+        if is_class:
+            check_arguments(function, given, offered)
+        else:
+            check_arguments(locate(component.target), given, offered, **component.options)
+    except TypeError as error:
+        fix = "" if is_class else _how_to_add(key, error)
+        gets = ", ".join(given) or f"whichever of {', '.join(offered)} it names"
+        raise ConfigError(
+            f"{_setting(key, component)} cannot be called: {error}. It gets {gets}. {fix}".strip()
+        ) from error
+
+
+def check_arguments(function: Any, given: Sequence[str], offered: Sequence[str], /, **options: Any) -> None:
+    """Raises a TypeError if the function does not take these arguments. `check_function` explains them."""
+    _signature(function).bind(*given, **dict.fromkeys(asked_for(function, offered)), **options)
+
+
+def asked_for(function: Any, offered: Iterable[str]) -> list[str]:
+    """Returns those of the offered arguments that the function names. One that takes **kwargs gets them all."""
+    parameters = _signature(function).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return [name for name in offered if takes_any or name in parameters]
+
+
+def _signature(function: Any) -> inspect.Signature:
+    """Returns the signature with which a function or an object is called. A torch module's is that of its `forward`."""
+    return inspect.signature(function if isinstance(function, type) else getattr(function, "forward", function))
+
+
+def _setting(key: str, component: Component) -> str:
+    """Returns the override that names the component."""
+    return f"{key}={component.name}" if key in GROUPS else f"{key}._target_={component.target}"
+
+
+def _how_to_add(key: str, error: TypeError) -> str:
+    """Returns a sentence with the override for the argument that the error misses, or nothing for another error."""
+    absent = re.fullmatch(r"missing a required .*argument: '(\w+)'", str(error))
+    return f"Add +{key}.{absent[1]}=VALUE. " if absent else ""
+
+
+def as_function(component: Component) -> Callable[..., Any]:
+    """Returns a function with the component's options filled in or, for a class, an instance made with them."""
+    found = locate(component.target)
+    return call(component) if isinstance(found, type) else partial(found, **_instantiated(component.options))
 
 
 def call(component: Component, *args: Any, **kwargs: Any) -> Any:

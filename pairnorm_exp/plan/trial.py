@@ -94,7 +94,8 @@ class Trial:
     @property
     def components(self) -> tuple[Component, ...]:
         """The classes and functions that the trial calls."""
-        return self.method.model, self.method.norm, self.method.impute, self.task.missing_pattern
+        method = self.method
+        return method.model, method.norm, method.impute, self.task.missing_pattern, *method.train.plug_ins.values()
 
     @property
     def stored_form(self) -> StoredForm:
@@ -184,4 +185,6 @@ def is_implied(key: str, value: Any) -> bool:
     """Says whether a setting, or a whole section, was added since the first release and does what that release did."""
     if isinstance(value, dict) and value:
         return all(is_implied(f"{key}.{name}", inner) for name, inner in value.items())
+    if value is None and f"{key}._target_" in ADDED:  # a section that names nothing
+        return True
     return key in ADDED and ADDED[key] == value

@@ -53,6 +53,7 @@ def _as_texts(value: Any) -> list[str]:
     return [] if value is None else [str(item) for item in _as_list(value)]
 
 
+Number = Annotated[float, _number(), _described_as("a number")]
 Positive = Annotated[float, _number(gt=0), _described_as("a number above 0")]
 NotNegative = Annotated[float, _number(ge=0), _described_as("a number of 0 or more")]
 BelowOne = Annotated[float, _number(ge=0, lt=1), _described_as("at least 0 and below 1")]

@@ -13,7 +13,7 @@ from ..data import Graph
 from ..data.dataset import NO_EDGES_WARNING, Dataset, undirected
 from ..data.matrix import Matrix, observed_mask, reordered
 from ..data.prepare import RawGraph
-from ..errors import DataError, Overflow, PairNormError
+from ..errors import DataError, Overflow, PairNormError, one_line
 from ..kernels import cores
 from ..plan.copies import importing_from
 from ..store.model import PYTHON, Nodes, SavedModel
@@ -150,5 +150,4 @@ def _predict(model: SavedModel, raw: RawGraph) -> Tensor:
     except PairNormError:
         raise
     except Exception as error:  # a plug-in may be tied to the size of its graph, say
-        cause = f"{type(error).__name__}: {error}".splitlines()[0]
-        raise DataError(f"The model {model.name} cannot score this graph ({cause}).") from error
+        raise DataError(f"The model {model.name} cannot score this graph ({one_line(error)}).") from error

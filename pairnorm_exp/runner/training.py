@@ -12,6 +12,7 @@ import torch
 
 from ..data.dataset import Dataset
 from ..data.prepare import Problem, prepare
+from ..errors import one_line
 from ..kernels import clock, cores
 from ..kernels.allowance import allowing
 from ..plan.records import Record
@@ -139,7 +140,7 @@ class _Group:
 
 
 def _failed(trial: Trial, error: Exception) -> Ended:
-    record = Record(trial.key, "failed", error=f"{type(error).__name__}: {error}".splitlines()[0])
+    record = Record(trial.key, "failed", error=one_line(error))
     return Ended(trial, record, traceback="".join(traceback.format_exception(error)))
 
 

@@ -20,6 +20,8 @@ from ..plan.costs import Shape
 from ..plan.signatures import is_geometric, uses
 from ..plan.task import Method
 from ..plan.trial import Trial
+from .descent import check_descent
+from .objective import check_objective
 
 _TRAINERS = ("layered", "propagated", "procedure")
 
@@ -118,6 +120,9 @@ def check_arguments(trial: Trial) -> None:
     model_call = _model_call(method, features=1, classes=1, wiring=Wiring(None))
     _check_classes(method)
     model_call.check("model")
+    with seeded(0):  # these build the user's classes, which may draw random numbers
+        check_objective(method.train)
+        check_descent(method.train)
     targets.check_call("impute", method.impute, None, None)
     targets.check_call("missing_pattern", trial.task.missing_pattern, None, None, None)
 

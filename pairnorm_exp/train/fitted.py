@@ -23,7 +23,7 @@ from ..plan.signatures import uses_features
 from ..plan.trial import Trial
 from .build import build_model
 from .interface import Extras, Fit, State
-from .procedures import procedure_for
+from .procedures import check_fit, procedure_for
 
 
 @dataclass(kw_only=True, eq=False)
@@ -79,7 +79,7 @@ class FittedMethod(FittedModel):
             trial=trial,
             scaler=graph.scaler,
             state=fit.state,
-            own_logits=fit.logits,
+            own_logits=fit.logits.detach(),
             best_epoch=fit.best_epoch,
             seconds=seconds,
             representation=fit.representation,
@@ -118,7 +118,9 @@ class MethodLearner(Learner):
         began = clock.now()
         with seeded(trial.repeat.seed):
             model = build_model(trial, graph.num_features, graph.num_classes, graph).to(graph.device)
-            fit = procedure_for(model, self.extras).fit(graph, trial.method.train, trial.task.select_by)
+            procedure = procedure_for(model, self.extras, trial.method.depth)
+            fit = procedure.fit(graph, trial.method.train, trial.task.select_by)
+        check_fit(fit, trial, graph)
         return FittedMethod.of(trial, graph, fit, seconds=clock.now() - began)
 
 

@@ -10,7 +10,7 @@ from torch import nn
 from ..data.dataset import Dataset
 from ..data.impute import filling_cost
 from ..data.matrix import is_sparse
-from ..errors import ConfigError, TooLarge
+from ..errors import TooLarge
 from ..kernels.sparse import Sparse
 from ..nn.models import Stack
 from ..nn.promises import promises_of
@@ -22,13 +22,14 @@ from . import costs, fast
 from .build import build_sample, check_arguments
 from .fast.path import FastPath
 from .machine import free_gpu_memory, resolve_device
-from .procedures import procedure_for, trains_itself
+from .procedures import check_procedure, procedure_for, trains_itself
 
 _LIBRARIES = 0.75 * GIB  # torch, torch_geometric, LightGBM and matplotlib, and numba while it compiles
 _THREAD = 0.03 * GIB  # its stack, and the buffers of the matrix products
 _MOST_COPIES = 25  # of the features; a job that needs more is large for another reason
+_PENALTY_TENSORS = 8
 _SAMPLE_DEPTH = 2  # shows whatever is wrong with the options, without building a large model
-_STOCK_NORM = re.compile(r"torch(_geometric)?\.nn\.\w*Norm\w*")
+_STOCK = re.compile(r"torch(_geometric)?\.nn\.\w*Norm\w*|torch\.optim\.[\w.]+")
 
 
 @dataclass(frozen=True)
@@ -121,10 +122,8 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
         by_depth.setdefault(trial.method.depth, []).append(trial)
     samples = _samples(first, sorted(by_depth), shape)
     sample = samples[max(by_depth)]
-    if trains_itself(sample) and first.method.train.label_smoothing:
-        raise ConfigError(
-            f"model={first.method.model.name} trains itself, without label smoothing. Leave that key out."
-        )
+    if trains_itself(sample):
+        check_procedure(sample, first)
     may_use_gpu = here and not procedure_for(sample).cpu_only
     device = resolve_device(config.device if may_use_gpu else "cpu")
     on_gpu = device.type != "cpu"
@@ -190,6 +189,8 @@ def _samples(trial: Trial, depths: list[int], shape: Shape) -> dict[int, nn.Modu
 
 def _trial_cost(config: Config, shape: Shape, method: Method, sample: nn.Module, path: FastPath | None) -> Cost:
     cost = path.cost(shape, method, sample) if path else procedure_for(sample).cost(shape, method)
+    if method.train.penalty:  # it may hold each layer's output, and a few tensors that it makes of each
+        cost = _plus(cost, 0, _PENALTY_TENSORS * FLOAT_BYTES * max(method.depth, 1) * shape.nodes * cost.width)
     measures = costs.of_measures(shape, cost.width or shape.classes)
     if config.measure:
         cost = _plus(cost, measures.core_seconds, measures.memory)
@@ -278,8 +279,8 @@ def _within_gpu_memory(expected: Forecast, shape: Shape, job: str) -> Forecast:
 
 
 def _is_all_stock(trial: Trial) -> bool:
-    """Says whether the trial runs no code but ours and torch's norms. Other code may use global state."""
+    """Says whether the trial runs no code but ours and torch's norms and optimizers. Other code may use global state."""
     return all(
-        (component.built_in or _STOCK_NORM.fullmatch(component.target)) and "_target_" not in component.arguments
+        (component.built_in or _STOCK.fullmatch(component.target)) and "_target_" not in component.arguments
         for component in trial.components
     )

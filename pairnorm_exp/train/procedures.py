@@ -5,8 +5,11 @@ from typing import Any
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..errors import ConfigError, described
+from ..plan import targets
 from ..plan.config import Training
 from ..plan.task import Method
+from ..plan.trial import Trial
 from . import costs
 from .build import trainer_of
 from .interface import Cost, Extras, Fit, Procedure, Shape, State
@@ -15,13 +18,13 @@ from .loop import evaluate, train_network
 _NO_EXTRAS = Extras()
 
 
-def procedure_for(model: nn.Module, extras: Extras = _NO_EXTRAS) -> Procedure:
-    """Returns the procedure that trains this model."""
+def procedure_for(model: nn.Module, extras: Extras = _NO_EXTRAS, depth: int | None = None) -> Procedure:
+    """Returns the procedure that trains this model. The other arguments are for the training loop."""
     if isinstance(model, Procedure):
         return model
     if trains_itself(model):
         return _DeclaredProcedure(model)
-    return NetworkProcedure(model, extras)
+    return NetworkProcedure(model, extras, depth)
 
 
 def trains_itself(model: nn.Module) -> bool:
@@ -29,16 +32,40 @@ def trains_itself(model: nn.Module) -> bool:
     return trainer_of(model) == "procedure"
 
 
+def check_procedure(model: nn.Module, trial: Trial) -> None:
+    """Refuses a model that trains itself, if it could not be called or would ignore a setting."""
+    name = f"model={trial.method.model.name}"
+    for option in trial.method.train.changed_options:
+        raise ConfigError(f"{name} trains itself, without train.{option}. Leave that key out.")
+    try:
+        targets.check_arguments(getattr(model, "fit", None), ("graph", "settings", "select_by"), ())
+    except TypeError as error:
+        raise ConfigError(f"{name} trains itself, so it needs a method fit(graph, settings, select_by).") from error
+
+
+def check_fit(fit: Any, trial: Trial, graph: Graph) -> None:
+    """Refuses what a procedure's `fit` has returned, unless it is a `Fit` with logits for every node."""
+    source = f"The fit of model={trial.method.model.name}"
+    if not isinstance(fit, Fit):
+        raise ConfigError(f"{source} returned {described(fit)}. It has to return Fit(logits, best_epoch).")
+    if not isinstance(fit.logits, Tensor) or fit.logits.dim() != 2 or len(fit.logits) != graph.num_nodes:
+        raise ConfigError(
+            f"{source} gave {described(fit.logits)} as its logits. "
+            f"They have to be a tensor of the shape {(graph.num_nodes, graph.num_classes)}, with a row for each node."
+        )
+
+
 class NetworkProcedure(Procedure):
     """Trains any `model(x, graph)` with the plain loop."""
 
-    def __init__(self, network: nn.Module, extras: Extras = _NO_EXTRAS) -> None:
+    def __init__(self, network: nn.Module, extras: Extras, depth: int | None) -> None:
         super().__init__()
         self.network = network
         self.extras = extras
+        self.depth = depth
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
-        return train_network(self.network, graph, settings, select_by, self.extras)
+        return train_network(self.network, graph, settings, select_by, self.extras, self.depth)
 
     def predict(self, state: State, graph: Graph) -> Tensor:
         self.network.load_state_dict(state)

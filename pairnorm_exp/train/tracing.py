@@ -1,4 +1,4 @@
-"""Finds the layers of any model by watching one forward pass."""
+"""Calls any model on a graph, and finds its layers by watching one forward pass."""
 
 import copy
 from collections import Counter
@@ -6,11 +6,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..data.matrix import Matrix
+from ..nn.promises import promises_of
 from ..nn.wiring import is_norm
-from .loop import model_input
 
 # These are the kinds of step that do not read the graph. LINEAR sorts after all that do, so it is the last resort.
 LINEAR = 10**6
@@ -29,6 +31,22 @@ class Step(NamedTuple):
 
 
 Watcher = Callable[[Step, Any], None]
+
+
+def model_input(model: nn.Module, graph: Graph) -> Matrix:
+    """Returns the graph's features in the form that this model reads."""
+    return graph.features if promises_of(model).sparse_input else graph.x
+
+
+def logits_of(model: nn.Module, graph: Graph) -> Tensor:
+    """Calls the model on the graph's features, and returns its logits."""
+    return _checked_logits(model(model_input(model, graph), graph))
+
+
+def _checked_logits(logits: Any) -> Tensor:
+    if not isinstance(logits, Tensor):
+        raise TypeError(f"forward has to return the logits alone, not a {type(logits).__name__}")
+    return logits
 
 
 def trace(model: nn.Module, graph: Graph, entering: Watcher, leaving: Watcher) -> Tensor:
@@ -73,16 +91,21 @@ def trace(model: nn.Module, graph: Graph, entering: Watcher, leaving: Watcher) -
             if module is not model:
                 hooks.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
                 hooks.enter_context(module.register_forward_hook(leave))
-        return model(x, watched_graph)
+        return _checked_logits(model(x, watched_graph))
 
 
-def kind_of_layers(model: nn.Module, graph: Graph, depth: int) -> int:
-    """Returns the kind of step that counts as a layer of this model.
+@torch.no_grad()
+def kind_of_layers(model: nn.Module, graph: Graph, depth: int | None) -> int:
+    """Returns the kind of step that counts as a layer of this model, which it leaves in evaluation mode.
 
     If steps that read the graph are nested, the outermost level with at least `depth` of them is used. If no level has
-    that many, the kind that comes nearest is, and that may be the linear maps.
+    that many, the kind that comes nearest is, and that may be the linear maps. Without a depth, the outermost
+    level with several steps is used, and the linear maps only if no step reads the graph.
     """
     counts: Counter[int] = Counter()
-    trace(model, graph, entering=lambda step, _: counts.update([step.kind]), leaving=lambda *_: None)
+    trace(model.eval(), graph, entering=lambda step, _: counts.update([step.kind]), leaving=lambda *_: None)
     kinds = sorted(counts.keys() - {OTHER})
-    return max(kinds, key=lambda kind: min(counts[kind], depth), default=LINEAR)
+    if depth is None:
+        kinds = [kind for kind in kinds if kind != LINEAR]
+    enough = 2 if depth is None else max(depth, 1)
+    return max(kinds, key=lambda kind: min(counts[kind], enough), default=LINEAR)

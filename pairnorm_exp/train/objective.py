@@ -1,0 +1,106 @@
+"""What training lowers: the loss on the train nodes, and any penalty."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..data import Graph
+from ..errors import ConfigError, described
+from ..plan import targets
+from ..plan.component import Component
+from ..plan.config import Training
+from .layer_outputs import logits_and_layer_outputs
+from .tracing import kind_of_layers, logits_of
+
+_PENALTY_ARGUMENTS = ("model", "graph", "logits", "layers")
+
+
+class Loss(nn.Module):
+    """The loss on a graph's train nodes. It is called with the logits of all nodes."""
+
+    def __init__(self, graph: Graph, settings: Training) -> None:
+        super().__init__()
+        self.nodes = graph.train
+        self.labels = graph.y[graph.train]
+        self.plug_in = settings.loss
+        self.function: Callable[[Tensor, Tensor], Any]
+        if settings.loss:
+            self.function = targets.as_function(settings.loss)
+        else:
+            weight = _balanced_weights(self.labels, graph.num_classes) if settings.class_weight else None
+            self.function = partial(F.cross_entropy, weight=weight, label_smoothing=settings.label_smoothing)
+        self.to(graph.device)
+
+    def forward(self, logits: Tensor) -> Tensor:
+        loss = self.function(logits[self.nodes], self.labels)
+        if self.plug_in is None:
+            return loss
+        loss = _as_scalar(loss, "train.loss", self.plug_in)
+        if logits.requires_grad and not loss.requires_grad:
+            raise ConfigError(
+                f"train.loss._target_={self.plug_in.target} returned a number without a gradient. "
+                "Compute it from the logits with torch's operations, and without .item() or .detach()."
+            )
+        return loss
+
+
+def _balanced_weights(labels: Tensor, classes: int) -> Tensor:
+    """Returns weights that give every class the same total, as scikit-learn's do. A class without nodes gets none."""
+    counts = torch.bincount(labels, minlength=classes)
+    return (len(labels) / (counts.count_nonzero() * counts)).where(counts > 0, 0)
+
+
+class Objective:
+    """Runs a model's forward pass for training, and returns the loss plus the penalty."""
+
+    def __init__(self, model: nn.Module, graph: Graph, settings: Training, depth: int | None) -> None:
+        self.model = model
+        self.graph = graph
+        self.loss = Loss(graph, settings)
+        self.plug_in = settings.penalty
+        self.penalty = targets.as_function(settings.penalty) if settings.penalty else None
+        if isinstance(self.penalty, nn.Module):
+            self.penalty.to(graph.device)
+        self.asked_for = targets.asked_for(self.penalty, _PENALTY_ARGUMENTS) if self.penalty else []
+        self.kind_of_layers = kind_of_layers(model, graph, depth) if "layers" in self.asked_for else None
+
+    def parameters(self) -> list[nn.Parameter]:
+        """Returns the weights that the loss or the penalty has of its own. They are trained too."""
+        modules = [module for module in (self.loss, self.penalty) if isinstance(module, nn.Module)]
+        return [parameter for module in modules for parameter in module.parameters()]
+
+    def __call__(self) -> Tensor:
+        self.model.train()
+        if self.kind_of_layers is None:
+            logits, layers = logits_of(self.model, self.graph), []
+        else:
+            logits, layers = logits_and_layer_outputs(self.model, self.graph, self.kind_of_layers)
+        loss = self.loss(logits)
+        if self.penalty is None or self.plug_in is None:
+            return loss
+        at_hand = {"model": self.model, "graph": self.graph, "logits": logits, "layers": layers}
+        penalty = self.penalty(**{name: at_hand[name] for name in self.asked_for})
+        if isinstance(penalty, int | float) and penalty == 0:  # as the sum over an empty list of layers is
+            return loss
+        return loss + _as_scalar(penalty, "train.penalty", self.plug_in)
+
+
+def _as_scalar(value: Any, key: str, plug_in: Component) -> Tensor:
+    if not isinstance(value, Tensor) or value.numel() != 1:
+        raise ConfigError(
+            f"{key}._target_={plug_in.target} returned {described(value)}. "
+            "It has to return a tensor with one number, such as the result of .mean()."
+        )
+    return value.reshape(())
+
+
+def check_objective(settings: Training) -> None:
+    """Refuses a loss or a penalty that could not be called."""
+    if settings.loss:
+        targets.check_function("train.loss", settings.loss, given=("logits", "labels"))
+    if settings.penalty:
+        targets.check_function("train.penalty", settings.penalty, offered=_PENALTY_ARGUMENTS)
