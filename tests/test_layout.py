@@ -62,9 +62,12 @@ def test_nothing_private_is_imported_from_hydra():
                 assert not any(name.startswith("_") for name in rest), path
 
 
-def test_a_norm_loads_without_numba_or_hydra():
-    script = "import sys; from pairnorm_exp import PairNorm; print(*{'torch', 'numba', 'hydra'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "torch\n"
+def test_a_norm_loads_nothing_but_torch():
+    script = """import sys, torch
+before = set(sys.modules)
+from pairnorm_exp import PairNorm, PairNormSCS, PairNormSI
+print(*{name.partition(".")[0] for name in set(sys.modules) - before})"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "pairnorm_exp\n"
 
 
 def test_every_released_target_is_still_there():

@@ -1,14 +1,20 @@
-"""Normalizations without parameters. Each maps x: (nodes, width) to the same shape and type.
+"""Normalizations without learned weights. Each maps x: (nodes, width) to the same shape and type.
 
 `stateless`, `linear` and `fused` let fast paths stand in for a norm; `promises.py` explains them. `kept_tensors` bounds
 how many tensors of x's size autograd keeps for one call.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
 import torch
 from torch import Tensor, nn
 
 from ..kernels import NO_NORM, ROW_FACTOR, SHARED_FACTOR
-from ..plan.values import NotNegative, Positive
+
+if TYPE_CHECKING:  # they need pydantic, and importing a norm is to load nothing but torch
+    from ..plan.values import Flag, NotNegative, Positive, Share
 
 
 def at_least_float32(x: Tensor) -> Tensor:
@@ -28,58 +34,156 @@ class NoNorm(nn.Module):
         return x
 
 
+def _graph_means(h: Tensor, batch: Tensor | None, batch_size: int | None) -> Tensor:
+    """Returns, for each row of h, the mean row of its graph. Without a batch, that is the one mean of all rows."""
+    if batch is None:
+        return h.mean(0)
+    if batch_size is None:
+        # Reading the largest number would break a compiled graph, and there are no more graphs than nodes.
+        batch_size = h.shape[0] if _is_compiling() or not batch.numel() else int(batch.max()) + 1
+    sums = h.new_zeros(batch_size, h.shape[1]).index_add(0, batch, h)
+    counts = h.new_zeros(batch_size, 1).index_add(0, batch, torch.ones_like(h[:, :1]))
+    return (sums / counts.clamp(min=1)).index_select(0, batch)
+
+
+def _is_compiling() -> bool:
+    return False if torch.jit.is_scripting() else torch.compiler.is_compiling()
+
+
 class _ScaledNorm(nn.Module):
-    def __init__(self, scale: float = 1.0, eps: NotNegative = 1e-6) -> None:
+    """What PairNorm and its variants share: their arguments, and the statistics that they may keep."""
+
+    __constants__ = ("track_running_stats",)
+    track_running_stats = False
+    running_mean: Tensor
+    num_batches_tracked: Tensor
+
+    def __init__(
+        self,
+        scale: float = 1.0,
+        eps: NotNegative = 1e-6,
+        track_running_stats: Flag = False,
+        momentum: Share = 0.1,
+    ) -> None:
         super().__init__()
         self.scale = scale
         self.eps = eps
+        self.track_running_stats = track_running_stats
+        self.momentum = momentum
+        if track_running_stats:
+            self.register_buffer("running_mean", torch.zeros(0))  # it gets its width in the first training step
+            self.register_buffer("num_batches_tracked", torch.tensor(0))
+
+    def _uses_running_stats(self) -> bool:
+        """Says whether the kept statistics stand in for x's own. Before any training step there are none."""
+        if self.track_running_stats:
+            return not self.training and self.running_mean.numel() > 0
+        else:  # TorchScript leaves out the other branch only in this form
+            return False
+
+    def _mean(self, h: Tensor, batch: Tensor | None, batch_size: int | None) -> Tensor:
+        """Returns the mean to subtract from each row. In training, it also updates the running mean."""
+        if self.track_running_stats:
+            if self._uses_running_stats():
+                return self.running_mean.to(h.dtype)
+            if self.training and h.shape[0] > 0:
+                if self.running_mean.numel() == 0:
+                    self.running_mean = h.new_zeros(h.shape[1])
+                self.num_batches_tracked.add_(1)
+                self._blend(self.running_mean, h.mean(0))
+        return _graph_means(h, batch, batch_size)
+
+    def _blend(self, running: Tensor, present: Tensor) -> None:
+        """Moves a running statistic towards its present value. The first steps count equally, so none is biased."""
+        weight = self.num_batches_tracked.reciprocal().clamp(min=self.momentum)
+        running.lerp_(present.detach().to(running.dtype), weight.to(running.dtype))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        stored_mean = state_dict.get(f"{prefix}running_mean")
+        if self.track_running_stats and stored_mean is not None and stored_mean.shape != self.running_mean.shape:
+            self.running_mean = self.running_mean.new_zeros(stored_mean.shape)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     def extra_repr(self) -> str:
-        return f"scale={self.scale}"
+        return f"scale={self.scale}, track_running_stats=True" if self.track_running_stats else f"scale={self.scale}"
 
 
 class PairNorm(_ScaledNorm):
     """Computes s · c_i / √(ε + mean_j ‖c_j‖²) with c_i = x_i − mean_j x_j (Zhao and Akoglu, ICLR 2020).
 
-    This fixes the total pairwise squared distance at 2n²s². Apply it after a graph convolution.
+    This fixes the total pairwise squared distance at 2n²s². Apply it after a graph convolution, as `norm(x)`. With
+    `norm(x, batch)`, where batch: (nodes,) numbers each node's graph from 0, every graph is normalized on its own.
 
     Args:
         scale: s, the root mean square length of the output rows.
         eps: ε, which keeps the output finite when all rows are equal.
+        track_running_stats: whether to keep both means from training, and use them in evaluation mode. A node's
+            output then does not depend on which other nodes are scored with it.
+        momentum: the share that each training step has in those running statistics.
     """
 
     stateless = True
     linear = "centred"
     fused = SHARED_FACTOR
     kept_tensors = 1
+    running_square: Tensor
 
-    def forward(self, x: Tensor) -> Tensor:
+    def __init__(
+        self,
+        scale: float = 1.0,
+        eps: NotNegative = 1e-6,
+        track_running_stats: Flag = False,
+        momentum: Share = 0.1,
+    ) -> None:
+        super().__init__(scale, eps, track_running_stats, momentum)
+        if track_running_stats:
+            self.register_buffer("running_square", torch.ones(()))
+
+    def forward(self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None) -> Tensor:
         h = at_least_float32(x)
-        centred = h - h.mean(0)
-        return (centred * (self.scale / (self.eps + centred.square().sum(1).mean()).sqrt())).to(x.dtype)
+        centred = h - self._mean(h, batch, batch_size)
+        mean_square = self._mean_square(centred, batch, batch_size)
+        return (centred * (self.scale / (self.eps + mean_square).sqrt())).to(x.dtype)
+
+    def _mean_square(self, centred: Tensor, batch: Tensor | None, batch_size: int | None) -> Tensor:
+        """Returns the mean squared length of the rows. In training, it also updates the running one."""
+        squares = centred.square().sum(1)
+        if self.track_running_stats:
+            if self._uses_running_stats():
+                return self.running_square.to(centred.dtype)
+            if self.training and centred.shape[0] > 0:
+                self._blend(self.running_square, squares.mean())
+        return squares.mean() if batch is None else _graph_means(squares[:, None], batch, batch_size)
 
 
 class PairNormSI(_ScaledNorm):
-    """Computes s · c_i / √(ε + ‖c_i‖²), which scales each row on its own. The paper chose it for GCN and GAT."""
+    """Computes s · c_i / √(ε + ‖c_i‖²), which scales each row on its own. The paper chose it for GCN and GAT.
+
+    It is built and called as `PairNorm` is.
+    """
 
     stateless = True
     fused = ROW_FACTOR
     kept_tensors = 1
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None) -> Tensor:
         h = at_least_float32(x)
-        centred = h - h.mean(0)
+        centred = h - self._mean(h, batch, batch_size)
         return (centred * (self.scale / (self.eps + centred.square().sum(1, keepdim=True)).sqrt())).to(x.dtype)
 
 
 class PairNormSCS(_ScaledNorm):
-    """Computes s · x_i / √(ε + ‖x_i‖²) − mean_j x_j, which scales and centres at once, as in the authors' code."""
+    """Computes s · x_i / √(ε + ‖x_i‖²) − mean_j x_j, which scales and centres at once, as in the authors' code.
+
+    It is built and called as `PairNorm` is.
+    """
 
     stateless = True
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None) -> Tensor:
         h = at_least_float32(x)
-        return (h * (self.scale / (self.eps + h.square().sum(1, keepdim=True)).sqrt()) - h.mean(0)).to(x.dtype)
+        scaled = h * (self.scale / (self.eps + h.square().sum(1, keepdim=True)).sqrt())
+        return (scaled - self._mean(h, batch, batch_size)).to(x.dtype)
 
 
 class NodeNorm(nn.Module):

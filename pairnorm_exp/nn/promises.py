@@ -24,7 +24,9 @@ class Promises:
 
 
 def promises_of(module: object) -> Promises:
-    """Returns the promises that the module's own class makes."""
+    """Returns the promises that the module's own class makes. A norm that keeps running statistics breaks them."""
+    if getattr(module, "track_running_stats", False):
+        return Promises()
     return _promises_of_class(type(module))  # type: ignore[arg-type]
 
 

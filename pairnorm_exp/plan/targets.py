@@ -11,24 +11,24 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter
 
 from ..errors import ConfigError, one_line
-from . import GROUPS
+from . import GROUPS, values
 from .component import Component
 from .values import checked
 
 
-def locate(target: str) -> Callable[..., Any]:
-    """Imports and returns the class or function that `module.name` names."""
+def locate(target: str, key: str = "_target_") -> Callable[..., Any]:
+    """Imports and returns the class or function that `module.name` names. An error calls it the value of `key`."""
     try:
         found = pkgutil.resolve_name(target)
     except ConfigError:  # a module of ours has said what it lacks
         raise
     except Exception as error:  # importing a user's file can raise anything
         raise ConfigError(
-            f"_target_={target} cannot be imported ({type(error).__name__}: {error}). "
-            "Write it as module.Class, with the module installed or in the current folder."
+            f"{key}={target} cannot be imported ({type(error).__name__}: {error}). "
+            "Write it as module.name, with the module installed or in the current folder."
         ) from error
     if not callable(found):
-        raise ConfigError(f"_target_={target} is not a class or function. Write it as module.Class.")
+        raise ConfigError(f"{key}={target} is not a class or function. Write it as module.name.")
     return found
 
 
@@ -59,11 +59,14 @@ def typed(group: str, component: Component) -> Component:
 
 @cache
 def _adapter(target: str, option: str) -> TypeAdapter[Any] | None:
-    """Returns the checker for an option's annotation. A class that takes **kwargs passes them on to its bases."""
+    """Returns the checker for an option's annotation. A class that takes **kwargs passes them on to its bases.
+
+    An annotation that is text is looked up in `values` too, since a norm's module does not import that.
+    """
     found = locate(target)
     owners = found.__mro__[:-1] if isinstance(found, type) else (found,)
     for owner in owners:
-        parameter = inspect.signature(owner).parameters.get(option)
+        parameter = inspect.signature(owner, eval_str=True, locals=vars(values)).parameters.get(option)
         if parameter and parameter.annotation is not parameter.empty:
             return TypeAdapter(parameter.annotation, config=ConfigDict(arbitrary_types_allowed=True))
     return None
