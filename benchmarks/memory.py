@@ -27,10 +27,11 @@ _WORDS = 20  # the non-zero features of a node, where they are sparse
 _SPLIT = ["dataset.split=random", "dataset.fractions=[0.1,0.1]"]
 _DEEP = ["model=gcn", "depth=16"]
 _OPTIONS = {"deepwalk": ["depth=2", "model.walks=1"], "dgi": ["depth=1"], "trees": ["depth=4"]}
+_OPTIONS |= {f"tuned_{name}": ["depth=4"] for name in ("gcn", "sage", "gat")}
 
 
 def _choices(group: str) -> list[str]:
-    return sorted(path.stem for path in (CONF / group).glob("*.yaml") if path.stem != "custom")
+    return sorted(path.stem for path in (CONF / group).glob("*.yaml") if path.stem not in ("custom", "recipe"))
 
 
 def _cases() -> list[tuple[str, list[str]]]:
@@ -48,6 +49,9 @@ def _cases() -> list[tuple[str, list[str]]]:
         ["model=gcn", "depth=4", "model.jumping_knowledge=lstm"],
         ["model=gat", "depth=16", "model.heads=8"],
         ["model=gcn", "depth=2", "missing_pattern=entries"],
+        ["model=gcn", "depth=2", "missing_pattern=by_value"],
+        *([f"model={name}", "depth=8", "missing_pattern=test_only"] for name in ("sgc", "gcn")),
+        ["model=gcn", "depth=8", "train.penalty._target_=pairnorm_exp.train.penalties.dirichlet_energy"],
         ["model=sgc", "depth=16", "measure=true"],
     ]
     dense = [[f"model={name}", "depth=4"] for name in ("sgc", "gcn", "sage", "trees", "label_gnn")]

@@ -6,6 +6,12 @@ defaults:
   - norm: pairnorm
   - impute: zero
   - missing_pattern: outside_train
+  # A method may choose recipes, and an experiment a protocol. Each then has a further file for some datasets, which
+  # Hydra can pick only from this list.
+  - recipes: null
+  - optional recipes/by_dataset: ${recipes}_${dataset}
+  - protocol: null
+  - optional protocol/by_dataset: ${protocol}_${dataset}
   - method: null
   - experiment: null
   - override hydra/hydra_logging: none
@@ -23,6 +29,8 @@ dataset:
   split_seed: 0
   fractions: [0.03, 0.1]
   folds: null
+  labels_per_class: null
+  inductive: false
   largest_component: false
   feature_norm: row_sum
   metrics: [acc]
@@ -59,6 +67,9 @@ portfolios: {}
 predict: false
 save: false
 dry_run: false
+
+logger:
+  _target_: null
 
 report:
   title: null

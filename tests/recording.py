@@ -67,6 +67,7 @@ _AWAY = {
     "negatives": 2,
     "norm_on": "logits",
     "power": 2.0,
+    "ratio": 0.2,
     "residual": 1,
     "rounds": 2,
     "spare_train": False,
@@ -77,7 +78,8 @@ _AWAY = {
     "walk_length": 10,
     "walks": 3,
 }
-_NO_OPTIONS = ("_target_", "ignores", "in_sgc", "scale_grid")
+_NO_OPTIONS = ("_target_", "ignores", "in_sgc", "same_as", "scale_grid")
+_AWAY_IN_TUNED_MODELS = {"linear_residual": False}
 _FOR_MODEL = {"deepwalk": "model.walks=2", "gmnn": "train.lr=0.01", "label_gnn": _NARROW}
 
 # The fast paths implement these settings again, so each is tried on every model that has one.
@@ -111,6 +113,20 @@ _OTHERS = (
     "model=gcn missing_pattern=low_degree",
     "model=gcn missing_pattern=entries",
     "model=gcn missing_pattern=entries impute=mean dataset.feature_norm=standardize",
+    "model=gcn missing_pattern=by_class",
+    "model=gcn missing_pattern=by_value",
+    "model=gcn missing_pattern=test_only",
+    "model=gcn missing_pattern=entries impute=zero_and_mask",
+    "model=gcn dataset.inductive=true",
+    "model=sgc dataset.inductive=true",
+    "model=gcn +norm.track_running_stats=true",
+    "model=gcn +norm.track_running_stats=true +norm.momentum=0.9",
+    "model=gcn train.class_weight=balanced dataset.split=random dataset.fractions=[0.3,0.2]",
+    "model=gcn train.clip_norm=1e-4",
+    "model=gcn train.loss._target_=torch.nn.MultiMarginLoss",
+    "model=gcn train.penalty._target_=pairnorm_exp.train.penalties.dirichlet_energy +train.penalty.weight=5",
+    "model=gcn train.optimizer._target_=torch.optim.RMSprop train.lr=0.001",
+    "model=gcn train.schedule._target_=torch.optim.lr_scheduler.CosineAnnealingLR",
     "model=sgc select_by=val_macro_f1 train.lr=0.5",
     "model=sgc select_by=val_roc_auc train.lr=0.2",
 )
@@ -128,7 +144,8 @@ def _option_cases():
         for path in sorted((CONF / group).glob("*.yaml")):
             choice = f"model={path.stem}" if group == "model" else f"model=gcn {group}={path.stem}"
             for option in _options_in(path):
-                yield f"{choice} {group}.{option}={_AWAY[option]}"
+                away = _AWAY | _AWAY_IN_TUNED_MODELS if path.stem.startswith("tuned") else _AWAY
+                yield f"{choice} {group}.{option}={away[option]}"
     for model in _MODELS_WITH_FAST_PATHS:
         yield f"model={model}"
         yield from (f"model={model} {setting}" for setting in _REIMPLEMENTED)

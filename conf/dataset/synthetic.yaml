@@ -5,3 +5,4 @@ num_features: 200
 num_classes: 5
 degree: 4.0
 seed: 0
+homophily: null  # the share of edges within a class; by default about 0.72

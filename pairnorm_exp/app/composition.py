@@ -19,7 +19,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from ..errors import ConfigError
-from ..plan import GROUPS, key_of
+from ..plan import GROUPS, PLUG_IN_PATH, key_of
 from .arguments import RUN_DIRS, Command
 from .explain import UnknownKey, short_config_errors
 from .space import Space
@@ -30,10 +30,10 @@ if TYPE_CHECKING:
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # wheel, or checkout
 _PLUG_IN_OPTIONS = {"dataset": "pyg", "model": "custom", "norm": "custom"}  # each group's option without arguments
-_CLASS_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")  # module.Class
 _TARGET_LINE = re.compile(r"\+*(?P<group>\w+)\._target_=.*?(?P<class_name>\w+)['\"]?")
 _CONV_TARGET = "model.conv._target_"
 _KEYS_THAT_CHOOSE_A_MODEL = ("model", "model._target_", "method", "experiment")
+_READ_BY_INTERPOLATION = ("recipes", "recipe")  # a tuned method's table of settings, and its own row of that
 
 
 class Composer:
@@ -65,7 +65,7 @@ class Composer:
     def _offer_classes(self, given: list[Override]) -> None:
         """Makes `norm=module.Class` an option, so that a plug-in can be swept beside the built-in ones."""
         by_key = {override.key_or_group: override for override in given}
-        for group in ("model", "norm"):
+        for group in ("model", "norm", "impute", "missing_pattern"):
             if group not in by_key:
                 continue
             override = by_key[group]
@@ -78,7 +78,7 @@ class Composer:
                     f"{group}._target_ would replace every {group} of this sweep. Leave it out, and write "
                     f"{group}={','.join(advised)}."
                 )
-            class_paths = {option for option in options if _CLASS_PATH.fullmatch(option)}
+            class_paths = {option for option in options if PLUG_IN_PATH.fullmatch(option)}
             for class_path in class_paths - set(self.loader.get_group_options(group)):
                 ConfigStore.instance().store(name=class_path, node={"_target_": class_path}, group=group)
 
@@ -126,7 +126,13 @@ class Composer:
         HydraConfig.instance().set_config(cfg)  # for ${hydra:...}
         with short_config_errors(self.loader):
             resolved: Any = OmegaConf.to_container(without_hydra(cfg), resolve=True, throw_on_missing=True)
+        for key in _READ_BY_INTERPOLATION:
+            resolved.pop(key, None)
         names = self._option_names(cfg, lines)
+        if isinstance(resolved.get("norm"), dict) and "same_as" in resolved["norm"]:
+            # Hydra cannot let a value choose a group's option, as a recipe chooses its norm.
+            names["norm"] = resolved["norm"].pop("same_as")
+            resolved["norm"] = _built_in_norm(names["norm"]) | resolved["norm"]
         return Job(list(lines), resolved, names=names, config=parse(resolved, names))
 
     def _option_names(self, cfg: DictConfig, lines: Sequence[str]) -> dict[str, str]:
@@ -146,7 +152,7 @@ class Composer:
             if choices.get(group):
                 names[group] = str(choices[group])
         for group in GROUPS:
-            if _CLASS_PATH.fullmatch(names[group]):
+            if PLUG_IN_PATH.fullmatch(names[group]):
                 names[group] = class_names[group]
         for line in lines:
             target = _TARGET_LINE.fullmatch(line)
@@ -178,7 +184,7 @@ class Composer:
         group = override.key_or_group
 
         def runs_as_it_is(option: str) -> bool:
-            if _CLASS_PATH.fullmatch(option):
+            if PLUG_IN_PATH.fullmatch(option):
                 return False
             if group == "method":
                 return True
@@ -289,6 +295,14 @@ def _implied_lines(task: list[Override], data_option: str | None) -> list[str]:
     return lines
 
 
+def _built_in_norm(option: str) -> Any:
+    """Returns the content of the YAML file of one of our norms."""
+    path = CONF / "norm" / f"{option}.yaml"
+    if not path.is_file():
+        raise ConfigError(f"A recipe names the norm {option}, which is not built in. Write norm={option} instead.")
+    return OmegaConf.to_container(OmegaConf.load(path))
+
+
 def _class_name(target: Any) -> str:
     return str(target).rpartition(".")[2]
 
@@ -296,7 +310,9 @@ def _class_name(target: Any) -> str:
 def _with_conv_advice(error: UnknownKey, lines: Sequence[str]) -> ConfigError:
     """Returns a more helpful error if the unknown key has to do with `model.conv`, and else the same one."""
     if error.key == _CONV_TARGET:
-        return ConfigError(f"{_CONV_TARGET} replaces the convolution of model=gcn or model=gat. Choose one of them.")
+        return ConfigError(
+            f"{_CONV_TARGET} replaces the convolution of model=gcn, model=gat or a tuned method. Choose one of them."
+        )
     group, _, name = error.key.rpartition(".")
     if group == "model" and any(key_of(line) == _CONV_TARGET for line in lines):
         return ConfigError(f"{error.key} is not a key. For an argument of the convolution: +model.conv.{name}=VALUE.")

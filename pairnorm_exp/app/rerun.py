@@ -51,7 +51,8 @@ def recipe(composer: Composer, first: Job, directory: Path) -> Rerun:
 def copies(composer: Composer, cfg: DictConfig, jobs: Sequence[Job]) -> dict[str, bytes]:
     """Returns the user's own YAML and Python files behind these jobs, by their path in the run folder."""
     callbacks = OmegaConf.to_container(cfg.hydra.callbacks)
-    targets = {*named_in([callbacks, *(job.resolved for job in jobs)]), cfg.hydra.sweeper.get("custom_search_space")}
+    targets = {*named_in(callbacks), cfg.hydra.sweeper.get("custom_search_space")}
+    targets.update(target for job in jobs for target in job.targets)
     files = {f"{_CONF}/{name}": content for name, content in composer.users_yaml.items()}
     for target in filter(None, targets):
         if not target.startswith(("pairnorm_exp.", "torch.", "torch_geometric.")):

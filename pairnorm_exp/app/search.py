@@ -19,7 +19,6 @@ from omegaconf import DictConfig, OmegaConf, flag_override
 
 from ..errors import ConfigError, PairNormError
 from ..plan import MAX_JOBS, key_of, within
-from ..plan.metrics import criterion
 from ..plan.task import Role, may_be_chosen, role_of
 from ..select.columns import decides_results
 from ..store.disk import write_whole
@@ -40,7 +39,9 @@ class _Study:
 
     dataset_lines: list[str]  # the overrides that choose its dataset; none if the command has only one
     space: Space
-    select_by: str = ""  # it is known once the jobs are planned
+    # These two are known once the jobs are planned.
+    select_by: str = ""
+    direction: str = ""
     proposed_jobs: int = 0
     scored_jobs: int = 0
 
@@ -112,7 +113,9 @@ class Search:
             own = [plan for plan in corners if set(study.dataset_lines) <= set(plan.job.overrides)]
             if not own:
                 raise ConfigError(f"No job of {' '.join(study.dataset_lines)} fits in memory. Leave that dataset out.")
-            study.select_by = own[0].parts[0].job.config.select_by
+            config = own[0].parts[0].job.config
+            study.select_by = config.select_by
+            study.direction = "maximize" if config.metric.sign > 0 else "minimize"
         return corners
 
     def _announce(self, studies: Sequence[_Study], corners: Sequence["JobPlan"]) -> None:
@@ -131,7 +134,7 @@ class Search:
     def _proposer(self, study: _Study) -> Any:
         """Returns Optuna's sweeper, set up to hand each batch of its proposals to `_run_batch`."""
         config = copy.deepcopy(self.config)
-        direction = "maximize" if criterion(study.select_by).sign > 0 else "minimize"
+        direction = study.direction
         with flag_override(config.hydra, ["struct", "readonly"], False):
             options = config.hydra.sweeper
             has_default_direction = hasattr(options.direction, "name")  # the default is an enum, and the user's is text

@@ -24,7 +24,7 @@ def largest_component(dataset: Dataset) -> Dataset:
 
     kept_nodes = is_kept.nonzero().flatten().tolist()
     new_number = is_kept.cumsum(0) - 1  # by old number; it means something only for a kept node
-    edge_is_kept = is_kept[dataset.edge_index[0]]  # both ends are in one component
+    edge_index, edge_weight = kept_edges(dataset.edge_index, dataset.edge_weight, is_kept)
 
     def renumbered(part: Tensor) -> Tensor:
         return new_number[part[is_kept[part]]]
@@ -36,8 +36,8 @@ def largest_component(dataset: Dataset) -> Dataset:
     return replace(
         dataset,
         features=kept_rows(dataset.features, is_kept),
-        edge_index=new_number[dataset.edge_index[:, edge_is_kept]],
-        edge_weight=dataset.edge_weight[edge_is_kept],
+        edge_index=edge_index,
+        edge_weight=edge_weight,
         y=dataset.y[is_kept],
         splits=[Split(renumbered(train), renumbered(val), renumbered(test)) for train, val, test in dataset.splits],
         ids=[dataset.ids[node] if dataset.ids else str(node) for node in kept_nodes],
@@ -52,6 +52,13 @@ def _in_largest_component(edge_index: Tensor, nodes: int) -> Tensor:
     _, component_of_node = scipy.sparse.csgraph.connected_components(adjacency, directed=False)
     largest = np.bincount(component_of_node).argmax()
     return torch.from_numpy(component_of_node == largest)
+
+
+def kept_edges(edge_index: Tensor, edge_weight: Tensor, is_kept: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns the edges between kept nodes, with those nodes numbered anew, and their weights."""
+    new_number = is_kept.cumsum(0) - 1
+    edge_is_kept = is_kept[edge_index].all(0)
+    return new_number[edge_index[:, edge_is_kept]], edge_weight[edge_is_kept]
 
 
 def kept_rows(x: Matrix, is_kept: Tensor) -> Matrix:

@@ -52,6 +52,7 @@ class Dataset:
     id_type: str | None = None  # the types that a table had, as `tables.stored_types` names them; None for text
     label_type: str | None = None
     layout: Layout | None = None  # if it came from tables
+    inductive: bool = False  # whether the test nodes are absent from the graph that a model is fitted on
 
     @property
     def x(self) -> Tensor:
@@ -82,6 +83,8 @@ class Dataset:
         for split in self.splits:
             for part in split:
                 add(part.shape, [part])
+        if self.inductive:
+            digest.update(b"inductive")
         return digest.hexdigest()
 
     def count_values(self, test: Callable[[Tensor], Tensor]) -> int:

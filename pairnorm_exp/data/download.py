@@ -34,14 +34,24 @@ def raw_folder(name: str, blob_ids: dict[str, str], base_url: str, data_root: Pa
         base_url: The address of the folder from which absent files are downloaded.
         data_root: The folder of all datasets, or None for the user's cache folder.
     """
-    folder = _find_folder(name, root=data_root or Path(pooch.os_cache("pairnorm-exp")))
-    _download_absent_files(name, folder=folder, blob_ids=blob_ids, base_url=base_url)
+    folder = _find_folder(name, root=root_folder(data_root))
+    complete_and_verify(folder, blob_ids, base_url, remedy="data_root=DIR or dataset.url=MIRROR")
+    return folder
+
+
+def root_folder(data_root: Path | None) -> Path:
+    """Returns the folder of all datasets."""
+    return data_root or Path(pooch.os_cache("pairnorm-exp"))
+
+
+def complete_and_verify(folder: Path, blob_ids: dict[str, str], base_url: str, remedy: str) -> None:
+    """Downloads the files that the folder lacks, and checks them all. `remedy` is what to set if that fails."""
+    _download_absent_files(folder, blob_ids=blob_ids, base_url=base_url, remedy=remedy)
     for file, expected_id in blob_ids.items():
         if blob_id(folder / file) != expected_id:
             raise DataError(
                 f"{folder / file} is damaged: its checksum is wrong. Delete it, and it is downloaded again."
             )
-    return folder
 
 
 def _find_folder(name: str, root: Path) -> Path:
@@ -54,7 +64,7 @@ def _find_folder(name: str, root: Path) -> Path:
     return root / name / "raw"
 
 
-def _download_absent_files(name: str, folder: Path, blob_ids: dict[str, str], base_url: str) -> None:
+def _download_absent_files(folder: Path, blob_ids: dict[str, str], base_url: str, remedy: str) -> None:
     absent = [file for file in blob_ids if not (folder / file).is_file()]
     if not absent:
         return
@@ -68,11 +78,10 @@ def _download_absent_files(name: str, folder: Path, blob_ids: dict[str, str], ba
                     _download(folder / file, f"{base_url.rstrip('/')}/{file}", expected_id)
     except requests.RequestException as error:
         raise DataError(
-            f"Cannot download from {base_url} ({type(error).__name__}). "
-            f"{by_hand}, or set data_root=DIR or dataset.url=MIRROR."
+            f"Cannot download from {base_url} ({type(error).__name__}). {by_hand}, or set {remedy}."
         ) from error
     except OSError as error:
-        raise StorageError(f"Cannot save {name} ({error.strerror}). {by_hand}, or set data_root=DIR.") from error
+        raise StorageError(f"Cannot save the download ({error.strerror}). {by_hand}, or set data_root=DIR.") from error
     finally:
         with suppress(OSError):
             lock.unlink()

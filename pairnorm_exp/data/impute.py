@@ -55,6 +55,17 @@ def zero(graph: Graph, observed: Tensor) -> Tensor:
     return graph.x
 
 
+@needs(copies=1)
+def zero_and_mask(graph: Graph, observed: Tensor) -> Tensor:
+    """Leaves the missing values at zero, and adds for each column another that is 1 where it is missing."""
+    return torch.cat([graph.x, ~observed], 1)
+
+
+def adds_columns(filling: Component) -> bool:
+    """Says whether the filling doubles the columns. It is then applied even to a graph in which nothing is missing."""
+    return targets.locate(filling.target) is zero_and_mask
+
+
 @needs(copies=1.5)
 def mean(graph: Graph, observed: Tensor) -> Tensor:
     """Fills in each feature's mean over the nodes that have it."""

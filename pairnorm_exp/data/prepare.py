@@ -1,18 +1,26 @@
 """Turns a dataset into the graph of one seed and split. Features are hidden first, then normalized, then filled in."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from ..errors import Overflow
+from ..errors import ConfigError, Overflow, described
+from ..kernels.randomness import seeded
 from ..kernels.sparse import Sparse
 from ..plan import targets
+from ..plan.component import Component
 from ..plan.trial import NO_IMPUTATION, Inputs
+from .component import kept_edges, kept_rows
 from .dataset import Dataset, Split, hops_from
 from .graph import Graph
+from .impute import adds_columns
 from .matrix import Matrix, dense, row_blocks
+from .missing import secrets_for, traits_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +32,14 @@ class RawGraph:
 
 
 @dataclass(frozen=True, eq=False)
+class ScoringGraph:
+    """The graph on which the test nodes are scored, where that is not the one that a model is fitted on."""
+
+    graph: Graph  # with every node
+    fitted_nodes: Tensor  # the numbers in this graph of the other graph's nodes
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     """A graph to fit a method on, and what only scoring may see."""
 
@@ -31,14 +47,48 @@ class Problem:
     labels: Tensor  # (nodes,), with the test labels
     split: Split
     hops: Tensor  # (nodes,): the distance to the nearest node with features, or -1 if there is none
+    scoring: ScoringGraph | None = None
+
+
+def is_scored_apart(dataset: Dataset, pattern: Component) -> bool:
+    """Says whether the test nodes are scored on another graph than the one that a model is fitted on."""
+    return dataset.inductive or traits_of(pattern).after_training
 
 
 def prepare(dataset: Dataset, inputs: Inputs) -> Problem:
+    """Returns the problem that the trials with these inputs share."""
+    split = dataset.splits[inputs.fold]
     # Hiding comes first: a row's sum or a column's spread would otherwise betray the hidden values.
     raw = hide(dataset, inputs)
-    graph = scale_and_fill(raw, inputs)
     hops = hops_from(raw.observed.any(1), dataset.edge_index)
-    return Problem(graph=graph, labels=dataset.y, split=dataset.splits[inputs.fold], hops=hops)
+    if not is_scored_apart(dataset, inputs.missing_pattern):
+        return Problem(graph=scale_and_fill(raw, inputs), labels=dataset.y, split=split, hops=hops)
+
+    to_fit = hide(dataset, replace(inputs, missing_rate=0)) if traits_of(inputs.missing_pattern).after_training else raw
+    is_present = torch.ones(len(dataset.y), dtype=torch.bool)
+    if dataset.inductive:
+        is_present[split.test] = False
+        to_fit = _subgraph(to_fit, is_present)
+    graph = scale_and_fill(to_fit, inputs)
+    scoring = ScoringGraph(scale_and_fill(raw, inputs, graph.scaler), fitted_nodes=is_present.nonzero().flatten())
+    return Problem(graph=graph, labels=dataset.y, split=split, hops=hops, scoring=scoring)
+
+
+def _subgraph(raw: RawGraph, is_kept: Tensor) -> RawGraph:
+    """Returns the graph of some of the nodes, which include all that train or validate."""
+    whole = raw.graph
+    new_number = is_kept.cumsum(0) - 1
+    edge_index, edge_weight = kept_edges(whole.edge_index, whole.edge_weight, is_kept)
+    graph = replace(
+        whole,
+        features=kept_rows(whole.features, is_kept),
+        edge_index=edge_index,
+        edge_weight=edge_weight,
+        y=whole.y[is_kept],
+        train=new_number[whole.train],
+        val=new_number[whole.val],
+    )
+    return RawGraph(graph, raw.observed[is_kept])
 
 
 def without_test_labels(dataset: Dataset, fold: int) -> Graph:
@@ -61,11 +111,36 @@ def without_test_labels(dataset: Dataset, fold: int) -> Graph:
 def hide(dataset: Dataset, inputs: Inputs) -> RawGraph:
     """Draws the missing pattern's mask, and joins it with the gaps that the dataset came with."""
     graph = replace(without_test_labels(dataset, inputs.fold), normalization=inputs.adjacency)
-    missing = targets.call(inputs.missing_pattern, graph, inputs.missing_rate, np.random.default_rng(inputs.seed))
+    pattern = inputs.missing_pattern
+    secrets = secrets_for(pattern, labels=dataset.y, test=dataset.splits[inputs.fold].test)
+    with _seeded_for(pattern, inputs.seed):
+        returned = targets.call(pattern, graph, inputs.missing_rate, np.random.default_rng(inputs.seed), **secrets)
+    missing = returned if pattern.built_in else _as_mask(returned, graph, pattern)
     if dataset.has_gaps:
         missing = dataset.x.isnan().logical_or_(missing)
     shape = torch.broadcast_shapes(missing.shape, (graph.num_nodes, 1))
     return RawGraph(graph, missing.logical_not().broadcast_to(shape))
+
+
+def _seeded_for(component: Component, seed: int) -> AbstractContextManager[None]:
+    """Seeds the global generators for a plug-in, which may draw from them."""
+    return nullcontext() if component.built_in else seeded(seed)
+
+
+def _as_mask(returned: Any, graph: Graph, pattern: Component) -> Tensor:
+    """Returns what a user's pattern has returned as a mask that broadcasts to the features, or refuses it."""
+    nodes, width = graph.features.shape
+    if isinstance(returned, Tensor | np.ndarray):
+        mask = torch.as_tensor(returned)
+        if mask.shape == (nodes,):
+            mask = mask[:, None]
+        has_fitting_shape = mask.shape in ((nodes, 1), (nodes, width), (1, width), (width,), (1, 1), (1,), ())
+        if has_fitting_shape and torch.equal(mask.bool().to(mask.dtype), mask):
+            return mask.bool()
+    raise ConfigError(
+        f"missing_pattern={pattern.name} returned {described(returned)}. It has to return booleans that are true "
+        f"for what is hidden, of the shape ({nodes},) for whole nodes or ({nodes}, {width}) for single values."
+    )
 
 
 def scale_and_fill(raw: RawGraph, inputs: Inputs, scaler: Tensor | None = None) -> Graph:
@@ -91,11 +166,26 @@ def scale_and_fill(raw: RawGraph, inputs: Inputs, scaler: Tensor | None = None) 
         _divide_by_row_sums(x)
 
     graph = replace(raw.graph, features=x, normalization=inputs.adjacency, scaler=scaler)
-    if is_complete:
+    if is_complete and not adds_columns(inputs.impute):
         return graph
     if inputs.impute != NO_IMPUTATION:
-        x = targets.call(inputs.impute, graph, observed.contiguous()).float().contiguous()
+        x = _filled(graph, observed.contiguous(), inputs)
+    if x.shape[1] != observed.shape[1]:  # the columns that a filling adds have no gaps
+        observed = F.pad(observed, (0, x.shape[1] - observed.shape[1]), value=True)
     return replace(graph, features=x, observed=observed)
+
+
+def _filled(graph: Graph, observed: Tensor, inputs: Inputs) -> Tensor:
+    with _seeded_for(inputs.impute, inputs.seed):
+        x = targets.call(inputs.impute, graph, observed)
+    if not isinstance(x, Tensor) or x.dim() != 2 or len(x) != graph.num_nodes:
+        raise ConfigError(
+            f"impute={inputs.impute.name} returned {described(x)}. "
+            f"It has to return the filled features, as a tensor of the shape {tuple(observed.shape)}."
+        )
+    if not inputs.impute.built_in and x.isnan().any():
+        raise ConfigError(f"impute={inputs.impute.name} returned NaN. It has to give every value a number.")
+    return x.detach().float().contiguous()
 
 
 def _not_binary(x: Matrix) -> list[int]:

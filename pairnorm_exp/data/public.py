@@ -13,12 +13,23 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from .dataset import Dataset
-from .download import raw_folder
+from ..errors import DataError
+from ..plan.component import Component
+from .dataset import Dataset, Split
+from .download import complete_and_verify, raw_folder, root_folder
 from .npz import from_matrices, read_npz
 
 # For each dataset, this has the git blob id of each of its files.
 CHECKSUMS: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("checksums.json").read_text())
+
+_TUNED_SPLITS_URL = (
+    "https://raw.githubusercontent.com/LUOyk1999/tunedGNN/23f9604e8b13a9a6d3faa2f691cd844006979153/medium_graph/data"
+)
+_TUNED_SPLIT_FILES = {
+    "Photo": "amazon-photo_split.npz",
+    "Computers": "amazon-computer_split.npz",
+    "CS": "coauthor-cs_split.npz",
+}
 
 
 def planetoid(name: str, url: str, data_root: Path | None = None) -> Any:
@@ -47,6 +58,21 @@ def heterophilous(name: str, url: str, data_root: Path | None = None) -> Dataset
     """Returns a graph of github.com/yandex-research/heterophilous-graphs, with its published splits."""
     dataset = read_npz(str(_only_file(name, url, data_root)))
     return replace(dataset, label_source=f"dataset={name}")
+
+
+def tuned_split(loader: Component, data_root: Path | None) -> Split:
+    """Returns the fixed split that Luo et al. (2024) use for the loader's dataset."""
+    name = "CS" if loader.target == f"{__name__}.coauthor_cs" else loader.options.get("name")
+    if not loader.built_in or name not in _TUNED_SPLIT_FILES:
+        raise DataError(
+            f"dataset={loader.name} has no tuned split; photo, computers and coauthor_cs have one. "
+            "experiment=tuned chooses the paper's split for each dataset."
+        )
+    file = _TUNED_SPLIT_FILES[name]
+    folder = root_folder(data_root) / "tuned_splits"
+    complete_and_verify(folder, {file: CHECKSUMS["tuned_splits"][file]}, _TUNED_SPLITS_URL, remedy="data_root=DIR")
+    with np.load(folder / file) as archive:
+        return Split(*(torch.from_numpy(np.sort(archive[part])).long() for part in ("train", "valid", "test")))
 
 
 def _only_file(name: str, url: str, data_root: Path | None) -> Path:

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..errors import DataError
-from ..plan.config import DatasetConfig
+from ..plan.config import SPLITS, DatasetConfig
 from .component import largest_component
 from .dataset import Dataset, Split
+from .few_labels import with_labels_per_class
+from .own_split import split_by_function
+from .public import tuned_split
 
 PAPER_FRACTIONS = (0.03, 0.10)  # of train and validation nodes, for a dataset without a split of its own
 # These two are those of Shchur et al. (2018).
@@ -18,11 +22,18 @@ TRAIN_PER_CLASS = 20
 VAL_PER_CLASS = 30
 DEVELOPMENT_NODES = 1500  # train and validation nodes together (Gasteiger et al., 2019)
 
-_ALWAYS_DRAWN = ("stratified", "random", "per_class", "development")
+# These two are those of Yang et al. (2016).
+PLANETOID_VAL_NODES = 500
+PLANETOID_TEST_NODES = 1000
+
+_ALWAYS_DRAWN = ("stratified", "random", "per_class", "development", "planetoid")
+_TESTING_ON_THE_REST = ("paper", "stratified", "random", "per_class")
 
 
-def with_splits(dataset: Dataset, config: DatasetConfig) -> Dataset:
+def with_splits(dataset: Dataset, config: DatasetConfig, data_root: Path | None = None) -> Dataset:
     """Returns the dataset with the splits that the config asks for, cut to its largest component if it says so."""
+    if config.split == "tuned":
+        dataset = replace(dataset, splits=[tuned_split(config.loader, data_root)])
     if config.largest_component:
         dataset = largest_component(dataset)
     name = str(config.split)
@@ -34,13 +45,21 @@ def with_splits(dataset: Dataset, config: DatasetConfig) -> Dataset:
     [seed] = config.split_seed
     rng = np.random.default_rng(seed)
     notes = list(dataset.notes)
-    is_drawn = name in _ALWAYS_DRAWN or not dataset.splits
-    if is_drawn:
+    is_plug_in = name not in (*SPLITS, "given")
+    is_drawn = not is_plug_in and (name in _ALWAYS_DRAWN or not dataset.splits)
+    if is_plug_in:
+        splits = [split_by_function(dataset, name, seed=seed, notes=notes)]
+    elif is_drawn:
         splits = [_draw_split(dataset, name=name, fractions=config.fractions, rng=rng)]
     else:
         splits = _complete_own_splits(dataset, fractions=config.fractions, rng=rng, notes=notes)
         if name == "paper":
             splits = [_testing_on_all_others(dataset, split) for split in splits]
+    if config.labels_per_class:
+        may_take_test = name in _TESTING_ON_THE_REST
+        splits = [
+            with_labels_per_class(dataset, split, config.labels_per_class, seed, may_take_test) for split in splits
+        ]
 
     for split in splits:
         _check_split(dataset, split, name)
@@ -49,7 +68,7 @@ def with_splits(dataset: Dataset, config: DatasetConfig) -> Dataset:
         if is_drawn:  # a drawn split can be drawn better, but a given one is the user's to keep
             raise DataError(f"{problem}. Use dataset.split=stratified.")
         notes.append(f"Warning: {problem}, so it cannot be learned there.")
-    return replace(dataset, splits=splits, split_name=name, notes=notes)
+    return replace(dataset, splits=splits, split_name=name, notes=notes, inductive=config.inductive)
 
 
 def _draw_split(dataset: Dataset, name: str, fractions: tuple[float, ...], rng: np.random.Generator) -> Split:
@@ -60,6 +79,8 @@ def _draw_split(dataset: Dataset, name: str, fractions: tuple[float, ...], rng: 
         return _draw_per_class(dataset, labelled, rng)
     if name == "development":
         return _draw_development_set(dataset, labelled, rng)
+    if name == "planetoid":
+        return _draw_like_planetoid(dataset, labelled, rng)
     if name == "random":
         return _draw_fractions([labelled], fractions, rng)
     return _draw_fractions([labelled], PAPER_FRACTIONS, rng)
@@ -102,6 +123,22 @@ def _draw_development_set(dataset: Dataset, labelled: Tensor, rng: np.random.Gen
         )
     train = torch.cat([nodes[:TRAIN_PER_CLASS] for nodes in groups])
     return Split(_sorted(train), _sorted(_without(development, train)), _sorted(test))
+
+
+def _draw_like_planetoid(dataset: Dataset, labelled: Tensor, rng: np.random.Generator) -> Split:
+    """Draws a fixed number of each class to train, and fixed numbers of the other nodes to validate and to test."""
+    shuffled = _shuffled(labelled, rng)
+    groups = _group_by_class(dataset, shuffled)
+    train = torch.cat([nodes[:TRAIN_PER_CLASS] for nodes in groups])
+    others = _without(shuffled, train)
+    needed = PLANETOID_VAL_NODES + PLANETOID_TEST_NODES
+    if len(others) < needed or any(0 < len(nodes) < TRAIN_PER_CLASS for nodes in groups):
+        raise DataError(
+            f"{dataset.label_source}: dataset.split=planetoid needs {TRAIN_PER_CLASS} labelled nodes of each class, "
+            f"and {needed} more. Use dataset.split=stratified."
+        )
+    val, test, _ = others.tensor_split([PLANETOID_VAL_NODES, needed])
+    return Split(_sorted(train), _sorted(val), _sorted(test))
 
 
 def _complete_own_splits(
@@ -149,7 +186,9 @@ def _check_split(dataset: Dataset, split: Split, name: str) -> None:
             )
     all_nodes = torch.cat(split)
     if len(all_nodes.unique()) < len(all_nodes):
-        raise DataError(f"{source}: some nodes are in two of train, val and test. Make the masks disjoint.")
+        raise DataError(
+            f"{source}: some nodes are in two of train, val and test of the {name} split. Make the three disjoint."
+        )
 
 
 def _find_class_without_train_node(dataset: Dataset, splits: list[Split], name: str) -> str | None:

@@ -5,7 +5,7 @@ import torch
 
 from ..errors import ConfigError
 from ..kernels.sparse import Sparse
-from ..plan.values import Positive, Several, Whole
+from ..plan.values import Positive, Several, Share, Whole
 from ..tables.limits import check_matrix_size
 from .dataset import Dataset, Split, undirected
 
@@ -25,10 +25,15 @@ def citation_graph(
     num_classes: Several = 5,
     degree: Positive = 4.0,
     seed: Whole = 0,
+    homophily: Share | None = None,
 ) -> Dataset:
     """Returns papers that cite mostly within their class, popular ones more often, and use a few words of its topic.
 
     The split is shaped like Cora's: 20 train nodes per class, then validation and test nodes.
+
+    Args:
+        homophily: the share of citations within a class. By default 65 % stay within theirs, and the others go to any
+            class, their own too. That makes 72 % with five classes.
     """
     check_matrix_size(num_nodes, num_features, "dataset=synthetic", sparse=True)
     citations = num_nodes * degree / 2
@@ -37,7 +42,7 @@ def citation_graph(
 
     rng = np.random.default_rng(seed)
     y = np.arange(num_nodes) % num_classes
-    source, target = _draw_citations(y, num_classes=num_classes, count=int(citations), rng=rng)
+    source, target = _draw_citations(y, num_classes=num_classes, count=int(citations), homophily=homophily, rng=rng)
     features = _draw_words(y, num_classes=num_classes, num_features=num_features, rng=rng)
     edge_index, edge_weight = undirected(source=source, target=target, weight=None, nodes=num_nodes)
     return Dataset(
@@ -52,13 +57,17 @@ def citation_graph(
 
 
 def _draw_citations(
-    y: np.ndarray, num_classes: int, count: int, rng: np.random.Generator
+    y: np.ndarray, num_classes: int, count: int, homophily: float | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns the citing and the cited paper of each citation."""
     num_nodes = len(y)
     source = np.arange(count) % num_nodes
-    stays_in_class = rng.random(count) < _SAME_CLASS_SHARE
-    cited_class = np.where(stays_in_class, y[source], rng.integers(num_classes, size=count))
+    stays_in_class = rng.random(count) < (_SAME_CLASS_SHARE if homophily is None else homophily)
+    if homophily is None:
+        other_class = rng.integers(num_classes, size=count)
+    else:
+        other_class = (y[source] + rng.integers(1, num_classes, size=count)) % num_classes
+    cited_class = np.where(stays_in_class, y[source], other_class)
 
     class_size = num_nodes // num_classes
     most_popular_first = rng.permutation(class_size)

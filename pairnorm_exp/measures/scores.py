@@ -1,11 +1,16 @@
 """Scores of logits: (..., nodes, classes) against labels: (nodes,). Each has the shape (...), on the same device."""
 
+import math
+from numbers import Real
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..errors import ConfigError, described, one_line
 from ..plan.metrics import Metric, criterion
+from ..plan.targets import locate
 
 
 def accuracy(logits: Tensor, labels: Tensor) -> Tensor:
@@ -60,14 +65,45 @@ def _doubled_ranks(scores: Tensor, among: Tensor) -> Tensor:
 
 
 def compute(metric: Metric, logits: Tensor, labels: Tensor) -> Tensor:
-    """Calls the function of this file that the metric names."""
-    return globals()[metric.function](logits, labels)
+    """Calls the function that the metric names. The score is NaN where it is undefined."""
+    if metric.built_in:
+        return globals()[metric.function](logits, labels)
+    scores = [_own_score(metric, matrix, labels) for matrix in logits.reshape(-1, *logits.shape[-2:])]
+    return torch.tensor(scores, dtype=torch.float64, device=logits.device).view(logits.shape[:-2])
+
+
+def _own_score(metric: Metric, logits: Tensor, labels: Tensor) -> float:
+    """Calls a user's metric with copies on the CPU, which it may change or hand to numpy. logits: (nodes, classes)."""
+    if not logits.isfinite().all():
+        return math.nan
+    source = f"The metric {metric.function}"
+    try:
+        score = locate(metric.function)(logits.detach().to("cpu", torch.float32, copy=True), labels.cpu().clone())
+    except Exception as error:  # a user's function may raise anything
+        raise ConfigError(f"{source} failed ({one_line(error)}). It gets the logits and the labels.") from error
+    is_one_number = isinstance(score, Real) or (isinstance(score, Tensor | np.ndarray) and math.prod(score.shape) == 1)
+    if not is_one_number:
+        raise ConfigError(f"{source} returned {described(score)}. It has to return one number.")
+    number = float(score if isinstance(score, Real) else score.item())
+    return number if math.isfinite(number) else math.nan
+
+
+def score_or_none(metric: Metric, logits: Tensor, labels: Tensor) -> float | None:
+    """Returns the score of logits: (nodes, classes), or None where it is undefined."""
+    if not len(labels) or (metric.needs_two_classes and bool((labels == labels[0]).all())):
+        return None
+    score = float(compute(metric, logits, labels))
+    return None if math.isnan(score) else score
 
 
 def validation_score(select_by: str, logits: Tensor, labels: Tensor) -> Tensor:
     """Returns the score to select by, with its sign turned so that higher is better."""
     metric = criterion(select_by)
-    return metric.sign * compute(metric, logits, labels)
+    score = metric.sign * compute(metric, logits, labels)
+    if metric.built_in:
+        return score
+    # A user's metric may be undefined at first, as a correlation is for equal predictions. That is no divergence.
+    return score.nan_to_num(torch.finfo(score.dtype).min)
 
 
 def curve_point(train_loss: Tensor, val_logits: Tensor, val_labels: Tensor) -> Tensor:

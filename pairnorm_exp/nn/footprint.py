@@ -1,7 +1,7 @@
 """What a network holds in memory while it trains. Each built-in network states its own bound."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import nn
 
@@ -25,6 +25,11 @@ class Footprint:
         """Returns the footprint of `depth` layers, each of which keeps so many tensors of the shape (nodes, width)."""
         weights = width * (shape.features + shape.classes + depth * width)
         return cls(width=width, layers=depth, weights=weights, per_node=depth * tensors * width)
+
+    def with_attention(self, heads: int) -> "Footprint":
+        """Adds each layer's attention weights. Without the kernel, autograd also keeps two rows for each edge."""
+        per_edge = self.per_edge + 4 * (self.layers + 1) * heads
+        return replace(self, per_edge=per_edge, per_edge_on_gpu=self.layers * (2 * self.width + 4 * heads))
 
 
 class Network(nn.Module, ABC):

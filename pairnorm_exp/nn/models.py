@@ -104,6 +104,7 @@ class Stack(Network):
     """
 
     activation = RELU
+    has_linear_head = False  # if so, all `depth` layers are hidden ones, and a linear map gives the logits
     needs_tensors = False  # without this, a layer needs no more of its input than `x @ weight`
     kept_tensors = 2.0  # of the shape (nodes, hidden), which autograd keeps for each layer
 
@@ -143,17 +144,18 @@ class Stack(Network):
             convolution = make_convolution(width_in, width_out, last=last)
             return LinearResidual(convolution, width_in, width_out) if linear_residual else convolution
 
-        *input_widths, head_width = [features] + [hidden] * (depth - 1)
+        hidden_layers = depth if self.has_linear_head else depth - 1
+        *input_widths, head_width = [features] + [hidden] * hidden_layers
         self.layers = nn.ModuleList(make_layer(width, hidden, last=False) for width in input_widths)
         self.norms = nn.ModuleList(norm(hidden) for _ in self.layers)
         self.jump = None
-        if jumping_knowledge and depth > 1:
+        if jumping_knowledge and hidden_layers:
             from torch_geometric.nn import JumpingKnowledge
 
-            self.jump = JumpingKnowledge(jumping_knowledge, hidden, depth - 1)
+            self.jump = JumpingKnowledge(jumping_knowledge, hidden, hidden_layers)
             if jumping_knowledge == "cat":
-                head_width = hidden * (depth - 1)
-        self.head = make_layer(head_width, classes, last=True)
+                head_width = hidden * hidden_layers
+        self.head = Dense(head_width, classes) if self.has_linear_head else make_layer(head_width, classes, last=True)
 
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
         """Makes one convolution. `last` says whether it is the output layer."""
@@ -190,9 +192,9 @@ class Stack(Network):
             h = dropout(z, p)
         if self.jump is not None:
             h = dropout(self.jump(outputs), p)
-        logits = self.head(h, graph)
+        logits = self.head(h) if self.has_linear_head else self.head(h, graph)
         if layer_outputs is not None:
-            layer_outputs += [*outputs, logits]
+            layer_outputs += outputs if self.has_linear_head else [*outputs, logits]
         return logits
 
     def _drop_input(self, x: Matrix, graph: Graph) -> Features:
@@ -268,7 +270,4 @@ class GAT(Stack):
         return GraphAttention(width_in, width_out, 1 if last else self.heads, self.attention_dropout)
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:
-        """Adds the attention weights. Without the kernel, autograd also keeps two rows for each edge."""
-        stack = super().footprint(shape, depth)
-        per_edge = stack.per_edge + 4 * (depth + 1) * self.heads
-        return replace(stack, per_edge=per_edge, per_edge_on_gpu=depth * (2 * self.hidden + 4 * self.heads))
+        return super().footprint(shape, depth).with_attention(self.heads)

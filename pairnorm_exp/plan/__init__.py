@@ -1,5 +1,6 @@
 """The typed config, tasks, methods and trials, and what a `_target_` names. Nothing here imports torch."""
 
+import re
 from collections.abc import Iterable
 
 GROUPS = ("dataset", "model", "norm", "impute", "missing_pattern")
@@ -21,10 +22,15 @@ ADDED: dict[str, object] = {
     "train.optimizer._target_": None,
     "train.schedule._target_": None,
     "dataset.largest_component": False,
+    "dataset.labels_per_class": None,
+    "dataset.inductive": False,
+    "dataset.homophily": None,
     "dataset.numeric": [],
     "dataset.dates": [],
     "dataset.date_format": None,
 }
+
+PLUG_IN_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")  # module.name
 
 MAX_JOBS = 5_000
 MAX_TRIALS = 1_000_000

@@ -7,7 +7,7 @@ from . import MAX_TRIALS, TRAINING_PLUG_INS, within
 from .job import Job
 from .task import may_be_chosen, task_settings
 
-_SAME_IN_EVERY_JOB = ("select_over", "ensemble", "predict", "save", "diagnose", "dry_run")
+_SAME_IN_EVERY_JOB = ("select_over", "ensemble", "predict", "save", "diagnose", "dry_run", "logger")
 
 
 def check_sweep(jobs: Sequence[Job]) -> None:
@@ -44,7 +44,7 @@ def _check_one_task(jobs: Sequence[Job]) -> None:
 
 def _check_arguments_have_a_target(jobs: Sequence[Job]) -> None:
     """Refuses arguments for a plug-in that no job names, since they would be ignored."""
-    for section in [f"train.{name}" for name in TRAINING_PLUG_INS]:
+    for section in ["logger", *(f"train.{name}" for name in TRAINING_PLUG_INS)]:
         target = f"{section}._target_"
         arguments = [key for key in jobs[0].settings if key.startswith(f"{section}.") and key != target]
         if arguments and not any(job.settings.get(target) for job in jobs):

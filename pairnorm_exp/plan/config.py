@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter
 
 from ..errors import ConfigError
 from . import GROUPS, TRAINING_PLUG_INS
 from .component import Component
-from .metrics import METRICS
+from .metrics import METRICS, Metric, own_metrics
 from .values import (
     BelowOne,
     Count,
@@ -28,15 +28,10 @@ from .values import (
     Threads,
     Whole,
     checked,
+    one_of_or_plug_in,
 )
 
-if TYPE_CHECKING:
-    MetricName = str
-    Criterion = str
-else:
-    MetricName = Literal[tuple(METRICS)]
-    Criterion = Literal[(*(f"val_{name}" for name in METRICS), "auto")]
-
+SPLITS = ("paper", "public", "random", "stratified", "per_class", "development", "planetoid", "tuned", "auto")
 _NO_CONV = {"_target_": None}
 
 
@@ -81,13 +76,15 @@ class DatasetConfig:
     """The keys under `dataset`. Those that are not listed here are the loader's arguments."""
 
     loader: Component
-    split: Literal["paper", "public", "random", "stratified", "per_class", "development", "auto"]
+    split: Annotated[str, one_of_or_plug_in(SPLITS)]
     split_seed: Some[Whole]
     fractions: tuple[Share, ...]
     feature_norm: Literal["row_sum", "standardize", "none"]
-    metrics: Some[MetricName]
+    metrics: Some[Annotated[str, one_of_or_plug_in(METRICS)]]
     largest_component: Flag = False
     folds: Some[Whole] | None = None
+    labels_per_class: Count | None = None
+    inductive: Flag = False
 
     def __post_init__(self) -> None:
         if len(self.fractions) != 2 or min(self.fractions) == 0 or sum(self.fractions) >= 1:
@@ -125,7 +122,7 @@ class Config:
     seed: Some[Seed]
     missing_rate: Share
     adjacency: Literal["row", "sym"]
-    select_by: Criterion
+    select_by: Name
     select_over: Many[Name]
     train: Training
     device: Literal["auto", "cpu", "cuda"]
@@ -142,6 +139,30 @@ class Config:
     save: Flag = False
     diagnose: Flag = False
     portfolios: dict[Name, Some[Name]] = field(default_factory=dict)
+    logger: Component | None = None
+
+    def __post_init__(self) -> None:
+        allowed = [*(f"val_{name}" for name in self.metrics), "auto"]
+        if self.select_by not in allowed:
+            raise ConfigError(
+                f"select_by={self.select_by} is not one of {', '.join(allowed)}. "
+                "For a metric of your own, add 'dataset.metrics=[acc,module.name]' and select by val_name."
+            )
+
+    @property
+    def own_metrics(self) -> list[Metric]:
+        """The user's own among `dataset.metrics`."""
+        return own_metrics(self.dataset.metrics)
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        """All the metrics that its trials are scored with, by name."""
+        return METRICS | {metric.name: metric for metric in self.own_metrics}
+
+    @property
+    def metric(self) -> Metric:
+        """The metric to select by. `select_by=auto` has to be settled first."""
+        return self.metrics[self.select_by.removeprefix("val_")]
 
     @property
     def keeps_model(self) -> bool:
@@ -171,7 +192,9 @@ def parse(raw: Mapping[str, Any], names: Mapping[str, str]) -> Config:
     dataset["loader"] = components.pop("dataset")
     train = checked(_SECTION, raw.get("train"), "train")
     train |= {name: _optional_component(f"train.{name}", train.get(name)) for name in TRAINING_PLUG_INS}
-    return checked(_CONFIG, {**raw, **components, "norm.scale": scale, "dataset": dataset, "train": train})
+    logger = _optional_component("logger", raw.get("logger"))
+    converted = {"norm.scale": scale, "dataset": dataset, "train": train, "logger": logger}
+    return checked(_CONFIG, {**raw, **components, **converted})
 
 
 def _optional_component(key: str, section: Any) -> Component | None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-from . import numerics, targets
+from . import PLUG_IN_PATH, numerics, targets
 from .component import Component
 from .config import Config
 from .signatures import may_read_graph, uses, uses_features
@@ -40,6 +40,13 @@ class Job:
             return {}
         options = self.config.impute.options
         return {name: values for name, values in options.items() if isinstance(values, list) and values}
+
+    @property
+    def targets(self) -> list[str]:
+        """Every class and function that it names."""
+        dataset = self.config.dataset
+        functions = [name for name in (dataset.split, *dataset.metrics) if PLUG_IN_PATH.fullmatch(name)]
+        return [*targets.named_in(self.resolved), *functions]
 
     @property
     def size(self) -> int:
@@ -80,10 +87,17 @@ class Job:
         """
         config = self.config
         pattern = _identified("missing_pattern", config.missing_pattern)
-        task = replace(self.task, missing_pattern=pattern, missing_rate=config.missing_rate)
+        metrics = sorted(metric.function for metric in config.own_metrics)
+        task = replace(
+            self.task,
+            missing_pattern=pattern,
+            missing_rate=config.missing_rate,
+            select_by=config.select_by if config.select_by == "auto" else config.metric.criterion,
+            metrics=tuple(_identified("dataset.metrics", Component(target)) for target in metrics),
+        )
         methods = self._methods()
         first = methods[0]
-        components = [first.model, first.norm, first.impute, pattern, *first.train.plug_ins.values()]
+        components = [first.model, first.norm, first.impute, pattern, *first.train.plug_ins.values(), *task.metrics]
         version = numerics.version(component.versioned_as for component in components)
         # The first release stored wrong results in two cases. A mark keeps them from answering.
         if overflows and uses_features(first.model):

@@ -1,6 +1,13 @@
-"""Every score that a trial gets. A new one is an entry here, and the function in `measures/scores.py` that it names."""
+"""Every score that a trial gets. A new one is an entry here, and the function in `measures/scores.py` that it names.
 
+A user's own metric is known by its `module.name`, and its columns are named after the last part of that.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from ..errors import ConfigError
+from . import targets
 
 
 @dataclass(frozen=True)
@@ -9,10 +16,19 @@ class Metric:
 
     name: str  # in columns, it follows train_, val_ or test_
     title: str
-    function: str  # in `measures/scores.py`; it is named and not imported, because reports are made without torch
+    function: str  # in `measures/scores.py`, or `module.name`. It is not imported, since reports need no torch
     sign: int = 1  # 1 if higher is better, and -1 if lower is
     needs_two_classes: bool = False  # whether it is undefined for nodes that are all of one class
     counts_decisions: bool = False  # whether it sees only each node's most probable class
+
+    @property
+    def built_in(self) -> bool:
+        return "." not in self.function
+
+    @property
+    def criterion(self) -> str:
+        """The `select_by` that a task has, and a procedure is given, if it selects by this metric."""
+        return f"val_{self.name if self.built_in else self.function}"
 
 
 METRICS = {
@@ -26,11 +42,41 @@ METRICS = {
 }
 
 
+_TAKEN_NAMES = (*METRICS, "std")  # summary.csv has a column test_std
+
+
+def metric_named(name: str) -> Metric:
+    """Returns a built-in metric, or imports the user's own that `module.name` names."""
+    if name in METRICS:
+        return METRICS[name]
+    function = targets.locate(name, key="dataset.metrics")
+    _, _, short_name = name.rpartition(".")
+    sign = 1 if getattr(function, "higher_is_better", True) else -1
+    return Metric(name=short_name, title=short_name, function=name, sign=sign)
+
+
+def own_metrics(names: Sequence[str]) -> list[Metric]:
+    """Returns the user's own among the metrics of `dataset.metrics`, or refuses one that could not be used."""
+    metrics: list[Metric] = []
+    for name in names:
+        if name in METRICS:
+            continue
+        metric = metric_named(name)
+        if metric.name in (*_TAKEN_NAMES, *(other.name for other in metrics)):
+            raise ConfigError(f"dataset.metrics has {name}, but a column test_{metric.name} exists. Rename it.")
+        try:
+            targets.check_arguments(targets.locate(name), ["logits", "labels"], [])
+        except TypeError as error:
+            raise ConfigError(f"dataset.metrics has {name}, which does not take (logits, labels): {error}.") from error
+        metrics.append(metric)
+    return metrics
+
+
 def criterion(select_by: str) -> Metric:
-    """Returns the metric behind a `select_by` such as `val_acc`."""
-    return METRICS[select_by.removeprefix("val_")]
+    """Returns the metric behind a task's `select_by`, such as `val_acc` or `val_mine.kappa`."""
+    return metric_named(select_by.removeprefix("val_"))
 
 
 def headline(selected_by: Metric) -> Metric:
-    """Returns the metric to show for a model: the one that it was selected by or, if that is a loss, accuracy."""
+    """Returns the metric to show for a model: the one that it was selected by or, if lower is better, accuracy."""
     return selected_by if selected_by.sign > 0 else METRICS["acc"]

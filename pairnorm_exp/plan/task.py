@@ -73,7 +73,8 @@ class Task:
     dataset: tuple[tuple[str, Any], ...]  # the dataset's name and its keys, sorted
     missing_pattern: Component
     missing_rate: float
-    select_by: str
+    select_by: str  # in a trial, as `Metric.criterion` gives it
+    metrics: tuple[Component, ...] = ()  # the user's own, which a trial is scored with too
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Task":

@@ -43,6 +43,7 @@ class StoredForm:
     select_by: str
     train: Training
     numerics: str = ""
+    metrics: tuple[Component, ...] = ()
 
     def describe(self) -> dict[str, Any]:
         """Returns the fields that are hashed.
@@ -55,8 +56,9 @@ class StoredForm:
         fields["train"] = {
             key: value for key, value in fields["train"].items() if not is_implied(f"train.{key}", value)
         }
-        if not self.numerics:
-            del fields["numerics"]
+        for name in ("numerics", "metrics"):
+            if not fields[name]:
+                del fields[name]
         return fields
 
     @property
@@ -95,7 +97,9 @@ class Trial:
     def components(self) -> tuple[Component, ...]:
         """The classes and functions that the trial calls."""
         method = self.method
-        return method.model, method.norm, method.impute, self.task.missing_pattern, *method.train.plug_ins.values()
+        task = self.task
+        plug_ins = [*method.train.plug_ins.values(), *task.metrics]
+        return method.model, method.norm, method.impute, task.missing_pattern, *plug_ins
 
     @property
     def stored_form(self) -> StoredForm:
@@ -108,6 +112,7 @@ class Trial:
             select_by=self.task.select_by,
             train=self.method.train,
             numerics=self.numerics,
+            metrics=self.task.metrics,
         )
 
     @classmethod
@@ -119,6 +124,7 @@ class Trial:
             missing_pattern=inputs.missing_pattern,
             missing_rate=inputs.missing_rate,
             select_by=stored.select_by,
+            metrics=stored.metrics,
         )
         method = Method(
             model=stored.model,

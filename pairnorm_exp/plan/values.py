@@ -1,6 +1,6 @@
 """Types of config values. The config and the built-in components' signatures are annotated with them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from ..errors import ConfigError
+from . import PLUG_IN_PATH
 
 T = TypeVar("T")
 
@@ -91,6 +92,17 @@ Names = Annotated[
 ]
 # As `Many`, but not empty.
 Some = Annotated[Many[T], Field(min_length=1)]
+
+
+def one_of_or_plug_in(names: Collection[str]) -> BeforeValidator:
+    """Allows these names, and a `module.name`."""
+
+    def check(value: Any) -> Any:
+        if not isinstance(value, str) or not (value in names or PLUG_IN_PATH.fullmatch(value)):
+            raise ValueError(f"one of {', '.join(names)}, or a function of your own as module.name")
+        return value
+
+    return BeforeValidator(check)
 
 
 def checked(adapter: TypeAdapter[T], value: Any, prefix: str = "") -> T:

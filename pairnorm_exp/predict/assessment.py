@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..data.dataset import Dataset, Split
-from ..measures.scores import accuracy, compute
+from ..measures.scores import accuracy, score_or_none
 from ..plan.metrics import Metric
 from ..plan.records import Assessment
 
@@ -37,11 +37,11 @@ def assess(
         name=name,
         metric=metric.name,
         nodes=len(labels),
-        score=_score(metric, test_logits, labels),
+        score=score_or_none(metric, test_logits, labels),
         interval=_interval(metric, test_logits, labels),
         beside={},
         by_features={
-            title: (int(nodes.sum()), _score(metric, test_logits[nodes], labels[nodes]))
+            title: (int(nodes.sum()), score_or_none(metric, test_logits[nodes], labels[nodes]))
             for title, nodes in groups.items()
         },
         classes=list(dataset.class_names),
@@ -58,21 +58,13 @@ def accuracy_on_test_nodes(logits: Tensor, dataset: Dataset, split: Split) -> fl
     return float(accuracy(logits[split.test], dataset.y[split.test]))
 
 
-def _score(metric: Metric, logits: Tensor, labels: Tensor) -> float | None:
-    """Returns None where the score is undefined."""
-    classes_needed = 2 if metric.needs_two_classes else 1
-    if len(labels.unique()) < classes_needed:
-        return None
-    return float(compute(metric, logits, labels))
-
-
 def _interval(metric: Metric, logits: Tensor, labels: Tensor) -> tuple[float, float] | None:
     """Returns the score's 95 % interval, from resampling the nodes."""
     generator = torch.Generator().manual_seed(0)
     scores = []
     for _ in range(_RESAMPLES):
         nodes = torch.randint(len(labels), labels.shape, generator=generator)
-        scores.append(_score(metric, logits[nodes], labels[nodes]))
+        scores.append(score_or_none(metric, logits[nodes], labels[nodes]))
     defined = torch.tensor([score for score in scores if score is not None], dtype=torch.float64)
     if not len(defined):
         return None

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..data.dataset import undirected
+from ..data.impute import adds_columns
 from ..errors import DataError
 from ..kernels.randomness import seeded
 from ..nn.wiring import Arguments
@@ -65,8 +66,9 @@ def as_module(model: SavedModel, folder: Path) -> nn.Module:
 
 def _member_as_module(fitted: FittedMethod, model: SavedModel, folder: Path) -> nn.Module:
     assert fitted.state is not None
+    features = 2 * model.features if adds_columns(fitted.trial.method.impute) else model.features
     with seeded(fitted.trial.repeat.seed):
-        module = build_model(fitted.trial, model.features, len(model.classes))
+        module = build_model(fitted.trial, features, len(model.classes))
     if trains_itself(module):
         module = FittedProcedure(module, fitted.state)
     else:

@@ -30,7 +30,8 @@ def obstacle_to_saving(fitted: FittedMethod, dataset: Dataset) -> str | None:
         return "is defined in a notebook or script. Move it to a module"
     try:
         rebuilt = fitted.predict(hide(dataset, fitted.trial.inputs))
-        is_same = torch.allclose(rebuilt, fitted.predict(), rtol=1e-2, atol=1e-2)
+        test = dataset.splits[fitted.trial.repeat.fold].test  # the other nodes may have been scored on another graph
+        is_same = torch.allclose(rebuilt[test], fitted.predict()[test], rtol=1e-2, atol=1e-2)
     except Exception as error:  # a plug-in may raise anything
         return f"cannot be rebuilt from its state_dict ({type(error).__name__}: {error})"
     return None if is_same else "gives other logits when it is rebuilt from its state_dict"

@@ -13,7 +13,8 @@ def assessment_lines(assessment: Assessment) -> list[str]:
     if members:
         choice += f" ({members})"
 
-    score = f"Test {METRICS[assessment.metric].title}: {_score_text(assessment.score)}"
+    title = METRICS[assessment.metric].title if assessment.metric in METRICS else assessment.metric
+    score = f"Test {title}: {_score_text(assessment.score)}"
     if assessment.interval:
         low, high = assessment.interval
         score += f" (95 % interval {low:.3f} to {high:.3f})"

@@ -8,13 +8,21 @@ from ..select.distances import share_cut_off, share_without_features
 from ..select.results import Results
 from .naming import missing_text, traits
 
-_PATTERN_OF_SINGLE_VALUES = "pairnorm_exp.data.missing.entries"
+_NOTES_BY_PATTERN = {
+    "entries": "the rate is of single values, not of nodes",
+    "by_value": "the rate is of single values, not of nodes",
+    "test_only": "the rate is of the test nodes, whose features are hidden only when they are scored",
+}
 
 
 def hidden_node_notes(results: Results, finished: list[Cell]) -> Iterator[str]:
     """Yields the shares of test nodes without features, and without a path to any, for each pattern of one panel."""
-    if any(cell.rate and _hides_single_values(results, cell) for cell in finished):
-        yield "With missing_pattern=entries, the rate is of single values, not of nodes."
+    patterns = {results.chosen_job(cell).settings.get("missing_pattern._target_") for cell in finished if cell.rate}
+    for name, note in _NOTES_BY_PATTERN.items():
+        if f"pairnorm_exp.data.missing.{name}" in patterns:
+            yield f"With missing_pattern={name}, {note}."
+    if any(results.chosen_job(cell).settings.get("dataset.inductive") for cell in finished):
+        yield "With dataset.inductive=true, the test nodes and their edges are absent from training and validation."
 
     for qualifier, columns in _by_pattern_and_heading(results, finished).items():
         without_features = []
@@ -30,10 +38,6 @@ def hidden_node_notes(results: Results, finished: list[Cell]) -> Iterator[str]:
             yield f"Test nodes that had no features{qualifier}: {', '.join(without_features)}."
         if cut_off:
             yield f"Test nodes with no path to any features, which no depth helps{qualifier}: {', '.join(cut_off)}."
-
-
-def _hides_single_values(results: Results, cell: Cell) -> bool:
-    return results.chosen_job(cell).settings.get("missing_pattern._target_") == _PATTERN_OF_SINGLE_VALUES
 
 
 def _by_pattern_and_heading(results: Results, cells: list[Cell]) -> dict[str, dict[str, list[Cell]]]:

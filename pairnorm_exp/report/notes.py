@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from ..plan.metrics import METRICS
 from ..select.cells import Cell, rank
 from ..select.comparisons import Difference, at_top_of_grid, no_better_than_guessing, without_effect
 from ..select.results import Results
@@ -100,8 +99,10 @@ def _doubtful_choices(results: Results, finished: list[Cell]) -> Iterator[str]:
 def _undefined_scores(results: Results, finished: list[Cell]) -> Iterator[str]:
     for score in results.scores:
         part, _, metric_name = score.partition("_")
-        if metric_name in METRICS and any(cell.chosen[score].isna().any() for cell in finished):
-            yield f"Warning: {score} is undefined, and left empty, where the {part} nodes are all of one class."
+        metric = results.metrics.get(metric_name)
+        if metric and any(cell.chosen[score].isna().any() for cell in finished):
+            cause = f"the {part} nodes are all of one class" if metric.built_in else f"{metric.function} gave no number"
+            yield f"Warning: {score} is undefined, and left empty, where {cause}."
 
 
 def _absent_measures(results: Results, cells: list[Cell]) -> Iterator[str]:

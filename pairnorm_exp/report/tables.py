@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..plan.metrics import METRICS, Metric
+from ..plan.metrics import Metric
 from ..plan.trial import ENSEMBLE
 from ..select.cells import Cell
 from ..select.comparisons import Difference, against_no_norm, published
@@ -49,7 +49,7 @@ def mean_text(cell: Cell, results: Results, score: str = "test_acc") -> str:
     if values.empty:
         return ""
     _, _, metric_name = score.partition("_")
-    metric = METRICS[metric_name]
+    metric = results.metrics[metric_name]
     text = score_text(values.mean(), results, metric)
     if len(values) > 1:
         text += f"±{score_text(values.std(), results, metric)}"
@@ -148,9 +148,9 @@ def other_scores_table(results: Results, panel: str, cells: list[Cell]) -> Table
     """Returns the table of the scores that were asked for, and that the main table lacks."""
     main_metric = common_metric(cells)
     scores = []
-    for metric in METRICS.values():
+    for metric in results.metrics.values():
         score = f"test_{metric.name}"
-        is_wanted = metric.name == "acc" or (metric.sign > 0 and score in results.scores)
+        is_wanted = metric.name == "acc" or (metric.name != "loss" and score in results.scores)
         if is_wanted and metric != main_metric:
             scores.append(score)
     with_rate = results.column == "missing_rate" or any(cell.rate for cell in cells)

@@ -82,7 +82,7 @@ class Chosen:
     ) -> dict[str, float | None]:
         """Returns the score of guessing, and that of the best model of each simpler kind that the sweep has."""
         guess = self.catalogue.part_of(self.trial).data.guess[self.trial.repeat.fold]
-        scores = {"guessing the largest class": guess[column]}
+        scores = {"guessing the largest class": guess.get(column)}
         for kind, ignored in _SIMPLER_MODELS.items():
             key = best_trial([cell for cell in cells if self._ignores(cell, ignored)])
             result = records[key].result if key else None

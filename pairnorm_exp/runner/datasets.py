@@ -46,5 +46,7 @@ class Datasets:
                     f"dataset={config.dataset.loader.name} has negative features, which dataset.feature_norm=row_sum "
                     "cannot scale. Use dataset.feature_norm=standardize or none."
                 )
-            self._with_splits[config.dataset] = with_leak_warnings(with_splits(source, config.dataset))
+            with chdir(self.directory):
+                dataset = with_splits(source, config.dataset, config.data_root)
+            self._with_splits[config.dataset] = with_leak_warnings(dataset)
         return self._with_splits[config.dataset]

@@ -54,7 +54,8 @@ def fit_ensemble(ensemble: Ensemble, dataset: Dataset, fits: Fits, records: Mapp
     fitted = EnsembleLearner(members, ensemble.task.select_by).fit(graph)
     fits.put(ensemble.key, StoredFit.of(fitted, hops))
 
-    result = score(fitted, Problem(graph=graph, labels=dataset.y, split=dataset.splits[fold], hops=hops))
+    problem = Problem(graph=graph, labels=dataset.y, split=dataset.splits[fold], hops=hops)
+    result = score(fitted, problem, ensemble.task)
     member_results = [records[member.key].result for member in ensemble.members]
     seconds = result.seconds + sum(member.seconds for member in member_results if member)
     return Record(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..data.dataset import Dataset
@@ -10,7 +10,6 @@ from ..errors import ConfigError, TooLarge
 from ..plan.config import Config
 from ..plan.costs import Budget
 from ..plan.job import Job
-from ..plan.metrics import criterion
 from ..plan.records import DataSummary, Layout, Record
 from ..plan.trial import Trial
 from ..store.entries import Store
@@ -20,6 +19,7 @@ from ..train.forecast import Forecast, forecast
 from ..train.machine import resolve_device
 from ..train.scoring import guessing
 from .datasets import Datasets
+from .logger import check_logger
 from .memory import budget_for
 from .messages import Messages
 from .workers import Engine
@@ -92,6 +92,8 @@ class Planner:
         """Plans one job, or raises the reason why it cannot run."""
         if self.engine.local:  # a cluster's nodes may have a GPU that this machine lacks
             resolve_device(job.config.device)
+        if job.config.logger:
+            check_logger(job.config.logger)
         parts = [self._plan_part(part, budget) for part in job.parts()]
         keys = dict.fromkeys(trial.key for part in parts for trial in part.trials)
         return JobPlan(job, parts, self._stored(list(keys), job.config))
@@ -116,7 +118,14 @@ class Planner:
             self.summaries[identity] = dataset.summary(self.datasets.source(job.config).fingerprint, guess)
             if dataset.layout:
                 self.layouts.append(dataset.layout)
-        return self.summaries[identity]
+        summary = self.summaries[identity]
+        own_metrics = job.config.own_metrics
+        if not own_metrics:
+            return summary
+        # This also tries the user's metrics before anything trains.
+        own = [guessing(dataset.y, split, own_metrics) for split in dataset.splits]
+        defined = [{name: score for name, score in scores.items() if score is not None} for scores in own]
+        return replace(summary, guess=[guess | more for guess, more in zip(summary.guess, defined, strict=True)])
 
     def _stored(self, keys: Sequence[str], config: Config) -> dict[str, Record]:
         if config.store is None:
@@ -134,10 +143,10 @@ class Planner:
 
 def _check_select_by(job: Job, data: DataSummary) -> None:
     select_by = job.config.select_by
-    if any(guess[select_by] is None for guess in data.guess):
+    if job.config.metric.built_in and any(guess[select_by] is None for guess in data.guess):
         raise ConfigError(
             f"select_by={select_by}, but the validation nodes are all of one class, so "
-            f"{criterion(select_by).title} is undefined. Change the split, or use select_by=val_loss."
+            f"{job.config.metric.title} is undefined. Change the split, or use select_by=val_loss."
         )
 
 

@@ -9,6 +9,7 @@ import pickle
 import shutil
 import sys
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -32,13 +33,14 @@ class JobQueue:
         self.datasets = datasets
         self.in_process = in_process
         self.may_train_ahead = False  # whether a job may train the trials of those that wait behind it
+        self.after_job: Callable[[], None] | None = None  # called after each job that runs in this process
         self._search_path = [os.path.abspath(entry) for entry in sys.path]
         self._waiting: dict[int, JobRun] = {}
         self._dataset_files: dict[Component, Path] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker gets the queue without the loaded datasets."""
-        return vars(self) | {"datasets": Datasets(directory=self.datasets.directory)}
+        """A worker gets the queue without the loaded datasets, and without what refers to the sweep."""
+        return vars(self) | {"datasets": Datasets(directory=self.datasets.directory), "after_job": None}
 
     def put(self, number: int, assignment: Assignment) -> None:
         if self.in_process:
@@ -66,6 +68,9 @@ class JobQueue:
             return job.run(self.datasets, job_folder / LOG, later_jobs)
         except StorageError as error:
             raise StorageFailure(error) from None
+        finally:
+            if self.after_job:
+                self.after_job()
 
     def _read(self, number: int) -> Assignment:
         sys.path[:] = dict.fromkeys([*self._search_path, *sys.path])  # plug-ins are found as the plan found them

@@ -23,11 +23,14 @@ def remarks(plans: Sequence[JobPlan], swept: Sequence[str], local: bool) -> Iter
     yield from _ignored_norms(without_norm, swept)
     yield from _replaced_options(jobs[0].overrides, swept)
     yield from dict.fromkeys(remark for part in parts for remark in _ignored_split_keys(part))
+    names_a_pattern = "missing_pattern" in map(key_of, jobs[0].overrides) and "missing_pattern" not in swept
+    if names_a_pattern and jobs[0].config.missing_pattern.built_in and not any(job.config.missing_rate for job in jobs):
+        yield "Warning: missing_pattern hides nothing, because missing_rate is 0. Add, say, missing_rate=0.5."
     if any(map(_is_gcnii_with_default_norm, jobs)):
         yield "Note: model=gcnii gets the default norm=pairnorm, which its paper lacks. For the paper's: method=gcnii."
     for key in dict.fromkeys([*swept, SPLIT_SEED]):
         is_told_above = within(key, ["norm"]) and len(without_norm) == len(parts)
-        if not is_told_above and _changes_nothing(parts, key):
+        if not is_told_above and not within(key, ["logger"]) and _changes_nothing(parts, key):
             fix = " The split is fixed; dataset.split=stratified draws one." if key == SPLIT_SEED else ""
             yield f"Warning: {key} changes nothing here: all its values give the same trials.{fix}"
     if not numerics.is_as_recorded():

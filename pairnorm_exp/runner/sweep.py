@@ -24,6 +24,7 @@ from .catalogue import Catalogue
 from .chosen import Chosen
 from .ensembles import fit_ensemble, plan_ensembles
 from .launching import Dispatcher, Launch
+from .logger import TrialLogger
 from .outcome import Outcome
 from .planning import JobPlan, Part, Planner, add_to_manifest, work_to_do
 from .progress import showing_progress
@@ -43,6 +44,7 @@ class Sweep:
         self.plans: list[JobPlan] = []
         self.records = Records(folder)
         self.outcome = Outcome()
+        self._logger: TrialLogger | None = None
         self._earlier_outputs: set[str] = set()  # an earlier run's model and predictions, while they are not replaced
 
     @contextmanager
@@ -57,12 +59,15 @@ class Sweep:
                     self._conclude()
             with self._noting_problems():
                 self.outcome.report = write_report([self.folder], self.folder)
+                self._log_finished_trials()
             self._note_gaps()
             if self._earlier_outputs:
                 names = ", ".join(sorted(self._earlier_outputs))
                 self.messages.warn(f"Warning: in {self.folder}, these are still those of an earlier run: {names}.")
         finally:
             self.dispatcher.queue.clear()
+            if self._logger:
+                self._logger.close()
 
     def add(self, batch: Sequence[JobPlan], copies: Mapping[str, bytes]) -> None:
         """Writes the jobs and their stored trials to the run folder.
@@ -79,6 +84,7 @@ class Sweep:
             if was_used:
                 self._earlier_outputs = {name for name in (MODEL, *PREDICTIONS) if (self.folder / name).exists()}
             self.records = Records(self.folder)
+            self._start_logger(batch[0].job.config)
         for name in sorted(copies.keys() - set(self.manifest.copies)):
             write_whole(self.folder / name, copies[name])
             self.manifest.copies.append(name)
@@ -87,6 +93,15 @@ class Sweep:
         Journal(self.folder).append(*(record for plan in batch for record in plan.stored.values()))
         self.plans += batch
         self.records.refresh()
+
+    def _start_logger(self, config: Config) -> None:
+        if config.logger:
+            self._logger = TrialLogger(config.logger, self.folder, self.messages)
+            self.dispatcher.queue.after_job = self._log_finished_trials
+
+    def _log_finished_trials(self) -> None:
+        if self._logger:
+            self._logger.catch_up(self.manifest.jobs)
 
     def compute(self, batch: Sequence[JobPlan], every_job: bool, at_once: int | None = None) -> None:
         """Launches those of the jobs that have something to train.
@@ -106,6 +121,7 @@ class Sweep:
                 chunk = jobs[first : first + size]
                 assignments = [self._assignment(plan, jobs_at_once=len(chunk)) for plan in chunk]
                 self.outcome.problems += self.dispatcher.run(self.launch, assignments)
+                self._log_finished_trials()
 
     def validation_score(self, plan: JobPlan) -> float | None:
         """Returns the validation score of what a finished job chose, or None if it has no complete candidate."""

@@ -74,8 +74,9 @@ class _SharedProblem:
                 self.seconds_per_trial = (clock.now() - began) / self.trials
             self._trials_to_come -= trials
             self._problem = problem if self._trials_to_come else None
-        own_graph = replace(problem.graph)  # a copy, since a graph's caches are for one thread
-        return replace(problem, graph=own_graph.to(device))
+        # The graphs are copied, since a graph's caches are for one thread.
+        scoring = problem.scoring and replace(problem.scoring, graph=replace(problem.scoring.graph))
+        return replace(problem, graph=replace(problem.graph).to(device), scoring=scoring)
 
 
 @dataclass
@@ -103,11 +104,12 @@ class _Group:
         """Yields every one of the trials, finished or failed."""
         config = self.part.job.config
         expected = self.part.expected
-        extras = Extras(representation=config.measure, state=self.keep_fits or config.diagnose, history=config.diagnose)
         threads = torch.get_num_threads()
         waiting = dict.fromkeys(self.trials)
         try:
             problem = self.problem.take(len(self.trials), expected.device)
+            needs_state = self.keep_fits or config.diagnose or problem.scoring is not None
+            extras = Extras(representation=config.measure, state=needs_state, history=config.diagnose)
             examiner = Examiner(problem.graph)
             path = expected.path(self.trials[0])
             with closing(fit_group(problem.graph, self.trials, path, extras, memory - expected.graph)) as outcomes:
@@ -127,10 +129,12 @@ class _Group:
         config = self.part.job.config
         fitted.seconds += self.problem.seconds_per_trial
         try:
+            if problem.scoring:
+                fitted.score_test_nodes_on(problem.scoring, problem.split.test)
             record = Record(
                 key=fitted.trial.key,
                 status="ok",
-                result=score(fitted, problem, config.measure),
+                result=score(fitted, problem, fitted.trial.task, config.measure),
                 environment=environment(problem.graph.device, threads),
                 diagnosis=examiner.diagnose(fitted) if config.diagnose else None,
             )

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..plan.metrics import Metric, criterion, headline
+from ..plan.metrics import Metric, headline
 from ..plan.task import SPLIT_SEED, Task
 from .columns import comparable
 
@@ -52,7 +52,7 @@ class Cell:
     @property
     def metric(self) -> Metric:
         """The metric that was selected by."""
-        return criterion(self.fixed["select_by"])
+        return self.trials.metric.iloc[0]
 
     @property
     def headline(self) -> Metric:
@@ -108,7 +108,7 @@ def validation_mean(candidate: pd.DataFrame) -> float:
 
 def rank(candidate: pd.DataFrame) -> tuple[float, int, float]:
     """Returns a key that sorts the best mean validation score first. Ties go to the shallower, then the smaller."""
-    sign = criterion(candidate.select_by.iloc[0]).sign
+    sign = candidate.metric.iloc[0].sign
     scale = candidate.scale.iloc[0]
     return -sign * validation_mean(candidate), candidate.depth.iloc[0], 0 if pd.isna(scale) else scale
 

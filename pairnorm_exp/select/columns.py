@@ -32,6 +32,7 @@ _WITHOUT_EFFECT_ON_A_TRIAL = (
     "diagnose",
     "dry_run",
     "ensemble",
+    "logger",
     "measure",
     "memory_gb",
     "model.ignores",

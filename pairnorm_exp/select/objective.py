@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..plan.metrics import criterion
 from ..plan.records import Record
 from ..plan.task import SPLIT_SEED, Method
 from ..plan.trial import Trial
@@ -16,6 +17,7 @@ def chosen_validation_score(trials: Sequence[Trial], records: Mapping[str, Recor
 
     It is None if no method has finished all its repeats.
     """
+    metric = criterion(trials[0].task.select_by)
     method_numbers: dict[Method, int] = {}
     rows = []
     for trial in trials:
@@ -24,7 +26,8 @@ def chosen_validation_score(trials: Sequence[Trial], records: Mapping[str, Recor
             "method": method_numbers.setdefault(trial.method, len(method_numbers)),
             "depth": trial.method.depth,
             "scale": trial.method.scale,
-            "select_by": trial.task.select_by,
+            "select_by": f"val_{metric.name}",
+            "metric": metric,
             "seed": trial.repeat.seed,
             SPLIT_SEED: trial.repeat.split_seed,
             "fold": trial.repeat.fold,

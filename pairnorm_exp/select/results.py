@@ -12,8 +12,8 @@ import pandas as pd
 from ..errors import ConfigError
 from ..plan import key_of
 from ..plan.config import ReportConfig
-from ..plan.metrics import METRICS, criterion
-from ..plan.records import CURVES, MEASURES, PARTS, SCORES, Diagnosis, Record
+from ..plan.metrics import Metric
+from ..plan.records import CURVES, MEASURES, PARTS, Diagnosis, Record
 from ..plan.task import SPLIT_SEED, Task, may_be_chosen
 from ..plan.trial import ENSEMBLE
 from ..store.manifest import Manifest, PlannedJob, PlannedTrial, read_manifest
@@ -117,12 +117,17 @@ class Results:
         return [key for key in varied if key not in left_out]
 
     @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        """The built-in metrics and those of the users' own that any job has, by name."""
+        return _metrics_of(self._jobs)
+
+    @cached_property
     def scores(self) -> list[str]:
         """The columns of results to show beside the accuracies."""
         wanted = {name for job in self._jobs for name in pd.Series(job.settings["dataset.metrics"])}
-        wanted |= {criterion(job.settings["select_by"]).name for job in self._jobs}
+        wanted |= {metric.name for job in self._jobs for metric in (job.metric, *job.own_metrics)}
         is_measured = any(job.settings["measure"] for job in self._jobs)
-        further_metrics = [name for name in METRICS if name in wanted and name not in ("acc", "loss")]
+        further_metrics = [name for name in self.metrics if name in wanted and name not in ("acc", "loss")]
         columns = [f"{part}_{name}" for name in further_metrics for part in ("val", "test")]
         if is_measured or "loss" in wanted:
             columns += [f"{part}_loss" for part in PARTS]
@@ -244,6 +249,10 @@ def _proposals_by_task(jobs: Sequence[PlannedJob]) -> Counter[Task]:
     return proposals
 
 
+def _metrics_of(jobs: Iterable[PlannedJob]) -> dict[str, Metric]:
+    return {name: metric for job in jobs for name, metric in job.metrics.items()}
+
+
 def _settings(extra: list[str]) -> list[str]:
     return [*STANDARD, *(key for key in extra if key != SPLIT_SEED)]
 
@@ -301,14 +310,15 @@ def _trial_rows(manifests: Sequence[Manifest], journals: Sequence[Mapping[str, R
         for number, (job, records) in enumerate(jobs)
         for trial in job.trials
     ]
-    numbers = ["scale", "seconds", *SCORES, *MEASURES, *(f"guess_{name}" for name in METRICS)]
+    scores = [f"{part}_{name}" for name in _metrics_of(job for job, _ in jobs) for part in (*PARTS, "guess")]
+    numbers = ["scale", "seconds", *scores, *MEASURES]
     frame = pd.DataFrame(rows)
     frame = frame.reindex(columns=list(dict.fromkeys([*frame, "best_epoch", "by_distance", *numbers])))
     return frame.astype({"best_epoch": "Int64"} | dict.fromkeys(numbers, float))
 
 
 def _trial_row(job: PlannedJob, trial: PlannedTrial, record: Record | None) -> dict[str, Any]:
-    row = {"own_missing": job.data.without_features / max(job.data.nodes, 1), **vars(trial)}
+    row = {"own_missing": job.data.without_features / max(job.data.nodes, 1), "metric": job.metric, **vars(trial)}
     row["status"] = record.status if record else "unfinished"
     if record and record.result:
         row |= record.result.columns()
@@ -316,4 +326,4 @@ def _trial_row(job: PlannedJob, trial: PlannedTrial, record: Record | None) -> d
     guess = job.data.guess[trial.fold] if trial.fold < len(job.data.guess) else {}  # format 1 has none
     # A score that cannot be guessed is undefined, though the first release stored a number for it.
     row |= {name: None for name, value in guess.items() if value is None}
-    return row | {f"guess_{name}": guess.get(f"test_{name}") for name in METRICS}
+    return row | {f"guess_{name}": guess.get(f"test_{name}") for name in job.metrics}

@@ -7,9 +7,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from ..plan.records import Record, Result
+from ..plan.records import SCORES, Record, Result
 
 _RECORD = TypeAdapter(Record)
+_SHARES = [name for name in SCORES if not name.endswith("_loss")]
 
 
 def encode(record: Record, **more: Any) -> str:
@@ -47,7 +48,7 @@ def decode(text: bytes, checksummed: bool = True) -> Record | None:
 
 def _is_possible(result: Result) -> bool:
     """Says whether all shares lie between 0 and 1, and the test accuracy agrees with the counts by distance."""
-    shares = [value or 0 for name, value in result.scores.items() if name.endswith(("_acc", "_f1", "_auc"))]
+    shares = [value or 0 for name, value in result.scores.items() if name in _SHARES]
     test_nodes = sum(nodes for _, nodes, _ in result.by_distance)
     correct_nodes = sum(correct for _, _, correct in result.by_distance)
     agrees = abs((result.scores["test_acc"] or 0) * test_nodes - correct_nodes) < 1e-6

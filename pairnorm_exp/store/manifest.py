@@ -16,7 +16,7 @@ from ..errors import DataError
 from ..plan import GROUPS, within
 from ..plan.config import ReportConfig
 from ..plan.job import Job
-from ..plan.metrics import METRICS
+from ..plan.metrics import METRICS, Metric
 from ..plan.records import DataSummary
 from ..plan.task import SPLIT_SEED, may_be_chosen
 from ..plan.trial import ENSEMBLE, NO_NORM, Ensemble, Trial
@@ -70,14 +70,25 @@ class PlannedJob:
     settings: dict[str, Any]  # by dotted key
     data: DataSummary
     trials: list[PlannedTrial]
+    own_metrics: list[Metric] = field(default_factory=list)  # the user's, so that a report need not import them
 
     def __post_init__(self) -> None:
         if not self.trials or not self.settings.keys() >= _REQUIRED_SETTINGS:
             raise ValueError("a job lacks its trials or settings")
         has_rate = type(self.settings["missing_rate"]) in (int, float)
-        has_metric = str(self.settings["select_by"]).removeprefix("val_") in METRICS
+        has_metric = str(self.settings["select_by"]).removeprefix("val_") in self.metrics
         if not (has_rate and has_metric):
             raise ValueError("a job has impossible settings")
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        """All the metrics that its trials are scored with, by name."""
+        return METRICS | {metric.name: metric for metric in self.own_metrics}
+
+    @property
+    def metric(self) -> Metric:
+        """The metric that it selects by."""
+        return self.metrics[self.settings["select_by"].removeprefix("val_")]
 
     @classmethod
     def of(cls, job: Job, data: DataSummary, trials: Sequence[Trial], plain_depths: Container[int]) -> "PlannedJob":
@@ -94,7 +105,14 @@ class PlannedJob:
         settings["numerics"] = first.numerics
         settings["plug_in.source"] = "".join(component.source[:8] for component in first.components)
         planned = [PlannedTrial.of(trial, trial.method.depth in plain_depths) for trial in trials]
-        return cls(overrides=job.overrides, config=job.resolved, settings=settings, data=data, trials=planned)
+        return cls(
+            overrides=job.overrides,
+            config=job.resolved,
+            settings=settings,
+            data=data,
+            trials=planned,
+            own_metrics=job.config.own_metrics,
+        )
 
     @classmethod
     def of_ensembles(
@@ -111,7 +129,7 @@ class PlannedJob:
         settings = {key: value for key, value in job.settings.items() if not within(key, of_members)}
         settings |= {
             "numerics": first.stored_form.numerics,
-            "plug_in.source": first.task.missing_pattern.source[:8],
+            "plug_in.source": "".join(one.source[:8] for one in (first.task.missing_pattern, *first.task.metrics)),
             "method": first.name,
             "model": ENSEMBLE,
             "norm": "none",
@@ -120,7 +138,9 @@ class PlannedJob:
             "model.members": sorted(member_names),
         }
         planned = [PlannedTrial.of(ensemble) for ensemble in ensembles]
-        return cls(overrides=[], config={}, settings=settings, data=data, trials=planned)
+        return cls(
+            overrides=[], config={}, settings=settings, data=data, trials=planned, own_metrics=job.config.own_metrics
+        )
 
 
 @dataclass(frozen=True)

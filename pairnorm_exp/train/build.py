@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from ..data import Graph
+from ..data.missing import secrets_for
 from ..errors import ConfigError
 from ..kernels.randomness import lend_global_generator, seeded
 from ..nn.foreign import NormSlot, fill_slots
@@ -124,7 +125,8 @@ def check_arguments(trial: Trial) -> None:
         check_objective(method.train)
         check_descent(method.train)
     targets.check_call("impute", method.impute, None, None)
-    targets.check_call("missing_pattern", trial.task.missing_pattern, None, None, None)
+    pattern = trial.task.missing_pattern
+    targets.check_call("missing_pattern", pattern, None, None, None, **secrets_for(pattern, labels=None, test=None))
 
 
 def _norm_call(method: Method, width: int) -> _Call:

@@ -15,8 +15,8 @@ from torch import Tensor
 
 from ..data import Graph
 from ..data.matrix import overflows
-from ..data.prepare import RawGraph, scale_and_fill
-from ..errors import Overflow
+from ..data.prepare import RawGraph, ScoringGraph, scale_and_fill
+from ..errors import ConfigError, Overflow
 from ..kernels import clock
 from ..kernels.randomness import seeded
 from ..plan.signatures import uses_features
@@ -91,11 +91,31 @@ class FittedMethod(FittedModel):
         return scale_and_fill(raw, self.trial.inputs, self.scaler)
 
     def _predict_for(self, raw: RawGraph) -> Tensor:
+        return self._logits_on(self.prepared(raw))
+
+    def score_test_nodes_on(self, scoring: ScoringGraph, test: Tensor) -> None:
+        """Gives `own_logits` a row for every node: the test nodes' from this graph, and the others' from fitting.
+
+        So the validation scores, which choose among methods, owe nothing to what only the test may see.
+        """
+        if self.state is None:
+            raise ConfigError(f"model={self.trial.method.model.name} gave no state, so it cannot score another graph.")
+        fitted_logits = self.predict().cpu()
+        test_logits = self._logits_on(scoring.graph)[test]
+        logits = fitted_logits.new_zeros(scoring.graph.num_nodes, fitted_logits.shape[1])
+        logits[scoring.fitted_nodes] = fitted_logits
+        logits[test] = test_logits.to(logits)
+        self.own_logits = logits
+        if self.representation is None:  # the measures of smoothness are of the graph that it was fitted on
+            self.representation = fitted_logits
+
+    def _logits_on(self, graph: Graph) -> Tensor:
+        """Returns the logits for a prepared graph, which is on the CPU."""
         assert self.state is not None, "it has no state, so it knows its own graph only"
-        graph = self.prepared(raw)
+        state = {name: value.cpu() if isinstance(value, Tensor) else value for name, value in self.state.items()}
         with seeded(self.trial.repeat.seed), torch.no_grad():
             model = build_model(self.trial, graph.num_features, graph.num_classes, graph)
-            logits = procedure_for(model).predict(self.state, graph)
+            logits = procedure_for(model).predict(state, graph)
         check_features(self.trial, graph)
         if not logits.isfinite().all():
             raise Overflow

@@ -8,26 +8,31 @@ import torch
 from torch import nn
 
 from ..data.dataset import Dataset
-from ..data.impute import filling_cost
+from ..data.impute import adds_columns, filling_cost, fisf
 from ..data.matrix import is_sparse
-from ..errors import TooLarge
+from ..data.missing import traits_of
+from ..data.prepare import is_scored_apart
+from ..errors import ConfigError, TooLarge
 from ..kernels.sparse import Sparse
 from ..nn.models import Stack
 from ..nn.promises import promises_of
 from ..plan.config import Config
 from ..plan.costs import FLOAT_BYTES, GIB, Budget, Cost, Shape
+from ..plan.targets import locate
 from ..plan.task import Method
 from ..plan.trial import NO_IMPUTATION, Trial
 from . import costs, fast
 from .build import build_sample, check_arguments
 from .fast.path import FastPath
 from .machine import free_gpu_memory, resolve_device
-from .procedures import check_procedure, procedure_for, trains_itself
+from .procedures import can_predict, check_procedure, procedure_for, trains_itself
 
 _LIBRARIES = 0.75 * GIB  # torch, torch_geometric, LightGBM and matplotlib, and numba while it compiles
 _THREAD = 0.03 * GIB  # its stack, and the buffers of the matrix products
 _MOST_COPIES = 25  # of the features; a job that needs more is large for another reason
-_PENALTY_TENSORS = 8
+# These two count tensors of the size of a layer's output.
+_PENALTY_TENSORS = 8  # for each layer
+_FORWARD_TENSORS = 6
 _SAMPLE_DEPTH = 2  # shows whatever is wrong with the options, without building a large model
 _STOCK = re.compile(r"torch(_geometric)?\.nn\.\w*Norm\w*|torch\.optim\.[\w.]+")
 
@@ -76,30 +81,41 @@ class Forecast:
 class _Features:
     """What becomes of a dataset's features on their way to the model."""
 
+    width: int  # as the model sees them
     stored_nonzeros: int  # of the dataset's sparse matrix; 0 if it is held dense
     is_held_sparse: bool
     are_filled: bool
     lose_their_zeros: bool  # by filling or by standardizing
     have_masks: bool  # whether each single value gets a flag that says if it is missing
+    are_read_to_hide: bool  # whether the missing pattern makes a dense copy of them
+    graphs: int  # two, if the test nodes are scored on a graph of their own
     nonzeros: int  # as the model sees them
 
     @classmethod
     def of(cls, dataset: Dataset, trial: Trial) -> "_Features":
         nodes, width = dataset.features.shape
         rate = trial.task.missing_rate
-        pattern = trial.task.missing_pattern.name
+        pattern = traits_of(trial.task.missing_pattern)
         have_gaps = rate > 0 or dataset.has_gaps
-        are_filled = have_gaps and trial.method.impute != NO_IMPUTATION
+        are_doubled = adds_columns(trial.method.impute)
+        if are_doubled:
+            width *= 2
+        are_filled = are_doubled or (have_gaps and trial.method.impute != NO_IMPUTATION)
         lose_their_zeros = are_filled or (trial.method.feature_norm == "standardize" and not dataset.binary)
-        spared = 0 if pattern == "anywhere" else len(dataset.splits[0].train) / nodes
-        nonzeros = int(dataset.nonzeros * (1 - rate * (1 - spared)))
+        # Which values a pattern hides may depend on them, or come too late to make training cheaper.
+        may_keep_all = pattern.reads_values or pattern.after_training
+        spared = len(dataset.splits[0].train) / nodes if pattern.spares_train else 0
+        nonzeros = dataset.nonzeros if may_keep_all else int(dataset.nonzeros * (1 - rate * (1 - spared)))
         is_held_sparse = isinstance(dataset.features, Sparse)
         return cls(
+            width=width,
             stored_nonzeros=dataset.nonzeros if is_held_sparse else 0,
             is_held_sparse=is_held_sparse,
             are_filled=are_filled,
             lose_their_zeros=lose_their_zeros,
-            have_masks=dataset.has_gaps or are_filled or (have_gaps and pattern == "entries"),
+            have_masks=dataset.has_gaps or are_filled or (have_gaps and pattern.single_values),
+            are_read_to_hide=pattern.reads_values and trial.task.missing_pattern.built_in,
+            graphs=2 if is_scored_apart(dataset, trial.task.missing_pattern) else 1,
             nonzeros=nonzeros if is_sparse(nonzeros, nodes * width) and not lose_their_zeros else nodes * width,
         )
 
@@ -124,19 +140,22 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     sample = samples[max(by_depth)]
     if trains_itself(sample):
         check_procedure(sample, first)
+    if features.graphs > 1:
+        _check_scores_another_graph(sample, first, dataset)
     may_use_gpu = here and not procedure_for(sample).cpu_only
     device = resolve_device(config.device if may_use_gpu else "cpu")
     on_gpu = device.type != "cpu"
     paths = {depth: fast.take(group, samples[depth], device) for depth, group in by_depth.items()}
     depth_costs = {
-        depth: _trial_cost(config, shape, group[0].method, samples[depth], paths[depth])
+        depth: _trial_cost(config, shape, group[0].method, samples[depth], paths[depth], features.graphs > 1)
         for depth, group in by_depth.items()
     }
 
     path_reads_sparse = all(path and path.reads_sparse for path in paths.values())
     model_reads_sparse = promises_of(sample).sparse_input and not (isinstance(sample, Stack) and sample.needs_tensors)
     can_stay_sparse = features.is_held_sparse and not features.lose_their_zeros and not on_gpu
-    stays_sparse = can_stay_sparse and (model_reads_sparse or (path_reads_sparse and not config.diagnose))
+    calls_the_model = config.diagnose or features.graphs > 1 or not path_reads_sparse
+    stays_sparse = can_stay_sparse and (model_reads_sparse or not calls_the_model)
     preparation = _preparation(shape, features, first.method, stays_sparse)
     shared_seconds = preparation.core_seconds + max(cost.shared for cost in depth_costs.values())
     resident = _resident(shape, features)
@@ -149,7 +168,7 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
         preparation=preparation,
         overhead=shared_seconds * len({trial.inputs for trial in trials}) / len(trials),
         resident=resident,
-        graph=_graph_bytes(shape, features, stays_sparse),
+        graph=features.graphs * _graph_bytes(shape, features, stays_sparse),
         room=budget.size - resident,
     )
 
@@ -167,11 +186,11 @@ def gib(size: float) -> str:
 
 
 def _shape(dataset: Dataset, features: _Features) -> Shape:
-    nodes, width = dataset.features.shape
+    nodes = len(dataset.y)
     return Shape(
         nodes=nodes,
         entries=dataset.edge_index.shape[1] + nodes,
-        features=width,
+        features=features.width,
         nonzeros=features.nonzeros,
         classes=len(dataset.class_names),
         train=len(dataset.splits[0].train),
@@ -187,8 +206,25 @@ def _samples(trial: Trial, depths: list[int], shape: Shape) -> dict[int, nn.Modu
     return {depth: built[min(depth, _SAMPLE_DEPTH)] for depth in depths}
 
 
-def _trial_cost(config: Config, shape: Shape, method: Method, sample: nn.Module, path: FastPath | None) -> Cost:
+def _check_scores_another_graph(sample: nn.Module, trial: Trial, dataset: Dataset) -> None:
+    """Refuses a method that knows only the graph that it was fitted on."""
+    if not can_predict(sample):
+        culprit = f"model={trial.method.model.name}"
+    elif locate(trial.method.impute.target) is fisf:
+        culprit = "impute=fisf"
+    else:
+        return
+    setting = "dataset.inductive=true" if dataset.inductive else f"missing_pattern={trial.task.missing_pattern.name}"
+    raise ConfigError(f"{setting} scores on another graph than it trains on, which {culprit} cannot. Leave one out.")
+
+
+def _trial_cost(
+    config: Config, shape: Shape, method: Method, sample: nn.Module, path: FastPath | None, scores_apart: bool
+) -> Cost:
     cost = path.cost(shape, method, sample) if path else procedure_for(sample).cost(shape, method)
+    if scores_apart and path:  # one forward pass of the plain model, without gradients
+        seconds = 2 * method.depth * shape.propagation_seconds(cost.width)
+        cost = _plus(cost, seconds, _FORWARD_TENSORS * FLOAT_BYTES * shape.nodes * cost.width)
     if method.train.penalty:  # it may hold each layer's output, and a few tensors that it makes of each
         cost = _plus(cost, 0, _PENALTY_TENSORS * FLOAT_BYTES * max(method.depth, 1) * shape.nodes * cost.width)
     measures = costs.of_measures(shape, cost.width or shape.classes)
@@ -236,11 +272,14 @@ def _preparation(shape: Shape, features: _Features, method: Method, stays_sparse
         seconds += 4e-9 * shape.cells
     if features.have_masks:
         memory += 3 * shape.cells
+    if features.are_read_to_hide:
+        seconds += 2e-7 * shape.cells
+        memory += FLOAT_BYTES * shape.cells + 0.1 * GIB
     if features.are_filled:
         filling = filling_cost(method.impute, shape)
         seconds += filling.core_seconds
         memory += filling.memory
-    return Cost(seconds, memory)
+    return Cost(features.graphs * seconds, memory)
 
 
 def _densifier(config: Config, features: _Features) -> str:
@@ -279,7 +318,7 @@ def _within_gpu_memory(expected: Forecast, shape: Shape, job: str) -> Forecast:
 
 
 def _is_all_stock(trial: Trial) -> bool:
-    """Says whether the trial runs no code but ours and torch's norms and optimizers. Other code may use global state."""
+    """Says whether the trial runs only our code, and torch's norms and optimizers. Others may use global state."""
     return all(
         (component.built_in or _STOCK.fullmatch(component.target)) and "_target_" not in component.arguments
         for component in trial.components

@@ -75,8 +75,9 @@ class Objective:
 
     def __call__(self) -> Tensor:
         self.model.train()
+        layers: list[Tensor] = []
         if self.kind_of_layers is None:
-            logits, layers = logits_of(self.model, self.graph), []
+            logits = logits_of(self.model, self.graph)
         else:
             logits, layers = logits_and_layer_outputs(self.model, self.graph, self.kind_of_layers)
         loss = self.loss(logits)

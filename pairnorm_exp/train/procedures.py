@@ -32,6 +32,11 @@ def trains_itself(model: nn.Module) -> bool:
     return trainer_of(model) == "procedure"
 
 
+def can_predict(model: nn.Module) -> bool:
+    """Says whether the model can score another graph than the one that it was fitted on."""
+    return not trains_itself(model) or getattr(type(model), "predict", Procedure.predict) is not Procedure.predict
+
+
 def check_procedure(model: nn.Module, trial: Trial) -> None:
     """Refuses a model that trains itself, if it could not be called or would ignore a setting."""
     name = f"model={trial.method.model.name}"
@@ -58,7 +63,7 @@ def check_fit(fit: Any, trial: Trial, graph: Graph) -> None:
 class NetworkProcedure(Procedure):
     """Trains any `model(x, graph)` with the plain loop."""
 
-    def __init__(self, network: nn.Module, extras: Extras, depth: int | None) -> None:
+    def __init__(self, network: nn.Module, extras: Extras = _NO_EXTRAS, depth: int | None = None) -> None:
         super().__init__()
         self.network = network
         self.extras = extras

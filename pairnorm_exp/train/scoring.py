@@ -1,27 +1,35 @@
 """Turns a fitted model into the stored numbers. It and `predict/assessment.py` alone score on test labels."""
 
+from collections.abc import Collection
+
 import torch
 from torch import Tensor
 
 from ..data import Graph
 from ..data.dataset import Split
 from ..data.prepare import Problem
+from ..errors import ConfigError
 from ..measures import smoothness
-from ..measures.scores import compute
-from ..plan.metrics import METRICS
+from ..measures.scores import score_or_none
+from ..plan.metrics import METRICS, Metric, criterion, metric_named
 from ..plan.records import Result, Scores
+from ..plan.task import Task
 from .fitted import FittedModel
 from .interface import NotFinite
 
 
-def score(fitted: FittedModel, problem: Problem, measure: bool = False) -> Result:
+def score(fitted: FittedModel, problem: Problem, task: Task, measure: bool = False) -> Result:
     """Scores a model on the problem that it was fitted on. With `measure`, it also measures its smoothness."""
+    metrics = [*METRICS.values(), *(metric_named(own.target) for own in task.metrics)]
     logits = fitted.logits_to_score().cpu()
     if not logits.isfinite().all():
         raise NotFinite
     scores: Scores = {}
     for part, nodes in problem.split._asdict().items():
-        scores |= _part_scores(part, logits[nodes], problem.labels[nodes])
+        scores |= _part_scores(part, logits[nodes], problem.labels[nodes], metrics)
+    selected_by = criterion(task.select_by)
+    if scores[f"val_{selected_by.name}"] is None:
+        raise ConfigError(f"The metric {selected_by.function} gave no number for the validation nodes in any epoch.")
     if measure:
         representation = logits if fitted.representation is None else fitted.representation
         scores |= smoothness_of(representation, problem.graph)
@@ -48,22 +56,18 @@ def smoothness_of(h: Tensor, graph: Graph) -> Scores:
     }
 
 
-def guessing(labels: Tensor, split: Split) -> Scores:
+def guessing(labels: Tensor, split: Split, metrics: Collection[Metric] = METRICS.values()) -> Scores:
     """Returns the best scores that a model can have if it says the same of every node."""
+    classes = int(labels.max()) + 1
     scores: Scores = {}
     for part, nodes in split._asdict().items():
-        logits = torch.bincount(labels[nodes]).clamp(min=1e-9).log()
-        scores |= _part_scores(part, logits.expand(len(nodes), -1), labels[nodes])
+        logits = torch.bincount(labels[nodes], minlength=classes).clamp(min=1e-9).log()
+        scores |= _part_scores(part, logits.expand(len(nodes), -1), labels[nodes], metrics)
     return scores
 
 
-def _part_scores(part: str, logits: Tensor, labels: Tensor) -> Scores:
-    has_one_class = bool((labels == labels[0]).all())
-    scores: Scores = {}
-    for name, metric in METRICS.items():
-        is_undefined = has_one_class and metric.needs_two_classes
-        scores[f"{part}_{name}"] = None if is_undefined else float(compute(metric, logits, labels))
-    return scores
+def _part_scores(part: str, logits: Tensor, labels: Tensor, metrics: Collection[Metric]) -> Scores:
+    return {f"{part}_{metric.name}": score_or_none(metric, logits, labels) for metric in metrics}
 
 
 def _by_distance(logits: Tensor, problem: Problem) -> list[tuple[int, int, int]]:

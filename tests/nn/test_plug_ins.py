@@ -215,7 +215,7 @@ def test_gcnii_with_the_default_norm_points_to_its_method(run, choice, noted):
         ("model=plug_ins.Misspelt", "Misspelt.trainer is 'proceedure', which is not one of layered, propagated, proc"),
         ("model=plug_ins.MisspeltWhenBuilt", "MisspeltWhenBuilt.trainer is 'Layered'"),
         ("model=plug_ins.Majority depth=100 memory_gb=4", r"needs about 25\.\d GiB"),
-        ("model=gmnn train.label_smoothing=0.1", "without label smoothing"),
+        ("model=gmnn train.label_smoothing=0.1", "without train.label_smoothing"),
     ],
 )
 def test_what_cannot_be_built_is_refused_before_training(run, overrides, message):

@@ -1,6 +1,7 @@
 """Every method and option gives its recorded numbers, on each path. If an edit fails this, see docs/development.md."""
 
 import json
+import re
 from dataclasses import dataclass, fields
 
 import pytest
@@ -38,7 +39,7 @@ def test_every_option_gives_its_recorded_numbers_on_both_paths(case):
 def test_the_record_has_every_case_and_each_training_setting_has_a_case():
     assert list(RECORDED) == [*recording.METHODS, *recording.OPTION_CASES]
     for setting in fields(Training):
-        assert any(f"train.{setting.name}=" in case for case in recording.OPTION_CASES)
+        assert any(re.search(rf"train\.{setting.name}[=.]", case) for case in recording.OPTION_CASES)
 
 
 def test_each_option_that_is_away_from_its_default_changes_the_numbers():

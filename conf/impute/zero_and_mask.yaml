@@ -1,0 +1,1 @@
+_target_: pairnorm_exp.data.impute.zero_and_mask

@@ -1,0 +1,17 @@
+# @package _global_
+# Luo et al., 2024, with their recipe for the dataset if there is one in conf/recipes/by_dataset/.
+defaults:
+  - override /recipes: tuned
+  - override /model: tuned_gcn
+  - override /norm: recipe
+recipe: ${recipes.gcn}
+depth: ${recipe.depth}
+adjacency: sym
+model:
+  hidden: ${recipe.hidden}
+  dropout: ${recipe.dropout}
+  linear_residual: ${recipe.linear_residual}
+train:
+  epochs: ${recipe.epochs}
+  lr: ${recipe.lr}
+  weight_decay: ${recipe.weight_decay}

@@ -1,0 +1,1 @@
+_target_: pairnorm_exp.data.missing.test_only

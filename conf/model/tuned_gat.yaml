@@ -1,0 +1,8 @@
+# The architecture of Luo et al., 2024. method=tuned_gat adds the settings that they chose for each dataset.
+_target_: pairnorm_exp.nn.tuned.TunedGAT
+hidden: 256
+dropout: 0.5
+input_dropout: 0.0
+linear_residual: true
+conv:
+  _target_: null

@@ -1,0 +1,4 @@
+# @package _global_
+dataset:
+  split: planetoid
+  feature_norm: none

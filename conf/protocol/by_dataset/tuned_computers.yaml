@@ -1,0 +1,4 @@
+# @package _global_
+dataset:
+  split: tuned
+  feature_norm: row_sum

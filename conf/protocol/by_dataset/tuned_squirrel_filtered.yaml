@@ -1,0 +1,2 @@
+# @package _global_
+seed: 0  # on each of the ten splits
