@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .app.api import run
+    from .app.diagnose import diagnose, plot_layers
     from .app.saved import load_run
     from .errors import PairNormError
     from .measures.smoothness import col_diff, dirichlet_energy, effective_rank, mean_average_distance, row_diff, tpsd
@@ -16,10 +17,12 @@ __all__ = [
     "PairNormSCS",
     "PairNormSI",
     "col_diff",
+    "diagnose",
     "dirichlet_energy",
     "effective_rank",
     "load_run",
     "mean_average_distance",
+    "plot_layers",
     "row_diff",
     "run",
     "tpsd",
@@ -30,10 +33,12 @@ _HOMES = {
     "PairNormSCS": "nn",
     "PairNormSI": "nn",
     "col_diff": "measures.smoothness",
+    "diagnose": "app.diagnose",
     "dirichlet_energy": "measures.smoothness",
     "effective_rank": "measures.smoothness",
     "load_run": "app.saved",
     "mean_average_distance": "measures.smoothness",
+    "plot_layers": "app.diagnose",
     "row_diff": "measures.smoothness",
     "run": "app.api",
     "tpsd": "measures.smoothness",

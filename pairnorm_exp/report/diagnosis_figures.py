@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..plan.records import Diagnosis
-from .canvas import IN_LEGEND, panel_figure, value_axis, with_legend
+from .canvas import IN_LEGEND, line_styles, panel_figure, styled, value_axis, with_legend
 
 _MOST_DEPTHS = 6
 _ROW_HEIGHT = 1.6  # inches
@@ -53,6 +53,19 @@ def diagnosis_figures(
     if any(diagnosis.layers for by_method in diagnoses.values() for diagnosis in by_method.values()):
         for kind, headings in _LAYER_FIGURES.items():
             yield f"layers, {kind}", _measures_by_layer(title, diagnoses, styles=styles, headings=headings)
+
+
+def layers_figure(layers: pd.DataFrame) -> Figure:
+    """Returns a figure of one model's measures against the layer, from rows like those of layers.csv."""
+    headings = {measure: heading for group in _LAYER_FIGURES.values() for measure, heading in group.items()}
+    with styled():
+        figure, panels = panel_figure("The layers of the model", len(headings), columns=4, height=_ROW_HEIGHT)
+        for axes, (measure, heading) in zip(panels, headings.items(), strict=True):
+            axes.plot(layers["layer"], layers[measure], **line_styles([measure])[measure])
+            axes.set(title=heading, xlabel="layer")
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+            value_axis(axes)
+    return figure
 
 
 def _first_diagnoses(methods: dict[str, pd.DataFrame]) -> _Diagnoses:

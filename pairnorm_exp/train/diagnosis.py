@@ -56,7 +56,7 @@ class Examiner:
         return Diagnosis(history, layers)
 
     def _examine(self, model: nn.Module, method: Method, kind: int, stage: Stage) -> list[LayerRecord]:
-        _turn_off_dropout(model, is_untrained=stage == "start")
+        turn_off_dropout(model, is_untrained=stage == "start")
         shared = self._shared_by_scale.setdefault(method.scale, {}) if trainer_of(model) == "propagated" else {}
         values = measure_layers(model, self.graph, kind, Loss(self.graph, method.train), shared)
         return [LayerRecord(stage, number, of_layer) for number, of_layer in enumerate(values, 1)]
@@ -90,7 +90,7 @@ def measure_layers(
     return [{"grad_norm": norm, **of_layer} for norm, of_layer in zip(norms, measures, strict=True)]
 
 
-def _turn_off_dropout(model: nn.Module, is_untrained: bool) -> None:
+def turn_off_dropout(model: nn.Module, is_untrained: bool) -> None:
     """Puts the model in evaluation mode, but for two kinds of module.
 
     Running statistics mean nothing before the first step, and cuDNN differentiates an RNN only in training mode.
