@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ROOT
+from support import ROOT, SMALL, finish, start
 
 import pairnorm_exp
 
@@ -48,6 +48,38 @@ def test_the_plug_in_page():
     assert {"RowRMS", "SmoothedLinear", "GATv2Conv", "GIN"} <= {*trials.norm, *trials.model}
     assert trials.groupby("model").val_acc.max().min() > 0.4
     assert trials.query("norm == 'RowRMS'").val_acc.min() > 0.4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("page", "source"), [("training.md", "my_training.py"), ("experiments.md", "my_task.py")])
+def test_the_pages_on_training_and_testing(page, source):
+    text = run_page(page, "train.epochs=10", "dataset.num_nodes=400")
+    code = (ROOT / "examples/plug_in" / source).read_text()
+    for definition in re.findall(r"^(?:def|class) (?!dirichlet).*?(?=\n\n\n|\n```)", text, re.DOTALL | re.MULTILINE):
+        assert definition in code
+
+
+def test_the_tensorboard_example_writes_the_curves(run, monkeypatch):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    monkeypatch.syspath_prepend(ROOT / "examples/plug_in")
+    run(*SMALL, "depth=1", "diagnose=true", "logger._target_=board.TensorBoard", "hydra.run.dir=run")
+    [folder] = Path("run/tensorboard").iterdir()
+    written = [event.value for event in EventAccumulator(str(folder)).Reload().Scalars("curves/val_loss")]
+    assert written == pytest.approx(list(pd.read_csv("run/history.csv").val_loss))
+
+
+def test_the_study_ends_in_a_latex_table():
+    shutil.copytree(ROOT / "examples/study", ".", dirs_exist_ok=True)
+    small = ["dataset=synthetic", *SMALL, "train.epochs=5", "seed=[0,1]", "depth=2", "report.figures=false"]
+    code, output = finish(start("--config-dir", "conf", "experiment=study", *small, "hydra.run.dir=run"))
+    assert code == 0, output
+    trials = pd.read_csv("run/results.csv")
+    norms = dict(zip(trials.method, trials.norm, strict=True))
+    assert norms == {"tuned_gcn": "layernorm", "with_pairnorm": "pairnorm", "ours": "half_pairnorm"}
+    assert trials.test_worst_class.between(0, trials.test_acc).all()
+    table = Path("run/table.tex").read_text()
+    assert all(name in table for name in (r"\begin{tabular}", r"tuned\_gcn", r"with\_pairnorm", "ours"))
 
 
 @pytest.mark.parametrize("model", ["sgc", "gcn"])

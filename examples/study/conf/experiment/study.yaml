@@ -1,0 +1,19 @@
+# @package _global_
+# pairnorm --config-dir conf experiment=study
+# Does a new norm with a penalty help a tuned GCN? The two baselines are the published recipe, and that with PairNorm.
+defaults:
+  - tuned
+  - _self_
+depth: [3, 8]
+model:
+  hidden: 64  # the recipe has 512, which takes far longer
+dataset:
+  metrics: [acc, mine.worst_class]
+report:
+  title: A new norm in a tuned GCN
+  baseline: tuned_gcn
+hydra:
+  sweeper:
+    params:
+      method: tuned_gcn,with_pairnorm,ours
+      missing_rate: 0,1

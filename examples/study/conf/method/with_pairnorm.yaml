@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - tuned_gcn
+  - override /norm: pairnorm

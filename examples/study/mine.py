@@ -1,0 +1,28 @@
+"""A new norm, a penalty and a metric for the study in conf/experiment/study.yaml."""
+
+import torch
+from torch import nn
+
+
+class HalfPairNorm(nn.Module):
+    """Centres each column by a learned share of its mean, and then scales all rows by one number, as PairNorm does."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.share = nn.Parameter(torch.full((width,), 0.5))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        centred = x - self.share * x.mean(0)
+        return centred * (centred.square().mean() + 1e-6).rsqrt()
+
+
+def keep_neighbours_apart(graph, layers: list[torch.Tensor], least: float = 0.2) -> torch.Tensor:
+    """Penalizes each layer whose Dirichlet energy, divided by its squared length, is below `least`."""
+    energies = [(h * (h - graph.propagate(h))).sum() / (h.square().sum() + 1e-12) for h in layers]
+    return torch.relu(least - torch.stack(energies)).mean()
+
+
+def worst_class(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    """Returns the accuracy on the class that is predicted worst."""
+    is_right = (logits.argmax(1) == labels).float()
+    return torch.stack([is_right[labels == label].mean() for label in labels.unique()]).min()
