@@ -6,8 +6,8 @@ defaults:
   - norm: pairnorm
   - impute: zero
   - missing_pattern: outside_train
-  # A method may choose recipes, and an experiment a protocol. Each then has a further file for some datasets, which
-  # Hydra can pick only from this list.
+  # A method may choose recipes, and an experiment a protocol. Each then has a further file for some datasets.
+  # Those entries have to be here, since Hydra resolves ${dataset} in a file's name only in this top-level list.
   - recipes: null
   - optional recipes/by_dataset: ${recipes}_${dataset}
   - protocol: null

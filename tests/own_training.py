@@ -39,6 +39,10 @@ def of_hidden(hidden):
     return hidden.sum()
 
 
+def detached_penalty(logits):
+    return logits.detach().square().mean()
+
+
 def nothing(logits):
     return None
 
@@ -138,6 +142,14 @@ def first_rows(graph, observed):
     return graph.x[:5]
 
 
+def first_columns(graph, observed):
+    return graph.x[:, :5]
+
+
+def with_degree(graph, observed):
+    return torch.cat([graph.x, graph.degree[:, None]], dim=1)
+
+
 class NoFit(Procedure):
     def __init__(self, features, classes, depth):
         super().__init__()
@@ -149,6 +161,11 @@ class NoFit(Procedure):
 class TrainRowsOnly(NoFit):
     def fit(self, graph, settings, select_by):
         return Fit(torch.zeros(len(graph.train), graph.num_classes), best_epoch=0)
+
+
+class ExtraClass(NoFit):
+    def fit(self, graph, settings, select_by):
+        return Fit(torch.zeros(graph.num_nodes, graph.num_classes + 1), best_epoch=0)
 
 
 class ShortFit(NoFit):

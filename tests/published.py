@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from pairnorm_exp.plan.metrics import metric_of
 from pairnorm_exp.report.naming import percent, value_text
 from pairnorm_exp.report.tables import depth_text
 from pairnorm_exp.select.cells import REPEATS, rank, select
@@ -42,6 +43,7 @@ def cells_of(name, keys, only):
     for key, values in only.items():
         trials = trials[trials[key].map(value_text).isin(values.split(","))]
     trials = trials.assign(**{key: 0 for key in REPEATS if key not in trials})
+    trials = trials.assign(metric=trials.select_by.map(metric_of))
     choosable = [key for key in trials if key in ("depth", "scale") or key.startswith("impute.")]
     chosen = [key for key in choosable if key not in keys]
     settings = list(dict.fromkeys([*keys, "select_by", *chosen]))

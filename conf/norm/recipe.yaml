@@ -1,2 +1,2 @@
 # Whichever norm a tuned method's recipe has for the dataset.
-same_as: ${oc.select:recipe.norm,none}
+same_as: ${oc.select:recipe.norm,null}

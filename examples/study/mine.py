@@ -1,4 +1,4 @@
-"""A new norm, a penalty and a metric for the study in conf/experiment/study.yaml."""
+"""A new norm and a penalty for the study in conf/experiment/study.yaml."""
 
 import torch
 from torch import nn
@@ -20,9 +20,3 @@ def keep_neighbours_apart(graph, layers: list[torch.Tensor], least: float = 0.2)
     """Penalizes each layer whose Dirichlet energy, divided by its squared length, is below `least`."""
     energies = [(h * (h - graph.propagate(h))).sum() / (h.square().sum() + 1e-12) for h in layers]
     return torch.relu(least - torch.stack(energies)).mean()
-
-
-def worst_class(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    """Returns the accuracy on the class that is predicted worst."""
-    is_right = (logits.argmax(1) == labels).float()
-    return torch.stack([is_right[labels == label].mean() for label in labels.unique()]).min()

@@ -188,8 +188,9 @@ class Composer:
                 return False
             if group == "method":
                 return True
-            node = self.load([f"{key}={option}"]).get(group)
-            return not OmegaConf.missing_keys(node or {})
+            node = self.load([f"{key}={option}"]).get(group) or {}
+            stands_for_another = "same_as" in list(node)
+            return not stands_for_another and not OmegaConf.missing_keys(node)
 
         options = [option for option in override.sweep_string_iterator() if runs_as_it_is(option)]
         if not options:
@@ -295,8 +296,10 @@ def _implied_lines(task: list[Override], data_option: str | None) -> list[str]:
     return lines
 
 
-def _built_in_norm(option: str) -> Any:
-    """Returns the content of the YAML file of one of our norms."""
+def _built_in_norm(option: str | None) -> Any:
+    """Returns the content of the YAML file of the norm that a recipe names."""
+    if option is None:
+        raise ConfigError("norm=recipe is the norm of a tuned method. Add method=tuned_gcn, or name another norm.")
     path = CONF / "norm" / f"{option}.yaml"
     if not path.is_file():
         raise ConfigError(f"A recipe names the norm {option}, which is not built in. Write norm={option} instead.")

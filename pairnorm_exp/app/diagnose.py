@@ -28,7 +28,7 @@ _OPTIONAL_INPUTS = ("edge_weight", "edge_attr", "edge_type", "batch")
 def diagnose(model: nn.Module, data: Any) -> pd.DataFrame:
     """Returns a row for each layer of the model, with its gradient's norm and its measures of smoothness.
 
-    A copy of the model is run once without dropout, so the model, its gradients and torch's generator stay as they
+    A copy of the model is run without dropout, so the model, its gradients and torch's generator stay as they
     were. `plot_layers` draws the result.
 
     Args:
@@ -42,7 +42,7 @@ def diagnose(model: nn.Module, data: Any) -> pd.DataFrame:
         raise DataError(f"diagnose(model, data) was given {described(data)}. Give a Data that has x and edge_index.")
     try:
         with ONE_AT_A_TIME, seeded(0), torch.enable_grad():
-            layers = _measure(copy.deepcopy(model), data.clone())
+            layers = _measure(copy.deepcopy(model), data)
     except PairNormError:
         raise
     except Exception as error:  # a user's model may raise anything
@@ -68,14 +68,13 @@ def plot_layers(layers: pd.DataFrame) -> "Figure":
 
 def _measure(model: nn.Module, data: Any) -> list[dict[str, float | None]]:
     graph = _graph_of(data)
-    if torch.equal(graph.edge_index, data.edge_index):
-        data.edge_index = graph.edge_index  # a call that is given this very tensor counts as reading the graph
 
     def own_arguments(module: nn.Module, args: Any, kwargs: Any) -> Arguments:
+        fresh = data.clone()  # a model may change what it is given, and it is called twice
         if len(required_by(type(module))) == 1 and not takes(module, "edge_index"):
-            return (data,), {}
-        inputs = {name: getattr(data, name, None) for name in _OPTIONAL_INPUTS if takes(module, name)}
-        return (data.x, data.edge_index), {name: value for name, value in inputs.items() if value is not None}
+            return (fresh,), {}
+        inputs = {name: getattr(fresh, name, None) for name in _OPTIONAL_INPUTS if takes(module, name)}
+        return (fresh.x, fresh.edge_index), {name: value for name, value in inputs.items() if value is not None}
 
     model.register_forward_pre_hook(own_arguments, with_kwargs=True, prepend=True)
     kind = kind_of_layers(model, graph, depth=None)

@@ -71,10 +71,10 @@ def _unknown_key(key: str, cause: OmegaConfBaseException) -> UnknownKey:
         allowed |= {"experiment", "method"}
 
     message = f"{key} is not a key. Allowed there: {', '.join(sorted(allowed))}."
-    if section in GROUPS or "_target_" in allowed:
-        message += f"\nTo pass a new argument to a plug-in, write +{key}=VALUE."
     if section == "hydra.sweeper":
         message += "\nFor a search, add hydra/sweeper=optuna."
+    elif section in GROUPS or "_target_" in allowed:
+        message += f"\nTo pass a new argument to a plug-in, write +{key}=VALUE."
     error = UnknownKey(message)
     error.key = key
     return error

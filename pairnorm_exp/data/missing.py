@@ -28,7 +28,7 @@ class Traits(NamedTuple):
     """What the runner has to know of a pattern before it calls it. The defaults are for a plug-in."""
 
     single_values: bool = True  # whether it may hide a part of a node's features
-    spares_train: bool = True  # whether the train nodes may keep their features
+    spares_train: bool = True  # whether all the train nodes may keep their features, at any rate
     reads_values: bool = True  # whether it may need the features as a dense matrix
     after_training: bool = False  # whether its mask applies only when the test nodes are scored
 
@@ -42,33 +42,34 @@ def _with_traits(traits: Traits) -> Callable[[Pattern], Pattern]:
 
 
 def traits_of(pattern: Component) -> Traits:
+    """Returns what a built-in pattern declares. For a plug-in, it returns the traits that cost the most."""
     return getattr(targets.locate(pattern.target), "traits", Traits()) if pattern.built_in else Traits()
 
 
-def secrets_for(pattern: Component, labels: Tensor | None, test: Tensor | None) -> dict[str, Tensor | None]:
-    """Returns those of the two that the pattern is to be given."""
+def privileged_arguments(pattern: Component, labels: Tensor | None, test: Tensor | None) -> dict[str, Tensor | None]:
+    """Returns the labels or the test nodes, if a built-in pattern names them as arguments."""
     if not pattern.built_in:
         return {}
-    secrets = {"labels": labels, "test": test}
-    return {name: secrets[name] for name in targets.asked_for(targets.locate(pattern.target), secrets)}
+    offered = {"labels": labels, "test": test}
+    return {name: offered[name] for name in targets.asked_for(targets.locate(pattern.target), offered)}
 
 
-_OF_NODES = Traits(single_values=False, reads_values=False)
+_WHOLE_NODES = Traits(single_values=False, reads_values=False)
 
 
-@_with_traits(_OF_NODES)
+@_with_traits(_WHOLE_NODES)
 def outside_train(graph: Graph, rate: float, rng: np.random.Generator) -> Tensor:
     """Hides ⌊rate · m⌋ of the m nodes outside the train set, as the PairNorm paper does."""
     return _hide_first_nodes(graph, rate, _shuffled_outside_train(graph, rng))
 
 
-@_with_traits(_OF_NODES._replace(spares_train=False))
+@_with_traits(_WHOLE_NODES._replace(spares_train=False))
 def anywhere(graph: Graph, rate: float, rng: np.random.Generator) -> Tensor:
     """Hides whole nodes, which may be train nodes too."""
     return _hide_first_nodes(graph, rate, _shuffled_nodes(graph, rng))
 
 
-@_with_traits(_OF_NODES)
+@_with_traits(_WHOLE_NODES)
 def low_degree(graph: Graph, rate: float, rng: np.random.Generator) -> Tensor:
     """Hides the nodes outside the train set that have the fewest links, as in a cold start. Ties fall at random."""
     nodes = _shuffled_outside_train(graph, rng)
@@ -89,7 +90,7 @@ def entries(graph: Graph, rate: float, rng: np.random.Generator, spare_train: Fl
     return hidden
 
 
-@_with_traits(_OF_NODES)
+@_with_traits(_WHOLE_NODES._replace(spares_train=False))
 def by_class(graph: Graph, rate: float, rng: np.random.Generator, labels: Tensor, ratio: Positive = 10.0) -> Tensor:
     """Hides ⌊rate · n⌋ of all n nodes, of which those of the last class are `ratio` times as likely as the first's.
 
@@ -99,7 +100,7 @@ def by_class(graph: Graph, rate: float, rng: np.random.Generator, labels: Tensor
     return _hide_first_nodes(graph, rate, _drawn_order(ratio**place, rng))
 
 
-@_with_traits(Traits())
+@_with_traits(Traits(spares_train=False))
 def by_value(graph: Graph, rate: float, rng: np.random.Generator, ratio: Positive = 10.0) -> Tensor:
     """Hides ⌊rate · n⌋ values of each column, of which the largest is `ratio` times as likely as the smallest.
 
@@ -115,7 +116,7 @@ def by_value(graph: Graph, rate: float, rng: np.random.Generator, ratio: Positiv
     return hidden.T.contiguous()
 
 
-@_with_traits(_OF_NODES._replace(after_training=True))
+@_with_traits(_WHOLE_NODES._replace(after_training=True))
 def test_only(graph: Graph, rate: float, rng: np.random.Generator, test: Tensor) -> Tensor:
     """Hides ⌊rate · m⌋ of the m test nodes, and only when they are scored. Training and validation see all features."""
     return _hide_first_nodes(graph, rate, test[rng.permutation(len(test))])

@@ -19,7 +19,7 @@ def split_by_function(dataset: Dataset, target: str, seed: int, notes: list[str]
     function = targets.locate(target, key="dataset.split")
     offered = {"rng": np.random.default_rng(seed), "seed": seed}
     try:
-        targets.check_arguments(function, ["graph"], list(offered))
+        targets.bind_arguments(function, ["graph"], list(offered))
     except TypeError as error:
         raise ConfigError(
             f"{setting} cannot be called: {error}. It gets the graph, and `rng` or `seed` if it names them."
@@ -66,7 +66,7 @@ def _node_numbers(given: Any, nodes: int, source: str) -> Tensor:
         f"{source} returned {described(given)}. Give node numbers from 0 to {nodes - 1}, or a mask of {nodes} booleans."
     )
     try:
-        values = np.array(list(given) if isinstance(given, set | frozenset) else given)
+        values = np.asarray(list(given) if isinstance(given, set | frozenset) else given)
     except (TypeError, ValueError) as error:
         raise refusal from error
     if values.dtype == bool and values.shape == (nodes,):

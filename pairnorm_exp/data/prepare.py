@@ -20,7 +20,7 @@ from .dataset import Dataset, Split, hops_from
 from .graph import Graph
 from .impute import adds_columns
 from .matrix import Matrix, dense, row_blocks
-from .missing import secrets_for, traits_of
+from .missing import privileged_arguments, traits_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Problem:
     scoring: ScoringGraph | None = None
 
 
-def is_scored_apart(dataset: Dataset, pattern: Component) -> bool:
+def has_scoring_graph(dataset: Dataset, pattern: Component) -> bool:
     """Says whether the test nodes are scored on another graph than the one that a model is fitted on."""
     return dataset.inductive or traits_of(pattern).after_training
 
@@ -61,7 +61,7 @@ def prepare(dataset: Dataset, inputs: Inputs) -> Problem:
     # Hiding comes first: a row's sum or a column's spread would otherwise betray the hidden values.
     raw = hide(dataset, inputs)
     hops = hops_from(raw.observed.any(1), dataset.edge_index)
-    if not is_scored_apart(dataset, inputs.missing_pattern):
+    if not has_scoring_graph(dataset, inputs.missing_pattern):
         return Problem(graph=scale_and_fill(raw, inputs), labels=dataset.y, split=split, hops=hops)
 
     to_fit = hide(dataset, replace(inputs, missing_rate=0)) if traits_of(inputs.missing_pattern).after_training else raw
@@ -71,6 +71,11 @@ def prepare(dataset: Dataset, inputs: Inputs) -> Problem:
         to_fit = _subgraph(to_fit, is_present)
     graph = scale_and_fill(to_fit, inputs)
     scoring = ScoringGraph(scale_and_fill(raw, inputs, graph.scaler), fitted_nodes=is_present.nonzero().flatten())
+    if scoring.graph.num_features != graph.num_features:
+        raise ConfigError(
+            f"impute={inputs.impute.name} adds columns, which the graph to train on lacks, since nothing is missing "
+            "there. Return as many columns as it is given, or use impute=zero_and_mask."
+        )
     return Problem(graph=graph, labels=dataset.y, split=split, hops=hops, scoring=scoring)
 
 
@@ -112,9 +117,9 @@ def hide(dataset: Dataset, inputs: Inputs) -> RawGraph:
     """Draws the missing pattern's mask, and joins it with the gaps that the dataset came with."""
     graph = replace(without_test_labels(dataset, inputs.fold), normalization=inputs.adjacency)
     pattern = inputs.missing_pattern
-    secrets = secrets_for(pattern, labels=dataset.y, test=dataset.splits[inputs.fold].test)
+    privileged = privileged_arguments(pattern, labels=dataset.y, test=dataset.splits[inputs.fold].test)
     with _seeded_for(pattern, inputs.seed):
-        returned = targets.call(pattern, graph, inputs.missing_rate, np.random.default_rng(inputs.seed), **secrets)
+        returned = targets.call(pattern, graph, inputs.missing_rate, np.random.default_rng(inputs.seed), **privileged)
     missing = returned if pattern.built_in else _as_mask(returned, graph, pattern)
     if dataset.has_gaps:
         missing = dataset.x.isnan().logical_or_(missing)
@@ -178,7 +183,7 @@ def scale_and_fill(raw: RawGraph, inputs: Inputs, scaler: Tensor | None = None) 
 def _filled(graph: Graph, observed: Tensor, inputs: Inputs) -> Tensor:
     with _seeded_for(inputs.impute, inputs.seed):
         x = targets.call(inputs.impute, graph, observed)
-    if not isinstance(x, Tensor) or x.dim() != 2 or len(x) != graph.num_nodes:
+    if not isinstance(x, Tensor) or x.dim() != 2 or len(x) != graph.num_nodes or x.shape[1] < graph.num_features:
         raise ConfigError(
             f"impute={inputs.impute.name} returned {described(x)}. "
             f"It has to return the filled features, as a tensor of the shape {tuple(observed.shape)}."

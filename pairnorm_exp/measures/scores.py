@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import ConfigError, described, one_line
-from ..plan.metrics import Metric, criterion
+from ..plan.metrics import Metric, metric_of
 from ..plan.targets import locate
 
 
@@ -98,7 +98,7 @@ def score_or_none(metric: Metric, logits: Tensor, labels: Tensor) -> float | Non
 
 def validation_score(select_by: str, logits: Tensor, labels: Tensor) -> Tensor:
     """Returns the score to select by, with its sign turned so that higher is better."""
-    metric = criterion(select_by)
+    metric = metric_of(select_by)
     score = metric.sign * compute(metric, logits, labels)
     if metric.built_in:
         return score

@@ -142,17 +142,18 @@ class PairNorm(_ScaledNorm):
     def forward(self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None) -> Tensor:
         h = at_least_float32(x)
         centred = h - self._mean(h, batch, batch_size)
-        mean_square = self._mean_square(centred, batch, batch_size)
+        mean_square = self._mean_square(h, centred, batch, batch_size)
         return (centred * (self.scale / (self.eps + mean_square).sqrt())).to(x.dtype)
 
-    def _mean_square(self, centred: Tensor, batch: Tensor | None, batch_size: int | None) -> Tensor:
-        """Returns the mean squared length of the rows. In training, it also updates the running one."""
+    def _mean_square(self, h: Tensor, centred: Tensor, batch: Tensor | None, batch_size: int | None) -> Tensor:
+        """Returns the mean squared length of the centred rows. In training, it also updates the running one."""
         squares = centred.square().sum(1)
         if self.track_running_stats:
             if self._uses_running_stats():
                 return self.running_square.to(centred.dtype)
             if self.training and centred.shape[0] > 0:
-                self._blend(self.running_square, squares.mean())
+                # Evaluation subtracts one mean from all the graphs of a batch, so this is taken about that mean.
+                self._blend(self.running_square, h.detach().var(0, unbiased=False).sum())
         return squares.mean() if batch is None else _graph_means(squares[:, None], batch, batch_size)
 
 

@@ -43,7 +43,7 @@ class Training:
     lr: Positive
     weight_decay: NotNegative
     patience: Count | None
-    # The settings that have a default are those of the training loop. A method that trains itself refuses them.
+    # Only the built-in loop uses the settings below. A method that trains itself refuses them.
     label_smoothing: BelowOne = 0.0
     class_weight: Literal["balanced"] | None = None
     clip_norm: Positive | None = None

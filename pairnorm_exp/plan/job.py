@@ -92,7 +92,7 @@ class Job:
             self.task,
             missing_pattern=pattern,
             missing_rate=config.missing_rate,
-            select_by=config.select_by if config.select_by == "auto" else config.metric.criterion,
+            select_by=config.select_by if config.select_by == "auto" else config.metric.select_by,
             metrics=tuple(_identified("dataset.metrics", Component(target)) for target in metrics),
         )
         methods = self._methods()

@@ -26,8 +26,8 @@ class Metric:
         return "." not in self.function
 
     @property
-    def criterion(self) -> str:
-        """The `select_by` that a task has, and a procedure is given, if it selects by this metric."""
+    def select_by(self) -> str:
+        """A task's `select_by` for this metric. The config's `val_kappa` is `val_mine.kappa` here, to be importable."""
         return f"val_{self.name if self.built_in else self.function}"
 
 
@@ -65,14 +65,14 @@ def own_metrics(names: Sequence[str]) -> list[Metric]:
         if metric.name in (*_TAKEN_NAMES, *(other.name for other in metrics)):
             raise ConfigError(f"dataset.metrics has {name}, but a column test_{metric.name} exists. Rename it.")
         try:
-            targets.check_arguments(targets.locate(name), ["logits", "labels"], [])
+            targets.bind_arguments(targets.locate(name), ["logits", "labels"], [])
         except TypeError as error:
             raise ConfigError(f"dataset.metrics has {name}, which does not take (logits, labels): {error}.") from error
         metrics.append(metric)
     return metrics
 
 
-def criterion(select_by: str) -> Metric:
+def metric_of(select_by: str) -> Metric:
     """Returns the metric behind a task's `select_by`, such as `val_acc` or `val_mine.kappa`."""
     return metric_named(select_by.removeprefix("val_"))
 

@@ -85,7 +85,7 @@ def check_call(group: str, component: Component, *args: Any, **kwargs: Any) -> N
 
 
 def check_function(key: str, component: Component, given: Sequence[str] = (), offered: Sequence[str] = ()) -> None:
-    """Refuses a component whose `as_function` could not be called.
+    """Refuses a function, or a class of callable objects, that could not be called with these arguments.
 
     Args:
         given: the names of the arguments that it always gets, in their order.
@@ -100,9 +100,9 @@ def check_function(key: str, component: Component, given: Sequence[str] = (), of
         raise ConfigError(f"{_setting(key, component)} cannot be built ({one_line(error)}).") from error
     try:
         if is_class:
-            check_arguments(function, given, offered)
+            bind_arguments(function, given, offered)
         else:
-            check_arguments(locate(component.target), given, offered, **component.options)
+            bind_arguments(locate(component.target), given, offered, **component.options)
     except TypeError as error:
         fix = "" if is_class else _how_to_add(key, error)
         gets = ", ".join(given) or f"whichever of {', '.join(offered)} it names"
@@ -111,7 +111,7 @@ def check_function(key: str, component: Component, given: Sequence[str] = (), of
         ) from error
 
 
-def check_arguments(function: Any, given: Sequence[str], offered: Sequence[str], /, **options: Any) -> None:
+def bind_arguments(function: Any, given: Sequence[str], offered: Sequence[str], /, **options: Any) -> None:
     """Raises a TypeError if the function does not take these arguments. `check_function` explains them."""
     _signature(function).bind(*given, **dict.fromkeys(asked_for(function, offered)), **options)
 

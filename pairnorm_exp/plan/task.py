@@ -31,7 +31,7 @@ _READING_KEYS = (
     "dataset.weight_column",
     "dataset.transform",
 )
-# These say where a dataset is fetched from and which scores are shown. They do not make it another task.
+# These say where a dataset is fetched from and which scores are shown, so tasks that differ in them can be compared.
 _DESCRIPTIVE_KEYS = ("dataset.url", "dataset.metrics")
 
 
@@ -73,7 +73,7 @@ class Task:
     dataset: tuple[tuple[str, Any], ...]  # the dataset's name and its keys, sorted
     missing_pattern: Component
     missing_rate: float
-    select_by: str  # in a trial, as `Metric.criterion` gives it
+    select_by: str  # in a trial, as `Metric.select_by` gives it
     metrics: tuple[Component, ...] = ()  # the user's own, which a trial is scored with too
 
     @classmethod

@@ -101,7 +101,9 @@ def _undefined_scores(results: Results, finished: list[Cell]) -> Iterator[str]:
         part, _, metric_name = score.partition("_")
         metric = results.metrics.get(metric_name)
         if metric and any(cell.chosen[score].isna().any() for cell in finished):
-            cause = f"the {part} nodes are all of one class" if metric.built_in else f"{metric.function} gave no number"
+            cause = f"the {part} nodes are all of one class"
+            if not metric.built_in:
+                cause = f"{metric.function} gave no number or is not among a job's dataset.metrics"
             yield f"Warning: {score} is undefined, and left empty, where {cause}."
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..data.dataset import Dataset
-from ..plan.metrics import criterion, headline
+from ..plan.metrics import headline, metric_of
 from ..plan.records import Record
 from ..plan.trial import Ensemble, Trial
 from ..predict.assessment import accuracy_on_test_nodes, assess
@@ -40,7 +40,7 @@ class Chosen:
         self.split = dataset.splits[trial.repeat.fold]
         self.fitted = fits.fitted_model(trial)
         self.has_features = fits.need(trial.key).hops == 0
-        self.metric = criterion(trial.task.select_by)
+        self.metric = metric_of(trial.task.select_by)
         logits = self.fitted.predict()
         self.calibration = calibrate(logits[self.split.val], dataset.y[self.split.val], self.metric)
         self.logits = self.calibration.apply(logits)

@@ -25,7 +25,7 @@ def check_logger(plug_in: Component) -> None:
     logger_class = targets.locate(plug_in.target, key="logger._target_")
     targets.check_call("logger", plug_in, **_folder_if_asked_for(plug_in, Path()))
     try:
-        targets.check_arguments(getattr(logger_class, "log", None), ["self"], _LOG_ARGUMENTS)
+        targets.bind_arguments(getattr(logger_class, "log", None), ["self"], _LOG_ARGUMENTS)
     except TypeError as error:
         raise ConfigError(
             f"logger._target_={plug_in.target} has to be a class with a method log(self, settings, scores, curves)."
@@ -38,7 +38,7 @@ def _folder_if_asked_for(plug_in: Component, folder: Path) -> dict[str, Path]:
 
 
 class TrialLogger:
-    """Tells a user's logger of each trial once. It runs in the command's own process, and never beside a trial there.
+    """Tells a user's logger of each trial once. It runs in the command's own process, while no trial trains there.
 
     If the logger fails, the user is warned, and the sweep goes on without it.
     """

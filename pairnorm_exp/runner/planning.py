@@ -123,9 +123,12 @@ class Planner:
         if not own_metrics:
             return summary
         # This also tries the user's metrics before anything trains.
-        own = [guessing(dataset.y, split, own_metrics) for split in dataset.splits]
-        defined = [{name: score for name, score in scores.items() if score is not None} for scores in own]
-        return replace(summary, guess=[guess | more for guess, more in zip(summary.guess, defined, strict=True)])
+        guesses = []
+        for built_in_scores, split in zip(summary.guess, dataset.splits, strict=True):
+            own_scores = guessing(dataset.y, split, own_metrics)
+            # A None would blank that score in every trial, and a user's metric may be undefined for a guess alone.
+            guesses.append(built_in_scores | {name: score for name, score in own_scores.items() if score is not None})
+        return replace(summary, guess=guesses)
 
     def _stored(self, keys: Sequence[str], config: Config) -> dict[str, Record]:
         if config.store is None:

@@ -73,8 +73,8 @@ def _replaced_options(overrides: Sequence[str], swept: Sequence[str]) -> Iterato
             continue
         names_a_class = key != group
         if names_a_class and group in swept:
-            fix = "" if group == "impute" else f" To add one, write {group}=...,{value}."
-            yield f"Warning: {line} replaces the class of every {group} of this sweep.{fix}"
+            fix = f"To add one, write {group}=...,{value}."
+            yield f"Warning: {line} replaces the class of every {group} of this sweep. {fix}"
         elif "method" in swept and (names_a_class or value != "custom"):
             yield (
                 f"Warning: {line} replaces each method's own {group}. To add a row instead, run it alone and join "

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..plan.metrics import criterion
+from ..plan.metrics import metric_of
 from ..plan.records import Record
 from ..plan.task import SPLIT_SEED, Method
 from ..plan.trial import Trial
@@ -17,7 +17,7 @@ def chosen_validation_score(trials: Sequence[Trial], records: Mapping[str, Recor
 
     It is None if no method has finished all its repeats.
     """
-    metric = criterion(trials[0].task.select_by)
+    metric = metric_of(trials[0].task.select_by)
     method_numbers: dict[Method, int] = {}
     rows = []
     for trial in trials:

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from ..data import Graph
-from ..data.missing import secrets_for
+from ..data.missing import privileged_arguments
 from ..errors import ConfigError
 from ..kernels.randomness import lend_global_generator, seeded
 from ..nn.foreign import NormSlot, fill_slots
@@ -126,7 +126,8 @@ def check_arguments(trial: Trial) -> None:
         check_descent(method.train)
     targets.check_call("impute", method.impute, None, None)
     pattern = trial.task.missing_pattern
-    targets.check_call("missing_pattern", pattern, None, None, None, **secrets_for(pattern, labels=None, test=None))
+    privileged = privileged_arguments(pattern, labels=None, test=None)
+    targets.check_call("missing_pattern", pattern, None, None, None, **privileged)
 
 
 def _norm_call(method: Method, width: int) -> _Call:

@@ -17,18 +17,18 @@ _LENGTH_ARGUMENTS = ("T_max", "total_steps")  # by which torch's schedules ask f
 
 
 class Descent:
-    """Takes the steps of one model's training.
+    """The gradient descent of one model: its optimizer, with any schedule and clipping.
 
     Args:
-        further_weights: those to train beside the model's own.
+        extra_parameters: the loss's and the penalty's own parameters, which are trained beside the model's.
     """
 
-    def __init__(self, model: nn.Module, settings: Training, further_weights: Iterable[nn.Parameter] = ()) -> None:
+    def __init__(self, model: nn.Module, settings: Training, extra_parameters: Iterable[nn.Parameter] = ()) -> None:
         groups: Any = getattr(model, "parameter_groups", model.parameters)()
         self.optimizer = _optimizer(groups, settings)
-        further = list(further_weights)
-        if further:
-            self.optimizer.add_param_group({"params": further})
+        extra_parameters = list(extra_parameters)
+        if extra_parameters:
+            self.optimizer.add_param_group({"params": extra_parameters})
         self.schedule = _schedule(self.optimizer, settings.schedule, settings.epochs) if settings.schedule else None
         self.clip_norm = settings.clip_norm
         closure = inspect.signature(self.optimizer.step).parameters.get("closure")
@@ -72,8 +72,9 @@ def _optimizer(groups: Any, settings: Training) -> torch.optim.Optimizer:
     if plug_in is None:
         return torch.optim.Adam(groups, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
     shared = {"lr": settings.lr, "weight_decay": settings.weight_decay}
-    for name in shared.keys() & plug_in.options.keys():
-        raise ConfigError(f"train.optimizer.{name} is set through train.{name}. Write train.{name}=VALUE instead.")
+    for name in shared:
+        if name in plug_in.options:
+            raise ConfigError(f"train.optimizer.{name} is set through train.{name}. Write train.{name}=VALUE instead.")
     taken = targets.asked_for(targets.locate(plug_in.target), shared)
     if settings.weight_decay and "weight_decay" not in taken:
         raise ConfigError(f"train.optimizer._target_={plug_in.target} has no weight decay. Add train.weight_decay=0.")

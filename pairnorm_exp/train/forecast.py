@@ -11,7 +11,7 @@ from ..data.dataset import Dataset
 from ..data.impute import adds_columns, filling_cost, fisf
 from ..data.matrix import is_sparse
 from ..data.missing import traits_of
-from ..data.prepare import is_scored_apart
+from ..data.prepare import has_scoring_graph
 from ..errors import ConfigError, TooLarge
 from ..kernels.sparse import Sparse
 from ..nn.models import Stack
@@ -88,8 +88,12 @@ class _Features:
     lose_their_zeros: bool  # by filling or by standardizing
     have_masks: bool  # whether each single value gets a flag that says if it is missing
     are_read_to_hide: bool  # whether the missing pattern makes a dense copy of them
-    graphs: int  # two, if the test nodes are scored on a graph of their own
+    has_scoring_graph: bool  # whether the test nodes are scored on a graph of their own
     nonzeros: int  # as the model sees them
+
+    @property
+    def graphs(self) -> int:
+        return 2 if self.has_scoring_graph else 1
 
     @classmethod
     def of(cls, dataset: Dataset, trial: Trial) -> "_Features":
@@ -115,7 +119,7 @@ class _Features:
             lose_their_zeros=lose_their_zeros,
             have_masks=dataset.has_gaps or are_filled or (have_gaps and pattern.single_values),
             are_read_to_hide=pattern.reads_values and trial.task.missing_pattern.built_in,
-            graphs=2 if is_scored_apart(dataset, trial.task.missing_pattern) else 1,
+            has_scoring_graph=has_scoring_graph(dataset, trial.task.missing_pattern),
             nonzeros=nonzeros if is_sparse(nonzeros, nodes * width) and not lose_their_zeros else nodes * width,
         )
 
@@ -140,21 +144,21 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     sample = samples[max(by_depth)]
     if trains_itself(sample):
         check_procedure(sample, first)
-    if features.graphs > 1:
+    if features.has_scoring_graph:
         _check_scores_another_graph(sample, first, dataset)
     may_use_gpu = here and not procedure_for(sample).cpu_only
     device = resolve_device(config.device if may_use_gpu else "cpu")
     on_gpu = device.type != "cpu"
     paths = {depth: fast.take(group, samples[depth], device) for depth, group in by_depth.items()}
     depth_costs = {
-        depth: _trial_cost(config, shape, group[0].method, samples[depth], paths[depth], features.graphs > 1)
+        depth: _trial_cost(config, shape, group[0].method, samples[depth], paths[depth], features.has_scoring_graph)
         for depth, group in by_depth.items()
     }
 
     path_reads_sparse = all(path and path.reads_sparse for path in paths.values())
     model_reads_sparse = promises_of(sample).sparse_input and not (isinstance(sample, Stack) and sample.needs_tensors)
     can_stay_sparse = features.is_held_sparse and not features.lose_their_zeros and not on_gpu
-    calls_the_model = config.diagnose or features.graphs > 1 or not path_reads_sparse
+    calls_the_model = config.diagnose or features.has_scoring_graph or not path_reads_sparse
     stays_sparse = can_stay_sparse and (model_reads_sparse or not calls_the_model)
     preparation = _preparation(shape, features, first.method, stays_sparse)
     shared_seconds = preparation.core_seconds + max(cost.shared for cost in depth_costs.values())
@@ -219,10 +223,10 @@ def _check_scores_another_graph(sample: nn.Module, trial: Trial, dataset: Datase
 
 
 def _trial_cost(
-    config: Config, shape: Shape, method: Method, sample: nn.Module, path: FastPath | None, scores_apart: bool
+    config: Config, shape: Shape, method: Method, sample: nn.Module, path: FastPath | None, scores_another_graph: bool
 ) -> Cost:
     cost = path.cost(shape, method, sample) if path else procedure_for(sample).cost(shape, method)
-    if scores_apart and path:  # one forward pass of the plain model, without gradients
+    if scores_another_graph and path:  # one forward pass of the plain model, without gradients
         seconds = 2 * method.depth * shape.propagation_seconds(cost.width)
         cost = _plus(cost, seconds, _FORWARD_TENSORS * FLOAT_BYTES * shape.nodes * cost.width)
     if method.train.penalty:  # it may hold each layer's output, and a few tensors that it makes of each

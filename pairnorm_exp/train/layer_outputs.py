@@ -23,7 +23,7 @@ class Layer:
     is_complete: bool = False
 
 
-# It is told of each layer as soon as its output is known. That is None if it is no matrix with a row for each node.
+# It is told of each layer as soon as its output is known. The output is None unless it has a row for each node.
 Listener = Callable[[Layer, Tensor | None], None]
 
 
@@ -43,7 +43,7 @@ def watch_layers(model: nn.Module, graph: Graph, kind: int, listener: Listener) 
 def logits_and_layer_outputs(model: nn.Module, graph: Graph, kind: int) -> tuple[Tensor, list[Tensor]]:
     """Calls the model, and returns its logits and the output of each layer, all of them differentiable."""
     outputs: list[Tensor] = []
-    if type(model).forward is Stack.forward:  # it can give them before dropout, which tracing sees only the result of
+    if type(model).forward is Stack.forward:  # a Stack gives them before dropout; tracing sees them only after it
         return model(model_input(model, graph), graph, outputs), outputs
 
     def collect(layer: Layer, output: Tensor | None) -> None:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ..measures.scores import loss, validation_score
-from ..plan.metrics import criterion
+from ..plan.metrics import metric_of
 from .scale_and_bias import fit_scale_and_bias
 
 _FOLDS = 5
@@ -52,7 +52,7 @@ def combine(members: Tensor, labels: Tensor, select_by: str) -> tuple[Mixture, T
     selection is also tried, and the way with the better cross-fitted score is taken.
     """
     fitters: list[_Fitter] = [_by_likelihood]
-    if criterion(select_by).counts_decisions:
+    if metric_of(select_by).counts_decisions:
         fitters.append(partial(_greedily, select_by=select_by))
     held_out = {fitter: _cross_fitted(fitter, members, labels) for fitter in fitters}
     best = max(fitters, key=lambda fitter: float(validation_score(select_by, held_out[fitter], labels)))

@@ -87,7 +87,16 @@ class Objective:
         penalty = self.penalty(**{name: at_hand[name] for name in self.asked_for})
         if isinstance(penalty, int | float) and penalty == 0:  # as the sum over an empty list of layers is
             return loss
-        return loss + _as_scalar(penalty, "train.penalty", self.plug_in)
+        penalty = _as_scalar(penalty, "train.penalty", self.plug_in)
+        if loss.requires_grad and not penalty.requires_grad and penalty != 0:
+            fix = "Compute it with torch's operations, and without .item() or .detach()."
+            if layers and not any(layer.requires_grad for layer in layers):
+                fix = "This model's layers have no weights. Penalize the logits instead, or choose another model."
+            raise ConfigError(
+                f"train.penalty._target_={self.plug_in.target} returned a number without a gradient, "
+                f"which would change nothing. {fix}"
+            )
+        return loss + penalty
 
 
 def _as_scalar(value: Any, key: str, plug_in: Component) -> Tensor:

@@ -40,20 +40,22 @@ def can_predict(model: nn.Module) -> bool:
 def check_procedure(model: nn.Module, trial: Trial) -> None:
     """Refuses a model that trains itself, if it could not be called or would ignore a setting."""
     name = f"model={trial.method.model.name}"
-    for option in trial.method.train.changed_options:
-        raise ConfigError(f"{name} trains itself, without train.{option}. Leave that key out.")
+    ignored = trial.method.train.changed_options
+    if ignored:
+        key = f"{ignored[0]}._target_" if ignored[0] in trial.method.train.plug_ins else ignored[0]
+        raise ConfigError(f"{name} trains itself, without train.{key}. Leave that key out.")
     try:
-        targets.check_arguments(getattr(model, "fit", None), ("graph", "settings", "select_by"), ())
+        targets.bind_arguments(getattr(model, "fit", None), ("graph", "settings", "select_by"), ())
     except TypeError as error:
         raise ConfigError(f"{name} trains itself, so it needs a method fit(graph, settings, select_by).") from error
 
 
 def check_fit(fit: Any, trial: Trial, graph: Graph) -> None:
-    """Refuses what a procedure's `fit` has returned, unless it is a `Fit` with logits for every node."""
+    """Refuses what a procedure's `fit` has returned, unless it is a `Fit` with logits for every node and class."""
     source = f"The fit of model={trial.method.model.name}"
     if not isinstance(fit, Fit):
         raise ConfigError(f"{source} returned {described(fit)}. It has to return Fit(logits, best_epoch).")
-    if not isinstance(fit.logits, Tensor) or fit.logits.dim() != 2 or len(fit.logits) != graph.num_nodes:
+    if not isinstance(fit.logits, Tensor) or fit.logits.shape != (graph.num_nodes, graph.num_classes):
         raise ConfigError(
             f"{source} gave {described(fit.logits)} as its logits. "
             f"They have to be a tensor of the shape {(graph.num_nodes, graph.num_classes)}, with a row for each node."

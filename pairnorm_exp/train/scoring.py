@@ -11,7 +11,7 @@ from ..data.prepare import Problem
 from ..errors import ConfigError
 from ..measures import smoothness
 from ..measures.scores import score_or_none
-from ..plan.metrics import METRICS, Metric, criterion, metric_named
+from ..plan.metrics import METRICS, Metric, metric_named, metric_of
 from ..plan.records import Result, Scores
 from ..plan.task import Task
 from .fitted import FittedModel
@@ -27,7 +27,7 @@ def score(fitted: FittedModel, problem: Problem, task: Task, measure: bool = Fal
     scores: Scores = {}
     for part, nodes in problem.split._asdict().items():
         scores |= _part_scores(part, logits[nodes], problem.labels[nodes], metrics)
-    selected_by = criterion(task.select_by)
+    selected_by = metric_of(task.select_by)
     if scores[f"val_{selected_by.name}"] is None:
         raise ConfigError(f"The metric {selected_by.function} gave no number for the validation nodes in any epoch.")
     if measure:

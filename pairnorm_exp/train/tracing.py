@@ -49,6 +49,10 @@ def _checked_logits(logits: Any) -> Tensor:
     return logits
 
 
+def _is_edge_index(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.dtype == torch.long and value.dim() == 2 and len(value) == 2
+
+
 def trace(model: nn.Module, graph: Graph, entering: Watcher, leaving: Watcher) -> Tensor:
     """Calls the model, and returns its logits.
 
@@ -59,7 +63,7 @@ def trace(model: nn.Module, graph: Graph, entering: Watcher, leaving: Watcher) -
     open_steps: list[Step | None] = []  # None stands for a norm, and for any call inside one
 
     def kind_of(module: nn.Module | None, arguments: list[Any]) -> int:
-        is_given_graph = any(value is watched_graph or value is graph.edge_index for value in arguments)
+        is_given_graph = any(value is watched_graph or _is_edge_index(value) for value in arguments)
         if module is None or hasattr(module, "propagate") or is_given_graph:
             return sum(step is not None and step.reads_graph for step in open_steps)
         has_matrix = any(parameter.dim() > 1 for parameter in module.parameters(recurse=False))
@@ -107,5 +111,5 @@ def kind_of_layers(model: nn.Module, graph: Graph, depth: int | None) -> int:
     kinds = sorted(counts.keys() - {OTHER})
     if depth is None:
         kinds = [kind for kind in kinds if kind != LINEAR]
-    enough = 2 if depth is None else max(depth, 1)
-    return max(kinds, key=lambda kind: min(counts[kind], enough), default=LINEAR)
+    steps_wanted = 2 if depth is None else max(depth, 1)  # a single step may only wrap the real layers
+    return max(kinds, key=lambda kind: min(counts[kind], steps_wanted), default=LINEAR)

@@ -79,7 +79,7 @@ def test_the_flags_that_print_do(run, capsys, flag, text):
 
 @pytest.mark.parametrize("group", ["norm", "model"])
 def test_a_glob_takes_every_option_that_can_run(group):
-    options = {path.stem for path in (CONF / group).glob("*.yaml")} - {"custom"}
+    options = {path.stem for path in (CONF / group).glob("*.yaml")} - {"custom", "recipe"}
     assert {job.names[group] for job in compose_jobs([f"{group}=glob(*)"])} == options
 
 

@@ -58,6 +58,8 @@ def test_a_users_split_leaves_out_unlabelled_nodes_and_is_kept_for_a_rerun(run, 
         ("dataset.split=tuned", "dataset=synthetic has no tuned split"),
         ("dataset.split=public dataset.labels_per_class=25", "class '0' has only 21 labelled nodes that may train"),
         ("missing_pattern=own_training.probabilities", "missing_pattern=probabilities returned a Tensor"),
+        ("missing_rate=1 impute=own_training.first_columns", r"first_columns returned a Tensor of the shape \(250, 5"),
+        ("missing_rate=1 missing_pattern=test_only impute=own_training.with_degree", "with_degree adds columns"),
         ("missing_rate=1 impute=own_training.first_rows", r"impute=first_rows returned a Tensor of the shape \(5, 130"),
     ],
 )

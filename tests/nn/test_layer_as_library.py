@@ -52,6 +52,14 @@ def test_running_statistics_make_a_node_independent_of_the_others_and_are_saved(
     assert not norm().state_dict()
 
 
+def test_the_running_scale_fits_the_running_mean_also_after_batches():
+    batch = torch.arange(40) // 10
+    x = torch.randn(40, 3) + 5 * batch[:, None]
+    norm = PairNorm(2.0, track_running_stats=True)
+    norm(x, batch)
+    assert_close(norm.eval()(x, batch), PairNorm(2.0)(x))
+
+
 def test_running_statistics_are_a_plain_mean_at_first_and_then_a_moving_one():
     norm = PairNorm(track_running_stats=True, momentum=0.4)
     for centre, spread in [(1.0, 1.0), (3.0, 3.0), (7.0, 0.0)]:
@@ -103,6 +111,22 @@ class OfData(Net):
         return super().forward(data.x, data.edge_index).log_softmax(1)
 
 
+class ChangesItsData(Net):
+    def forward(self, data):
+        data.x = super().forward(data.x, data.edge_index)
+        return data.x
+
+
+class SumOfNeighbours(nn.Module):
+    def __init__(self, width_in, width_out):
+        super().__init__()
+        self.own = nn.Linear(width_in, width_out)
+        self.others = nn.Linear(width_in, width_out)
+
+    def forward(self, x, edge_index):
+        return self.own(x).index_add(0, edge_index[1], self.others(x)[edge_index[0]])
+
+
 def test_diagnose_measures_what_each_layer_hands_on_and_leaves_the_model_as_it_was(run):
     data = small_data()
     model = Net()
@@ -131,6 +155,10 @@ def test_diagnose_takes_other_ways_to_write_a_model_and_data_without_labels():
     assert list(diagnose(OfData(), data).layer) == [1, 2, 3]
     assert len(diagnose(geometric.GraphSAGE(130, 8, num_layers=4, out_channels=5), data)) == 4
     assert len(diagnose(geometric.GCNConv(130, 5), data)) == 1
+    assert len(diagnose(ChangesItsData(), data)) == 3 and data.num_features == 130
+    data.edge_index = data.edge_index[:, torch.randperm(data.num_edges)]
+    convs = [(SumOfNeighbours(*widths), "x, edge_index -> x") for widths in [(130, 8), (8, 5)]]
+    assert len(diagnose(geometric.Sequential("x, edge_index", convs), data)) == 2
     del data.y
     layers = diagnose(Net(), data)
     assert layers.grad_norm.isna().all() and layers.effective_rank.notna().all()

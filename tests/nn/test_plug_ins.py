@@ -207,7 +207,7 @@ def test_gcnii_with_the_default_norm_points_to_its_method(run, choice, noted):
         ("model=gcn +model.conv.heads=2", "model.conv._target_=null"),
         ("model=gat model.conv._target_=torch_geometric.nn.GCNConv model.heads=2", "GCNConv takes no heads"),
         ("model.conv._target_=torch_geometric.nn.GATv2Conv model.heads=4", r"\+model.conv.heads=VALUE"),
-        ("model=sage model.conv._target_=torch_geometric.nn.GCNConv", "of model=gcn or model=gat"),
+        ("model=sage model.conv._target_=torch_geometric.nn.GCNConv", "of model=gcn, model=gat or a tuned"),
         ("model=torch_geometric.nn.GCNConv", "Write model.conv._target_=torch_geometric.nn.GCNConv"),
         ("model=plug_ins.TakesData", r"has to take \(x, graph\)"),
         ("norm=plug_ins.TakesAdj", "needs `adj`"),

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import scipy.stats
 
+from pairnorm_exp.plan.metrics import METRICS
 from pairnorm_exp.select.cells import Cell
 from pairnorm_exp.select.comparisons import paired_difference
 
@@ -15,6 +16,7 @@ def cell_with(accuracies):
     """Returns a cell that has a seed for each of these test accuracies."""
     runs = pd.DataFrame({"test_acc": [float(accuracy) for accuracy in accuracies], "dataset.split_seed": 0, "fold": 0})
     runs["seed"] = runs.index
+    runs["metric"] = METRICS["acc"]
     return Cell(fixed={"select_by": "val_acc"}, trials=runs, chosen=runs)
 
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from pairnorm_exp.plan.metrics import metric_of
 from pairnorm_exp.select.cells import select
 
 
@@ -10,6 +11,7 @@ def chosen_depth_and_scale(rows, select_by="val_acc"):
     trials = pd.DataFrame(rows, columns=["depth", "scale", "seed", select_by, "status"])
     trials["fold"] = 0
     trials["select_by"] = select_by
+    trials["metric"] = metric_of(select_by)
     trials["dataset.split_seed"] = 0
     [cell] = select(trials, ["depth", "scale"], ["depth", "scale"])
     return cell.chosen[["depth", "scale"]].drop_duplicates().to_numpy().tolist()

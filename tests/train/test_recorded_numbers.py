@@ -45,6 +45,8 @@ def test_the_record_has_every_case_and_each_training_setting_has_a_case():
 def test_each_option_that_is_away_from_its_default_changes_the_numbers():
     """Otherwise its case could not notice an edit to that option."""
     cases = set(recording.OPTION_CASES) - {"model=gat adjacency=sym"}  # attention has weights of its own
+    # The tuned models differ only in their convolution, so with the same one they are the same model.
+    cases = {case for case in cases if not re.match(r"model=tuned_(sage|gat) model.conv._target_", case)}
     numbers = [json.dumps(RECORDED[case]["numbers"]) for case in cases]
     assert len(set(numbers)) == len(numbers)
 

@@ -106,15 +106,24 @@ def test_the_stacks_layers_are_taken_before_dropout():
     assert_close(own_training.SEEN[0]["layers"][0], first_layer(problem.graph.x, problem.graph).relu())
 
 
-def test_the_built_in_penalty_is_the_measured_energy_and_lowers_it():
-    graph = planned("adjacency=sym")[0].graph
-    h = torch.randn(250, 7)
-    expected = dirichlet_energy(h, graph.edge_index, "sym")
-    assert float(penalties.dirichlet_energy(graph, [h], weight=2)) == pytest.approx(2 * expected, rel=1e-4)
+@pytest.mark.parametrize("adjacency", ["row", "sym"])
+def test_the_built_in_penalty_is_the_measured_energy(adjacency):
+    graph = planned(f"adjacency={adjacency}")[0].graph
+    h = torch.randn(250, 7) + graph.degree[:, None]
+    expected = dirichlet_energy(h, graph.edge_index, adjacency)
+    assert float(penalties.dirichlet_energy(graph, [h], weight=2)) == pytest.approx(2 * expected, rel=1e-3)
+
+
+def test_the_sign_of_its_weight_lowers_or_raises_the_energy():
+    graph = planned()[0].graph
     smooth, rough = [
         fitted(ENERGY, f"+train.penalty.weight={weight}", "depth=1", "train.lr=0.05").predict() for weight in (20, -20)
     ]
     assert dirichlet_energy(smooth, graph.edge_index) < dirichlet_energy(rough, graph.edge_index)
+
+
+def test_a_penalty_on_layers_without_weights_is_refused():
+    assert "This model's layers have no weights" in str(fitted("model=sgc", ENERGY))
 
 
 def test_a_penaltys_own_weights_are_trained():
@@ -194,6 +203,8 @@ def test_what_could_not_work_is_refused_before_training(overrides, message):
         ("+train.loss.gamma=1", "Add train.loss._target_=module.name"),
         ("train.loss=own_training.cross_entropy", "Write train.loss._target_=own_training.cross_entropy"),
         ("model=trees train.clip_norm=1", "model=trees trains itself, without train.clip_norm"),
+        (f"model=trees {ENERGY}", "without train.penalty._target_"),
+        ("norm=recipe", "Add method=tuned_gcn"),
         ("model=own_training.ShortFit", r"ShortFit trains itself, so it needs a method fit\(graph, settings"),
     ],
 )
@@ -208,6 +219,8 @@ def test_a_setting_that_would_be_ignored_is_refused(run, overrides, message):
         ("train.loss._target_=own_training.loss_per_node", "loss_per_node returned a Tensor of the shape (100,)"),
         ("train.loss._target_=own_training.detached_loss", "detached_loss returned a number without a gradient"),
         ("train.penalty._target_=own_training.nothing", "own_training.nothing returned None"),
+        ("train.penalty._target_=own_training.detached_penalty", "detached_penalty returned a number without a"),
+        ("model=own_training.ExtraClass", "ExtraClass gave a Tensor of the shape (250, 6)"),
         ("model=own_training.NoFit", "model=NoFit returned a Tensor"),
         ("model=own_training.TrainRowsOnly", "TrainRowsOnly gave a Tensor of the shape (100, 5)"),
     ],

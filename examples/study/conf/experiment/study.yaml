@@ -1,6 +1,7 @@
 # @package _global_
 # pairnorm --config-dir conf experiment=study
-# Does a new norm with a penalty help a tuned GCN? The two baselines are the published recipe, and that with PairNorm.
+# Does a new norm with a penalty help a tuned GCN? The two baselines are the tuned GCN, and that with PairNorm.
+# All three take the published recipe, but for the depth and the width below.
 defaults:
   - tuned
   - _self_
@@ -8,7 +9,7 @@ depth: [3, 8]
 model:
   hidden: 64  # the recipe has 512, which takes far longer
 dataset:
-  metrics: [acc, mine.worst_class]
+  metrics: [acc, my_metrics.worst_class]
 report:
   title: A new norm in a tuned GCN
   baseline: tuned_gcn
