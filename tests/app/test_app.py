@@ -80,6 +80,7 @@ def test_test_labels_change_no_choice(run, overrides):
     assert not before.test_acc.equals(after.test_acc)
 
 
+@pytest.mark.slow
 def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_features(run):
     trials = run("norm=none,pairnorm", "missing_rate=0,1", "depth=[1,2,8,64]", "train.epochs=500")
     accuracy = trials.set_index(["missing_rate", "norm", "depth"]).val_acc
@@ -153,6 +154,7 @@ def test_bad_input_in_any_job_is_refused_before_anything_is_written(run, monkeyp
     assert not os.listdir()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")))
 def test_every_preset_runs_when_narrowed(run, name):
     narrow = ["dataset=synthetic", "dataset.num_features=130", "depth=2", "seed=0", "train.epochs=2"]
@@ -211,6 +213,7 @@ def test_help_and_config_errors_come_without_torch(argument, code, text):
     assert " torch\n" not in output
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar():
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 80))

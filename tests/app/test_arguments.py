@@ -56,6 +56,7 @@ def test_hydras_own_escapes_and_quotes_still_work(typed, meant):
     assert values_for_hydra([f"store={typed}"]) == [meant]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="on Windows these names would reach the network")
 @pytest.mark.parametrize("sweep", ["depth=1", "depth=1,2"])
 def test_a_run_on_unc_paths_uses_them_and_repeats(sweep):

@@ -40,6 +40,7 @@ def test_the_cold_start_walk_through():
     pd.testing.assert_frame_equal(pd.read_csv("scores.csv", dtype={"id": str}), predicted, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_plug_in_page():
     text = run_page("plug-ins.md", "train.epochs=40", "train.lr=0.02")
     first_listing = re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]

@@ -174,6 +174,7 @@ def is_unquoted_title(text):
     return text == text.strip() and "a" in text and not text.startswith(("'", "\\"))
 
 
+@pytest.mark.slow
 @given(st.text(" ,=()[]{}'\\é~#!a1", min_size=1).filter(is_unquoted_title))
 def test_any_title_is_one_title(text):
     title = text.replace("\\", "")
@@ -188,6 +189,7 @@ def test_words_that_a_shell_cut_apart(run):
         compose_jobs(["dataset=files", "dataset.nodes=my", "nodes.csv"])
 
 
+@pytest.mark.slow
 def test_run_takes_a_dict_and_can_be_quiet(run, capfd):
     options = {
         "norm": ["none", "pairnorm"],

@@ -73,6 +73,7 @@ def test_changed_data_is_refused_and_moved_data_can_be_named(run):
         pairnorm_exp.run(["--rerun", "run", "hydra.run.dir=run"])
 
 
+@pytest.mark.slow
 def test_a_search_repeats(run):
     first = run(*SMALL, "depth=1", "hydra/sweeper=optuna", "hydra.sweeper.n_trials=2", "train.lr=interval(0.01,0.1)")
     assert pairnorm_exp.run(["--rerun", first.attrs["folder"], "store=null"]).equals(first)

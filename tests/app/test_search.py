@@ -45,6 +45,7 @@ def test_a_search_is_the_same_under_joblib(run):
     assert run(*SEARCH, LR, "store=null", "hydra/launcher=joblib").equals(run(*SEARCH, LR))
 
 
+@pytest.mark.slow
 def test_two_searches_join_into_a_row_each(run):
     run(*SEARCH, LR, "hydra.run.dir=a")
     run(*SEARCH, "model=gcn", "model.hidden=int(interval(4,16))", "hydra.run.dir=b")
@@ -55,6 +56,7 @@ def test_two_searches_join_into_a_row_each(run):
     assert table.val_acc.tolist() == [pd.read_csv(f"{name}/summary.csv").val_acc.item() for name in "ab"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("key", "names"), [("method", ["sgc", "gcn"]), ("method", ["sgc", "sgc_fp"]), ("impute", ["zero", "mean"])]
 )
@@ -68,6 +70,7 @@ def test_joined_searches_keep_the_names_of_their_methods(run, key, names):
     assert "budgets" not in text
 
 
+@pytest.mark.slow
 def test_a_budget_counts_proposals_and_not_their_splits(run):
     common = [*SEARCH, "dataset.split=stratified", "hydra.sweeper.n_trials=2", "train.lr=choice(0.1,0.1)"]
     run(*common, "dataset.split_seed=[0,1]", "hydra.run.dir=a")
@@ -86,6 +89,7 @@ def two_datasets():
     return [*SEARCH, LR, "hydra.sweeper.n_trials=2", "--config-dir=mine", "dataset=three,four"]
 
 
+@pytest.mark.slow
 def test_each_dataset_gets_the_search_that_it_would_get_alone(run, two_datasets):
     log = run(*two_datasets, quiet=True).attrs["log"]
     table = pd.read_csv("run/summary.csv").set_index("dataset")
@@ -103,6 +107,7 @@ def test_each_dataset_gets_the_search_that_it_would_get_alone(run, two_datasets)
     assert alone["best_params"] == searches[1]["best_params"]
 
 
+@pytest.mark.slow
 def test_a_dataset_whose_jobs_all_fail_does_not_stop_the_others(run):
     Path("failing.py").write_text(
         "import torch\n"
@@ -116,6 +121,7 @@ def test_a_dataset_whose_jobs_all_fail_does_not_stop_the_others(run):
     assert [entry["overrides"] for entry in searches] == [["dataset.num_nodes=250"], ["dataset.num_nodes=270"]]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     version("optuna").startswith("2.") and not version("sqlalchemy").startswith("1."),
     reason="the installed packages are outside the bounds of the optuna extra",
@@ -143,6 +149,7 @@ def test_an_error_without_a_message_is_named(run):
         run(*SEARCH, LR, "hydra.sweeper.custom_search_space=silent.configure")
 
 
+@pytest.mark.slow
 def test_a_proposed_job_that_cannot_run_is_refused_and_the_search_goes_on(run, capsys):
     space = ["model=gat", "model.hidden=choice(12,8)", "model.heads=choice(1,3)", "hydra/sweeper/sampler=grid"]
     trials = run(*SEARCH, *space, "depth=2")

@@ -127,6 +127,7 @@ def test_test_only_changes_the_test_score_alone(run):
     assert "the rate is of the test nodes" in Path(trials.attrs["folder"], "table.md").read_text()
 
 
+@pytest.mark.slow
 def test_inductive_has_keys_of_its_own_and_serves_an_ensemble(run):
     trials = run(*SMALL, "model=sgc,label_propagation", "depth=2", "dataset.inductive=false,true", "ensemble=true")
     assert list(trials["dataset.inductive"]).count(True) == 3 and set(trials.status) == {"ok"}

@@ -80,6 +80,7 @@ def test_a_sparse_tensor_gives_the_dense_one_s_numbers_and_a_plug_in_a_dense_x(r
     assert set(SEEN_LAYOUTS) == {torch.strided}
 
 
+@pytest.mark.slow
 def test_a_vast_sparse_graph_runs_where_it_stays_sparse_and_is_refused_elsewhere(run):
     vast = ["dataset.num_nodes=20000", "dataset.num_features=100000", "depth=2", "memory_gb=2", "train.epochs=1"]
     assert run(*vast, "model=gcn").status.tolist() == ["ok"]  # dense, it has 7.5 GiB

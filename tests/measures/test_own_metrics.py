@@ -44,6 +44,7 @@ def test_an_edited_metric_is_computed_again_and_the_report_needs_no_import(run, 
     assert rerun(["--rerun", "run0", "store=null"]).test_level.item() == 0.25
 
 
+@pytest.mark.slow
 def test_it_serves_an_ensemble_and_a_saved_model_and_may_be_named_like_a_share(run, capsys):
     sweep = [*SMALL, "model=sgc,gcn", "depth=2", *selecting_by("percent_acc"), "ensemble=true", "predict=true"]
     trials = run(*sweep, "hydra.run.dir=run", "report.layout=leaderboard", "report.figures=true")

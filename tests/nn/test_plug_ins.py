@@ -108,6 +108,7 @@ def test_a_gat_hands_its_heads_and_attention_dropout_to_a_convolution():
     assert model.layers[0].conv.heads == 2
 
 
+@pytest.mark.slow
 def test_a_class_is_swept_beside_built_in_options_and_repeats_from_the_folder(run):
     common = [*SMALL, "depth=2", "train.epochs=2"]
     trials = run(*common, "model=gcn,plug_ins.Bare", "norm=none,plug_ins.ByDegree")

@@ -86,6 +86,7 @@ def test_overrides_win_over_the_recipe_and_a_recipes_norm_is_the_built_in_one():
     assert planned("method=tuned_gcn")[1][0].key == planned("method=tuned_gcn", "norm=layernorm")[1][0].key
 
 
+@pytest.mark.slow
 def test_a_new_layer_runs_inside_a_tuned_model(run):
     conv = "model.conv._target_=null,torch_geometric.nn.GraphConv"
     trials = run(

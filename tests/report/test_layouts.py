@@ -142,6 +142,7 @@ def test_a_layout_that_does_not_fit_is_refused_before_anything_is_written(run, r
     assert Path("copy/comparisons.csv").exists()
 
 
+@pytest.mark.slow
 def test_a_column_per_dataset_has_each_ones_metric(run, real_data):
     overrides = "dataset=texas,minesweeper dataset.folds=[0,3] norm=none,pairnorm depth=1 report.columns=dataset"
     trials = run(*overrides.split(), f"data_root={real_data}")

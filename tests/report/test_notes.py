@@ -36,6 +36,7 @@ def hide_train_nodes(graph, rate, rng):
     return hidden
 
 
+@pytest.mark.slow
 def test_a_member_that_is_left_out_for_lack_of_memory_is_in_every_report(run):
     members = ["method=sgc,label_propagation,gcn", "depth=[10000]", "memory_gb=2", "train.epochs=1"]
     trials = run("experiment=auto", "dataset=synthetic", *SMALL, *members, "seed=0", "hydra.run.dir=run", quiet=True)
@@ -120,6 +121,7 @@ def test_notes_and_captions_cover_rows_with_different_splits(run):
     assert "same splits" not in first_caption()
 
 
+@pytest.mark.slow
 def test_differences_without_spread_make_no_claim_and_are_no_test(run):
     """Label propagation draws nothing at random, so two settings of it differ by the same amount on every seed."""
     sweep = [*SMALL, "depth=2", "seed=[0,1,2]"]

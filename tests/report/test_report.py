@@ -22,6 +22,7 @@ def rebuild(*folders):
     return write_report([Path(folder) for folder in folders], Path("out"))
 
 
+@pytest.mark.slow
 def test_the_command_rebuilds_everything_without_torch(run):
     run(
         *SMALL,
@@ -57,6 +58,7 @@ def test_the_paired_interval_is_students_and_one_seed_claims_nothing(run):
     assert "better" not in rebuild("run").text
 
 
+@pytest.mark.slow
 def test_a_wide_table_fits_80_columns_and_warns_at_the_top_of_a_grid(run):
     run(
         *SMALL,
@@ -95,6 +97,7 @@ def test_an_empty_folder_is_a_clear_error():
         rebuild(".")
 
 
+@pytest.mark.slow
 def test_a_leaderboard_ranks_by_validation_against_pairnorm_sgc(run):
     methods = "method=sgc,sgc_pairnorm,label_propagation"
     run(

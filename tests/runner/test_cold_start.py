@@ -95,6 +95,7 @@ def test_auto_ranks_members_and_ensemble_by_roc_auc_and_ends_with_plain_lines(au
     assert predicted.confidence.equals(both.max(axis=1))
 
 
+@pytest.mark.slow
 def test_auto_resumes_and_retrains_only_the_entries_that_lack_their_fit(auto):
     before = read_predictions()
     fits = sorted(Path("outputs").rglob("*.safetensors"))
@@ -260,6 +261,7 @@ def test_a_train_nodes_own_label_does_not_reach_its_prediction(run, method):
     assert not before.equals(after)
 
 
+@pytest.mark.slow
 def test_auto_copes_with_a_class_of_one_node_and_no_feature_column(run):
     nodes, edges = example_tables()
     nodes.loc[0, "label"] = "unique"

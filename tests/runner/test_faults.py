@@ -100,6 +100,7 @@ def test_a_signal_leaves_a_partial_table_and_no_worker(launcher, number, send):
     wait_until(lambda: not still_running(workers))
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_batch_of_heads_that_would_run_for_hours():
     process = start(*SMALL, *QUICK, "train.epochs=10000000", "hydra.run.dir=run")
     wait_until(Path("run/pairnorm.log").exists, process)
@@ -142,6 +143,7 @@ def test_failing_trials_are_reported_marked_and_never_selected():
         assert cause in output
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_a_clear_error_and_harms_nothing(run):
     sweep = [*SMALL, *QUICK, "model=label_propagation", "hydra.run.dir=run"]
     run(*sweep, "depth=[1,2]")
@@ -176,6 +178,7 @@ def test_two_sweeps_at_once_on_one_store_and_two_launchers_equal_a_serial_run(ru
     assert len(entries()) == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_workers_that_are_still_starting_end_quietly_with_their_parent(number):
     process = start(*TROUBLED, *JOBLIB)
@@ -235,6 +238,7 @@ def test_a_random_transform_gives_the_same_data_every_time(run):
     assert len(entries()) == 1
 
 
+@pytest.mark.slow
 def test_the_kernels_run_where_no_cache_can_be_written():
     script = "from pairnorm_exp.kernels import cache, sparse; print(cache._FOLDER, cache.jit()(lambda: True)())"
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": "/dev/null/cache"}

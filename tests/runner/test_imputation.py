@@ -42,6 +42,7 @@ def test_a_bad_value_in_such_a_list_is_refused(run, values, message):
         run(*FILLED, f"impute.alpha={values}")
 
 
+@pytest.mark.slow
 def test_a_portfolio_is_the_ensemble_of_its_methods_alone(run):
     common = [*SMALL, "ensemble=true", "depth=2", "missing_rate=0.5"]
     own = "+portfolios={two:[sgc,label_propagation],absent:[sgc,mlp]}"

@@ -30,6 +30,7 @@ def test_it_gets_each_trial_once_and_changes_no_key_and_no_number(run):
     assert [path.name for path in entries("other")] == [path.name for path in entries()]
 
 
+@pytest.mark.slow
 def test_stored_trials_and_ensembles_are_logged_with_their_curves(run):
     sweep = [*SMALL, "model=gcn,sgc", "depth=2", "diagnose=true", "ensemble=true"]
     run(*sweep)

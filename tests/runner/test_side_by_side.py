@@ -91,6 +91,7 @@ def test_deepwalk_gives_the_same_numbers_beside_others(run):
     pd.testing.assert_frame_equal(without_timings(alone), without_timings(beside), check_exact=True)
 
 
+@pytest.mark.slow
 def test_jobs_that_trained_ahead_have_their_own_logs_and_failures(run, pooled):
     table = run(*SMALL, "model=gcn", "depth=2", "train.lr=0.01,1e30,0.02", "threads=2", "hydra.run.dir=out")
     logs = [Path(f"out/{job}/pairnorm.log").read_text() for job in range(3)]
@@ -155,6 +156,7 @@ def test_closing_the_pool_stops_its_tasks():
     assert threading.active_count() == before
 
 
+@pytest.mark.slow
 def test_trees_with_different_shares_of_the_cores_give_lightgbm_one_number_of_threads(monkeypatch):
     """LightGBM crashes if the number changes during a call."""
     problem, [trial] = planned("method=trees", "depth=2", "train.epochs=2")

@@ -41,6 +41,7 @@ def test_joined_folders_show_everything_that_differs(run):
     assert "train.lr=0.1 train.weight_decay=0 dropout=0" in report_text("a", "b")
 
 
+@pytest.mark.slow
 def test_split_seeds_are_repeats_as_a_list_a_sweep_or_joined_folders(run):
     listed = run(*DRAWN_SPLIT, "dataset.split_seed=[0,1,2]")
     table = pd.read_csv("run/summary.csv")
@@ -57,6 +58,7 @@ def test_split_seeds_are_repeats_as_a_list_a_sweep_or_joined_folders(run):
     assert pd.read_csv("out/summary.csv").equals(table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sweep", ["dataset.split_seed=0,1", "dataset.split_seed=[0,1]", "dataset.fractions=[.1,.1],[.2,.2]"]
 )
@@ -69,6 +71,7 @@ def test_a_key_that_changes_nothing_is_told(run, sweep):
         assert len(trials) == 2
 
 
+@pytest.mark.slow
 def test_the_paired_interval_is_over_splits_and_in_the_selected_metric(run):
     trials = run(*DRAWN_SPLIT, "norm=none,pairnorm", "seed=[0,1]", "dataset.split_seed=[0,1,2]", "select_by=val_loss")
     loss = trials.groupby(["norm", "dataset.split_seed"]).test_loss.mean()
@@ -122,6 +125,7 @@ def test_nodes_that_came_without_features_are_in_the_heading(run):
     assert "missing 20 % own 20 % own + 50 %" in report_text("run")
 
 
+@pytest.mark.slow
 def test_a_reused_folder_keeps_only_the_users_files_and_the_model_of_an_earlier_sweep(run):
     run(*SMALL, "depth=1,2,3", "report.layout=leaderboard", "predict=true", "hydra.run.dir=run")
     Path("run/2/notes.txt").touch()

@@ -162,6 +162,7 @@ def pretend_edited(monkeypatch, file, digest="edited"):
     monkeypatch.setattr(numerics, "edited_files", lambda: edited)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["nn/norms.py", "kernels/sparse.py", "nn/a_new_file.py"])
 def test_an_edit_to_any_numeric_file_gives_the_trials_new_keys(computed, monkeypatch, file):
     sweep = [*SMALL, "depth=1", "norm=none,pairnorm"]

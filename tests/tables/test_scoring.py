@@ -55,6 +55,7 @@ def test_a_column_that_is_far_emptier_than_in_training_is_named(trained, later, 
     assert "Warning" not in notes_of(read_tomorrow(as_of_format_1(dataset), node_table(v=later)))
 
 
+@pytest.mark.slow
 def test_every_member_of_auto_trains_and_scores_without_edges(run, capsys):
     nodes = pd.DataFrame({"id": range(40), "label": ["a", "b"] * 20, "x": [1.0, 2.0, 5.0, None, 3.0] * 8})
     log = train_on(run, nodes, NO_EDGES, "experiment=auto")

@@ -76,6 +76,7 @@ def test_the_layers_are_autograds_on_the_first_and_on_the_saved_weights(run):
         model.load_state_dict(load_run(trials.attrs["folder"]).model.state_dict())
 
 
+@pytest.mark.slow
 def test_the_store_keeps_a_diagnosis_beside_the_measures(run):
     def computes(*more):
         trials = run(*SMALL, "model=gcn", "depth=2", "hydra.run.dir=here", *more, quiet=True)
@@ -132,6 +133,7 @@ def test_an_ensemble_gives_its_members(run):
         assert np.isclose(trials.test_acc, accuracy).any()
 
 
+@pytest.mark.slow
 def test_an_ensemble_is_called_like_its_members_and_names_each_of_them(run, monkeypatch):
     def favour_the_ensemble(candidate):
         return 1 if candidate.model.iloc[0] == "ensemble" else 0

@@ -19,6 +19,7 @@ from pairnorm_exp.train.methods.dgi import DGI
 from pairnorm_exp.train.methods.logistic import logistic_regression
 
 
+@pytest.mark.slow
 def test_the_full_leaderboard_has_every_method_on_one_budget():
     jobs = compose_jobs(["experiment=leaderboard_full", "missing_rate=1"])
     assert sorted(job.names["method"] for job in jobs) == recording.METHODS

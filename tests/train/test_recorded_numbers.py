@@ -59,6 +59,7 @@ def test_an_edit_to_pairnorm_that_the_kernels_lack_cannot_be_recorded(case, monk
         recording.check(case, recorded=None)
 
 
+@pytest.mark.slow
 def test_an_edit_to_both_paths_is_recorded_only_with_a_raised_version(monkeypatch):
     case = "model=mlp model.hidden=24"
     monkeypatch.setattr(
