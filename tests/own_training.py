@@ -22,6 +22,14 @@ def detached_loss(logits, labels):
     return F.cross_entropy(logits, labels).detach()
 
 
+def swapped(labels, logits):
+    return F.cross_entropy(logits, labels)
+
+
+def not_a_number(logits, labels):
+    return F.cross_entropy(logits, labels) * torch.nan
+
+
 def of_logits_alone(logits):
     return logits.sum()
 
@@ -102,7 +110,7 @@ def thirds(graph):
 
 def thirds_in_other_forms(graph):
     train, val, test = thirds(graph)
-    return set(train.tolist()), torch.isin(torch.arange(graph.num_nodes), val), test.flip(0).numpy()
+    return set(train.tolist()), torch.isin(torch.arange(graph.num_nodes), val).long(), test.flip(0).numpy()
 
 
 def shuffled_thirds(graph, rng):

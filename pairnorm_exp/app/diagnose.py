@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from ..data import Graph
 from ..data.dataset import undirected
@@ -42,7 +43,7 @@ def diagnose(model: nn.Module, data: Any) -> pd.DataFrame:
         raise DataError(f"diagnose(model, data) was given {described(data)}. Give a Data that has x and edge_index.")
     try:
         with ONE_AT_A_TIME, seeded(0), torch.enable_grad():
-            layers = _measure(copy.deepcopy(model), data)
+            layers = _measure(_copy_of(model), data)
     except PairNormError:
         raise
     except Exception as error:  # a user's model may raise anything
@@ -64,6 +65,21 @@ def plot_layers(layers: pd.DataFrame) -> "Figure":
     if not isinstance(layers, pd.DataFrame) or not {"layer", *_VALUES} <= set(layers):
         raise DataError("plot_layers takes the DataFrame that diagnose(model, data) returns.")
     return layers_figure(layers)
+
+
+class _DetachingCopies(TorchFunctionMode):
+    """Lets `deepcopy` copy the results of a forward pass, which torch refuses while they are part of a graph."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return function(*args, **(kwargs or {}))
+
+
+def _copy_of(model: nn.Module) -> nn.Module:
+    """Returns a deep copy, also of a model that has kept its last embeddings."""
+    with _DetachingCopies():
+        return copy.deepcopy(model)
 
 
 def _measure(model: nn.Module, data: Any) -> list[dict[str, float | None]]:

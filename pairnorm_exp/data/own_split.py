@@ -31,9 +31,8 @@ def split_by_function(dataset: Dataset, target: str, seed: int, notes: list[str]
     except Exception as error:  # a user's function may raise anything
         raise ConfigError(f"{setting} failed ({one_line(error)}).") from error
     if not isinstance(returned, tuple | list) or len(returned) != len(Split._fields):
-        raise ConfigError(
-            f"{setting} returned {described(returned)}. It has to return three sets of nodes: train, val, test."
-        )
+        found = f"{len(returned)} items" if isinstance(returned, tuple | list) else described(returned)
+        raise ConfigError(f"{setting} returned {found}. It has to return three sets of nodes: train, val, test.")
 
     parts = [
         _node_numbers(nodes, len(dataset.y), f"{setting}, for {part},")
@@ -69,7 +68,7 @@ def _node_numbers(given: Any, nodes: int, source: str) -> Tensor:
         values = np.asarray(list(given) if isinstance(given, set | frozenset) else given)
     except (TypeError, ValueError) as error:
         raise refusal from error
-    if values.dtype == bool and values.shape == (nodes,):
+    if values.shape == (nodes,) and np.isin(values, (0, 1)).all():
         return torch.from_numpy(np.flatnonzero(values))
     are_whole = values.dtype.kind in "iu" or not values.size
     if values.ndim != 1 or not are_whole or ((values < 0) | (values >= nodes)).any():

@@ -71,7 +71,7 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
     assessment = read_assessment(folders[0]) if len(folders) == 1 else None
     if assessment:
         lines += assessment_lines(assessment)
-    lines += _left_out_warnings(folders, results)
+    lines += _planning_warnings(folders, results)
     references = baseline_references(results)
     comparisons = None if references is None else compare(references)
 
@@ -102,11 +102,16 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
     return Report(folder=out, trials=results.trials, text=render.terminal(headlines, lines), warnings=warnings)
 
 
-def _left_out_warnings(folders: Sequence[Path], results: Results) -> list[str]:
-    """Returns a warning for each member that an ensemble had to do without. In a join, each names its folder."""
+def _planning_warnings(folders: Sequence[Path], results: Results) -> list[str]:
+    """Returns the warnings about the data, and about members that an ensemble had to do without.
+
+    In a join, each names its folder.
+    """
     warnings = []
     for folder, manifest in zip(folders, results.manifests, strict=True):
         origin = f" [{folder}]" if len(folders) > 1 else ""
+        data_notes = [note for job in manifest.jobs for note in job.data.notes]
+        warnings += [f"{note}{origin}" for note in data_notes if note.startswith("Warning")]
         warnings += [f"Warning: {sentence}{origin}" for sentence in manifest.left_out]
     return list(dict.fromkeys(warnings))
 

@@ -28,7 +28,8 @@ def check_logger(plug_in: Component) -> None:
         targets.bind_arguments(getattr(logger_class, "log", None), ["self"], _LOG_ARGUMENTS)
     except TypeError as error:
         raise ConfigError(
-            f"logger._target_={plug_in.target} has to be a class with a method log(self, settings, scores, curves)."
+            f"logger._target_={plug_in.target} has to be a class with a method log(self, settings, scores, curves), "
+            f"which may leave out any of the three ({error})."
         ) from error
 
 

@@ -28,6 +28,9 @@ def remarks(plans: Sequence[JobPlan], swept: Sequence[str], local: bool) -> Iter
         yield "Warning: missing_pattern hides nothing, because missing_rate is 0. Add, say, missing_rate=0.5."
     if any(map(_is_gcnii_with_default_norm, jobs)):
         yield "Note: model=gcnii gets the default norm=pairnorm, which its paper lacks. For the paper's: method=gcnii."
+    without_recipe = [job.names["model"] for job in jobs if "method" not in job.names]
+    for model in dict.fromkeys(model for model in without_recipe if model.startswith("tuned_")):
+        yield f"Warning: model={model} is the architecture alone. For the tuned settings too, write method={model}."
     for key in dict.fromkeys([*swept, SPLIT_SEED]):
         is_told_above = within(key, ["norm"]) and len(without_norm) == len(parts)
         if not is_told_above and not within(key, ["logger"]) and _changes_nothing(parts, key):

@@ -185,7 +185,8 @@ class Sweep:
         results = read_results([self.folder])
         key = best_trial(results.cells)
         if key is None and config.keeps_model:
-            raise PairNormError("No model: no candidate finished with every seed.")
+            kept = " The earlier run's model is still in place." if MODEL in self._earlier_outputs else ""
+            raise PairNormError(f"No model: no candidate finished with every seed.{kept}")
         if key is None or len({trial.task for trial in catalogue.trials.values()}) > 1:
             return
 

@@ -133,8 +133,8 @@ def read_declared_dates(column: Column, date_format: str | None) -> np.ndarray |
         return None
     column.refuse(
         is_unfit,
-        f"{{}} does not fit dataset.date_format={date_format}. Correct the format or the cell, or add the cell to "
-        "dataset.missing_values.",
+        f"{{}} does not fit dataset.date_format={date_format}. Correct the format, which has codes such as %Y-%m-%d, "
+        "or correct the cell, or add it to dataset.missing_values.",
     )
     return days
 

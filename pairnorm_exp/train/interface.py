@@ -20,10 +20,15 @@ State = dict[str, Any]  # its values are tensors or text
 
 
 class NotFinite(ArithmeticError):
-    """Fails a trial whose training has diverged."""
+    """Fails a trial whose training has diverged.
 
-    def __init__(self) -> None:
-        super().__init__("the loss is not finite; try a lower train.lr, norm.scale or depth")
+    Args:
+        suspects: the user's own losses and penalties that had a part in it.
+    """
+
+    def __init__(self, *suspects: str) -> None:
+        check = f"check {' and '.join(suspects)}, or " if suspects else ""
+        super().__init__(f"the loss is not finite; {check}try a lower train.lr, norm.scale or depth")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..errors import ConfigError, described
+from ..errors import ConfigError, described, one_line
 from ..plan import targets
 from ..plan.component import Component
 from ..plan.config import Training
@@ -36,10 +36,10 @@ class Loss(nn.Module):
         self.to(graph.device)
 
     def forward(self, logits: Tensor) -> Tensor:
-        loss = self.function(logits[self.nodes], self.labels)
+        compute = partial(self.function, logits[self.nodes], self.labels)
         if self.plug_in is None:
-            return loss
-        loss = _as_scalar(loss, "train.loss", self.plug_in)
+            return compute()
+        loss = _checked_result(compute, "train.loss", self.plug_in)
         if logits.requires_grad and not loss.requires_grad:
             raise ConfigError(
                 f"train.loss._target_={self.plug_in.target} returned a number without a gradient. "
@@ -84,10 +84,8 @@ class Objective:
         if self.penalty is None or self.plug_in is None:
             return loss
         at_hand = {"model": self.model, "graph": self.graph, "logits": logits, "layers": layers}
-        penalty = self.penalty(**{name: at_hand[name] for name in self.asked_for})
-        if isinstance(penalty, int | float) and penalty == 0:  # as the sum over an empty list of layers is
-            return loss
-        penalty = _as_scalar(penalty, "train.penalty", self.plug_in)
+        compute = partial(self.penalty, **{name: at_hand[name] for name in self.asked_for})
+        penalty = _checked_result(compute, "train.penalty", self.plug_in)
         if loss.requires_grad and not penalty.requires_grad and penalty != 0:
             fix = "Compute it with torch's operations, and without .item() or .detach()."
             if layers and not any(layer.requires_grad for layer in layers):
@@ -99,7 +97,14 @@ class Objective:
         return loss + penalty
 
 
-def _as_scalar(value: Any, key: str, plug_in: Component) -> Tensor:
+def _checked_result(compute: Callable[[], Any], key: str, plug_in: Component) -> Tensor:
+    """Returns the number that a user's loss or penalty computes. Any error names the plug-in."""
+    try:
+        value = compute()
+    except Exception as error:  # a user's function may raise anything
+        raise ConfigError(f"{key}._target_={plug_in.target} failed ({one_line(error)}).") from error
+    if isinstance(value, int | float) and value == 0:  # as the sum over an empty list of layers is
+        return torch.zeros(())
     if not isinstance(value, Tensor) or value.numel() != 1:
         raise ConfigError(
             f"{key}._target_={plug_in.target} returned {described(value)}. "

@@ -51,7 +51,7 @@ def test_a_users_split_leaves_out_unlabelled_nodes_and_is_kept_for_a_rerun(run, 
     [
         ("dataset.split=degree", "dataset.split=degree is not one of paper, .*module.name"),
         ("dataset.split=own_training.hits", "own_training.hits cannot be called"),
-        ("dataset.split=own_training.halves", "own_training.halves returned a tuple. It has to return three"),
+        ("dataset.split=own_training.halves", "own_training.halves returned 2 items. It has to return three"),
         ("dataset.split=own_training.overlapping", "two of train, val and test of the own_training.overlapping split"),
         ("dataset.split=own_training.beyond_the_graph", "beyond_the_graph, for test, .* from 0 to 249"),
         ("dataset.split=planetoid", "planetoid needs 20 labelled nodes of each class, and 1500 more"),
@@ -206,3 +206,9 @@ def test_homophily_is_the_share_of_edges_within_a_class(homophily, share):
     dataset = citation_graph(num_nodes=5000, homophily=homophily)
     source, target = dataset.y[dataset.edge_index]
     assert float((source == target).float().mean()) == pytest.approx(share, abs=0.015)
+
+
+def test_a_few_shot_curve_over_split_seeds_is_not_taken_for_an_unfair_join(run, capsys):
+    trials = run(*SMALL, "depth=2", "dataset.labels_per_class=5,20", "dataset.split_seed=[0,1]")
+    assert len(trials) == 3  # 20 takes all the train nodes, whatever the seed
+    assert "different splits" not in "".join(capsys.readouterr())

@@ -155,6 +155,9 @@ def test_diagnose_takes_other_ways_to_write_a_model_and_data_without_labels():
     assert list(diagnose(OfData(), data).layer) == [1, 2, 3]
     assert len(diagnose(geometric.GraphSAGE(130, 8, num_layers=4, out_channels=5), data)) == 4
     assert len(diagnose(geometric.GCNConv(130, 5), data)) == 1
+    keeps_embeddings = Net()
+    keeps_embeddings.embeddings = [keeps_embeddings(data.x, data.edge_index)]
+    assert len(diagnose(keeps_embeddings, data)) == 3
     assert len(diagnose(ChangesItsData(), data)) == 3 and data.num_features == 130
     data.edge_index = data.edge_index[:, torch.randperm(data.num_edges)]
     convs = [(SumOfNeighbours(*widths), "x, edge_index -> x") for widths in [(130, 8), (8, 5)]]

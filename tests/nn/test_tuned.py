@@ -117,3 +117,9 @@ def test_the_experiment_has_the_papers_splits_and_features(real_data, name, size
     assert [len(nodes) for nodes in dataset.splits[0]] == sizes
     assert job.config.dataset.feature_norm == feature_norm
     assert len(job.trials("", len(dataset.splits))) == repeats
+
+
+@pytest.mark.parametrize(("key", "warns"), [("model", True), ("method", False)])
+def test_the_architecture_without_its_recipe_gets_a_warning(run, capsys, key, warns):
+    run(*SMALL, f"{key}=tuned_gcn", "depth=2", "dry_run=true")
+    assert ("write method=tuned_gcn" in "".join(capsys.readouterr())) == warns

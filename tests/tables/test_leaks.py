@@ -1,6 +1,7 @@
 """Tests the warning about a column that gives the label away."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -75,6 +76,8 @@ def test_no_test_label_is_read():
 def test_a_run_warns_of_a_copy_of_the_label_in_a_small_table(run):
     nodes = pd.DataFrame({"id": range(60), "label": ["stay", "leave"] * 30, "status": ["open", "closed"] * 30})
     assert "Warning: column 'status' alone gives the label away" in train_on(run, nodes, ring(range(60)))
+    for report in ("run/table.md", "run/report.html"):
+        assert "alone gives the label away" in Path(report).read_text()
 
 
 def test_the_example_has_no_leak():

@@ -218,6 +218,8 @@ def test_a_setting_that_would_be_ignored_is_refused(run, overrides, message):
     [
         ("train.loss._target_=own_training.loss_per_node", "loss_per_node returned a Tensor of the shape (100,)"),
         ("train.loss._target_=own_training.detached_loss", "detached_loss returned a number without a gradient"),
+        ("train.loss._target_=own_training.swapped", "train.loss._target_=own_training.swapped failed ("),
+        ("train.loss._target_=own_training.not_a_number", "not finite; check own_training.not_a_number, or"),
         ("train.penalty._target_=own_training.nothing", "own_training.nothing returned None"),
         ("train.penalty._target_=own_training.detached_penalty", "detached_penalty returned a number without a"),
         ("model=own_training.ExtraClass", "ExtraClass gave a Tensor of the shape (250, 6)"),
