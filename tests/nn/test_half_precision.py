@@ -10,7 +10,7 @@ from pairnorm_exp.app.composition import CONF
 from pairnorm_exp.nn.wiring import Wiring
 from pairnorm_exp.train.build import build_norm
 
-NORMS = sorted(path.stem for path in (CONF / "norm").glob("*.yaml") if path.stem != "custom")
+NORMS = sorted(path.stem for path in (CONF / "norm").glob("*.yaml") if path.stem not in ("custom", "recipe"))
 WIDTH = 64
 
 
