@@ -1,4 +1,4 @@
-"""Defines a loss and a training procedure of your own. docs/training.md shows how to run them."""
+"""Defines a loss, a penalty and a training procedure of your own. docs/training.md shows how to run them."""
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +9,10 @@ from pairnorm_exp.train.interface import Fit, Procedure
 def focal(logits: torch.Tensor, labels: torch.Tensor, gamma: float = 2.0) -> torch.Tensor:
     losses = F.cross_entropy(logits, labels, reduction="none")
     return ((1 - (-losses).exp()) ** gamma * losses).mean()
+
+
+def small_outputs(layers: list[torch.Tensor], weight: float = 0.01) -> torch.Tensor:
+    return weight * torch.stack([h.square().mean() for h in layers]).mean()
 
 
 class NearestCentroid(Procedure):

@@ -46,6 +46,7 @@ def test_the_files_have_the_public_columns_and_the_run_is_recorded(run):
     assert len(record["jobs"][0]["data"]["fingerprint"]) == 64
 
 
+@pytest.mark.slow
 def test_a_list_and_a_multirun_give_the_same_table(run):
     listed = run(*SMALL, "depth=[2,4,8]", "seed=[0,1]", "store=null")
     swept = run(*SMALL, "seed=0,1", "-m", "depth=2,4,8", "store=null")
@@ -60,6 +61,7 @@ def test_select_over_chooses_any_key_and_other_keys_make_rows(run):
     assert summary(run(*sweep, "select_over=[depth,train.lr]"))["train.lr"].tolist() == [0.05]
 
 
+@pytest.mark.slow
 def test_a_reused_folder_holds_only_the_new_sweep(run):
     run(*SMALL, "-m", "depth=1,2,3", "hydra.sweep.dir=same")
     assert run(*SMALL, "-m", "depth=7,8", "hydra.sweep.dir=same").depth.tolist() == [7, 8]

@@ -56,7 +56,7 @@ def test_the_plug_in_page():
 def test_the_pages_on_training_and_testing(page, source):
     text = run_page(page, "train.epochs=10", "dataset.num_nodes=400")
     code = (ROOT / "examples/plug_in" / source).read_text()
-    for definition in re.findall(r"^(?:def|class) (?!dirichlet).*?(?=\n\n\n|\n```)", text, re.DOTALL | re.MULTILINE):
+    for definition in re.findall(r"^(?:def|class) .*?(?=\n\n\n|\n```)", text, re.DOTALL | re.MULTILINE):
         assert definition in code
 
 

@@ -41,6 +41,7 @@ def test_a_single_job_has_run_events_and_returns_its_selected_validation_score(r
     assert events == [["run_start"], ["job_start"], ["job_end", *ended], ["run_end", *ended]]
 
 
+@pytest.mark.slow
 def test_every_job_of_a_sweep_has_its_events_and_score_also_from_the_store(run_with_events):
     for _ in range(2):
         trials, events = run_with_events("depth=[1,2]", "norm=none,pairnorm")
@@ -77,6 +78,7 @@ def test_the_flags_that_print_do(run, capsys, flag, text):
     assert text in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("group", ["norm", "model"])
 def test_a_glob_takes_every_option_that_can_run(group):
     options = {path.stem for path in (CONF / group).glob("*.yaml")} - {"custom", "recipe"}
@@ -142,6 +144,7 @@ def test_a_swept_group_of_the_users_gets_a_column(run):
     assert run(*SMALL, "depth=1", "+pace=slow,fast", "-cd", "mine").pace.tolist() == ["slow", "fast"]
 
 
+@pytest.mark.slow
 def test_a_key_that_one_swept_model_lacks_names_it_and_the_advice_works(run):
     with pytest.raises(PairNormError, match=r"a key of model=gat, but not of model=gcn") as error:
         run(*SMALL, "depth=2", "model=gcn,gat", "model.heads=2")

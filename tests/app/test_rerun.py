@@ -60,6 +60,7 @@ def test_a_sweep_repeats_from_its_folder_alone_from_anywhere(run, monkeypatch, t
     forget_imports("lab")
 
 
+@pytest.mark.slow
 def test_changed_data_is_refused_and_moved_data_can_be_named(run):
     shutil.copytree(ROOT / "examples/cold_start", "data")
     first = run(*FILES, "hydra.run.dir=run")
@@ -85,6 +86,7 @@ def test_a_run_folder_of_format_1_repeats(capsys):
     assert rerun_warnings(capsys.readouterr().err) == []
 
 
+@pytest.mark.slow
 def test_a_jobs_saved_config_keeps_its_names_or_is_refused(run):
     first = run(*SMALL, "depth=2", "model=sgc,gcn", "hydra.run.dir=run")
     again = run("--config-path", "run/1/.hydra", "hydra/hydra_logging=none", "hydra/job_logging=none")

@@ -30,6 +30,7 @@ def test_optuna_optimizes_what_the_table_chooses_and_shows(run, select_by, best)
     assert all(f"={value}" in Path("run/report.html").read_text() for value in found["best_params"].values())
 
 
+@pytest.mark.slow
 def test_a_search_resumes_from_the_store(run):
     shorter = run(*SEARCH, LR, "hydra.sweeper.n_trials=2")
     written = {path: path.stat().st_mtime_ns for path in entries()}

@@ -26,6 +26,7 @@ def load_with_config(*overrides):
     return Datasets().get(config), config
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "component_size"), [("Photo", 7487), ("Computers", 13381)])
 def test_the_amazon_graphs_are_torch_geometrics_with_twenty_and_thirty_nodes_a_class(real_data, name, component_size):
     overrides = [f"dataset={name.lower()}", f"data_root={real_data}"]
@@ -59,6 +60,7 @@ def test_a_damaged_file_is_refused():
         load_with_config("dataset=texas", "data_root=.")
 
 
+@pytest.mark.slow
 @given(st.integers(0, 99), st.booleans())
 def test_the_largest_component_is_networkxs(seed, sparse):
     data = small_data()

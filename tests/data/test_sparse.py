@@ -69,6 +69,7 @@ def test_no_dense_matrix_is_made(run, monkeypatch, model):
     assert run(*SMALL, f"model={model}", "depth=2", "missing_rate=0.5", "train.epochs=2").status.tolist() == ["ok"]
 
 
+@pytest.mark.slow
 def test_a_sparse_tensor_gives_the_dense_one_s_numbers_and_a_plug_in_a_dense_x(run):
     data = small_data()
     full = run("model=gcn", "depth=2", "store=null", data=data)

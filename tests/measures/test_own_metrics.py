@@ -16,6 +16,7 @@ def selecting_by(name):
     return [f"dataset.metrics=[acc,own_training.{name}]", f"select_by=val_{name}"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["sgc", "gcn", "mlp"])
 @pytest.mark.parametrize("name", ["hits", "misses"])
 def test_a_metric_that_ranks_as_accuracy_does_chooses_as_accuracy_does(run, model, name):
@@ -29,6 +30,7 @@ def test_a_metric_that_ranks_as_accuracy_does_chooses_as_accuracy_does(run, mode
     assert name in Path("own/table.md").read_text()
 
 
+@pytest.mark.slow
 def test_an_edited_metric_is_computed_again_and_the_report_needs_no_import(run, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     for number, value in enumerate(["0.25", "0.500"]):

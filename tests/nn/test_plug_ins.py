@@ -90,6 +90,7 @@ def test_the_stack_around_gcnconv_is_the_gcn():
     torch.testing.assert_close(theirs.eval()(graph.x, graph), ours.eval()(graph.x, graph), atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_convolutions_are_swept_named_and_saved(run):
     convs = "model.conv._target_=null,plug_ins.Conv,torch_geometric.nn.SAGEConv"
     assert list(run(*SMALL, convs, "depth=2").model) == ["gcn", "Conv", "SAGEConv"]
@@ -131,6 +132,7 @@ def test_one_norm_for_several_methods_is_named_in_the_rows_and_warned_of(run):
     assert "gcn_pairnorm + layernorm" in Path("out/table.md").read_text()
 
 
+@pytest.mark.slow
 def test_an_adjacency_that_no_layer_reads_and_a_second_output_are_named(run):
     trials = run(*SMALL, "model=plug_ins.Wrapped,plug_ins.ReturnsMore", "adjacency=row,sym", "depth=2", quiet=True)
     assert "adjacency changed nothing" in trials.attrs["log"]
@@ -174,6 +176,7 @@ def test_a_stock_model_is_itself_with_our_depth_and_norm():
     assert mlp.norms[0] is not mlp.norms[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [

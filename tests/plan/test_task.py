@@ -31,6 +31,7 @@ def test_one_model_is_never_chosen_among_several_tasks(run, sweep, keep):
     assert not Path("outputs").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sweep",
     ["dataset.ignore=[],[age]", "dataset.feature_norm=none,standardize", "dataset.split_seed=0,1", "seed=0,1"],
@@ -50,6 +51,7 @@ def test_methods_and_repeats_of_one_task_give_one_model(run, sweep):
     assert again.predicted.tolist() == pd.read_csv("run/predictions.csv").predicted.tolist()
 
 
+@pytest.mark.slow
 def test_each_task_gets_its_own_ensemble_and_ranking_and_none_is_assessed_as_the_best(run):
     methods = ["method=sgc,label_propagation", "depth=2", "ensemble=true", "report.layout=leaderboard"]
     run(*SMALL, *methods, "missing_rate=0.5", "missing_pattern=outside_train,entries", "hydra.run.dir=run")

@@ -55,6 +55,7 @@ def test_a_model_from_edited_code_is_at_ease_with_that_very_edit_alone(train, wa
     assert "it was trained with edited numeric code" in warnings()
 
 
+@pytest.mark.slow
 def test_a_raised_version_gets_a_warning_unless_it_is_known_to_predict_as_before(train, warnings, monkeypatch):
     train()
     monkeypatch.setitem(numerics.VERSIONS, "pairnorm_exp.nn.GAT", 2)

@@ -50,6 +50,7 @@ def test_a_member_that_is_left_out_for_lack_of_memory_is_in_every_report(run):
     assert f"Warning: {sentence} [run]" in report_text("other", "run")
 
 
+@pytest.mark.slow
 def test_seconds_on_the_plain_path_are_marked_everywhere(run):
     plain_norm = "norm=pairnorm,torch.nn.Identity"
     run(*LEADERBOARD, "model=gcn", plain_norm, "select_by=val_acc,val_loss")
@@ -77,6 +78,7 @@ def test_a_run_folder_that_does_not_record_the_path_has_no_mark(version):
     assert not pd.read_csv("out/leaderboard.csv").plain_path.any()
 
 
+@pytest.mark.slow
 def test_each_pattern_has_its_own_shares_of_test_nodes(run):
     patterns = "missing_pattern=outside_train,anywhere,low_degree,entries"
     run(*DRAWN_SPLIT, "model=sgc,label_propagation", patterns, "missing_rate=0,0.3,1", "hydra.run.dir=run")
@@ -96,6 +98,7 @@ def test_each_pattern_has_its_own_shares_of_test_nodes(run):
     assert "helps, with missing_pattern=outside_train: 100" not in text
 
 
+@pytest.mark.slow
 def test_a_plug_in_that_spares_the_test_nodes_is_told_and_a_true_heading_is_not(run):
     sweep = [*SMALL, "depth=2", "missing_rate=0,1", "hydra.run.dir=run"]
     run(*sweep, f"missing_pattern._target_={__name__}.hide_train_nodes")
@@ -105,6 +108,7 @@ def test_a_plug_in_that_spares_the_test_nodes_is_told_and_a_true_heading_is_not(
     assert "single values" not in report_text("run")
 
 
+@pytest.mark.slow
 def test_notes_and_captions_cover_rows_with_different_splits(run):
     common = [*DRAWN_SPLIT, "missing_pattern=low_degree", "missing_rate=0.3"]
     run(*common, "dataset.split_seed=[0,1,2]", "hydra.run.dir=splits")

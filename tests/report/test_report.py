@@ -75,6 +75,7 @@ def test_a_wide_table_fits_80_columns_and_warns_at_the_top_of_a_grid(run):
     assert "chosen scale" not in text
 
 
+@pytest.mark.slow
 def test_joined_folders_add_seeds_and_never_mix_settings(run):
     for name, override in (("a", "seed=0"), ("b", "seed=[0,1]"), ("c", "train.lr=0.1")):
         run(*SMALL, "depth=2", override, f"hydra.run.dir={name}")

@@ -227,6 +227,7 @@ def test_a_missing_column_or_a_damaged_file_is_refused_by_name(auto):
         path.write_bytes(whole)
 
 
+@pytest.mark.slow
 def test_changing_test_labels_changes_no_prediction(run):
     data = small_data()
     changed = small_data()
@@ -237,6 +238,7 @@ def test_changing_test_labels_changes_no_prediction(run):
     assert "ensemble" in set(trials.model)
 
 
+@pytest.mark.slow
 def test_on_random_labels_every_score_stays_at_chance(run):
     """A label that reached its own prediction would show in the train score, and a fitted weight in validation."""
     rng = np.random.default_rng(0)

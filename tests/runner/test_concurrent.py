@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+import pytest
 import torch
 from support import SMALL, small_data
 
@@ -51,6 +52,7 @@ def test_a_quiet_run_keeps_what_its_plug_in_prints_and_leaves_other_threads_alon
     assert capsys.readouterr() == ("from another thread\n", "")
 
 
+@pytest.mark.slow
 def test_predicting_beside_a_run_changes_the_numbers_of_neither(run):
     data = small_data()
     saved = load_run(run("model=gcn", "depth=2", "save=true", data=data).attrs["folder"])

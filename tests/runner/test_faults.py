@@ -196,6 +196,7 @@ def test_workers_that_are_still_starting_end_quietly_with_their_parent(number):
     assert not still_running(starting)
 
 
+@pytest.mark.slow
 def test_ctrl_c_during_an_import_is_no_traceback():
     Path("slow_import.py").write_text(
         "import os, time\ntry:\n    os.kill(os.getpid(), 2), time.sleep(0.2)\n"

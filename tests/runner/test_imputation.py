@@ -62,6 +62,7 @@ def test_no_model_is_saved_that_reads_planted_values(run):
     assert not (folder / "model").exists()
 
 
+@pytest.mark.slow
 def test_the_preset_pairs_seeds_with_splits_and_holds_autos_methods():
     jobs = compose_jobs(["experiment=imputation", "dataset=photo", "seed=7"])
     assert {(job.config.dataset.split, job.config.dataset.split_seed) for job in jobs} == {("development", (7,))}

@@ -49,6 +49,7 @@ def test_ulimit_counts_too_and_an_explicit_memory_gb_overrules_it(machine, run, 
     run(*DEEP, "memory_gb=3")
 
 
+@pytest.mark.slow
 def test_local_workers_divide_the_memory_among_those_that_run_at_once(machine, run):
     joblib = [*DEEP, "hydra/launcher=joblib", "hydra.launcher.n_jobs=4"]
     run(*joblib, "seed=0")

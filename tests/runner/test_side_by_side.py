@@ -84,6 +84,7 @@ def test_every_method_gives_the_same_numbers_beside_others(run, pooled):
     assert torch.get_num_threads() == 1
 
 
+@pytest.mark.slow
 def test_deepwalk_gives_the_same_numbers_beside_others(run):
     sweep = [*SMALL, "method=deepwalk", "model.walks=1", "depth=2", "seed=[0,1]", "store=null"]
     alone = run(*sweep, "threads=1")
@@ -100,6 +101,7 @@ def test_jobs_that_trained_ahead_have_their_own_logs_and_failures(run, pooled):
     assert [(log.count("ok: "), log.count("failed: ")) for log in logs] == [(1, 0), (0, 1), (1, 0)]
 
 
+@pytest.mark.slow
 def test_a_plug_in_stays_in_the_calling_thread(run, pooled):
     sweep = [*SMALL, "model=gcn", "norm=custom", f"norm._target_={__name__}.RandomNorm", "depth=[2,3]", "store=null"]
     first = run(*sweep, "threads=2")

@@ -14,6 +14,7 @@ def three_splits():
     return data
 
 
+@pytest.mark.slow
 def test_folds_choose_among_several_splits_and_a_single_split_beside_them_is_used(run):
     sweep = ["dataset.split=public,stratified", "depth=1"]
     trials = run(*sweep, "dataset.folds=[1,2]", data=three_splits(), quiet=True)

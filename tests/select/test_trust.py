@@ -22,6 +22,7 @@ def report_text(*folders):
     return " ".join(report.text.split())
 
 
+@pytest.mark.slow
 def test_a_sweep_over_sections_has_a_row_for_each(run):
     sweep = [*SMALL, "depth=2", "train={lr:0.005,weight_decay:0},{lr:0.05,weight_decay:0.001}", "hydra.run.dir=run"]
     assert run(*sweep)[["train.lr", "train.weight_decay"]].to_numpy().tolist() == [[0.005, 0], [0.05, 0.001]]
@@ -30,6 +31,7 @@ def test_a_sweep_over_sections_has_a_row_for_each(run):
     assert pd.read_csv("run/summary.csv")["train.lr"].tolist() == [0.05]
 
 
+@pytest.mark.slow
 def test_values_that_differ_in_the_seventh_digit_have_a_row_each(run):
     run(*SMALL, "depth=2", "train.lr=0.01,0.010000001", "missing_rate=0.1,0.1000001", "hydra.run.dir=run")
     assert Path("run/table.md").read_text().count("(2)") == 4
@@ -118,6 +120,7 @@ def test_a_scale_that_overflows_adam_fails(run, model):
     assert run(*SMALL, f"model={model}", "depth=2", "norm.scale=[1,1e25]").status.tolist() == ["ok", "failed"]
 
 
+@pytest.mark.slow
 def test_nodes_that_came_without_features_are_in_the_heading(run):
     data = small_data()
     data.x[200:] = torch.nan
@@ -165,6 +168,7 @@ def test_any_damage_to_run_json_is_a_clear_error_or_harmless():
     assert refused > 20
 
 
+@pytest.mark.slow
 def test_a_join_of_unlike_tasks_or_seeds_says_so_also_across_models(run):
     runs = {
         "a": ["seed=[0,1]"],
@@ -180,6 +184,7 @@ def test_a_join_of_unlike_tasks_or_seeds_says_so_also_across_models(run):
     assert "do not compete" in report_text("a", "seeds")
 
 
+@pytest.mark.slow
 def test_a_key_that_the_method_passes_over_is_told_also_to_a_caller_of_run(run):
     trials = run(*SMALL, "model=label_propagation", "depth=2", "train.lr=0.1,0.2", "model.alpha=0.5,0.9", quiet=True)
     log = trials.attrs["log"]
@@ -187,6 +192,7 @@ def test_a_key_that_the_method_passes_over_is_told_also_to_a_caller_of_run(run):
     assert "alpha changed" not in log
 
 
+@pytest.mark.slow
 def test_methods_that_tie_with_nothing_to_fill_do_not_stand_for_all(run):
     trials = run(*SMALL, "method=sgc,sgc_fp,gcn", "depth=2", quiet=True)
     assert trials.val_acc[0] == trials.val_acc[1]

@@ -60,6 +60,7 @@ def test_changed_data_misses(computed):
     assert computed("depth=1", data=data) == 1
 
 
+@pytest.mark.slow
 def test_a_changed_plug_in_or_a_file_it_imports_misses(computed, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     Path("own_norm.py").write_text(
@@ -73,6 +74,7 @@ def test_a_changed_plug_in_or_a_file_it_imports_misses(computed, monkeypatch):
     assert counts == [1, 0, 1]
 
 
+@pytest.mark.slow
 def test_measures_stay_out_of_the_key_but_are_retrained_for(computed):
     counts = [computed(*SMALL, "depth=1", f"measure={measure}") for measure in ("false", "true", "true", "false")]
     assert counts == [1, 1, 0, 0]

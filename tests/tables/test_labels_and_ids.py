@@ -155,6 +155,7 @@ def test_spaces_belong_to_an_id_unless_they_pad_the_whole_file():
     assert padded.class_names == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_whole_numbers_in_parquet_come_back_as_such(run):
     nodes = node_table(label=[3, 7], x=range(12))
     nodes.to_parquet("n.parquet")

@@ -102,6 +102,7 @@ def test_a_trial_stands_where_its_diagnosis_cannot_be_made(run, model, cause):
     assert "best" not in set(layers.stage)
 
 
+@pytest.mark.slow
 def test_a_notebook_gets_the_figures_and_the_module(run):
     data = small_data()
     data.x[~data.train_mask & (torch.arange(250) % 3 == 0)] = torch.nan
@@ -119,6 +120,7 @@ def test_a_notebook_gets_the_figures_and_the_module(run):
         saved.model(data.x)
 
 
+@pytest.mark.slow
 def test_an_ensemble_gives_its_members(run):
     data = small_data()
     trials = run("method=label_propagation,trees,sgc", "depth=2", "ensemble=true", "save=true", data=data)

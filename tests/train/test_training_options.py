@@ -231,6 +231,7 @@ def test_a_wrong_result_fails_the_trial_by_name(override, message):
     assert message in str(fitted(override))
 
 
+@pytest.mark.slow
 def test_plug_ins_are_swept_beside_null_stored_and_saved(run, capsys):
     sweep = [*SMALL, "model=gcn", "depth=2", "train.loss._target_=null,own_training.cross_entropy", ENERGY]
     sweep += ["+train.loss.factor=2", "save=true", "diagnose=true", "hydra.run.dir=run"]

@@ -32,6 +32,7 @@ def gpu(monkeypatch):
     monkeypatch.setattr("pairnorm_exp.train.forecast.free_gpu_memory", lambda: 80 * GIB)
 
 
+@pytest.mark.slow
 def test_methods_that_need_the_cpu_are_cpu_jobs_whatever_the_gpu_has_free(run, gpu, monkeypatch):
     monkeypatch.setattr("pairnorm_exp.train.forecast.free_gpu_memory", lambda: 0)
     trials = run(*SMALL, "method=trees,label_gnn", "depth=2", "device=cuda")
@@ -47,6 +48,7 @@ def test_main_memory_does_not_limit_what_trains_on_the_gpu(run, gpu):
         run(*deep, "device=cpu")
 
 
+@pytest.mark.slow
 def test_stored_trials_from_another_device_are_reused_with_a_note(run):
     command = [*SMALL, "depth=[1,2]", "device=cpu"]
     run(*command)
