@@ -238,6 +238,7 @@ def test_a_split_drawn_per_seed_is_averaged(run):
     assert summary(trials).seeds.tolist() == [2]
 
 
+@pytest.mark.slow
 def test_a_plug_in_that_passes_its_arguments_on_gets_the_norm_and_seeded_generators(run):
     Path("own_gat.py").write_text(
         "import numpy, pairnorm_exp.nn\n"

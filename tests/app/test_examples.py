@@ -70,6 +70,7 @@ def test_the_tensorboard_example_writes_the_curves(run, monkeypatch):
     assert written == pytest.approx(list(pd.read_csv("run/history.csv").val_loss))
 
 
+@pytest.mark.slow
 def test_the_study_ends_in_a_latex_table():
     shutil.copytree(ROOT / "examples/study", ".", dirs_exist_ok=True)
     small = ["dataset=synthetic", *SMALL, "train.epochs=5", "seed=[0,1]", "depth=2", "report.figures=false"]

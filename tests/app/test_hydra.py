@@ -156,6 +156,7 @@ def test_a_key_that_one_swept_model_lacks_names_it_and_the_advice_works(run):
     assert write_report(folders, Path("out")).trials.model.tolist() == ["gat", "gcn"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["~/n.csv", "nodes (1).csv", "données.csv", "day=3/n.csv", "Sales, 2024.csv", "it's.csv", "a${b}.csv"]
 )

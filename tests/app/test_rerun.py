@@ -26,6 +26,7 @@ def rerun_warnings(log):
     return re.findall(r"Warning: (?!the chosen depth|no better).*", log)
 
 
+@pytest.mark.slow
 def test_a_sweep_repeats_from_its_folder_alone_from_anywhere(run, monkeypatch, tmp_path):
     files = {
         "lab/__init__.py": "from . import setup",

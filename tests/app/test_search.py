@@ -19,6 +19,7 @@ LR = "train.lr=tag(log,interval(0.0001,0.1))"
 STORAGE = "hydra.sweeper.storage=sqlite:///study.db"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("select_by", "best"), [("val_acc", "max"), ("val_loss", "min")])
 def test_optuna_optimizes_what_the_table_chooses_and_shows(run, select_by, best):
     trials = run(*SEARCH, LR, "norm.scale=interval(1,9)", "norm=choice(pairnorm,pairnorm_si)", f"select_by={select_by}")
@@ -159,6 +160,7 @@ def test_a_proposed_job_that_cannot_run_is_refused_and_the_search_goes_on(run, c
     assert json.loads(Path("run/run.json").read_text())["searched"] == ["model.hidden", "model.heads"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [

@@ -68,6 +68,7 @@ def test_running_statistics_are_a_plain_mean_at_first_and_then_a_moving_one():
     assert float(norm.running_square) == pytest.approx(0.6 * 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("norm", NORMS)
 @pytest.mark.parametrize("tracks", [False, True])
 def test_the_layers_compile_whole_and_export(norm, tracks):

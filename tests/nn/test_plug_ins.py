@@ -21,6 +21,7 @@ def model_and_graph(overrides):
     return build_model(trial, 130, 5), problem.graph
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "overrides",
     [

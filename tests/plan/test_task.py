@@ -22,6 +22,7 @@ OF_THE_TASK = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keep", ["predict", "save"])
 @pytest.mark.parametrize("sweep", OF_THE_TASK)
 def test_one_model_is_never_chosen_among_several_tasks(run, sweep, keep):

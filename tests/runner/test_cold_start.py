@@ -158,6 +158,7 @@ def test_scalers_are_frozen_and_an_unseen_category_is_a_missing_value(run, capsy
     assert "pigeon" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "overrides",
     [

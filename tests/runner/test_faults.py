@@ -77,13 +77,14 @@ def test_workers_end_with_a_killed_parent_and_only_their_current_trial_is_redone
     assert len(started_trials()) == 8 + 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("launcher", "number", "send"),
     [
         ([], signal.SIGINT, os.killpg),
-        pytest.param(JOBLIB, signal.SIGINT, os.killpg, marks=pytest.mark.slow),
-        pytest.param(JOBLIB, signal.SIGTERM, os.kill, marks=pytest.mark.slow),
-        pytest.param(SUBMITIT, signal.SIGTERM, os.kill, marks=pytest.mark.slow),
+        (JOBLIB, signal.SIGINT, os.killpg),
+        (JOBLIB, signal.SIGTERM, os.kill),
+        (SUBMITIT, signal.SIGTERM, os.kill),
     ],
     ids=["serial-ctrl-c", "joblib-ctrl-c", "joblib-term", "submitit-term"],
 )

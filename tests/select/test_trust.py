@@ -107,6 +107,7 @@ def test_a_model_that_only_guesses_gets_a_warning(run):
     assert "always naming the largest class: mlp + pairnorm at 100 %." in report_text("run")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["sgc", "sgc_pairnorm", "gcn", "gcn_pairnorm_si", "iterative", "label_propagation"])
 def test_features_that_overflow_fail_wherever_they_are_used(run, method):
     data = small_data()

@@ -176,6 +176,7 @@ def test_an_edit_to_any_numeric_file_gives_the_trials_new_keys(computed, monkeyp
     assert computed(*sweep) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "file", "name"),
     [

@@ -22,6 +22,7 @@ def run_diagnosed(run, overrides):
     return trials, pd.read_csv(folder / "history.csv"), pd.read_csv(folder / "layers.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [

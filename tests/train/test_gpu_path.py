@@ -31,6 +31,7 @@ def gpu(monkeypatch):
     monkeypatch.setattr(machine, "_failure_on_gpu", machine._failure_on_gpu.__wrapped__)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", recording.METHODS)
 def test_torch_without_any_kernel_gives_every_methods_recorded_numbers(no_kernels, method):
     scores, _ = recording.Case(method).retrain()
