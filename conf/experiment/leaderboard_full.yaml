@@ -1,6 +1,6 @@
 # @package _global_
 # pairnorm experiment=leaderboard_full dataset=citeseer
-# Each method (conf/method/) gets four trials per seed and rate.
+# Each method (conf/method/) gets four trials per seed and rate. The tuned baselines have a preset of their own.
 defaults:
   - override /dataset: cora
 seed: [0, 1, 2]
@@ -11,4 +11,4 @@ hydra:
   sweeper:
     params:
       missing_rate: 0,0.8,1
-      method: glob(*)
+      method: glob(*,exclude=tuned_*)

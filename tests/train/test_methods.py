@@ -22,7 +22,8 @@ from pairnorm_exp.train.methods.logistic import logistic_regression
 @pytest.mark.slow
 def test_the_full_leaderboard_has_every_method_on_one_budget():
     jobs = compose_jobs(["experiment=leaderboard_full", "missing_rate=1"])
-    assert sorted(job.names["method"] for job in jobs) == recording.METHODS
+    untuned = [method for method in recording.METHODS if not method.startswith("tuned_")]
+    assert sorted(job.names["method"] for job in jobs) == untuned
     for job in jobs:
         assert len(job.config.depth) * len(job.config.scale) <= 4
         assert job.config.seed == (0, 1, 2)
