@@ -110,7 +110,11 @@ def thirds(graph):
 
 def thirds_in_other_forms(graph):
     train, val, test = thirds(graph)
-    return set(train.tolist()), torch.isin(torch.arange(graph.num_nodes), val).long(), test.flip(0).numpy()
+    return set(train.tolist()), torch.isin(torch.arange(graph.num_nodes), val), test.flip(0).numpy()
+
+
+def thirds_as_zeros_and_ones(graph):
+    return [torch.isin(torch.arange(graph.num_nodes), nodes).long() for nodes in thirds(graph)]
 
 
 def shuffled_thirds(graph, rng):

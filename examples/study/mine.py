@@ -3,6 +3,8 @@
 import torch
 from torch import nn
 
+from pairnorm_exp.train.penalties import dirichlet_energy
+
 
 class HalfPairNorm(nn.Module):
     """Centres each column by a learned share of its mean, and then scales all rows by one number, as PairNorm does."""
@@ -18,5 +20,5 @@ class HalfPairNorm(nn.Module):
 
 def keep_neighbours_apart(graph, layers: list[torch.Tensor], least: float = 0.2) -> torch.Tensor:
     """Penalizes each layer whose Dirichlet energy, divided by its squared length, is below `least`."""
-    energies = [(h * (h - graph.propagate(h))).sum() / (h.square().sum() + 1e-12) for h in layers]
+    energies = [dirichlet_energy(graph, [h], weight=1) for h in layers]
     return torch.relu(least - torch.stack(energies)).mean()

@@ -28,7 +28,7 @@ class Traits(NamedTuple):
     """What the runner has to know of a pattern before it calls it. The defaults are for a plug-in."""
 
     single_values: bool = True  # whether it may hide a part of a node's features
-    spares_train: bool = True  # whether all the train nodes may keep their features, at any rate
+    spares_train: bool = True  # whether the train nodes may keep their features even at missing_rate=1
     reads_values: bool = True  # whether it may need the features as a dense matrix
     after_training: bool = False  # whether its mask applies only when the test nodes are scored
 

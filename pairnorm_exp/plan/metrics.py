@@ -27,7 +27,10 @@ class Metric:
 
     @property
     def select_by(self) -> str:
-        """A task's `select_by` for this metric. The config's `val_kappa` is `val_mine.kappa` here, to be importable."""
+        """The `select_by` of a task that selects by this metric.
+
+        A user's metric is named with its module, as in `val_mine.kappa`, so that it can be imported from the name.
+        """
         return f"val_{self.name if self.built_in else self.function}"
 
 

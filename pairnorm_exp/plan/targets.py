@@ -74,7 +74,7 @@ def _adapter(target: str, option: str) -> TypeAdapter[Any] | None:
 
 def check_call(group: str, component: Component, *args: Any, **kwargs: Any) -> None:
     """Refuses a component whose signature does not fit these arguments and its own options."""
-    signature = inspect.signature(locate(component.target, key=f"{group}._target_"))
+    signature = inspect.signature(locate(component.target))
     try:
         signature.bind(*args, **kwargs, **component.options)
     except TypeError as error:
@@ -91,7 +91,7 @@ def check_function(key: str, component: Component, given: Sequence[str] = (), of
         given: the names of the arguments that it always gets, in their order.
         offered: the arguments that it gets if it names them.
     """
-    is_class = isinstance(locate(component.target, key=f"{key}._target_"), type)
+    is_class = isinstance(locate(component.target), type)
     if is_class:
         check_call(key, component)
     try:

@@ -63,10 +63,9 @@ def _incomplete_trials(results: Results, cells: list[Cell]) -> Iterator[str]:
 
 def _unfair_joins(results: Results, finished: list[Cell]) -> Iterator[str]:
     # Cells that differ in a key of the dataset, such as the number of labels, are meant to have different splits.
-    splits_by_dataset: dict[str, set[frozenset[tuple[int, ...]]]] = {}
+    splits_by_dataset: dict[object, set[frozenset[tuple[int, ...]]]] = {}
     for cell in finished:
-        dataset_settings = repr([value for key, value in cell.fixed.items() if key.startswith("dataset.")])
-        splits_by_dataset.setdefault(dataset_settings, set()).add(frozenset(cell.splits))
+        splits_by_dataset.setdefault(cell.task.dataset, set()).add(frozenset(cell.splits))
     if any(len(splits) > 1 for splits in splits_by_dataset.values()):
         yield (
             "Warning: these rows were scored on different splits. "

@@ -28,8 +28,7 @@ def remarks(plans: Sequence[JobPlan], swept: Sequence[str], local: bool) -> Iter
         yield "Warning: missing_pattern hides nothing, because missing_rate is 0. Add, say, missing_rate=0.5."
     if any(map(_is_gcnii_with_default_norm, jobs)):
         yield "Note: model=gcnii gets the default norm=pairnorm, which its paper lacks. For the paper's: method=gcnii."
-    without_recipe = [job.names["model"] for job in jobs if "method" not in job.names]
-    for model in dict.fromkeys(model for model in without_recipe if model.startswith("tuned_")):
+    for model in dict.fromkeys(job.names["model"] for job in jobs if _is_tuned_model_without_recipe(job)):
         yield f"Warning: model={model} is the architecture alone. For the tuned settings too, write method={model}."
     for key in dict.fromkeys([*swept, SPLIT_SEED]):
         is_told_above = within(key, ["norm"]) and len(without_norm) == len(parts)
@@ -100,6 +99,10 @@ def _ignored_split_keys(part: Part) -> Iterator[str]:
 def _is_gcnii_with_default_norm(job: Job) -> bool:
     has_default_norm = job.names["norm"] == "pairnorm" and not _names_a_norm(job) and "method" not in job.names
     return job.names["model"] == "gcnii" and has_default_norm
+
+
+def _is_tuned_model_without_recipe(job: Job) -> bool:
+    return job.names["model"].startswith("tuned_") and "method" not in job.names
 
 
 def _names_a_norm(job: Job) -> bool:

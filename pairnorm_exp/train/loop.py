@@ -47,7 +47,8 @@ def train_network(
     best.catch_up()
 
     if best.has_diverged:
-        raise NotFinite(*(plug_in.target for plug_in in (settings.loss, settings.penalty) if plug_in))
+        suspects = [plug_in.target for plug_in in (settings.loss, settings.penalty) if plug_in]
+        raise NotFinite(*suspects)
     if descent.has_overflowed:
         raise Overflow
     best.kept.history = [point.tolist() for point in history[: best.last_epoch]]

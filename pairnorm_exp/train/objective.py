@@ -87,14 +87,18 @@ class Objective:
         compute = partial(self.penalty, **{name: at_hand[name] for name in self.asked_for})
         penalty = _checked_result(compute, "train.penalty", self.plug_in)
         if loss.requires_grad and not penalty.requires_grad and penalty != 0:
-            fix = "Compute it with torch's operations, and without .item() or .detach()."
-            if layers and not any(layer.requires_grad for layer in layers):
-                fix = "This model's layers have no weights. Penalize the logits instead, or choose another model."
-            raise ConfigError(
-                f"train.penalty._target_={self.plug_in.target} returned a number without a gradient, "
-                f"which would change nothing. {fix}"
-            )
+            raise _penalty_without_gradient(self.plug_in, layers)
         return loss + penalty
+
+
+def _penalty_without_gradient(plug_in: Component, layers: list[Tensor]) -> ConfigError:
+    """Returns the refusal of a penalty that training cannot lower, with the likely fix."""
+    if layers and not any(layer.requires_grad for layer in layers):
+        fix = "This model's layers have no weights. Penalize the logits instead, or choose another model."
+    else:
+        fix = "Compute it with torch's operations, and without .item() or .detach()."
+    setting = f"train.penalty._target_={plug_in.target}"
+    return ConfigError(f"{setting} returned a number without a gradient, which would change nothing. {fix}")
 
 
 def _checked_result(compute: Callable[[], Any], key: str, plug_in: Component) -> Tensor:

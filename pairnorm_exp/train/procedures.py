@@ -40,9 +40,10 @@ def can_predict(model: nn.Module) -> bool:
 def check_procedure(model: nn.Module, trial: Trial) -> None:
     """Refuses a model that trains itself, if it could not be called or would ignore a setting."""
     name = f"model={trial.method.model.name}"
-    ignored = trial.method.train.changed_options
-    if ignored:
-        key = f"{ignored[0]}._target_" if ignored[0] in trial.method.train.plug_ins else ignored[0]
+    settings = trial.method.train
+    if settings.changed_options:
+        option = settings.changed_options[0]
+        key = f"{option}._target_" if option in settings.plug_ins else option
         raise ConfigError(f"{name} trains itself, without train.{key}. Leave that key out.")
     try:
         targets.bind_arguments(getattr(model, "fit", None), ("graph", "settings", "select_by"), ())

@@ -32,6 +32,7 @@ def test_a_users_split_may_come_in_any_form_and_draw_from_the_split_seed():
     thirds = as_lists(torch.arange(250).tensor_split(3))
     assert as_lists(split_of("dataset.split=own_training.thirds")) == thirds
     assert as_lists(split_of("dataset.split=own_training.thirds_in_other_forms")) == thirds
+    assert as_lists(split_of("dataset.split=own_training.thirds_as_zeros_and_ones")) == thirds
     drawn = [split_of("dataset.split=own_training.shuffled_thirds", f"dataset.split_seed={seed}") for seed in (0, 0, 1)]
     assert as_lists(drawn[0]) == as_lists(drawn[1]) != as_lists(drawn[2])
 

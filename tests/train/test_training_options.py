@@ -111,7 +111,7 @@ def test_the_built_in_penalty_is_the_measured_energy(adjacency):
     graph = planned(f"adjacency={adjacency}")[0].graph
     h = torch.randn(250, 7) + graph.degree[:, None]
     expected = dirichlet_energy(h, graph.edge_index, adjacency)
-    assert float(penalties.dirichlet_energy(graph, [h], weight=2)) == pytest.approx(2 * expected, rel=1e-3)
+    assert float(penalties.dirichlet_energy(graph, [h], weight=2)) == pytest.approx(2 * expected, rel=1e-4)
 
 
 def test_the_sign_of_its_weight_lowers_or_raises_the_energy():
