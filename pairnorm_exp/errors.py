@@ -13,6 +13,14 @@ class TooLarge(ConfigError):
     """A job that would not fit `memory_gb`."""
 
 
+class Unsuited(ConfigError):
+    """A method that cannot do the task, such as a regression."""
+
+    def __init__(self, cause: str, fix: str = "Choose another.") -> None:
+        super().__init__(f"{cause}. {fix}")
+        self.cause = cause
+
+
 class DataError(PairNormError, ValueError):
     """A dataset or run folder that is absent, damaged or ambiguous."""
 

@@ -28,7 +28,8 @@ BETWEEN_PATHS = 1e-3  # they differ by rounding
 BETWEEN_MACHINES = 1e-2  # another processor may round differently in every step
 
 _TINY = "dataset.num_nodes=250 dataset.num_features=130 dataset.feature_norm=none missing_rate=0.2"
-_COMMON = f"{_TINY} select_by=val_loss measure=true device=cpu store=null"
+_SCORING = "select_by=val_loss measure=true device=cpu store=null"
+_COMMON = f"{_TINY} {_SCORING}"
 
 # Principal components round differently on each processor, which trees and long training would magnify.
 _NARROW = "dataset.num_features=30"
@@ -37,6 +38,8 @@ _FOR_METHOD = {
     "gmnn": "train.lr=0.01",
     "label_gnn": _NARROW,
     "label_gnn_deep": "train.epochs=10",
+    "relation_mlp": f"{_NARROW} train.epochs=3",
+    "relation_trees": _NARROW,
     "trees": _NARROW,
     "trees_no_graph": _NARROW,
 }
@@ -80,7 +83,12 @@ _AWAY = {
 }
 _NO_OPTIONS = ("_target_", "ignores", "in_sgc", "same_as", "scale_grid")
 _AWAY_IN_TUNED_MODELS = {"linear_residual": False}
-_FOR_MODEL = {"deepwalk": "model.walks=2", "gmnn": "train.lr=0.01", "label_gnn": _NARROW}
+_FOR_MODEL = {
+    "deepwalk": "model.walks=2",
+    "gmnn": "train.lr=0.01",
+    "label_gnn": _NARROW,
+    "relation_mlp": f"{_NARROW} train.epochs=3",
+}
 
 # The fast paths implement these settings again, so each is tried on every model that has one.
 _MODELS_WITH_FAST_PATHS = ("sgc", "gcn", "gat")
@@ -130,6 +138,27 @@ _OTHERS = (
     "model=sgc select_by=val_macro_f1 train.lr=0.5",
     "model=sgc select_by=val_roc_auc train.lr=0.2",
 )
+# These run on the payments of the fixture model3, which have keys, a time and an amount.
+_PAYMENTS = Path(__file__).parent / "fixtures" / "model3" / "payments.csv"
+_REGRESSION = f"dataset=files dataset.nodes={_PAYMENTS} dataset.link_by=[card,shop] dataset.task=regression"
+_ON_PAYMENTS = (
+    "model=sgc",
+    "model=gcn",
+    "model=gat",
+    "model=label_gnn",
+    "model=label_propagation",
+    "model=relation_mlp train.epochs=3",
+    "model=relation_trees",
+    "model=trees",
+    "model=sgc dataset.time_column=day",
+    "model=gcn dataset.time_column=day norm=pairnorm_si",
+    "model=gat dataset.time_column=day norm=pairnorm_scs",
+    "model=relation_mlp train.epochs=3 dataset.time_column=day",
+    "model=sgc dataset.time_column=day norm=none dataset.task=classification dataset.label_column=kind",
+    "model=gcn dataset.time_column=day norm=none dataset.task=classification dataset.label_column=kind",
+    "model=gat dataset.time_column=day norm=none dataset.task=classification dataset.label_column=kind",
+    "model=relation_mlp train.epochs=3 dataset.task=classification dataset.label_column=kind",
+)
 
 
 def _options_in(path):
@@ -150,6 +179,7 @@ def _option_cases():
         yield f"model={model}"
         yield from (f"model={model} {setting}" for setting in _REIMPLEMENTED)
     yield from _OTHERS
+    yield from (f"payments {case}" for case in _ON_PAYMENTS)
 
 
 METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml"))
@@ -160,6 +190,8 @@ def overrides_of(case):
     """Returns the command for a case, which is a method's name or some overrides."""
     if case in METHODS:
         return f"{_COMMON} depth=2 train.epochs=40 method={case} {_FOR_METHOD.get(case, '')}".split()
+    if case.startswith("payments "):
+        return f"{_REGRESSION} {_SCORING} depth=3 train.epochs=12 {case.removeprefix('payments ')}".split()
     model = case.split()[0].removeprefix("model=")
     return f"{_COMMON} depth=3 train.epochs=12 {_FOR_MODEL.get(model, '')} {case}".split()
 

@@ -1,7 +1,7 @@
 # pairnorm dataset=files dataset.nodes=nodes.csv dataset.edges=edges.csv predict=true
 _target_: pairnorm_exp.data.files.read_files
 nodes: ???  # a table, or a list of tables to join on the id
-edges: ???
+edges: null  # a table, or a list of tables that are each a relation
 id_column: id
 label_column: label
 split_column: split
@@ -23,6 +23,13 @@ day_first: null
 encoding: utf-8-sig
 nodes_sheet: null
 edges_sheet: null
+link_by: []  # columns whose equal values link rows
+directed: false
+type_column: null  # of the edges
+bipartite: false
+text: []
+time_column: null
+task: classification  # or regression
 split: auto
 fractions: [0.6, 0.2]
 feature_norm: standardize

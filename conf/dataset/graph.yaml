@@ -17,6 +17,12 @@ exact_labels: false
 decimal: null
 day_first: null
 encoding: utf-8-sig
+link_by: []  # columns whose equal values link rows
+directed: false
+type_column: null  # of the edges
+text: []
+time_column: null
+task: classification  # or regression
 split: auto
 fractions: [0.6, 0.2]
 feature_norm: standardize

@@ -6,6 +6,11 @@ ensemble: true
 report:
   title: Auto
   layout: leaderboard
+# Tables with relations, text, times or a number to predict also get these methods. Beside them, any other is left out
+# if it is expected to take more than so many seconds of one core for each seed and split.
+for_relations:
+  methods: [relation_trees, relation_mlp]
+  others_seconds: 60
 hydra:
   sweeper:
     params:

@@ -22,6 +22,7 @@ from ..errors import ConfigError
 from ..plan import GROUPS, PLUG_IN_PATH, key_of
 from .arguments import RUN_DIRS, Command
 from .explain import UnknownKey, short_config_errors
+from .for_relations import SECTION, methods_for_relations
 from .space import Space
 
 if TYPE_CHECKING:
@@ -59,8 +60,9 @@ class Composer:
         self._offer_classes(given)
         self.hydra_overrides = [str(override.input_line) for override in given if override.is_hydra_override()]
         task = [self._expand_glob(override) for override in given if not override.is_hydra_override()]
-        implied = _implied_lines(task, data_option)
-        self.space = Space([*self._preset_sweep(task), *self.parse(implied), *task])
+        implied = self.parse(_implied_lines(task, data_option))
+        self.added_methods: list[str] = []  # those of `for_relations`, if the tables get them
+        self.space = Space([*self._preset_sweep(task, implied), *implied, *task])
 
     def _offer_classes(self, given: list[Override]) -> None:
         """Makes `norm=module.Class` an option, so that a plug-in can be swept beside the built-in ones."""
@@ -111,7 +113,7 @@ class Composer:
 
     def job(self, lines: Sequence[str]) -> "Job":
         """Returns the job that these lines compose, with its config resolved and checked."""
-        from ..plan.config import parse  # --help does without pydantic
+        from ..plan.config import GIVEN_DATA, parse, parse_seconds  # --help does without pydantic
         from ..plan.job import Job
 
         cfg = self.load_job(lines)
@@ -120,7 +122,7 @@ class Composer:
             if OmegaConf.to_container(cfg.hydra[node]) != OmegaConf.to_container(first_hydra[node]):
                 raise ConfigError(f"hydra.{node} differs between the jobs of this sweep. Run one command for each.")
         if self.data_given:
-            cfg.dataset._target_ = "torch_geometric.data.Data"
+            cfg.dataset._target_ = GIVEN_DATA
             if OmegaConf.is_missing(cfg.dataset, "path"):
                 cfg.dataset.path = None
         HydraConfig.instance().set_config(cfg)  # for ${hydra:...}
@@ -133,7 +135,12 @@ class Composer:
             # Hydra cannot let a value choose a group's option, as a recipe chooses its norm.
             names["norm"] = resolved["norm"].pop("same_as")
             resolved["norm"] = _built_in_norm(names["norm"]) | resolved["norm"]
-        return Job(list(lines), resolved, names=names, config=parse(resolved, names))
+        _use_scores_of_a_regression(resolved, given_keys=[key_of(line) for line in lines])
+        for_relations = resolved.pop(SECTION, {})
+        most_seconds = None
+        if self.added_methods and names["method"] not in self.added_methods:
+            most_seconds = parse_seconds(for_relations.get("others_seconds"), f"{SECTION}.others_seconds")
+        return Job(list(lines), resolved, names=names, config=parse(resolved, names), most_seconds=most_seconds)
 
     def _option_names(self, cfg: DictConfig, lines: Sequence[str]) -> dict[str, str]:
         """Returns the name of the option of each built-in group, and of each of the user's groups that is swept.
@@ -197,7 +204,7 @@ class Composer:
             raise ConfigError(f"{override.input_line} matches no option of {group}. See pairnorm --help.")
         return self.parse([f"{key}=choice({','.join(options)})"])[0]
 
-    def _preset_sweep(self, task: list[Override]) -> list[Override]:
+    def _preset_sweep(self, task: list[Override], implied: list[Override]) -> list[Override]:
         """Returns the overrides that the config lists in `hydra.sweeper.params`.
 
         Only the choices of groups are composed to find them, because another key may belong to a group that they sweep.
@@ -206,10 +213,16 @@ class Composer:
         sets_sweeper = any(key_of(line).startswith(("hydra/", "hydra.sweeper")) for line in self.hydra_overrides)
         if not (group_lines or sets_sweeper or self.command.config_flags()):
             return []
-        params = self.load(group_lines).hydra.sweeper.get("params")
+        cfg = self.load(group_lines)
+        params = cfg.hydra.sweeper.get("params")
         if not params:
             return []
-        lines = [f"{key}={value}" for key, value in params.items_ex(resolve=False)]
+        values = dict(params.items_ex(resolve=False))
+        if "method" in values and SECTION in cfg:
+            with_dataset = self.load([*Space(implied).first, *group_lines]) if implied else cfg
+            self.added_methods = methods_for_relations(with_dataset, task)
+            values["method"] = ",".join([*self.added_methods, values["method"]])
+        lines = [f"{key}={value}" for key, value in values.items()]
         return [self._expand_glob(override) for override in self.parse(lines)]
 
     def _is_group(self, override: Override) -> bool:
@@ -294,6 +307,19 @@ def _implied_lines(task: list[Override], data_option: str | None) -> list[str]:
     if data_option and "dataset" not in keys:
         lines.append(f"dataset={data_option}")
     return lines
+
+
+def _use_scores_of_a_regression(resolved: dict[str, Any], given_keys: list[str]) -> None:
+    """Replaces the default scores, which are those of classes, if the task is a regression."""
+    from ..plan.config import table_key
+
+    dataset = resolved.get("dataset")
+    if not isinstance(dataset, dict) or table_key(str(dataset.get("_target_")), dataset, "task") != "regression":
+        return
+    if "select_by" not in given_keys and resolved.get("select_by") == "val_acc":
+        resolved["select_by"] = "val_r2"
+    if "dataset.metrics" not in given_keys and dataset.get("metrics") == ["acc", "macro_f1", "roc_auc"]:
+        dataset["metrics"] = ["r2", "mae", "rmse"]
 
 
 def _built_in_norm(option: str | None) -> Any:

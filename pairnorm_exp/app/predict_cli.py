@@ -22,7 +22,7 @@ def _make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("folder", metavar="DIR", type=Path, help="a run folder made with predict=true or save=true")
     parser.add_argument("--nodes", metavar="FILE", type=Path, action="append", help="the node table; once for each")
-    parser.add_argument("--edges", metavar="FILE", type=Path, help="the edge table")
+    parser.add_argument("--edges", metavar="FILE", type=Path, action="append", help="the edge table; once for each")
     parser.add_argument("--graph", metavar="FILE", type=Path, help="in their place, a GraphML, GML or GEXF file")
     parser.add_argument("-o", "--out", metavar="FILE", type=Path, required=True, help="a .csv or .parquet to write")
     parser.add_argument(
@@ -37,11 +37,11 @@ def _make_parser() -> argparse.ArgumentParser:
 def _command() -> int:
     parser = _make_parser()
     args = parser.parse_intermixed_args()
-    gives_tables = args.nodes and args.edges and not args.graph
+    gives_tables = args.nodes and not args.graph
     gives_graph = args.graph and not args.nodes and not args.edges
     if not (gives_tables or gives_graph):
-        parser.error("give --nodes and --edges, or else --graph")
-    inputs = [args.graph] if gives_graph else [*args.nodes, args.edges]
+        parser.error("give --nodes with any --edges, or else --graph")
+    inputs = [args.graph] if gives_graph else [*args.nodes, *(args.edges or [])]
     out = args.out.expanduser()
     if any(path.expanduser().resolve() == out.resolve() for path in inputs):
         raise ConfigError(f"--out {args.out} would overwrite an input. Choose another file.")
@@ -51,11 +51,9 @@ def _command() -> int:
     from ..report.spreadsheet import describe_escaping, write_table
     from .saved import load_run
 
-    nodes = args.nodes
-    if nodes and len(nodes) == 1:
-        [nodes] = nodes
+    nodes, edges = (paths[0] if paths and len(paths) == 1 else paths for paths in (args.nodes, args.edges))
     reading = _reading_options(args.reading)
-    table = load_run(args.folder).predict(nodes, args.edges, data=args.graph, all_labels=args.all_labels, **reading)
+    table = load_run(args.folder).predict(nodes, edges, data=args.graph, all_labels=args.all_labels, **reading)
     write_table(table, out)
     if out.suffix.lower() == ".csv":
         altered = describe_escaping(table)

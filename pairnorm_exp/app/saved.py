@@ -80,7 +80,8 @@ class Run:
         """Scores a whole graph, old nodes and new, with the saved model. Returns the columns of predictions.csv.
 
         Args:
-            nodes, edges: paths or DataFrames, with the columns that the model was trained on. `nodes` may be a list.
+            nodes, edges: paths or DataFrames, with the columns that the model was trained on. Either may be a list.
+                A model that was trained without an edge table needs none.
             data: in their place, a networkx graph or a graph file; or a torch_geometric `Data` in which the old nodes
                 have their old numbers.
             all_labels: also read the labels of the model's own validation and test nodes.

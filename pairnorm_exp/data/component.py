@@ -39,6 +39,7 @@ def largest_component(dataset: Dataset) -> Dataset:
         edge_index=edge_index,
         edge_weight=edge_weight,
         y=dataset.y[is_kept],
+        context=dataset.context.of_nodes(np.array(kept_nodes), nodes),
         splits=[Split(renumbered(train), renumbered(val), renumbered(test)) for train, val, test in dataset.splits],
         ids=[dataset.ids[node] if dataset.ids else str(node) for node in kept_nodes],
         label_rows=label_rows,

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,10 +13,13 @@ from torch import Tensor
 
 from ..kernels.sparse import Sparse
 from ..plan.records import DataSummary, Layout, Scores
+from ..tables.context import Context
 from ..tables.limits import MAX_FEATURE_CELLS
 from ..tables.masks import SplitNodes
+from ..tables.text import Vocabulary
 from ..tables.undirected import undirected_edges
 from .matrix import Matrix, dense, overflows, row_blocks, value_blocks
+from .target import are_numbers, is_labelled
 
 NO_EDGES_WARNING = "Warning: the graph has no edges, so each node is predicted from its own features alone."
 
@@ -39,10 +42,10 @@ class Dataset:
     """Holds a graph's features, edges, labels and splits, and what the user is told about where they came from."""
 
     features: Matrix  # NaN where a value is missing
-    edge_index: Tensor  # (2, edges), as `undirected` returns it
+    edge_index: Tensor  # (2, edges), as a `Graph` holds it. Of groups, it has the sample for seed 0
     edge_weight: Tensor
-    y: Tensor  # (nodes,): -1 where unlabelled
-    class_names: Sequence[str]
+    y: Tensor  # (nodes,): -1 where unlabelled. A regression has floats, with NaN there
+    class_names: Sequence[str]  # none for a regression
     splits: Sequence[Split] = ()
     split_name: str = "given"
     ids: Sequence[str] | None = None
@@ -53,6 +56,17 @@ class Dataset:
     label_type: str | None = None
     layout: Layout | None = None  # if it came from tables
     inductive: bool = False  # whether the test nodes are absent from the graph that a model is fitted on
+    context: Context = field(default_factory=Context)
+    vocabularies: Sequence[Vocabulary] = ()  # one for each text column
+
+    @property
+    def is_regression(self) -> bool:
+        return are_numbers(self.y)
+
+    @property
+    def outputs(self) -> int:
+        """Returns how many logits a model gives each node."""
+        return 1 if self.is_regression else len(self.class_names)
 
     @property
     def x(self) -> Tensor:
@@ -74,7 +88,9 @@ class Dataset:
 
         features = self.features
         nodes, width = features.shape
-        if isinstance(features, Sparse) and nodes * width > MAX_FEATURE_CELLS:
+        if self.context.word_components:  # they follow from the words, and each processor rounds them in its own way
+            add(features.shape, (rows[:, : -self.context.word_components] for rows in row_blocks(features)))
+        elif isinstance(features, Sparse) and nodes * width > MAX_FEATURE_CELLS:
             add(features.shape, [features.starts, features.columns, features.values])
         else:
             add(features.shape, row_blocks(features))
@@ -85,6 +101,7 @@ class Dataset:
                 add(part.shape, [part])
         if self.inductive:
             digest.update(b"inductive")
+        digest.update(self.context.digest())
         return digest.hexdigest()
 
     def count_values(self, test: Callable[[Tensor], Tensor]) -> int:
@@ -117,11 +134,11 @@ class Dataset:
         return DataSummary(
             fingerprint=self.fingerprint,
             nodes=len(self.y),
-            edges=self.edge_index.shape[1] // 2,
+            edges=self.edge_index.shape[1] // (2 if self.context.times is None else 1),
             features=self.features.shape[1],
             classes=len(self.class_names),
             without_features=self._count_nodes_without_features(),
-            without_label=int((self.y < 0).sum()),
+            without_label=int((~is_labelled(self.y)).sum()),
             split=self.split_name,
             folds=len(self.splits),
             train=len(first_split.train),

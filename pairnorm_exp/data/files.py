@@ -3,23 +3,26 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import torch
+from pydantic import BeforeValidator
 
 from ..plan.records import Layout
 from ..plan.values import Count, Flag, Name, Names, Texts
-from ..tables.for_model import read_for_model
+from ..tables.for_model import Trained, read_for_model
 from ..tables.for_training import read_training_network, read_training_tables
 from ..tables.options import Options
 from ..tables.table import Source
 from ..tables.table_graph import TableGraph
+from ..tables.text import Vocabulary
 from .dataset import Dataset, Split
+from .union import union_edges
 
 
 def read_files(
     nodes: Names,
-    edges: Name,
+    edges: Annotated[Names | None, BeforeValidator(lambda given: given or None)] = None,
     id_column: Name = "id",
     label_column: Name = "label",
     split_column: Name | None = "split",
@@ -41,8 +44,15 @@ def read_files(
     numeric: Texts = (),
     dates: Texts = (),
     date_format: Name | None = None,
+    link_by: Texts = (),
+    directed: Flag = False,
+    type_column: Name | None = None,
+    bipartite: Flag = False,
+    text: Texts = (),
+    time_column: Name | None = None,
+    task: Literal["classification", "regression"] = "classification",
 ) -> Dataset:
-    """Returns the dataset that one or more node tables and an edge table describe.
+    """Returns the dataset that one or more node tables and any edge tables describe.
 
     The arguments are the keys of `dataset=files`, which docs/your-data.md explains. From Python, a table may also be a
     DataFrame.
@@ -68,6 +78,12 @@ def read_graph(
     numeric: Texts = (),
     dates: Texts = (),
     date_format: Name | None = None,
+    link_by: Texts = (),
+    directed: Flag = False,
+    type_column: Name | None = None,
+    text: Texts = (),
+    time_column: Name | None = None,
+    task: Literal["classification", "regression"] = "classification",
 ) -> Dataset:
     """Returns the dataset in a GraphML, GML or GEXF file, whose attributes take the place of columns.
 
@@ -79,18 +95,24 @@ def read_graph(
 
 
 def read_new_tables(
-    layout: Layout, class_names: Sequence[str], nodes: Source | Sequence[Source], edges: Source | None
+    layout: Layout,
+    class_names: Sequence[str],
+    nodes: Source | Sequence[Source],
+    edges: Source | Sequence[Source] | None,
+    vocabularies: Sequence[Vocabulary] = (),
 ) -> Dataset:
     """Returns a dataset for a trained model. If the tables have no label column, its `label_rows` is None.
 
     Args:
         layout: How the model's own tables were read.
         class_names: The model's classes.
-        nodes: One or more node tables. Without `edges`, it is a graph file or a networkx graph.
-        edges: The edge table, or None.
+        nodes: One or more node tables, or else a graph file or a networkx graph.
+        edges: As many edge tables as the model had, or None.
+        vocabularies: Those of the model's text columns.
     """
     options = _options_from(layout.options)
-    return _as_dataset(read_for_model(layout, class_names=class_names, nodes=nodes, edges=edges, options=options))
+    trained = Trained(layout, class_names, vocabularies)
+    return _as_dataset(read_for_model(trained, nodes=nodes, edges=edges, options=options))
 
 
 def _options_from(arguments: Mapping[str, Any]) -> Options:
@@ -102,10 +124,15 @@ def _options_from(arguments: Mapping[str, Any]) -> Options:
 
 def _as_dataset(graph: TableGraph) -> Dataset:
     """Returns the same graph in tensors, which share the arrays' memory."""
+    edge_index, edge_weight = torch.from_numpy(graph.edge_index), torch.from_numpy(graph.edge_weight)
+    if graph.context.relations:
+        edge_index, edge_weight = union_edges(graph.context, len(graph.ids), seed=0)
     return Dataset(
         features=torch.from_numpy(graph.features),
-        edge_index=torch.from_numpy(graph.edge_index),
-        edge_weight=torch.from_numpy(graph.edge_weight),
+        edge_index=edge_index,
+        edge_weight=edge_weight,
+        context=graph.context,
+        vocabularies=graph.vocabularies,
         y=torch.from_numpy(graph.labels),
         class_names=graph.class_names,
         splits=[Split.from_arrays(split) for split in graph.splits],

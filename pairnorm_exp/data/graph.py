@@ -7,7 +7,11 @@ import torch
 from torch import Tensor
 
 from ..kernels.sparse import Sparse
+from ..tables.context import Context
 from .matrix import Matrix, dense, is_sparse
+from .target import Classes, Number, Target, are_numbers
+
+LABEL_COLUMN = -1  # in a `scaler`, the row of a label that is a number
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,16 +19,50 @@ class Graph:
     """One split of a dataset, after features were hidden and filled. It holds no test label."""
 
     features: Matrix
-    edge_index: Tensor  # (2, edges): both directions, sorted, no self-loops
+    # (2, edges): both directions, sorted, no self-loops. With times, each edge leads only from the earlier node to
+    # the later one, and they are sorted by that. With relations, these are the edges of their union.
+    edge_index: Tensor
     edge_weight: Tensor  # (edges,)
-    y: Tensor  # (nodes,): -1 outside the train and validation sets
+    y: Tensor  # (nodes,): -1 outside the train and validation sets. A regression has floats, with NaN there
     train: Tensor  # node numbers
     val: Tensor
-    num_classes: int
+    num_classes: int  # 1 for a regression
     normalization: str = "row"
     observed: Tensor | None = None  # (nodes, features): False where x was missing and is filled; None if nowhere
     # How x was standardized: a row of (column, mean, spread) for each column that was.
     scaler: Tensor = field(default_factory=lambda: torch.empty(0, 3))
+    context: Context = field(default_factory=Context)
+
+    @cached_property
+    def target(self) -> Target:
+        """What is predicted. A number's centre and spread are those of the graph that a model was fitted on."""
+        if not are_numbers(self.y):
+            return Classes(self.num_classes)
+        for column, centre, spread in self.scaler.tolist():
+            if column == LABEL_COLUMN:
+                return Number(centre, spread)
+        return Number.of(self.y[self.train])
+
+    @property
+    def has_times(self) -> bool:
+        return self.context.times is not None
+
+    @cached_property
+    def timeline(self) -> tuple[Tensor, Tensor]:
+        """The nodes in the order of their times, and for each node the number of strictly earlier ones."""
+        times = torch.tensor(self.context.times)
+        ordered, order = times.sort(stable=True)
+        return order.to(self.device), torch.searchsorted(ordered, times).to(self.device)
+
+    @property
+    def nodes_to_learn_from(self) -> Tensor | slice:
+        """The nodes whose features a scaler may be fitted on: all of them, but with times only the train nodes."""
+        return self.train if self.has_times else slice(None)
+
+    @property
+    def _entries(self) -> Tensor:
+        """The rows and columns of A, sorted by row. A row is the node that hears."""
+        return self.edge_index.flip(0) if self.has_times else self.edge_index
 
     @cached_property
     def x(self) -> Tensor:
@@ -50,17 +88,18 @@ class Graph:
     @cached_property
     def adjacency(self) -> Sparse:
         """The matrix Â: the edge weights plus self-loops, normalized as the run's `adjacency` says."""
-        return normalized_adjacency(self.edge_index, self.edge_weight, self.num_nodes, self.normalization)
+        return normalized_adjacency(self._entries, self.edge_weight, self.num_nodes, self.normalization)
 
     @cached_property
     def links(self) -> Sparse:
         """The matrix A: the edge weights alone."""
-        return Sparse(self.edge_index[0], self.edge_index[1], self.edge_weight, (self.num_nodes, self.num_nodes))
+        rows, columns = self._entries
+        return Sparse(rows, columns, self.edge_weight, (self.num_nodes, self.num_nodes))
 
     @cached_property
     def degree(self) -> Tensor:
         """The row sums of A, with the shape (nodes,)."""
-        return self.edge_weight.new_zeros(self.num_nodes).index_add_(0, self.edge_index[0], self.edge_weight)
+        return self.edge_weight.new_zeros(self.num_nodes).index_add_(0, self._entries[0], self.edge_weight)
 
     @cached_property
     def weighted(self) -> bool:

@@ -36,6 +36,8 @@ def with_leak_warnings(dataset: Dataset) -> Dataset:
     """Returns the dataset with a warning for each column of its tables that alone tells a class almost perfectly."""
     if dataset.layout is None or not dataset.layout.features:
         return dataset
+    if dataset.is_regression:
+        return replace(dataset, notes=with_leak_warnings(_as_two_classes(dataset)).notes)
     features = dataset.layout.features
     x, sample = _draw_sample(dataset)
     has_features = ~np.isnan(x).all(axis=1)
@@ -53,6 +55,12 @@ def with_leak_warnings(dataset: Dataset) -> Dataset:
                 notes.append(_warning(feature.name, means=means, classes=classes, dataset=dataset))
                 break
     return replace(dataset, notes=notes)
+
+
+def _as_two_classes(dataset: Dataset) -> Dataset:
+    """Returns a regression's dataset with labels that say only whether a number is above the train nodes' mean."""
+    is_high = dataset.y > dataset.y[dataset.splits[0].train].mean()
+    return replace(dataset, y=is_high.long(), class_names=["low", "high"])
 
 
 def _draw_sample(dataset: Dataset) -> tuple[np.ndarray, _Sample]:

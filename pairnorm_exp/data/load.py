@@ -28,7 +28,7 @@ def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset
     elif is_network(data):
         data = _read_network(data, loader)
     dataset = data if isinstance(data, Dataset) else from_geometric(data, source)
-    if len(dataset.class_names) < 2:
+    if len(dataset.class_names) < 2 and not dataset.is_regression:
         raise DataError(f"{dataset.label_source} has fewer than two classes. Label nodes of at least two.")
     notes = list(dataset.notes)
     if not dataset.edge_index.numel():

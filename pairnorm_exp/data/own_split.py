@@ -11,6 +11,7 @@ from ..kernels.randomness import seeded
 from ..plan import targets
 from .dataset import Dataset, Split
 from .graph import Graph
+from .target import is_labelled
 
 
 def split_by_function(dataset: Dataset, target: str, seed: int, notes: list[str]) -> Split:
@@ -38,7 +39,7 @@ def split_by_function(dataset: Dataset, target: str, seed: int, notes: list[str]
         _node_numbers(nodes, len(dataset.y), f"{setting}, for {part},")
         for part, nodes in zip(Split._fields, returned, strict=True)
     ]
-    labelled = [nodes[dataset.y[nodes] >= 0] for nodes in parts]
+    labelled = [nodes[is_labelled(dataset.y[nodes])] for nodes in parts]
     left_out = sum(map(len, parts)) - sum(map(len, labelled))
     if left_out:
         notes.append(f"{left_out:,} nodes of {setting} have no label, and are left out of the split.")
@@ -55,7 +56,8 @@ def _whole_graph(dataset: Dataset) -> Graph:
         y=dataset.y.clone(),
         train=no_nodes,
         val=no_nodes,
-        num_classes=len(dataset.class_names),
+        num_classes=dataset.outputs,
+        context=dataset.context,
     )
 
 

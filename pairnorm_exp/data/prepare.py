@@ -17,10 +17,12 @@ from ..plan.component import Component
 from ..plan.trial import NO_IMPUTATION, Inputs
 from .component import kept_edges, kept_rows
 from .dataset import Dataset, Split, hops_from
-from .graph import Graph
+from .graph import LABEL_COLUMN, Graph
 from .impute import adds_columns
 from .matrix import Matrix, dense, row_blocks
 from .missing import privileged_arguments, traits_of
+from .target import Number, only_labels_where
+from .union import union_edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +94,7 @@ def _subgraph(raw: RawGraph, is_kept: Tensor) -> RawGraph:
         y=whole.y[is_kept],
         train=new_number[whole.train],
         val=new_number[whole.val],
+        context=whole.context.of_nodes(is_kept.nonzero().flatten().numpy(), whole.num_nodes),
     )
     return RawGraph(graph, raw.observed[is_kept])
 
@@ -99,17 +102,17 @@ def _subgraph(raw: RawGraph, is_kept: Tensor) -> RawGraph:
 def without_test_labels(dataset: Dataset, fold: int) -> Graph:
     """Returns the dataset as a graph that has the labels of one split's train and validation nodes only."""
     split = dataset.splits[fold]
-    visible = torch.full_like(dataset.y, -1)
-    for nodes in (split.train, split.val):
-        visible[nodes] = dataset.y[nodes]
+    is_visible = torch.zeros(len(dataset.y), dtype=torch.bool)
+    is_visible[torch.cat([split.train, split.val])] = True
     return Graph(
         features=dataset.features,
         edge_index=dataset.edge_index,
         edge_weight=dataset.edge_weight,
-        y=visible,
+        y=only_labels_where(is_visible, dataset.y),
         train=split.train,
         val=split.val,
-        num_classes=len(dataset.class_names),
+        num_classes=dataset.outputs,
+        context=dataset.context,
     )
 
 
@@ -121,6 +124,10 @@ def hide(dataset: Dataset, inputs: Inputs) -> RawGraph:
     with _seeded_for(pattern, inputs.seed):
         returned = targets.call(pattern, graph, inputs.missing_rate, np.random.default_rng(inputs.seed), **privileged)
     missing = returned if pattern.built_in else _as_mask(returned, graph, pattern)
+    components = graph.context.word_components
+    if components:  # the words would give away their hidden components
+        hides_text = missing.broadcast_to(graph.features.shape)[:, -components:].any(1)
+        graph = replace(graph, context=graph.context.without_words_of(hides_text.numpy()))
     if dataset.has_gaps:
         missing = dataset.x.isnan().logical_or_(missing)
     shape = torch.broadcast_shapes(missing.shape, (graph.num_nodes, 1))
@@ -163,14 +170,18 @@ def scale_and_fill(raw: RawGraph, inputs: Inputs, scaler: Tensor | None = None) 
         columns = _not_binary(x) if inputs.feature_norm == "standardize" else []
         if columns:
             x = dense(x)
-        scaler = _fit_scaler(x, observed, columns)
-    if len(scaler):
+        scaler = _fit_scaler(x, observed, columns, raw.graph)
+    of_features = scaler[scaler[:, 0] != LABEL_COLUMN]
+    if len(of_features):
         x = dense(x)
-        _standardize(x, observed, scaler)
+        _standardize(x, observed, of_features)
     if inputs.feature_norm == "row_sum":
         _divide_by_row_sums(x)
 
     graph = replace(raw.graph, features=x, normalization=inputs.adjacency, scaler=scaler)
+    if graph.context.has_groups and not graph.has_times:  # with times, the sample depends on no seed
+        edge_index, edge_weight = union_edges(graph.context, graph.num_nodes, inputs.seed)
+        graph = replace(graph, edge_index=edge_index, edge_weight=edge_weight)
     if is_complete and not adds_columns(inputs.impute):
         return graph
     if inputs.impute != NO_IMPUTATION:
@@ -201,12 +212,16 @@ def _not_binary(x: Matrix) -> list[int]:
     return torch.stack(by_block).any(0).nonzero()[:, 0].tolist()
 
 
-def _fit_scaler(x: Matrix, observed: Tensor, columns: list[int]) -> Tensor:
-    """Returns a row of (column, mean, spread) for each of the columns, taken over the observed values."""
+def _fit_scaler(x: Matrix, observed: Tensor, columns: list[int], graph: Graph) -> Tensor:
+    """Returns a row of (column, mean, spread) for each of the columns' observed values, and one for a numeric label."""
+    nodes = graph.nodes_to_learn_from
     rows = []
     for column in columns:
-        values = dense(x)[observed[:, column], column].double()
-        rows.append([column, float(values.mean()), float(values.std(correction=0)) or 1.0])
+        values = dense(x)[nodes, column][observed[nodes, column]].double()
+        if len(values):
+            rows.append([column, float(values.mean()), float(values.std(correction=0)) or 1.0])
+    if isinstance(graph.target, Number):
+        rows.append([LABEL_COLUMN, graph.target.centre, graph.target.spread])
     return torch.tensor(rows, dtype=torch.float64).view(-1, 3)
 
 

@@ -15,6 +15,8 @@ from .dataset import Dataset, Split
 from .few_labels import with_labels_per_class
 from .own_split import split_by_function
 from .public import tuned_split
+from .target import is_labelled
+from .time_split import cut_by_time
 
 PAPER_FRACTIONS = (0.03, 0.10)  # of train and validation nodes, for a dataset without a split of its own
 # These two are those of Shchur et al. (2018).
@@ -38,7 +40,7 @@ def with_splits(dataset: Dataset, config: DatasetConfig, data_root: Path | None 
         dataset = largest_component(dataset)
     name = str(config.split)
     if name == "auto":
-        name = "given" if dataset.splits else "stratified"
+        name = _default_split(dataset)
     if name == "public" and not dataset.splits:
         raise DataError(f"dataset={config.loader.name} has no public split. Use dataset.split=random or stratified.")
 
@@ -46,9 +48,11 @@ def with_splits(dataset: Dataset, config: DatasetConfig, data_root: Path | None 
     rng = np.random.default_rng(seed)
     notes = list(dataset.notes)
     is_plug_in = name not in (*SPLITS, "given")
-    is_drawn = not is_plug_in and (name in _ALWAYS_DRAWN or not dataset.splits)
+    is_drawn = not is_plug_in and name != "time" and (name in _ALWAYS_DRAWN or not dataset.splits)
     if is_plug_in:
         splits = [split_by_function(dataset, name, seed=seed, notes=notes)]
+    elif name == "time":
+        splits = [_split_by_time(dataset, config.fractions)]
     elif is_drawn:
         splits = [_draw_split(dataset, name=name, fractions=config.fractions, rng=rng)]
     else:
@@ -69,6 +73,20 @@ def with_splits(dataset: Dataset, config: DatasetConfig, data_root: Path | None 
             raise DataError(f"{problem}. Use dataset.split=stratified.")
         notes.append(f"Warning: {problem}, so it cannot be learned there.")
     return replace(dataset, splits=splits, split_name=name, notes=notes, inductive=config.inductive)
+
+
+def _default_split(dataset: Dataset) -> str:
+    if dataset.splits:
+        return "given"
+    if dataset.context.times is not None:
+        return "time"
+    return "random" if dataset.is_regression else "stratified"
+
+
+def _split_by_time(dataset: Dataset, fractions: tuple[float, ...]) -> Split:
+    if dataset.context.times is None:
+        raise DataError("dataset.split=time needs each row's time. Name its column in dataset.time_column.")
+    return Split(*cut_by_time(_labelled_nodes(dataset), dataset.context.times, fractions, dataset.label_source))
 
 
 def _draw_split(dataset: Dataset, name: str, fractions: tuple[float, ...], rng: np.random.Generator) -> Split:
@@ -153,15 +171,24 @@ def _complete_own_splits(
             split = _with_validation_nodes(dataset, split=split, val_share=val_share, rng=rng)
         splits.append(split)
     if any(not len(split.val) for split in dataset.splits):
+        which = "the train nodes" if dataset.is_regression else "each class's train nodes"
+        if dataset.context.times is not None:
+            which = "the train nodes, the latest,"
         notes.append(
-            f"Its split has no validation nodes, so {val_share:.0%} of each class's train nodes validate "
+            f"Its split has no validation nodes, so {val_share:.0%} of {which} validate "
             "(dataset.fractions, dataset.split_seed). Its test nodes are kept."
         )
     return splits
 
 
 def _with_validation_nodes(dataset: Dataset, split: Split, val_share: float, rng: np.random.Generator) -> Split:
-    """Moves that share of each class's train nodes to validation. A class's only train node stays one."""
+    """Moves that share of each class's train nodes to validation, or with times the latest of all train nodes.
+
+    Without times, a class's only train node stays one.
+    """
+    if dataset.context.times is not None and len(split.train):
+        train, val = cut_by_time(split.train, dataset.context.times, [1 - val_share], dataset.label_source)
+        return Split(train, val, split.test)
     moved = []
     for nodes in _group_by_class(dataset, split.train):
         count = max(1, round(val_share * len(nodes)))
@@ -184,6 +211,12 @@ def _check_split(dataset: Dataset, split: Split, name: str) -> None:
             raise DataError(
                 f"{source}: the {name} split has no labelled {part} node. Label more nodes or change the split."
             )
+    for part in ("train", "val"):
+        if dataset.is_regression and len(dataset.y[getattr(split, part)].unique()) == 1:
+            raise DataError(
+                f"{source}: all {part} nodes of the {name} split have the same number, so nothing can be learned or "
+                "scored. Label more nodes or change the split."
+            )
     all_nodes = torch.cat(split)
     if len(all_nodes.unique()) < len(all_nodes):
         raise DataError(
@@ -193,6 +226,8 @@ def _check_split(dataset: Dataset, split: Split, name: str) -> None:
 
 def _find_class_without_train_node(dataset: Dataset, splits: list[Split], name: str) -> str | None:
     """Returns the words for a class that is scored but has no train node in some split, or None if there is none."""
+    if dataset.is_regression:
+        return None
     examples = []  # a node of such a class, for each split that has one
     for split in splits:
         scored = _sorted(torch.cat([split.val, split.test]))
@@ -210,10 +245,13 @@ def _find_class_without_train_node(dataset: Dataset, splits: list[Split], name: 
 
 
 def _labelled_nodes(dataset: Dataset) -> Tensor:
-    return (dataset.y >= 0).nonzero().flatten()
+    return is_labelled(dataset.y).nonzero().flatten()
 
 
 def _group_by_class(dataset: Dataset, nodes: Tensor) -> list[Tensor]:
+    """Returns the nodes of each class. Those of a regression are one group."""
+    if dataset.is_regression:
+        return [nodes]
     return [nodes[dataset.y[nodes] == label] for label in range(len(dataset.class_names))]
 
 

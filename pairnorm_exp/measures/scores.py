@@ -1,4 +1,7 @@
-"""Scores of logits: (..., nodes, classes) against labels: (nodes,). Each has the shape (...), on the same device."""
+"""Scores of logits: (..., nodes, classes) against labels: (nodes,). Each has the shape (...), on the same device.
+
+For a regression the labels are floats, and the logits are the predicted numbers: (..., nodes, 1).
+"""
 
 import math
 from numbers import Real
@@ -18,9 +21,29 @@ def accuracy(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 def loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """Returns the mean cross-entropy."""
+    """Returns the mean cross-entropy or, for a regression, the mean squared error."""
+    if labels.is_floating_point():
+        return _errors(logits, labels).square().mean(-1)
     of_true_class = logits.gather(-1, labels.expand(logits.shape[:-1]).unsqueeze(-1)).squeeze(-1)
     return (logits.logsumexp(-1) - of_true_class).double().mean(-1)
+
+
+def r2(logits: Tensor, labels: Tensor) -> Tensor:
+    """Returns the share of the labels' variance that is explained, or NaN if they have none."""
+    variance = labels.double().var(correction=0)
+    return 1 - loss(logits, labels) / variance.where(variance > 0, torch.nan)
+
+
+def mae(logits: Tensor, labels: Tensor) -> Tensor:
+    return _errors(logits, labels).abs().mean(-1)
+
+
+def rmse(logits: Tensor, labels: Tensor) -> Tensor:
+    return loss(logits, labels).sqrt()
+
+
+def _errors(logits: Tensor, labels: Tensor) -> Tensor:
+    return logits[..., 0].double() - labels.double()
 
 
 def macro_f1(logits: Tensor, labels: Tensor) -> Tensor:
@@ -76,6 +99,8 @@ def _own_score(metric: Metric, logits: Tensor, labels: Tensor) -> float:
     """Calls a user's metric with copies on the CPU, which it may change or hand to numpy. logits: (nodes, classes)."""
     if not logits.isfinite().all():
         return math.nan
+    if labels.is_floating_point():  # (nodes, 1) less (nodes,) would silently give a square matrix
+        logits = logits[:, 0]
     source = f"The metric {metric.function}"
     try:
         score = locate(metric.function)(logits.detach().to("cpu", torch.float32, copy=True), labels.cpu().clone())
@@ -107,6 +132,7 @@ def validation_score(select_by: str, logits: Tensor, labels: Tensor) -> Tensor:
 
 
 def curve_point(train_loss: Tensor, val_logits: Tensor, val_labels: Tensor) -> Tensor:
-    """Returns one epoch's values of `records.CURVES`, with the shape (..., 3)."""
-    values = [train_loss.detach().double(), loss(val_logits, val_labels), accuracy(val_logits, val_labels)]
+    """Returns one epoch's values of `records.curve_names`, with the shape (..., 3)."""
+    main_score = r2 if val_labels.is_floating_point() else accuracy
+    values = [train_loss.detach().double(), loss(val_logits, val_labels), main_score(val_logits, val_labels)]
     return torch.stack(values, -1)

@@ -227,6 +227,8 @@ def _without_some_edges(graph: Graph, p: float) -> Graph:
     """Drops each edge in both directions at once, as torch_geometric's `dropout_edge` with `force_undirected` does."""
     ends = graph.edge_index
     drawn = torch.rand(ends.shape[1], device=graph.device, generator=thread_generator()) >= p
+    if graph.has_times:  # each edge has one direction
+        return replace(graph, edge_index=ends[:, drawn], edge_weight=graph.edge_weight[drawn])
     kept = (drawn & (ends[0] < ends[1])).nonzero()[:, 0]
     edge_index = torch.cat([ends[:, kept], ends[:, kept].flip(0)], 1)
     edge_weight = graph.edge_weight[kept].repeat(2)

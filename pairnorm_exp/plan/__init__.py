@@ -28,6 +28,13 @@ ADDED: dict[str, object] = {
     "dataset.numeric": [],
     "dataset.dates": [],
     "dataset.date_format": None,
+    "dataset.link_by": [],
+    "dataset.directed": False,
+    "dataset.type_column": None,
+    "dataset.bipartite": False,
+    "dataset.text": [],
+    "dataset.time_column": None,
+    "dataset.task": "classification",
 }
 
 PLUG_IN_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")  # module.name

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter
 from ..errors import ConfigError
 from . import GROUPS, TRAINING_PLUG_INS
 from .component import Component
-from .metrics import METRICS, Metric, own_metrics
+from .metrics import ALL_METRICS, Metric, built_in_metrics, own_metrics
 from .values import (
     BelowOne,
     Count,
@@ -31,7 +31,9 @@ from .values import (
     one_of_or_plug_in,
 )
 
-SPLITS = ("paper", "public", "random", "stratified", "per_class", "development", "planetoid", "tuned", "auto")
+SPLITS = ("paper", "public", "random", "stratified", "per_class", "development", "planetoid", "tuned", "time", "auto")
+_SPLITS_BY_CLASS = ("per_class", "development", "planetoid")
+GIVEN_DATA = "torch_geometric.data.Data"  # the loader's `_target_` when `run()` is given the data
 _NO_CONV = {"_target_": None}
 
 
@@ -80,7 +82,7 @@ class DatasetConfig:
     split_seed: Some[Whole]
     fractions: tuple[Share, ...]
     feature_norm: Literal["row_sum", "standardize", "none"]
-    metrics: Some[Annotated[str, one_of_or_plug_in(METRICS)]]
+    metrics: Some[Annotated[str, one_of_or_plug_in(ALL_METRICS)]]
     largest_component: Flag = False
     folds: Some[Whole] | None = None
     labels_per_class: Count | None = None
@@ -92,6 +94,24 @@ class DatasetConfig:
                 f"dataset.fractions={list(self.fractions)} must be a train and a validation share that leave room "
                 "for test nodes, such as dataset.fractions=[0.6,0.2]."
             )
+        allowed = built_in_metrics(self.is_regression)
+        for name in self.metrics:
+            if name in ALL_METRICS and name not in allowed:
+                kind = "classes, and dataset.task is regression" if self.is_regression else "dataset.task=regression"
+                raise ConfigError(f"dataset.metrics has {name}, which is for {kind}. Use any of {', '.join(allowed)}.")
+
+    @property
+    def is_regression(self) -> bool:
+        return table_key(self.loader.target, self.loader.options, "task") == "regression"
+
+    @property
+    def has_times(self) -> bool:
+        return table_key(self.loader.target, self.loader.options, "time_column") is not None
+
+
+def table_key(loader: str, arguments: Mapping[str, Any], key: str) -> Any:
+    """Returns the value of a key of `dataset=files`, or None. A user's own loader may mean something else by it."""
+    return arguments.get(key) if loader == GIVEN_DATA or Component(loader).built_in else None
 
 
 @dataclass(frozen=True)
@@ -148,16 +168,30 @@ class Config:
                 f"select_by={self.select_by} is not one of {', '.join(allowed)}. "
                 "For a metric of your own, add 'dataset.metrics=[acc,module.name]' and select by val_name."
             )
+        if self.dataset.is_regression and self._settings_for_classes():
+            setting = self._settings_for_classes()[0]
+            raise ConfigError(f"{setting} needs classes, and dataset.task=regression has none. Leave one out.")
+
+    def _settings_for_classes(self) -> list[str]:
+        """Returns those of its settings that mean nothing without classes."""
+        is_set = {
+            "train.label_smoothing": self.train.label_smoothing,
+            "train.class_weight": self.train.class_weight,
+            "dataset.labels_per_class": self.dataset.labels_per_class,
+            f"dataset.split={self.dataset.split}": self.dataset.split in _SPLITS_BY_CLASS,
+            "missing_pattern=by_class": self.missing_pattern.target == "pairnorm_exp.data.missing.by_class",
+        }
+        return [setting for setting, value in is_set.items() if value]
 
     @property
     def own_metrics(self) -> list[Metric]:
         """The user's own among `dataset.metrics`."""
-        return own_metrics(self.dataset.metrics)
+        return own_metrics(self.dataset.metrics, self.dataset.is_regression)
 
     @property
     def metrics(self) -> dict[str, Metric]:
         """All the metrics that its trials are scored with, by name."""
-        return METRICS | {metric.name: metric for metric in self.own_metrics}
+        return built_in_metrics(self.dataset.is_regression) | {metric.name: metric for metric in self.own_metrics}
 
     @property
     def metric(self) -> Metric:
@@ -173,6 +207,7 @@ class Config:
 _CONFIG = TypeAdapter(Config)
 _SECTION = TypeAdapter(dict[str, Any])
 _TARGET = TypeAdapter(Name)
+_SECONDS: TypeAdapter[float | None] = TypeAdapter(NotNegative | None)
 _IGNORES = TypeAdapter(Many[Literal["scale", "norm", "impute", "features", "graph"]])
 
 
@@ -195,6 +230,11 @@ def parse(raw: Mapping[str, Any], names: Mapping[str, str]) -> Config:
     logger = _optional_component("logger", raw.get("logger"))
     converted = {"norm.scale": scale, "dataset": dataset, "train": train, "logger": logger}
     return checked(_CONFIG, {**raw, **components, **converted})
+
+
+def parse_seconds(value: Any, key: str) -> float | None:
+    """Checks a limit of time, which may be null."""
+    return checked(_SECONDS, value, key)
 
 
 def _optional_component(key: str, section: Any) -> Component | None:

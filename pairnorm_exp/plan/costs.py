@@ -13,9 +13,12 @@ class Shape(NamedTuple):
     entries: int  # of the adjacency Â, with its self-loops
     features: int
     nonzeros: int  # among the features; all cells if they are held dense
-    classes: int
+    classes: int  # 1 for a regression
     train: int
     val: int
+    relations: int = 1
+    words: int = 0  # the entries of the text columns' TF-IDF
+    has_times: bool = False
 
     @property
     def cells(self) -> int:

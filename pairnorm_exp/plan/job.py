@@ -14,6 +14,12 @@ from .sources import source_hash
 from .task import Method, Repeat, Task
 from .trial import NO_IMPUTATION, NO_NORM, Trial, is_implied
 
+# With times, a row's statistics must not depend on later rows.
+_NORMS_FOR_TIMES = {
+    f"pairnorm_exp.nn.{name}": f"pairnorm_exp.nn.causal.Causal{name}"
+    for name in ("PairNorm", "PairNormSI", "PairNormSCS")
+}
+
 
 @dataclass(frozen=True)
 class Job:
@@ -23,6 +29,7 @@ class Job:
     resolved: dict[str, Any]
     names: dict[str, str]  # the chosen option of each config group
     config: Config
+    most_seconds: float | None = None  # for each repeat. An ensemble does without a member that would take longer
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -120,6 +127,8 @@ class Job:
         config = self.config
         model = _identified("model", config.model)
         norm = _identified("norm", config.norm) if uses(model, "norm") else NO_NORM
+        if config.dataset.has_times and not norm.options.get("track_running_stats"):
+            norm = replace(norm, target=_NORMS_FOR_TIMES.get(norm.target, norm.target))
         impute = NO_IMPUTATION if "impute" in model.ignores else _identified("impute", config.impute)
         plug_ins: dict[str, Any] = {
             name: _identified(f"train.{name}", plug_in) for name, plug_in in config.train.plug_ins.items()

@@ -4,7 +4,7 @@ A user's own metric is known by its `module.name`, and its columns are named aft
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import ConfigError
 from . import targets
@@ -20,6 +20,7 @@ class Metric:
     sign: int = 1  # 1 if higher is better, and -1 if lower is
     needs_two_classes: bool = False  # whether it is undefined for nodes that are all of one class
     counts_decisions: bool = False  # whether it sees only each node's most probable class
+    of_numbers: bool = False  # whether it scores a regression
 
     @property
     def built_in(self) -> bool:
@@ -43,29 +44,47 @@ METRICS = {
         Metric(name="roc_auc", title="ROC-AUC", function="roc_auc", needs_two_classes=True),
     )
 }
+REGRESSION_METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric(name="r2", title="R²", function="r2", of_numbers=True),
+        Metric(name="loss", title="loss", function="loss", sign=-1, of_numbers=True),
+        Metric(name="mae", title="MAE", function="mae", sign=-1, of_numbers=True),
+        Metric(name="rmse", title="RMSE", function="rmse", sign=-1, of_numbers=True),
+    )
+}
+ALL_METRICS = REGRESSION_METRICS | METRICS
 
 
-_TAKEN_NAMES = (*METRICS, "std")  # summary.csv has a column test_std
+def built_in_metrics(is_regression: bool) -> dict[str, Metric]:
+    """Returns the metrics that every trial of this kind of task is scored with, by name."""
+    return REGRESSION_METRICS if is_regression else METRICS
+
+
+def main_metric(is_regression: bool) -> Metric:
+    """Returns the metric that the outputs always have: accuracy, or R² for a regression."""
+    return REGRESSION_METRICS["r2"] if is_regression else METRICS["acc"]
 
 
 def metric_named(name: str) -> Metric:
     """Returns a built-in metric, or imports the user's own that `module.name` names."""
-    if name in METRICS:
-        return METRICS[name]
+    if name in ALL_METRICS:
+        return ALL_METRICS[name]
     function = targets.locate(name, key="dataset.metrics")
     _, _, short_name = name.rpartition(".")
     sign = 1 if getattr(function, "higher_is_better", True) else -1
     return Metric(name=short_name, title=short_name, function=name, sign=sign)
 
 
-def own_metrics(names: Sequence[str]) -> list[Metric]:
+def own_metrics(names: Sequence[str], is_regression: bool = False) -> list[Metric]:
     """Returns the user's own among the metrics of `dataset.metrics`, or refuses one that could not be used."""
     metrics: list[Metric] = []
+    taken_names = (*built_in_metrics(is_regression), "std")  # summary.csv has a column test_std
     for name in names:
-        if name in METRICS:
+        if name in ALL_METRICS:
             continue
-        metric = metric_named(name)
-        if metric.name in (*_TAKEN_NAMES, *(other.name for other in metrics)):
+        metric = replace(metric_named(name), of_numbers=is_regression)
+        if metric.name in (*taken_names, *(other.name for other in metrics)):
             raise ConfigError(f"dataset.metrics has {name}, but a column test_{metric.name} exists. Rename it.")
         try:
             targets.bind_arguments(targets.locate(name), ["logits", "labels"], [])
@@ -81,5 +100,5 @@ def metric_of(select_by: str) -> Metric:
 
 
 def headline(selected_by: Metric) -> Metric:
-    """Returns the metric to show for a model: the one that it was selected by or, if lower is better, accuracy."""
-    return selected_by if selected_by.sign > 0 else METRICS["acc"]
+    """Returns the metric to show for a model: the one that it was selected by or, if lower is better, the main."""
+    return selected_by if selected_by.sign > 0 else main_metric(selected_by.of_numbers)

@@ -33,6 +33,8 @@ _NUMERIC_FILES = (
     "data/matrix.py",
     "data/missing.py",
     "data/prepare.py",
+    "data/target.py",
+    "data/union.py",
     "nn/*.py",
     "measures/*.py",
     "train/**/*.py",

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from .config import Config
-from .metrics import METRICS
+from .metrics import METRICS, main_metric
 
 PARTS = ("train", "val", "test")
 MEASURES = (
@@ -17,10 +17,14 @@ MEASURES = (
     "col_diff_se",
     "effective_rank",  # the first release's records lack it
 )
-CURVES = ("train_loss", "val_loss", "val_acc")
 SCORES = tuple(f"{part}_{name}" for name in METRICS for part in PARTS)
 
 Scores = dict[str, float | None]  # by column; None where the score is undefined
+
+
+def curve_names(is_regression: bool) -> list[str]:
+    """Returns the names of the values that a history has for each epoch."""
+    return ["train_loss", "val_loss", f"val_{main_metric(is_regression).name}"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Result:
 
     best_epoch: int
     seconds: float
-    by_distance: list[tuple[int, int, int]]  # distance to features (-1: no path), test nodes, correct ones
+    by_distance: list[tuple[int, int, int]]  # distance to features (-1: no path), test nodes, right classes
     scores: Scores  # with the measures, if they were taken
 
     def columns(self) -> dict[str, Any]:
@@ -59,7 +63,7 @@ class LayerRecord:
 class Diagnosis:
     """What `diagnose=true` adds to a trial."""
 
-    history: list[list[float]]  # `CURVES` for each epoch
+    history: list[list[float]]  # the values of `curve_names` for each epoch
     layers: list[LayerRecord]
     obstacle: str | None = None  # why some of it is absent
 
@@ -85,7 +89,7 @@ class Record:
         """Adds the measures and the diagnosis that only an earlier training took, if that had the same outcome."""
         if not (self.result and earlier and earlier.result):
             return self
-        if any(earlier.result.scores.get(name) != self.result.scores[name] for name in ("val_acc", "val_loss")):
+        if any(earlier.result.scores.get(name) != self.result.scores.get(name) for name in ("val_acc", "val_loss")):
             return self
         result = replace(self.result, scores=earlier.result.scores | self.result.scores)
         return replace(self, result=result, diagnosis=self.diagnosis or earlier.diagnosis)
@@ -103,7 +107,7 @@ class DataSummary:
     nodes: int
     edges: int
     features: int
-    classes: int
+    classes: int  # 0 for a regression
     without_features: int
     without_label: int
     split: str
@@ -113,12 +117,17 @@ class DataSummary:
     test: int
     notes: list[str]
     source: str | None = None  # the fingerprint before any split was drawn
-    guess: list[Scores] = field(default_factory=list)  # per fold: what always naming the largest class scores
+    guess: list[Scores] = field(default_factory=list)  # per fold: what saying the same of all nodes scores
+
+    @property
+    def is_regression(self) -> bool:
+        return self.classes == 0
 
     @property
     def uses_fractions(self) -> bool:
         """Whether `dataset.fractions` had a part in the split. A note says so where it only drew validation nodes."""
-        return self.split in ("random", "stratified") or any("dataset.fractions" in note for note in self.notes)
+        is_cut = self.split in ("random", "stratified", "time")
+        return is_cut or any("dataset.fractions" in note for note in self.notes)
 
 
 @dataclass(frozen=True)
@@ -137,6 +146,7 @@ class Feature:
     # Saved models of format 1 lack these two.
     is_flag: bool | None = None  # it held no numbers but 0 and 1
     empty_share: float | None = None  # of the rows that the model was trained on
+    text: bool = False  # dataset.text names it, and `length` counts the principal components of its TF-IDF
 
     @property
     def width(self) -> int:
@@ -147,15 +157,48 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class EdgeKind:
+    """The edges that make one relation or, if they are directed, two."""
+
+    name: str
+    table: int  # the place of their table in dataset.edges
+    value: str | None = None  # in the type column; None for all of the table's edges that are of no other kind
+
+
+@dataclass(frozen=True)
 class Layout:
     """How a user's tables were read, so that later ones can be read alike."""
 
     options: dict[str, Any]  # the arguments of `read_files`, less the paths
     features: list[Feature]
-    weighted: bool
+    weighted: bool  # whether any edge table had weights
     columns: dict[str, list[str]] = field(default_factory=dict)  # all their names, by what they were read as
     label_type: str | None = None  # as `tables.stored_types` names it; None for text
     labels_from_text_file: bool = False  # such a file cannot say which type its labels have
+    # Saved models of formats 1 and 2 lack the fields below.
+    edge_tables: int = 1
+    unweighted_tables: list[int] = field(default_factory=list)  # the places of those that had no weights
+    edge_kinds: list[EdgeKind] = field(default_factory=list)  # none for one plain edge table
+    time: Feature | None = None  # how the time column was written
+    label_decimal: str | None = None  # the decimal mark of labels that are numbers
+    suggestions: list[str] = field(default_factory=list)  # for a dry run to show
+
+
+@dataclass(frozen=True)
+class Margins:
+    """How far a 90 % interval reaches below and above some predicted numbers. Between those it is interpolated."""
+
+    predicted: list[float]  # in rising order
+    below: list[float]
+    above: list[float]
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The margins of a regression's predictions. Nodes without any feature usually need wider ones."""
+
+    with_features: Margins
+    without_features: Margins
 
 
 @dataclass(frozen=True)
@@ -171,8 +214,9 @@ class Assessment:
     by_features: dict[str, tuple[int, float | None]]  # test nodes with and without features: how many, and the score
     classes: list[str]
     confusion: list[tuple[int, int, int]]  # true class, predicted class, nodes
-    reliability: list[tuple[float, float, int]]  # mean probability, observed share, nodes
+    reliability: list[tuple[float, float, int]]  # mean probability or number, observed share or mean, nodes
     positive: int | None  # with two classes the rarer, which the probabilities and the precision are of
     precision_recall: list[tuple[float, float]]
     weights: dict[str, float] = field(default_factory=dict)  # of an ensemble's members
     cautions: list[str] = field(default_factory=list)
+    coverage: float | None = None  # of a regression: the share of labels that lie between `low` and `high`

@@ -29,6 +29,10 @@ _READING_KEYS = (
     "dataset.date_format",
     "dataset.max_categories",
     "dataset.weight_column",
+    "dataset.link_by",
+    "dataset.directed",
+    "dataset.type_column",
+    "dataset.text",
     "dataset.transform",
 )
 # These say where a dataset is fetched from and which scores are shown, so tasks that differ in them can be compared.

@@ -1,4 +1,4 @@
-"""Says how the chosen model's probabilities do on the test nodes."""
+"""Says how the chosen model's probabilities, or its numbers, do on the test nodes."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from ..data.dataset import Dataset, Split
-from ..measures.scores import accuracy, score_or_none
+from ..measures.scores import score_or_none
 from ..plan.metrics import Metric
 from ..plan.records import Assessment
+from .interval import Bounds
 
 _RESAMPLES = 500
 _MOST_BINS = 10
@@ -18,21 +19,29 @@ _FEW_NODES = 20
 
 
 def assess(
-    name: str, logits: Tensor, dataset: Dataset, split: Split, has_features: Tensor, metric: Metric
+    name: str,
+    logits: Tensor,
+    dataset: Dataset,
+    split: Split,
+    has_features: Tensor,
+    metric: Metric,
+    bounds: Bounds | None = None,
 ) -> Assessment:
-    """Assesses calibrated logits: (nodes, classes). has_features: (nodes,) bool."""
+    """Assesses calibrated logits: (nodes, classes). has_features: (nodes,) bool. A regression has `bounds`."""
     test_logits = logits[split.test]
     labels = dataset.y[split.test]
     groups = {"with features": has_features[split.test], "without features": ~has_features[split.test]}
     probabilities = test_logits.double().softmax(1)
     predicted = test_logits.argmax(1)
-    if len(dataset.class_names) == 2:  # the probability that matters is the rarer class's
+    positive = None
+    if dataset.is_regression:
+        claims, outcomes = test_logits[:, 0], labels
+    elif len(dataset.class_names) == 2:  # the probability that matters is the rarer class's
         positive = int(dataset.y[split.train].double().mean() <= 0.5)
         claims, outcomes = probabilities[:, positive], labels == positive
     else:
-        positive = None
         claims, outcomes = probabilities.amax(1), predicted == labels
-    confusion = Counter(zip(labels.tolist(), predicted.tolist(), strict=True))
+    confusion = Counter(() if dataset.is_regression else zip(labels.tolist(), predicted.tolist(), strict=True))
     return Assessment(
         name=name,
         metric=metric.name,
@@ -50,12 +59,19 @@ def assess(
         positive=positive,
         precision_recall=[] if positive is None else precision_recall(claims, outcomes),
         cautions=list(_cautions(dataset, split, has_features)),
+        coverage=None if bounds is None else _coverage(bounds, dataset, split),
     )
 
 
-def accuracy_on_test_nodes(logits: Tensor, dataset: Dataset, split: Split) -> float:
-    """Returns the test accuracy, to be compared with that in a trial's record. logits: (nodes, classes)."""
-    return float(accuracy(logits[split.test], dataset.y[split.test]))
+def score_on_test_nodes(metric: Metric, logits: Tensor, dataset: Dataset, split: Split) -> float | None:
+    """Returns a test score, to be compared with that in a trial's record. logits: (nodes, classes)."""
+    return score_or_none(metric, logits[split.test], dataset.y[split.test])
+
+
+def _coverage(bounds: Bounds, dataset: Dataset, split: Split) -> float:
+    labels = dataset.y.numpy()
+    is_covered = (bounds.low <= labels) & (labels <= bounds.high)
+    return float(is_covered[split.test.numpy()].mean())
 
 
 def _interval(metric: Metric, logits: Tensor, labels: Tensor) -> tuple[float, float] | None:
@@ -73,6 +89,10 @@ def _interval(metric: Metric, logits: Tensor, labels: Tensor) -> tuple[float, fl
 
 def _cautions(dataset: Dataset, split: Split, has_features: Tensor) -> Iterator[str]:
     for nodes, part, what in ((split.val, "validation", "choice of model"), (split.test, "test", "score's interval")):
+        if dataset.is_regression:
+            if len(nodes) < _FEW_NODES:
+                yield f"There are only {len(nodes)} {part} nodes, so the {what} is unreliable."
+            continue
         outside_largest = len(nodes) - int(torch.bincount(dataset.y[nodes]).max())
         if outside_largest < _FEW_NODES:
             yield f"Only {outside_largest} {part} nodes are outside the largest class, so the {what} is unreliable."

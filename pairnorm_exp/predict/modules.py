@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..data import Graph
 from ..data.dataset import undirected
+from ..data.graph import LABEL_COLUMN
 from ..data.impute import adds_columns
+from ..data.target import Number, are_numbers
 from ..errors import DataError
 from ..kernels.randomness import seeded
 from ..nn.wiring import Arguments
@@ -22,6 +25,7 @@ from ..train.fitted import FittedMethod
 from ..train.interface import State
 from ..train.mixture import Mixture
 from ..train.procedures import procedure_for, trains_itself
+from .reading import check_reads_plain_edges
 from .scorer import graph_to_score
 
 
@@ -57,6 +61,7 @@ class Members(nn.ModuleList):
 
 def as_module(model: SavedModel, folder: Path) -> nn.Module:
     """Returns the model that is saved in this folder, in evaluation mode."""
+    check_reads_plain_edges(model)
     with importing_from(folder / PYTHON):
         members = [_member_as_module(member, model, folder) for member, _ in model.fitted.weighted_members()]
     if isinstance(model.fitted, FittedEnsemble):
@@ -68,11 +73,14 @@ def _member_as_module(fitted: FittedMethod, model: SavedModel, folder: Path) -> 
     assert fitted.state is not None
     features = 2 * model.features if adds_columns(fitted.trial.method.impute) else model.features
     with seeded(fitted.trial.repeat.seed):
-        module = build_model(fitted.trial, features, len(model.classes))
+        module = build_model(fitted.trial, features, model.outputs)
     if trains_itself(module):
         module = FittedProcedure(module, fitted.state)
     else:
         module.load_state_dict(fitted.state)
+        if model.interval:  # a network gives a regression's numbers in units of their spread
+            target = Number(*fitted.scaler[fitted.scaler[:, 0] == LABEL_COLUMN][0, 1:].tolist())
+            module.register_forward_hook(lambda _, __, outputs: target.logits(outputs))
     module.register_forward_pre_hook(partial(_prepare_arguments, fitted, model, folder), prepend=True, with_kwargs=True)
     return module.eval()
 
@@ -91,9 +99,8 @@ def _prepare_arguments(
     edge_index, edge_weight = undirected(source, target, weight, len(x))
     # The old nodes have their old numbers, and keep the labels that they were trained with.
     old_labels = model.nodes.train_labels[: len(x)]
-    y = torch.full((len(x),), -1)
-    y[: len(old_labels)] = torch.tensor(old_labels)
-    raw = graph_to_score(x.float().cpu(), edge_index, edge_weight, y=y, classes=len(model.classes))
+    y = F.pad(old_labels, (0, len(x) - len(old_labels)), value=torch.nan if are_numbers(old_labels) else -1)
+    raw = graph_to_score(x.float().cpu(), edge_index, edge_weight, y=y, classes=model.outputs)
     with importing_from(folder / PYTHON):  # the filling may be a plug-in
         graph = fitted.prepared(raw).to(x.device)
     return (graph.x, graph), {}

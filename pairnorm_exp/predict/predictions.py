@@ -8,27 +8,37 @@ import pandas as pd
 from torch import Tensor
 
 from ..data.dataset import Dataset, Split
+from ..data.target import is_labelled
 from ..tables.stored_types import in_stored_type
+from .interval import Bounds
 
 
 def parts_of(dataset: Dataset, split: Split) -> list[str]:
     """Returns for each node whether it is train, val, test, unused or unlabelled."""
-    parts = np.where(dataset.y.numpy() < 0, "unlabelled", "unused")
+    parts = np.where(is_labelled(dataset.y).numpy(), "unused", "unlabelled")
     for name, nodes in split._asdict().items():
         parts[nodes.numpy()] = name
     return parts.tolist()
 
 
-def predictions_table(dataset: Dataset, logits: Tensor, has_features: Tensor, parts: Sequence[str]) -> pd.DataFrame:
-    """Returns the rows of predictions.csv, from calibrated logits."""
+def predictions_table(
+    dataset: Dataset, logits: Tensor, has_features: Tensor, parts: Sequence[str], bounds: Bounds | None = None
+) -> pd.DataFrame:
+    """Returns the rows of predictions.csv, from calibrated logits and, for a regression, their bounds."""
+    ids = range(len(logits)) if dataset.ids is None else _as_given(dataset.ids, dataset.id_type)
+    about_nodes = {"features_missing": ~has_features.numpy(), "split": parts}
+    if bounds is not None:
+        numbers = {"predicted": logits[:, 0].numpy(), **bounds._asdict()}
+        in_float32 = {name: values.astype(np.float32) for name, values in numbers.items()}  # as the labels were read
+        return pd.DataFrame({"id": ids, **in_float32, **about_nodes})
+
     classes = dataset.class_names
     probabilities = logits.double().softmax(1).float().numpy()  # they are not rounded, since small ones still rank
     table: dict[str, Any] = {
-        "id": range(len(logits)) if dataset.ids is None else _as_given(dataset.ids, dataset.id_type),
+        "id": ids,
         "predicted": _as_given(classes, dataset.label_type).take(logits.argmax(1).numpy()).reset_index(drop=True),
         "confidence": probabilities.max(1),
-        "features_missing": ~has_features.numpy(),
-        "split": parts,
+        **about_nodes,
     }
     for name, column in zip(classes, probabilities.T, strict=True):
         table[f"p_{name}"] = column

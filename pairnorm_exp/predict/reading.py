@@ -33,15 +33,16 @@ _CHANGEABLE_KEYS = (
 
 
 def read_for(model: SavedModel, nodes: Source, edges: Source, data: Any, reading: Mapping[str, Any]) -> Dataset:
-    """Reads two tables, or else a graph that is given as `data` or in the place of the nodes.
+    """Reads the tables, or else a graph that is given as `data` or in the place of the nodes.
 
     Args:
         reading: the keys of `dataset=files` that differ for these tables.
     """
     network = _network_among(nodes, data)
     is_one_source = (data is None) != (nodes is None)
-    has_both_tables_or_neither = (nodes is None) == (edges is None)
-    if not is_one_source or (network is None and not has_both_tables_or_neither):
+    needs_edges = nodes is not None and (model.layout is None or model.layout.edge_tables > 0)
+    are_edges_amiss = needs_edges if edges is None else nodes is None
+    if not is_one_source or (network is None and are_edges_amiss):
         raise ConfigError("Give the nodes and the edges, or else a graph.")
     if data is not None and network is None:
         return _from_geometric(model, data)
@@ -56,10 +57,20 @@ def read_for(model: SavedModel, nodes: Source, edges: Source, data: Any, reading
     changes = targets.typed("dataset", targets.naming(read_files, reading)).options
     layout = replace(model.layout, options=model.layout.options | changes)
     if network is None:
-        return read_new_tables(layout, model.classes, nodes, edges)
+        return read_new_tables(layout, model.classes, nodes, edges, model.vocabularies)
     if edges is not None and not (is_graph_file(edges) and edges == nodes):
         raise ConfigError("A graph has its own edges. Leave out the table of edges.")
-    return read_new_tables(layout, model.classes, network, None)
+    return read_new_tables(layout, model.classes, network, None, model.vocabularies)
+
+
+def check_reads_plain_edges(model: SavedModel) -> None:
+    """Refuses a model that reads more of its tables than features and edges can tell."""
+    layout = model.layout
+    if layout and (layout.edge_kinds or layout.options.get("link_by") or layout.time or model.vocabularies):
+        raise ConfigError(
+            "This model reads relations, text or times, which x and edge_index do not hold. "
+            "Give it tables: load_run(DIR).predict(nodes, edges)."
+        )
 
 
 def _network_among(nodes: Source, data: Any) -> Any:
@@ -76,6 +87,9 @@ def _from_geometric(model: SavedModel, data: Any) -> Dataset:
             f"data was given as {type(data).__name__}. Give a networkx graph, a graph file or a torch_geometric Data, "
             "or else tables as predict(nodes, edges)."
         )
+    check_reads_plain_edges(model)
+    if model.interval:
+        raise ConfigError("A regression scores tables or a networkx graph. For tensors, call load_run(DIR).model.")
     dataset = from_geometric(data, "data", model.classes)
     width = dataset.features.shape[1]
     if width != model.features:

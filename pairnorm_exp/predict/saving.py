@@ -7,6 +7,7 @@ import torch
 from ..data.dataset import Dataset, Split
 from ..data.impute import fisf
 from ..data.prepare import hide
+from ..data.target import only_labels_where
 from ..plan.sources import foreign_targets, users_files
 from ..plan.targets import locate
 from ..plan.task import Method
@@ -58,7 +59,8 @@ def source_files(fitted: FittedModel) -> dict[str, bytes]:
 
 def to_save(name: str, fitted: FittedModel, calibration: Calibration, dataset: Dataset, split: Split) -> SavedModel:
     """Returns the model with all that it takes to score other tables. It gets no validation or test label."""
-    labels = dataset.y.index_fill(0, torch.cat([split.val, split.test]), -1)
+    is_kept = torch.ones(len(dataset.y), dtype=torch.bool).index_fill(0, torch.cat([split.val, split.test]), False)
+    labels = only_labels_where(is_kept, dataset.y)
     ids = dataset.ids or [str(number) for number in range(len(labels))]
     return SavedModel(
         name=name,
@@ -66,7 +68,9 @@ def to_save(name: str, fitted: FittedModel, calibration: Calibration, dataset: D
         classes=list(dataset.class_names),
         features=dataset.features.shape[1],
         layout=dataset.layout,
-        nodes=Nodes(ids=list(ids), parts=parts_of(dataset, split), labels=labels.tolist()),
+        nodes=Nodes.of(list(ids), parts_of(dataset, split), labels),
         scale=calibration.scale,
         bias=calibration.bias,
+        interval=calibration.interval,
+        vocabularies=list(dataset.vocabularies),
     )

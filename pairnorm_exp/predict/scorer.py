@@ -13,10 +13,13 @@ from ..data import Graph
 from ..data.dataset import NO_EDGES_WARNING, Dataset, undirected
 from ..data.matrix import Matrix, observed_mask, reordered
 from ..data.prepare import RawGraph
+from ..data.target import is_labelled, only_labels_where
+from ..data.union import union_edges
 from ..errors import DataError, Overflow, PairNormError, one_line
 from ..kernels import cores
 from ..plan.copies import importing_from
 from ..store.model import PYTHON, Nodes, SavedModel
+from ..tables.context import Context
 from ..tables.stored_types import in_stored_type
 from ..tables.table import comparable_texts, text_array
 from ..train.machine import torch_threads, usable_cores
@@ -34,7 +37,7 @@ class _Match:
     ids: pd.Index
     old_numbers: Tensor  # (nodes,)
     parts: np.ndarray  # (nodes,): each node's entry in the column `split`
-    labels: Tensor  # (nodes,): those that the model may read, and -1 elsewhere
+    labels: Tensor  # (nodes,): those that the model may read, and none elsewhere
 
 
 def score_graph(
@@ -50,27 +53,30 @@ def score_graph(
     match = _match(model.nodes, dataset, all_labels)
     tell(_describe(model.nodes, dataset, match))
     order = _canonical_order(match, len(model.nodes.ids))
-    raw = _reordered_graph(dataset, match.labels, order, len(model.classes))
+    raw = _reordered_graph(dataset, match.labels, order, model.outputs)
     count = usable_cores()
     with torch_threads(count), cores.using(count), importing_from(folder / PYTHON):
         logits = _predict(model, raw)[order.argsort()]
-    calibrated = Calibration(model.scale, model.bias).apply(logits)
+    calibration = Calibration(model.scale, model.bias, model.interval)
     has_features = observed_mask(dataset.features).any(1)
     return predictions_table(
-        replace(dataset, class_names=model.classes), calibrated, has_features, match.parts.tolist()
+        replace(dataset, class_names=model.classes),
+        logits=calibration.apply(logits),
+        has_features=has_features,
+        parts=match.parts.tolist(),
+        bounds=calibration.bounds(logits, has_features),
     )
 
 
 def _match(old: Nodes, dataset: Dataset, all_labels: bool) -> _Match:
     ids = _comparable(dataset.ids or map(str, range(len(dataset.y))))
     old_numbers = torch.tensor(_old_numbers(old.ids, ids, dataset.id_type))
-    # The entry that is appended to each list is the one that `_NEW` picks.
-    parts = np.array([*old.parts, "unlabelled"], object)[old_numbers.numpy()]
+    parts = np.array([*old.parts, "unlabelled"], object)[old_numbers.numpy()]  # `_NEW` picks the last entry
     has_label_column = dataset.label_rows is not None
-    labels = dataset.y.clone() if has_label_column else torch.tensor([*old.labels, -1])[old_numbers]
-    parts[(parts == "unlabelled") & (labels >= 0).numpy()] = "labelled"
+    labels = dataset.y if has_label_column else only_labels_where(old_numbers != _NEW, old.y[old_numbers])
+    parts[(parts == "unlabelled") & is_labelled(labels).numpy()] = "labelled"
     if not all_labels:
-        labels[torch.from_numpy(np.isin(parts, ("val", "test")))] = -1
+        labels = only_labels_where(torch.from_numpy(~np.isin(parts, ("val", "test"))), labels)
     return _Match(ids=ids, old_numbers=old_numbers, parts=parts, labels=labels)
 
 
@@ -90,8 +96,8 @@ def _comparable(ids: Iterable[str]) -> pd.Index:
 
 def _describe(old: Nodes, dataset: Dataset, match: _Match) -> str:
     new_nodes = int((match.old_numbers == _NEW).sum())
-    known_labels = int((match.labels >= 0).sum())
-    trained_labels = sum(label >= 0 for label in old.train_labels)
+    known_labels = int(is_labelled(match.labels).sum())
+    trained_labels = int(is_labelled(old.train_labels).sum())
     lines = [f"{len(match.ids):,} nodes, {new_nodes:,} of them new; {known_labels:,} labels are known.", *dataset.notes]
     if dataset.label_rows is None:
         lines.append(
@@ -122,14 +128,20 @@ def _canonical_order(match: _Match, old_count: int) -> Tensor:
 
 
 def _reordered_graph(dataset: Dataset, labels: Tensor, order: Tensor, classes: int) -> RawGraph:
-    source, target = order.argsort()[dataset.edge_index].numpy()
-    edge_index, edge_weight = undirected(source, target, dataset.edge_weight.numpy(), len(order))
-    return graph_to_score(reordered(dataset.features, order), edge_index, edge_weight, labels[order], classes)
+    context = dataset.context.of_nodes(order.numpy(), len(order))
+    if context.relations:
+        edge_index, edge_weight = union_edges(context, len(order), seed=0)
+    else:
+        source, target = order.argsort()[dataset.edge_index].numpy()
+        edge_index, edge_weight = undirected(source, target, dataset.edge_weight.numpy(), len(order))
+    return graph_to_score(reordered(dataset.features, order), edge_index, edge_weight, labels[order], classes, context)
 
 
-def graph_to_score(features: Matrix, edge_index: Tensor, edge_weight: Tensor, y: Tensor, classes: int) -> RawGraph:
+def graph_to_score(
+    features: Matrix, edge_index: Tensor, edge_weight: Tensor, y: Tensor, classes: int, context: Context | None = None
+) -> RawGraph:
     """Returns a graph in which every labelled node is a train node, and NaN marks the missing features."""
-    labelled = (y >= 0).nonzero().flatten()
+    labelled = is_labelled(y).nonzero().flatten()
     graph = Graph(
         features=features,
         edge_index=edge_index,
@@ -138,6 +150,7 @@ def graph_to_score(features: Matrix, edge_index: Tensor, edge_weight: Tensor, y:
         train=labelled,
         val=labelled[:0],
         num_classes=classes,
+        context=context or Context(),
     )
     return RawGraph(graph, observed=observed_mask(features))
 

@@ -1,6 +1,6 @@
 """Describes the chosen model in a few plain lines."""
 
-from ..plan.metrics import METRICS
+from ..plan.metrics import built_in_metrics
 from ..plan.records import Assessment
 
 _LEAST_SHOWN_WEIGHT = 0.005  # a smaller one would be printed as 0%
@@ -13,7 +13,8 @@ def assessment_lines(assessment: Assessment) -> list[str]:
     if members:
         choice += f" ({members})"
 
-    title = METRICS[assessment.metric].title if assessment.metric in METRICS else assessment.metric
+    metrics = built_in_metrics(is_regression=not assessment.classes)
+    title = metrics[assessment.metric].title if assessment.metric in metrics else assessment.metric
     score = f"Test {title}: {_score_text(assessment.score)}"
     if assessment.interval:
         low, high = assessment.interval
@@ -26,6 +27,8 @@ def assessment_lines(assessment: Assessment) -> list[str]:
 
     lines = [f"{choice}.", f"{score}, on {assessment.nodes:,} nodes."]
     lines += [f"  {_score_text(other)}  {title}" for title, other in other_scores.items()]
+    if assessment.coverage is not None:
+        lines.append(f"The 90 % interval of the predictions holds {assessment.coverage:.1%} of the test labels.")
     lines += [f"Warning: {caution}" for caution in assessment.cautions]
     return lines
 
@@ -38,4 +41,4 @@ def _members_text(weights: dict[str, float]) -> str:
 
 
 def _score_text(score: float | None) -> str:
-    return "undefined" if score is None else f"{score:.3f}"
+    return "undefined" if score is None else f"{score:z.3f}"

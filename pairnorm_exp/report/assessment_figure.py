@@ -20,10 +20,10 @@ def draw_assessment(assessment: Assessment) -> Figure:
     """Returns a figure with a panel for each view of the chosen model's test predictions."""
     figure = blank_figure(PAGE_WIDTH, _HEIGHT)
     figure.suptitle(f"{assessment.name}, on {assessment.nodes:,} test nodes", fontsize=TITLE_SIZE)
-    panels = [_draw_reliability, _draw_confusion]
+    panels = [_draw_reliability, _draw_confusion] if assessment.classes else [_draw_numbers]
     if assessment.precision_recall:
         panels.append(_draw_precision_recall)
-    for draw, axes in zip(panels, figure.subplots(1, len(panels)), strict=True):
+    for draw, axes in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
         draw(axes, assessment)
     return figure
 
@@ -37,6 +37,14 @@ def _draw_reliability(axes: Axes, assessment: Assessment) -> None:
     else:
         name = assessment.classes[assessment.positive][:_LONGEST_NAME]
         axes.set(title="reliability", xlabel=f"probability of {name}", ylabel="observed share")
+
+
+def _draw_numbers(axes: Axes, assessment: Assessment) -> None:
+    """Draws a regression's labels against its predictions, as means over groups of like predictions."""
+    predicted, observed, _ = zip(*assessment.reliability, strict=True)
+    axes.axline((predicted[0], predicted[0]), slope=1, linestyle=":", color="grey")  # perfect calibration
+    axes.plot(predicted, observed, "o-", color=_COLOUR)
+    axes.set(title="reliability", xlabel="mean predicted", ylabel="mean label")
 
 
 def _draw_confusion(axes: Axes, assessment: Assessment) -> None:

@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..plan.metrics import Metric
 from ..plan.records import Diagnosis
 from .canvas import IN_LEGEND, line_styles, panel_figure, styled, value_axis, with_legend
 
 _MOST_DEPTHS = 6
 _ROW_HEIGHT = 1.6  # inches
-_ACCURACY_CURVE = "validation accuracy"
-_CURVES = ("train loss, with dropout", "validation loss", _ACCURACY_CURVE)  # in the order of a history's points
+_LOSS_CURVES = ("train loss, with dropout", "validation loss")  # a history's points have these, and then a score
 # For each figure of layers, the measures that it shows and their headings.
 _LAYER_FIGURES = {
     "gradients and ranks": {"grad_norm": "gradient norm", "row_diff": "row-diff", "effective_rank": "effective rank"},
@@ -35,13 +35,14 @@ _Diagnoses = dict[int, dict[str, Diagnosis]]  # by depth and method
 
 
 def diagnosis_figures(
-    title: str, methods: dict[str, pd.DataFrame], styles: dict[str, Any]
+    title: str, methods: dict[str, pd.DataFrame], styles: dict[str, Any], metric: Metric
 ) -> Iterator[tuple[str, Figure]]:
     """Yields each figure with its name. Of a depth's runs only the first is drawn, since runs differ in length.
 
     Args:
         methods: The trials of each method, by its name.
         styles: The line style of each method, by its name.
+        metric: The score that the histories have.
     """
     diagnoses = _first_diagnoses(methods)
     if not diagnoses:
@@ -49,7 +50,7 @@ def diagnosis_figures(
     if any(trials.depth.duplicated().any() for trials in methods.values()):
         title += ", first run"
     diagnoses = {depth: diagnoses[depth] for depth in _evenly_picked(sorted(diagnoses))}
-    yield "learning curves", _learning_curves(title, diagnoses, styles)
+    yield "learning curves", _learning_curves(title, diagnoses, styles, metric)
     if any(diagnosis.layers for by_method in diagnoses.values() for diagnosis in by_method.values()):
         for kind, headings in _LAYER_FIGURES.items():
             yield f"layers, {kind}", _measures_by_layer(title, diagnoses, styles=styles, headings=headings)
@@ -95,8 +96,8 @@ def _labelled_grid(title: str, depths: list[int], headings: list[str]) -> tuple[
     return figure, rows
 
 
-def _learning_curves(title: str, diagnoses: _Diagnoses, styles: dict[str, Any]) -> Figure:
-    figure, rows = _labelled_grid(title, list(diagnoses), list(_CURVES))
+def _learning_curves(title: str, diagnoses: _Diagnoses, styles: dict[str, Any], metric: Metric) -> Figure:
+    figure, rows = _labelled_grid(title, list(diagnoses), [*_LOSS_CURVES, f"validation {metric.title}"])
     for depth, row in rows.items():
         for column, axes in enumerate(row):
             for name, diagnosis in diagnoses[depth].items():
@@ -105,7 +106,7 @@ def _learning_curves(title: str, diagnoses: _Diagnoses, styles: dict[str, Any]) 
                 axes.plot(epochs, values, color=styles[name]["color"], linewidth=0.7, label=name, gid=IN_LEGEND)
             if depth == max(rows):
                 axes.set_xlabel("epoch")
-            if _CURVES[column] != _ACCURACY_CURVE:
+            if column < len(_LOSS_CURVES):
                 value_axis(axes)
     return with_legend(figure)
 

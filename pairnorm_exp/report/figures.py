@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from ..plan.metrics import METRICS, main_metric
 from ..plan.records import Assessment
 from ..select.cells import Cell, groups, rank
 from ..select.results import Results
@@ -33,8 +34,6 @@ _MOST_LINES = 40
 _MOST_COLUMNS = 3
 _LONGEST_PANEL_NAME = 80  # characters of it that go into a file's name
 _SMOOTHNESS_HEADINGS = {
-    "test_loss": "loss (dotted: train, dashed: val)",
-    "test_acc": "accuracy (dotted: train, dashed: val)",
     "row_diff": "row-diff",
     "col_diff": "col-diff",
     "dirichlet_energy": "Dirichlet energy / ‖H‖²",
@@ -119,6 +118,7 @@ class _PanelFigures:
         self.lacks_features = any(text != percent(0) for text in self.missing_texts.values())
         self.rates = sorted(self.missing_texts)
         self.metric = common_metric(cells)
+        self.main_metric = main_metric(self.metric.of_numbers)
         self.score = f"test_{self.metric.name}"
 
     def figures(self) -> Iterator[tuple[str, Figure]]:
@@ -137,7 +137,7 @@ class _PanelFigures:
         if self.results.is_diagnosed:
             for rate in self.rates:
                 methods = {curve.name: curve.trials for curve in self._curves(rate)}
-                for kind, figure in diagnosis_figures(self._title_at(rate), methods, self.styles):
+                for kind, figure in diagnosis_figures(self._title_at(rate), methods, self.styles, self.main_metric):
                     yield f"{kind} {percent(rate)}", figure
 
     def _title_at(self, rate: float) -> str:
@@ -213,8 +213,11 @@ class _PanelFigures:
         depth_axis(axes)
 
     def _smoothness_by_depth(self, rate: float) -> Figure:
-        figure, all_axes = panel_figure(self._title_at(rate), len(_SMOOTHNESS_HEADINGS))
-        for axes, (score, heading) in zip(all_axes, _SMOOTHNESS_HEADINGS.items(), strict=True):
+        metrics = (METRICS["loss"], self.main_metric)
+        headings = {f"test_{metric.name}": f"{metric.title} (dotted: train, dashed: val)" for metric in metrics}
+        headings |= _SMOOTHNESS_HEADINGS
+        figure, all_axes = panel_figure(self._title_at(rate), len(headings))
+        for axes, (score, heading) in zip(all_axes, headings.items(), strict=True):
             for name, trials, _ in self._curves(rate):
                 scale = trials.scale.iloc[0]
                 legend = name if pd.isna(scale) else f"{name}, s = {scale:g}"

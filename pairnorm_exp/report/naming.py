@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..plan.metrics import METRICS, Metric
+from ..plan.metrics import METRICS, Metric, main_metric
 from ..plan.task import may_be_chosen
 from ..plan.trial import ENSEMBLE
 from ..select.cells import Cell
@@ -61,9 +61,9 @@ def panel_of(cell: Cell) -> str:
 
 
 def common_metric(cells: Sequence[Cell]) -> Metric:
-    """Returns the metric that all these cells are shown in, or accuracy if they differ."""
+    """Returns the metric that all these cells are shown in, or the main one if they differ."""
     headlines = {cell.headline for cell in cells}
-    return cells[0].headline if len(headlines) == 1 else METRICS["acc"]
+    return cells[0].headline if len(headlines) == 1 else main_metric(cells[0].is_regression)
 
 
 def score_text(value: float, results: Results, metric: Metric = METRICS["acc"], sign: str = "") -> str:

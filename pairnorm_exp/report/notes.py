@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from ..plan.metrics import Metric, built_in_metrics
 from ..select.cells import Cell, rank
 from ..select.comparisons import Difference, at_top_of_grid, no_better_than_guessing, without_effect
 from ..select.results import Results
@@ -97,18 +98,24 @@ def _doubtful_choices(results: Results, finished: list[Cell]) -> Iterator[str]:
     guessing = [cell for cell in judged if no_better_than_guessing(cell)]
     if guessing:
         names = _cell_names(guessing, results)
-        yield f"Warning: no better on the test nodes than always naming the largest class: {names}."
+        guess = "their mean" if guessing[0].is_regression else "the largest class"
+        yield f"Warning: no better on the test nodes than always naming {guess}: {names}."
 
 
 def _undefined_scores(results: Results, finished: list[Cell]) -> Iterator[str]:
     for score in results.scores:
         part, _, metric_name = score.partition("_")
         metric = results.metrics.get(metric_name)
-        if metric and any(cell.chosen[score].isna().any() for cell in finished):
+        if metric and any(cell.chosen[score].isna().any() for cell in finished if _can_have(cell, metric)):
             cause = f"the {part} nodes are all of one class"
             if not metric.built_in:
                 cause = f"{metric.function} gave no number or is not among a job's dataset.metrics"
             yield f"Warning: {score} is undefined, and left empty, where {cause}."
+
+
+def _can_have(cell: Cell, metric: Metric) -> bool:
+    """Says whether the metric is for the cell's kind of task. Joined runs may have both kinds."""
+    return not metric.built_in or metric.name in built_in_metrics(cell.is_regression)
 
 
 def _absent_measures(results: Results, cells: list[Cell]) -> Iterator[str]:

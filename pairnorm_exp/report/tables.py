@@ -150,7 +150,7 @@ def other_scores_table(results: Results, panel: str, cells: list[Cell]) -> Table
     scores = []
     for metric in results.metrics.values():
         score = f"test_{metric.name}"
-        is_wanted = metric.name == "acc" or (metric.name != "loss" and score in results.scores)
+        is_wanted = metric.name in results.main_metrics or (metric.name != "loss" and score in results.scores)
         if is_wanted and metric != main_metric:
             scores.append(score)
     with_rate = results.column == "missing_rate" or any(cell.rate for cell in cells)
@@ -175,7 +175,8 @@ def distance_table(results: Results, panel: str, cells: list[Cell]) -> Table:
         notes.append("A count is the mean over that row's runs.")
     for cell in cells:
         counts = by_distance(cell)
-        if all(distance == 0 for distance in counts):  # every test node has features
+        have_all_features = all(distance == 0 for distance in counts)
+        if have_all_features or cell.is_regression:
             continue
         for name, distances in _distance_groups(list(counts)).items():
             group = [counts[distance] for distance in distances if distance in counts]

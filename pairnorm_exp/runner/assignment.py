@@ -181,7 +181,8 @@ class _Ledger:
                 if self.store:
                     self.store.put(trial, record.completed_by(self.store.get(trial.key)))
                 self.records[trial.key] = record
-            self.logs[trial.key].write(f"ok: {trial} val_acc={record.result.scores['val_acc']:.4f}")
+            column = "val_acc" if "val_acc" in record.result.scores else "val_r2"
+            self.logs[trial.key].write(f"ok: {trial} {column}={record.result.scores[column]:.4f}")
         self.journal.append(self.records[trial.key])
 
 

@@ -51,6 +51,7 @@ def describe_columns(layouts: Sequence[Layout]) -> str:
     blocks = []
     for layout in layouts:
         lines = [f"{meaning}: {', '.join(map(printable, names))}" for meaning, names in layout.columns.items()]
+        lines += layout.suggestions
         blocks.append("\n".join(["How the columns were read:", *map(wrapper.fill, lines)]))
     return "\n".join(dict.fromkeys(blocks))
 
@@ -60,8 +61,9 @@ def describe_data(summaries: Mapping[tuple[str, str], DataSummary]) -> str:
     blocks = []
     for (name, _), data in summaries.items():
         splits = f"{data.folds} splits, the first" if data.folds > 1 else "split"
+        target = "a number to predict" if data.is_regression else f"{data.classes} classes"
         lines = [
-            f"{name}: {data.nodes:,} nodes, {data.edges:,} edges, {data.features:,} features, {data.classes} classes",
+            f"{name}: {data.nodes:,} nodes, {data.edges:,} edges, {data.features:,} features, {target}",
             f"{data.without_features / data.nodes:.1%} without features, "
             f"{data.without_label / data.nodes:.1%} without a label",
             f"{data.split} {splits}: {data.train:,} train, {data.val:,} val, {data.test:,} test",

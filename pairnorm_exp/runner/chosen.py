@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..data.dataset import Dataset
-from ..plan.metrics import headline, metric_of
+from ..plan.metrics import headline, main_metric
 from ..plan.records import Record
 from ..plan.trial import Ensemble, Trial
-from ..predict.assessment import accuracy_on_test_nodes, assess
+from ..predict.assessment import assess, score_on_test_nodes
 from ..predict.calibration import calibrate
 from ..predict.predictions import parts_of, predictions_table
 from ..predict.saving import obstacle_to_saving, source_files, to_save
@@ -25,6 +25,7 @@ from .messages import Messages
 
 # These simpler models are shown beside the chosen one. Each is known by what it ignores.
 _SIMPLER_MODELS = {"features alone": "graph", "the graph alone": "features"}
+_ROUNDING = 1e-6
 
 
 class Chosen:
@@ -40,10 +41,12 @@ class Chosen:
         self.split = dataset.splits[trial.repeat.fold]
         self.fitted = fits.fitted_model(trial)
         self.has_features = fits.need(trial.key).hops == 0
-        self.metric = metric_of(trial.task.select_by)
+        self.metric = catalogue.part_of(trial).job.config.metric
         logits = self.fitted.predict()
-        self.calibration = calibrate(logits[self.split.val], dataset.y[self.split.val], self.metric)
+        val = self.split.val
+        self.calibration = calibrate(logits[val], dataset.y[val], self.metric, self.has_features[val])
         self.logits = self.calibration.apply(logits)
+        self.bounds = self.calibration.bounds(logits, self.has_features)
 
     def write_assessment(self, folder: Path, results: Results, records: Mapping[str, Record]) -> None:
         metric = headline(self.metric)  # calibration has changed the loss
@@ -54,6 +57,7 @@ class Chosen:
             split=self.split,
             has_features=self.has_features,
             metric=metric,
+            bounds=self.bounds,
         )
         members = self.fitted.weighted_members()
         reads_no_edges = all("graph" in member.trial.method.model.ignores for member, _ in members)
@@ -82,7 +86,7 @@ class Chosen:
     ) -> dict[str, float | None]:
         """Returns the score of guessing, and that of the best model of each simpler kind that the sweep has."""
         guess = self.catalogue.part_of(self.trial).data.guess[self.trial.repeat.fold]
-        scores = {"guessing the largest class": guess.get(column)}
+        scores = {f"guessing the {'mean' if self.dataset.is_regression else 'largest class'}": guess.get(column)}
         for kind, ignored in _SIMPLER_MODELS.items():
             key = best_trial([cell for cell in cells if self._ignores(cell, ignored)])
             result = records[key].result if key else None
@@ -99,14 +103,16 @@ class Chosen:
 
     def write_predictions(self, folder: Path, record: Record) -> None:
         """Writes the predictions, with a warning if they are not those that the trial's record was scored on."""
-        test_accuracy = accuracy_on_test_nodes(self.fitted.predict(), self.dataset, self.split)
-        if record.result and test_accuracy != record.result.scores["test_acc"]:
+        metric = main_metric(self.dataset.is_regression)
+        score = score_on_test_nodes(metric, self.fitted.predict(), self.dataset, self.split)
+        stored_score = record.result.scores[f"test_{metric.name}"] if record.result else None
+        if score is not None and stored_score is not None and abs(score - stored_score) > _ROUNDING:
             self.messages.warn(
-                f"Warning: these predictions have test accuracy {test_accuracy:.4f}, not the stored trial's "
-                f"{record.result.scores['test_acc']:.4f}, which came from {record.environment}. "
-                "store=null makes them agree."
+                f"Warning: these predictions have test {metric.title} {score:.4f}, not the stored trial's "
+                f"{stored_score:.4f}, which came from {record.environment}. store=null makes them agree."
             )
-        table = predictions_table(self.dataset, self.logits, self.has_features, parts_of(self.dataset, self.split))
+        parts = parts_of(self.dataset, self.split)
+        table = predictions_table(self.dataset, self.logits, self.has_features, parts, self.bounds)
         for name in PREDICTIONS:
             write_table(table, folder / name)
         altered = describe_escaping(table)

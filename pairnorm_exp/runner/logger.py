@@ -12,7 +12,7 @@ from ..errors import ConfigError, one_line
 from ..kernels.randomness import seeded
 from ..plan import targets
 from ..plan.component import Component
-from ..plan.records import CURVES, Record
+from ..plan.records import Record, curve_names
 from ..store.manifest import PlannedJob, PlannedTrial
 from ..store.runfolder import Records
 from .messages import Messages
@@ -78,7 +78,7 @@ class TrialLogger:
         }
         curves = None
         if record.diagnosis and record.diagnosis.history:
-            curves = pd.DataFrame(record.diagnosis.history, columns=CURVES)
+            curves = pd.DataFrame(record.diagnosis.history, columns=curve_names(job.data.is_regression))
             curves.insert(0, "epoch", curves.index + 1)
         at_hand: dict[str, Any] = {
             "settings": copy.deepcopy(job.settings) | own,

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..data.dataset import Dataset
-from ..errors import ConfigError, TooLarge
+from ..errors import ConfigError, TooLarge, Unsuited
 from ..plan.config import Config
 from ..plan.costs import Budget
 from ..plan.job import Job
+from ..plan.metrics import main_metric
 from ..plan.records import DataSummary, Layout, Record
 from ..plan.trial import Trial
 from ..store.entries import Store
@@ -68,8 +69,8 @@ class Planner:
     def plan_all(self, jobs: Sequence[Job], jobs_at_once: int | None = None) -> list[JobPlan]:
         """Plans every job.
 
-        A job that would not fit in memory is refused. If it is a member of an ensemble, it is left out instead, as
-        long as at least one member fits.
+        A job that would not fit in memory, or whose method cannot do the task, is refused. If it is a member of an
+        ensemble, it is left out instead, as long as at least one member remains. So is one above its `most_seconds`.
 
         Args:
             jobs_at_once: how many jobs the launcher will get in one call, if not just these.
@@ -78,15 +79,28 @@ class Planner:
         plans: list[JobPlan] = []
         for job in jobs:
             try:
-                plans.append(self._plan(job, budget_for(job.config, share)))
-            except TooLarge as error:
-                none_fits = job is jobs[-1] and not plans
-                if none_fits or not job.config.ensemble:
+                plan = self._plan(job, budget_for(job.config, share))
+                if job.config.ensemble and plans:
+                    _check_is_quick(plan)
+                plans.append(plan)
+            except (TooLarge, Unsuited) as error:
+                none_remains = job is jobs[-1] and not plans
+                if none_remains or not job.config.ensemble:
                     raise
-                self.left_out.append(f"{job.names.get('method', 'A member')} is left out of the ensemble. {error}")
-                self.messages.warn(f"Warning: {self.left_out[-1]}")
+                self._leave_out(job, error)
         _check_folds([part for plan in plans for part in plan.parts])
         return plans
+
+    def _leave_out(self, job: Job, error: TooLarge | Unsuited) -> None:
+        """Tells why an ensemble does without a member. It is a warning only if a needed member lacks memory."""
+        sentence = f"{job.names.get('method', 'A member')} is left out of the ensemble"
+        if isinstance(error, Unsuited):
+            self.messages.warn(f"Note: {sentence}: {error.cause}.")
+        elif job.most_seconds is not None:
+            self.messages.warn(f"Note: {sentence}. {error}")
+        else:
+            self.left_out.append(f"{sentence}. {error}")
+            self.messages.warn(f"Warning: {self.left_out[-1]}")
 
     def _plan(self, job: Job, budget: Budget) -> JobPlan:
         """Plans one job, or raises the reason why it cannot run."""
@@ -100,13 +114,14 @@ class Planner:
 
     def _plan_part(self, job: Job, budget: Budget) -> Part:
         dataset = self.datasets.get(job.config)
+        _check_kind_of_task(job.config, dataset)
         folds = len(dataset.splits)
         # This comes before the fingerprint, which takes seconds for a large dataset, so that a refusal need not wait.
         expected = forecast(job.config, dataset, job.trials("", folds), budget, here=self.engine.local)
         data = self._summary(job, dataset)
         if job.config.select_by == "auto":
             can_rank = data.classes == 2 and all(guess["val_roc_auc"] for guess in data.guess)
-            job = job.selecting_by("val_roc_auc" if can_rank else "val_acc")
+            job = job.selecting_by("val_roc_auc" if can_rank else main_metric(data.is_regression).select_by)
         _check_select_by(job, data)
         overflows = job.config.dataset.feature_norm == "none" and dataset.overflows_float32
         return Part(job=job, data=data, trials=job.trials(dataset.fingerprint, folds, overflows), expected=expected)
@@ -142,6 +157,22 @@ class Planner:
                 continue
             stored[key] = record.for_run(config)
         return stored
+
+
+def _check_is_quick(plan: JobPlan) -> None:
+    limit = plan.job.most_seconds
+    repeats = len({trial.repeat for part in plan.parts for trial in part.trials})
+    seconds = sum(part.expected.seconds(trial) for part in plan.parts for trial in part.trials) / repeats
+    if limit is not None and seconds > limit:
+        raise Unsuited(f"it would take about {seconds:,.0f} s, and for_relations.others_seconds={limit:g}")
+
+
+def _check_kind_of_task(config: Config, dataset: Dataset) -> None:
+    if config.dataset.is_regression != dataset.is_regression:
+        raise ConfigError(
+            "A regression needs dataset.task=regression, with dataset=files, dataset=graph or a networkx graph. "
+            f"dataset={config.dataset.loader.name} cannot have one."
+        )
 
 
 def _check_select_by(job: Job, data: DataSummary) -> None:

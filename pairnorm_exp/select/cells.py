@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..plan.metrics import Metric, headline
+from ..plan.metrics import Metric, headline, main_metric
 from ..plan.task import SPLIT_SEED, Task
 from .columns import comparable
 
@@ -60,10 +60,14 @@ class Cell:
         return headline(self.metric)
 
     @property
-    def accuracies(self) -> dict[str, float]:
-        """The chosen candidate's mean accuracies, and the spread of its test accuracy."""
-        chosen = self.chosen
-        return {"val_acc": chosen.val_acc.mean(), "test_acc": chosen.test_acc.mean(), "test_std": chosen.test_acc.std()}
+    def is_regression(self) -> bool:
+        return self.metric.of_numbers
+
+    @property
+    def main_scores(self) -> dict[str, float]:
+        """The chosen candidate's mean accuracies or R², and the spread of its test score."""
+        val, test = (f"{part}_{main_metric(self.is_regression).name}" for part in ("val", "test"))
+        return {val: self.chosen[val].mean(), test: self.chosen[test].mean(), "test_std": self.chosen[test].std()}
 
 
 def groups(frame: pd.DataFrame, columns: Sequence[str]) -> list[pd.DataFrame]:

@@ -114,9 +114,9 @@ def against_no_norm(cells: list[Cell]) -> Iterator[tuple[Cell, Difference]]:
 
 
 def no_better_than_guessing(cell: Cell) -> bool:
-    """Says whether always naming the largest class scores as well, in the metric that was selected by.
+    """Says whether saying the same of every node scores as well, in the metric that was selected by.
 
-    A loss depends on confidence too, so for a loss accuracy decides.
+    For a loss or an error, accuracy or R² decides.
     """
     name = cell.headline.name
     return bool(cell.chosen[f"test_{name}"].mean() <= cell.chosen[f"guess_{name}"].mean() + _ROUNDING)
@@ -140,7 +140,7 @@ def published(cell: Cell) -> Published | None:
 
     It is the figure at the cell's depth if that is fixed, and else at the depth that the paper's validation chose.
     """
-    if cell.chosen.empty or "model" not in cell.fixed or "norm" not in cell.fixed:
+    if cell.chosen.empty or cell.is_regression or "model" not in cell.fixed or "norm" not in cell.fixed:
         return None
     trial = cell.chosen.iloc[0]
     if trial.split == "development":

@@ -54,14 +54,14 @@ def share_cut_off(cell: Cell) -> float:
 
 
 def distance_rows(cells: list[Cell]) -> pd.DataFrame:
-    """Returns the rows of by_distance.csv."""
+    """Returns the rows of by_distance.csv. A regression has the counts, and no accuracy."""
     rows = []
     for cell in cells:
         for distance, count in by_distance(cell).items():
             values = {
                 "distance": math.inf if distance == NO_PATH else distance,
                 "nodes": count.nodes,
-                "test_acc": count.correct / count.nodes,
+                "test_acc": math.nan if cell.is_regression else count.correct / count.nodes,
             }
             rows.append(cell.fixed | values)
     return pd.DataFrame(rows, columns=[*cells[0].fixed, "distance", "nodes", "test_acc"])

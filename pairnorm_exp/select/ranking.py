@@ -67,7 +67,7 @@ def _leaderboard_row(place: Place, number: int) -> dict[str, object]:
         "rank": number,
         "depth": cell.chosen.depth.max(),
         "trials": len(cell.trials) - cell.gaps,
-        **cell.accuracies,
+        **cell.main_scores,
         "seconds": cell.trials.seconds.sum(),
         "difference": difference.mean if difference else math.nan,
         "low": difference.low if difference else math.nan,

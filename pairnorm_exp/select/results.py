@@ -12,8 +12,8 @@ import pandas as pd
 from ..errors import ConfigError
 from ..plan import key_of
 from ..plan.config import ReportConfig
-from ..plan.metrics import Metric
-from ..plan.records import CURVES, MEASURES, PARTS, Diagnosis, Record
+from ..plan.metrics import Metric, main_metric
+from ..plan.records import MEASURES, PARTS, Record, curve_names
 from ..plan.task import SPLIT_SEED, Task, may_be_chosen
 from ..plan.trial import ENSEMBLE
 from ..store.manifest import Manifest, PlannedJob, PlannedTrial, read_manifest
@@ -21,7 +21,6 @@ from ..store.runfolder import Records
 from .cells import REPEATS, Cell, groups, select
 from .columns import COLUMN_OF, STANDARD, chosen_columns, comparable, decides_results, describe_jobs, extra_columns
 
-_ACCURACIES = [f"{part}_acc" for part in PARTS]
 _PROBLEM = ("impute", "missing_pattern", "dataset.largest_component")  # what a published figure also depends on
 
 
@@ -122,12 +121,17 @@ class Results:
         return _metrics_of(self._jobs)
 
     @cached_property
+    def main_metrics(self) -> list[str]:
+        """The names of the metrics that are always shown: accuracy for classes, and R² for a regression."""
+        return sorted({main_metric(job.data.is_regression).name for job in self._jobs})
+
+    @cached_property
     def scores(self) -> list[str]:
-        """The columns of results to show beside the accuracies."""
+        """The columns of results to show beside those of the main metrics."""
         wanted = {name for job in self._jobs for name in pd.Series(job.settings["dataset.metrics"])}
         wanted |= {metric.name for job in self._jobs for metric in (job.metric, *job.own_metrics)}
         is_measured = any(job.settings["measure"] for job in self._jobs)
-        further_metrics = [name for name in self.metrics if name in wanted and name not in ("acc", "loss")]
+        further_metrics = [name for name in self.metrics if name in wanted and name not in (*self.main_metrics, "loss")]
         columns = [f"{part}_{name}" for name in further_metrics for part in ("val", "test")]
         if is_measured or "loss" in wanted:
             columns += [f"{part}_loss" for part in PARTS]
@@ -138,7 +142,8 @@ class Results:
     @property
     def trials(self) -> pd.DataFrame:
         """The rows of results.csv."""
-        outcome = ["seed", "status", "best_epoch", *_ACCURACIES]
+        main_scores = [f"{part}_{name}" for name in self.main_metrics for part in PARTS]
+        outcome = ["seed", "status", "best_epoch", *main_scores]
         return self.frame[[*STANDARD, *outcome, *self._further_keys, *self.scores]].copy()
 
     @property
@@ -157,35 +162,33 @@ class Results:
     @property
     def history(self) -> pd.DataFrame:
         """The rows of history.csv."""
+        names = list(dict.fromkeys(name for job in self._jobs for name in curve_names(job.data.is_regression)))
 
-        def rows(diagnosis: Diagnosis, best_epoch: int) -> Iterable[list[Any]]:
-            for epoch, values in enumerate(diagnosis.history, 1):
-                yield [epoch, *values]
+        def rows(trial: Any) -> Iterable[list[Any]]:
+            for epoch, values in enumerate(trial.diagnosis.history, 1):
+                by_name = dict(zip(curve_names(trial.metric.of_numbers), values, strict=False))
+                yield [epoch, *map(by_name.get, names)]
 
-        return self._from_diagnoses(["epoch", *CURVES], rows)
+        return self._from_diagnoses(["epoch", *names], rows)
 
     @property
     def layers(self) -> pd.DataFrame:
         """The rows of layers.csv."""
         names = ["grad_norm", *MEASURES]
 
-        def rows(diagnosis: Diagnosis, best_epoch: int) -> Iterable[list[Any]]:
-            for layer in diagnosis.layers:
-                epoch = best_epoch if layer.stage == "best" else 0
+        def rows(trial: Any) -> Iterable[list[Any]]:
+            for layer in trial.diagnosis.layers:
+                epoch = trial.best_epoch if layer.stage == "best" else 0
                 yield [layer.stage, epoch, layer.layer, *map(layer.values.get, names)]
 
         return self._from_diagnoses(["stage", "epoch", "layer", *names], rows).astype(dict.fromkeys(names, float))
 
-    def _from_diagnoses(
-        self, columns: list[str], rows: Callable[[Diagnosis, int], Iterable[list[Any]]]
-    ) -> pd.DataFrame:
-        """Returns the rows that each trial's diagnosis and best epoch give, beside the settings of that trial."""
+    def _from_diagnoses(self, columns: list[str], rows: Callable[[Any], Iterable[list[Any]]]) -> pd.DataFrame:
+        """Returns the rows that each diagnosed trial gives, beside the settings of that trial."""
         diagnosed = self.frame[self.frame.diagnosis.notna()]
         records = []
-        for trial, diagnosis, best_epoch in zip(
-            diagnosed.index, diagnosed.diagnosis, diagnosed.best_epoch, strict=True
-        ):
-            records += [[trial, *row] for row in rows(diagnosis, best_epoch)]
+        for trial in diagnosed[["diagnosis", "best_epoch", "metric"]].itertuples():
+            records += [[trial.Index, *row] for row in rows(trial)]
         table = pd.DataFrame(records, columns=["trial", *columns])
         settings = self.frame.loc[table.pop("trial"), [*STANDARD, "seed", *self._further_keys]]
         return settings.reset_index(drop=True).join(table)
@@ -227,7 +230,7 @@ class Results:
             **chosen_settings,
             "seeds": chosen.seed.nunique(),
             "trials": len(cell.trials) - cell.gaps,
-            **cell.accuracies,
+            **cell.main_scores,
             **{name: chosen[name].mean() for name in self.scores if not name.endswith("_se")},
             "gaps": cell.gaps,
             "splits": len(cell.splits),

@@ -48,6 +48,8 @@ def decode(text: bytes, checksummed: bool = True) -> Record | None:
 
 def _is_possible(result: Result) -> bool:
     """Says whether all shares lie between 0 and 1, and the test accuracy agrees with the counts by distance."""
+    if "test_acc" not in result.scores:  # a regression's scores have no such bounds
+        return "test_r2" in result.scores
     shares = [value or 0 for name, value in result.scores.items() if name in _SHARES]
     test_nodes = sum(nodes for _, nodes, _ in result.by_distance)
     correct_nodes = sum(correct for _, _, correct in result.by_distance)

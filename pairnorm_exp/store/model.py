@@ -5,6 +5,7 @@ model.json describes it, and holds the SHA-256 of each other file.
 
 import hashlib
 import json
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,13 @@ from typing import Any
 import safetensors.torch
 import torch
 from pydantic import TypeAdapter
+from torch import Tensor
 
+from ..data.target import are_numbers, only_labels_where
 from ..errors import DataError
-from ..plan.records import Layout
+from ..plan.records import Interval, Layout
 from ..plan.trial import StoredForm, Trial
+from ..tables.text import Vocabulary
 from ..train.ensemble import FittedEnsemble
 from ..train.fitted import FittedMethod, FittedModel
 from .encoding import checksum, with_checksum
@@ -24,8 +28,8 @@ from .replacing import outgoing, replace_folder
 from .runfolder import MODEL
 
 # Format 2 adds the kinds that the user declared for columns, the labels' type, and the labels of unused nodes. Each has
-# a default that does what format 1 did.
-FORMAT = 2
+# a default that does what format 1 did. Format 3 adds relations, times, vocabularies and regression in the same way.
+FORMAT = 3
 PYTHON = "python"  # the folder of the plug-ins' source
 
 
@@ -36,11 +40,25 @@ class Nodes:
     ids: list[str]
     parts: list[str]  # train, val, test, unused or unlabelled
     labels: list[int]  # -1 for the validation and test nodes, and for those without a label
+    numbers: list[float | None] | None = None  # a regression has these in place of `labels`, with None for -1
+
+    @classmethod
+    def of(cls, ids: list[str], parts: list[str], y: Tensor) -> "Nodes":
+        if not are_numbers(y):
+            return cls(ids, parts, labels=y.tolist())
+        return cls(ids, parts, labels=[], numbers=[None if math.isnan(number) else number for number in y.tolist()])
 
     @property
-    def train_labels(self) -> list[int]:
-        """The labels that the model was trained with, and -1 for all other nodes."""
-        return [label if part == "train" else -1 for label, part in zip(self.labels, self.parts, strict=True)]
+    def y(self) -> Tensor:
+        """The labels as a `Dataset` holds them."""
+        if self.numbers is None:
+            return torch.tensor(self.labels)
+        return torch.tensor([math.nan if number is None else number for number in self.numbers])
+
+    @property
+    def train_labels(self) -> Tensor:
+        """The labels that the model was trained with, and none for all other nodes."""
+        return only_labels_where(torch.tensor([part == "train" for part in self.parts]), self.y)
 
 
 @dataclass(frozen=True)
@@ -55,6 +73,13 @@ class SavedModel:
     nodes: Nodes
     scale: float  # this and the bias calibrate the logits
     bias: list[float]
+    interval: Interval | None = None  # of a regression
+    vocabularies: list[Vocabulary] = field(default_factory=list)  # one for each text column
+
+    @property
+    def outputs(self) -> int:
+        """The number of logits for each node. A regression has no classes, and one number."""
+        return len(self.classes) or 1
 
 
 @dataclass(frozen=True)
@@ -69,6 +94,7 @@ class _Description:
     mixture: dict[str, Any] | None  # an ensemble's calibration and weights, with a row for each member
     scale: float
     bias: list[float]
+    interval: Interval | None = None
     files: dict[str, str] = field(default_factory=dict)
     format: int = FORMAT
 
@@ -88,6 +114,8 @@ def write_model(run_folder: Path, model: SavedModel, source: dict[str, bytes]) -
     files |= {f"{PYTHON}/{name}": content for name, content in source.items()}
     for number, member in enumerate(members):
         files |= _member_files(number, member)
+    for number, vocabulary in enumerate(model.vocabularies):
+        files |= _vocabulary_files(number, vocabulary)
     description = _Description(
         name=model.name,
         classes=model.classes,
@@ -97,6 +125,7 @@ def write_model(run_folder: Path, model: SavedModel, source: dict[str, bytes]) -
         mixture=_mixture_rows(model.fitted),
         scale=model.scale,
         bias=model.bias,
+        interval=model.interval,
         files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     )
     fields = _DESCRIPTION.dump_python(description, mode="json")
@@ -121,6 +150,20 @@ def _member_files(number: int, member: FittedMethod) -> dict[str, bytes]:
         else:
             tensors[f"state.{name}"] = storable(value)
     return {f"{number}.safetensors": safetensors.torch.save(tensors), **texts}
+
+
+def _vocabulary_files(number: int, vocabulary: Vocabulary) -> dict[str, bytes]:
+    tensors = {"idf": torch.from_numpy(vocabulary.idf), "axes": torch.from_numpy(vocabulary.axes)}
+    return {
+        f"text{number}.json": json.dumps(vocabulary.words).encode(),
+        f"text{number}.safetensors": safetensors.torch.save(tensors),
+    }
+
+
+def _vocabulary(number: int, files: dict[str, bytes]) -> Vocabulary:
+    tensors = safetensors.torch.load(files[f"text{number}.safetensors"])
+    words = json.loads(files[f"text{number}.json"])
+    return Vocabulary(words=words, idf=tensors["idf"].numpy(), axes=tensors["axes"].numpy())
 
 
 def _mixture_rows(fitted: FittedModel) -> dict[str, Any] | None:
@@ -150,6 +193,7 @@ def read_model(folder: Path) -> SavedModel:
     if description.mixture is not None:
         state = {name: torch.tensor(rows, dtype=torch.float64) for name, rows in description.mixture.items()}
         fitted = FittedEnsemble(members=members, state=state)
+    text_columns = sum(feature.text for feature in description.layout.features) if description.layout else 0
     return SavedModel(
         name=description.name,
         fitted=fitted,
@@ -159,6 +203,8 @@ def read_model(folder: Path) -> SavedModel:
         nodes=_NODES.validate_json(files["nodes.json"]),
         scale=description.scale,
         bias=description.bias,
+        interval=description.interval,
+        vocabularies=[_vocabulary(number, files) for number in range(text_columns)],
     )
 
 

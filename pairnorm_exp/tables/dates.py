@@ -58,7 +58,7 @@ def are_dates(column: Column) -> bool:
 
 
 def read_dates(
-    column: Column, given_day_first: bool | None, trained_day_first: bool | None, hint: str
+    column: Column, given_day_first: bool | None, trained_day_first: bool | None, no_date: str
 ) -> tuple[np.ndarray, bool | None]:
     """Returns each cell's days since 1970, and whether the day stands before the month, or None if that is all one.
 
@@ -68,9 +68,8 @@ def read_dates(
         column: The cells that hold a value.
         given_day_first: The value of dataset.day_first.
         trained_day_first: The order that a model's own table had.
-        hint: The end of the sentence that says what to do about a cell that is no date.
+        no_date: The refusal of a cell that is no date, as `Column.refuse` takes it.
     """
-    no_date = "{} is not a date like the others in its column. Correct it or leave it empty" + hint
     column.refuse(~matches(column.cells, f"{_DATE}|{_WHOLE_MONTH}"), no_date)
     words, word_of_row = column.distinct
     texts = pd.Series(words, dtype=object).replace(_RESPELLINGS_FOR_PANDAS, regex=True)

@@ -1,4 +1,4 @@
-"""Numbers the nodes, and reads the edge table into pairs of those numbers and their weights."""
+"""Numbers the nodes, and reads the edge tables into pairs of those numbers and their weights."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,51 +12,79 @@ from .advice import short_list
 from .id_spelling import check_id_spelling, check_unlisted_ids, refuse_spreadsheet_exponents
 from .numbers import NumericCells
 from .numeric_ids import check_no_listed_twin, refuse_ids_rounded_in_transit, spelled_as_listed
-from .table import Column, as_numpy, is_in
-from .undirected import undirected_edges
+from .options import Options
+from .table import Column, as_numpy, is_in, text_array
 
 
-class NumberedGraph(NamedTuple):
-    """Holds all nodes, and the edges between them."""
+class EdgeColumns(NamedTuple):
+    """Holds the columns of one edge table that have a role."""
 
-    ids: list[str]  # by node number, as the user wrote them
-    edge_index: np.ndarray  # (2, edges), as `undirected_edges` returns it
-    edge_weight: np.ndarray  # (edges,)
+    source: Column
+    target: Column
+    weight: Column | None
+    kind: Column | None  # the one that dataset.type_column names
+
+    @property
+    def present(self) -> list[Column]:
+        return [column for column in self if column is not None]
 
 
-def link_nodes(listed: Column, ends: Sequence[Column], weights: np.ndarray | None, notes: list[str]) -> NumberedGraph:
-    """Returns the graph. The listed nodes come first, in their order, and then those that only edges name, sorted.
+class EdgeList(NamedTuple):
+    """Holds the edges of one table, in the order of its rows."""
+
+    source: np.ndarray  # node numbers
+    target: np.ndarray  # node numbers or, in a bipartite graph, the numbers of this table's targets
+    weights: np.ndarray | None
+    columns: EdgeColumns
+
+
+def number_nodes(
+    listed: Column, tables: Sequence[EdgeColumns], options: Options, notes: list[str]
+) -> tuple[list[str], list[EdgeList]]:
+    """Returns the ids by node number, as the user wrote them, and each table's edges.
+
+    The listed nodes come first, in their order, and then those that only edges name, sorted.
 
     Args:
         listed: The id column of the node table.
-        ends: The source column and the target column of the edge table.
-        weights: Each edge's weight, or None.
-        notes: The list that gets notes on new nodes, self-loops and nodes without an edge.
+        notes: The list that gets a note on new nodes.
     """
-    for end in ends:
-        end.refuse(~end.filled, "the id is empty. Give every edge both ends.")
-    ends = [spelled_as_listed(end, listed) for end in ends]
-    end_ids = pa.concat_arrays([end.cells for end in ends])  # all sources, and then all targets
-    unlisted = _find_unlisted(listed, ends=ends, mentioned=pc.unique(end_ids), notes=notes)
-    end_numbers = as_numpy(pc.index_in(end_ids, pa.concat_arrays([listed.cells, unlisted])))
+    weights = [read_weights(table.weight, options.decimal) for table in tables]
+    ends_by_table = []  # only those that name nodes
+    unlisted_by_table = []
+    for table in tables:
+        for end in (table.source, table.target):
+            end.refuse(~end.filled, "the id is empty. Give every edge both ends.")
+        ends = [table.source] if options.bipartite else [table.source, table.target]
+        ends = [spelled_as_listed(end, listed) for end in ends]
+        mentioned = pc.unique(pa.concat_arrays([end.cells for end in ends]))
+        unlisted_by_table.append(_find_unlisted(listed, ends=ends, mentioned=mentioned, notes=notes))
+        ends_by_table.append(ends)
+    unlisted = pc.unique(pa.concat_arrays([text_array([]), *unlisted_by_table])).sort()
 
     ids = listed.written.to_pylist()
     if len(unlisted):
-        first_mentions = pc.index_in(unlisted, end_ids)
-        new_ids = pa.concat_arrays([end.written for end in ends]).take(first_mentions).to_pylist()
+        all_ends = [end for ends in ends_by_table for end in ends]
+        first_mentions = pc.index_in(unlisted, pa.concat_arrays([end.cells for end in all_ends]))
+        new_ids = pa.concat_arrays([end.written for end in all_ends]).take(first_mentions).to_pylist()
         ids += new_ids
         notes.append(f"{len(new_ids):,} nodes appear only among the edges: {short_list(new_ids)}.")
 
-    source, target = np.split(end_numbers, 2)
-    edge_index, edge_weight = undirected_edges(source=source, target=target, weight=weights, nodes=len(ids))
-    loop_count = np.count_nonzero(source == target)
-    if loop_count:
-        notes.append(f"{loop_count:,} self-loops were dropped.")
-    degree = np.bincount(edge_index[0], minlength=len(ids))
-    isolated_count = np.count_nonzero(degree == 0)
-    if isolated_count:
-        notes.append(f"{isolated_count:,} nodes have no edge.")
-    return NumberedGraph(ids, edge_index, edge_weight)
+    known = pa.concat_arrays([listed.cells, unlisted])
+    edge_lists = []
+    for table, ends, weight in zip(tables, ends_by_table, weights, strict=True):
+        end_numbers = as_numpy(pc.index_in(pa.concat_arrays([end.cells for end in ends]), known)).astype(np.int64)
+        if options.bipartite:
+            source, target = end_numbers, sorted_numbers(table.target)
+        else:
+            source, target = np.split(end_numbers, 2)
+        edge_lists.append(EdgeList(source=source, target=target, weights=weight, columns=table))
+    return ids, edge_lists
+
+
+def sorted_numbers(column: Column) -> np.ndarray:
+    """Returns each row's place among the column's sorted different cells, which the order of rows does not change."""
+    return as_numpy(pc.index_in(column.cells, pc.unique(column.cells).sort())).astype(np.int64)
 
 
 def read_weights(column: Column | None, given_decimal_mark: str | None) -> np.ndarray | None:

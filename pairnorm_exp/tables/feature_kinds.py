@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..plan.records import Feature
 from .advice import as_override
 from .dates import UNCLEAR_DATE, are_dates
+from .likely_keys import advice_on_keys, looks_like_key, looks_like_prose
 from .numbers import NumericCells
 from .options import KindKey, Options
 from .problems import Refusal
@@ -75,6 +76,10 @@ def _categorical_feature(column: Column, options: Options) -> Feature:
         )
         if is_mostly_digits(column):
             problem += f" {advice_on_declaring(column, options)}"
+        if looks_like_prose(column):
+            problem += f" To read its words, set {as_override('text', [*options.text, column.name])}."
+        elif looks_like_key(column, options):
+            problem += f" {advice_on_keys([column.name], options)}"
         raise Refusal(problem, ignore=[*options.ignore, column.name])
     return Feature(column.name, categories)
 

@@ -151,8 +151,9 @@ class _BlockReader:
             if days is not None:
                 return FeatureBlock(feature, with_missing_rows(cells.column, cells.present, days))
         if feature.date:
+            no_date = "{} is not a date like the others in its column. Correct it or leave it empty" + hint
             days, day_first = read_dates(
-                cells.column, given_day_first=self.options.day_first, trained_day_first=feature.day_first, hint=hint
+                cells.column, self.options.day_first, trained_day_first=feature.day_first, no_date=no_date
             )
             values = with_missing_rows(cells.column, cells.present, days)
             return FeatureBlock(replace(feature, day_first=day_first), values)
@@ -255,7 +256,10 @@ def _advice_on_names(column: Column, options: Options) -> str:
     category_count = len(column.distinct.words)
     if category_count > options.max_categories:
         overrides += f" dataset.max_categories={category_count}"
-    advice = f"For numbers, remove any unit and give lists one length; for categories, write {overrides}."
+    advice = (
+        f"To read its words, set {as_override('text', [*options.text, column.name])}. "
+        f"For numbers, remove any unit and give lists one length; for categories, write {overrides}."
+    )
     if is_mostly_digits(column):
         advice += f" {advice_on_declaring(column, options)}"
     return advice

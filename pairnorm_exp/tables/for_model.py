@@ -1,93 +1,156 @@
 """Reads new tables or a new graph for a trained model, in the way in which the model's own were read."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..errors import DataError
 from ..plan.records import Layout
 from .advice import short_list
+from .context import Context
 from .drift import notes_on_emptier_columns
-from .edges import link_nodes, read_weights
+from .edges import EdgeColumns
 from .features import feature_matrix, read_features
-from .labels import read_labels
-from .network import network_tables
+from .labels import read_amounts, read_labels
+from .links import read_links
+from .network import is_graph_file, is_network, network_tables
 from .options import Options
 from .problems import Problems
 from .reading_log import ReadingLog
-from .roles import find_roles
+from .roles import EdgeRoles, find_roles
 from .rows import node_and_edge_rows
 from .sources import read_sources
 from .stored_types import in_stored_type
 from .table import Column, Source, Table, find_in_any
 from .table_graph import TableGraph, labels_of_all_nodes
+from .text import Vocabulary, read_texts
+from .times import read_times
+
+
+@dataclass(frozen=True)
+class Trained:
+    """Holds what a trained model knows of its own tables."""
+
+    layout: Layout
+    class_names: Sequence[str]
+    vocabularies: Sequence[Vocabulary] = ()
 
 
 def read_for_model(
-    layout: Layout,
-    class_names: Sequence[str],
-    nodes: Source | Sequence[Source],
-    edges: Source | None,
-    options: Options,
+    trained: Trained, nodes: Source | Sequence[Source], edges: Source | Sequence[Source] | None, options: Options
 ) -> TableGraph:
-    """Returns a graph that has the model's features and classes, or refuses with all problems of the tables.
+    """Returns a graph that has the model's features, relations and classes, or refuses with all problems of the tables.
 
     Args:
-        layout: How the model's own tables were read.
-        class_names: The model's classes.
-        nodes: One or more node tables. Without `edges`, it is a graph file or a networkx graph.
-        edges: The edge table, or None.
+        nodes: One or more node tables, or else a graph file or a networkx graph.
+        edges: As many edge tables as the model had, or None.
         options: The layout's options, with the defaults for those that it lacks.
     """
-    if edges is None:
+    layout = trained.layout
+    if edges is None and (is_network(nodes) or is_graph_file(nodes) or layout.edge_tables):
         node_table, edge_table, options = network_tables(nodes, options)
-        node_tables = [node_table]
+        node_tables, edge_tables = [node_table], [edge_table]
     else:
         if not options.id_column:  # the model was trained on a graph, with the graph's own ids
             options = replace(options, id_column="id")
-        node_tables, edge_table = read_sources(nodes, edges=edges, options=options, training=False)
+        node_tables, edge_tables = read_sources(nodes, edges=edges, options=options, training=False)
+    _check_number_of_edge_tables(layout, len(edge_tables))
 
     problems = Problems()
-    roles = find_roles(node_tables, edges=edge_table, options=options, problems=problems, training=False)
+    roles = find_roles(node_tables, edge_tables, options=options, problems=problems, training=False)
     _check_features_are_there(layout, node_tables, problems)
-    if layout.weighted and not roles.weight and len(edge_table):
-        problems.add(
-            f"{edge_table.file} has no column {options.weight_column!r}, and the model was trained with weights. "
-            "Add them, on the same scale, or name their column with dataset.weight_column."
-        )
+    for number, (table, own) in enumerate(zip(edge_tables, roles.edges, strict=True)):
+        _check_edge_columns_are_there(layout, number, table=table, roles=own, options=options, problems=problems)
     problems.raise_if_any()
 
     log = ReadingLog()
-    node_table, edge_table = node_and_edge_rows(node_tables, edges=edge_table, roles=roles, notes=log.notes)
+    node_table, edge_tables = node_and_edge_rows(node_tables, edge_tables, roles=roles, notes=log.notes)
     id_column = node_table[roles.ids[0]]
-    weight_column = edge_table.find(roles.weight) if layout.weighted else None
-    if roles.weight and not layout.weighted:
-        log.notes.append("The edges' weights are not used: the model was trained without any.")
+    edge_columns = [own.columns_in(table) for table, own in zip(edge_tables, roles.edges, strict=True)]
     with problems.collecting():
-        weights = read_weights(weight_column, options.decimal)
-        ends = [edge_table[name] for name in roles.ends]
-        graph = link_nodes(id_column, ends=ends, weights=weights, notes=log.notes)
-    feature_columns = [node_table[feature.name] for feature in layout.features]
-    blocks = read_features(feature_columns, features=layout.features, options=options, log=log, problems=problems)
+        times = None if roles.time is None else read_times(node_table[roles.time], options, layout.time)[0]
+        links = read_links(
+            id_column,
+            _without_unused_weights(edge_columns, layout, log.notes),
+            keys=[node_table[name] for name in roles.keys],
+            times=times,
+            options=options,
+            notes=log.notes,
+            kinds=layout.edge_kinds,
+        )
+    features = [feature for feature in layout.features if not feature.text]
+    feature_columns = [node_table[feature.name] for feature in features]
+    blocks = read_features(feature_columns, features=features, options=options, log=log, problems=problems)
     problems.raise_if_any()
+    text_features = [feature for feature in layout.features if feature.text]
+    text_columns = [node_table[feature.name] for feature in text_features]
+    texts = read_texts(text_columns, trained.vocabularies, len(links.ids), options)
+    blocks += [block._replace(feature=feature) for block, feature in zip(texts.blocks, text_features, strict=True)]
     log.notes += notes_on_emptier_columns(blocks)
 
     label_column = node_table.find(roles.label)
-    row_labels = np.empty(0, int)
-    if label_column is not None:
-        row_labels = read_labels(label_column, class_names=class_names, options=options, notes=log.notes)
     return TableGraph(
-        ids=graph.ids,
-        features=feature_matrix(blocks, len(graph.ids), node_table.file),
-        edge_index=graph.edge_index,
-        edge_weight=graph.edge_weight,
-        labels=labels_of_all_nodes(row_labels, len(graph.ids)),
-        class_names=class_names,
+        ids=links.ids,
+        features=feature_matrix(blocks, len(links.ids), node_table.file),
+        edge_index=links.edge_index,
+        edge_weight=links.edge_weight,
+        context=Context(links.relations, times=times, words=texts.words, word_components=texts.components),
+        labels=labels_of_all_nodes(_row_labels(label_column, trained, options, log.notes), len(links.ids)),
+        class_names=trained.class_names,
         label_rows=None if label_column is None else label_column.rows.tolist(),
         notes=log.notes,
         id_type=id_column.stored_type,
-        label_type=_label_type(id_column, label_column=label_column, class_names=class_names, layout=layout),
+        label_type=_label_type(id_column, label_column=label_column, class_names=trained.class_names, layout=layout),
     )
+
+
+def _row_labels(column: Column | None, trained: Trained, options: Options, notes: list[str]) -> np.ndarray:
+    if column is None:
+        return np.empty(0, np.float32 if options.is_regression else int)
+    if options.is_regression:
+        return read_amounts(column, options, notes, trained.layout.label_decimal)[0]
+    return read_labels(column, class_names=trained.class_names, options=options, notes=notes)
+
+
+def _had_weights(layout: Layout, table_number: int) -> bool:
+    return layout.weighted and table_number not in layout.unweighted_tables
+
+
+def _without_unused_weights(tables: Sequence[EdgeColumns], layout: Layout, notes: list[str]) -> list[EdgeColumns]:
+    used = [
+        table if _had_weights(layout, number) else table._replace(weight=None) for number, table in enumerate(tables)
+    ]
+    if used != list(tables):
+        notes.append("The edges' weights are not used: the model was trained without any.")
+    return used
+
+
+def _check_number_of_edge_tables(layout: Layout, given: int) -> None:
+    if given == layout.edge_tables:
+        return
+    if not layout.edge_tables:
+        raise DataError("The model links rows by dataset.link_by alone, and reads no edges. Give only the node table.")
+    raise DataError(
+        f"The number of edge tables was {layout.edge_tables} when the model was trained, and is now {given}. "
+        "Give as many, in the same order, if need be with no rows."
+    )
+
+
+def _check_edge_columns_are_there(
+    layout: Layout, number: int, table: Table, roles: EdgeRoles, options: Options, problems: Problems
+) -> None:
+    if _had_weights(layout, number) and not roles.weight and len(table):
+        problems.add(
+            f"{table.file} has no column {options.weight_column!r}, and the model was trained with weights. "
+            "Add them, on the same scale, or name their column with dataset.weight_column."
+        )
+    had_types = any(kind.table == number and kind.value is not None for kind in layout.edge_kinds)
+    if had_types and not roles.kind:
+        problems.add(
+            f"{table.file} has no column {options.type_column!r}, and the model's edge table number {number + 1} had "
+            "types. Add them, and give the edge tables in the order that they had."
+        )
 
 
 def _label_type(

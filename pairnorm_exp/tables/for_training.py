@@ -8,9 +8,12 @@ import numpy as np
 
 from ..plan.records import Layout
 from .column_guesses import notes_on_unused_weights
-from .edges import link_nodes, read_weights
+from .context import Context
+from .edges import EdgeColumns
 from .features import feature_matrix, find_features
-from .labels import find_classes
+from .labels import find_classes, read_amounts
+from .likely_keys import advice_on_keys, looks_like_key
+from .links import notes_on_direction, read_links
 from .masks import SplitNodes
 from .network import network_tables
 from .options import Options
@@ -22,14 +25,20 @@ from .sources import read_sources
 from .splits import MaskColumns, columns_of, find_masks, from_mask_columns, from_split_column, notes_on_unused_splits
 from .table import Column, Source, Table
 from .table_graph import TableGraph, labels_of_all_nodes
+from .text import fit_vocabulary, read_texts
+from .times import read_times
+
+_USUAL_TRAIN_SHARE = 0.6  # the default of dataset.fractions for tables
 
 
-def read_training_tables(nodes: Source | Sequence[Source], edges: Source, options: Options) -> TableGraph:
-    """Returns the graph that one or more node tables and an edge table describe, or refuses with all their problems."""
+def read_training_tables(
+    nodes: Source | Sequence[Source], edges: Source | Sequence[Source] | None, options: Options
+) -> TableGraph:
+    """Returns the graph that the node tables and the edge tables describe, or refuses with all their problems."""
 
     def read(tried_options: Options) -> TableGraph:
-        node_tables, edge_table = read_sources(nodes, edges=edges, options=tried_options, training=True)
-        return _TrainingReader(options=tried_options, users_options=tried_options).read(node_tables, edge_table)
+        node_tables, edge_tables = read_sources(nodes, edges=edges, options=tried_options, training=True)
+        return _TrainingReader(options=tried_options, users_options=tried_options).read(node_tables, edge_tables)
 
     return read_or_refuse_with_guesses(read, options)
 
@@ -37,49 +46,61 @@ def read_training_tables(nodes: Source | Sequence[Source], edges: Source, option
 def read_training_network(source: Any, options: Options) -> TableGraph:
     """Returns the graph in a graph file or a networkx graph, whose attributes take the place of columns."""
     nodes, edges, table_options = network_tables(source, options)
-    return _TrainingReader(options=table_options, users_options=options).read([nodes], edges)
+    return _TrainingReader(options=table_options, users_options=options).read([nodes], [edges])
 
 
 @dataclass(frozen=True)
 class _SortedColumns:
-    """Holds every column of the node table and the edge table, by what it is for."""
+    """Holds every column of the node table and the edge tables, by what it is for."""
 
     ids: Column
     label: Column | None
     split: Column | None
     masks: MaskColumns
     ignored: list[Column]
-    features: list[Column]
-    ends: list[Column]
-    weight: Column | None
+    keys: list[Column]
+    time: Column | None
+    texts: list[Column]
+    features: list[Column]  # without the texts
+    undeclared: list[Column]  # those of the features whose kind the user has not stated
+    edges: list[EdgeColumns]
     unused_of_edges: list[Column]
 
 
-def _sort_columns(nodes: Table, edges: Table, roles: Roles, options: Options) -> _SortedColumns:
+def _sort_columns(nodes: Table, edge_tables: Sequence[Table], roles: Roles, options: Options) -> _SortedColumns:
     ids = nodes[roles.ids[0]]
     label = nodes.find(roles.label)
     split = nodes.find(roles.split)
+    time = nodes.find(roles.time)
+    keys = [nodes[name] for name in roles.keys]
+    only_keys = [column for column in keys if column.name not in roles.declared]
     found_ignored = [nodes.find(name) for name in roles.ignored]
-    ignored = [column for column in found_ignored if column is not None]
-    without_role = [column for column in nodes.columns if column not in (ids, label, split, *ignored)]
+    ignored = [column for column in found_ignored if column is not None and column not in (time, *keys)]
+    with_role = (ids, label, split, time, *only_keys, *found_ignored)
+    without_role = [column for column in nodes.columns if column not in with_role]
 
     masks: MaskColumns = {}
     if options.split_column:
         masks = find_masks([column for column in without_role if column.name not in roles.declared])
-    mask_columns = columns_of(masks)
+    texts = [column for column in without_role if roles.declared.get(column.name) == "text"]
+    no_features = [*columns_of(masks), *texts]
+    features = [column for column in without_role if column not in no_features]
 
-    ends = [edges[name] for name in roles.ends]
-    weight = edges.find(roles.weight)
+    edges = [own.columns_in(table) for table, own in zip(edge_tables, roles.edges, strict=True)]
+    used_of_edges = [column for columns in edges for column in columns.present]
     return _SortedColumns(
         ids=ids,
         label=label,
         split=split,
         masks=masks,
         ignored=ignored,
-        features=[column for column in without_role if column not in mask_columns],
-        ends=ends,
-        weight=weight,
-        unused_of_edges=[column for column in edges.columns if column not in (*ends, weight)],
+        keys=keys,
+        time=time,
+        texts=texts,
+        features=features,
+        undeclared=[column for column in features if column.name not in roles.declared],
+        edges=edges,
+        unused_of_edges=[column for table in edge_tables for column in table.columns if column not in used_of_edges],
     )
 
 
@@ -92,65 +113,81 @@ class _TrainingReader:
     log: ReadingLog = field(default_factory=ReadingLog)
     problems: Problems = field(default_factory=Problems)
 
-    def read(self, node_tables: Sequence[Table], edges: Table) -> TableGraph:
-        roles = find_roles(node_tables, edges=edges, options=self.options, problems=self.problems, training=True)
-        has_ids_and_ends = len(roles.ids) == len(node_tables) and len(set(roles.ends)) == 2
+    def read(self, node_tables: Sequence[Table], edge_tables: Sequence[Table]) -> TableGraph:
+        roles = find_roles(node_tables, edge_tables, options=self.options, problems=self.problems, training=True)
+        has_ids_and_ends = len(roles.ids) == len(node_tables) and all(own.has_both_ends for own in roles.edges)
         if self.problems.guesses or not has_ids_and_ends:
             self.problems.raise_if_any()
         with self.problems.collecting():
-            nodes, edges = node_and_edge_rows(node_tables, edges=edges, roles=roles, notes=self.log.notes)
-            return self._read_columns(nodes, edges, roles)
+            nodes, edge_tables = node_and_edge_rows(node_tables, edge_tables, roles=roles, notes=self.log.notes)
+            return self._read_columns(nodes, edge_tables, roles)
         raise self.problems.refusal()
 
-    def _read_columns(self, nodes: Table, edges: Table, roles: Roles) -> TableGraph:
+    def _read_columns(self, nodes: Table, edge_tables: Sequence[Table], roles: Roles) -> TableGraph:
         options = self.options
         log = self.log
         problems = self.problems
-        columns = _sort_columns(nodes, edges=edges, roles=roles, options=options)
+        columns = _sort_columns(nodes, edge_tables, roles=roles, options=options)
+        likely_keys = [column.name for column in columns.undeclared if looks_like_key(column, options)]
+        if not edge_tables and not options.link_by:
+            self._refuse_without_links(likely_keys)
 
         node_count = len(nodes)  # if the edges cannot be read, the listed nodes do to check the other columns
         with problems.collecting():
-            weights = read_weights(columns.weight, options.decimal)
-            graph = link_nodes(columns.ids, ends=columns.ends, weights=weights, notes=log.notes)
-            node_count = len(graph.ids)
-        if columns.weight is None and options.weight_column:
+            times, time_feature = (None, None) if columns.time is None else read_times(columns.time, options)
+            links = read_links(columns.ids, columns.edges, columns.keys, times=times, options=options, notes=log.notes)
+            node_count = len(links.ids)
+            if not any(table.is_undirected for table in edge_tables):
+                log.notes += notes_on_direction(links, options)
+        if options.weight_column and all(edges.weight is None for edges in columns.edges):
             log.notes += notes_on_unused_weights(columns.unused_of_edges)
 
         log.read_as("id", columns.ids)
         log.read_as("label", columns.label)
         log.read_as("split", columns.split)
+        log.read_as("time", columns.time)
+        log.read_as("links between rows", *columns.keys)
         blocks = find_features(columns.features, declared=roles.declared, options=options, log=log, problems=problems)
-        log.sum_up_features()
 
         if columns.label is None:  # `find_roles` has added the problem
             raise problems.refusal()
         with problems.collecting():
-            class_names, row_labels = find_classes(columns.label, options, log.notes)
+            class_names, row_labels, label_decimal = self._read_labels(columns.label)
             labels = labels_of_all_nodes(row_labels, node_count)
-            splits = self._read_splits(columns, labels)
+            classes = np.where(np.isnan(labels), -1, 0) if options.is_regression else labels  # a split needs no more
+            splits = self._read_splits(columns, classes)
         problems.raise_if_any()
 
-        if not splits and options.split_column:
-            undeclared = [column for column in columns.features if column.name not in roles.declared]
-            log.notes += notes_on_unused_splits(undeclared)
-        log.left_out("dataset.ignore", columns.ignored)
-        log.read_as("edges' ends", *columns.ends)
-        log.read_as("edges' weight", columns.weight)
-        log.read_as("edges' unused columns", *columns.unused_of_edges)
+        rows_to_learn_from = np.ones(len(nodes), bool) if times is None else _past(times, splits, classes >= 0)
+        vocabularies = [fit_vocabulary(column, options, rows_to_learn_from) for column in columns.texts]
+        texts = read_texts(columns.texts, vocabularies, node_count, options)
+        for block in texts.blocks:
+            log.add_feature(block.feature)
+        log.sum_up_features()
+        blocks += texts.blocks
+        self._log_remaining_columns(columns, has_splits=bool(splits))
 
+        unweighted_tables = [number for number, edges in enumerate(links.edge_lists) if edges.weights is None]
         layout = Layout(
             options=asdict(self._options_for_later_tables(nodes, columns.label)),
             features=[block.feature for block in blocks],
-            weighted=weights is not None,
+            weighted=len(unweighted_tables) < len(edge_tables),
             columns=dict(log.columns),
             labels_from_text_file=columns.label.separator is not None,
             label_type=columns.label.stored_type,
+            edge_tables=len(edge_tables),
+            unweighted_tables=unweighted_tables,
+            edge_kinds=links.kinds,
+            time=time_feature,
+            label_decimal=label_decimal,
+            suggestions=[advice_on_keys(likely_keys, options)] if likely_keys else [],
         )
         return TableGraph(
-            ids=graph.ids,
+            ids=links.ids,
             features=feature_matrix(blocks, node_count, nodes.file),
-            edge_index=graph.edge_index,
-            edge_weight=graph.edge_weight,
+            edge_index=links.edge_index,
+            edge_weight=links.edge_weight,
+            context=Context(links.relations, times=times, words=texts.words, word_components=texts.components),
             labels=labels,
             class_names=class_names,
             label_rows=columns.label.rows.tolist(),
@@ -160,7 +197,36 @@ class _TrainingReader:
             splits=splits,
             label_source=columns.label.place,
             layout=layout,
+            vocabularies=vocabularies,
         )
+
+    def _refuse_without_links(self, likely_keys: list[str]) -> None:
+        problem = (
+            "Nothing links the rows. Give an edge table in dataset.edges, or name in dataset.link_by the columns "
+            "whose values linked rows share."
+        )
+        if likely_keys:
+            self.problems.add(problem, link_by=likely_keys)
+        else:
+            self.problems.add(problem)
+        self.problems.raise_if_any()
+
+    def _read_labels(self, column: Column) -> tuple[list[str], np.ndarray, str | None]:
+        """Returns the names of the classes, each row's label, and the decimal mark of labels that are numbers."""
+        if self.options.is_regression:
+            return [], *read_amounts(column, self.options, self.log.notes)
+        return *find_classes(column, self.options, self.log.notes), None
+
+    def _log_remaining_columns(self, columns: _SortedColumns, has_splits: bool) -> None:
+        log = self.log
+        if not has_splits and self.options.split_column:
+            log.notes += notes_on_unused_splits(columns.undeclared)
+        log.left_out("dataset.ignore", columns.ignored)
+        for edges in columns.edges:
+            log.read_as("edges' ends", edges.source, edges.target)
+            log.read_as("edges' weight", edges.weight)
+            log.read_as("edges' type", edges.kind)
+        log.read_as("edges' unused columns", *columns.unused_of_edges)
 
     def _read_splits(self, columns: _SortedColumns, labels: np.ndarray) -> list[SplitNodes]:
         """Returns the split column's split, or else the masks' splits, or else none."""
@@ -181,3 +247,10 @@ class _TrainingReader:
             return self.users_options
         # Counted from the end, the label's position would name another column in a table without labels.
         return replace(self.users_options, label_column=label.name)
+
+
+def _past(times: np.ndarray, splits: Sequence[SplitNodes], is_labelled: np.ndarray) -> np.ndarray:
+    """Says for each row whether it is no later than the last train row, or than the last that is likely to be one."""
+    if splits and len(splits[0].train):
+        return times <= times[splits[0].train].max()
+    return times <= np.quantile(times[is_labelled], _USUAL_TRAIN_SHARE)

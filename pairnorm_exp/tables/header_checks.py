@@ -24,14 +24,16 @@ _NAME_THAT_ENDS_IN_ID = r"(?:^|[_ ])(?i:id)$|[a-z]I[dD]$"  # as id, node_id and 
 _FEWEST_POSITIONS_IN_A_HEADER = 4
 
 
-def check_headers(node_tables: Sequence[Table], edges: Table, options: Options, problems: Problems) -> None:
+def check_headers(
+    node_tables: Sequence[Table], edge_tables: Sequence[Table], options: Options, problems: Problems
+) -> None:
     """Adds a problem for each header read as data, each row of data read as a header, and each empty node table."""
     tables: list[tuple[Table, TableKind]] = [(table, "nodes") for table in node_tables]
-    tables.append((edges, "edges"))
+    tables += [(table, "edges") for table in edge_tables]
 
     for table, kind in tables:
         if table.header_row:
-            ids = _likely_ids(table, node_tables, edges)
+            ids = _likely_ids(table, node_tables, edge_tables)
             _check_header_is_no_data(table, kind=kind, ids=ids, options=options, problems=problems)
         elif has_unread_header(table, kind):
             first_row, _ = first_row_and_sample(table)
@@ -96,13 +98,14 @@ def _starts_with_usual_id_and_label_names(nodes: Table) -> bool:
     )
 
 
-def _likely_ids(checked: Table, node_tables: Sequence[Table], edges: Table) -> pa.Array:
-    """Returns the cells in the first two columns of the edge table, and of each node table but the checked one."""
+def _likely_ids(checked: Table, node_tables: Sequence[Table], edge_tables: Sequence[Table]) -> pa.Array:
+    """Returns the cells in the first two columns of the edge tables, and of each node table but the checked one."""
     columns: list[Column] = []
     for table in node_tables:
         if table is not checked:
             columns += table.columns[:2]
-    columns += edges.columns[:2]
+    for table in edge_tables:
+        columns += table.columns[:2]
     return distinct_texts(columns)
 
 

@@ -1,4 +1,4 @@
-"""Reads a label column into classes."""
+"""Reads a label column into classes, or into numbers."""
 
 import re
 from collections import defaultdict
@@ -69,6 +69,23 @@ def read_labels(column: Column, class_names: Sequence[str], options: Options, no
     if unknown:
         notes.append(f"Labels that the model does not know count as no label: {short_list(unknown)}.")
     return class_of_word[word_of_row]
+
+
+def read_amounts(
+    column: Column, options: Options, notes: list[str], trained_decimal_mark: str | None = None
+) -> tuple[np.ndarray, str | None]:
+    """Returns every row's number or NaN, and the decimal mark that the column has."""
+    cells = NumericCells.of(column, options.missing_values)
+    no_number = (
+        "{} is not a number, and dataset.task=regression needs one. Correct it or leave it empty. "
+        "If the labels are classes, leave dataset.task out."
+    )
+    cells.column.refuse(cells.column.filled if column.is_list else ~cells.valid, no_number)
+    unit = cells.find_unit()
+    decimal_mark = cells.find_decimal_mark(options.decimal, marks={}, trained=trained_decimal_mark)
+    if unit == "%":
+        notes.append("The labels are percentages, and are read and predicted as fractions: 25% is 0.25.")
+    return cells.values(decimal_mark, unit), decimal_mark
 
 
 def has_labels(column: Column, options: Options) -> bool:
@@ -154,8 +171,8 @@ def _notes_on_amounts(column: Column, names: Sequence[str]) -> list[str]:
         return []
     return [
         f"Warning: the label {column.name!r} looks like an amount, but each of its {len(names):,} values is read as a "
-        "class, in no order. Group the amounts into a few classes, or check dataset.label_column. If they are "
-        "classes, dataset.exact_labels=true ends this warning."
+        "class, in no order. To predict the amount, set dataset.task=regression. If they are classes, "
+        "dataset.exact_labels=true ends this warning."
     ]
 
 

@@ -65,6 +65,8 @@ def network_tables(source: Any, options: Options) -> tuple[Table, Table, Options
         raise DataError(f"{file} has no node. Give a graph with at least one.")
 
     notes: list[str] = []
+    if options.directed and not graph.is_directed():
+        raise DataError(f"The edges of {file} have no direction. Leave dataset.directed out, or give a directed graph.")
     defaults = graph.graph.get("node_default", {})
     attributes = _cells_by_name([{**defaults, **own} for _, own in graph.nodes(data=True)], file)
     ids = [str(node) for node in graph]
@@ -87,6 +89,7 @@ def network_tables(source: Any, options: Options) -> tuple[Table, Table, Options
     edge_cells = _edge_cells(graph, id_of_node=id_of_node, weight_name=options.weight_column, file=file, notes=notes)
     nodes = _as_table(node_cells, f"{file} (nodes)", notes)
     edges = _as_table(edge_cells, f"{file} (edges)", notes=[])
+    edges = replace(edges, is_undirected=not graph.is_directed())
     return nodes, edges, replace(options, id_column="id", source_column=_SOURCE_COLUMN, target_column=_TARGET_COLUMN)
 
 

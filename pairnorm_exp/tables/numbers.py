@@ -161,7 +161,11 @@ class NumericCells:
         return None
 
     def values(self, decimal_mark: str | None, unit: str | None) -> np.ndarray:
-        """Returns a number for each row of the whole column, with NaN where it is missing. 25% becomes 0.25."""
+        """Returns a float32 for each row of the whole column, with NaN where it is missing."""
+        return with_missing_rows(self.column, self.present, self.numbers(decimal_mark, unit))
+
+    def numbers(self, decimal_mark: str | None, unit: str | None) -> np.ndarray:
+        """Returns a float64 for each cell that holds a value. 25% becomes 0.25."""
         numbers = self._plain_numbers
         if numbers is None or decimal_mark == ",":
             numbers = self._parse(decimal_mark or ".")
@@ -170,7 +174,7 @@ class NumericCells:
             numbers = np.where(np.isin(numbers, missing_codes), np.nan, numbers)
         if unit == "%":
             numbers = numbers / 100
-        return with_missing_rows(self.column, self.present, numbers)
+        return numbers
 
     def _parse(self, mark: str) -> np.ndarray:
         self.column.refuse(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-KindKey = Literal["categorical", "numeric", "dates"]  # the keys that state a column's kind
+KindKey = Literal["categorical", "numeric", "dates", "text"]  # the keys that state a column's kind
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,24 @@ class Options:
     day_first: bool | None
     nodes_sheet: str | None
     edges_sheet: str | None
+    link_by: Sequence[str]
+    directed: bool
+    type_column: str | None
+    bipartite: bool
+    text: Sequence[str]
+    time_column: str | None
+    task: str
+
+    @property
+    def asks_for_relations(self) -> bool:
+        """Says whether even a single edge table is to be read as relations, and not as plain edges."""
+        return bool(self.link_by or self.directed or self.type_column or self.bipartite or self.time_column)
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
 
     @property
     def names_by_kind(self) -> dict[KindKey, Sequence[str]]:
         """Returns, for each key that states a kind of column, the names that it lists."""
-        return {"categorical": self.categorical, "numeric": self.numeric, "dates": self.dates}
+        return {"categorical": self.categorical, "numeric": self.numeric, "dates": self.dates, "text": self.text}

@@ -56,6 +56,8 @@ def _describe(feature: Feature) -> tuple[str, str]:
     if feature.date:
         order = {True: ", day first", False: ", month first", None: ""}[feature.day_first]
         return "Date", f"date{order}, as days since 1970"
+    if feature.text:
+        return "Text", f"text, as TF-IDF and its {feature.length:,} principal components"
     if feature.length:
         return "Vector", f"vector of {feature.length:,} numbers"
 

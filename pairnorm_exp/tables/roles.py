@@ -1,7 +1,7 @@
 """Finds which columns are the ids, the labels and so on. Where the keys do not fit the tables, it says which would."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
@@ -14,8 +14,10 @@ from .column_guesses import (
     is_usual_name,
     may_be_classes,
 )
+from .edges import EdgeColumns
 from .header_checks import check_headers
 from .labels import has_labels, labels_all_differ
+from .numbers import NumericCells
 from .options import KindKey, Options
 from .problems import Problems
 from .splits import columns_of, find_masks
@@ -28,20 +30,39 @@ _QUOTED_NAME_CHARACTERS = 30
 
 
 @dataclass(frozen=True)
+class EdgeRoles:
+    """Holds the names of one edge table's columns that have a role."""
+
+    ends: list[str]  # the source and the target
+    weight: str | None
+    kind: str | None
+
+    @property
+    def has_both_ends(self) -> bool:
+        return len(set(self.ends)) == 2
+
+    def columns_in(self, table: Table) -> EdgeColumns:
+        """Returns the columns of these names."""
+        source, target = self.ends
+        return EdgeColumns(table[source], table[target], weight=table.find(self.weight), kind=table.find(self.kind))
+
+
+@dataclass(frozen=True)
 class Roles:
     """Holds the names of the columns that have a role, as the tables spell them."""
 
     ids: list[str]  # one for each node table
-    ends: list[str]  # the source and the target
+    edges: list[EdgeRoles]  # one for each edge table
     label: str | None
-    weight: str | None
+    keys: list[str]  # those of dataset.link_by
+    time: str | None
     split: str | None = None
     ignored: list[str] = field(default_factory=list)
     declared: dict[str, KindKey] = field(default_factory=dict)  # by column: the key that states its kind
 
 
 def find_roles(
-    node_tables: Sequence[Table], edges: Table, options: Options, problems: Problems, training: bool
+    node_tables: Sequence[Table], edge_tables: Sequence[Table], options: Options, problems: Problems, training: bool
 ) -> Roles:
     """Returns the columns' roles, and adds a problem for each column that it cannot find.
 
@@ -49,48 +70,45 @@ def find_roles(
 
     Args:
         node_tables: The node tables, before they are joined.
-        edges: The edge table.
+        edge_tables: The edge tables, of which there may be none.
         options: The user's options, which name the columns.
         problems: The list that gets the problems.
-        training: If it is False, the tables are for a trained model, and need only ids and ends.
+        training: If it is False, the tables are for a trained model, and need no label or split.
     """
-    check_headers(node_tables, edges=edges, options=options, problems=problems)
+    check_headers(node_tables, edge_tables=edge_tables, options=options, problems=problems)
     problems.raise_if_any()
-    for table in (*node_tables, edges):
+    for table in (*node_tables, *edge_tables):
         with problems.collecting():
             check_names(table)
     problems.raise_if_any()
 
-    search = _ColumnSearch(node_tables=node_tables, edges=edges, options=options, problems=problems)
-    source = search.end_column("source", options.source_column)
-    target = search.end_column("target", options.target_column)
-    ends = _present([source, target])
-    mentioned_ids = distinct_texts([end.where(~possible_comments(edges)) for end in ends])
+    search = _ColumnSearch(node_tables=node_tables, edge_tables=edge_tables, options=options, problems=problems)
+    edges = [search.edge_roles(table) for table in edge_tables]
+    search.check_edge_options()
+    node_ends = []
+    for table, roles in zip(edge_tables, edges, strict=True):
+        names = roles.ends[:1] if options.bipartite else roles.ends
+        node_ends += [table[name].where(~possible_comments(table)) for name in names]
+    mentioned_ids = distinct_texts(node_ends)
     ids = _present([search.id_column(table, mentioned_ids) for table in node_tables])
-    if source is not None and source is target:
-        problems.add("dataset.source_column and dataset.target_column name one column. Name two.")
 
+    reserved = _present([search.label_column(), find_in_any(node_tables, options.split_column)])
+    keys = search.linking_columns("link_by", options.link_by, reserved)
+    times = search.linking_columns("time_column", [options.time_column] if options.time_column else [], reserved)
+    time = times[0] if times else None
+    found = Roles(ids=_names(ids), edges=edges, label=None, keys=_names(keys), time=_name(time))
     if not training:
-        label = search.label_column()
-        weight = edges.find(options.weight_column)
-        return Roles(ids=_names(ids), ends=_names(ends), label=_name(label), weight=_name(weight))
+        return replace(found, label=_name(search.label_column()))
 
     ignored = search.ignored_columns()
     if len(ids) == len(node_tables):
-        search.check_ids_fit_edges(ids, mentioned_ids, ignored)
-    label = search.usable_label_column(taken=[*ids, *ignored])
+        search.check_ids_fit_edges(ids, mentioned_ids, [*ignored, *keys])
+    label = search.usable_label_column(taken=[*ids, *ignored, *keys, *times])
     split = search.optional_column(node_tables, "split", options.split_column)
-    weight = search.optional_column([edges], "weight", options.weight_column)
+    if edge_tables:
+        search.optional_column(edge_tables, "weight", options.weight_column)
     declared = search.declared_kinds(no_features=_present([*ids, label, split]))
-    return Roles(
-        ids=_names(ids),
-        ends=_names(ends),
-        label=_name(label),
-        weight=_name(weight),
-        split=_name(split),
-        ignored=_names(ignored),
-        declared=declared,
-    )
+    return replace(found, label=_name(label), split=_name(split), ignored=_names(ignored), declared=declared)
 
 
 @dataclass
@@ -98,19 +116,51 @@ class _ColumnSearch:
     """Looks columns up by the user's keys, and adds a problem for each that is absent."""
 
     node_tables: Sequence[Table]
-    edges: Table
+    edge_tables: Sequence[Table]
     options: Options
     problems: Problems
 
-    def end_column(self, role: str, name: str) -> Column | None:
+    def edge_roles(self, edges: Table) -> EdgeRoles:
+        """Returns the roles in one edge table."""
+        source = self._end_column(edges, "source", self.options.source_column)
+        target = self._end_column(edges, "target", self.options.target_column)
+        if source is not None and source is target:
+            self.problems.add("dataset.source_column and dataset.target_column name one column. Name two.")
+        kind = edges.find(self.options.type_column)
+        if kind is not None and kind in (source, target):
+            self.problems.add(f"{kind.place} is an end of the edges. Set dataset.type_column to another column.")
+        weight = edges.find(self.options.weight_column)
+        return EdgeRoles(ends=_names(_present([source, target])), weight=_name(weight), kind=_name(kind))
+
+    def _end_column(self, edges: Table, role: str, name: str) -> Column | None:
         """Returns the "source" or the "target". If it is absent, a guess stands in, so that the search can go on."""
-        column = _find_key_column(self.edges, role, name)
+        column = _find_key_column(edges, role, name)
         if column is not None:
             return column
-        guess = guess_end_column(role, node_tables=self.node_tables, edges=self.edges, options=self.options)
-        advice = _advice_on_index(self.edges, guess)
-        self._add_absent([self.edges], name=name, key=f"{role}_column", guess=guess, advice=advice)
+        guess = guess_end_column(role, node_tables=self.node_tables, edges=edges, options=self.options)
+        advice = _advice_on_index(edges, guess)
+        self._add_absent([edges], name=name, key=f"{role}_column", guess=guess, advice=advice)
         return guess
+
+    def check_edge_options(self) -> None:
+        """Adds a problem for each key about edges that cannot be followed."""
+        options = self.options
+        asked = {"directed": options.directed, "type_column": options.type_column, "bipartite": options.bipartite}
+        if not self.edge_tables:
+            for key in filter(asked.get, asked):
+                self.problems.add(f"dataset.{key} is for an edge table. Give one in dataset.edges, or leave it out.")
+        elif options.type_column and find_in_any(self.edge_tables, options.type_column) is None:
+            self._add_absent(self.edge_tables, options.type_column, "type_column")
+        if options.directed and options.bipartite:
+            self.problems.add("The edges of dataset.bipartite=true all go one way. Leave dataset.directed out.")
+
+    def linking_columns(self, key: str, names: Sequence[str], reserved: Sequence[Column]) -> list[Column]:
+        """Returns the columns of `dataset.link_by` or `dataset.time_column`, which must be none of the reserved."""
+        columns = list(dict.fromkeys(self.listed_columns(key, names)))
+        for column in columns:
+            if column in reserved:
+                self.problems.add(f"{column.place} holds the labels or the split. Take it out of dataset.{key}.")
+        return columns
 
     def id_column(self, table: Table, mentioned_ids: pa.Array) -> Column | None:
         """Returns a node table's ids. If they are absent, a guess stands in, so that the search can go on."""
@@ -143,7 +193,7 @@ class _ColumnSearch:
         listed_count = is_in(mentioned_ids, distinct_texts(ids)).sum()
         if listed_count == total:
             return
-        shortfall = f"{ids[0].place} has {listed_count:,} of the {total:,} ids in {self.edges.file}"
+        shortfall = f"{ids[0].place} has {listed_count:,} of the {total:,} ids in {_files(self.edge_tables)}"
 
         others = [column for column in all_columns(self.node_tables) if column not in (*ids, *ignored)]
         rival, rival_count = column_with_most_ids(others, mentioned_ids)
@@ -172,17 +222,22 @@ class _ColumnSearch:
         return self._find_node_column(self.options.label_column)
 
     def usable_label_column(self, taken: Sequence[Column]) -> Column | None:
-        """Returns the label column if it holds classes. If not, it adds a problem that names the columns that do.
+        """Returns the label column if it can be predicted. If not, it adds a problem that names columns that can.
 
         Args:
             taken: The columns that have another role, and so are not suggested.
         """
         label = self.label_column()
-        if label is not None and has_labels(label, self.options) and not labels_all_differ(label, self.options):
+        is_filled = label is not None and has_labels(label, self.options)
+        if (
+            label is not None
+            and is_filled
+            and (self.options.is_regression or not labels_all_differ(label, self.options))
+        ):
             return label
 
         split = self._find_node_column(self.options.split_column)
-        candidates = self._label_candidates(taken=_present([*taken, label, split]))
+        candidates = [] if self.options.is_regression else self._label_candidates(_present([*taken, label, split]))
         guess = guess_label_column(candidates)
         advice = ""
         if candidates and guess is None:
@@ -192,8 +247,14 @@ class _ColumnSearch:
             name = self.options.label_column
             self._add_absent(self.node_tables, name=name, key="label_column", guess=guess, advice=advice)
             return None
-        if has_labels(label, self.options):
+        if is_filled:
             cause = "every label differs, or nearly, so these are names or amounts and not classes"
+            if NumericCells.of(label, self.options.missing_values).mostly_numbers:
+                self.problems.add(
+                    f"{label.place}: {cause}. To predict the amount, set dataset.task=regression. Otherwise, set "
+                    f"dataset.label_column to the column to predict.{advice}"
+                )
+                return None
         else:
             cause = "no node has a label"
         self.problems.add(
@@ -211,7 +272,8 @@ class _ColumnSearch:
 
     def ignored_columns(self) -> list[Column]:
         """Returns the node columns in dataset.ignore. That list may also name the edges' columns."""
-        names = [name for name in self.options.ignore if self._find_node_column(name) or not self.edges.find(name)]
+        of_edges = [name for name in self.options.ignore if find_in_any(self.edge_tables, name)]
+        names = [name for name in self.options.ignore if self._find_node_column(name) or name not in of_edges]
         return self.listed_columns("ignore", names)
 
     def declared_kinds(self, no_features: Sequence[Column]) -> dict[str, KindKey]:
@@ -233,7 +295,7 @@ class _ColumnSearch:
                         f"{column.place} holds the ids, the labels or the split, and dataset.{key} is for features. "
                         "Take it out of that list."
                     )
-        if self.options.date_format and not self.options.dates:
+        if self.options.date_format and not (self.options.dates or self.options.time_column):
             self.problems.add(
                 "dataset.date_format is for the columns in dataset.dates, which is empty. "
                 "Name them, as in dataset.dates=[joined]."
@@ -265,9 +327,8 @@ class _ColumnSearch:
         self, tables: Sequence[Table], name: str, key: str, guess: Column | None = None, advice: str = ""
     ) -> None:
         """Adds the problem that the tables lack the column `name`, which `dataset.<key>` asks for."""
-        files = " + ".join(table.file for table in tables)
         self.problems.add(
-            f"{files} has no column {name!r}; it has {_describe_columns(tables)}. Set dataset.{key}.{advice}",
+            f"{_files(tables)} has no column {name!r}; it has {_describe_columns(tables)}. Set dataset.{key}.{advice}",
             **_as_guesses(key, guess),
         )
 
@@ -291,6 +352,10 @@ def _advice_on_index(table: Table, guess: Column | None) -> str:
     if table.index is not None and guess is None:
         return " Or give its unnamed first column that name."
     return ""
+
+
+def _files(tables: Sequence[Table]) -> str:
+    return " + ".join(table.file for table in tables)
 
 
 def _describe_columns(tables: Sequence[Table]) -> str:

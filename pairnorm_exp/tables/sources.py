@@ -1,4 +1,4 @@
-"""Reads the node tables and the edge table that the user gave, each with its header found."""
+"""Reads the node tables and the edge tables that the user gave, each with its header found."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,17 +12,17 @@ from .table import Source, Table, TableKind, is_position
 
 
 def read_sources(
-    nodes: Source | Sequence[Source], edges: Source, options: Options, training: bool
-) -> tuple[list[Table], Table]:
-    """Returns the node tables and the edge table.
+    nodes: Source | Sequence[Source], edges: Source | Sequence[Source] | None, options: Options, training: bool
+) -> tuple[list[Table], list[Table]]:
+    """Returns the node tables and the edge tables.
 
     Args:
         nodes: A path or a DataFrame, or a list of them.
-        edges: A path or a DataFrame.
+        edges: The same, or None.
         options: The user's options.
         training: If it is False, the tables are for a trained model, and need no labels.
     """
-    node_sources = list(nodes) if isinstance(nodes, list | tuple) else [nodes]
+    node_sources = _as_list(nodes)
     if not node_sources:
         raise DataError("The list of node tables is empty. Give a path or a pandas DataFrame, or a list of them.")
     if training and len(node_sources) == 1:
@@ -33,8 +33,13 @@ def read_sources(
 
     node_tables = [_read_source(source, kind="nodes", wanted=node_names, options=options) for source in node_sources]
     node_tables = _number_columns_across(node_tables)
-    edge_table = _read_source(edges, kind="edges", wanted=edge_names, options=options)
-    return node_tables, edge_table
+    edge_sources = [] if edges is None else _as_list(edges)
+    edge_tables = [_read_source(source, kind="edges", wanted=edge_names, options=options) for source in edge_sources]
+    return node_tables, edge_tables
+
+
+def _as_list(sources: Source | Sequence[Source]) -> list[Source]:
+    return list(sources) if isinstance(sources, list | tuple) else [sources]
 
 
 def _read_source(source: Source, kind: TableKind, wanted: WantedNames, options: Options) -> Table:

@@ -73,7 +73,7 @@ def with_yes_and_no_as_digits(column: Column) -> Column:
 
 
 def has_value(column: Column, missing_values: Sequence[str]) -> np.ndarray:
-    """Says for each cell of a column of numbers in text whether it is neither empty nor a word for no value."""
+    """Says for each cell whether it is neither empty nor a word for no value."""
     return ~is_in(pc.utf8_lower(column.cells), _words_for_no_number(tuple(missing_values)))
 
 

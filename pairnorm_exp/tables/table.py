@@ -187,6 +187,7 @@ class Table:
     title: Sequence[tuple[int, list[str]]] = ()  # the rows above the header, with their numbers
     notes: Sequence[str] = field(default_factory=list)
     index: Column | None = None  # an unnamed first column, which is not among `columns`
+    is_undirected: bool = False  # it holds the edges of a graph that says that they have no direction
 
     def __len__(self) -> int:
         return len(self.columns[0].rows) if self.columns else 0

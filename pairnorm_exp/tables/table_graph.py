@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..plan.records import Layout
+from .context import Context
 from .masks import SplitNodes
+from .text import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,10 +17,11 @@ class TableGraph:
 
     ids: list[str]  # by node number, as the user wrote them
     features: np.ndarray  # (nodes, features) float32, with NaN where a value is missing
-    edge_index: np.ndarray  # (2, edges), as `undirected_edges` returns it
+    edge_index: np.ndarray  # (2, edges), as `undirected_edges` returns it; empty if there are relations
     edge_weight: np.ndarray  # (edges,)
-    labels: np.ndarray  # (nodes,): each node's place in `class_names`, or -1
-    class_names: Sequence[str]
+    context: Context
+    labels: np.ndarray  # (nodes,): each node's place in `class_names`, or -1. For regression, its number or NaN
+    class_names: Sequence[str]  # none for regression
     label_rows: list[int] | None  # the row of each listed node's label; None without a label column
     notes: list[str]  # how the input was understood
     id_type: str | None  # the types that the predictions give back, as `stored_types` names them; None for text
@@ -28,10 +31,12 @@ class TableGraph:
     splits: Sequence[SplitNodes] = ()
     label_source: str = "the dataset"  # where an error about labels points to
     layout: Layout | None = None
+    vocabularies: Sequence[Vocabulary] = ()  # one for each text column
 
 
 def labels_of_all_nodes(row_labels: np.ndarray, node_count: int) -> np.ndarray:
-    """Returns the labels of the table's rows, followed by -1 for each node that only the edges name."""
-    labels = np.full(node_count, -1, np.int64)
+    """Returns the labels of the table's rows, followed by no label for each node that only the edges name."""
+    are_numbers = row_labels.dtype.kind == "f"
+    labels = np.full(node_count, np.nan, np.float32) if are_numbers else np.full(node_count, -1, np.int64)
     labels[: len(row_labels)] = row_labels
     return labels

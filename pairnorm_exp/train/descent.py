@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from ..data.target import Target
 from ..errors import ConfigError, PairNormError, described, one_line
 from ..plan import targets
 from ..plan.component import Component
@@ -52,10 +53,10 @@ class Descent:
         self.optimizer.step()
         return loss
 
-    def end_epoch(self, val_logits: Tensor, val_labels: Tensor, score: Tensor) -> None:
+    def end_epoch(self, val_logits: Tensor, val_labels: Tensor, score: Tensor, target: Target) -> None:
         """Advances the schedule. One that waits for a plateau watches the validation loss, or for `max` the score."""
         if isinstance(self.schedule, ReduceLROnPlateau):
-            watched = score if self.schedule.mode == "max" else nn.functional.cross_entropy(val_logits, val_labels)
+            watched = score if self.schedule.mode == "max" else target.loss(val_logits, val_labels)
             self.schedule.step(float(watched))
         elif self.schedule is not None:
             self.schedule.step()

@@ -26,6 +26,7 @@ from .build import build_sample, check_arguments
 from .fast.path import FastPath
 from .machine import free_gpu_memory, resolve_device
 from .procedures import can_predict, check_procedure, procedure_for, trains_itself
+from .suitability import check_suitability
 
 _LIBRARIES = 0.75 * GIB  # torch, torch_geometric, LightGBM and matplotlib, and numba while it compiles
 _THREAD = 0.03 * GIB  # its stack, and the buffers of the matrix products
@@ -144,6 +145,7 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     sample = samples[max(by_depth)]
     if trains_itself(sample):
         check_procedure(sample, first)
+    check_suitability(first, sample, dataset)
     if features.has_scoring_graph:
         _check_scores_another_graph(sample, first, dataset)
     may_use_gpu = here and not procedure_for(sample).cpu_only
@@ -191,14 +193,18 @@ def gib(size: float) -> str:
 
 def _shape(dataset: Dataset, features: _Features) -> Shape:
     nodes = len(dataset.y)
+    context = dataset.context
     return Shape(
         nodes=nodes,
         entries=dataset.edge_index.shape[1] + nodes,
         features=features.width,
         nonzeros=features.nonzeros,
-        classes=len(dataset.class_names),
+        classes=dataset.outputs,
         train=len(dataset.splits[0].train),
         val=len(dataset.splits[0].val),
+        relations=max(1, len(context.relations)),
+        words=0 if context.words is None else context.words.nnz,
+        has_times=context.times is not None,
     )
 
 

@@ -44,12 +44,12 @@ class Extras:
 class Fit:
     """What a procedure has learned, as of its best epoch."""
 
-    logits: Tensor  # (nodes, classes)
+    logits: Tensor  # (nodes, classes); for a regression (nodes, 1), the predicted numbers
     best_epoch: int  # counted from 1; 0 for a method without epochs
     representation: Tensor | None = None  # what `measure=true` measures, if that is not the logits
     seconds: float = 0.0  # a procedure need not set this, since the runner times it
     state: State | None = None  # what `predict` needs; None if the model cannot score another graph
-    history: Sequence[Sequence[float]] = ()  # the values of `records.CURVES` for each epoch
+    history: Sequence[Sequence[float]] = ()  # the values of `records.curve_names` for each epoch
 
 
 class Procedure(nn.Module, ABC):
@@ -57,6 +57,9 @@ class Procedure(nn.Module, ABC):
 
     trainer = "procedure"
     cpu_only = False  # if so, it is given graphs on the CPU whatever `device` says
+    # A method is refused for a regression, and for a table with times, unless it says that it can do these.
+    predicts_numbers = False
+    respects_time = False  # no row's logits depend on a later row, or on another row of the same time
 
     @abstractmethod
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:

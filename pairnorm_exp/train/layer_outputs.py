@@ -44,7 +44,7 @@ def logits_and_layer_outputs(model: nn.Module, graph: Graph, kind: int) -> tuple
     """Calls the model, and returns its logits and the output of each layer, all of them differentiable."""
     outputs: list[Tensor] = []
     if type(model).forward is Stack.forward:  # a Stack gives them before dropout; tracing sees them only after it
-        return model(model_input(model, graph), graph, outputs), outputs
+        return graph.target.logits(model(model_input(model, graph), graph, outputs)), outputs
 
     def collect(layer: Layer, output: Tensor | None) -> None:
         if output is not None:

@@ -43,7 +43,7 @@ def train_network(
             history.append(curve_point(loss, val_logits, val_labels))
         if best.is_over:
             break
-        descent.end_epoch(val_logits, val_labels, score)
+        descent.end_epoch(val_logits, val_labels, score, graph.target)
     best.catch_up()
 
     if best.has_diverged:

@@ -1,6 +1,6 @@
 """Calibrates each member of an ensemble, then mixes their probabilities with weights that are chosen on validation.
 
-members: (members, nodes, classes) logits. labels: (nodes,).
+members: (members, nodes, classes) logits. labels: (nodes,). A regression's numbers are mixed as they are.
 """
 
 import math
@@ -8,9 +8,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import scipy.optimize
 import torch
 from torch import Tensor
 
+from ..data.target import are_numbers
 from ..measures.scores import loss, validation_score
 from ..plan.metrics import metric_of
 from .scale_and_bias import fit_scale_and_bias
@@ -39,6 +41,8 @@ class Mixture(NamedTuple):
 
     def mix(self, members: Tensor) -> Tensor:
         """Returns the ensemble's logits, (nodes, classes)."""
+        if members.shape[2] == 1:
+            return torch.tensordot(self.weights, members.double(), 1).float()
         return torch.tensordot(self.weights, self.calibrated(members), 1).clamp(min=1e-12).log().float()
 
 
@@ -49,14 +53,31 @@ def combine(members: Tensor, labels: Tensor, select_by: str) -> tuple[Mixture, T
     """Returns the mixture for these nodes, and each node's logits from a mixture that was fitted without it.
 
     The weights are those of least log loss, which serve ROC-AUC well too. For a score that counts decisions, greedy
-    selection is also tried, and the way with the better cross-fitted score is taken.
+    selection is also tried, and the way with the better cross-fitted score is taken. For numbers, they are those of
+    the least squared error.
     """
-    fitters: list[_Fitter] = [_by_likelihood]
+    fitters: list[_Fitter] = [_least_squares if are_numbers(labels) else partial(_fit_informative, _by_likelihood)]
     if metric_of(select_by).counts_decisions:
-        fitters.append(partial(_greedily, select_by=select_by))
+        fitters.append(partial(_fit_informative, partial(_greedily, select_by=select_by)))
     held_out = {fitter: _cross_fitted(fitter, members, labels) for fitter in fitters}
     best = max(fitters, key=lambda fitter: float(validation_score(select_by, held_out[fitter], labels)))
-    return _fit_informative(best, members, labels), held_out[best]
+    return best(members, labels), held_out[best]
+
+
+def _least_squares(members: Tensor, labels: Tensor) -> Mixture:
+    """Finds the weighted mean of predicted numbers that has the least squared error.
+
+    With E as the members' errors, the least of ‖Ew‖² + (Σw − 1)² over w ≥ 0 is a multiple of the weights that it seeks.
+    """
+    errors = (members[..., 0].double() - labels.double()).T
+    errors /= errors.norm(dim=0).min().clamp(min=1e-30)
+    system = torch.cat([errors, torch.ones_like(errors[:1])])
+    wanted = torch.cat([torch.zeros(len(errors)), torch.ones(1)])
+    weights = torch.from_numpy(scipy.optimize.nnls(system.numpy(), wanted.numpy())[0])
+    weights = weights.where(weights >= _NEGLIGIBLE * weights.max(), 0)
+    return Mixture(
+        scales=torch.ones_like(weights), biases=torch.zeros_like(weights)[:, None], weights=weights / weights.sum()
+    )
 
 
 def _fit_informative(fitter: _Fitter, members: Tensor, labels: Tensor) -> Mixture:
@@ -97,7 +118,7 @@ def _cross_fitted(fitter: _Fitter, members: Tensor, labels: Tensor) -> Tensor:
     folds = by_class.argsort() % _FOLDS  # each class's nodes are dealt out in turn
     for fold in folds.unique():
         inside = folds == fold
-        mixture = _fit_informative(fitter, members[:, ~inside], labels[~inside])
+        mixture = fitter(members[:, ~inside], labels[~inside])
         held_out[inside] = mixture.mix(members[:, inside])
     return held_out
 

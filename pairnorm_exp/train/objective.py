@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..data.target import are_numbers
 from ..errors import ConfigError, described, one_line
 from ..plan import targets
 from ..plan.component import Component
@@ -30,16 +31,20 @@ class Loss(nn.Module):
         self.function: Callable[[Tensor, Tensor], Any]
         if settings.loss:
             self.function = targets.as_function(settings.loss)
+        elif are_numbers(self.labels):
+            self.function = graph.target.loss
         else:
             weight = _balanced_weights(self.labels, graph.num_classes) if settings.class_weight else None
             self.function = partial(F.cross_entropy, weight=weight, label_smoothing=settings.label_smoothing)
         self.to(graph.device)
 
     def forward(self, logits: Tensor) -> Tensor:
-        compute = partial(self.function, logits[self.nodes], self.labels)
+        train_logits = logits[self.nodes]
         if self.plug_in is None:
-            return compute()
-        loss = _checked_result(compute, "train.loss", self.plug_in)
+            return self.function(train_logits, self.labels)
+        if are_numbers(self.labels):  # torch's losses for numbers want both in one shape
+            train_logits = train_logits[:, 0]
+        loss = _checked_result(partial(self.function, train_logits, self.labels), "train.loss", self.plug_in)
         if logits.requires_grad and not loss.requires_grad:
             raise ConfigError(
                 f"train.loss._target_={self.plug_in.target} returned a number without a gradient. "

@@ -8,10 +8,11 @@ from torch import Tensor
 from ..data import Graph
 from ..data.dataset import Split
 from ..data.prepare import Problem
+from ..data.target import are_numbers
 from ..errors import ConfigError
 from ..measures import smoothness
 from ..measures.scores import score_or_none
-from ..plan.metrics import METRICS, Metric, metric_named, metric_of
+from ..plan.metrics import Metric, built_in_metrics, metric_named, metric_of
 from ..plan.records import Result, Scores
 from ..plan.task import Task
 from .fitted import FittedModel
@@ -20,7 +21,8 @@ from .interface import NotFinite
 
 def score(fitted: FittedModel, problem: Problem, task: Task, measure: bool = False) -> Result:
     """Scores a model on the problem that it was fitted on. With `measure`, it also measures its smoothness."""
-    metrics = [*METRICS.values(), *(metric_named(own.target) for own in task.metrics)]
+    metrics = list(built_in_metrics(are_numbers(problem.labels)).values())
+    metrics += [metric_named(own.target) for own in task.metrics]
     logits = fitted.logits_to_score().cpu()
     if not logits.isfinite().all():
         raise NotFinite
@@ -56,12 +58,16 @@ def smoothness_of(h: Tensor, graph: Graph) -> Scores:
     }
 
 
-def guessing(labels: Tensor, split: Split, metrics: Collection[Metric] = METRICS.values()) -> Scores:
-    """Returns the best scores that a model can have if it says the same of every node."""
-    classes = int(labels.max()) + 1
+def guessing(labels: Tensor, split: Split, metrics: Collection[Metric] | None = None) -> Scores:
+    """Returns the scores of saying the same of every node: each part's own shares of the classes, or its own mean."""
+    if metrics is None:
+        metrics = built_in_metrics(are_numbers(labels)).values()
     scores: Scores = {}
     for part, nodes in split._asdict().items():
-        logits = torch.bincount(labels[nodes], minlength=classes).clamp(min=1e-9).log()
+        if are_numbers(labels):
+            logits = labels[nodes].double().mean(0, keepdim=True)
+        else:
+            logits = torch.bincount(labels[nodes], minlength=int(labels.max()) + 1).clamp(min=1e-9).log()
         scores |= _part_scores(part, logits.expand(len(nodes), -1), labels[nodes], metrics)
     return scores
 
@@ -71,9 +77,12 @@ def _part_scores(part: str, logits: Tensor, labels: Tensor, metrics: Collection[
 
 
 def _by_distance(logits: Tensor, problem: Problem) -> list[tuple[int, int, int]]:
-    """Counts the test nodes, and the correct ones among them, at each distance from the nearest node with features."""
+    """Counts the test nodes, and the correct ones among them, at each distance from the nearest node with features.
+
+    In a regression, no node counts as correct.
+    """
     test = problem.split.test
-    is_correct = logits[test].argmax(1) == problem.labels[test]
+    is_correct = (logits[test].argmax(1) == problem.labels[test]) & (not are_numbers(problem.labels))
     distances, place, nodes = problem.hops[test].unique(return_inverse=True, return_counts=True)
     correct = torch.bincount(place[is_correct], minlength=len(distances))
     return list(zip(distances.tolist(), nodes.tolist(), correct.tolist(), strict=True))

@@ -40,13 +40,13 @@ def model_input(model: nn.Module, graph: Graph) -> Matrix:
 
 def logits_of(model: nn.Module, graph: Graph) -> Tensor:
     """Calls the model on the graph's features, and returns its logits."""
-    return _checked_logits(model(model_input(model, graph), graph))
+    return _as_logits(model(model_input(model, graph), graph), graph)
 
 
-def _checked_logits(logits: Any) -> Tensor:
-    if not isinstance(logits, Tensor):
-        raise TypeError(f"forward has to return the logits alone, not a {type(logits).__name__}")
-    return logits
+def _as_logits(outputs: Any, graph: Graph) -> Tensor:
+    if not isinstance(outputs, Tensor):
+        raise TypeError(f"forward has to return the logits alone, not a {type(outputs).__name__}")
+    return graph.target.logits(outputs)
 
 
 def _is_edge_index(value: Any) -> bool:
@@ -95,7 +95,7 @@ def trace(model: nn.Module, graph: Graph, entering: Watcher, leaving: Watcher) -
             if module is not model:
                 hooks.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
                 hooks.enter_context(module.register_forward_hook(leave))
-        return _checked_logits(model(x, watched_graph))
+        return _as_logits(model(x, watched_graph), graph)
 
 
 @torch.no_grad()

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ...data import Graph
+from ...data.target import Number, are_numbers
 from ...kernels import clock, lanes
 from ...kernels.simd import array, has_kernel
 from ...measures.scores import curve_point, validation_score
@@ -36,7 +37,8 @@ def epochs_per_chunk(shape: Shape) -> int:
 
 def in_lanes(graph: Graph, trial: Trial) -> bool:
     """Says whether `LaneHeads` can train this trial. Otherwise `TorchHeads` does."""
-    return has_kernel(graph.edge_weight) and not trial.method.train.label_smoothing
+    has_plain_loss = not are_numbers(graph.y) and not trial.method.train.label_smoothing
+    return has_kernel(graph.edge_weight) and has_plain_loss
 
 
 @dataclass
@@ -83,7 +85,8 @@ class Batch:
             if stop.is_set() or all(head.best.is_over for head in heads):
                 break
             weights, losses = stepper.advance(min(chunk, settings.epochs - epochs_done))
-            logits = self._projected_logits(stepper) if self.project_first else self._dense_logits(weights)
+            outputs = self._projected_logits(stepper) if self.project_first else self._dense_logits(weights)
+            logits = self.graph.target.logits(outputs)
             scores = nan_unless_finite(validation_score(select_by, logits, val_labels), losses + logits.sum((2, 3)))
             scores_by_lane = scores.T.tolist()
             overflowed = stepper.overflowed().tolist()
@@ -107,9 +110,14 @@ class Batch:
         first = self.trials[0]
         rows = [self.train_rows[depth] * factor for depth, factor in zip(self.depths, self.factors, strict=True)]
         self.train_rows.clear()
-        kind = LaneHeads if in_lanes(self.graph, first) else TorchHeads
         labels = self.graph.y[self.graph.train]
-        return kind(rows, labels, start=start, p=dropout, settings=first.method.train, seed=first.repeat.seed)
+        settings, seed = first.method.train, first.repeat.seed
+        if in_lanes(self.graph, first):
+            return LaneHeads(rows, labels, start=start, p=dropout, settings=settings, seed=seed)
+        target = self.graph.target
+        if isinstance(target, Number):
+            labels = target.standardized(labels)
+        return TorchHeads(rows, labels, start=start, p=dropout, settings=settings, seed=seed)
 
     def _dense_logits(self, weights: Tensor) -> Tensor:
         """Returns (epochs, heads, validation nodes, classes), with one product for all the epochs of a head."""

@@ -22,7 +22,7 @@ _REGISTER_CLASSES = 12  # the sums for so many classes fit AVX2's sixteen regist
 
 
 class TorchHeads:
-    """Steps the heads with batched products, on any device."""
+    """Steps the heads with batched products, on any device. Labels that are numbers have to be standardized."""
 
     def __init__(
         self, rows: Sequence[Tensor], labels: Tensor, start: Tensor, p: float, settings: Training, seed: int

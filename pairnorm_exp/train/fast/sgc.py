@@ -157,7 +157,7 @@ def _finish(started: _Started, extras: Extras) -> Outcomes:
         depth = trial.method.depth
         weight, bias = head.weights[:-1], head.weights[-1]
         fit = Fit(
-            logits=batch.propagation.projected(depth, weight) * factor + bias,
+            logits=batch.graph.target.logits(batch.propagation.projected(depth, weight) * factor + bias),
             best_epoch=head.best.epoch,
             representation=batch.propagation.again(depth) * factor if extras.representation else None,
             state={"head.weight": weight.T, "head.bias": bias},

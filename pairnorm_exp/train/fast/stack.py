@@ -48,6 +48,8 @@ class StackPath(FastPath):
             return False
         hidden_widths = [sample.hidden for _ in sample.layers]
         classes = sample.head.get_parameter("weight").shape[1]
+        if classes == 1:  # the kernels have no loss for a regression
+            return False
         return fuses_product(*hidden_widths, padded(classes))
 
     def cost(self, shape: Shape, method: Method, sample: nn.Module) -> Cost:

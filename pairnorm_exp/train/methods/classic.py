@@ -1,22 +1,26 @@
 """Baselines that spread labels, and not features."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 import torch_geometric.nn as geometric
 from torch import Tensor
 
 from ...data import Graph
+from ...data.target import Number
 from ...plan.config import Training
 from ...plan.task import Method
 from ...plan.values import Share
 from ..interface import Cost, Fit, Procedure, Shape, State
 from .logistic import Linear, logistic_regression, with_known_labels
+from .neighbours import shown_labels
 
 
 class LabelPropagation(Procedure):
     """Takes `depth` steps of Y ← α·D^-½ A D^-½·Y + (1 − α)·Y₀ (Zhou et al., 2004). It uses no features."""
 
-    threadsafe = sparse_input = True
+    threadsafe = sparse_input = predicts_numbers = True
 
     def __init__(self, features: int, classes: int, depth: int, alpha: Share = 0.99) -> None:
         super().__init__()
@@ -27,13 +31,18 @@ class LabelPropagation(Procedure):
         return Fit(self.predict({}, graph), best_epoch=0, state={})
 
     def predict(self, state: State, graph: Graph) -> Tensor:
-        known = with_known_labels(graph.edge_weight.new_zeros(graph.num_nodes, graph.num_classes), graph)
+        known = shown_labels(graph)
         weights = graph.edge_weight / graph.degree[graph.edge_index].sqrt().prod(0)
-        beliefs = geometric.LabelPropagation(self.depth, self.alpha)(known, graph.edge_index, edge_weight=weights)
+        spread = partial(
+            geometric.LabelPropagation(self.depth, self.alpha), known, graph.edge_index, edge_weight=weights
+        )
+        if isinstance(graph.target, Number):  # its encoding must not be clamped to between 0 and 1
+            return graph.target.decode(spread(post_step=lambda beliefs: beliefs))
+        beliefs = spread()
         return (F.normalize(beliefs, p=1, eps=1e-30) + 1e-6).log()
 
     def cost(self, shape: Shape, method: Method) -> Cost:
-        messages = shape.entries * shape.classes
+        messages = shape.entries * max(shape.classes, 2)
         return Cost(core_seconds=0.02 + method.depth * messages * 4e-9, memory=12 * messages)
 
 

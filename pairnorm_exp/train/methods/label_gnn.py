@@ -50,7 +50,7 @@ class _Network(nn.Module):
         self.label_steps = label_steps
         self.symmetric = symmetric
         # It reads the shown labels and each of their spread forms, each beside its total.
-        label_inputs = (classes + 1) * (1 + len(reported_steps(label_steps)))
+        label_inputs = (max(classes, 2) + 1) * (1 + len(reported_steps(label_steps)))
         self.embed = nn.Linear(inputs, width)
         self.read = nn.Linear(label_inputs, width, bias=False)
         self.layers = nn.ModuleList(_Layer(width) for _ in range(depth))
@@ -59,7 +59,7 @@ class _Network(nn.Module):
     def forward(
         self, x: Tensor, labels: Tensor, near: Neighbours, nodes: Tensor | slice = _ALL_NODES, dropout: float = 0
     ) -> Tensor:
-        """Returns the logits of `nodes`. labels: (nodes, classes), with zeros where none is shown."""
+        """Returns the outputs of `nodes`. labels: (nodes, classes), with zeros where none is shown."""
         label_inputs = [labels, labels.sum(1, keepdim=True)]
         for mass in near.spread(labels, self.label_steps):
             total = mass.sum(1, keepdim=True)
@@ -83,7 +83,7 @@ class LabelGNN(Procedure):
         hide_labels: the share of train nodes that are asked for in each epoch.
     """
 
-    threadsafe = cpu_only = True
+    threadsafe = cpu_only = predicts_numbers = True
 
     def __init__(
         self,
@@ -111,6 +111,7 @@ class LabelGNN(Procedure):
         self.hide_labels = hide_labels
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
+        target = graph.target
         near = Neighbours(graph)
         labels = shown_labels(graph)
         state = fit_columns(graph, _KEPT_COLUMNS, _COMPONENTS) | {"degrees": fit_knots(near.degree)}
@@ -131,8 +132,8 @@ class LabelGNN(Procedure):
             if self.hide_features:
                 is_hidden = torch.rand(len(x), 1, generator=thread_generator()) < self.hide_features
                 shown_x = torch.where(is_hidden, x_without_features, x)
-            logits = network(shown_x, labels.index_fill(0, asked, 0), near, nodes=asked, dropout=self.dropout)
-            loss = F.cross_entropy(logits, graph.y[asked])
+            outputs = network(shown_x, labels.index_fill(0, asked, 0), near, nodes=asked, dropout=self.dropout)
+            loss = target.loss(target.logits(outputs), graph.y[asked])
             if not loss.isfinite():
                 raise NotFinite
             optimizer.zero_grad()
@@ -143,7 +144,8 @@ class LabelGNN(Procedure):
                 averaged.lerp_(present.detach(), max(0.02, 5 / (epoch + 4)))
 
             if epoch % _VALIDATE_EVERY == 0 or epoch == settings.epochs:
-                score = validation_score(select_by, average(x, labels, near, nodes=graph.val), graph.y[graph.val])
+                val_logits = target.logits(average(x, labels, near, nodes=graph.val))
+                score = validation_score(select_by, val_logits, graph.y[graph.val])
                 best.offer(epoch, float(score), keep=lambda: copy.deepcopy(average.state_dict(prefix="network.")))
                 if best.is_over:
                     break
@@ -157,7 +159,7 @@ class LabelGNN(Procedure):
         x = _inputs(state, near, ranked_columns(state, graph))
         network = self._network(x.shape[1]).requires_grad_(False)
         network.load_state_dict({name: state[f"network.{name}"] for name in network.state_dict()})
-        return without_own_label(graph, lambda labels: network(x, labels, near))
+        return graph.target.logits(without_own_label(graph, lambda labels: network(x, labels, near)))
 
     def _network(self, inputs: int) -> _Network:
         with lend_global_generator():

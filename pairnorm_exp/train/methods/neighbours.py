@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ...data import Graph
@@ -71,9 +70,9 @@ def reported_steps(depth: int) -> set[int]:
 
 
 def shown_labels(graph: Graph) -> Tensor:
-    """Returns (nodes, classes), with the train nodes' labels one-hot encoded and zeros elsewhere."""
-    known = F.one_hot(graph.y[graph.train], graph.num_classes).float()
-    return known.new_zeros(graph.num_nodes, graph.num_classes).index_copy(0, graph.train, known)
+    """Returns (nodes, classes), with the train nodes' labels as `Target.encode` gives them, and zeros elsewhere."""
+    known = graph.target.encode(graph.y[graph.train])
+    return known.new_zeros(graph.num_nodes, known.shape[1]).index_copy(0, graph.train, known)
 
 
 def without_own_label(graph: Graph, rows_from: Callable[[Tensor], Tensor]) -> Tensor:

@@ -46,24 +46,25 @@ def fit_columns(graph: Graph, keep: int, components: int) -> State:
     principal components of all.
     """
     x = graph.with_gaps()
-    knots = fit_knots(x)
+    past = graph.nodes_to_learn_from
+    knots = fit_knots(x[past])
     if len(knots) <= keep + components:
         return {"knots": knots, "kept": torch.arange(len(knots))}
     ranked = ranks(x, knots)
     has_features = ~x.isnan().all(1)
     del x
-    centre = ranked.nanmean(0).nan_to_num(0)
+    centre = ranked[past].nanmean(0).nan_to_num(0)
     centred = ranked.sub_(centre).nan_to_num_(0)
     return {
         "knots": knots,
-        "kept": _most_telling(centred[graph.train], shown_labels(graph)[graph.train])[:keep],
+        "kept": most_telling(centred[graph.train], shown_labels(graph)[graph.train])[:keep],
         "centre": centre,
-        "basis": _principal_axes(centred, has_features, components),
+        "basis": _principal_axes(centred[past], has_features[past], components),
     }
 
 
-def _most_telling(centred: Tensor, labels: Tensor) -> Tensor:
-    """Orders the columns by the share of their variance that lies between the classes. The labels are one-hot."""
+def most_telling(centred: Tensor, labels: Tensor) -> Tensor:
+    """Orders the columns by the share of their variance that lies between the classes. The labels are encoded."""
     between = ((labels.T @ centred).square() / labels.sum(0).clamp(min=1)[:, None]).sum(0)
     share = between / (centred.square().sum(0) + 1e-6)
     return share.round(decimals=4).argsort(descending=True, stable=True)  # or rounding errors would break the ties

@@ -1,64 +1,23 @@
 """Boosted trees (LightGBM) on propagated features and labels."""
 
-import math
-import sys
-import threading
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from ...data import Graph
 from ...data.matrix import row_blocks
-from ...errors import ConfigError
-from ...kernels import cores
 from ...kernels.randomness import thread_generator
 from ...plan.config import Training
 from ...plan.task import Method
 from ...plan.values import Flag
 from ..interface import Cost, Fit, Procedure, Shape, State
+from .boosting import Rows, boost, boosted_logits, boosting_seconds
 from .neighbours import Neighbours, draw_folds, shown_labels, without_own_label
 from .quantiles import NARROW, fit_columns, ranked_columns
-
-try:
-    import lightgbm
-except OSError as error:  # its wheels need an OpenMP library that they do not bring
-    _FIX = "brew install libomp" if sys.platform == "darwin" else "apt-get install libgomp1 on Debian and Ubuntu"
-    raise ConfigError(
-        f"LightGBM, which model=trees needs, cannot be loaded. Install OpenMP: {_FIX}. ({error})"
-    ) from error
 
 _KEPT_COLUMNS = 32
 _COMPONENTS = 24
 _DECIMALS = 4  # or the trees would split on rounding errors, which follow the order of the nodes
 _FEW_TRAIN_CELLS = 100_000  # train nodes × classes, up to which the folds are drawn twice
-
-
-class _LightGBMThreads:
-    """Gives overlapping calls of LightGBM the number of threads that the first of them chose.
-
-    LightGBM keeps that number in one global, and crashes if it changes during a call. No result depends on it.
-    """
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.open_calls = 0
-        self.count = 1
-
-    def __enter__(self) -> int:
-        with self.lock:
-            if self.open_calls == 0:
-                # On macOS, LightGBM and torch each load an OpenMP of their own, and two that run threads can crash.
-                self.count = 1 if sys.platform == "darwin" else cores.available()
-            self.open_calls += 1
-            return self.count
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.open_calls -= 1
-
-
-_THREADS = _LightGBMThreads()
 
 
 class Trees(Procedure):
@@ -68,12 +27,13 @@ class Trees(Procedure):
     classes, the rate is a multiple of `train.lr` and there are fewer rounds.
     """
 
-    threadsafe = cpu_only = True
+    threadsafe = cpu_only = predicts_numbers = True
 
     def __init__(self, features: int, classes: int, depth: int, links: Flag = True) -> None:
         super().__init__()
         self.depth = depth if links else 0
-        self.classes = classes
+        self.classes = max(classes, 2)  # a number is encoded as two
+        self.respects_time = not links
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
         state = fit_columns(graph, _KEPT_COLUMNS, _COMPONENTS)
@@ -82,56 +42,27 @@ class Trees(Procedure):
         columns = ranked_columns(state, graph)
         of_features = self._from_features(near, columns, graph)
 
-        def table_of(folds: list[Tensor]) -> lightgbm.Dataset:
+        def table_of(folds: list[Tensor]) -> Rows:
             """Each fold's rows are made while its own labels are hidden."""
             rows = []
             for fold in folds:
                 of_labels = self._from_labels(near, columns, labels.index_fill(0, fold, 0))[fold]
                 rows.append(torch.cat([of_features[fold], of_labels], 1))
-            return lightgbm.Dataset(torch.cat(rows).numpy(), graph.y[torch.cat(folds)].numpy())
+            return Rows(torch.cat(rows).numpy(), graph.y[torch.cat(folds)])
 
         # Each train node is a row once for each draw of the folds.
         draws = 2 if len(graph.train) * self.classes <= _FEW_TRAIN_CELLS else 1
         train = table_of([fold for _ in range(draws) for fold in draw_folds(graph.train, thread_generator())])
-        options = self._options(settings, len(graph.train), draws, width=train.data.shape[1])  # type: ignore[union-attr]
-        rounds = min(settings.epochs, max(100, 6000 // self.classes))
-        patience = settings.patience or 2 * rounds
-        if self.classes > 2:
-            patience = math.ceil(patience / 2)
-        callbacks: list[Any] = [lightgbm.early_stopping(patience, verbose=False), lambda _: cores.check()]
-        val = table_of([graph.val])
-        with _THREADS as threads:
-            booster = lightgbm.train(options | {"num_threads": threads}, train, rounds, [val], callbacks=callbacks)
-            state["booster"] = booster.model_to_string()
-        return Fit(self.predict(state, graph), booster.best_iteration, state=state)
-
-    def _options(self, settings: Training, train_nodes: int, draws: int, width: int) -> dict[str, Any]:
-        if self.classes == 2:
-            objective = {"objective": "binary", "learning_rate": settings.lr}
-        else:
-            rate = settings.lr * (2 if self.classes <= 10 else 3)
-            objective = {"objective": "multiclass", "num_class": self.classes, "learning_rate": rate}
-        return objective | {
-            "num_leaves": 15,
-            "min_data_in_leaf": draws * min(20, max(2, train_nodes // 30)),
-            "lambda_l2": draws * 10,
-            "feature_fraction": min(0.3, 80 / width) if self.depth else 0.8,
-            "max_bin": 63,
-            "seed": int(torch.randint(2**31 - 1, (), generator=thread_generator())),
-            "deterministic": True,
-            "force_col_wise": True,
-            "verbose": -1,
-        }
+        options = {"feature_fraction": min(0.3, 80 / train.values.shape[1]) if self.depth else 0.8}
+        state["booster"], best_round = boost(train, table_of([graph.val]), graph, settings, draws, options)
+        return Fit(self.predict(state, graph), best_round, state=state)
 
     def predict(self, state: State, graph: Graph) -> Tensor:
         near = Neighbours(graph)
         columns = ranked_columns(state, graph)
         of_labels = without_own_label(graph, lambda labels: self._from_labels(near, columns, labels))
         table = torch.cat([self._from_features(near, columns, graph), of_labels], 1).numpy()
-        with _THREADS as threads:
-            booster = lightgbm.Booster(model_str=state["booster"])
-            raw = torch.tensor(booster.predict(table, raw_score=True, num_threads=threads)).float()
-        return raw if self.classes > 2 else torch.stack([-raw / 2, raw / 2], 1)
+        return boosted_logits(state["booster"], table, graph.target)
 
     def _from_features(self, near: Neighbours, columns: Tensor, graph: Graph) -> Tensor:
         """Returns the trees' inputs that depend on no label: a node's columns, its neighbours', and the degrees."""
@@ -172,11 +103,10 @@ class Trees(Procedure):
 
     def cost(self, shape: Shape, method: Method) -> Cost:
         columns = min(shape.features, _KEPT_COLUMNS + _COMPONENTS)
-        width = 7 * columns + 15 + 9 * shape.classes if method.depth else columns
-        boosting = shape.train * min(width, 250) * min(shape.classes, 20) * 1e-6
+        width = 7 * columns + 15 + 9 * self.classes if method.depth else columns
         spreading = 30 * method.depth * shape.entries * shape.classes * 5e-10
         return Cost(
-            core_seconds=1 + boosting + spreading + shape.cells * 2e-7,
+            core_seconds=1 + boosting_seconds(shape, width) + spreading + shape.cells * 2e-7,
             memory=14 * shape.cells + 20 * shape.nodes * width,
         )
 

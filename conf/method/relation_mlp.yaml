@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: relation_mlp
+  - override /norm: none

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: relation_trees
+  - override /norm: none

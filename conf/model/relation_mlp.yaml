@@ -1,0 +1,13 @@
+# @package _global_
+# An MLP on the features and labels that each relation leads to. depth is how far the labels are spread.
+model:
+  _target_: pairnorm_exp.train.methods.relation_mlp.RelationMLP
+  hidden: 192
+  dropout: 0.2
+  ignores: [norm, impute]
+depth: 8
+train:
+  epochs: 30
+  lr: 0.002
+  weight_decay: 0.05
+  patience: 5

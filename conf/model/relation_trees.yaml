@@ -1,0 +1,9 @@
+# @package _global_
+# LightGBM on the features and labels that each relation leads to. depth is how far the labels are spread.
+model:
+  _target_: pairnorm_exp.train.methods.relation_trees.RelationTrees
+  ignores: [norm, impute]
+depth: 8
+train:
+  lr: 0.03
+  patience: 60

@@ -1,0 +1,57 @@
+"""Gives a regression's predictions a 90 % interval, from the errors on the validation nodes.
+
+This is split conformal prediction, within groups of nodes whose predictions are of like size (Vovk et al., 2005). So
+the interval is wider where the model errs more, and reaches further on the side to which its errors are skewed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..plan.records import Interval, Margins
+
+_TAIL = 0.05  # the share of labels on each side of the interval
+_NODES_PER_GROUP = 200
+_MOST_GROUPS = 8
+_FEWEST_NODES = 50  # with or without features, for margins of their own
+
+
+class Bounds(NamedTuple):
+    """Each node's interval."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+
+def fit_interval(predicted: np.ndarray, labels: np.ndarray, has_features: np.ndarray) -> Interval:
+    """Learns the margins from nodes that the model was not trained on. All three arrays have the shape (nodes,)."""
+
+    def margins_for(nodes: np.ndarray) -> Margins:
+        if nodes.sum() < _FEWEST_NODES:
+            return _fit_margins(predicted, labels)
+        return _fit_margins(predicted[nodes], labels[nodes])
+
+    return Interval(with_features=margins_for(has_features), without_features=margins_for(~has_features))
+
+
+def _fit_margins(predicted: np.ndarray, labels: np.ndarray) -> Margins:
+    groups = np.clip(len(predicted) // _NODES_PER_GROUP, 1, _MOST_GROUPS)
+    group_of_node = np.searchsorted(np.quantile(predicted, np.arange(1, groups) / groups), predicted)
+    margins = Margins(predicted=[], below=[], above=[])
+    for group in np.unique(group_of_node):
+        inside = group_of_node == group
+        # Weibull's quantile p has the rank p (n + 1), below which a new node falls with the probability p.
+        lowest, highest = np.quantile(labels[inside] - predicted[inside], [_TAIL, 1 - _TAIL], method="weibull")
+        margins.predicted.append(float(np.median(predicted[inside])))
+        margins.below.append(max(-float(lowest), 0.0))
+        margins.above.append(max(float(highest), 0.0))
+    return margins
+
+
+def bounds_of(interval: Interval, predicted: np.ndarray, has_features: np.ndarray) -> Bounds:
+    """Returns the interval around each predicted number."""
+    low, high = predicted.copy(), predicted.copy()
+    for margins, nodes in ((interval.with_features, has_features), (interval.without_features, ~has_features)):
+        low[nodes] -= np.interp(predicted[nodes], margins.predicted, margins.below)
+        high[nodes] += np.interp(predicted[nodes], margins.predicted, margins.above)
+    return Bounds(low, high)

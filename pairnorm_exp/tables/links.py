@@ -1,0 +1,94 @@
+"""Reads all that links a table's rows, for training and for a trained model alike."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import DataError
+from ..plan.records import EdgeKind
+from .context import Relation
+from .edges import EdgeColumns, EdgeList, number_nodes
+from .options import Options
+from .relations import describe_relation, edge_relations, find_edge_kinds, from_earlier_nodes, shared_value_relation
+from .table import Column
+from .undirected import distinct_edges, undirected_edges
+
+
+class Links(NamedTuple):
+    """Holds all nodes, and either the edges of one plain edge table or else the relations."""
+
+    ids: list[str]  # by node number, as the user wrote them
+    edge_index: np.ndarray  # (2, edges), as `undirected_edges` returns it; empty beside relations
+    edge_weight: np.ndarray  # (edges,)
+    relations: tuple[Relation, ...]
+    kinds: list[EdgeKind]
+    edge_lists: list[EdgeList]
+
+
+def read_links(
+    listed: Column,
+    tables: Sequence[EdgeColumns],
+    keys: Sequence[Column],
+    times: np.ndarray | None,
+    options: Options,
+    notes: list[str],
+    kinds: list[EdgeKind] | None = None,
+) -> Links:
+    """Returns the nodes and their links.
+
+    Args:
+        listed: The id column of the node table.
+        tables: The edge tables, of which there may be none.
+        keys: The columns of `dataset.link_by`.
+        times: Each row's time, or None.
+        notes: The list that gets notes on new nodes, self-loops, relations and nodes without an edge.
+        kinds: A trained model's kinds of edge. Without them, they are found in these tables.
+    """
+    ids, edge_lists = number_nodes(listed, tables, options, notes)
+    if times is not None and len(ids) > len(times):
+        raise DataError(
+            f"{len(ids) - len(times):,} nodes, such as {ids[len(times)]!r}, are only among the edges, so they have no "
+            f"time. Give them rows in {listed.file} or, if they are things of another kind, set dataset.bipartite=true."
+        )
+    if not options.bipartite:
+        loop_count = sum(np.count_nonzero(edges.source == edges.target) for edges in edge_lists)
+        if loop_count:
+            notes.append(f"{loop_count:,} self-loops were dropped.")
+
+    if len(tables) == 1 and not options.asks_for_relations:
+        [edges] = edge_lists
+        edge_index, edge_weight = undirected_edges(edges.source, edges.target, edges.weights, len(ids))
+        isolated_count = np.count_nonzero(np.bincount(edge_index[0], minlength=len(ids)) == 0)
+        if isolated_count:
+            notes.append(f"{isolated_count:,} nodes have no edge.")
+        return Links(ids, edge_index, edge_weight, relations=(), kinds=[], edge_lists=edge_lists)
+
+    if kinds is None:
+        kinds = find_edge_kinds(edge_lists, notes)
+    relations = list(edge_relations(edge_lists, kinds, len(ids), options, notes))
+    relations += [shared_value_relation(column, options, notes) for column in keys]
+    if times is not None:
+        relations = [from_earlier_nodes(relation, times) for relation in relations]
+    notes += [
+        describe_relation(relation, is_symmetric=times is None and not options.directed) for relation in relations
+    ]
+    no_edges = np.empty((2, 0), np.int64)
+    return Links(ids, no_edges, np.empty(0, np.float32), tuple(relations), kinds=kinds, edge_lists=edge_lists)
+
+
+def notes_on_direction(links: Links, options: Options) -> list[str]:
+    """Returns a note if the edges are read without their direction, though most have no reverse."""
+    if options.directed or options.bipartite or not links.edge_lists:
+        return []
+    nodes = len(links.ids)
+    source = np.concatenate([edges.source for edges in links.edge_lists])
+    target = np.concatenate([edges.target for edges in links.edge_lists])
+    (first, second), _ = distinct_edges(source, target, None, nodes)
+    one_way = np.count_nonzero(~np.isin(second * nodes + first, first * nodes + second, assume_unique=True))
+    if 2 * one_way <= len(first):
+        return []
+    return [
+        f"{one_way / len(first):.0%} of the edges are one-way, and are read as going both ways. "
+        "If their direction means something, set dataset.directed=true."
+    ]

@@ -1,0 +1,125 @@
+"""Trains LightGBM on a table, for the methods that end in boosted trees."""
+
+import math
+import sys
+import threading
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...data import Graph
+from ...data.target import Number, Target
+from ...errors import ConfigError
+from ...kernels import cores
+from ...kernels.randomness import thread_generator
+from ...plan.config import Training
+from ...plan.costs import Shape
+
+try:
+    import lightgbm
+except OSError as error:  # its wheels need an OpenMP library that they do not bring
+    _FIX = "brew install libomp" if sys.platform == "darwin" else "apt-get install libgomp1 on Debian and Ubuntu"
+    raise ConfigError(
+        f"LightGBM, which model=trees needs, cannot be loaded. Install OpenMP: {_FIX}. ({error})"
+    ) from error
+
+
+class _LightGBMThreads:
+    """Gives overlapping calls of LightGBM the number of threads that the first of them chose.
+
+    LightGBM keeps that number in one global, and crashes if it changes during a call. No result depends on it.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.open_calls = 0
+        self.count = 1
+
+    def __enter__(self) -> int:
+        with self.lock:
+            if self.open_calls == 0:
+                # On macOS, LightGBM and torch each load an OpenMP of their own, and two that run threads can crash.
+                self.count = 1 if sys.platform == "darwin" else cores.available()
+            self.open_calls += 1
+            return self.count
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.open_calls -= 1
+
+
+_THREADS = _LightGBMThreads()
+
+
+class Rows(NamedTuple):
+    """A table, and the label of each of its rows."""
+
+    values: np.ndarray
+    labels: Tensor
+
+
+def boost(
+    train: Rows, val: Rows, graph: Graph, settings: Training, draws: int, options: Mapping[str, Any]
+) -> tuple[str, int]:
+    """Returns the trees as LightGBM's text, and the round with the best validation loss.
+
+    Args:
+        draws: how often each train node is among the rows.
+        options: LightGBM's, beside the usual ones or in their place.
+    """
+    classes = graph.num_classes
+    rounds = min(settings.epochs, max(100, 6000 // classes))
+    patience = settings.patience or 2 * rounds
+    if classes > 2:
+        patience = math.ceil(patience / 2)
+    callbacks: list[Any] = [lightgbm.early_stopping(patience, verbose=False), lambda _: cores.check()]
+    all_options = _usual_options(graph, settings, draws) | dict(options)
+    train_set, val_set = (_as_dataset(rows, graph.target) for rows in (train, val))
+    with _THREADS as threads:
+        all_options["num_threads"] = threads
+        booster = lightgbm.train(all_options, train_set, rounds, [val_set], callbacks=callbacks)
+        return booster.model_to_string(), booster.best_iteration
+
+
+def _as_dataset(rows: Rows, target: Target) -> lightgbm.Dataset:
+    labels = target.standardized(rows.labels) if isinstance(target, Number) else rows.labels
+    return lightgbm.Dataset(rows.values, labels.numpy())
+
+
+def _usual_options(graph: Graph, settings: Training, draws: int) -> dict[str, Any]:
+    classes = graph.num_classes
+    if isinstance(graph.target, Number):
+        objective = {"objective": "regression", "learning_rate": settings.lr}
+    elif classes == 2:
+        objective = {"objective": "binary", "learning_rate": settings.lr}
+    else:
+        rate = settings.lr * (2 if classes <= 10 else 3)
+        objective = {"objective": "multiclass", "num_class": classes, "learning_rate": rate}
+    return objective | {
+        "num_leaves": 15,
+        "min_data_in_leaf": draws * min(20, max(2, len(graph.train) // 30)),
+        "lambda_l2": draws * 10,
+        "max_bin": 63,
+        "seed": int(torch.randint(2**31 - 1, (), generator=thread_generator())),
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbose": -1,
+    }
+
+
+def boosted_logits(booster: str, table: np.ndarray, target: Target) -> Tensor:
+    """Returns the logits that the trees in this text give the table's rows."""
+    with _THREADS as threads:
+        raw = torch.tensor(lightgbm.Booster(model_str=booster).predict(table, raw_score=True, num_threads=threads))
+    raw = raw.float()
+    if isinstance(target, Number):
+        return target.logits(raw[:, None])
+    return raw if raw.dim() == 2 else torch.stack([-raw / 2, raw / 2], 1)
+
+
+def boosting_seconds(shape: Shape, width: int) -> float:
+    """Returns the rough time of boosting on a table of this width."""
+    return shape.train * min(width, 250) * min(shape.classes, 20) * 1e-6

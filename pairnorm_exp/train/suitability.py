@@ -1,0 +1,115 @@
+"""Refuses a method that cannot predict numbers, or that would let a row see later rows.
+
+A method that trains itself says what it can do. Networks, norms and fillings are tried out, so that the users' own
+need declare nothing.
+"""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import torch
+from torch import Tensor, nn
+
+from ..data import Graph
+from ..data.dataset import Dataset
+from ..data.prepare import RawGraph, scale_and_fill
+from ..errors import Unsuited, one_line
+from ..kernels.randomness import seeded
+from ..plan.task import Repeat
+from ..plan.trial import NO_IMPUTATION, NO_NORM, Trial
+from ..tables.context import Context, Relation
+from .build import build_model
+from .procedures import trains_itself
+from .tracing import logits_of
+
+# These describe the two small graphs that a method is tried on.
+_NODES = 24
+_EARLY = 12  # so many nodes are the same in both
+_DEPTH = 3
+
+
+def check_suitability(trial: Trial, sample: nn.Module, dataset: Dataset) -> None:
+    """Raises `Unsuited` if the trial's method cannot do this dataset's task. The sample is the trial's model."""
+    model = f"model={trial.method.model.name}"
+    if dataset.is_regression and trains_itself(sample) and not getattr(sample, "predicts_numbers", False):
+        raise Unsuited(f"{model} predicts only classes, and dataset.task=regression needs numbers")
+    if dataset.context.times is None:
+        return
+    if trains_itself(sample) and not getattr(sample, "respects_time", False):
+        culprit: str | None = model
+    else:
+        method = replace(trial.method, depth=min(trial.method.depth, _DEPTH))
+        small = replace(trial, method=method, repeat=Repeat(seed=0, split_seed=0, fold=0), data="")
+        culprit = _what_sees_later_rows(small, dataset.features.shape[1], dataset.outputs, not trains_itself(sample))
+    if culprit:
+        raise Unsuited(f"{culprit} lets a row see later rows, which dataset.time_column forbids")
+
+
+@lru_cache(maxsize=256)
+def _what_sees_later_rows(trial: Trial, features: int, outputs: int, is_network: bool) -> str | None:
+    """Returns the setting through which a change of the later nodes reaches the earlier ones, or None."""
+    method = trial.method
+    try:
+        graphs = [scale_and_fill(_small_graph(features, outputs, future), trial.inputs) for future in (1, 2)]
+        if method.impute != NO_IMPUTATION and _differ_early(*(graph.x for graph in graphs)):
+            return f"impute={method.impute.name}"
+        if not is_network or not _network_sees_later_rows(trial, graphs):
+            return None
+        if _network_sees_later_rows(replace(trial, method=replace(method, norm=NO_NORM, scale=None)), graphs):
+            return f"model={method.model.name}"
+    except Exception as error:  # a plug-in may raise anything
+        raise Unsuited(
+            f"{trial} failed on a graph of {_NODES} nodes ({one_line(error)})",
+            fix="With dataset.time_column it has to run on any graph, so that it can be shown to see no later rows.",
+        ) from error
+    return f"norm={method.norm.name}"
+
+
+def _network_sees_later_rows(trial: Trial, graphs: list[Graph]) -> bool:
+    """Tries training mode too, since running statistics would carry the later rows into evaluation."""
+    return any(_differ_early(*(_logits(trial, graph, training) for graph in graphs)) for training in (False, True))
+
+
+@torch.no_grad()
+def _logits(trial: Trial, graph: Graph, training: bool) -> Tensor:
+    with seeded(0):
+        model = build_model(trial, graph.num_features, graph.num_classes, graph)
+        generator = torch.Generator().manual_seed(0)
+        for weight in model.parameters():  # a weight that starts at zero would hide what lies behind it
+            if not nn.parameter.is_lazy(weight):
+                weight.add_(torch.randn(weight.shape, generator=generator), alpha=0.1)
+        return logits_of(model.train(training), graph)
+
+
+def _differ_early(first: Tensor, second: Tensor) -> bool:
+    size = float(first[:_EARLY].abs().max())
+    return not torch.allclose(first[:_EARLY], second[:_EARLY], rtol=0, atol=1e-4 * size)
+
+
+def _small_graph(features: int, outputs: int, future: int) -> RawGraph:
+    """Returns a graph whose later nodes' features and edges are drawn by `future`. Its sizes do not depend on that."""
+
+    def drawn(width: int, seed: int) -> Tensor:
+        early = torch.rand(_EARLY, width, generator=torch.Generator().manual_seed(seed))
+        later = torch.rand(_NODES - _EARLY, width, generator=torch.Generator().manual_seed(seed + future))
+        return torch.cat([early, later])
+
+    x = 0.1 + drawn(features, seed=0)
+    x[_EARLY:] *= future
+    hearing = torch.arange(1, _NODES)
+    heard = (drawn(1, seed=10)[1:, 0] * hearing).long()  # each node hears from an earlier one
+    weights = torch.ones(len(hearing))
+    graph = Graph(
+        features=x,
+        edge_index=torch.stack([heard, hearing]),
+        edge_weight=weights,
+        y=torch.zeros(_NODES, dtype=torch.long),
+        train=torch.arange(_EARLY // 2),
+        val=torch.arange(_EARLY // 2, _EARLY),
+        num_classes=outputs,
+        context=Context(
+            relations=(Relation("edges", hearing.numpy(), heard.numpy(), weights.numpy()),),
+            times=torch.arange(_NODES).double().numpy(),
+        ),
+    )
+    return RawGraph(graph, observed=(torch.arange(_NODES) % 3 != 1)[:, None])
