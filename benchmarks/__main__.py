@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from . import cold_start, cores, memory, published, scale, speed
+from . import cold_start, cores, memory, published, relations, scale, speed
 
 PARTS = {
     "speed": speed,
@@ -16,6 +16,7 @@ PARTS = {
     "memory": memory,
     "published": published,
     "cold-start": cold_start,
+    "relations": relations,
 }
 
 
@@ -25,7 +26,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--data-root", type=Path, default=os.environ.get("PAIRNORM_DATA"), help="as data_root")
     parser.add_argument("--threads", type=int, help="default: 1 for speed and scale, else all")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
-    parser.add_argument("--datasets", nargs="+", help="speed: cora and citeseer. cold-start: folders of tables/")
+    parser.add_argument("--datasets", nargs="+", help="speed: cora and citeseer. cold-start, relations: tasks")
     parser.add_argument("--models", nargs="+", help="speed, cores: models. memory: words of rows. published: checks")
     parser.add_argument("--depths", nargs="+", type=int, default=[2, 10, 30], help="of GCN and GAT")
     parser.add_argument(
@@ -33,7 +34,7 @@ def _parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--seeds", type=int, default=3, help="each is one interleaved round")
     parser.add_argument("--saved-seeds", type=int, default=3, help="cold-start: seeds for the saved model's score")
-    parser.add_argument("--out", type=Path, help="published, cold-start: a CSV file for each seed's scores")
+    parser.add_argument("--out", type=Path, help="published, cold-start, relations: a CSV file of the scores")
     return parser.parse_args()
 
 
