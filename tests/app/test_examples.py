@@ -41,6 +41,16 @@ def test_the_cold_start_walk_through():
 
 
 @pytest.mark.slow
+def test_the_page_on_relations():
+    text = run_page("relations.md", "train.epochs=30")
+    [command] = re.findall(r"^pairnorm-predict (.*)$", text, re.MULTILINE)
+    subprocess.run([Path(sys.executable).with_name("pairnorm-predict"), *shlex.split(command)], check=True)
+    predicted = pd.read_csv("outputs/payments/predictions.csv")
+    assert predicted.split.eq("unlabelled").sum() == 60
+    pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), predicted, rtol=1e-4)
+
+
+@pytest.mark.slow
 def test_the_plug_in_page():
     text = run_page("plug-ins.md", "train.epochs=40", "train.lr=0.02")
     first_listing = re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]
