@@ -14,7 +14,7 @@ class TooLarge(ConfigError):
 
 
 class Unsuited(ConfigError):
-    """A method that cannot do the task, such as a regression."""
+    """A method that cannot do the task, such as a regression, or not within the time that it is given."""
 
     def __init__(self, cause: str, fix: str = "Choose another.") -> None:
         super().__init__(f"{cause}. {fix}")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import torch
 
 from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.data.prepare import prepare
@@ -47,6 +48,14 @@ def median_error(predicted, labels):
 
 
 median_error.higher_is_better = False
+
+
+class RunningSum(torch.nn.Module):
+    """Stands for a user's norm that reads no later row, but does read others of the same time."""
+
+    def forward(self, x, graph):
+        times = torch.tensor(graph.context.times)
+        return (times[:, None] >= times).float() @ x
 
 
 def save(table):

@@ -25,7 +25,7 @@ def methods_for_relations(cfg: DictConfig, overrides: Sequence[Override]) -> lis
         return []
 
     def value_of(key: str) -> Any:
-        """A sweep's value is an object that equals no default."""
+        """Returns the override's value, or else the config's. That of a sweep is an object that equals no default."""
         return given[key].value() if key in given else OmegaConf.select(cfg, key, default=ADDED.get(key))
 
     edges = value_of("dataset.edges")

@@ -38,10 +38,7 @@ class Graph:
         """What is predicted. A number's centre and spread are those of the graph that a model was fitted on."""
         if not are_numbers(self.y):
             return Classes(self.num_classes)
-        for column, centre, spread in self.scaler.tolist():
-            if column == LABEL_COLUMN:
-                return Number(centre, spread)
-        return Number.of(self.y[self.train])
+        return number_in(self.scaler) or Number.of(self.y[self.train])
 
     @property
     def has_times(self) -> bool:
@@ -61,7 +58,7 @@ class Graph:
 
     @property
     def _entries(self) -> Tensor:
-        """The rows and columns of A, sorted by row. A row is the node that hears."""
+        """The rows and columns of A, sorted by row. A row is the node that receives."""
         return self.edge_index.flip(0) if self.has_times else self.edge_index
 
     @cached_property
@@ -135,6 +132,14 @@ class Graph:
             val=self.val.to(device),
             observed=None if self.observed is None else self.observed.to(device),
         )
+
+
+def number_in(scaler: Tensor) -> Number | None:
+    """Returns the centre and spread of a regression's label, which a scaler keeps beside those of the features."""
+    for column, centre, spread in scaler.tolist():
+        if column == LABEL_COLUMN:
+            return Number(centre, spread)
+    return None
 
 
 def normalized_adjacency(edge_index: Tensor, weight: Tensor, nodes: int, normalization: str) -> Sparse:

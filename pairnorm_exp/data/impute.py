@@ -86,7 +86,7 @@ def feature_propagation(graph: Graph, observed: Tensor, steps: Size = 40) -> Ten
     This equals torch_geometric's `FeaturePropagation`, which takes no edge weights and is slower.
     """
     links = graph.links
-    root_degree = graph.degree.where(graph.degree > 0, 1).sqrt()  # with times, a node that is heard may hear none
+    root_degree = graph.degree.where(graph.degree > 0, 1).sqrt()  # with times, a sender may have the degree 0
     normalized = links.values / (root_degree[links.rows] * root_degree[links.columns])
     filled = torch.zeros_like(graph.x)
     for block in _in_blocks(_nonzero_columns(graph.x)):

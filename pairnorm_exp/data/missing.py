@@ -73,7 +73,7 @@ def anywhere(graph: Graph, rate: float, rng: np.random.Generator) -> Tensor:
 def low_degree(graph: Graph, rate: float, rng: np.random.Generator) -> Tensor:
     """Hides the nodes outside the train set that have the fewest links, as in a cold start. Ties fall at random."""
     nodes = _shuffled_outside_train(graph, rng)
-    degree = torch.bincount(graph.edge_index[0], minlength=graph.num_nodes)
+    degree = torch.bincount(graph.edge_index[1], minlength=graph.num_nodes)  # with times, of links to earlier nodes
     fewest_links_first = nodes[degree[nodes].argsort(stable=True)]
     return _hide_first_nodes(graph, rate, fewest_links_first)
 

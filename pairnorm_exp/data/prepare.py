@@ -1,5 +1,6 @@
 """Turns a dataset into the graph of one seed and split. Features are hidden first, then normalized, then filled in."""
 
+import math
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
@@ -167,7 +168,7 @@ def scale_and_fill(raw: RawGraph, inputs: Inputs, scaler: Tensor | None = None) 
     x = x.part(observed[x.rows, x.columns]) if isinstance(x, Sparse) else x.where(observed, 0)
 
     if scaler is None:
-        columns = _not_binary(x) if inputs.feature_norm == "standardize" else []
+        columns = _columns_to_standardize(x, observed, raw.graph) if inputs.feature_norm == "standardize" else []
         if columns:
             x = dense(x)
         scaler = _fit_scaler(x, observed, columns, raw.graph)
@@ -204,8 +205,20 @@ def _filled(graph: Graph, observed: Tensor, inputs: Inputs) -> Tensor:
     return x.detach().float().contiguous()
 
 
+def _columns_to_standardize(x: Matrix, observed: Tensor, graph: Graph) -> list[int]:
+    """Returns the columns that hold more than 0s and 1s.
+
+    With times, only the train nodes are looked at, and the columns that are constant among them are returned too.
+    """
+    if not graph.has_times:
+        return _not_binary(x)
+    known = dense(x)[graph.train].where(observed[graph.train], torch.nan)
+    has_both_flags = (known == 0).any(0) & (known == 1).any(0)
+    is_binary = has_both_flags & ((known == 0) | (known == 1) | known.isnan()).all(0)
+    return (~is_binary).nonzero()[:, 0].tolist()
+
+
 def _not_binary(x: Matrix) -> list[int]:
-    """Returns the columns that hold more than 0s and 1s. Only those are standardized."""
     if isinstance(x, Sparse):
         return x.columns[x.values != 1].unique().tolist()
     by_block = [((rows != 0) & (rows != 1)).any(0) for rows in row_blocks(x)]
@@ -218,7 +231,10 @@ def _fit_scaler(x: Matrix, observed: Tensor, columns: list[int], graph: Graph) -
     rows = []
     for column in columns:
         values = dense(x)[nodes, column][observed[nodes, column]].double()
-        if len(values):
+        if graph.has_times and len(values.unique()) < 2:
+            # Nothing is learned about this column, so its later values could only do harm. This makes them all 0.
+            rows.append([column, 0.0, math.inf])
+        elif len(values):
             rows.append([column, float(values.mean()), float(values.std(correction=0)) or 1.0])
     if isinstance(graph.target, Number):
         rows.append([LABEL_COLUMN, graph.target.centre, graph.target.spread])

@@ -72,7 +72,17 @@ def with_splits(dataset: Dataset, config: DatasetConfig, data_root: Path | None 
         if is_drawn:  # a drawn split can be drawn better, but a given one is the user's to keep
             raise DataError(f"{problem}. Use dataset.split=stratified.")
         notes.append(f"Warning: {problem}, so it cannot be learned there.")
+    if any(_trains_on_the_future(dataset, split) for split in splits):
+        notes.append(
+            f"Warning: the {name} split has train rows that are later than some of its test rows, so its scores do not "
+            "show how well the future is predicted. For that, use dataset.split=time."
+        )
     return replace(dataset, splits=splits, split_name=name, notes=notes, inductive=config.inductive)
+
+
+def _trains_on_the_future(dataset: Dataset, split: Split) -> bool:
+    times = dataset.context.times
+    return times is not None and bool(times[split.train.numpy()].max() > times[split.test.numpy()].min())
 
 
 def _default_split(dataset: Dataset) -> str:
@@ -86,7 +96,7 @@ def _default_split(dataset: Dataset) -> str:
 def _split_by_time(dataset: Dataset, fractions: tuple[float, ...]) -> Split:
     if dataset.context.times is None:
         raise DataError("dataset.split=time needs each row's time. Name its column in dataset.time_column.")
-    return Split(*cut_by_time(_labelled_nodes(dataset), dataset.context.times, fractions, dataset.label_source))
+    return Split(*cut_by_time(_labelled_nodes(dataset), dataset.context.times, fractions))
 
 
 def _draw_split(dataset: Dataset, name: str, fractions: tuple[float, ...], rng: np.random.Generator) -> Split:
@@ -187,7 +197,7 @@ def _with_validation_nodes(dataset: Dataset, split: Split, val_share: float, rng
     Without times, a class's only train node stays one.
     """
     if dataset.context.times is not None and len(split.train):
-        train, val = cut_by_time(split.train, dataset.context.times, [1 - val_share], dataset.label_source)
+        train, val = cut_by_time(split.train, dataset.context.times, [1 - val_share])
         return Split(train, val, split.test)
     moved = []
     for nodes in _group_by_class(dataset, split.train):
@@ -214,8 +224,8 @@ def _check_split(dataset: Dataset, split: Split, name: str) -> None:
     for part in ("train", "val"):
         if dataset.is_regression and len(dataset.y[getattr(split, part)].unique()) == 1:
             raise DataError(
-                f"{source}: all {part} nodes of the {name} split have the same number, so nothing can be learned or "
-                "scored. Label more nodes or change the split."
+                f"{source}: all {part} nodes of the {name} split have the same number in its first seven digits, so "
+                "nothing can be learned or scored. Label more nodes, change the split, or subtract an offset."
             )
     all_nodes = torch.cat(split)
     if len(all_nodes.unique()) < len(all_nodes):

@@ -7,29 +7,22 @@ import torch
 from torch import Tensor
 
 from ..errors import DataError
+from ..tables.times import last_times_of_parts
 
 
-def cut_by_time(nodes: Tensor, times: np.ndarray, shares: Sequence[float], source: str) -> list[Tensor]:
+def cut_by_time(nodes: Tensor, times: np.ndarray, shares: Sequence[float]) -> list[Tensor]:
     """Returns the nodes in one part more than there are shares, the earliest first. One time is never divided.
-
-    Each cut is made at the change of time that comes nearest to its share, and that leaves every part a time.
 
     Args:
         shares: those of all parts but the last.
-        source: where an error points to.
     """
-    _, moment_of_node, counts = np.unique(times[nodes.numpy()], return_inverse=True, return_counts=True)
-    if len(counts) <= len(shares):
+    own_times = times[nodes.numpy()]
+    different = len(np.unique(own_times))
+    if different <= len(shares):
         raise DataError(
-            f"{source}: the labelled rows to divide have only {len(counts)} different times, and a split by time needs "
-            f"{len(shares) + 1}. Give finer times, or use dataset.split=random."
+            f"dataset.time_column: a split by time needs {len(shares) + 1} different times, and the labelled rows to "
+            f"divide have {different}. Dates count to the second, and numbers to 15 digits. Give finer times as "
+            "small numbers, or use dataset.split=random."
         )
-    share_up_to = counts.cumsum() / len(nodes)
-    last_moments = []  # of each part but the last
-    earliest = 0
-    for number, share in enumerate(np.cumsum(shares)):
-        latest = len(counts) - 1 - (len(shares) - number)
-        last_moments.append(int(np.clip(np.abs(share_up_to - share).argmin(), earliest, latest)))
-        earliest = last_moments[-1] + 1
-    part_of_node = torch.from_numpy(np.searchsorted(last_moments, moment_of_node))
+    part_of_node = torch.from_numpy(np.searchsorted(last_times_of_parts(own_times, shares), own_times))
     return [nodes[part_of_node == part] for part in range(len(shares) + 1)]

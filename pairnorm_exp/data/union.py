@@ -14,7 +14,7 @@ from ..tables.undirected import distinct_edges, undirected_edges
 
 SAMPLE = 10  # the most neighbours that a node gets in one group
 
-_Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # the nodes that hear, the nodes that are heard, and the weights
+_Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # the receivers, the senders and the weights
 
 
 def union_edges(context: Context, nodes: int, seed: int) -> tuple[Tensor, Tensor]:
@@ -27,29 +27,29 @@ def union_edges(context: Context, nodes: int, seed: int) -> tuple[Tensor, Tensor
             pieces += _drawn_pairs(relation, nodes, np.random.default_rng(seed))
         else:
             pieces += _latest_earlier_pairs(relation, context.times)
-    hearing, heard, weights = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
+    receivers, senders, weights = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
     if context.times is None:
-        edge_index, edge_weight = undirected_edges(hearing, heard, weights, nodes)
+        edge_index, edge_weight = undirected_edges(receivers, senders, weights, nodes)
     else:
-        by_target, edge_weight = distinct_edges(hearing, heard, weights, nodes)
+        by_target, edge_weight = distinct_edges(receivers, senders, weights, nodes)
         edge_index = by_target[::-1].copy()
     return torch.from_numpy(edge_index), torch.from_numpy(edge_weight)
 
 
 def _drawn_pairs(relation: Relation, nodes: int, rng: np.random.Generator) -> Iterator[_Edges]:
-    """Seats each group in a ring, again and again, and links each member to the one so many seats further on.
+    """Orders each group in a ring, and links each member to the one that is 1, 2 ... `SAMPLE` / 2 places further on.
 
-    A large group is shuffled for every round. One of up to `SAMPLE` + 1 members keeps its seats, and gets all pairs.
+    A large group is shuffled for each distance. One of up to `SAMPLE` + 1 members is not, and so gets all its pairs.
     """
     sizes = np.bincount(relation.others)
     is_large = sizes[relation.others] > SAMPLE + 1
     groups = np.sort(relation.others)
     group_start = (sizes.cumsum() - sizes)[groups]
-    seat = np.arange(len(groups)) - group_start
+    place = np.arange(len(groups)) - group_start
     for distance in range(1, SAMPLE // 2 + 1):
         rank = np.where(is_large, rng.permutation(nodes)[relation.nodes], relation.nodes)
-        seated = np.argsort(relation.others * nodes + rank)
-        yield _pairs(relation, seated, seated[group_start + (seat + distance) % sizes[groups]])
+        in_ring = np.argsort(relation.others * nodes + rank)
+        yield _pairs(relation, in_ring, in_ring[group_start + (place + distance) % sizes[groups]])
 
 
 def _latest_earlier_pairs(relation: Relation, times: np.ndarray) -> Iterator[_Edges]:
@@ -78,7 +78,7 @@ def in_order_of_time(relation: Relation, times: np.ndarray) -> tuple[np.ndarray,
     return order, group_start, moment_start
 
 
-def _pairs(relation: Relation, hearing: np.ndarray, heard: np.ndarray) -> _Edges:
+def _pairs(relation: Relation, receivers: np.ndarray, senders: np.ndarray) -> _Edges:
     """Returns the edges between these memberships. Each weighs the geometric mean of its two."""
-    weights = np.sqrt(relation.weights[hearing] * relation.weights[heard])
-    return relation.nodes[hearing], relation.nodes[heard], weights
+    weights = np.sqrt(relation.weights[receivers] * relation.weights[senders])
+    return relation.nodes[receivers], relation.nodes[senders], weights

@@ -39,7 +39,7 @@ def _squared_lengths(h: Tensor) -> Tensor:
 
 
 class CausalPairNorm(_CausalNorm):
-    """Computes `PairNorm`, with both of its means taken so far."""
+    """Computes `PairNorm`, with both of its means taken over the row and all strictly earlier rows."""
 
     stateless = True
 
@@ -50,7 +50,7 @@ class CausalPairNorm(_CausalNorm):
 
 
 class CausalPairNormSI(_CausalNorm):
-    """Computes `PairNormSI`, with its mean taken so far."""
+    """Computes `PairNormSI`, with its mean taken over the row and all strictly earlier rows."""
 
     stateless = True
 
@@ -61,7 +61,7 @@ class CausalPairNormSI(_CausalNorm):
 
 
 class CausalPairNormSCS(_CausalNorm):
-    """Computes `PairNormSCS`, with its mean taken so far."""
+    """Computes `PairNormSCS`, with its mean taken over the row and all strictly earlier rows."""
 
     stateless = True
 

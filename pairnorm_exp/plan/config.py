@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter
 from ..errors import ConfigError
 from . import GROUPS, TRAINING_PLUG_INS
 from .component import Component
-from .metrics import ALL_METRICS, Metric, built_in_metrics, own_metrics
+from .metrics import ALL_METRICS, REGRESSION_METRICS, Metric, built_in_metrics, own_metrics
 from .values import (
     BelowOne,
     Count,
@@ -164,16 +164,16 @@ class Config:
     def __post_init__(self) -> None:
         allowed = [*(f"val_{name}" for name in self.metrics), "auto"]
         if self.select_by not in allowed:
+            if self.select_by.removeprefix("val_") in REGRESSION_METRICS:
+                raise ConfigError(f"select_by={self.select_by} is for dataset.task=regression. Add that, or change it.")
             raise ConfigError(
                 f"select_by={self.select_by} is not one of {', '.join(allowed)}. "
                 "For a metric of your own, add 'dataset.metrics=[acc,module.name]' and select by val_name."
             )
-        if self.dataset.is_regression and self._settings_for_classes():
-            setting = self._settings_for_classes()[0]
-            raise ConfigError(f"{setting} needs classes, and dataset.task=regression has none. Leave one out.")
+        if self.dataset.is_regression:
+            self._refuse_settings_for_classes()
 
-    def _settings_for_classes(self) -> list[str]:
-        """Returns those of its settings that mean nothing without classes."""
+    def _refuse_settings_for_classes(self) -> None:
         is_set = {
             "train.label_smoothing": self.train.label_smoothing,
             "train.class_weight": self.train.class_weight,
@@ -181,7 +181,9 @@ class Config:
             f"dataset.split={self.dataset.split}": self.dataset.split in _SPLITS_BY_CLASS,
             "missing_pattern=by_class": self.missing_pattern.target == "pairnorm_exp.data.missing.by_class",
         }
-        return [setting for setting, value in is_set.items() if value]
+        for setting, value in is_set.items():
+            if value:
+                raise ConfigError(f"{setting} needs classes, and dataset.task=regression has none. Leave one out.")
 
     @property
     def own_metrics(self) -> list[Metric]:

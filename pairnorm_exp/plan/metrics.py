@@ -53,7 +53,7 @@ REGRESSION_METRICS = {
         Metric(name="rmse", title="RMSE", function="rmse", sign=-1, of_numbers=True),
     )
 }
-ALL_METRICS = REGRESSION_METRICS | METRICS
+ALL_METRICS = METRICS | {name: metric for name, metric in REGRESSION_METRICS.items() if name not in METRICS}
 
 
 def built_in_metrics(is_regression: bool) -> dict[str, Metric]:

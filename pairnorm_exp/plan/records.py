@@ -177,6 +177,7 @@ class Layout:
     labels_from_text_file: bool = False  # such a file cannot say which type its labels have
     # Saved models of formats 1 and 2 lack the fields below.
     edge_tables: int = 1
+    edge_files: list[str] = field(default_factory=list)  # their names, if there are several
     unweighted_tables: list[int] = field(default_factory=list)  # the places of those that had no weights
     edge_kinds: list[EdgeKind] = field(default_factory=list)  # none for one plain edge table
     time: Feature | None = None  # how the time column was written

@@ -7,6 +7,8 @@ the interval is wider where the model errs more, and reaches further on the side
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ..plan.records import Interval, Margins
 
@@ -23,13 +25,13 @@ class Bounds(NamedTuple):
     high: np.ndarray
 
 
-def fit_interval(predicted: np.ndarray, labels: np.ndarray, has_features: np.ndarray) -> Interval:
-    """Learns the margins from nodes that the model was not trained on. All three arrays have the shape (nodes,)."""
+def fit_interval(logits: Tensor, labels: Tensor, has_features: Tensor) -> Interval:
+    """Learns the margins from nodes that the model was not trained on. logits: (nodes, 1). The others: (nodes,)."""
 
-    def margins_for(nodes: np.ndarray) -> Margins:
+    def margins_for(nodes: Tensor) -> Margins:
         if nodes.sum() < _FEWEST_NODES:
-            return _fit_margins(predicted, labels)
-        return _fit_margins(predicted[nodes], labels[nodes])
+            nodes = torch.ones_like(nodes)
+        return _fit_margins(logits[nodes, 0].double().numpy(), labels[nodes].double().numpy())
 
     return Interval(with_features=margins_for(has_features), without_features=margins_for(~has_features))
 
@@ -48,10 +50,12 @@ def _fit_margins(predicted: np.ndarray, labels: np.ndarray) -> Margins:
     return margins
 
 
-def bounds_of(interval: Interval, predicted: np.ndarray, has_features: np.ndarray) -> Bounds:
+def bounds_of(interval: Interval, logits: Tensor, has_features: Tensor) -> Bounds:
     """Returns the interval around each predicted number."""
+    predicted = logits[:, 0].double().numpy()
+    has_any = has_features.numpy()
     low, high = predicted.copy(), predicted.copy()
-    for margins, nodes in ((interval.with_features, has_features), (interval.without_features, ~has_features)):
+    for margins, nodes in ((interval.with_features, has_any), (interval.without_features, ~has_any)):
         low[nodes] -= np.interp(predicted[nodes], margins.predicted, margins.below)
         high[nodes] += np.interp(predicted[nodes], margins.predicted, margins.above)
     return Bounds(low, high)

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..data.dataset import undirected
-from ..data.graph import LABEL_COLUMN
+from ..data.graph import number_in
 from ..data.impute import adds_columns
-from ..data.target import Number, are_numbers
+from ..data.target import are_numbers
 from ..errors import DataError
 from ..kernels.randomness import seeded
 from ..nn.wiring import Arguments
@@ -78,9 +78,9 @@ def _member_as_module(fitted: FittedMethod, model: SavedModel, folder: Path) -> 
         module = FittedProcedure(module, fitted.state)
     else:
         module.load_state_dict(fitted.state)
-        if model.interval:  # a network gives a regression's numbers in units of their spread
-            target = Number(*fitted.scaler[fitted.scaler[:, 0] == LABEL_COLUMN][0, 1:].tolist())
-            module.register_forward_hook(lambda _, __, outputs: target.logits(outputs))
+        number = number_in(fitted.scaler)
+        if number:  # a network gives a regression's numbers in units of their spread
+            module.register_forward_hook(lambda _, __, outputs: number.logits(outputs))
     module.register_forward_pre_hook(partial(_prepare_arguments, fitted, model, folder), prepend=True, with_kwargs=True)
     return module.eval()
 

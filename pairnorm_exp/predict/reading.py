@@ -40,10 +40,11 @@ def read_for(model: SavedModel, nodes: Source, edges: Source, data: Any, reading
     """
     network = _network_among(nodes, data)
     is_one_source = (data is None) != (nodes is None)
-    needs_edges = nodes is not None and (model.layout is None or model.layout.edge_tables > 0)
-    are_edges_amiss = needs_edges if edges is None else nodes is None
-    if not is_one_source or (network is None and are_edges_amiss):
-        raise ConfigError("Give the nodes and the edges, or else a graph.")
+    reads_edges = model.layout is None or model.layout.edge_tables > 0
+    lacks_edges = reads_edges and nodes is not None and edges is None
+    has_edges_without_nodes = nodes is None and edges is not None
+    if not is_one_source or (network is None and (lacks_edges or has_edges_without_nodes)):
+        raise ConfigError("Give the nodes and the edges, or else a graph. The command takes --nodes and --edges.")
     if data is not None and network is None:
         return _from_geometric(model, data)
 

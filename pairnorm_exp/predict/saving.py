@@ -71,6 +71,5 @@ def to_save(name: str, fitted: FittedModel, calibration: Calibration, dataset: D
         nodes=Nodes.of(list(ids), parts_of(dataset, split), labels),
         scale=calibration.scale,
         bias=calibration.bias,
-        interval=calibration.interval,
         vocabularies=list(dataset.vocabularies),
     )

@@ -24,6 +24,7 @@ from ..tables.stored_types import in_stored_type
 from ..tables.table import comparable_texts, text_array
 from ..train.machine import torch_threads, usable_cores
 from .calibration import Calibration
+from .interval import bounds_of
 from .predictions import predictions_table
 
 _NEW = -1  # the old number of a node that the model was not trained with
@@ -57,14 +58,13 @@ def score_graph(
     count = usable_cores()
     with torch_threads(count), cores.using(count), importing_from(folder / PYTHON):
         logits = _predict(model, raw)[order.argsort()]
-    calibration = Calibration(model.scale, model.bias, model.interval)
     has_features = observed_mask(dataset.features).any(1)
     return predictions_table(
         replace(dataset, class_names=model.classes),
-        logits=calibration.apply(logits),
+        logits=Calibration(model.scale, model.bias).apply(logits),
         has_features=has_features,
         parts=match.parts.tolist(),
-        bounds=calibration.bounds(logits, has_features),
+        bounds=bounds_of(model.interval, logits, has_features) if model.interval else None,
     )
 
 

@@ -10,6 +10,7 @@ from ..plan.records import Record
 from ..plan.trial import Ensemble, Trial
 from ..predict.assessment import assess, score_on_test_nodes
 from ..predict.calibration import calibrate
+from ..predict.interval import bounds_of, fit_interval
 from ..predict.predictions import parts_of, predictions_table
 from ..predict.saving import obstacle_to_saving, source_files, to_save
 from ..report.naming import label
@@ -44,9 +45,13 @@ class Chosen:
         self.metric = catalogue.part_of(trial).job.config.metric
         logits = self.fitted.predict()
         val = self.split.val
-        self.calibration = calibrate(logits[val], dataset.y[val], self.metric, self.has_features[val])
+        self.calibration = calibrate(logits[val], dataset.y[val], self.metric)
         self.logits = self.calibration.apply(logits)
-        self.bounds = self.calibration.bounds(logits, self.has_features)
+        self.interval = None
+        self.bounds = None
+        if dataset.is_regression:
+            self.interval = fit_interval(logits[val], dataset.y[val], self.has_features[val])
+            self.bounds = bounds_of(self.interval, logits, self.has_features)
 
     def write_assessment(self, folder: Path, results: Results, records: Mapping[str, Record]) -> None:
         metric = headline(self.metric)  # calibration has changed the loss
@@ -133,5 +138,5 @@ class Chosen:
             dataset=self.dataset,
             split=self.split,
         )
-        write_model(folder, model, source_files(self.fitted))
+        write_model(folder, replace(model, interval=self.interval), source_files(self.fitted))
         return True

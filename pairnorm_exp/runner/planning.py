@@ -92,7 +92,10 @@ class Planner:
         return plans
 
     def _leave_out(self, job: Job, error: TooLarge | Unsuited) -> None:
-        """Tells why an ensemble does without a member. It is a warning only if a needed member lacks memory."""
+        """Tells why an ensemble does without a member.
+
+        A lack of memory is a warning, which the report repeats, unless the member was to run only if it is quick.
+        """
         sentence = f"{job.names.get('method', 'A member')} is left out of the ensemble"
         if isinstance(error, Unsuited):
             self.messages.warn(f"Note: {sentence}: {error.cause}.")

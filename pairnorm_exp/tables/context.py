@@ -11,13 +11,13 @@ import scipy.sparse
 class Relation:
     """One way in which nodes are linked. Its three arrays have the shape (entries,).
 
-    An entry is either an edge along which a node hears from another node, or a node's membership of a group. All
+    An entry is either an edge from a neighbour to a node, or a node's membership of a group. All
     members of a group are linked, but their pairs are never listed, since a group may have a million members.
     """
 
     name: str
     nodes: np.ndarray
-    others: np.ndarray  # the node that is heard from, or the group's number
+    others: np.ndarray  # the neighbour, or the group's number
     weights: np.ndarray
     through_groups: bool = False
 

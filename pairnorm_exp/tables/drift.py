@@ -4,6 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from .advice import short_list
 from .features import FeatureBlock
 
@@ -29,6 +31,20 @@ def notes_on_emptier_columns(blocks: Sequence[FeatureBlock]) -> list[str]:
             f"Warning: {subject} now {change}. The predictions may be wrong, however confident. "
             "Check the export, or train again on tables like this one."
         )
+    return notes
+
+
+def notes_on_unseen_words(text_blocks: Sequence[FeatureBlock]) -> list[str]:
+    """Warns of each text column in which most texts have no word that the model knows."""
+    notes = []
+    for block in text_blocks:
+        with_text = block.values[~np.isnan(block.values[:, 0])]
+        unknown = int((~with_text.any(1)).sum())
+        if 2 * unknown > len(with_text):
+            notes.append(
+                f"Warning: {unknown:,} of the {len(with_text):,} texts in column {block.feature.name!r} have no word "
+                "that the model knows. Check the export, or train again on tables like this one."
+            )
     return notes
 
 

@@ -75,16 +75,20 @@ def number_nodes(
     for table, ends, weight in zip(tables, ends_by_table, weights, strict=True):
         end_numbers = as_numpy(pc.index_in(pa.concat_arrays([end.cells for end in ends]), known)).astype(np.int64)
         if options.bipartite:
-            source, target = end_numbers, sorted_numbers(table.target)
+            source, target = end_numbers, group_numbers(table.target)
         else:
             source, target = np.split(end_numbers, 2)
         edge_lists.append(EdgeList(source=source, target=target, weights=weight, columns=table))
     return ids, edge_lists
 
 
-def sorted_numbers(column: Column) -> np.ndarray:
-    """Returns each row's place among the column's sorted different cells, which the order of rows does not change."""
-    return as_numpy(pc.index_in(column.cells, pc.unique(column.cells).sort())).astype(np.int64)
+def group_numbers(column: Column) -> np.ndarray:
+    """Returns each row's place among the column's sorted different values, which the order of rows does not change.
+
+    7.0 is the same as 7, since one empty cell makes pandas write whole numbers so.
+    """
+    values = pc.replace_substring_regex(column.cells, r"^(-?\d+)\.0$", r"\1")
+    return as_numpy(pc.index_in(values, pc.unique(values).sort())).astype(np.int64)
 
 
 def read_weights(column: Column | None, given_decimal_mark: str | None) -> np.ndarray | None:
@@ -114,8 +118,9 @@ def _find_unlisted(listed: Column, ends: Sequence[Column], mentioned: pa.Array, 
         check_no_listed_twin(unlisted, listed, file)
         check_unlisted_ids(unlisted, file, notes)
     if len(mentioned) and len(unlisted) == len(mentioned):
+        advice = " With dataset.bipartite=true, the nodes have to be the sources." if len(ends) == 1 else ""
         raise DataError(
             f"No id in {file} (such as {mentioned[0].as_py()!r}) is in {listed.file} (such as "
-            f"{listed.cells[0].as_py()!r}). Ids are compared as text, so write them the same way in both."
+            f"{listed.cells[0].as_py()!r}). Ids are compared as text, so write them the same way in both.{advice}"
         )
     return unlisted

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..errors import DataError
 from ..plan.records import Layout
 from .advice import short_list
 from .context import Context
-from .drift import notes_on_emptier_columns
+from .drift import notes_on_emptier_columns, notes_on_unseen_words
 from .edges import EdgeColumns
 from .features import feature_matrix, read_features
 from .labels import read_amounts, read_labels
@@ -65,6 +66,7 @@ def read_for_model(
     problems.raise_if_any()
 
     log = ReadingLog()
+    log.notes += _notes_on_order(layout, edge_tables)
     node_table, edge_tables = node_and_edge_rows(node_tables, edge_tables, roles=roles, notes=log.notes)
     id_column = node_table[roles.ids[0]]
     edge_columns = [own.columns_in(table) for table, own in zip(edge_tables, roles.edges, strict=True)]
@@ -88,6 +90,7 @@ def read_for_model(
     texts = read_texts(text_columns, trained.vocabularies, len(links.ids), options)
     blocks += [block._replace(feature=feature) for block, feature in zip(texts.blocks, text_features, strict=True)]
     log.notes += notes_on_emptier_columns(blocks)
+    log.notes += notes_on_unseen_words(texts.blocks)
 
     label_column = node_table.find(roles.label)
     return TableGraph(
@@ -135,6 +138,14 @@ def _check_number_of_edge_tables(layout: Layout, given: int) -> None:
         f"The number of edge tables was {layout.edge_tables} when the model was trained, and is now {given}. "
         "Give as many, in the same order, if need be with no rows."
     )
+
+
+def _notes_on_order(layout: Layout, edge_tables: Sequence[Table]) -> list[str]:
+    """Warns if the edge tables have the names that the model's had, but in another order."""
+    names = [PurePath(table.file).name for table in edge_tables]
+    if names == layout.edge_files or sorted(names) != sorted(layout.edge_files):
+        return []
+    return [f"Warning: the edge tables are matched by their order, which was {short_list(layout.edge_files)}."]
 
 
 def _check_edge_columns_are_there(

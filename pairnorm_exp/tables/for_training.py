@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,9 @@ from .splits import MaskColumns, columns_of, find_masks, from_mask_columns, from
 from .table import Column, Source, Table
 from .table_graph import TableGraph, labels_of_all_nodes
 from .text import fit_vocabulary, read_texts
-from .times import read_times
+from .times import last_times_of_parts, read_times
 
-_USUAL_TRAIN_SHARE = 0.6  # the default of dataset.fractions for tables
+_USUAL_FRACTIONS = (0.6, 0.2)  # the default of dataset.fractions for tables
 
 
 def read_training_tables(
@@ -138,7 +139,7 @@ class _TrainingReader:
             links = read_links(columns.ids, columns.edges, columns.keys, times=times, options=options, notes=log.notes)
             node_count = len(links.ids)
             if not any(table.is_undirected for table in edge_tables):
-                log.notes += notes_on_direction(links, options)
+                log.notes += notes_on_direction(links, len(nodes), options)
         if options.weight_column and all(edges.weight is None for edges in columns.edges):
             log.notes += notes_on_unused_weights(columns.unused_of_edges)
 
@@ -154,11 +155,11 @@ class _TrainingReader:
         with problems.collecting():
             class_names, row_labels, label_decimal = self._read_labels(columns.label)
             labels = labels_of_all_nodes(row_labels, node_count)
-            classes = np.where(np.isnan(labels), -1, 0) if options.is_regression else labels  # a split needs no more
-            splits = self._read_splits(columns, classes)
+            labels_for_split = np.where(np.isnan(labels), -1, 0) if options.is_regression else labels
+            splits = self._read_splits(columns, labels_for_split)
         problems.raise_if_any()
 
-        rows_to_learn_from = np.ones(len(nodes), bool) if times is None else _past(times, splits, classes >= 0)
+        rows_to_learn_from = np.ones(len(nodes), bool) if times is None else _past(times, splits, labels_for_split >= 0)
         vocabularies = [fit_vocabulary(column, options, rows_to_learn_from) for column in columns.texts]
         texts = read_texts(columns.texts, vocabularies, node_count, options)
         for block in texts.blocks:
@@ -176,6 +177,7 @@ class _TrainingReader:
             labels_from_text_file=columns.label.separator is not None,
             label_type=columns.label.stored_type,
             edge_tables=len(edge_tables),
+            edge_files=[PurePath(table.file).name for table in edge_tables] if len(edge_tables) > 1 else [],
             unweighted_tables=unweighted_tables,
             edge_kinds=links.kinds,
             time=time_feature,
@@ -214,8 +216,10 @@ class _TrainingReader:
     def _read_labels(self, column: Column) -> tuple[list[str], np.ndarray, str | None]:
         """Returns the names of the classes, each row's label, and the decimal mark of labels that are numbers."""
         if self.options.is_regression:
-            return [], *read_amounts(column, self.options, self.log.notes)
-        return *find_classes(column, self.options, self.log.notes), None
+            numbers, decimal_mark = read_amounts(column, self.options, self.log.notes)
+            return [], numbers, decimal_mark
+        class_names, classes = find_classes(column, self.options, self.log.notes)
+        return class_names, classes, None
 
     def _log_remaining_columns(self, columns: _SortedColumns, has_splits: bool) -> None:
         log = self.log
@@ -250,7 +254,12 @@ class _TrainingReader:
 
 
 def _past(times: np.ndarray, splits: Sequence[SplitNodes], is_labelled: np.ndarray) -> np.ndarray:
-    """Says for each row whether it is no later than the last train row, or than the last that is likely to be one."""
+    """Says for each row whether it is no later than the last train row.
+
+    That is the last of the table's own split or, without one, the last that the default split by time trains on.
+    """
     if splits and len(splits[0].train):
         return times <= times[splits[0].train].max()
-    return times <= np.quantile(times[is_labelled], _USUAL_TRAIN_SHARE)
+    if not is_labelled.any():  # such a table is refused later
+        return np.ones(len(times), bool)
+    return times <= last_times_of_parts(times[is_labelled], _USUAL_FRACTIONS)[0]

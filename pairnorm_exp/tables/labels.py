@@ -78,7 +78,7 @@ def read_amounts(
     cells = NumericCells.of(column, options.missing_values)
     no_number = (
         "{} is not a number, and dataset.task=regression needs one. Correct it or leave it empty. "
-        "If the labels are classes, leave dataset.task out."
+        "To predict classes, train without dataset.task."
     )
     cells.column.refuse(cells.column.filled if column.is_list else ~cells.valid, no_number)
     unit = cells.find_unit()

@@ -77,13 +77,17 @@ def read_links(
     return Links(ids, no_edges, np.empty(0, np.float32), tuple(relations), kinds=kinds, edge_lists=edge_lists)
 
 
-def notes_on_direction(links: Links, options: Options) -> list[str]:
-    """Returns a note if the edges are read without their direction, though most have no reverse."""
+def notes_on_direction(links: Links, listed_count: int, options: Options) -> list[str]:
+    """Returns a note if the edges are read without their direction, though they seem to have one."""
     if options.directed or options.bipartite or not links.edge_lists:
         return []
     nodes = len(links.ids)
     source = np.concatenate([edges.source for edges in links.edge_lists])
     target = np.concatenate([edges.target for edges in links.edge_lists])
+    if len(target) and target.min() >= listed_count:
+        return [
+            "No edge's target is in the node table. If they are things of another kind, set dataset.bipartite=true."
+        ]
     (first, second), _ = distinct_edges(source, target, None, nodes)
     one_way = np.count_nonzero(~np.isin(second * nodes + first, first * nodes + second, assume_unique=True))
     if 2 * one_way <= len(first):

@@ -8,7 +8,7 @@ import numpy as np
 from ..plan.records import EdgeKind
 from .advice import printable, short_list
 from .context import Relation
-from .edges import EdgeList, sorted_numbers
+from .edges import EdgeList, group_numbers
 from .numeric_ids import refuse_large_float_ids
 from .options import Options
 from .spelling import fold_case, has_value, places_among
@@ -98,7 +98,7 @@ def shared_value_relation(column: Column, options: Options, notes: list[str]) ->
     refuse_large_float_ids(column)
     has_key = has_value(column, options.missing_values)
     nodes = np.flatnonzero(has_key)
-    groups = sorted_numbers(column.where(has_key))
+    groups = group_numbers(column.where(has_key))
     if np.bincount(groups).max(initial=0) < 2:
         notes.append(f"Warning: no two rows share a value in column {column.name!r}, so it links nothing.")
     weights = np.ones(len(nodes), np.float32)

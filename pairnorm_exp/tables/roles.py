@@ -84,7 +84,8 @@ def find_roles(
 
     search = _ColumnSearch(node_tables=node_tables, edge_tables=edge_tables, options=options, problems=problems)
     edges = [search.edge_roles(table) for table in edge_tables]
-    search.check_edge_options()
+    if training:
+        search.check_edge_options()
     node_ends = []
     for table, roles in zip(edge_tables, edges, strict=True):
         names = roles.ends[:1] if options.bipartite else roles.ends
@@ -93,8 +94,10 @@ def find_roles(
     ids = _present([search.id_column(table, mentioned_ids) for table in node_tables])
 
     reserved = _present([search.label_column(), find_in_any(node_tables, options.split_column)])
-    keys = search.linking_columns("link_by", options.link_by, reserved)
-    times = search.linking_columns("time_column", [options.time_column] if options.time_column else [], reserved)
+    keys = search.linking_columns("link_by", options.link_by, reserved, training)
+    times = search.linking_columns(
+        "time_column", [options.time_column] if options.time_column else [], reserved, training
+    )
     time = times[0] if times else None
     found = Roles(ids=_names(ids), edges=edges, label=None, keys=_names(keys), time=_name(time))
     if not training:
@@ -154,8 +157,16 @@ class _ColumnSearch:
         if options.directed and options.bipartite:
             self.problems.add("The edges of dataset.bipartite=true all go one way. Leave dataset.directed out.")
 
-    def linking_columns(self, key: str, names: Sequence[str], reserved: Sequence[Column]) -> list[Column]:
+    def linking_columns(
+        self, key: str, names: Sequence[str], reserved: Sequence[Column], training: bool
+    ) -> list[Column]:
         """Returns the columns of `dataset.link_by` or `dataset.time_column`, which must be none of the reserved."""
+        absent = [name for name in names if self._find_node_column(name) is None]
+        if absent and not training:
+            self.problems.add(
+                f"{_files(self.node_tables)} lacks the column of the model's dataset.{key}: {', '.join(absent)}. Add it."
+            )
+            return []
         columns = list(dict.fromkeys(self.listed_columns(key, names)))
         for column in columns:
             if column in reserved:

@@ -1,5 +1,6 @@
 """Reads the column of `dataset.time_column`, which holds dates or plain numbers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,6 +33,23 @@ def read_times(column: Column, options: Options, trained: Feature | None = None)
             f"{column.place} has {kinds[feature.date]}, and the model's had {kinds[trained.date]}. Convert it."
         )
     return times, feature
+
+
+def last_times_of_parts(times: np.ndarray, shares: Sequence[float]) -> list[float]:
+    """Cuts the times into consecutive parts with about these shares and a rest, and returns where each share ends.
+
+    Each cut is made at the change of time that comes nearest to its share and, if it can, leaves every part a time.
+    """
+    different, counts = np.unique(times, return_counts=True)
+    share_up_to = counts.cumsum() / len(times)
+    last_times = []
+    earliest = 0
+    for number, share in enumerate(np.cumsum(shares)):
+        latest = max(0, len(different) - 1 - (len(shares) - number))
+        place = min(max(int(np.abs(share_up_to - share).argmin()), earliest), latest)
+        last_times.append(float(different[place]))
+        earliest = place + 1
+    return last_times
 
 
 def _read_cells(cells: NumericCells, options: Options, trained: Feature) -> tuple[np.ndarray, Feature]:

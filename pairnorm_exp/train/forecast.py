@@ -145,7 +145,7 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     sample = samples[max(by_depth)]
     if trains_itself(sample):
         check_procedure(sample, first)
-    check_suitability(first, sample, dataset)
+    check_suitability(by_depth[max(by_depth)][0], sample, dataset)  # a shallow model may have no norm
     if features.has_scoring_graph:
         _check_scores_another_graph(sample, first, dataset)
     may_use_gpu = here and not procedure_for(sample).cpu_only

@@ -41,7 +41,7 @@ class Mixture(NamedTuple):
 
     def mix(self, members: Tensor) -> Tensor:
         """Returns the ensemble's logits, (nodes, classes)."""
-        if members.shape[2] == 1:
+        if members.shape[2] == 1:  # a regression
             return torch.tensordot(self.weights, members.double(), 1).float()
         return torch.tensordot(self.weights, self.calibrated(members), 1).clamp(min=1e-12).log().float()
 
@@ -67,7 +67,8 @@ def combine(members: Tensor, labels: Tensor, select_by: str) -> tuple[Mixture, T
 def _least_squares(members: Tensor, labels: Tensor) -> Mixture:
     """Finds the weighted mean of predicted numbers that has the least squared error.
 
-    With E as the members' errors, the least of ‖Ew‖² + (Σw − 1)² over w ≥ 0 is a multiple of the weights that it seeks.
+    With E as the members' errors, non-negative least squares on ‖Ew‖² + (Σw − 1)² gives the best weights up to a
+    factor. So they are normalized afterwards.
     """
     errors = (members[..., 0].double() - labels.double()).T
     errors /= errors.norm(dim=0).min().clamp(min=1e-30)

@@ -46,6 +46,8 @@ def smoothness_of(h: Tensor, graph: Graph) -> Scores:
     col_diff = smoothness.col_diff(h)
     edge_index = graph.edge_index.to(h.device)
     edge_weight = graph.edge_weight.to(h.device)
+    if graph.has_times:  # the energy is defined for edges in both directions
+        edge_index, edge_weight = torch.cat([edge_index, edge_index.flip(0)], 1), edge_weight.repeat(2)
     return {
         "row_diff": float(row_diff),
         "col_diff": float(col_diff),
@@ -82,7 +84,10 @@ def _by_distance(logits: Tensor, problem: Problem) -> list[tuple[int, int, int]]
     In a regression, no node counts as correct.
     """
     test = problem.split.test
-    is_correct = (logits[test].argmax(1) == problem.labels[test]) & (not are_numbers(problem.labels))
+    if are_numbers(problem.labels):
+        is_correct = torch.zeros(len(test), dtype=torch.bool)
+    else:
+        is_correct = logits[test].argmax(1) == problem.labels[test]
     distances, place, nodes = problem.hops[test].unique(return_inverse=True, return_counts=True)
     correct = torch.bincount(place[is_correct], minlength=len(distances))
     return list(zip(distances.tolist(), nodes.tolist(), correct.tolist(), strict=True))

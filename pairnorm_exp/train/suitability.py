@@ -24,7 +24,7 @@ from .tracing import logits_of
 
 # These describe the two small graphs that a method is tried on.
 _NODES = 24
-_EARLY = 12  # so many nodes are the same in both
+_EARLY = 13  # so many nodes are the same in both. The last of them has the same time as the first that differs
 _DEPTH = 3
 
 
@@ -96,20 +96,21 @@ def _small_graph(features: int, outputs: int, future: int) -> RawGraph:
 
     x = 0.1 + drawn(features, seed=0)
     x[_EARLY:] *= future
-    hearing = torch.arange(1, _NODES)
-    heard = (drawn(1, seed=10)[1:, 0] * hearing).long()  # each node hears from an earlier one
-    weights = torch.ones(len(hearing))
+    times = torch.arange(_NODES) // 2
+    receivers = torch.arange(2, _NODES)
+    senders = (drawn(1, seed=10)[2:, 0] * 2 * times[2:]).long()  # each node has one strictly earlier neighbour
+    weights = torch.ones(len(receivers))
     graph = Graph(
         features=x,
-        edge_index=torch.stack([heard, hearing]),
+        edge_index=torch.stack([senders, receivers]),
         edge_weight=weights,
         y=torch.zeros(_NODES, dtype=torch.long),
         train=torch.arange(_EARLY // 2),
         val=torch.arange(_EARLY // 2, _EARLY),
         num_classes=outputs,
         context=Context(
-            relations=(Relation("edges", hearing.numpy(), heard.numpy(), weights.numpy()),),
-            times=torch.arange(_NODES).double().numpy(),
+            relations=(Relation("edges", receivers.numpy(), senders.numpy(), weights.numpy()),),
+            times=times.double().numpy(),
         ),
     )
     return RawGraph(graph, observed=(torch.arange(_NODES) % 3 != 1)[:, None])

@@ -46,8 +46,8 @@ def test_the_interval_covers_nine_in_ten_where_errors_are_skewed_and_grow():
     predicted = rng.uniform(1, 10, 60_000)
     has_features = rng.random(60_000) < 0.5
     labels = predicted + predicted * np.where(has_features, 1, 3) * (rng.exponential(size=60_000) - 1)
-    interval = fit_interval(predicted[:10_000], labels[:10_000], has_features[:10_000])
-    low, high = bounds_of(interval, predicted, has_features)
+    logits, y, flags = map(torch.tensor, (predicted[:, None], labels, has_features))
+    low, high = bounds_of(fit_interval(logits[:10_000], y[:10_000], flags[:10_000]), logits, flags)
     is_covered = (low <= labels) & (labels <= high)
     for rows in (has_features, ~has_features):
         assert 0.88 < is_covered[rows].mean() < 0.92

@@ -7,6 +7,7 @@ import torch
 from payments import FILES, KEYS, REGRESSION, TEXT, TIME, payments, planned, save, transfers
 
 from pairnorm_exp import PairNorm, PairNormError, load_run
+from pairnorm_exp.data.files import read_files
 from pairnorm_exp.nn.causal import CausalPairNorm
 
 METHODS = [
@@ -57,6 +58,32 @@ def test_the_test_rows_have_no_part_in_training(run, method):
     assert after.test_r2[0] != pytest.approx(before.test_r2[0], abs=1e-5)
 
 
+@pytest.mark.parametrize("method", ["method=relation_mlp train.epochs=2", "model=sage depth=2 norm=none"])
+@pytest.mark.parametrize("earlier", [np.nan, 7.0])
+def test_a_column_that_varies_only_after_the_train_rows_changes_nothing(run, method, earlier):
+    table = payments()
+    scores = []
+    for later in (1.0, 50_000.0):
+        save(table.assign(late=np.where(table.day < 80, earlier, later + table.day)))
+        scores.append(run(*FILES, KEYS, TIME, REGRESSION, *method.split()).test_r2[0])
+    assert scores[0] == pytest.approx(scores[1], abs=1e-5)
+
+
+def test_the_vocabulary_has_no_word_of_the_test_rows():
+    table = payments(classes=True).assign(day=np.repeat([1, 2, 3], [90, 75, 135]))
+    table.loc[table.day == 3, "note"] = "tomorrow"
+    save(table)
+    [vocabulary] = read_files("payments.csv", link_by=["card"], text=["note"], time_column="day").vocabularies
+    assert "urgent" in vocabulary.words and "tomorrow" not in vocabulary.words
+
+
+def test_a_split_that_trains_on_the_future_gets_a_warning(run):
+    save(payments())
+    for split, is_warned in (("random", True), ("time", False)):
+        log = run(*FILES, KEYS, TIME, REGRESSION, f"dataset.split={split}", "dry_run=true", quiet=True).attrs["log"]
+        assert ("later than some of its test rows" in log) == is_warned
+
+
 def test_the_latest_row_is_centred_as_pairnorm_centres_it():
     save(payments().assign(day=range(300)))
     graph = planned(KEYS, TIME, REGRESSION)[0].graph
@@ -70,9 +97,11 @@ def test_the_latest_row_is_centred_as_pairnorm_centres_it():
         ("method=label_gnn", "model=label_gnn"),
         ("method=trees", "model=trees"),
         ("model=gcn norm=batchnorm", "norm=batchnorm"),
+        ("model=gcn norm=batchnorm depth=[1,2]", "norm=batchnorm"),
         ("model=gcn norm=graphnormv2", "norm=graphnormv2"),
         ("model=gcn +norm.track_running_stats=true", "norm=pairnorm"),
         ("model=gcn norm=torch_geometric.nn.PairNorm", "norm=PairNorm"),
+        ("model=gcn norm=payments.RunningSum", "norm=RunningSum"),
         ("impute=mean", "impute=mean"),
         ("impute=pcfi", "impute=pcfi"),
     ],

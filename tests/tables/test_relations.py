@@ -10,7 +10,7 @@ from payments import save as save_payments
 from small_tables import RING_EDGES, node_table, notes_of, read_tables, save
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.data.files import read_files
+from pairnorm_exp.data.files import read_files, read_new_tables
 from pairnorm_exp.data.union import SAMPLE, union_edges
 from pairnorm_exp.tables.context import Context, Relation
 
@@ -35,6 +35,32 @@ def test_equal_values_link_only_within_a_column_and_an_empty_cell_links_nothing(
     assert pairs(dataset.edge_index) == {(0, 1), (1, 0), (1, 4), (4, 1)}
     assert [relation.name for relation in dataset.context.relations] == ["card", "shop"]
     assert not dataset.layout.features
+
+
+def test_a_key_that_a_float_has_written_is_the_same_key():
+    nodes = pd.DataFrame({"id": range(4), "label": list("abab"), "user": ["7", "7.0", "07", "7.05"]})
+    assert pairs(read_alone(nodes, link_by=["user"]).edge_index) == {(0, 1), (1, 0)}
+
+
+def test_edges_that_lead_out_of_the_node_table_get_a_note():
+    assert "dataset.bipartite=true" in notes_of(read_tables(node_table(), "source,target\n0,trip\n1,trip\n"))
+
+
+def test_later_tables_are_checked_for_their_order_words_and_keys():
+    nodes = node_table(about=["red wine", "red rose"], shop=["a", "b"])
+    tables = [save("calls.csv", RING_EDGES), save("mails.csv", RING_EDGES)]
+    trained = read_files(save("nodes.csv", nodes), tables, text=["about"], link_by=["shop"])
+
+    def later(nodes, tables):
+        return read_new_tables(
+            trained.layout, trained.class_names, save("later.csv", nodes), tables, trained.vocabularies
+        )
+
+    assert "Warning" not in notes_of(later(nodes, tables))
+    assert "matched by their order" in notes_of(later(nodes, tables[::-1]))
+    assert "12 of the 12 texts in column 'about'" in notes_of(later(nodes.assign(about="vin rouge"), tables))
+    with pytest.raises(PairNormError, match=r"lacks the column of the model's dataset\.link_by: shop"):
+        later(nodes.drop(columns="shop"), tables)
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 9)), min_size=2, max_size=50), st.integers(0, 9))

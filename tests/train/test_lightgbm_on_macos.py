@@ -10,7 +10,7 @@ from support import SMALL, planned
 from pairnorm_exp import PairNormError
 from pairnorm_exp.kernels.allowance import allowing
 from pairnorm_exp.train import methods
-from pairnorm_exp.train.methods import trees
+from pairnorm_exp.train.methods import boosting, trees
 
 
 @pytest.mark.parametrize(("platform", "fix"), [("darwin", "brew install libomp"), ("linux", "install libgomp1")])
@@ -19,8 +19,9 @@ def test_an_absent_openmp_is_named_with_the_way_to_install_it(run, monkeypatch, 
     Path("lightgbm.py").write_text("raise OSError('Library not loaded: @rpath/libomp.dylib')")
     monkeypatch.syspath_prepend(".")
     monkeypatch.delitem(sys.modules, "lightgbm")
-    monkeypatch.delitem(sys.modules, trees.__name__)
-    monkeypatch.delattr(methods, "trees")
+    for module in (boosting, trees):
+        monkeypatch.delitem(sys.modules, module.__name__)
+        monkeypatch.delattr(methods, module.__name__.rpartition(".")[2])
     monkeypatch.setattr(sys, "platform", platform)
     with pytest.raises(PairNormError, match=fix) as refusal:
         run(*SMALL, "method=trees")

@@ -23,7 +23,7 @@ try:
 except OSError as error:  # its wheels need an OpenMP library that they do not bring
     _FIX = "brew install libomp" if sys.platform == "darwin" else "apt-get install libgomp1 on Debian and Ubuntu"
     raise ConfigError(
-        f"LightGBM, which model=trees needs, cannot be loaded. Install OpenMP: {_FIX}. ({error})"
+        f"LightGBM, which the boosted trees need, cannot be loaded. Install OpenMP: {_FIX}. ({error})"
     ) from error
 
 
@@ -54,7 +54,7 @@ class _LightGBMThreads:
 _THREADS = _LightGBMThreads()
 
 
-class Rows(NamedTuple):
+class LabelledTable(NamedTuple):
     """A table, and the label of each of its rows."""
 
     values: np.ndarray
@@ -62,7 +62,7 @@ class Rows(NamedTuple):
 
 
 def boost(
-    train: Rows, val: Rows, graph: Graph, settings: Training, draws: int, options: Mapping[str, Any]
+    train: LabelledTable, val: LabelledTable, graph: Graph, settings: Training, draws: int, options: Mapping[str, Any]
 ) -> tuple[str, int]:
     """Returns the trees as LightGBM's text, and the round with the best validation loss.
 
@@ -84,7 +84,7 @@ def boost(
         return booster.model_to_string(), booster.best_iteration
 
 
-def _as_dataset(rows: Rows, target: Target) -> lightgbm.Dataset:
+def _as_dataset(rows: LabelledTable, target: Target) -> lightgbm.Dataset:
     labels = target.standardized(rows.labels) if isinstance(target, Number) else rows.labels
     return lightgbm.Dataset(rows.values, labels.numpy())
 

@@ -66,7 +66,7 @@ class Edges(Gatherer):
 
 
 class Groups(Gatherer):
-    """Gathers from the other members of a node's groups. A group's sum is divided by the root of their number."""
+    """Gathers from the other members of a node's groups. Each group's sum is divided by √(their weight)."""
 
     def __init__(self, relation: Relation, node_count: int) -> None:
         super().__init__(node_count)
@@ -123,7 +123,7 @@ class Blend(Gatherer):
 
     def __init__(self, parts: Sequence[Gatherer], weights: Sequence[float]) -> None:
         super().__init__(parts[0].node_count)
-        weighted = [(part, weight) for part, weight in zip(parts, weights, strict=True) if weight > 0]
+        weighted = list(zip(parts, weights, strict=True))
         matrices = [weight * part.matrix for part, weight in weighted if isinstance(part, Edges)]
         self.parts = [(part, weight) for part, weight in weighted if not isinstance(part, Edges)]
         if matrices:  # one product serves them all
@@ -141,8 +141,8 @@ def gatherers_of(graph: Graph) -> list[Gatherer]:
     """
     nodes = graph.num_nodes
     times = graph.context.times
-    hearing, heard = graph.edge_index.numpy()
-    relations = graph.context.relations or [Relation("edges", hearing, heard, graph.edge_weight.numpy())]
+    senders, receivers = graph.edge_index.numpy()
+    relations = graph.context.relations or [Relation("edges", receivers, senders, graph.edge_weight.numpy())]
     gatherers: list[Gatherer] = []
     for relation in relations:
         if not relation.through_groups:

@@ -13,11 +13,11 @@ from .quantiles import fit_columns, most_telling, ranked_columns, ranks
 
 _KEPT_COLUMNS = 128
 _COMPONENTS = 32
-_RELATIONS_FOR_ONE_HOP = 8  # the most useful ones
-_RELATIONS_FOR_TWO_HOPS = 3
+RELATIONS_FOR_ONE_HOP = 8  # the most useful ones
+RELATIONS_FOR_TWO_HOPS = 3
 _COLUMNS_FOR_ONE_HOP = 96  # for all those relations together
 _COLUMNS_FOR_TWO_HOPS = 48
-MOST_COLUMNS = 400  # a bound of what `label_free_columns` returns, but for three columns for each relation
+MOST_COLUMNS = 400  # of `label_free_columns`, not counting three for each relation
 
 
 def fit_own_columns(graph: Graph) -> State:
@@ -32,7 +32,7 @@ def fit_own_columns(graph: Graph) -> State:
 def own_columns(state: State, graph: Graph) -> np.ndarray:
     """Returns a wide table's principal components, and then the kept columns as they are, with NaN in their gaps.
 
-    They are no ranks, since a number to predict may follow a column far into its tail.
+    They are raw values and not ranks, since a number to predict may follow a column far into its tail.
     """
     kept = graph.with_gaps()[:, state["kept"]]
     if "basis" not in state:
@@ -49,19 +49,19 @@ def label_free_columns(own: np.ndarray, gatherers: Sequence[Gatherer], times: np
     """
     share_missing = np.isnan(own).mean(1, keepdims=True, dtype=np.float32)
     parts = [own, share_missing, *(np.log1p(gatherer.degree) for gatherer in gatherers)]
-    near = gatherers[:_RELATIONS_FOR_ONE_HOP]
-    nearest = gatherers[:_RELATIONS_FOR_TWO_HOPS]
+    one_hop_relations = gatherers[:RELATIONS_FOR_ONE_HOP]
+    two_hop_relations = gatherers[:RELATIONS_FOR_TWO_HOPS]
     if times is not None:
-        parts += [_age_of_neighbours(gatherer, times) for gatherer in near]
+        parts += [_age_of_neighbours(gatherer, times) for gatherer in one_hop_relations]
 
     # A neighbour without any other link is often a newcomer, or a throwaway account.
-    of_place = [column for one in nearest for column in (np.log1p(one.degree), 1 / (1 + one.degree))]
-    sent = np.hstack([share_missing, *of_place, own[:, : _COLUMNS_FOR_ONE_HOP // len(near)]])
-    one_hop = [gatherer.present_mean(sent) for gatherer in near]
+    degree_columns = [column for one in two_hop_relations for column in (np.log1p(one.degree), 1 / (1 + one.degree))]
+    sent = np.hstack([share_missing, *degree_columns, own[:, : _COLUMNS_FOR_ONE_HOP // len(one_hop_relations)]])
+    one_hop = [gatherer.present_mean(sent) for gatherer in one_hop_relations]
     parts += one_hop
-    sent_further = 1 + len(of_place) + _COLUMNS_FOR_TWO_HOPS // len(nearest) ** 2
-    for second in nearest:
-        parts += [second.present_mean(first[:, :sent_further]) for first in one_hop[: len(nearest)]]
+    two_hop_width = 1 + len(degree_columns) + _COLUMNS_FOR_TWO_HOPS // len(two_hop_relations) ** 2
+    for second in two_hop_relations:
+        parts += [second.present_mean(first[:, :two_hop_width]) for first in one_hop[: len(two_hop_relations)]]
     return np.hstack(parts)
 
 

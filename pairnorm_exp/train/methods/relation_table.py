@@ -1,7 +1,8 @@
 """Turns a graph with any relations, text and times into a table with a row for each node.
 
 A row has the columns that depend on no label, a linear model's first guess, and the labels and guesses around the
-node. A train node's row is made while its whole fold is unlabelled, so its own label never returns to it.
+node. A train node's row is made while its whole fold is unlabelled, so its own label is not among its inputs.
+Like any weights, those of the first guess are learned from train nodes of all times.
 """
 
 import math
@@ -22,7 +23,14 @@ from ...plan.costs import FLOAT_BYTES, Cost, Shape
 from ..interface import State
 from .gathering import ALL_ROWS, DECAYS, Blend, Gatherer, Groups, Rows, gatherers_of, ratio
 from .neighbours import draw_folds, reported_steps, shown_labels
-from .relation_columns import MOST_COLUMNS, fit_own_columns, label_free_columns, own_columns
+from .relation_columns import (
+    MOST_COLUMNS,
+    RELATIONS_FOR_ONE_HOP,
+    RELATIONS_FOR_TWO_HOPS,
+    fit_own_columns,
+    label_free_columns,
+    own_columns,
+)
 from .ridge import Design, fit_ridge
 
 _MOST_DRAWS = 3  # of the folds
@@ -33,6 +41,7 @@ _DENSE_WEIGHT = 0.1  # of a standardized column in the first guess, beside a row
 _MOST_DEVIATIONS = 6.0
 _PAIRED_RELATIONS = 3
 _FEW_CLASSES = 4
+_LEAST_SHARE = 0.02  # the first guess ignores smaller ones, so that its time is linear in the classes
 
 
 class Fold(NamedTuple):
@@ -50,11 +59,16 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of(cls, rows: np.ndarray, least_spread: float = 1e-6) -> "Scaling":
-        """Measures the rows, which may have NaN."""
+        """Measures the rows, which may have NaN.
+
+        A column that is constant or empty gets an infinite spread. Nothing is learned about it, so whatever values
+        other rows have there become 0.
+        """
         values = torch.from_numpy(rows)
         centre = values.nanmean(0).nan_to_num(0)
-        spread = (values - centre).square_().nanmean(0).sqrt().nan_to_num(1).clamp(min=least_spread)
-        return cls(centre.numpy(), spread.numpy())
+        spread = (values - centre).square_().nanmean(0).sqrt().nan_to_num(0)
+        varies = spread > 1e-6 * centre.abs()
+        return cls(centre.numpy(), spread.clamp(min=least_spread).where(varies, torch.inf).numpy())
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         """Returns the standardized rows, with 0 for NaN. Far out in the tails, values grow as their logarithm."""
@@ -91,8 +105,9 @@ class RelationTable:
         state = fit_own_columns(graph) | _judge_relations(gatherers_of(graph), labels, train)
         table = cls(graph, state, depth, label_columns)
         scaling = Scaling.of(table.label_free[train])
-        state |= {"free_centre": torch.from_numpy(scaling.centre), "free_spread": torch.from_numpy(scaling.spread)}
-        state["ridge"] = torch.from_numpy(table._fit_guess(table._design(labels), train))
+        table.state["free_centre"] = torch.from_numpy(scaling.centre)
+        table.state["free_spread"] = torch.from_numpy(scaling.spread)
+        table.state["ridge"] = torch.from_numpy(table._fit_guess(table._design(labels), train))
         return table
 
     def for_training(self) -> tuple[np.ndarray, Tensor, int]:
@@ -108,10 +123,10 @@ class RelationTable:
         shown = _without(self.labels, fold.hidden)
         design = self._design(shown)
         ridge = self._fit_guess(design, np.setdiff1d(self.graph.train.numpy(), fold.nodes))
-        return self._rows(fold.nodes, shown, design.times(ridge))
+        return self._rows(fold.nodes, shown, design.multiply(ridge))
 
     def for_prediction(self, nodes: Rows = ALL_ROWS) -> np.ndarray:
-        """Returns the rows of nodes that do not train, or else of all nodes."""
+        """Returns the rows of these nodes, which must not be train nodes. By default, it returns all rows."""
         rows = self._rows_with_fitted_guess(nodes, self.labels)
         if nodes is ALL_ROWS and self.times is None:  # with times, no path leads from a node back to it
             for fold in draw_folds(self.graph.train, torch.Generator().manual_seed(0)):
@@ -119,7 +134,7 @@ class RelationTable:
         return rows
 
     def _rows_with_fitted_guess(self, nodes: Rows, shown: np.ndarray) -> np.ndarray:
-        return self._rows(nodes, shown, self._design(shown).times(self.state["ridge"].numpy()))
+        return self._rows(nodes, shown, self._design(shown).multiply(self.state["ridge"].numpy()))
 
     def _folds(self, draw: int) -> Iterator[Fold]:
         """Yields folds that together have each train node once.
@@ -155,8 +170,7 @@ class RelationTable:
         return Design(self._standardized, scipy.sparse.hstack(blocks, format="csr"))
 
     def _fit_guess(self, design: Design, nodes: np.ndarray) -> np.ndarray:
-        targets = self.labels[nodes]
-        return fit_ridge(design.of_rows(nodes), targets)
+        return fit_ridge(design.of_rows(nodes), self.labels[nodes])
 
     def _rows(self, nodes: Rows, shown: np.ndarray, guess: np.ndarray) -> np.ndarray:
         """Returns the rows of nodes whose own labels are not shown. shown, guess: (all nodes, classes)."""
@@ -167,38 +181,53 @@ class RelationTable:
         around = self.blend.mean(beliefs)
         parts += [_informative(around[nodes]), _informative(self.blend.mean(np.nan_to_num(around), nodes))]
 
-        classes = shown.shape[1]
-        has_few_classes = classes <= _FEW_CLASSES
         errors = np.where(is_shown, _informative(shown - guess), 0)
         columns_left = self.label_columns - sum(part.shape[1] for part in parts)
         for gatherer in self.gatherers:
-            mass = gatherer.total(is_shown.astype(np.float32), nodes)
-            of_relation = [np.log1p(mass), _informative(gatherer.mean(beliefs, nodes))]
-            if len(self.gatherers) * classes < self.label_columns / 4:
-                of_relation.append(ratio(_informative(gatherer.total(shown, nodes)), mass))
-            if has_few_classes:
-                of_relation.append(gatherer.total(errors, nodes) / (1 + mass))
-            if isinstance(gatherer, Groups) and not isinstance(self.graph.target, Number):
-                of_relation += _group_by_group(gatherer, shown, nodes)
+            of_relation = self._label_columns_of(gatherer, nodes, shown=shown, beliefs=beliefs, errors=errors)
             columns_left -= sum(part.shape[1] for part in of_relation)
             if columns_left < 0:
                 break
             parts += of_relation
-        if has_few_classes:
+        if shown.shape[1] <= _FEW_CLASSES:
             parts += self._over_two_relations(shown, nodes)
         return np.hstack([self.label_free[nodes], *parts])
 
+    def _label_columns_of(
+        self, gatherer: Gatherer, nodes: Rows, shown: np.ndarray, beliefs: np.ndarray, errors: np.ndarray
+    ) -> list[np.ndarray]:
+        """Returns what the nodes' neighbours in one relation tell of their labels.
+
+        Args:
+            beliefs: each node's label if it is shown, and else the guess of it.
+            errors: by how much the guess misses each shown label.
+        """
+        classes = shown.shape[1]
+        mass = gatherer.total(np.asarray(shown.any(1, keepdims=True), np.float32), nodes)
+        columns = [np.log1p(mass), _informative(gatherer.mean(beliefs, nodes))]
+        has_room_for_shares = len(self.gatherers) * classes < self.label_columns / 4
+        if has_room_for_shares:
+            columns.append(ratio(_informative(gatherer.total(shown, nodes)), mass))
+        if classes <= _FEW_CLASSES:
+            columns.append(gatherer.total(errors, nodes) / (1 + mass))
+        if isinstance(gatherer, Groups) and not isinstance(self.graph.target, Number):
+            columns += _group_by_group(gatherer, shown, nodes)
+        return columns
+
     def _as_beliefs(self, guess: np.ndarray) -> np.ndarray:
-        """Turns a linear model's outputs into rows like encoded labels. Of many classes, the likeliest gain."""
+        """Turns a linear model's outputs into rows like encoded labels."""
         if isinstance(self.graph.target, Number):
             return guess
-        weights = np.maximum(guess, 1e-3) ** (1 if guess.shape[1] == 2 else 3)
+        weights = np.maximum(guess, 1e-3)
+        if guess.shape[1] > 2:  # a linear model spreads its outputs over many classes, so they are sharpened
+            weights **= 3
         return weights / weights.sum(1, keepdims=True)
 
     def _spread(self, shown: np.ndarray, nodes: Rows) -> Iterator[np.ndarray]:
         """Yields the labels' shares and mass after 1, 2, 4 ... steps over all relations, like `Neighbours.spread`."""
-        inverse_root = 1 / np.sqrt(np.maximum(self.blend.degree, 1e-6))
-        if self.times is not None:  # the earliest nodes have no neighbours, and are heard all the same
+        if self.times is None:
+            inverse_root = 1 / np.sqrt(np.maximum(self.blend.degree, 1e-6))
+        else:  # the earliest nodes have the degree 0, but still send their labels
             inverse_root = 1 / np.sqrt(1 + self.blend.degree)
         mass = shown
         for step in range(1, self.depth + 1):
@@ -236,9 +265,9 @@ def _informative(by_class: np.ndarray) -> np.ndarray:
 
 
 def _group_by_group(groups: Groups, shown: np.ndarray, nodes: Rows) -> list[np.ndarray]:
-    """Returns what a node's groups say if each is heard as one voice, however many members it has.
+    """Returns columns in which each of a node's groups counts once, whatever its size.
 
-    That is the share of the groups in which each class occurs, the classes' log likelihood as naive Bayes sums it,
+    They are the share of the groups in which each class occurs, the classes' log likelihood as naive Bayes sums it,
     and how many and how large the groups are.
     """
     classes = shown.shape[1]
@@ -257,12 +286,20 @@ def _sparse_shares(gatherer: Gatherer, shown: np.ndarray) -> scipy.sparse.csr_ar
     """Returns the shares of the labels among each node's neighbours, shrunk where there are few."""
     linked = np.flatnonzero(gatherer.degree)
     mass = gatherer.total(shown, linked)
-    shares = scipy.sparse.coo_array(mass / (0.5 + mass.sum(1, keepdims=True)))
+    all_shares = mass / (0.5 + mass.sum(1, keepdims=True))
+    if shown.shape[1] > _FEW_CLASSES:
+        all_shares[all_shares < _LEAST_SHARE] = 0
+    shares = scipy.sparse.coo_array(all_shares)
     return scipy.sparse.csr_array((shares.data, (linked[shares.row], shares.col)), shape=shown.shape)
 
 
 def _judge_relations(gatherers: list[Gatherer], labels: np.ndarray, train: np.ndarray) -> State:
-    """Orders the relations by how much the neighbours' labels tell, and weights them by how often these agree."""
+    """Orders the relations by how much the neighbours' labels tell, and weights them by how often these agree.
+
+    Both compare a train node's label with the mean label around it, each less the mean of all train labels. The
+    usefulness is their squared covariance, over the largest variance of the labels around. The agreement is the slope
+    of the labels around against the node's own.
+    """
     base_rates = labels[train].mean(0)
     usefulness = []
     agreement = []
@@ -286,8 +323,9 @@ def table_width(shape: Shape, label_columns: int) -> int:
     """Returns a bound of the number of columns."""
     gatherers = len(DECAYS) * shape.relations if shape.has_times else shape.relations
     classes = max(shape.classes, 2)
-    label_free = min(MOST_COLUMNS, (1 + min(gatherers, 8) + min(gatherers, 3) ** 2) * (shape.features + 7))
-    fixed = 12 * (classes + 1)
+    copies = 1 + min(gatherers, RELATIONS_FOR_ONE_HOP) + min(gatherers, RELATIONS_FOR_TWO_HOPS) ** 2
+    label_free = min(MOST_COLUMNS, copies * (shape.features + 1 + 2 * RELATIONS_FOR_TWO_HOPS))
+    fixed = 12 * (classes + 1)  # the guess, the beliefs around a node, and the labels after each reported step
     return label_free + 3 * gatherers + max(fixed, min(label_columns, fixed + 4 * gatherers * (classes + 1)))
 
 

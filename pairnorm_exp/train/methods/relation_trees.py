@@ -7,7 +7,7 @@ from ...data import Graph
 from ...plan.config import Training
 from ...plan.task import Method
 from ..interface import Cost, Fit, Procedure, Shape, State
-from .boosting import Rows, boost, boosted_logits, boosting_seconds
+from .boosting import LabelledTable, boost, boosted_logits, boosting_seconds
 from .relation_table import RelationTable, table_cost, table_width
 
 _LABEL_COLUMNS = 400
@@ -33,8 +33,8 @@ class RelationTrees(Procedure):
         options: dict[str, float] = {"feature_fraction": min(0.5, 60 / rows.shape[1]), "max_bin": 127}
         if len(graph.train) >= _MANY_ROWS:
             options |= {"num_leaves": 31}
-        train = Rows(_rounded(rows), graph.y[nodes])
-        val = Rows(_rounded(table.for_prediction(graph.val.numpy())), graph.y[graph.val])
+        train = LabelledTable(_rounded(rows), graph.y[nodes])
+        val = LabelledTable(_rounded(table.for_prediction(graph.val.numpy())), graph.y[graph.val])
         booster, best_round = boost(train, val, graph, settings, draws=draws, options=options)
         del rows, train, val
         logits = boosted_logits(booster, _rounded(table.for_prediction()), graph.target)
@@ -51,7 +51,8 @@ class RelationTrees(Procedure):
 
 
 def _rounded(rows: np.ndarray) -> np.ndarray:
-    """Keeps about four digits of each value, in place, or the trees would split on rounding errors."""
+    """Rounds float32 values to 13 bits of mantissa, in place, or the trees would split on rounding errors."""
+    assert rows.dtype == np.float32
     bits = rows.view(np.int32)
     bits += 1 << 9
     bits &= -1 << 10

@@ -17,27 +17,27 @@ class Design(NamedTuple):
     def of_rows(self, rows: np.ndarray) -> "Design":
         return Design(self.dense[rows], self.sparse[rows])
 
-    def times(self, weights: np.ndarray) -> np.ndarray:
+    def multiply(self, weights: np.ndarray) -> np.ndarray:
         dense_width = self.dense.shape[1]
         return self.dense @ weights[:dense_width] + self.sparse @ weights[dense_width:]
 
-    def transposed_times(self, values: np.ndarray) -> np.ndarray:
+    def multiply_transposed(self, values: np.ndarray) -> np.ndarray:
         return np.concatenate([self.dense.T @ values, self.sparse.T @ values])
 
 
-def fit_ridge(design: Design, targets: np.ndarray, steps: int = _STEPS) -> np.ndarray:
+def fit_ridge(design: Design, targets: np.ndarray) -> np.ndarray:
     """Returns the weights W that minimize ‖design · W − targets‖² + ‖W‖², for targets: (rows, outputs).
 
     It solves for all outputs at once, which neither scikit-learn nor scipy does for sparse columns.
     """
     column_squares = np.concatenate([np.square(design.dense).sum(0), design.sparse.power(2).sum(0)])
     preconditioner = (1 / np.sqrt(1 + column_squares)).astype(np.float32)[:, None]
-    residual = design.transposed_times(targets)
+    residual = design.multiply_transposed(targets)
     weights = np.zeros_like(residual)
     direction = preconditioner * residual
     size = _column_dots(residual, direction)
-    for _ in range(steps):
-        image = design.transposed_times(design.times(direction)) + direction
+    for _ in range(_STEPS):
+        image = design.multiply_transposed(design.multiply(direction)) + direction
         length = _quotient(size, _column_dots(direction, image))
         weights += length * direction
         residual -= length * image

@@ -10,7 +10,7 @@ from ...plan.config import Training
 from ...plan.task import Method
 from ...plan.values import Flag
 from ..interface import Cost, Fit, Procedure, Shape, State
-from .boosting import Rows, boost, boosted_logits, boosting_seconds
+from .boosting import LabelledTable, boost, boosted_logits, boosting_seconds
 from .neighbours import Neighbours, draw_folds, shown_labels, without_own_label
 from .quantiles import NARROW, fit_columns, ranked_columns
 
@@ -42,13 +42,13 @@ class Trees(Procedure):
         columns = ranked_columns(state, graph)
         of_features = self._from_features(near, columns, graph)
 
-        def table_of(folds: list[Tensor]) -> Rows:
+        def table_of(folds: list[Tensor]) -> LabelledTable:
             """Each fold's rows are made while its own labels are hidden."""
             rows = []
             for fold in folds:
                 of_labels = self._from_labels(near, columns, labels.index_fill(0, fold, 0))[fold]
                 rows.append(torch.cat([of_features[fold], of_labels], 1))
-            return Rows(torch.cat(rows).numpy(), graph.y[torch.cat(folds)])
+            return LabelledTable(torch.cat(rows).numpy(), graph.y[torch.cat(folds)])
 
         # Each train node is a row once for each draw of the folds.
         draws = 2 if len(graph.train) * self.classes <= _FEW_TRAIN_CELLS else 1
