@@ -48,6 +48,7 @@ class Dataset:
     class_names: Sequence[str]  # none for a regression
     splits: Sequence[Split] = ()
     split_name: str = "given"
+    is_shuffled: bool = False  # whether the split may have been cut from a shuffle of all nodes
     ids: Sequence[str] | None = None
     label_source: str = "the dataset"  # where an error about labels points to
     label_rows: Sequence[int] | None = None

@@ -122,8 +122,9 @@ def hide(dataset: Dataset, inputs: Inputs) -> RawGraph:
     graph = replace(without_test_labels(dataset, inputs.fold), normalization=inputs.adjacency)
     pattern = inputs.missing_pattern
     privileged = privileged_arguments(pattern, labels=dataset.y, test=dataset.splits[inputs.fold].test)
+    rng = np.random.default_rng([inputs.seed, inputs.mask_stream] if inputs.mask_stream else inputs.seed)
     with _seeded_for(pattern, inputs.seed):
-        returned = targets.call(pattern, graph, inputs.missing_rate, np.random.default_rng(inputs.seed), **privileged)
+        returned = targets.call(pattern, graph, inputs.missing_rate, rng, **privileged)
     missing = returned if pattern.built_in else _as_mask(returned, graph, pattern)
     components = graph.context.word_components
     if components:  # the words would give away their hidden components

@@ -77,7 +77,10 @@ def with_splits(dataset: Dataset, config: DatasetConfig, data_root: Path | None 
             f"Warning: the {name} split has train rows that are later than some of its test rows, so its scores do not "
             "show how well the future is predicted. For that, use dataset.split=time."
         )
-    return replace(dataset, splits=splits, split_name=name, notes=notes, inductive=config.inductive)
+    is_shuffled = is_plug_in or (is_drawn and name not in ("stratified", "per_class"))
+    return replace(
+        dataset, splits=splits, split_name=name, is_shuffled=is_shuffled, notes=notes, inductive=config.inductive
+    )
 
 
 def _trains_on_the_future(dataset: Dataset, split: Split) -> bool:

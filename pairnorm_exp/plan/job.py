@@ -84,13 +84,14 @@ class Job:
         )
         return replace(self, resolved=resolved, config=config)
 
-    def trials(self, fingerprint: str, folds: int, overflows: bool = False) -> list[Trial]:
+    def trials(self, fingerprint: str, folds: int, overflows: bool = False, is_shuffled: bool = False) -> list[Trial]:
         """Returns the trials of a job that has one split seed and no grid, as each of `parts` does.
 
         Args:
             fingerprint: that of the dataset, with its splits drawn.
             folds: the number of those splits.
             overflows: whether the features are too large for float32.
+            is_shuffled: whether the split was cut from a shuffle of all nodes.
         """
         config = self.config
         pattern = _identified("missing_pattern", config.missing_pattern)
@@ -114,8 +115,11 @@ class Job:
         [split_seed] = config.dataset.split_seed
         # A sweep may name folds for its datasets that have several. One with a single split uses that.
         chosen_folds = config.dataset.folds if config.dataset.folds and folds > 1 else range(folds)
+        # Equal seeds would shuffle the nodes alike for both, and the mask would hide the validation nodes first.
+        both_shuffle = is_shuffled and _may_shuffle_nodes(pattern) and 0 < config.missing_rate < 1
         repeats = [
-            Repeat(seed=seed, split_seed=split_seed, fold=fold) for seed, fold in product(config.seed, chosen_folds)
+            Repeat(seed=seed, split_seed=split_seed, fold=fold, mask_stream=int(both_shuffle and seed == split_seed))
+            for seed, fold in product(config.seed, chosen_folds)
         ]
         return [
             Trial(task=task, method=method, repeat=repeat, data=fingerprint, numerics=version)
@@ -158,6 +162,10 @@ def flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             by_key[f"{prefix}{key}"] = value
     return by_key
+
+
+def _may_shuffle_nodes(pattern: Component) -> bool:
+    return not pattern.built_in or pattern.target.rpartition(".")[2] in ("outside_train", "anywhere", "low_degree")
 
 
 def _identified(group: str, component: Component) -> Component:

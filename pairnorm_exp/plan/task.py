@@ -119,6 +119,7 @@ class Repeat:
     seed: int  # decides the missing mask, the initial weights and dropout
     split_seed: int
     fold: int  # which of a dataset's given splits
+    mask_stream: int = 0  # 1 if the seed's own stream of random numbers has already shuffled the nodes for the split
 
 
 def _hashable(value: Any) -> Any:

@@ -29,6 +29,7 @@ class Inputs:
     missing_rate: float
     impute: Component
     adjacency: str
+    mask_stream: int = 0
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class StoredForm:
         fields["train"] = {
             key: value for key, value in fields["train"].items() if not is_implied(f"train.{key}", value)
         }
+        if not self.inputs.mask_stream:
+            del fields["inputs"]["mask_stream"]
         for name in ("numerics", "metrics"):
             if not fields[name]:
                 del fields[name]
@@ -91,6 +94,7 @@ class Trial:
             missing_rate=self.task.missing_rate,
             impute=self.method.impute,
             adjacency=self.method.adjacency,
+            mask_stream=self.repeat.mask_stream,
         )
 
     @property
@@ -136,7 +140,7 @@ class Trial:
             adjacency=inputs.adjacency,
             train=stored.train,
         )
-        repeat = Repeat(seed=inputs.seed, split_seed=0, fold=inputs.fold)
+        repeat = Repeat(seed=inputs.seed, split_seed=0, fold=inputs.fold, mask_stream=inputs.mask_stream)
         return cls(task=task, method=method, repeat=repeat, data=inputs.data, numerics=stored.numerics)
 
     def __str__(self) -> str:

@@ -127,7 +127,8 @@ class Planner:
             job = job.selecting_by("val_roc_auc" if can_rank else main_metric(data.is_regression).select_by)
         _check_select_by(job, data)
         overflows = job.config.dataset.feature_norm == "none" and dataset.overflows_float32
-        return Part(job=job, data=data, trials=job.trials(dataset.fingerprint, folds, overflows), expected=expected)
+        trials = job.trials(dataset.fingerprint, folds, overflows=overflows, is_shuffled=dataset.is_shuffled)
+        return Part(job=job, data=data, trials=trials, expected=expected)
 
     def _summary(self, job: Job, dataset: Dataset) -> DataSummary:
         identity = (job.names["dataset"], dataset.fingerprint)

@@ -163,9 +163,8 @@ class _ColumnSearch:
         """Returns the columns of `dataset.link_by` or `dataset.time_column`, which must be none of the reserved."""
         absent = [name for name in names if self._find_node_column(name) is None]
         if absent and not training:
-            self.problems.add(
-                f"{_files(self.node_tables)} lacks the column of the model's dataset.{key}: {', '.join(absent)}. Add it."
-            )
+            files = _files(self.node_tables)
+            self.problems.add(f"{files} lacks the column of the model's dataset.{key}: {', '.join(absent)}. Add it.")
             return []
         columns = list(dict.fromkeys(self.listed_columns(key, names)))
         for column in columns:

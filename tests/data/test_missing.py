@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from support import SMALL, planned
@@ -188,3 +189,13 @@ def test_columns_of_zeros_stay_so_and_change_no_other(gapped, filling):
     assert_close(filled[:, used], filled_alone)
     assert not filled[:, ~used].any()
     assert not filling(replace(graph, features=0 * graph.x), observed).any()
+
+
+@pytest.mark.parametrize("split", ["random", "development", "planetoid"])
+@pytest.mark.parametrize("pattern", ["outside_train", "anywhere"])
+def test_a_mask_does_not_follow_the_split_that_the_same_seed_drew(run, split, pattern):
+    graph = ["dataset.num_nodes=2000", "dataset.num_features=10", "depth=1", "train.epochs=1"]
+    hiding = [f"dataset.split={split}", "dataset.fractions=[0.2,0.4]", f"missing_pattern={pattern}", "missing_rate=0.5"]
+    run(*graph, *hiding, "predict=true", "hydra.run.dir=run")
+    shares = pd.read_csv("run/predictions.csv").groupby("split").features_missing.mean()
+    assert shares[["val", "test"]].between(0.43, 0.57).all()
