@@ -94,11 +94,23 @@ def _softmax_errors(logits: np.ndarray, labels: np.ndarray, classes: int, errors
             loss[lane] += share * (np.log(total) + largest - logits[i, labels[i] * LANES + lane])
 
 
+@inner
+def _squared_errors(outputs: np.ndarray, numbers: np.ndarray, errors: np.ndarray, loss: np.ndarray) -> None:
+    """Adds each lane's mean squared error to `loss`, and writes its gradient in the outputs to `errors`."""
+    share = np.float32(1 / len(numbers))
+    for i in range(len(numbers)):
+        for lane in range(LANES):
+            difference = outputs[i, lane] - numbers[i]
+            errors[i, lane] = np.float32(2) * share * difference
+            loss[lane] += share * difference * difference
+
+
 @serial
 def train_epochs(
     width: Span,
     tiles: np.ndarray,
     labels: np.ndarray,
+    numbers: np.ndarray,
     shape: tuple[int, int],
     keys: np.ndarray,
     cut: int,
@@ -112,6 +124,8 @@ def train_epochs(
 
     Args:
         tiles: (feature blocks, row blocks, TILE features, TILE rows, LANES), the train nodes' features.
+        labels: The train nodes' classes, or none for a regression.
+        numbers: The standardized labels of a regression, or none.
         shape: The numbers of features and of classes.
         keys: A mask key for each epoch, and one for the epoch after the last.
         optimizer: The number of steps so far, the learning rate and the weight decay.
@@ -125,7 +139,10 @@ def train_epochs(
     errors = np.zeros_like(logits)
     grad = np.empty((TILE, logits.shape[1]), np.float32)
     for epoch in range(len(history)):
-        _softmax_errors(logits, labels, classes, errors, losses[epoch])
+        if len(numbers):
+            _squared_errors(logits, numbers, errors, losses[epoch])
+        else:
+            _softmax_errors(logits, labels, classes, errors, losses[epoch])
         logits.fill(0)
         # A block's step and its share of the next forward pass run together, while its tiles are in cache.
         for block in range(len(tiles)):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ...data import Graph
-from ...data.target import Number, are_numbers
+from ...data.target import Number
 from ...kernels import clock, lanes
 from ...kernels.simd import array, has_kernel
 from ...measures.scores import curve_point, validation_score
@@ -37,8 +37,7 @@ def epochs_per_chunk(shape: Shape) -> int:
 
 def in_lanes(graph: Graph, trial: Trial) -> bool:
     """Says whether `LaneHeads` can train this trial. Otherwise `TorchHeads` does."""
-    has_plain_loss = not are_numbers(graph.y) and not trial.method.train.label_smoothing
-    return has_kernel(graph.edge_weight) and has_plain_loss
+    return has_kernel(graph.edge_weight) and not trial.method.train.label_smoothing
 
 
 @dataclass
@@ -110,14 +109,11 @@ class Batch:
         first = self.trials[0]
         rows = [self.train_rows[depth] * factor for depth, factor in zip(self.depths, self.factors, strict=True)]
         self.train_rows.clear()
+        kind = LaneHeads if in_lanes(self.graph, first) else TorchHeads
         labels = self.graph.y[self.graph.train]
-        settings, seed = first.method.train, first.repeat.seed
-        if in_lanes(self.graph, first):
-            return LaneHeads(rows, labels, start=start, p=dropout, settings=settings, seed=seed)
-        target = self.graph.target
-        if isinstance(target, Number):
-            labels = target.standardized(labels)
-        return TorchHeads(rows, labels, start=start, p=dropout, settings=settings, seed=seed)
+        if isinstance(self.graph.target, Number):
+            labels = self.graph.target.standardized(labels)
+        return kind(rows, labels, start=start, p=dropout, settings=first.method.train, seed=first.repeat.seed)
 
     def _dense_logits(self, weights: Tensor) -> Tensor:
         """Returns (epochs, heads, validation nodes, classes), with one product for all the epochs of a head."""

@@ -2,7 +2,7 @@
 
 Both classes take rows: each head's (train nodes, features), and start: (features + 1, classes), with the bias as the
 last row. `advance` returns the weights after each epoch, (epochs, heads, features + 1, classes), and the train losses,
-(epochs, heads).
+(epochs, heads). Labels that are numbers have to be standardized.
 """
 
 import math
@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ...data.target import are_numbers
 from ...kernels import lanes, masks
 from ...kernels.simd import LANES, TILE, array, span, zeros
 from ...measures import scores
@@ -22,7 +23,7 @@ _REGISTER_CLASSES = 12  # the sums for so many classes fit AVX2's sixteen regist
 
 
 class TorchHeads:
-    """Steps the heads with batched products, on any device. Labels that are numbers have to be standardized."""
+    """Steps the heads with batched products, on any device."""
 
     def __init__(
         self, rows: Sequence[Tensor], labels: Tensor, start: Tensor, p: float, settings: Training, seed: int
@@ -65,7 +66,8 @@ class LaneHeads:
         nodes, self.features = rows[0].shape
         self.classes = start.shape[1]
         self.heads = len(rows)
-        self.labels = array(labels)
+        self.labels = array(torch.empty(0, dtype=torch.long) if are_numbers(labels) else labels)
+        self.numbers = array(labels if are_numbers(labels) else torch.empty(0))
         self.settings = settings
         # An epoch's pass also computes the next epoch's logits, so the last one needs a spare key.
         self.keys = HeadDropout(seed).draw_keys(settings.epochs + 1)
@@ -95,6 +97,7 @@ class LaneHeads:
             self.width,
             self.tiles,
             self.labels,
+            self.numbers,
             (self.features, self.classes),
             self.keys[self.epochs_done :],
             self.cut,
