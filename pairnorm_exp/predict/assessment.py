@@ -119,9 +119,9 @@ def precision_recall(claims: Tensor, outcomes: Tensor) -> list[tuple[float, floa
     """Returns precision and recall at falling thresholds. Nodes with equal probabilities enter together."""
     if not outcomes.any():
         return []
-    ordered, order = claims.sort(descending=True)
-    _, ties = ordered.unique_consecutive(return_counts=True)
-    flagged = ties.cumsum(0)  # the nodes at or above each threshold
-    flagged = flagged[torch.linspace(0, len(flagged) - 1, _CURVE_POINTS).round().long().unique()]
-    found = outcomes[order].double().cumsum(0)[flagged - 1]
-    return list(zip((found / flagged).tolist(), (found / outcomes.sum()).tolist(), strict=True))
+    from sklearn.metrics import precision_recall_curve  # it is slow to import, and only two classes need it
+
+    precision, recall, thresholds = precision_recall_curve(outcomes.numpy(), claims.numpy())
+    points = list(zip(precision.tolist(), recall.tolist(), strict=True))[: len(thresholds)][::-1]
+    kept = torch.linspace(0, len(points) - 1, _CURVE_POINTS).round().long().unique()
+    return [points[place] for place in kept.tolist()]
