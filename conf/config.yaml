@@ -66,6 +66,8 @@ ensemble: false
 portfolios: {}
 predict: false
 save: false
+refit: false
+explain: false
 dry_run: false
 
 logger:

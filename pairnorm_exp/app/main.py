@@ -104,8 +104,11 @@ def _dataset_option_for(data: Any) -> str | None:
     """Returns the option of `dataset` that has the keys for the data that `run()` was given."""
     if data is None:
         return None
+    from ..data.load import GivenTables
     from ..tables.network import is_network
 
+    if isinstance(data, GivenTables):
+        return "files"
     return "graph" if is_network(data) else "pyg"
 
 

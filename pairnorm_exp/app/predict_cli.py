@@ -28,6 +28,9 @@ def _make_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--all-labels", action="store_true", help="also read the labels of the model's validation and test nodes"
     )
+    parser.add_argument("--explain", action="store_true", help="add the three main reasons for each prediction")
+    parser.add_argument("--threads", metavar="N", type=int, help="use no more than N threads (default: all cores)")
+    parser.add_argument("-q", "--quiet", action="store_true", help="print nothing but errors")
     parser.add_argument(
         "reading", metavar="dataset.KEY=VALUE", nargs="*", help="where these tables differ, such as in their encoding"
     )
@@ -48,13 +51,18 @@ def _command() -> int:
     if out.suffix.lower() not in (".csv", ".parquet", ".pq"):
         raise ConfigError(f"--out {args.out} does not end in .csv or .parquet, which are what can be written.")
 
+    from ..predict.reading import check_reading_keys
     from ..report.spreadsheet import describe_escaping, write_table
     from .saved import load_run
 
     nodes, edges = (paths[0] if paths and len(paths) == 1 else paths for paths in (args.nodes, args.edges))
     reading = _reading_options(args.reading)
-    table = load_run(args.folder).predict(nodes, edges, data=args.graph, all_labels=args.all_labels, **reading)
+    check_reading_keys(reading)
+    flags = {"all_labels": args.all_labels, "explain": args.explain, "threads": args.threads, "quiet": args.quiet}
+    table = load_run(args.folder).predict(nodes, edges, data=args.graph, **flags, **reading)
     write_table(table, out)
+    if args.quiet:
+        return 0
     if out.suffix.lower() == ".csv":
         altered = describe_escaping(table)
         if altered:

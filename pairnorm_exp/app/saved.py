@@ -1,6 +1,7 @@
 """A run folder, opened from Python."""
 
 import sys
+from collections.abc import Callable
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..errors import DataError
+from ..plan.config import parse_threads
 from ..report import arrange_as_recorded
 from ..select.results import Results, read_results
 from ..store.assessment import read_assessment
@@ -72,10 +74,19 @@ class Run:
         from ..predict.modules import as_module
 
         with ONE_AT_A_TIME:
-            return as_module(*self._read_model())
+            return as_module(*open_model(self.folder, _warn))
 
     def predict(
-        self, nodes: Any = None, edges: Any = None, *, data: Any = None, all_labels: bool = False, **reading: Any
+        self,
+        nodes: Any = None,
+        edges: Any = None,
+        *,
+        data: Any = None,
+        all_labels: bool = False,
+        explain: bool = False,
+        threads: int | None = None,
+        quiet: bool = False,
+        **reading: Any,
     ) -> pd.DataFrame:
         """Scores a whole graph, old nodes and new, with the saved model. Returns the columns of predictions.csv.
 
@@ -85,27 +96,41 @@ class Run:
             data: in their place, a networkx graph or a graph file; or a torch_geometric `Data` in which the old nodes
                 have their old numbers.
             all_labels: also read the labels of the model's own validation and test nodes.
+            explain: add the columns `reason_1` to `reason_3`.
+            threads: use no more than so many. By default, all cores are used.
+            quiet: print nothing, not even warnings.
             reading: keys of `dataset=files` that differ for these tables, such as `encoding`.
         """
         from ..predict.reading import read_for
-        from ..predict.scorer import score_graph
+        from ..predict.scorer import Request, score_graph
 
+        request = Request(all_labels=all_labels, explain=explain, threads=parse_threads(threads))
+        tell = _say_nothing if quiet else _warn
         with ONE_AT_A_TIME:
-            model, folder = self._read_model()
+            model, folder = open_model(self.folder, tell)
             dataset = read_for(model, nodes=nodes, edges=edges, data=data, reading=reading)
-            return score_graph(model, folder, dataset, all_labels=all_labels, tell=_warn)
+            return score_graph(model, folder, dataset, request, tell)
 
-    def _read_model(self) -> tuple["SavedModel", Path]:
-        """Returns the saved model and its folder. It warns if the code is not that which trained the model."""
-        from ..predict.code_check import warning_about_code
-        from ..store.model import model_folder, read_model
 
-        folder = model_folder(self.folder)
-        model = read_model(folder)
-        warning = warning_about_code(model)
-        if warning:
-            _warn(warning)
-        return model, folder
+def open_model(folder: Path, tell: Callable[[str], None]) -> tuple["SavedModel", Path]:
+    """Returns the model that is saved in or below the folder, and its own folder.
+
+    Args:
+        tell: gets a warning if the code is not that which trained the model.
+    """
+    from ..predict.code_check import warning_about_code
+    from ..store.model import model_folder, read_model
+
+    folder = model_folder(folder)
+    model = read_model(folder)
+    warning = warning_about_code(model)
+    if warning:
+        tell(warning)
+    return model, folder
+
+
+def _say_nothing(text: str) -> None:
+    pass
 
 
 def _warn(text: str) -> None:

@@ -57,6 +57,7 @@ class Dataset:
     label_type: str | None = None
     layout: Layout | None = None  # if it came from tables
     inductive: bool = False  # whether the test nodes are absent from the graph that a model is fitted on
+    needs_test_nodes: bool = True  # an estimator only trains and validates
     context: Context = field(default_factory=Context)
     vocabularies: Sequence[Vocabulary] = ()  # one for each text column
 

@@ -32,6 +32,18 @@ class Graph:
     # How x was standardized: a row of (column, mean, spread) for each column that was.
     scaler: Tensor = field(default_factory=lambda: torch.empty(0, 3))
     context: Context = field(default_factory=Context)
+    # (nodes,) bool: in `predict`, the only nodes whose logits will be read. None stands for all.
+    asked: Tensor | None = None
+    is_refit: bool = False  # the validation nodes are train nodes too, so `fit` is to keep its last epoch
+
+    @property
+    def is_asked(self) -> Tensor:
+        return torch.ones(self.num_nodes, dtype=torch.bool) if self.asked is None else self.asked
+
+    @property
+    def has_neighbours(self) -> Tensor:
+        """Says for each node whether an edge leads to it. With times, that is one from an earlier node."""
+        return torch.bincount(self.edge_index[1], minlength=self.num_nodes) > 0
 
     @cached_property
     def target(self) -> Target:

@@ -32,6 +32,13 @@ class RawGraph:
 
     graph: Graph
     observed: Tensor  # (nodes, features) or (nodes, 1): False where a value is missing or hidden
+    is_new: Tensor | None = None  # (nodes,): the nodes that a fitted model was not fitted with, if there are any
+
+    def asking_for(self, nodes: Tensor) -> "RawGraph":
+        """Returns the graph in which the logits of only these nodes are wanted. They are numbers, or a mask."""
+        asked = torch.zeros(self.graph.num_nodes, dtype=torch.bool)
+        asked[nodes] = True
+        return replace(self, graph=replace(self.graph, asked=asked))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,19 +74,29 @@ def prepare(dataset: Dataset, inputs: Inputs) -> Problem:
     if not has_scoring_graph(dataset, inputs.missing_pattern):
         return Problem(graph=scale_and_fill(raw, inputs), labels=dataset.y, split=split, hops=hops)
 
-    to_fit = hide(dataset, replace(inputs, missing_rate=0)) if traits_of(inputs.missing_pattern).after_training else raw
-    is_present = torch.ones(len(dataset.y), dtype=torch.bool)
-    if dataset.inductive:
-        is_present[split.test] = False
-        to_fit = _subgraph(to_fit, is_present)
+    to_fit, fitted_nodes = graph_to_fit(dataset, inputs, raw)
     graph = scale_and_fill(to_fit, inputs)
-    scoring = ScoringGraph(scale_and_fill(raw, inputs, graph.scaler), fitted_nodes=is_present.nonzero().flatten())
+    scoring = ScoringGraph(scale_and_fill(raw, inputs, graph.scaler), fitted_nodes=fitted_nodes)
     if scoring.graph.num_features != graph.num_features:
         raise ConfigError(
             f"impute={inputs.impute.name} adds columns, which the graph to train on lacks, since nothing is missing "
             "there. Return as many columns as it is given, or use impute=zero_and_mask."
         )
     return Problem(graph=graph, labels=dataset.y, split=split, hops=hops, scoring=scoring)
+
+
+def graph_to_fit(dataset: Dataset, inputs: Inputs, whole: RawGraph) -> tuple[RawGraph, Tensor]:
+    """Returns the graph that a model is fitted on, and the numbers that its nodes have in the dataset.
+
+    Args:
+        whole: what `hide` returns for the dataset and these inputs.
+    """
+    raw = hide(dataset, replace(inputs, missing_rate=0)) if traits_of(inputs.missing_pattern).after_training else whole
+    is_present = torch.ones(len(dataset.y), dtype=torch.bool)
+    if dataset.inductive:
+        is_present[dataset.splits[inputs.fold].test] = False
+        raw = _subgraph(raw, is_present)
+    return raw, is_present.nonzero().flatten()
 
 
 def _subgraph(raw: RawGraph, is_kept: Tensor) -> RawGraph:

@@ -85,7 +85,9 @@ def with_splits(dataset: Dataset, config: DatasetConfig, data_root: Path | None 
 
 def _trains_on_the_future(dataset: Dataset, split: Split) -> bool:
     times = dataset.context.times
-    return times is not None and bool(times[split.train.numpy()].max() > times[split.test.numpy()].min())
+    if times is None or not len(split.test):
+        return False
+    return bool(times[split.train.numpy()].max() > times[split.test.numpy()].min())
 
 
 def _default_split(dataset: Dataset) -> str:
@@ -187,10 +189,9 @@ def _complete_own_splits(
         which = "the train nodes" if dataset.is_regression else "each class's train nodes"
         if dataset.context.times is not None:
             which = "the train nodes, the latest,"
-        notes.append(
-            f"Its split has no validation nodes, so {val_share:.0%} of {which} validate "
-            "(dataset.fractions, dataset.split_seed). Its test nodes are kept."
-        )
+        note = f"Its split has no validation nodes, so {val_share:.0%} of {which} validate "
+        note += "(dataset.fractions, dataset.split_seed)."
+        notes.append(f"{note} Its test nodes are kept." if dataset.needs_test_nodes else note)
     return splits
 
 
@@ -220,7 +221,7 @@ def _testing_on_all_others(dataset: Dataset, split: Split) -> Split:
 def _check_split(dataset: Dataset, split: Split, name: str) -> None:
     source = dataset.label_source
     for part, nodes in split._asdict().items():
-        if not len(nodes):
+        if not len(nodes) and (part != "test" or dataset.needs_test_nodes):
             raise DataError(
                 f"{source}: the {name} split has no labelled {part} node. Label more nodes or change the split."
             )

@@ -87,6 +87,44 @@ def _doubled_ranks(scores: Tensor, among: Tensor) -> Tensor:
     return torch.searchsorted(among, scores) + torch.searchsorted(among, scores, right=True) + 1
 
 
+def average_precision(logits: Tensor, labels: Tensor) -> Tensor:
+    """Returns the mean, over a class's nodes, of the precision among all nodes that score at least as high for it.
+
+    Of two classes, it is that of the one with fewer nodes here, or of the second if they have equally many. Of more, it
+    is averaged over those that occur.
+    """
+    scores = logits.double().log_softmax(-1).transpose(-1, -2).contiguous()  # (..., classes, nodes)
+    in_class = labels == torch.arange(logits.shape[-1], device=labels.device)[:, None]  # (classes, nodes)
+    positives = in_class.sum(-1)
+    precision_sums = _precision_sums_on_cpu if scores.is_cpu else _precision_sums
+    by_class = precision_sums(scores, in_class) / positives
+    if logits.shape[-1] == 2:
+        return torch.where(positives[0] < positives[1], by_class[..., 0], by_class[..., 1])
+    return by_class.nanmean(-1)
+
+
+def _precision_sums(scores: Tensor, in_class: Tensor) -> Tensor:
+    """Returns the sum of the precisions at each class's own nodes. No shape depends on data, as for the ranks."""
+    found = _count_at_least(scores, among=scores.where(in_class, -math.inf).sort(-1).values)
+    flagged = _count_at_least(scores, among=scores.sort(-1).values)
+    return (found / flagged).where(in_class, 0).sum(-1)
+
+
+def _precision_sums_on_cpu(scores: Tensor, in_class: Tensor) -> Tensor:
+    """Returns the same, but looks at each class's own nodes only, and sorts with numpy."""
+    ordered = torch.from_numpy(np.sort(scores.detach().numpy()))
+    sums = []
+    for label, is_member in enumerate(in_class):
+        own = torch.from_numpy(np.sort(scores[..., label, is_member].detach().numpy())).contiguous()
+        flagged = _count_at_least(own, among=ordered[..., label, :].contiguous())
+        sums.append((_count_at_least(own, among=own) / flagged).sum(-1))
+    return torch.stack(sums, -1)
+
+
+def _count_at_least(scores: Tensor, among: Tensor) -> Tensor:
+    return (among.shape[-1] - torch.searchsorted(among, scores)).double()
+
+
 def compute(metric: Metric, logits: Tensor, labels: Tensor) -> Tensor:
     """Calls the function that the metric names. The score is NaN where it is undefined."""
     if metric.built_in:

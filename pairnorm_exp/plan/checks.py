@@ -7,7 +7,8 @@ from . import MAX_TRIALS, TRAINING_PLUG_INS, within
 from .job import Job
 from .task import may_be_chosen, task_settings
 
-_SAME_IN_EVERY_JOB = ("select_over", "ensemble", "predict", "save", "diagnose", "dry_run", "logger")
+_KEEPING_THE_MODEL = ("predict", "save", "refit", "explain")
+_SAME_IN_EVERY_JOB = ("select_over", "ensemble", *_KEEPING_THE_MODEL, "diagnose", "dry_run", "logger")
 
 
 def check_sweep(jobs: Sequence[Job]) -> None:
@@ -36,8 +37,9 @@ def _check_one_task(jobs: Sequence[Job]) -> None:
     theirs = task_settings(other.settings)
     differing = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
     key = min(differing, key=lambda key: key.count("."))  # a group's name stands for the keys below it
+    flag = next(name for name in _KEEPING_THE_MODEL if getattr(first.config, name))
     raise ConfigError(
-        f"{'predict' if first.config.predict else 'save'}=true needs one task, but this sweep has several values of "
+        f"{flag}=true needs one task, but this sweep has several values of "
         f"{key}. Their validation scores cannot be compared. Give {key} one value, and run a command for each."
     )
 

@@ -157,6 +157,8 @@ class Config:
     # Keys that the first release lacked have defaults, so that its saved configs still run.
     ensemble: Flag = False
     save: Flag = False
+    refit: Flag = False
+    explain: Flag = False
     diagnose: Flag = False
     portfolios: dict[Name, Some[Name]] = field(default_factory=dict)
     logger: Component | None = None
@@ -203,13 +205,18 @@ class Config:
     @property
     def keeps_model(self) -> bool:
         """Whether the model that validation chooses is to be saved."""
-        return self.predict or self.save
+        return self.writes_predictions or self.save or self.refit
+
+    @property
+    def writes_predictions(self) -> bool:
+        return self.predict or self.explain
 
 
 _CONFIG = TypeAdapter(Config)
 _SECTION = TypeAdapter(dict[str, Any])
 _TARGET = TypeAdapter(Name)
 _SECONDS: TypeAdapter[float | None] = TypeAdapter(NotNegative | None)
+_THREADS: TypeAdapter[int | None] = TypeAdapter(Threads | None)
 _IGNORES = TypeAdapter(Many[Literal["scale", "norm", "impute", "features", "graph"]])
 
 
@@ -237,6 +244,11 @@ def parse(raw: Mapping[str, Any], names: Mapping[str, str]) -> Config:
 def parse_seconds(value: Any, key: str) -> float | None:
     """Checks a limit of time, which may be null."""
     return checked(_SECONDS, value, key)
+
+
+def parse_threads(value: Any) -> int | None:
+    """Checks a number of threads, which may be null."""
+    return checked(_THREADS, value, "threads")
 
 
 def _optional_component(key: str, section: Any) -> Component | None:

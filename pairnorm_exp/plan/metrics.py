@@ -42,6 +42,7 @@ METRICS = {
         Metric(name="loss", title="loss", function="loss", sign=-1),
         Metric(name="macro_f1", title="macro-F1", function="macro_f1", needs_two_classes=True, counts_decisions=True),
         Metric(name="roc_auc", title="ROC-AUC", function="roc_auc", needs_two_classes=True),
+        Metric(name="ap", title="average precision", function="average_precision", needs_two_classes=True),
     )
 }
 REGRESSION_METRICS = {
@@ -79,7 +80,9 @@ def metric_named(name: str) -> Metric:
 def own_metrics(names: Sequence[str], is_regression: bool = False) -> list[Metric]:
     """Returns the user's own among the metrics of `dataset.metrics`, or refuses one that could not be used."""
     metrics: list[Metric] = []
-    taken_names = (*built_in_metrics(is_regression), "std")  # summary.csv has a column test_std
+    taken_names = {*built_in_metrics(is_regression), "std"}  # summary.csv has a column test_std
+    if "ap" not in names:  # a user's metric could have this name before the built-in one did, and then replaces it
+        taken_names.discard("ap")
     for name in names:
         if name in ALL_METRICS:
             continue

@@ -81,9 +81,14 @@ class Record:
 
     def answers(self, config: Config) -> bool:
         """Says whether this record has all that the config asks for, so that the trial need not be trained."""
-        if self.result is None or (config.diagnose and self.diagnosis is None):
+        if self.result is None or not self.has_metrics_of(config) or (config.diagnose and self.diagnosis is None):
             return False
         return not config.measure or MEASURES[0] in self.result.scores
+
+    def has_metrics_of(self, config: Config) -> bool:
+        """Says whether it has the built-in metrics that the config names. Earlier releases stored fewer."""
+        wanted = [name for name in config.dataset.metrics if name in METRICS]
+        return self.result is not None and all(f"val_{name}" in self.result.scores for name in wanted)
 
     def completed_by(self, earlier: "Record | None") -> "Record":
         """Adds the measures and the diagnosis that only an earlier training took, if that had the same outcome."""
@@ -203,6 +208,27 @@ class Interval:
 
 
 @dataclass(frozen=True)
+class Shortlist:
+    """The test nodes that are most probably of the rarer of two classes."""
+
+    share: float  # of all test nodes
+    nodes: int
+    precision: float
+    recall: float
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """The validation score of the nodes that have one kind of evidence."""
+
+    evidence: str
+    score: float | None
+    nodes: int
+    hidden: int  # so many of those nodes had more evidence, which was hidden
+    weights: dict[str, float]  # of the members, if this evidence has a mixture of its own
+
+
+@dataclass(frozen=True)
 class Assessment:
     """The one model that validation chose, on the test nodes of its split."""
 
@@ -221,3 +247,8 @@ class Assessment:
     weights: dict[str, float] = field(default_factory=dict)  # of an ensemble's members
     cautions: list[str] = field(default_factory=list)
     coverage: float | None = None  # of a regression: the share of labels that lie between `low` and `high`
+    shortlists: list[Shortlist] = field(default_factory=list)
+    score_in_table: float | None = None  # the trial's own, before any kind of evidence got a model of its own
+    expectations: list[Expectation] = field(default_factory=list)
+    importance: list[tuple[str, float]] = field(default_factory=list)  # each source, and the score lost without it
+    refit_nodes: int | None = None  # the model was afterwards trained again, on so many nodes

@@ -1,5 +1,6 @@
 """Says how the chosen model's probabilities, or its numbers, do on the test nodes."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -9,13 +10,14 @@ from torch import Tensor
 from ..data.dataset import Dataset, Split
 from ..measures.scores import score_or_none
 from ..plan.metrics import Metric
-from ..plan.records import Assessment
+from ..plan.records import Assessment, Shortlist
 from .interval import Bounds
 
 _RESAMPLES = 500
 _MOST_BINS = 10
 _CURVE_POINTS = 200
 _FEW_NODES = 20
+_SHORTLIST_SHARES = (0.001, 0.01, 0.1)
 
 
 def assess(
@@ -60,6 +62,7 @@ def assess(
         precision_recall=[] if positive is None else precision_recall(claims, outcomes),
         cautions=list(_cautions(dataset, split, has_features)),
         coverage=None if bounds is None else _coverage(bounds, dataset, split),
+        shortlists=[] if positive is None else shortlists(claims, outcomes),
     )
 
 
@@ -68,7 +71,9 @@ def score_on_test_nodes(metric: Metric, logits: Tensor, dataset: Dataset, split:
     return score_or_none(metric, logits[split.test], dataset.y[split.test])
 
 
-def _coverage(bounds: Bounds, dataset: Dataset, split: Split) -> float:
+def _coverage(bounds: Bounds, dataset: Dataset, split: Split) -> float | None:
+    if not len(split.test):
+        return None
     labels = dataset.y.numpy()
     is_covered = (bounds.low <= labels) & (labels <= bounds.high)
     return float(is_covered[split.test.numpy()].mean())
@@ -76,6 +81,8 @@ def _coverage(bounds: Bounds, dataset: Dataset, split: Split) -> float:
 
 def _interval(metric: Metric, logits: Tensor, labels: Tensor) -> tuple[float, float] | None:
     """Returns the score's 95 % interval, from resampling the nodes."""
+    if not len(labels):
+        return None
     generator = torch.Generator().manual_seed(0)
     scores = []
     for _ in range(_RESAMPLES):
@@ -89,6 +96,8 @@ def _interval(metric: Metric, logits: Tensor, labels: Tensor) -> tuple[float, fl
 
 def _cautions(dataset: Dataset, split: Split, has_features: Tensor) -> Iterator[str]:
     for nodes, part, what in ((split.val, "validation", "choice of model"), (split.test, "test", "score's interval")):
+        if not len(nodes):  # an estimator has no test nodes
+            return
         if dataset.is_regression:
             if len(nodes) < _FEW_NODES:
                 yield f"There are only {len(nodes)} {part} nodes, so the {what} is unreliable."
@@ -105,6 +114,8 @@ def reliability(claims: Tensor, outcomes: Tensor) -> list[tuple[float, float, in
 
     The bins have about equally many nodes, so that a rare class's small probabilities are told apart.
     """
+    if not len(claims):
+        return []
     bins = max(1, min(_MOST_BINS, len(claims) // _FEW_NODES))
     edges = claims.sort().values[torch.arange(1, bins) * len(claims) // bins]
     bin_of_node = torch.bucketize(claims.contiguous(), edges, right=True)
@@ -125,3 +136,22 @@ def precision_recall(claims: Tensor, outcomes: Tensor) -> list[tuple[float, floa
     points = list(zip(precision.tolist(), recall.tolist(), strict=True))[: len(thresholds)][::-1]
     kept = torch.linspace(0, len(points) - 1, _CURVE_POINTS).round().long().unique()
     return [points[place] for place in kept.tolist()]
+
+
+def shortlists(claims: Tensor, outcomes: Tensor) -> list[Shortlist]:
+    """Returns the precision and recall among the highest probabilities.
+
+    If a list ends among nodes with equal probabilities, each of them counts with their mean outcome. So the order of
+    the rows decides nothing.
+    """
+    if not outcomes.any():
+        return []
+    ordered = claims.sort(descending=True).values
+    lists = []
+    for share in _SHORTLIST_SHARES:
+        nodes = math.ceil(share * len(claims) - 1e-9)
+        is_above = claims > ordered[nodes - 1]
+        is_tied = claims == ordered[nodes - 1]
+        found = float(outcomes[is_above].sum() + (nodes - is_above.sum()) * outcomes[is_tied].double().mean())
+        lists.append(Shortlist(share=share, nodes=nodes, precision=found / nodes, recall=found / int(outcomes.sum())))
+    return lists

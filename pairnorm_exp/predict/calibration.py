@@ -19,7 +19,7 @@ class Calibration(NamedTuple):
     bias: list[float]
 
     def apply(self, logits: Tensor) -> Tensor:
-        return self.scale * logits.double() + torch.tensor(self.bias)
+        return self.scale * logits.double() + torch.tensor(self.bias, dtype=torch.float64)
 
 
 def calibrate(logits: Tensor, labels: Tensor, metric: Metric) -> Calibration:
@@ -31,4 +31,6 @@ def calibrate(logits: Tensor, labels: Tensor, metric: Metric) -> Calibration:
     if are_numbers(labels):
         return Calibration(scale=1.0, bias=[0.0])
     was_chosen_for_ranking = logits.shape[1] == 2 and metric.needs_two_classes and not metric.counts_decisions
-    return Calibration(*fit_scale_and_bias(logits, labels, _BIAS_PRIOR if was_chosen_for_ranking else None))
+    bias_prior = _BIAS_PRIOR if was_chosen_for_ranking else None
+    # One node's worth of doubt (Platt, 1999). Otherwise a few nodes that are all right would lead to certainty.
+    return Calibration(*fit_scale_and_bias(logits, labels, bias_prior, smoothing=1 / (len(labels) + 1)))

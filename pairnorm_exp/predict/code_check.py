@@ -7,7 +7,7 @@ from ..store.model import SavedModel
 def warning_about_code(model: SavedModel) -> str | None:
     """Returns a warning if the code has changed in a way that may change the model's predictions."""
     changes = []
-    for member, _ in model.fitted.weighted_members():
+    for member in model.members:
         method = member.trial.method
         targets = [component.versioned_as for component in (method.model, method.norm, method.impute)]
         changes += numerics.changes_since(member.trial.numerics, targets)

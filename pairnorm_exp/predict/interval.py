@@ -31,12 +31,13 @@ def fit_interval(logits: Tensor, labels: Tensor, has_features: Tensor) -> Interv
     def margins_for(nodes: Tensor) -> Margins:
         if nodes.sum() < _FEWEST_NODES:
             nodes = torch.ones_like(nodes)
-        return _fit_margins(logits[nodes, 0].double().numpy(), labels[nodes].double().numpy())
+        return fit_margins(logits[nodes, 0].double().numpy(), labels[nodes].double().numpy())
 
     return Interval(with_features=margins_for(has_features), without_features=margins_for(~has_features))
 
 
-def _fit_margins(predicted: np.ndarray, labels: np.ndarray) -> Margins:
+def fit_margins(predicted: np.ndarray, labels: np.ndarray) -> Margins:
+    """Learns the margins of one kind of node."""
     groups = np.clip(len(predicted) // _NODES_PER_GROUP, 1, _MOST_GROUPS)
     group_of_node = np.searchsorted(np.quantile(predicted, np.arange(1, groups) / groups), predicted)
     margins = Margins(predicted=[], below=[], above=[])
@@ -56,6 +57,13 @@ def bounds_of(interval: Interval, logits: Tensor, has_features: Tensor) -> Bound
     has_any = has_features.numpy()
     low, high = predicted.copy(), predicted.copy()
     for margins, nodes in ((interval.with_features, has_any), (interval.without_features, ~has_any)):
-        low[nodes] -= np.interp(predicted[nodes], margins.predicted, margins.below)
-        high[nodes] += np.interp(predicted[nodes], margins.predicted, margins.above)
+        low[nodes], high[nodes] = bounds_within(margins, predicted[nodes])
     return Bounds(low, high)
+
+
+def bounds_within(margins: Margins, predicted: np.ndarray) -> Bounds:
+    """Returns the interval around each predicted number, for nodes of one kind."""
+    return Bounds(
+        low=predicted - np.interp(predicted, margins.predicted, margins.below),
+        high=predicted + np.interp(predicted, margins.predicted, margins.above),
+    )

@@ -10,6 +10,7 @@ from torch import Tensor
 from ..data.dataset import Dataset, Split
 from ..data.target import is_labelled
 from ..tables.stored_types import in_stored_type
+from .evidence import has_features
 from .interval import Bounds
 
 
@@ -22,30 +23,30 @@ def parts_of(dataset: Dataset, split: Split) -> list[str]:
 
 
 def predictions_table(
-    dataset: Dataset, logits: Tensor, has_features: Tensor, parts: Sequence[str], bounds: Bounds | None = None
+    dataset: Dataset, logits: Tensor, evidence: np.ndarray, parts: Sequence[str], bounds: Bounds | None = None
 ) -> pd.DataFrame:
     """Returns the rows of predictions.csv, from calibrated logits and, for a regression, their bounds."""
-    ids = range(len(logits)) if dataset.ids is None else _as_given(dataset.ids, dataset.id_type)
-    about_nodes = {"features_missing": ~has_features.numpy(), "split": parts}
+    ids = range(len(logits)) if dataset.ids is None else as_given(dataset.ids, dataset.id_type)
+    about_nodes = {"features_missing": ~has_features(evidence).numpy(), "split": parts}
     if bounds is not None:
         numbers = {"predicted": logits[:, 0].numpy(), **bounds._asdict()}
         in_float32 = {name: values.astype(np.float32) for name, values in numbers.items()}  # as the labels were read
-        return pd.DataFrame({"id": ids, **in_float32, **about_nodes})
+        return pd.DataFrame({"id": ids, **in_float32, **about_nodes, "evidence": evidence})
 
     classes = dataset.class_names
     probabilities = logits.double().softmax(1).float().numpy()  # they are not rounded, since small ones still rank
     table: dict[str, Any] = {
         "id": ids,
-        "predicted": _as_given(classes, dataset.label_type).take(logits.argmax(1).numpy()).reset_index(drop=True),
+        "predicted": as_given(classes, dataset.label_type).take(logits.argmax(1).numpy()).reset_index(drop=True),
         "confidence": probabilities.max(1),
         **about_nodes,
     }
     for name, column in zip(classes, probabilities.T, strict=True):
         table[f"p_{name}"] = column
-    return pd.DataFrame(table)
+    return pd.DataFrame({**table, "evidence": evidence})
 
 
-def _as_given(texts: Sequence[str], stored_type: str | None) -> pd.Series:
+def as_given(texts: Sequence[str], stored_type: str | None) -> pd.Series:
     """Returns ids or classes in the type that they came in, so that they equal the user's own, or else as text."""
     values = in_stored_type(texts, stored_type)
     return pd.Series(list(texts)) if values is None else values

@@ -1,6 +1,6 @@
 """Reads the graph that a saved model is to score, as the graph that it was trained on was read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -50,11 +50,7 @@ def read_for(model: SavedModel, nodes: Source, edges: Source, data: Any, reading
 
     if model.layout is None:
         raise ConfigError("This model was not trained on tables. In Python, write load_run(DIR).predict(data=data).")
-    for key in reading:
-        if key not in _CHANGEABLE_KEYS:
-            raise ConfigError(
-                f"dataset.{key} cannot change for a trained model. Allowed: {', '.join(_CHANGEABLE_KEYS)}."
-            )
+    check_reading_keys(reading)
     changes = targets.typed("dataset", targets.naming(read_files, reading)).options
     layout = replace(model.layout, options=model.layout.options | changes)
     if network is None:
@@ -62,6 +58,15 @@ def read_for(model: SavedModel, nodes: Source, edges: Source, data: Any, reading
     if edges is not None and not (is_graph_file(edges) and edges == nodes):
         raise ConfigError("A graph has its own edges. Leave out the table of edges.")
     return read_new_tables(layout, model.classes, network, None, model.vocabularies)
+
+
+def check_reading_keys(keys: Iterable[str]) -> None:
+    """Refuses the keys of `dataset=files` that cannot differ from those that a model was trained with."""
+    for key in keys:
+        if key not in _CHANGEABLE_KEYS:
+            raise ConfigError(
+                f"dataset.{key} cannot change for a trained model. Allowed: {', '.join(_CHANGEABLE_KEYS)}."
+            )
 
 
 def check_reads_plain_edges(model: SavedModel) -> None:

@@ -48,28 +48,33 @@ def _is_in_a_module(target: str) -> bool:
     return hasattr(module, "__file__") and module is not sys.modules["__main__"]
 
 
-def source_files(fitted: FittedModel) -> dict[str, bytes]:
+def source_files(model: SavedModel) -> dict[str, bytes]:
     """Returns the user's files that the model needs, by their path below a folder on `sys.path`."""
     files: dict[str, bytes] = {}
-    for member, _ in fitted.weighted_members():
+    for member in model.members:
         for target in _plug_ins_of(member.trial.method):
             files |= users_files(target)
     return files
 
 
 def to_save(name: str, fitted: FittedModel, calibration: Calibration, dataset: Dataset, split: Split) -> SavedModel:
-    """Returns the model with all that it takes to score other tables. It gets no validation or test label."""
-    is_kept = torch.ones(len(dataset.y), dtype=torch.bool).index_fill(0, torch.cat([split.val, split.test]), False)
-    labels = only_labels_where(is_kept, dataset.y)
-    ids = dataset.ids or [str(number) for number in range(len(labels))]
+    """Returns the model with all that it takes to score other tables."""
     return SavedModel(
         name=name,
         fitted=fitted,
         classes=list(dataset.class_names),
         features=dataset.features.shape[1],
         layout=dataset.layout,
-        nodes=Nodes.of(list(ids), parts_of(dataset, split), labels),
+        nodes=nodes_to_save(dataset, split),
         scale=calibration.scale,
         bias=calibration.bias,
         vocabularies=list(dataset.vocabularies),
     )
+
+
+def nodes_to_save(dataset: Dataset, split: Split) -> Nodes:
+    """Returns the nodes as a saved model knows them, which is without any validation or test label."""
+    is_kept = torch.ones(len(dataset.y), dtype=torch.bool).index_fill(0, torch.cat([split.val, split.test]), False)
+    labels = only_labels_where(is_kept, dataset.y)
+    ids = dataset.ids or [str(number) for number in range(len(labels))]
+    return Nodes.of(list(ids), parts_of(dataset, split), labels)

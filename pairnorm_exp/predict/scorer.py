@@ -1,6 +1,7 @@
 """Scores a graph with a saved model. Nothing is trained."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,16 +17,15 @@ from ..data.prepare import RawGraph
 from ..data.target import is_labelled, only_labels_where
 from ..data.union import union_edges
 from ..errors import DataError, Overflow, PairNormError, one_line
-from ..kernels import cores
 from ..plan.copies import importing_from
 from ..store.model import PYTHON, Nodes, SavedModel
 from ..tables.context import Context
 from ..tables.stored_types import in_stored_type
 from ..tables.table import comparable_texts, text_array
-from ..train.machine import torch_threads, usable_cores
-from .calibration import Calibration
-from .interval import bounds_of
+from ..train.machine import using_threads
+from .evidence import bounds_for, evidence_of, logits_on
 from .predictions import predictions_table
+from .reasons import reasons
 
 _NEW = -1  # the old number of a node that the model was not trained with
 _SHARE_OF_A_FAR_SMALLER_GRAPH = 0.25  # of the nodes that the model was trained with
@@ -41,31 +41,49 @@ class _Match:
     labels: Tensor  # (nodes,): those that the model may read, and none elsewhere
 
 
+@dataclass(frozen=True)
+class Request:
+    """What is wanted of a saved model."""
+
+    all_labels: bool = False  # whether the labels of the model's validation and test nodes may be read too
+    explain: bool = False
+    threads: int | None = None
+    rows: int | None = None  # only so many nodes are scored, the first ones. None stands for all
+
+
 def score_graph(
-    model: SavedModel, folder: Path, dataset: Dataset, all_labels: bool, tell: Callable[[str], None]
+    model: SavedModel, folder: Path, dataset: Dataset, request: Request, tell: Callable[[str], None]
 ) -> pd.DataFrame:
-    """Returns the predictions for every node of the dataset.
+    """Returns the predictions for the dataset's nodes, in their order.
 
     Args:
         folder: where the model is saved.
-        all_labels: whether the labels of the model's validation and test nodes may be read too.
         tell: gets a description of the graph, with any warnings.
     """
-    match = _match(model.nodes, dataset, all_labels)
+    match = _match(model.nodes, dataset, request.all_labels)
     tell(_describe(model.nodes, dataset, match))
     order = _canonical_order(match, len(model.nodes.ids))
+    places = order.argsort()  # of the dataset's nodes in the reordered graph
+    asked = places[: request.rows]
     raw = _reordered_graph(dataset, match.labels, order, model.outputs)
-    count = usable_cores()
-    with torch_threads(count), cores.using(count), importing_from(folder / PYTHON):
-        logits = _predict(model, raw)[order.argsort()]
-    has_features = observed_mask(dataset.features).any(1)
-    return predictions_table(
+    raw = replace(raw, is_new=match.old_numbers[order] == _NEW)
+    if request.rows is not None:
+        raw = raw.asking_for(asked)
+
+    with using_threads(request.threads), importing_from(folder / PYTHON), _explaining_failures(model):
+        logits = logits_on(model, raw)
+        found_reasons = reasons(model, raw, logits, tell) if request.explain else None
+    evidence = evidence_of(raw)[places.numpy()]
+    table = predictions_table(
         replace(dataset, class_names=model.classes),
-        logits=Calibration(model.scale, model.bias).apply(logits),
-        has_features=has_features,
+        logits=logits[places],
+        evidence=evidence,
         parts=match.parts.tolist(),
-        bounds=bounds_of(model.interval, logits, has_features) if model.interval else None,
-    )
+        bounds=bounds_for(model, evidence, logits[places]),
+    )[: request.rows]
+    if found_reasons is None:
+        return table
+    return table.join(found_reasons.loc[asked.numpy()].reset_index(drop=True))
 
 
 def _match(old: Nodes, dataset: Dataset, all_labels: bool) -> _Match:
@@ -155,9 +173,10 @@ def graph_to_score(
     return RawGraph(graph, observed=observed_mask(features))
 
 
-def _predict(model: SavedModel, raw: RawGraph) -> Tensor:
+@contextmanager
+def _explaining_failures(model: SavedModel) -> Iterator[None]:
     try:
-        return model.fitted.predict(raw)
+        yield
     except Overflow as error:
         raise DataError("Some features are so large that they overflow float32. Check their units.") from error
     except PairNormError:

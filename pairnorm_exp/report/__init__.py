@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..errors import ConfigError
 from ..plan.config import ReportConfig
+from ..plan.records import Assessment
 from ..select.distances import distance_rows
 from ..select.ranking import References, leaderboard_rows
 from ..select.results import Results, read_results
@@ -54,6 +55,12 @@ def arrange_as_recorded(results: Results) -> tuple[Results, list[str]]:
         return results.arranged(plain), [f"Warning: {error} pairnorm-report can change it without training."]
 
 
+def leaderboard_of(folder: Path) -> pd.DataFrame:
+    """Returns the rows of leaderboard.csv for a run folder, whatever its layout is."""
+    results, _ = arrange_as_recorded(read_results([folder]))
+    return leaderboard_rows(list(panels(results).values()), baseline_references(results))
+
+
 def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None = None) -> Report:
     """Joins the run folders, and writes their CSV files, tables, figures and report.html to `out`.
 
@@ -75,7 +82,7 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
     references = baseline_references(results)
     comparisons = None if references is None else compare(references)
 
-    csv_files = _csv_files(results, references, comparisons)
+    csv_files = _csv_files(results, references, comparisons) | {"importance.csv": _importance_rows(assessment)}
     for name, rows in csv_files.items():
         if rows is not None:
             write_csv(rows, out / name)
@@ -130,6 +137,12 @@ def _csv_files(
         "history.csv": results.history if results.is_diagnosed else None,
         "layers.csv": results.layers if results.is_diagnosed else None,
     }
+
+
+def _importance_rows(assessment: Assessment | None) -> pd.DataFrame | None:
+    if assessment is None or not assessment.importance:
+        return None
+    return pd.DataFrame(assessment.importance, columns=["source", "importance"])
 
 
 def _remove_stale_files(out: Path, absent_files: list[str]) -> None:

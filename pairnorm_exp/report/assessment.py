@@ -1,36 +1,105 @@
 """Describes the chosen model in a few plain lines."""
 
 from ..plan.metrics import built_in_metrics
-from ..plan.records import Assessment
+from ..plan.records import Assessment, Expectation
+from ..tables.advice import printable
 
 _LEAST_SHOWN_WEIGHT = 0.005  # a smaller one would be printed as 0%
+_SHOWN_SOURCES = 5
 
 
 def assessment_lines(assessment: Assessment) -> list[str]:
-    """Returns lines that name the chosen model, give its test score beside simpler ones, and warn where needed."""
+    """Returns lines that name the chosen model, give its scores beside simpler ones, and warn where needed."""
     choice = f"Validation chose: {assessment.name}"
     members = _members_text(assessment.weights)
     if members:
         choice += f" ({members})"
 
+    lines = [f"{choice}."]
+    if assessment.nodes:
+        lines += _test_lines(assessment)
+    lines += _shortlist_lines(assessment)
+    lines += _expectation_lines(assessment)
+    lines += _importance_lines(assessment)
+    if assessment.refit_nodes:
+        lines.append(
+            "All scores are from before the refit. The saved model and the predictions were then trained on all "
+            f"{assessment.refit_nodes:,} labelled nodes, so they have no test score."
+        )
+    lines += [f"Warning: {caution}" for caution in assessment.cautions]
+    return lines
+
+
+def metric_title(assessment: Assessment) -> str:
+    """Returns the name of the assessment's score, as it stands in a sentence."""
     metrics = built_in_metrics(is_regression=not assessment.classes)
-    title = metrics[assessment.metric].title if assessment.metric in metrics else assessment.metric
-    score = f"Test {title}: {_score_text(assessment.score)}"
+    return metrics[assessment.metric].title if assessment.metric in metrics else assessment.metric
+
+
+def _test_lines(assessment: Assessment) -> list[str]:
+    score = f"Test {metric_title(assessment)}: {_score_text(assessment.score)}"
     if assessment.interval:
         low, high = assessment.interval
         score += f" (95 % interval {low:.3f} to {high:.3f})"
 
-    other_scores = dict(assessment.beside)
+    other_scores: dict[str, float | None] = {}
+    in_table = assessment.score_in_table
+    if in_table is not None and _score_text(in_table) != _score_text(assessment.score):
+        other_scores["its row in the table, which treats every kind of evidence alike"] = in_table
+    other_scores |= assessment.beside
     for title, (count, part_score) in assessment.by_features.items():
         if count:
             other_scores[f"its {count:,} test nodes {title}"] = part_score
 
-    lines = [f"{choice}.", f"{score}, on {assessment.nodes:,} nodes."]
+    lines = [f"{score}, on {assessment.nodes:,} nodes."]
     lines += [f"  {_score_text(other)}  {title}" for title, other in other_scores.items()]
     if assessment.coverage is not None:
         lines.append(f"The 90 % interval of the predictions holds {assessment.coverage:.1%} of the test labels.")
-    lines += [f"Warning: {caution}" for caution in assessment.cautions]
     return lines
+
+
+def _shortlist_lines(assessment: Assessment) -> list[str]:
+    if assessment.positive is None or not assessment.shortlists:
+        return []
+    lines = [f"Among the test nodes that are most probably {printable(assessment.classes[assessment.positive])}:"]
+    for top in assessment.shortlists:
+        size = f"top {100 * top.share:g} % ({_nodes_text(top.nodes)})"
+        lines.append(f"  precision {top.precision:.3f}, recall {top.recall:.3f} in the {size}")
+    return lines
+
+
+def _expectation_lines(assessment: Assessment) -> list[str]:
+    if not assessment.expectations:
+        return []
+    lines = [f"The {metric_title(assessment)} to expect for each kind of evidence, from the validation nodes:"]
+    for expectation in assessment.expectations:
+        lines.append(f"  {_score_text(expectation.score)}  {_situation_text(expectation, assessment)}")
+    return lines
+
+
+def _situation_text(expectation: Expectation, assessment: Assessment) -> str:
+    if expectation.evidence == "none":
+        return f"none: such a node gets {'the base rates' if assessment.classes else 'the mean'}"
+    text = f"{expectation.evidence}: {_nodes_text(expectation.nodes)}"
+    if expectation.hidden:
+        which = "all" if expectation.hidden == expectation.nodes else f"{expectation.hidden:,}"
+        text += f", {which} with their {'links' if expectation.evidence == 'features' else 'features'} hidden"
+    if expectation.weights:
+        text += f"; predicted by {_members_text(expectation.weights)}"
+    return text
+
+
+def _importance_lines(assessment: Assessment) -> list[str]:
+    if not assessment.importance:
+        return []
+    lines = [f"The validation {metric_title(assessment)} that is lost without a source (importance.csv has all):"]
+    return lines + [
+        f"  {_score_text(lost)}  {printable(name)}" for name, lost in assessment.importance[:_SHOWN_SOURCES]
+    ]
+
+
+def _nodes_text(count: int) -> str:
+    return "1 node" if count == 1 else f"{count:,} nodes"
 
 
 def _members_text(weights: dict[str, float]) -> str:

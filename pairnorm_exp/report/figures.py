@@ -27,6 +27,7 @@ from .canvas import (
     with_legend,
 )
 from .diagnosis_figures import diagnosis_figures
+from .importance_figure import draw_importance
 from .naming import common_metric, label, missing_text, panels, percent
 from .notes import PLAIN_PATH
 
@@ -69,8 +70,10 @@ def figure_files(results: Results, assessment: Assessment | None) -> dict[str, d
 
 
 def _titled_figures(results: Results, assessment: Assessment | None) -> Iterator[tuple[str, Figure]]:
-    if assessment:
+    if assessment and assessment.nodes:
         yield "chosen model", draw_assessment(assessment)
+    if assessment and assessment.importance:
+        yield "importance", draw_importance(assessment)
     styles = line_styles(_line_name(cell, results) for cell in results.cells)
     for panel, cells in panels(results).items():
         for kind, figure in _PanelFigures(results, styles=styles, panel=panel, cells=cells).figures():

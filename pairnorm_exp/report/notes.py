@@ -106,6 +106,8 @@ def _undefined_scores(results: Results, finished: list[Cell]) -> Iterator[str]:
     for score in results.scores:
         part, _, metric_name = score.partition("_")
         metric = results.metrics.get(metric_name)
+        if part == "test" and not results.has_test_nodes:
+            continue
         if metric and any(cell.chosen[score].isna().any() for cell in finished if _can_have(cell, metric)):
             cause = f"the {part} nodes are all of one class"
             if not metric.built_in:

@@ -26,6 +26,15 @@ class Catalogue:
         """Returns the part that a trial belongs to. An ensemble has its task and its data from its first member's."""
         return self._parts[trial.members[0].key if isinstance(trial, Ensemble) else trial.key]
 
+    def rivals_of(self, trial: Trial | Ensemble) -> list[Trial]:
+        """Returns the members of the ensembles that have the same task, data and repeat as this trial."""
+        data = self.part_of(trial).data.fingerprint
+        rivals: dict[str, Trial] = {}
+        for ensemble in self.ensembles.values():
+            if (ensemble.task, ensemble.repeat, ensemble.members[0].data) == (trial.task, trial.repeat, data):
+                rivals |= {member.key: member for member in ensemble.members}
+        return list(rivals.values())
+
     def name_of(self, trial: Trial | Ensemble) -> str:
         """Returns the name of the trial's method: the option of `method`, or else its model and its norm."""
         if isinstance(trial, Ensemble):

@@ -12,13 +12,15 @@ from ..plan.trial import Ensemble, Trial
 from ..report import write_report
 from ..select.cells import best_trial
 from ..select.objective import chosen_validation_score
-from ..select.results import read_results
+from ..select.results import Results, read_results
 from ..store import runfolder
+from ..store.assessment import write_assessment
 from ..store.disk import write_whole, writing_to
 from ..store.entries import Store
 from ..store.fits import Fits
 from ..store.manifest import Manifest, PlannedJob, write_manifest
 from ..store.runfolder import LOG, MODEL, PREDICTIONS, Journal, Records
+from ..train.machine import using_threads
 from .assignment import Assignment, JobRun
 from .catalogue import Catalogue
 from .chosen import Chosen
@@ -195,18 +197,27 @@ class Sweep:
         if isinstance(trial, Trial) and fits.get(key) is None:
             self._retrain(trial, part)
         dataset = self.datasets.get(part.job.config)
-        chosen = Chosen(trial=trial, catalogue=catalogue, fits=fits, dataset=dataset, messages=self.messages)
-        chosen.write_assessment(self.folder, results, self.records)
+        with using_threads(config.threads):
+            chosen = Chosen(trial=trial, catalogue=catalogue, fits=fits, dataset=dataset, messages=self.messages)
+            self._write_chosen(chosen, results, config)
+
+    def _write_chosen(self, chosen: Chosen, results: Results, config: Config) -> None:
+        assessment = chosen.assessment(results, self.records, explain=config.explain)
+        write_assessment(self.folder, assessment)
+        if config.writes_predictions:
+            chosen.warn_unless_as_recorded(self.records[chosen.trial.key])
+        if config.refit and not chosen.obstacle:
+            write_assessment(self.folder, replace(assessment, refit_nodes=chosen.refit(self.records)))
         if config.keeps_model and chosen.write_model(self.folder):
             self._earlier_outputs.discard(MODEL)
             self._remove_earlier_predictions()
-        if config.predict:
-            chosen.write_predictions(self.folder, self.records[key])
+        if config.writes_predictions:
+            chosen.write_predictions(self.folder, explain=config.explain)
             self._earlier_outputs -= set(PREDICTIONS)
 
     def _remove_earlier_predictions(self) -> None:
         """Removes the predictions of a model that has been replaced, unless new ones are about to replace them."""
-        if self.plans[0].job.config.predict:
+        if self.plans[0].job.config.writes_predictions:
             return
         for name in self._earlier_outputs.intersection(PREDICTIONS):
             with writing_to(self.folder / name):
@@ -235,7 +246,7 @@ class Sweep:
         config = part.job.config
         store = Store(config.store) if config.store else None
         record = store.get(ensemble.key) if store else None
-        if record is None or fits.get(ensemble.key) is None:
+        if record is None or not record.has_metrics_of(config) or fits.get(ensemble.key) is None:
             record = fit_ensemble(ensemble, self.datasets.get(config), fits, self.records)
             if store:
                 store.put(ensemble, record)

@@ -68,6 +68,11 @@ class Results:
         return self.manifests[0].jobs[0].settings["predict"]
 
     @property
+    def has_test_nodes(self) -> bool:
+        """Whether any job has test nodes. An estimator's have none."""
+        return any(job.data.test for job in self._jobs)
+
+    @property
     def has_ensembles(self) -> bool:
         return any(job.settings["model"] == ENSEMBLE for job in self._jobs)
 

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from ..plan.records import SCORES, Record, Result
 
 _RECORD = TypeAdapter(Record)
-_SHARES = [name for name in SCORES if not name.endswith("_loss")]
+_SHARES = [name for name in SCORES if not name.endswith(("_loss", "_ap"))]  # a user's own `ap` may be any number
 
 
 def encode(record: Record, **more: Any) -> str:

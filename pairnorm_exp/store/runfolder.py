@@ -23,11 +23,15 @@ PREDICTIONS = ("predictions.csv", "predictions.parquet")
 QUEUE_PREFIX = ".handover-"  # of the passing folder through which jobs reach their workers
 
 _JOURNALS = "trials/journal-*.jsonl"
-# A plug-in may well write files of its own with these names. Ours start with `_OUR_HEADER`.
-_COMMON_NAMES = ("history.csv", "layers.csv", "comparisons.csv")
-_OUR_HEADER = b"dataset,split,"
+# A plug-in may well write files of its own with these names. Ours are known by how they start.
+_HEADERS = {
+    "comparisons.csv": b"dataset,split,",
+    "history.csv": b"dataset,split,",
+    "importance.csv": b"source,importance\n",
+    "layers.csv": b"dataset,split,",
+}
 _OUR_FILES = (
-    *_COMMON_NAMES,
+    *_HEADERS,
     _JOURNALS,
     LOG,
     "assessment.json",
@@ -48,10 +52,11 @@ def is_ours(path: Path) -> bool:
     """Says whether a file with one of our names exists, and is not a plug-in's that happens to have the same name."""
     if not path.is_file():
         return False
-    if path.name not in _COMMON_NAMES:
+    if path.name not in _HEADERS:
         return True
+    header = _HEADERS[path.name]
     with path.open("rb") as file:
-        return file.read(len(_OUR_HEADER)) == _OUR_HEADER
+        return file.read(len(header)) == header
 
 
 def begin(folder: Path, multirun: bool) -> None:

@@ -29,14 +29,15 @@ def as_override(key: str, value: OptionValue) -> str:
     if isinstance(value, bool):
         written = str(value).lower()
     elif isinstance(value, str):
-        written = _hydra_literal(value)
+        written = hydra_literal(value)
     else:
-        written = "[" + ",".join(_hydra_literal(item) for item in value) + "]"
+        written = "[" + ",".join(hydra_literal(item) for item in value) + "]"
     override = f"dataset.{key}={written}"
     return shlex.quote(override) if '"' in override else override
 
 
-def _hydra_literal(text: str) -> str:
+def hydra_literal(text: str) -> str:
+    """Returns a user's text as Hydra has to be given it, to read it as text."""
     if re.fullmatch(_NEEDS_NO_QUOTES, text):
         return text
     text = "".join(letter if letter.isprintable() else " " for letter in text)

@@ -16,11 +16,12 @@ class BestEpoch(Generic[T]):
     """The first epoch with the highest score wins. Training is over after `patience` epochs without a better one.
 
     A score of NaN says that training has diverged, which ends it too. Scores that are offered after the end are
-    ignored, so a caller may train some epochs ahead.
+    ignored, so a caller may train some epochs ahead. With `keep_last`, each epoch wins over those before it.
     """
 
-    def __init__(self, patience: int | None) -> None:
+    def __init__(self, patience: int | None, keep_last: bool = False) -> None:
         self.patience = patience
+        self.keep_last = keep_last
         self.epoch = 0
         self.score = -math.inf
         self.last_epoch = 0  # the last that counted
@@ -34,12 +35,12 @@ class BestEpoch(Generic[T]):
         if self.is_over:
             return
         self.last_epoch = epoch
-        if score > self.score:
+        if math.isnan(score):
+            self.has_diverged = self.is_over = True
+        elif score > self.score or self.keep_last:
             self.epoch = epoch
             self.score = score
             self._kept = keep() if keep else None
-        elif math.isnan(score):
-            self.has_diverged = self.is_over = True
         elif self.patience is not None and epoch - self.epoch >= self.patience:
             self.is_over = True
 

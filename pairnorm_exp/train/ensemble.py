@@ -1,7 +1,7 @@
 """An ensemble is fitted as any method is. What it learns is how to mix its members, which are fitted already."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -31,7 +31,20 @@ class FittedEnsemble(FittedModel):
         return self.cross_fitted_logits
 
     def _predict_for(self, raw: RawGraph) -> Tensor:
-        return self.mixture.mix(torch.stack([member.predict(raw) for member in self.members]))
+        return self.from_members(lambda member: member.predict(raw))
+
+    @property
+    def weighted_mixture(self) -> Mixture:
+        """The mixture of `weighted_members` alone."""
+        has_weight = self.mixture.weights > 0
+        return Mixture(*(rows[has_weight] for rows in self.mixture))
+
+    def from_members(self, logits_of: Callable[[FittedMethod], Tensor]) -> Tensor:
+        return self.weighted_mixture.mix(torch.stack([logits_of(member) for member, _ in self.weighted_members()]))
+
+    def with_members(self, changed: Callable[[FittedMethod], FittedMethod]) -> "FittedEnsemble":
+        members = [changed(member) for member, _ in self.weighted_members()]
+        return FittedEnsemble(members=members, state=self.weighted_mixture._asdict())
 
     def weighted_members(self) -> list[tuple[FittedMethod, float]]:
         weights = self.mixture.weights.tolist()

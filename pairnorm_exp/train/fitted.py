@@ -6,12 +6,12 @@ way, the result is a `FittedMethod`. An `EnsembleLearner` then makes a `FittedEn
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..data import Graph
 from ..data.matrix import overflows
@@ -20,10 +20,12 @@ from ..errors import ConfigError, Overflow
 from ..kernels import clock
 from ..kernels.randomness import seeded
 from ..plan.signatures import uses_features
-from ..plan.trial import Trial
+from ..plan.trial import NO_NORM, Trial
+from . import lone_nodes
 from .build import build_model
 from .interface import Extras, Fit, State
-from .procedures import check_fit, procedure_for
+from .lone_nodes import NormStatistics
+from .procedures import check_fit, procedure_for, trains_itself
 
 
 @dataclass(kw_only=True, eq=False)
@@ -53,6 +55,14 @@ class FittedModel(ABC):
     def _predict_for(self, raw: RawGraph) -> Tensor: ...
 
     @abstractmethod
+    def from_members(self, logits_of: Callable[["FittedMethod"], Tensor]) -> Tensor:
+        """Returns its logits for some nodes, given those of its members. Several models can so share a member's."""
+
+    @abstractmethod
+    def with_members(self, changed: Callable[["FittedMethod"], "FittedMethod"]) -> "FittedModel":
+        """Returns the model in which each member that has any weight is replaced by `changed(member)`."""
+
+    @abstractmethod
     def weighted_members(self) -> list[tuple["FittedMethod", float]]:
         """Returns the single methods that its predictions rest on, each with its weight."""
 
@@ -71,6 +81,7 @@ class FittedMethod(FittedModel):
 
     trial: Trial
     scaler: Tensor  # that of the graph that it was fitted on
+    norm_statistics: Sequence[NormStatistics] = ()  # for lone nodes, from `with_norm_statistics`
 
     @classmethod
     def of(cls, trial: Trial, graph: Graph, fit: Fit, seconds: float) -> "FittedMethod":
@@ -91,7 +102,35 @@ class FittedMethod(FittedModel):
         return scale_and_fill(raw, self.trial.inputs, self.scaler)
 
     def _predict_for(self, raw: RawGraph) -> Tensor:
-        return self._logits_on(self.prepared(raw))
+        graph = self.prepared(raw)
+        if not self.norm_statistics:
+            return self._logits_on(graph)
+        is_lone = lone_nodes.is_lone(graph)
+        logits = torch.zeros(graph.num_nodes, graph.num_classes)
+        if (graph.is_asked & ~is_lone).any():
+            change = None
+            # With times, the norms go by the order of all rows, so none can be left out.
+            if raw.is_new is not None and (is_lone & raw.is_new).any() and not graph.has_times:
+                change = partial(lone_nodes.leave_out, is_left_out=is_lone & raw.is_new)
+            logits = self._logits_on(replace(graph, asked=graph.is_asked & ~is_lone), change)
+        if (graph.is_asked & is_lone).any():
+            change = partial(lone_nodes.use_statistics, statistics=self.norm_statistics)
+            logits[is_lone] = self._logits_on(replace(graph, asked=graph.is_asked & is_lone), change)[is_lone]
+        return logits
+
+    def with_norm_statistics(self, fitted_on: RawGraph) -> "FittedMethod":
+        """Returns the model with what it needs to score lone nodes, if it is a network with PairNorm."""
+        if self.trial.method.norm == NO_NORM:
+            return self
+        graph = self.prepared(fitted_on)
+        with seeded(self.trial.repeat.seed):
+            model = build_model(self.trial, graph.num_features, graph.num_classes, graph)
+        if trains_itself(model) or not lone_nodes.has_pairnorm(model):
+            return self
+        statistics: list[NormStatistics] = []
+        record = partial(lone_nodes.record_statistics, nodes=graph.nodes_to_learn_from, statistics=statistics)
+        self._logits_on(graph, record)
+        return replace(self, norm_statistics=statistics)
 
     def score_test_nodes_on(self, scoring: ScoringGraph, test: Tensor) -> None:
         """Gives `own_logits` a row for every node: the test nodes' from this graph, and the others' from fitting.
@@ -109,17 +148,25 @@ class FittedMethod(FittedModel):
         if self.representation is None:  # the measures of smoothness are of the graph that it was fitted on
             self.representation = fitted_logits
 
-    def _logits_on(self, graph: Graph) -> Tensor:
-        """Returns the logits for a prepared graph, which is on the CPU."""
+    def _logits_on(self, graph: Graph, change: Callable[[nn.Module], None] | None = None) -> Tensor:
+        """Returns the logits for a prepared graph, which is on the CPU. `change` is first applied to the model."""
         assert self.state is not None, "it has no state, so it knows its own graph only"
         state = {name: value.cpu() if isinstance(value, Tensor) else value for name, value in self.state.items()}
         with seeded(self.trial.repeat.seed), torch.no_grad():
             model = build_model(self.trial, graph.num_features, graph.num_classes, graph)
+            if change:
+                change(model)
             logits = procedure_for(model).predict(state, graph)
         check_features(self.trial, graph)
-        if not logits.isfinite().all():
+        if not logits[graph.is_asked].isfinite().all():
             raise Overflow
         return logits
+
+    def from_members(self, logits_of: Callable[["FittedMethod"], Tensor]) -> Tensor:
+        return logits_of(self)
+
+    def with_members(self, changed: Callable[["FittedMethod"], "FittedMethod"]) -> "FittedMethod":
+        return changed(self)
 
     def weighted_members(self) -> list[tuple["FittedMethod", float]]:
         return [(self, 1.0)]

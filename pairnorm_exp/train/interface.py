@@ -60,6 +60,7 @@ class Procedure(nn.Module, ABC):
     # A method is refused for a regression, and for a table with times, unless it says that it can do these.
     predicts_numbers = False
     respects_time = False  # no row's logits depend on a later row, or on another row of the same time
+    trains_in_phases = False  # if so, `best_epoch` is no value for `train.epochs`, and a refit leaves that as it is
 
     @abstractmethod
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:

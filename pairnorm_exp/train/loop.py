@@ -29,7 +29,7 @@ def train_network(
     objective = Objective(model, graph, settings, depth)
     descent = Descent(model, settings, objective.parameters())
     val_labels = graph.y[graph.val]
-    best = BestEpoch[Fit](settings.patience)
+    best = BestEpoch[Fit](settings.patience, keep_last=graph.is_refit)
     history = []
     for epoch in range(1, settings.epochs + 1):
         cores.check()

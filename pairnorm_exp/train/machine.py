@@ -10,6 +10,7 @@ from functools import cache
 import torch
 
 from ..errors import ConfigError
+from ..kernels import cores
 from ..plan.records import Environment
 
 NO_GPU = "torch finds no GPU here"
@@ -67,6 +68,14 @@ def torch_threads(threads: int) -> Iterator[None]:
     finally:
         torch.set_num_threads(before)
         torch.set_flush_denormal(was_flushing)
+
+
+@contextmanager
+def using_threads(threads: int | None) -> Iterator[None]:
+    """Lets torch, the kernels and LightGBM use so many threads. None stands for all the usable cores."""
+    count = threads or usable_cores()
+    with torch_threads(count), cores.using(count):
+        yield
 
 
 def release_memory() -> None:

@@ -8,13 +8,16 @@ _LEAST_FACTOR = 1e-3  # the factor stays positive, so that it changes no order
 _FACTOR_PRIOR = 0.1
 
 
-def fit_scale_and_bias(logits: Tensor, labels: Tensor, bias_prior: float | None) -> tuple[float, list[float]]:
+def fit_scale_and_bias(
+    logits: Tensor, labels: Tensor, bias_prior: float | None, smoothing: float = 0.0
+) -> tuple[float, list[float]]:
     """Returns the factor and the biases of least log loss, for logits: (nodes, classes) and labels: (nodes,).
 
     Priors keep both finite where a class is absent or the classes are separated.
 
     Args:
         bias_prior: the penalty on the squared biases. With None, they stay zero.
+        smoothing: the share of each label that is spread evenly over all classes.
     """
     from scipy.optimize import minimize  # it is slow to import, and most runs need no calibration
 
@@ -24,7 +27,7 @@ def fit_scale_and_bias(logits: Tensor, labels: Tensor, bias_prior: float | None)
     # An underfitted model's logits may be a thousand times too small, so the factor is sought at unit size.
     size = min(max(float(centred.std()), 1e-6), 1.0)
     unit_logits = centred / size
-    one_hot = np.eye(classes)[labels.numpy()]
+    one_hot = (1 - smoothing) * np.eye(classes)[labels.numpy()] + smoothing / classes
     # The parameters are the factor, followed by the biases.
     start = np.array([1.0, *np.zeros(classes)])
     prior = np.array([_FACTOR_PRIOR, *np.full(classes, bias_prior or 0)])

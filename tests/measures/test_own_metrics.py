@@ -68,7 +68,7 @@ def test_a_metric_may_be_undefined_for_a_guess_but_not_for_every_epoch(run, caps
         ("select_by=val_hits", r"select_by=val_hits is not one of .*dataset.metrics=\[acc,module.name\]"),
         (
             "dataset.metrics=[kappa]",
-            "dataset.metrics=kappa is not one of acc, loss, macro_f1, roc_auc, r2, mae, rmse, or a function",
+            "dataset.metrics=kappa is not one of acc, loss, macro_f1, roc_auc, ap, r2, mae, rmse, or a function",
         ),
         ("dataset.metrics=[own_training.absent]", "dataset.metrics=own_training.absent cannot be imported"),
         ("dataset.metrics=[own_training.acc]", "a column test_acc exists"),

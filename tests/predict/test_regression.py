@@ -23,7 +23,7 @@ def test_the_scores_are_scikit_learns_of_the_predictions(run):
     own = "dataset.metrics=[r2,mae,rmse,payments.median_error]"
     trial = run(*TASK, "depth=1", own, "predict=true", "hydra.run.dir=run").iloc[0]
     predictions = pd.read_csv("run/predictions.csv")
-    assert list(predictions) == ["id", "predicted", "low", "high", "features_missing", "split"]
+    assert list(predictions) == ["id", "predicted", "low", "high", "features_missing", "split", "evidence"]
     assert (predictions.low < predictions.predicted).all() and (predictions.predicted < predictions.high).all()
     labels, predicted = table.label[predictions.split == "test"], predictions.predicted[predictions.split == "test"]
     assert trial.select_by == "val_r2" and "test_acc" not in trial
@@ -132,12 +132,15 @@ def test_the_saved_module_gives_numbers_in_the_labels_unit(run):
     run(*FILES, "dataset.edges=edges.csv", REGRESSION, "model=gcn", "depth=2", "predict=true", "hydra.run.dir=run")
     edge_index = torch.tensor(np.array([pd.Index(table.id).get_indexer(edges[end]) for end in ("source", "target")]))
     numbers = load_run("run").model(torch.tensor(table[["size"]].to_numpy()), edge_index)
-    assert np.allclose(numbers.detach()[:, 0], pd.read_csv("run/predictions.csv").predicted, rtol=1e-5)
+    expected = pd.read_csv("run/predictions.csv").query("evidence == 'both'")  # the others have models of their own
+    assert len(expected) > 200
+    assert np.allclose(numbers.detach()[expected.index, 0], expected.predicted, rtol=1e-5)
 
 
 def test_a_model_of_format_3_predicts_as_it_did():
     folder = ROOT / "tests" / "fixtures" / "model3"
     predictions = load_run(folder).predict(folder / "payments.csv")
-    pd.testing.assert_frame_equal(predictions, pd.read_csv(folder / "predictions.csv"), check_dtype=False, rtol=1e-3)
+    expected = pd.read_csv(folder / "predictions.csv")
+    pd.testing.assert_frame_equal(predictions.drop(columns="evidence"), expected, check_dtype=False, rtol=1e-3)
     with pytest.raises(PairNormError, match="reads relations, text or times"):
         _ = load_run(folder).model

@@ -284,4 +284,5 @@ def test_a_member_that_would_not_fit_in_memory_is_left_out(run):
 def test_a_model_of_format_1_gives_its_recorded_predictions():
     folder = ROOT / "tests/fixtures/model1"
     data = ROOT / "tests/fixtures/v1"
-    assert_same_predictions(load_run(folder).predict(data / "nodes.csv", data / "edges.csv"), read_predictions(folder))
+    found = load_run(folder).predict(data / "nodes.csv", data / "edges.csv")
+    assert_same_predictions(found.drop(columns="evidence"), read_predictions(folder))

@@ -76,7 +76,8 @@ def test_a_complete_successor_replaces_the_model_and_keeps_the_users_own_files(r
     Path("run/model/notes.txt").write_text("mine")
     Path("run/model/shortcut").symlink_to(Path.cwd())
     log = run(*SECOND, "predict=false", "save=true", data=data, quiet=True).attrs["log"]
-    assert sorted(os.listdir("run/model")) == ["0.safetensors", "model.json", "nodes.json", "notes.txt", "shortcut"]
+    ours = {"0.safetensors", "model.json", "nodes.json", "typical.safetensors"}
+    assert set(os.listdir("run/model")) == ours | {"notes.txt", "shortcut"}
     assert Path("run/model/shortcut").readlink() == Path.cwd()
     assert not Path("run/predictions.csv").exists()  # they were the earlier model's
     assert "earlier run" not in log and not hidden_files()

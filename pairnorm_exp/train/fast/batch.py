@@ -79,7 +79,7 @@ class Batch:
         select_by = self.trials[0].task.select_by
         val_labels = self.graph.y[self.graph.val]
         stepper = self._stepper(start, dropout)
-        heads = [Head(start, BestEpoch(settings.patience)) for _ in self.trials]
+        heads = [Head(start, BestEpoch(settings.patience, keep_last=self.graph.is_refit)) for _ in self.trials]
         for epochs_done in range(0, settings.epochs, chunk):
             if stop.is_set() or all(head.best.is_over for head in heads):
                 break

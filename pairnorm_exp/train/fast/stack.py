@@ -101,7 +101,7 @@ def train_stack(
     first_moments = zeros(len(passes.flat))
     second_moments = zeros(len(passes.flat))
 
-    best = BestEpoch[np.ndarray](settings.patience)
+    best = BestEpoch[np.ndarray](settings.patience, keep_last=graph.is_refit)
     history = []
     for epoch in range(1, settings.epochs + 1):
         passes.forward(train_reach, training=True)

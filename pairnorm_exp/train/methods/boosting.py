@@ -75,13 +75,15 @@ def boost(
     patience = settings.patience or 2 * rounds
     if classes > 2:
         patience = math.ceil(patience / 2)
-    callbacks: list[Any] = [lightgbm.early_stopping(patience, verbose=False), lambda _: cores.check()]
+    callbacks: list[Any] = [lambda _: cores.check()]
+    if not graph.is_refit:
+        callbacks.append(lightgbm.early_stopping(patience, verbose=False))
     all_options = _usual_options(graph, settings, draws) | dict(options)
     train_set, val_set = (_as_dataset(rows, graph.target) for rows in (train, val))
     with _THREADS as threads:
         all_options["num_threads"] = threads
         booster = lightgbm.train(all_options, train_set, rounds, [val_set], callbacks=callbacks)
-        return booster.model_to_string(), booster.best_iteration
+        return booster.model_to_string(), booster.best_iteration or rounds
 
 
 def _as_dataset(rows: LabelledTable, target: Target) -> lightgbm.Dataset:

@@ -61,6 +61,7 @@ class GMNN(Procedure):
     """
 
     threadsafe = sparse_input = True
+    trains_in_phases = True
 
     def __init__(
         self,
@@ -94,13 +95,13 @@ class GMNN(Procedure):
             q.check()
             return logits
 
-        pretrained = BestEpoch[_Snapshot](patience=None)
+        pretrained = BestEpoch[_Snapshot](patience=None, keep_last=graph.is_refit)
         train_q(graph.y, graph.train, pretrained)
         q_logits, weights, optimizer_state = pretrained.kept
         q.network.load_state_dict(weights)
         q.optimizer.load_state_dict(optimizer_state)
 
-        best = BestEpoch[_Snapshot](patience=None)
+        best = BestEpoch[_Snapshot](patience=None, keep_last=graph.is_refit)
         for _ in range(self.rounds):
             # In the M-step, p learns labels that are drawn from q.
             drawn = torch.multinomial((q_logits / self.temperature).softmax(1), 1, generator=thread_generator())

@@ -125,7 +125,7 @@ class LabelGNN(Procedure):
             network.parameters(), lr=settings.lr, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True
         )
         number_asked = max(1, round(self.hide_labels * len(graph.train)))
-        best = BestEpoch[State](settings.patience)
+        best = BestEpoch[State](settings.patience, keep_last=graph.is_refit)
         for epoch in range(1, settings.epochs + 1):
             asked = graph.train[torch.randperm(len(graph.train), generator=thread_generator())[:number_asked]]
             shown_x = x

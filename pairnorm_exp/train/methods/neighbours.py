@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ...data import Graph
+from .gathering import ALL_ROWS, Rows
 
 _FOLDS = 10
 
@@ -83,8 +84,18 @@ def without_own_label(graph: Graph, rows_from: Callable[[Tensor], Tensor]) -> Te
     labels = shown_labels(graph)
     rows = rows_from(labels)
     for fold in draw_folds(graph.train, torch.Generator().manual_seed(0)):
-        rows[fold] = rows_from(labels.index_fill(0, fold, 0))[fold]
+        if graph.is_asked[fold].any():
+            rows[fold] = rows_from(labels.index_fill(0, fold, 0))[fold]
     return rows
+
+
+def logits_of_asked(graph: Graph, logits_of: Callable[[Rows], Tensor]) -> Tensor:
+    """Returns a row for every node, but has `logits_of(nodes)` compute only those that are asked for."""
+    if graph.asked is None:
+        return logits_of(ALL_ROWS)
+    logits = torch.zeros(graph.num_nodes, graph.num_classes)
+    logits[graph.asked] = logits_of(np.flatnonzero(graph.asked.numpy()))
+    return logits
 
 
 def draw_folds(nodes: Tensor, generator: torch.Generator | None) -> list[Tensor]:

@@ -18,6 +18,7 @@ from ...plan.task import Method
 from ...plan.values import BelowOne, Size
 from ..best_epoch import BestEpoch
 from ..interface import Cost, Fit, NotFinite, Procedure, Shape, State
+from .neighbours import logits_of_asked
 from .relation_table import RelationTable, Scaling, table_cost, table_width
 
 _LABEL_COLUMNS = 1000
@@ -83,7 +84,7 @@ class RelationMLP(Procedure):
         )
         batch_size = int(np.clip(len(x) // _STEPS_PER_EPOCH, _SMALLEST_BATCH, _LARGEST_BATCH))
         least_share = 0.5 / math.ceil(len(x) / batch_size)  # the average reaches back about two epochs
-        best = BestEpoch[State](settings.patience)
+        best = BestEpoch[State](settings.patience, keep_last=graph.is_refit)
         steps = 0
         for epoch in range(1, settings.epochs + 1):
             for batch in torch.randperm(len(x), generator=thread_generator()).split(batch_size):
@@ -105,7 +106,8 @@ class RelationMLP(Procedure):
         return best
 
     def predict(self, state: State, graph: Graph) -> Tensor:
-        return self._logits(state, RelationTable(graph, state, self.depth, _LABEL_COLUMNS).for_prediction(), graph)
+        table = RelationTable(graph, state, self.depth, _LABEL_COLUMNS)
+        return logits_of_asked(graph, lambda nodes: self._logits(state, table.for_prediction(nodes), graph))
 
     def _logits(self, state: State, rows: np.ndarray, graph: Graph) -> Tensor:
         network = self._network(rows.shape[1]).requires_grad_(False)

@@ -126,11 +126,15 @@ class RelationTable:
         return self._rows(fold.nodes, shown, design.multiply(ridge))
 
     def for_prediction(self, nodes: Rows = ALL_ROWS) -> np.ndarray:
-        """Returns the rows of these nodes, which must not be train nodes. By default, it returns all rows."""
+        """Returns the rows of these nodes. That of a train node is made while its whole fold is unlabelled."""
         rows = self._rows_with_fitted_guess(nodes, self.labels)
-        if nodes is ALL_ROWS and self.times is None:  # with times, no path leads from a node back to it
-            for fold in draw_folds(self.graph.train, torch.Generator().manual_seed(0)):
-                rows[fold.numpy()] = self._rows_with_fitted_guess(fold.numpy(), _without(self.labels, fold.numpy()))
+        if self.times is not None:  # no path leads from a node back to it
+            return rows
+        numbers = np.arange(self.graph.num_nodes)[nodes]
+        for fold in draw_folds(self.graph.train, torch.Generator().manual_seed(0)):
+            in_fold = np.isin(numbers, fold.numpy())
+            if in_fold.any():
+                rows[in_fold] = self._rows_with_fitted_guess(numbers[in_fold], _without(self.labels, fold.numpy()))
         return rows
 
     def _rows_with_fitted_guess(self, nodes: Rows, shown: np.ndarray) -> np.ndarray:

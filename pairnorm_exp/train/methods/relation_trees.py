@@ -8,6 +8,7 @@ from ...plan.config import Training
 from ...plan.task import Method
 from ..interface import Cost, Fit, Procedure, Shape, State
 from .boosting import LabelledTable, boost, boosted_logits, boosting_seconds
+from .neighbours import logits_of_asked
 from .relation_table import RelationTable, table_cost, table_width
 
 _LABEL_COLUMNS = 400
@@ -41,8 +42,10 @@ class RelationTrees(Procedure):
         return Fit(logits, best_round, state=table.state | {"booster": booster})
 
     def predict(self, state: State, graph: Graph) -> Tensor:
-        rows = RelationTable(graph, state, self.depth, _LABEL_COLUMNS).for_prediction()
-        return boosted_logits(state["booster"], _rounded(rows), graph.target)
+        table = RelationTable(graph, state, self.depth, _LABEL_COLUMNS)
+        return logits_of_asked(
+            graph, lambda nodes: boosted_logits(state["booster"], _rounded(table.for_prediction(nodes)), graph.target)
+        )
 
     def cost(self, shape: Shape, method: Method) -> Cost:
         cost = table_cost(shape, method.depth, _LABEL_COLUMNS)

@@ -11,7 +11,7 @@ from ...plan.task import Method
 from ...plan.values import Flag
 from ..interface import Cost, Fit, Procedure, Shape, State
 from .boosting import LabelledTable, boost, boosted_logits, boosting_seconds
-from .neighbours import Neighbours, draw_folds, shown_labels, without_own_label
+from .neighbours import Neighbours, draw_folds, logits_of_asked, shown_labels, without_own_label
 from .quantiles import NARROW, fit_columns, ranked_columns
 
 _KEPT_COLUMNS = 32
@@ -62,7 +62,7 @@ class Trees(Procedure):
         columns = ranked_columns(state, graph)
         of_labels = without_own_label(graph, lambda labels: self._from_labels(near, columns, labels))
         table = torch.cat([self._from_features(near, columns, graph), of_labels], 1).numpy()
-        return boosted_logits(state["booster"], table, graph.target)
+        return logits_of_asked(graph, lambda nodes: boosted_logits(state["booster"], table[nodes], graph.target))
 
     def _from_features(self, near: Neighbours, columns: Tensor, graph: Graph) -> Tensor:
         """Returns the trees' inputs that depend on no label: a node's columns, its neighbours', and the degrees."""

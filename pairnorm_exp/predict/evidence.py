@@ -1,0 +1,70 @@
+"""Says what a model has to go on for each node, and gives each node the logits that were validated for that."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data.prepare import RawGraph
+from ..store.model import SavedModel, Situation
+from ..train.fitted import FittedMethod
+from .calibration import Calibration
+from .interval import Bounds, bounds_of, bounds_within
+
+BOTH, FEATURES, NEIGHBOURS, NONE = "both", "features", "neighbours", "none"
+
+
+def evidence_of(raw: RawGraph) -> np.ndarray:
+    """Returns each node's entry in the column `evidence`. One value that is not missing counts as features."""
+    has_features = raw.observed.any(1).numpy()
+    has_neighbours = raw.graph.has_neighbours.numpy()
+    return np.select([has_features & has_neighbours, has_features, has_neighbours], [BOTH, FEATURES, NEIGHBOURS], NONE)
+
+
+def has_features(evidence: np.ndarray) -> Tensor:
+    """Says for each node whether it has any feature."""
+    return torch.from_numpy(np.isin(evidence, (BOTH, FEATURES)))
+
+
+def logits_on(model: SavedModel, raw: RawGraph) -> Tensor:
+    """Returns the calibrated logits for any graph. Only the rows that it asks for mean anything."""
+    logits_of = cache(lambda member: member.predict(raw))
+    return calibrated_logits(model, evidence_of(raw), logits_of, is_asked=raw.graph.is_asked)
+
+
+def calibrated_logits(
+    model: SavedModel, evidence: np.ndarray, logits_of: Callable[[FittedMethod], Tensor], is_asked: Tensor
+) -> Tensor:
+    """Returns (nodes, classes), with each row that is asked for from the model of that node's situation.
+
+    Args:
+        logits_of: returns a member's own logits for all nodes. It is called only for members that are needed.
+    """
+    logits = torch.zeros(len(evidence), model.outputs, dtype=torch.float64)
+    as_chosen = Situation(model.fitted, scale=model.scale, bias=model.bias)
+    for kind in (BOTH, FEATURES, NEIGHBOURS, NONE):
+        nodes = torch.from_numpy(evidence == kind) & is_asked
+        if nodes.any():
+            logits[nodes] = _logits_in(model.situations.get(kind, as_chosen), nodes, logits_of)
+    return logits
+
+
+def _logits_in(situation: Situation, nodes: Tensor, logits_of: Callable[[FittedMethod], Tensor]) -> Tensor:
+    if situation.fitted is None:
+        return torch.tensor(situation.bias, dtype=torch.float64)
+    logits = situation.fitted.from_members(lambda member: logits_of(member)[nodes])
+    return Calibration(situation.scale, situation.bias).apply(logits)
+
+
+def bounds_for(model: SavedModel, evidence: np.ndarray, logits: Tensor) -> Bounds | None:
+    """Returns the interval around each of a regression's calibrated predictions, or None for classes."""
+    if model.interval is None:
+        return None
+    bounds = bounds_of(model.interval, logits, has_features(evidence))
+    for kind, situation in model.situations.items():
+        if situation.margins:
+            nodes = evidence == kind
+            bounds.low[nodes], bounds.high[nodes] = bounds_within(situation.margins, logits[:, 0].numpy()[nodes])
+    return bounds
