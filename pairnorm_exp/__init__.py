@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .app.api import run
     from .app.diagnose import diagnose, plot_layers
+    from .app.estimator import NodeClassifier, NodeRegressor
     from .app.saved import load_run
     from .errors import PairNormError
     from .measures.smoothness import col_diff, dirichlet_energy, effective_rank, mean_average_distance, row_diff, tpsd
     from .nn.norms import PairNorm, PairNormSCS, PairNormSI
 
 __all__ = [
+    "NodeClassifier",
+    "NodeRegressor",
     "PairNorm",
     "PairNormError",
     "PairNormSCS",
@@ -28,6 +31,8 @@ __all__ = [
     "tpsd",
 ]
 _HOMES = {
+    "NodeClassifier": "app.estimator",
+    "NodeRegressor": "app.estimator",
     "PairNorm": "nn",
     "PairNormError": "errors",
     "PairNormSCS": "nn",

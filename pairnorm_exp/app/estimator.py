@@ -1,0 +1,484 @@
+"""scikit-learn estimators for DataFrames whose rows are linked. They train as the command does."""
+
+import re
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from ..data.load import GivenTables
+from ..errors import ConfigError, DataError, PairNormError
+from ..plan import key_of
+from ..plan.records import Layout
+from ..predict.predictions import as_given
+from ..predict.reading import read_for
+from ..predict.scorer import Request, score_graph
+from ..report import leaderboard_of
+from ..store.assessment import read_assessment
+from ..store.estimator import Memory, read_memory, with_memory
+from ..store.model import SavedModel, model_folder, read_model, read_model_files, write_model_files
+from ..tables.advice import hydra_literal, short_list
+from .api import run
+from .arguments import from_mapping, literal
+from .estimator_inputs import KEEP_THE_INDEX, column_named, edge_tables, labels_for, rows_by_id
+from .remembered_graph import RememberedGraph
+from .saved import load_run, open_model
+from .turns import ONE_AT_A_TIME
+
+# These parameters are the keys of `dataset=files` with the same names.
+_LISTS_OF_TEXTS = ("link_by", "text", "categorical", "numeric", "dates", "ignore", "missing_values")
+_SINGLE_VALUES = (
+    "directed",
+    "type_column",
+    "bipartite",
+    "time_column",
+    "source_column",
+    "target_column",
+    "weight_column",
+    "split_column",
+    "date_format",
+    "day_first",
+    "decimal",
+    "max_categories",
+)
+_TABLE_KEYS = (*_LISTS_OF_TEXTS, *_SINGLE_VALUES, "id_column", "label_column")
+_KEY_IN_A_MESSAGE = re.compile(rf"\bdataset\.(?=(edges|{'|'.join(_TABLE_KEYS)})\b)")
+_EDGE_ROLES = ("source_column", "target_column", "weight_column", "type_column")
+
+
+class _NodeEstimator(BaseEstimator):
+    """Holds all that the two estimators share. docs/estimator.md explains their parameters."""
+
+    _task: ClassVar[str]
+
+    def __init__(
+        self,
+        edges: pd.DataFrame | Sequence[pd.DataFrame] | None = None,
+        *,
+        link_by: Sequence[str] = (),
+        directed: bool = False,
+        type_column: str | None = None,
+        bipartite: bool = False,
+        text: Sequence[str] = (),
+        time_column: str | None = None,
+        categorical: Sequence[str] = (),
+        numeric: Sequence[str] = (),
+        dates: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        id_column: str | None = None,
+        label_column: str | None = None,
+        split_column: str | None = "split",
+        source_column: str = "source",
+        target_column: str = "target",
+        weight_column: str | None = "weight",
+        date_format: str | None = None,
+        day_first: bool | None = None,
+        decimal: str | None = None,
+        max_categories: int = 100,
+        missing_values: Sequence[str] = ("NA", "NaN"),
+        validation_fraction: float = 0.2,
+        random_state: int | None = 0,
+        overrides: Sequence[str] | Mapping[str, Any] = (),
+        store: str | PathLike[str] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.edges = edges
+        self.link_by = link_by
+        self.directed = directed
+        self.type_column = type_column
+        self.bipartite = bipartite
+        self.text = text
+        self.time_column = time_column
+        self.categorical = categorical
+        self.numeric = numeric
+        self.dates = dates
+        self.ignore = ignore
+        self.id_column = id_column
+        self.label_column = label_column
+        self.split_column = split_column
+        self.source_column = source_column
+        self.target_column = target_column
+        self.weight_column = weight_column
+        self.date_format = date_format
+        self.day_first = day_first
+        self.decimal = decimal
+        self.max_categories = max_categories
+        self.missing_values = missing_values
+        self.validation_fraction = validation_fraction
+        self.random_state = random_state
+        self.overrides = overrides
+        self.store = store
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Trains on the rows that have a label, and remembers all rows and edges.
+
+        Args:
+            X: a DataFrame whose index holds the ids.
+            y: each row's label, with None or NaN where there is none.
+        """
+        edges = edge_tables(self.edges)
+        if not edges and not _as_list(self.link_by):
+            edges = [pd.DataFrame(columns=[self.source_column, self.target_column])]
+        frame = self._as_frame(X, has_edges=any(map(len, edges)), reset=True)
+        labels = labels_for(frame, y)
+        self._check_labels(labels.dropna().infer_objects())
+
+        id_name = str(self.id_column or frame.index.name or "id")
+        label_name = self.label_column or (labels.name if isinstance(labels.name, str) else "label")
+        rows = rows_by_id(frame, id_name, prefer_column=self.id_column is not None)
+        if column_named(rows, label_name) is not None:
+            raise DataError(
+                f"X has a column {label_name!r}, which is the name of the labels. Drop it from X or, if it is a "
+                "feature, give the labels another name with label_column."
+            )
+        graph = RememberedGraph(rows, edges)
+        nodes = rows.reset_index().assign(**{label_name: labels})
+        tables = GivenTables(nodes, graph.edges_to_read(self.get_params(deep=False)))
+
+        with tempfile.TemporaryDirectory() as scratch, _naming_parameters():
+            folder = Path(scratch)
+            log = self._train(tables, self._all_overrides(tables, folder, id_name, label_name))
+            if not (folder / "model").is_dir():
+                raise PairNormError("\n".join(line for line in log if line.startswith("No model is saved")))
+            model = self._adopt(folder)
+            self.leaderboard_ = leaderboard_of(folder).dropna(axis=1, how="all")
+            assessment = read_assessment(folder)
+        if assessment and assessment.importance:
+            self.importance_ = pd.Series(dict(assessment.importance), name="importance").rename_axis("source")
+        self._graph = _only_what_is_read(graph, _layout_of(model))
+        self._columns = list(map(str, frame.columns))
+        return self
+
+    def _as_frame(self, X: Any, has_edges: bool, reset: bool) -> pd.DataFrame:
+        """Returns X as a DataFrame. With `reset`, it sets `n_features_in_` and `feature_names_in_`."""
+        if isinstance(X, pd.DataFrame):
+            if reset:
+                validate_data(self, X.rename(columns=str), skip_check_array=True)
+            return X
+        if has_edges:
+            raise DataError(f"X is {type(X).__name__}, which has no ids for the edges to name. {KEEP_THE_INDEX}")
+        if any(not name.isdigit() for name in _as_list(self.link_by)):
+            raise DataError(f"X is {type(X).__name__}, which has no columns for link_by to name. {KEEP_THE_INDEX}")
+        array = check_array(X, dtype=None, ensure_all_finite="allow-nan", ensure_min_samples=2 if reset else 1)
+        validate_data(self, array, reset=reset, skip_check_array=True)
+        return pd.DataFrame(array, columns=None if reset else self._columns or None).infer_objects()
+
+    def _check_labels(self, known: pd.Series) -> None:
+        """Refuses labels that are not of this estimator's kind. The readers find all other faults."""
+
+    def _all_overrides(self, tables: GivenTables, folder: Path, id_name: str, label_name: str) -> list[str]:
+        """Returns the command's arguments. The user's own take the place of any with the same key."""
+        if not 0 < self.validation_fraction < 1:
+            raise ConfigError(f"validation_fraction={self.validation_fraction} is not between 0 and 1. Try 0.2.")
+        keys = {key: _as_list(getattr(self, key)) for key in _LISTS_OF_TEXTS}
+        keys |= {key: getattr(self, key) for key in _SINGLE_VALUES}
+        settings: dict[str, Any] = {f"dataset.{key}": value for key, value in keys.items()}
+        settings |= {
+            # The tables are given as data. The config only has to show how many there are.
+            "dataset.nodes": "X",
+            "dataset.edges": [f"edges{number}" for number in range(len(tables.edges))],
+            "dataset.id_column": id_name,
+            "dataset.label_column": label_name,
+            "dataset.exact_labels": True,
+            "dataset.task": self._task,
+            "dataset.split_seed": self.random_state or 0,
+            "seed": self.random_state or 0,
+            "experiment": "auto",
+            "save": True,
+            "report.figures": False,
+            "store": self.store and str(self.store),
+        }
+        if column_named(tables.nodes, self.split_column) is None:
+            # Without test rows, only the ratio of the two shares counts. They still have to sum to less than 1.
+            settings["dataset.fractions"] = [(1 - self.validation_fraction) / 2, self.validation_fraction / 2]
+        users = self._users_overrides()
+        replaced = set(map(key_of, users))
+        ours = [f"{key}={_as_literal(value)}" for key, value in settings.items() if key not in replaced]
+        return [*ours, *users, f"hydra.run.dir={_as_literal(str(folder))}"]
+
+    def _users_overrides(self) -> list[str]:
+        if isinstance(self.overrides, str):
+            raise ConfigError(f"overrides takes a list, such as overrides={self.overrides.split()}.")
+        lines = list(from_mapping(self.overrides) if isinstance(self.overrides, Mapping) else self.overrides or ())
+        for key in map(key_of, lines):
+            if key in ("dataset", "dataset.nodes", "dataset.edges", "dataset.task", "save", "dry_run", "hydra.run.dir"):
+                raise ConfigError(f"overrides has {key}, which the estimator sets itself. Leave it out.")
+            if _KEY_IN_A_MESSAGE.match(key):
+                raise ConfigError(f"overrides has a key that is a parameter. Give {key} as a parameter instead.")
+        return lines
+
+    def _train(self, tables: GivenTables, overrides: list[str]) -> list[str]:
+        """Runs the sweep, and returns the lines that it would have printed."""
+        log = run(overrides, data=tables, quiet=True).attrs["log"]
+        self._tell(log)
+        return log.splitlines()
+
+    def _tell(self, text: str) -> None:
+        """Turns the warnings among these lines into Python's. With `verbose`, it prints all of them."""
+        text = _KEY_IN_A_MESSAGE.sub("", text)
+        if self.verbose:
+            print(text)
+        for line in dict.fromkeys(line.strip() for line in text.splitlines()):
+            if line.startswith("Warning: "):
+                warnings.warn(line.removeprefix("Warning: "), stacklevel=1)
+
+    def _adopt(self, folder: Path) -> SavedModel:
+        """Takes in the model that is saved in or below the folder, as the content of its files."""
+        folder = model_folder(folder)
+        model = read_model(folder)
+        layout = _layout_of(model)
+        task = layout.options.get("task", "classification")
+        if task != self._task:
+            other = "NodeRegressor" if task == "regression" else "NodeClassifier"
+            raise DataError(f"{folder} holds a model for {task}. Load it with {other}.load.")
+        self._model_files = read_model_files(folder)
+        scores = {kind: situation.score for kind, situation in model.situations.items()}
+        self.expected_scores_ = pd.Series(scores, dtype=float, name="score").rename_axis("evidence")
+        if hasattr(self, "importance_"):  # it is that of an earlier fit
+            del self.importance_
+        return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_graph")
+
+    def predictions(self, X: Any, edges: Any = None) -> pd.DataFrame:
+        """Returns the columns of predictions.csv for the rows of X, by their ids.
+
+        Args:
+            X: rows that are added to the remembered graph, or replace those with the same ids, for this call only.
+            edges: further edges, for this call only.
+        """
+        return self._score(X, edges, explain=False)
+
+    def explain(self, X: Any, edges: Any = None) -> pd.DataFrame:
+        """Returns what `predictions` does, with the three sources that have moved each prediction most."""
+        return self._score(X, edges, explain=True)
+
+    def _score(self, X: Any, edges: Any, explain: bool) -> pd.DataFrame:
+        check_is_fitted(self)
+        new_edges = edge_tables(edges)
+        has_edges = any(map(len, [*self._graph.edges, *new_edges]))
+        frame = self._as_frame(X, has_edges, reset=False)
+        with ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch, _naming_parameters():
+            write_model_files(Path(scratch), self._model_files)
+            model, folder = open_model(Path(scratch), self._tell)
+            layout = _layout_of(model)
+            id_name = layout.options["id_column"] or "id"
+            rows = rows_by_id(frame, id_name, prefer_column=self.id_column is not None)
+            ids = rows.index
+            if not isinstance(X, pd.DataFrame) and not _as_list(self.link_by):  # nothing links them to any old row
+                rows = rows.set_axis(pd.Index([f"new row {number}" for number in ids], name=id_name))
+            # The labels that count are those that the model was saved with.
+            rows = rows.drop(columns=list(filter(None, [column_named(rows, layout.options["label_column"])])))
+            self._warn_of_changed_rows(rows)
+
+            graph = self._graph.with_added(rows, new_edges)
+            all_edges = graph.edges_to_read(layout.options) or _empty_edge_tables(layout)
+            dataset = read_for(model, graph.rows.reset_index(), all_edges or None, data=None, reading={})
+            _check_no_row_is_left_out(rows.index, dataset.ids or ())
+            request = Request(explain=explain, threads=self._threads(), rows=len(rows))
+            table = score_graph(model, folder, dataset, request, self._tell)
+        return table.drop(columns="id").set_axis(ids)
+
+    def _threads(self) -> int | None:
+        """Returns the number of threads that `overrides` sets, which holds for predicting too."""
+        values = [line.partition("=")[2] for line in self._users_overrides() if key_of(line) == "threads"]
+        return int(values[-1]) if values and values[-1].isdigit() else None
+
+    def _warn_of_changed_rows(self, rows: pd.DataFrame) -> None:
+        changed = self._graph.changed_ids(rows) if len(self._graph.rows) else []
+        if changed:
+            warnings.warn(
+                f"{len(changed):,} rows of X replace rows with the same ids and other values: {short_list(changed)}. "
+                f"They take over those rows' edges and labels. New rows need new ids. {KEEP_THE_INDEX}",
+                stacklevel=4,
+            )
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Writes the model that `pairnorm-predict` and `load` read. It includes the remembered rows and edges."""
+        check_is_fitted(self)
+        path = Path(folder).expanduser()
+        if (path / "run.json").exists():
+            raise ConfigError(f"{folder} is a run folder, whose model would be lost. Save to another folder.")
+        parameters = self.get_params(deep=False) | {"overrides": self._users_overrides()}
+        parameters |= {key: _as_list(parameters[key]) for key in _LISTS_OF_TEXTS}
+        del parameters["edges"]
+        memory = Memory(
+            parameters=parameters,
+            columns=self._columns,
+            rows=self._graph.rows,
+            edges=list(self._graph.edges),
+            leaderboard=self.leaderboard_,
+        )
+        write_model_files(path, with_memory(self._model_files, memory))
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        """Returns the fitted estimator that `save` wrote, or one for a model that the command trained on tables.
+
+        The command saves no rows or edges. So give such an estimator the whole graph, old rows and new.
+        """
+        path = load_run(folder).folder
+        estimator = cls()
+        options = _layout_of(estimator._adopt(path)).options
+        memory = read_memory(estimator._model_files)
+        if memory is None:
+            parameters = {key: options[key] for key in (*_LISTS_OF_TEXTS, *_SINGLE_VALUES) if key in options}
+            leaderboard = leaderboard_of(path) if (path / "run.json").exists() else pd.DataFrame()
+            memory = Memory(parameters, columns=[], rows=pd.DataFrame(), edges=[], leaderboard=leaderboard)
+        edges = memory.edges[0] if len(memory.edges) == 1 else memory.edges or None
+        estimator.set_params(edges=edges, **memory.parameters)
+        if memory.columns:
+            validate_data(estimator, pd.DataFrame(columns=memory.columns), skip_check_array=True)
+        estimator.leaderboard_ = memory.leaderboard
+        estimator._columns = memory.columns
+        estimator._graph = RememberedGraph(memory.rows, memory.edges)
+        return estimator
+
+
+class NodeClassifier(ClassifierMixin, _NodeEstimator):
+    """Predicts a class for each row of a DataFrame, from its own columns and from the rows that it is linked to.
+
+        model = NodeClassifier(edges=edges).fit(X, y)  # or NodeClassifier(link_by=["user"])
+        model.predict_proba(X_new, edges=new_edges)
+
+    Args:
+        edges: a DataFrame whose columns `source` and `target` hold ids of X's index, or a list of such DataFrames.
+        link_by: columns of X whose equal values link rows.
+        validation_fraction: the share of the labelled rows that choose and calibrate the model.
+        random_state: the seed of the split and of training.
+        overrides: any other keys of the command, such as `["refit=true", "method=trees,label_gnn"]`.
+        store: a folder that keeps finished trials, so that fitting again reuses them. Without it, no file is left.
+        verbose: whether to print how the tables were read.
+
+    The other parameters are the keys of `dataset=files` with the same names.
+
+    Attributes:
+        classes_: the classes, sorted.
+        leaderboard_: the methods that were tried, the best first.
+        expected_scores_: the validation score for each kind of evidence.
+        importance_: the validation score that is lost without each source, if `overrides` has `explain=true`.
+    """
+
+    _task = "classification"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Returns the accuracy on those rows of X that have a label in y."""
+        return _score_where_labelled(accuracy_score, labels_for(X, y), self.predict(X), sample_weight)
+
+    def _check_labels(self, known: pd.Series) -> None:
+        if pd.api.types.is_float_dtype(known):
+            check_classification_targets(known.to_numpy(float))
+
+    def _adopt(self, folder: Path) -> SavedModel:
+        model = super()._adopt(folder)
+        classes = as_given(model.classes, _layout_of(model).label_type).to_numpy()
+        order = np.argsort(classes)
+        self.classes_ = classes[order]
+        self._probability_columns = [f"p_{model.classes[number]}" for number in order]
+        return model
+
+    def predict_proba(self, X: Any, edges: Any = None) -> np.ndarray:
+        """Returns each row's calibrated probability of each of `classes_`. The arguments are those of `predictions`."""
+        probabilities = self.predictions(X, edges)[self._probability_columns].to_numpy(float)
+        return probabilities / probabilities.sum(1, keepdims=True)
+
+    def predict(self, X: Any, edges: Any = None) -> np.ndarray:
+        """Returns each row's most probable class. The arguments are those of `predictions`."""
+        most_probable = self.predict_proba(X, edges).argmax(1)
+        return self.classes_[most_probable]
+
+
+class NodeRegressor(RegressorMixin, _NodeEstimator):
+    """Predicts a number for each row of a DataFrame. It takes the parameters of `NodeClassifier`.
+
+    `predictions` also gives each number's 90 % interval, in the columns `low` and `high`.
+    """
+
+    _task = "regression"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Returns the R² on those rows of X that have a label in y."""
+        return _score_where_labelled(r2_score, labels_for(X, y), self.predict(X), sample_weight)
+
+    def predict(self, X: Any, edges: Any = None) -> np.ndarray:
+        """Returns each row's number. The arguments are those of `predictions`."""
+        return self.predictions(X, edges)["predicted"].to_numpy(float)
+
+
+def _score_where_labelled(metric: Callable[..., Any], labels: pd.Series, predicted: np.ndarray, weights: Any) -> float:
+    is_known = labels.notna().to_numpy()
+    sample_weight = None if weights is None else np.asarray(weights)[is_known]
+    return float(metric(labels[is_known].tolist(), predicted[is_known].tolist(), sample_weight=sample_weight))
+
+
+def _layout_of(model: SavedModel) -> Layout:
+    if model.layout is None:
+        raise DataError("This model was not trained on tables. Score it with load_run(DIR).predict(data=data).")
+    return model.layout
+
+
+def _only_what_is_read(graph: RememberedGraph, layout: Layout) -> RememberedGraph:
+    """Returns the graph without the columns that the model does not read, so that new rows need not have them."""
+
+    def only(table: pd.DataFrame, names: Sequence[str | None]) -> pd.DataFrame:
+        return table[list(dict.fromkeys(filter(None, [column_named(table, name) for name in names])))]
+
+    options = layout.options
+    of_rows = [*(feature.name for feature in layout.features), *options["link_by"], options["time_column"]]
+    of_edges = [options[role] for role in _EDGE_ROLES]
+    return RememberedGraph(only(graph.rows, of_rows), [only(table, of_edges) for table in graph.edges])
+
+
+def _check_no_row_is_left_out(given_ids: pd.Index, read_ids: Sequence[str]) -> None:
+    """Refuses an id that the readers take for a comment or a total, since its row would get no prediction."""
+    read = {text.strip() for text in read_ids[: len(given_ids)]}
+    for given in given_ids:
+        if isinstance(given, str) and given.strip() not in read:
+            raise DataError(f"X has the id {given!r}, which is read as a comment or a total. Give that row another.")
+
+
+def _empty_edge_tables(layout: Layout) -> list[pd.DataFrame]:
+    columns = list(filter(None, [layout.options.get(role) for role in _EDGE_ROLES]))
+    return [pd.DataFrame(columns=columns) for _ in range(layout.edge_tables)]
+
+
+def _as_list(names: Any) -> list[str]:
+    """Returns a parameter that names columns as a list of texts. It may be one name, several, or None."""
+    if names is None:
+        return []
+    return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
+
+
+def _as_literal(value: Any) -> str:
+    """Returns a value in Hydra's grammar, in which a user's text stays text."""
+    if isinstance(value, list):
+        return f"[{','.join(map(_as_literal, value))}]"
+    return hydra_literal(value) if isinstance(value, str) else literal(value)
+
+
+@contextmanager
+def _naming_parameters() -> Iterator[None]:
+    """Lets an error name the estimator's parameter where it would name the command's key."""
+    try:
+        yield
+    except (ConfigError, DataError) as error:
+        kind = ConfigError if isinstance(error, ConfigError) else DataError
+        raise kind(_KEY_IN_A_MESSAGE.sub("", str(error))) from None

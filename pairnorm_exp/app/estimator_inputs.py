@@ -1,0 +1,90 @@
+"""Checks what an estimator is given as X, y and edges, and turns it into the tables that the readers take."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from ..errors import DataError
+from ..tables.advice import short_list
+from ..tables.table import canonical_name
+
+KEEP_THE_INDEX = (
+    'Give a DataFrame whose index holds the ids. In a pipeline, call set_output(transform="pandas") to keep them.'
+)
+
+
+def column_named(table: pd.DataFrame, name: str | None) -> str | None:
+    """Returns the table's own spelling of a column's name, or None. It matches as the readers do, whatever the case."""
+    wanted = canonical_name(name) if name else None
+    return next((column for column in table.columns if canonical_name(str(column)) == wanted), None)
+
+
+def rows_by_id(X: pd.DataFrame, id_name: str, prefer_column: bool) -> pd.DataFrame:
+    """Returns a copy of X with texts as the names of its columns, and with the ids in an index called `id_name`.
+
+    Args:
+        prefer_column: if X has a column of that name, it holds the ids, whatever the index has.
+    """
+    if isinstance(X.index, pd.MultiIndex):
+        raise DataError("X has a MultiIndex. Give it an index with one id for each row.")
+    rows = X.rename(columns=str).copy()
+    id_column = column_named(rows, id_name)
+    if id_column is not None:
+        is_fresh_index = isinstance(X.index, pd.RangeIndex) and X.index.name is None
+        if not (prefer_column or is_fresh_index or rows.index.equals(pd.Index(rows[id_column]))):
+            raise DataError(
+                f"X has a column {id_column!r}, and other ids in its index. Drop or rename the column or, if it holds "
+                f"the ids, call X.set_index({id_column!r})."
+            )
+        rows = rows.set_index(id_column)
+    if not len(rows):
+        raise DataError("X has no rows. Give at least one.")
+    if not rows.index.is_unique:
+        repeated = rows.index[rows.index.duplicated()].unique().map(str).tolist()
+        raise DataError(f"X has several rows with the id {short_list(repeated)}. Give each row an id of its own.")
+    return rows.rename_axis(id_name)
+
+
+def labels_for(X: Any, y: Any) -> pd.Series:
+    """Returns a label or a gap for each row of X, with a fresh index.
+
+    A Series whose index holds ids of X, but not just those of X in their order, is matched by id.
+    """
+    if y is None:
+        raise DataError("fit requires y to be passed, but the target y is None. Give each row a label, or a gap.")
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if not isinstance(y, pd.Series):
+        # In a list of texts, NumPy would turn a gap into the text "nan".
+        has_gaps = isinstance(y, list | tuple) and bool(pd.isna(np.asarray(y, object)).any())
+        y = pd.Series(column_or_1d(np.asarray(y, object if has_gaps else None), warn=True))
+    elif isinstance(X, pd.DataFrame) and _is_indexed_by_ids_of(y, X):
+        y = y.astype(object).reindex(X.index)  # as objects, whole numbers stay whole beside a gap
+    rows = len(X) if isinstance(X, pd.DataFrame) else len(np.asarray(X))
+    if len(y) != rows:
+        raise DataError(
+            f"X has {rows:,} rows and y has {len(y):,}, which are inconsistent numbers of samples. Give y an entry for "
+            "each row, with None or NaN where there is no label, or give a Series whose index holds ids of X."
+        )
+    return y.reset_index(drop=True)
+
+
+def _is_indexed_by_ids_of(y: pd.Series, X: pd.DataFrame) -> bool:
+    is_positional = y.index.equals(X.index) or (len(y) == len(X) and y.index.equals(pd.RangeIndex(len(y))))
+    return not is_positional and y.index.is_unique and bool(y.index.isin(X.index).all())
+
+
+def edge_tables(edges: Any) -> list[pd.DataFrame]:
+    """Returns copies of the edge tables, of which there may be none, one or a list."""
+    if edges is None:
+        return []
+    tables = list(edges) if isinstance(edges, list | tuple) else [edges]
+    for table in tables:
+        if not isinstance(table, pd.DataFrame):
+            raise DataError(
+                f"edges was given as {type(table).__name__}. Give a DataFrame with the columns source and target, "
+                "which hold ids, or a list of such DataFrames."
+            )
+    return [table.rename(columns=str).copy() for table in tables]
