@@ -51,6 +51,22 @@ def test_the_page_on_relations():
 
 
 @pytest.mark.slow
+def test_the_page_on_trust():
+    run_page("trust.md", "train.epochs=30")
+    assert pd.read_csv("outputs/explained/importance.csv").source[0] == "edges"
+    assert pd.read_csv("outputs/explained/predictions.csv").reason_1.notna().all()
+
+
+@pytest.mark.slow
+def test_the_page_on_the_estimator():
+    shutil.copytree(ROOT / "examples", "examples")
+    names = {}
+    for listing in re.findall(r"```python\n(.*?)```", (ROOT / "docs/estimator.md").read_text(), re.DOTALL):
+        exec(listing, names)
+    assert names["model"].predictions(names["X_new"], edges=names["new_edges"]).evidence.item() == "both"
+
+
+@pytest.mark.slow
 def test_the_plug_in_page():
     text = run_page("plug-ins.md", "train.epochs=40", "train.lr=0.02")
     first_listing = re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]
@@ -113,6 +129,7 @@ def test_predictions_agree_with_the_chosen_trial_also_from_the_store(run, model)
         "p_-5",
         "p_=1+1",
         "p_premium",
+        "evidence",
     ]
     assert set(predicted.predicted) - {"premium"} == {"'=1+1", "-5"}
     is_test = predicted.split == "test"
