@@ -1,10 +1,8 @@
 """scikit-learn estimators for DataFrames whose rows are linked. They train as the command does."""
 
-import re
 import tempfile
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -13,12 +11,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ..data.load import GivenTables
 from ..errors import ConfigError, DataError, PairNormError
-from ..plan import key_of
 from ..plan.records import Layout
 from ..predict.predictions import as_given
 from ..predict.reading import read_for
@@ -26,33 +23,26 @@ from ..predict.scorer import Request, score_graph
 from ..report import leaderboard_of
 from ..store.assessment import read_assessment
 from ..store.estimator import Memory, read_memory, with_memory
-from ..store.model import SavedModel, model_folder, read_model, read_model_files, write_model_files
-from ..tables.advice import hydra_literal, short_list
+from ..store.model import SavedModel
+from ..store.model_files import model_folder, read_model, read_model_files, write_model_files
+from ..tables.advice import short_list
+from ..tables.stored_types import in_stored_type
 from .api import run
-from .arguments import from_mapping, literal
-from .estimator_inputs import KEEP_THE_INDEX, column_named, edge_tables, labels_for, rows_by_id
+from .estimator_inputs import KEEP_THE_INDEX, column_named, edge_tables, labels_for, rows_by_id, warn_the_caller
+from .estimator_overrides import (
+    LISTS_OF_TEXTS,
+    SINGLE_VALUES,
+    all_overrides,
+    as_list,
+    in_terms_of_parameters,
+    naming_parameters,
+    threads_in,
+    users_overrides,
+)
 from .remembered_graph import RememberedGraph
 from .saved import load_run, open_model
 from .turns import ONE_AT_A_TIME
 
-# These parameters are the keys of `dataset=files` with the same names.
-_LISTS_OF_TEXTS = ("link_by", "text", "categorical", "numeric", "dates", "ignore", "missing_values")
-_SINGLE_VALUES = (
-    "directed",
-    "type_column",
-    "bipartite",
-    "time_column",
-    "source_column",
-    "target_column",
-    "weight_column",
-    "split_column",
-    "date_format",
-    "day_first",
-    "decimal",
-    "max_categories",
-)
-_TABLE_KEYS = (*_LISTS_OF_TEXTS, *_SINGLE_VALUES, "id_column", "label_column")
-_KEY_IN_A_MESSAGE = re.compile(rf"\bdataset\.(?=(edges|{'|'.join(_TABLE_KEYS)})\b)")
 _EDGE_ROLES = ("source_column", "target_column", "weight_column", "type_column")
 
 
@@ -134,15 +124,14 @@ class _NodeEstimator(BaseEstimator):
             y: each row's label, with None or NaN where there is none.
         """
         edges = edge_tables(self.edges)
-        if not edges and not _as_list(self.link_by):
+        if not edges and not as_list(self.link_by):
             edges = [pd.DataFrame(columns=[self.source_column, self.target_column])]
         frame = self._as_frame(X, has_edges=any(map(len, edges)), reset=True)
-        labels = labels_for(frame, y)
-        self._check_labels(labels.dropna().infer_objects())
-
         id_name = str(self.id_column or frame.index.name or "id")
-        label_name = self.label_column or (labels.name if isinstance(labels.name, str) else "label")
         rows = rows_by_id(frame, id_name, prefer_column=self.id_column is not None)
+        labels = labels_for(y, X, ids=rows.index)
+        self._check_labels(labels.dropna().infer_objects())
+        label_name = self.label_column or (labels.name if isinstance(labels.name, str) else "label")
         if column_named(rows, label_name) is not None:
             raise DataError(
                 f"X has a column {label_name!r}, which is the name of the labels. Drop it from X or, if it is a "
@@ -152,13 +141,14 @@ class _NodeEstimator(BaseEstimator):
         nodes = rows.reset_index().assign(**{label_name: labels})
         tables = GivenTables(nodes, graph.edges_to_read(self.get_params(deep=False)))
 
-        with tempfile.TemporaryDirectory() as scratch, _naming_parameters():
+        with tempfile.TemporaryDirectory() as scratch, naming_parameters():
             folder = Path(scratch)
-            log = self._train(tables, self._all_overrides(tables, folder, id_name, label_name))
+            parameters = self.get_params(deep=False) | {"id_column": id_name, "label_column": label_name}
+            log = self._train(tables, all_overrides(parameters, self._task, tables, folder))
             if not (folder / "model").is_dir():
                 raise PairNormError("\n".join(line for line in log if line.startswith("No model is saved")))
             model = self._adopt(folder)
-            self.leaderboard_ = leaderboard_of(folder).dropna(axis=1, how="all")
+            self.leaderboard_ = _leaderboard(folder)
             assessment = read_assessment(folder)
         if assessment and assessment.importance:
             self.importance_ = pd.Series(dict(assessment.importance), name="importance").rename_axis("source")
@@ -172,9 +162,11 @@ class _NodeEstimator(BaseEstimator):
             if reset:
                 validate_data(self, X.rename(columns=str), skip_check_array=True)
             return X
+        if isinstance(X, pd.Series):
+            raise DataError("X is a Series. Give a DataFrame, such as X.loc[[id]] for one row.")
         if has_edges:
             raise DataError(f"X is {type(X).__name__}, which has no ids for the edges to name. {KEEP_THE_INDEX}")
-        if any(not name.isdigit() for name in _as_list(self.link_by)):
+        if any(not name.isdigit() for name in as_list(self.link_by)):
             raise DataError(f"X is {type(X).__name__}, which has no columns for link_by to name. {KEEP_THE_INDEX}")
         array = check_array(X, dtype=None, ensure_all_finite="allow-nan", ensure_min_samples=2 if reset else 1)
         validate_data(self, array, reset=reset, skip_check_array=True)
@@ -182,47 +174,6 @@ class _NodeEstimator(BaseEstimator):
 
     def _check_labels(self, known: pd.Series) -> None:
         """Refuses labels that are not of this estimator's kind. The readers find all other faults."""
-
-    def _all_overrides(self, tables: GivenTables, folder: Path, id_name: str, label_name: str) -> list[str]:
-        """Returns the command's arguments. The user's own take the place of any with the same key."""
-        if not 0 < self.validation_fraction < 1:
-            raise ConfigError(f"validation_fraction={self.validation_fraction} is not between 0 and 1. Try 0.2.")
-        keys = {key: _as_list(getattr(self, key)) for key in _LISTS_OF_TEXTS}
-        keys |= {key: getattr(self, key) for key in _SINGLE_VALUES}
-        settings: dict[str, Any] = {f"dataset.{key}": value for key, value in keys.items()}
-        settings |= {
-            # The tables are given as data. The config only has to show how many there are.
-            "dataset.nodes": "X",
-            "dataset.edges": [f"edges{number}" for number in range(len(tables.edges))],
-            "dataset.id_column": id_name,
-            "dataset.label_column": label_name,
-            "dataset.exact_labels": True,
-            "dataset.task": self._task,
-            "dataset.split_seed": self.random_state or 0,
-            "seed": self.random_state or 0,
-            "experiment": "auto",
-            "save": True,
-            "report.figures": False,
-            "store": self.store and str(self.store),
-        }
-        if column_named(tables.nodes, self.split_column) is None:
-            # Without test rows, only the ratio of the two shares counts. They still have to sum to less than 1.
-            settings["dataset.fractions"] = [(1 - self.validation_fraction) / 2, self.validation_fraction / 2]
-        users = self._users_overrides()
-        replaced = set(map(key_of, users))
-        ours = [f"{key}={_as_literal(value)}" for key, value in settings.items() if key not in replaced]
-        return [*ours, *users, f"hydra.run.dir={_as_literal(str(folder))}"]
-
-    def _users_overrides(self) -> list[str]:
-        if isinstance(self.overrides, str):
-            raise ConfigError(f"overrides takes a list, such as overrides={self.overrides.split()}.")
-        lines = list(from_mapping(self.overrides) if isinstance(self.overrides, Mapping) else self.overrides or ())
-        for key in map(key_of, lines):
-            if key in ("dataset", "dataset.nodes", "dataset.edges", "dataset.task", "save", "dry_run", "hydra.run.dir"):
-                raise ConfigError(f"overrides has {key}, which the estimator sets itself. Leave it out.")
-            if _KEY_IN_A_MESSAGE.match(key):
-                raise ConfigError(f"overrides has a key that is a parameter. Give {key} as a parameter instead.")
-        return lines
 
     def _train(self, tables: GivenTables, overrides: list[str]) -> list[str]:
         """Runs the sweep, and returns the lines that it would have printed."""
@@ -232,12 +183,12 @@ class _NodeEstimator(BaseEstimator):
 
     def _tell(self, text: str) -> None:
         """Turns the warnings among these lines into Python's. With `verbose`, it prints all of them."""
-        text = _KEY_IN_A_MESSAGE.sub("", text)
+        text = in_terms_of_parameters(text)
         if self.verbose:
             print(text)
         for line in dict.fromkeys(line.strip() for line in text.splitlines()):
-            if line.startswith("Warning: "):
-                warnings.warn(line.removeprefix("Warning: "), stacklevel=1)
+            if line.startswith("Warning: ") or "the model has not seen" in line:
+                warn_the_caller(line.removeprefix("Warning: "))
 
     def _adopt(self, folder: Path) -> SavedModel:
         """Takes in the model that is saved in or below the folder, as the content of its files."""
@@ -265,61 +216,68 @@ class _NodeEstimator(BaseEstimator):
             X: rows that are added to the remembered graph, or replace those with the same ids, for this call only.
             edges: further edges, for this call only.
         """
-        return self._score(X, edges, explain=False)
+        return self._predictions(X, edges, explain=False)
 
     def explain(self, X: Any, edges: Any = None) -> pd.DataFrame:
         """Returns what `predictions` does, with the three sources that have moved each prediction most."""
-        return self._score(X, edges, explain=True)
+        return self._predictions(X, edges, explain=True)
 
-    def _score(self, X: Any, edges: Any, explain: bool) -> pd.DataFrame:
+    def _predictions(self, X: Any, edges: Any, explain: bool) -> pd.DataFrame:
         check_is_fitted(self)
         new_edges = edge_tables(edges)
         has_edges = any(map(len, [*self._graph.edges, *new_edges]))
         frame = self._as_frame(X, has_edges, reset=False)
-        with ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch, _naming_parameters():
+        with ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch, naming_parameters():
             write_model_files(Path(scratch), self._model_files)
             model, folder = open_model(Path(scratch), self._tell)
             layout = _layout_of(model)
             id_name = layout.options["id_column"] or "id"
             rows = rows_by_id(frame, id_name, prefer_column=self.id_column is not None)
             ids = rows.index
-            if not isinstance(X, pd.DataFrame) and not _as_list(self.link_by):  # nothing links them to any old row
+            if not isinstance(X, pd.DataFrame) and not as_list(self.link_by):  # nothing links them to any old row
                 rows = rows.set_axis(pd.Index([f"new row {number}" for number in ids], name=id_name))
             # The labels that count are those that the model was saved with.
             rows = rows.drop(columns=list(filter(None, [column_named(rows, layout.options["label_column"])])))
             self._warn_of_changed_rows(rows)
+            if not layout.weighted and any(column_named(table, self.weight_column) for table in new_edges):
+                self._tell("Warning: the edges' weights are not used, because the model was fitted without any.")
 
             graph = self._graph.with_added(rows, new_edges)
             all_edges = graph.edges_to_read(layout.options) or _empty_edge_tables(layout)
             dataset = read_for(model, graph.rows.reset_index(), all_edges or None, data=None, reading={})
             _check_no_row_is_left_out(rows.index, dataset.ids or ())
-            request = Request(explain=explain, threads=self._threads(), rows=len(rows))
+            request = Request(explain=explain, threads=threads_in(self.overrides), rows=len(rows))
             table = score_graph(model, folder, dataset, request, self._tell)
         return table.drop(columns="id").set_axis(ids)
-
-    def _threads(self) -> int | None:
-        """Returns the number of threads that `overrides` sets, which holds for predicting too."""
-        values = [line.partition("=")[2] for line in self._users_overrides() if key_of(line) == "threads"]
-        return int(values[-1]) if values and values[-1].isdigit() else None
 
     def _warn_of_changed_rows(self, rows: pd.DataFrame) -> None:
         changed = self._graph.changed_ids(rows) if len(self._graph.rows) else []
         if changed:
-            warnings.warn(
+            warn_the_caller(
                 f"{len(changed):,} rows of X replace rows with the same ids and other values: {short_list(changed)}. "
-                f"They take over those rows' edges and labels. New rows need new ids. {KEEP_THE_INDEX}",
-                stacklevel=4,
+                f"They take over those rows' edges and labels. New rows need new ids. {KEEP_THE_INDEX}"
             )
+
+    def _score_by(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any, edges: Any) -> float:
+        predicted = self.predictions(X, edges)["predicted"]
+        labels = labels_for(y, X, ids=predicted.index)
+        is_known = labels.notna().to_numpy()
+        weights = None if sample_weight is None else np.asarray(sample_weight)[is_known]
+        return float(metric(labels[is_known].tolist(), predicted[is_known].tolist(), sample_weight=weights))
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Writes the model that `pairnorm-predict` and `load` read. It includes the remembered rows and edges."""
         check_is_fitted(self)
         path = Path(folder).expanduser()
+        if path.is_file():
+            raise ConfigError(f"{folder} is a file. Save to a folder.")
         if (path / "run.json").exists():
             raise ConfigError(f"{folder} is a run folder, whose model would be lost. Save to another folder.")
-        parameters = self.get_params(deep=False) | {"overrides": self._users_overrides()}
-        parameters |= {key: _as_list(parameters[key]) for key in _LISTS_OF_TEXTS}
+        parameters = self.get_params(deep=False) | {"overrides": users_overrides(self.overrides)}
+        parameters |= {key: as_list(parameters[key]) for key in LISTS_OF_TEXTS}
         del parameters["edges"]
+        if isinstance(self.random_state, np.random.RandomState):
+            parameters["random_state"] = None
         memory = Memory(
             parameters=parameters,
             columns=self._columns,
@@ -340,8 +298,8 @@ class _NodeEstimator(BaseEstimator):
         options = _layout_of(estimator._adopt(path)).options
         memory = read_memory(estimator._model_files)
         if memory is None:
-            parameters = {key: options[key] for key in (*_LISTS_OF_TEXTS, *_SINGLE_VALUES) if key in options}
-            leaderboard = leaderboard_of(path) if (path / "run.json").exists() else pd.DataFrame()
+            parameters = {key: options[key] for key in (*LISTS_OF_TEXTS, *SINGLE_VALUES) if key in options}
+            leaderboard = _leaderboard(path) if (path / "run.json").exists() else pd.DataFrame()
             memory = Memory(parameters, columns=[], rows=pd.DataFrame(), edges=[], leaderboard=leaderboard)
         edges = memory.edges[0] if len(memory.edges) == 1 else memory.edges or None
         estimator.set_params(edges=edges, **memory.parameters)
@@ -379,17 +337,22 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
 
     _task = "classification"
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, edges: Any = None) -> float:
         """Returns the accuracy on those rows of X that have a label in y."""
-        return _score_where_labelled(accuracy_score, labels_for(X, y), self.predict(X), sample_weight)
+        return self._score_by(accuracy_score, X, y, sample_weight, edges)
 
     def _check_labels(self, known: pd.Series) -> None:
-        if pd.api.types.is_float_dtype(known):
-            check_classification_targets(known.to_numpy(float))
+        if pd.api.types.is_float_dtype(known) and type_of_target(known.to_numpy(float), input_name="y") == "continuous":
+            raise DataError("Unknown label type: y has continuous numbers, and not classes. Use NodeRegressor.")
 
     def _adopt(self, folder: Path) -> SavedModel:
         model = super()._adopt(folder)
-        classes = as_given(model.classes, _layout_of(model).label_type).to_numpy()
+        layout = _layout_of(model)
+        label_type = layout.label_type
+        if layout.labels_from_text_file:  # it has no types, so the classes get the one that pandas would read
+            fitting_types = [name for name in ("int64", "bool") if in_stored_type(model.classes, name) is not None]
+            label_type = fitting_types[0] if fitting_types else None
+        classes = as_given(model.classes, label_type).to_numpy()
         order = np.argsort(classes)
         self.classes_ = classes[order]
         self._probability_columns = [f"p_{model.classes[number]}" for number in order]
@@ -402,8 +365,11 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
 
     def predict(self, X: Any, edges: Any = None) -> np.ndarray:
         """Returns each row's most probable class. The arguments are those of `predictions`."""
-        most_probable = self.predict_proba(X, edges).argmax(1)
-        return self.classes_[most_probable]
+        return self.predictions(X, edges)["predicted"].to_numpy()
+
+    def _predictions(self, X: Any, edges: Any, explain: bool) -> pd.DataFrame:
+        table = super()._predictions(X, edges, explain)
+        return table.assign(predicted=self.classes_[table[self._probability_columns].to_numpy().argmax(1)])
 
 
 class NodeRegressor(RegressorMixin, _NodeEstimator):
@@ -414,19 +380,20 @@ class NodeRegressor(RegressorMixin, _NodeEstimator):
 
     _task = "regression"
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, edges: Any = None) -> float:
         """Returns the R² on those rows of X that have a label in y."""
-        return _score_where_labelled(r2_score, labels_for(X, y), self.predict(X), sample_weight)
+        return self._score_by(r2_score, X, y, sample_weight, edges)
 
     def predict(self, X: Any, edges: Any = None) -> np.ndarray:
         """Returns each row's number. The arguments are those of `predictions`."""
         return self.predictions(X, edges)["predicted"].to_numpy(float)
 
 
-def _score_where_labelled(metric: Callable[..., Any], labels: pd.Series, predicted: np.ndarray, weights: Any) -> float:
-    is_known = labels.notna().to_numpy()
-    sample_weight = None if weights is None else np.asarray(weights)[is_known]
-    return float(metric(labels[is_known].tolist(), predicted[is_known].tolist(), sample_weight=sample_weight))
+def _leaderboard(folder: Path) -> pd.DataFrame:
+    """Returns a run folder's leaderboard with the methods first, and without the columns that say nothing here."""
+    table = leaderboard_of(folder).dropna(axis=1, how="all").drop(columns=["dataset", "split", "plain_path"])
+    first = [name for name in table if name in ("rank", "method") or name.startswith(("val_", "test_"))]
+    return table[[*first, *(name for name in table if name not in first)]]
 
 
 def _layout_of(model: SavedModel) -> Layout:
@@ -449,36 +416,11 @@ def _only_what_is_read(graph: RememberedGraph, layout: Layout) -> RememberedGrap
 
 def _check_no_row_is_left_out(given_ids: pd.Index, read_ids: Sequence[str]) -> None:
     """Refuses an id that the readers take for a comment or a total, since its row would get no prediction."""
-    read = {text.strip() for text in read_ids[: len(given_ids)]}
-    for given in given_ids:
-        if isinstance(given, str) and given.strip() not in read:
+    for given, read in zip_longest(given_ids, read_ids[: len(given_ids)], fillvalue=""):
+        if isinstance(given, str) and given.strip() != read.strip():
             raise DataError(f"X has the id {given!r}, which is read as a comment or a total. Give that row another.")
 
 
 def _empty_edge_tables(layout: Layout) -> list[pd.DataFrame]:
     columns = list(filter(None, [layout.options.get(role) for role in _EDGE_ROLES]))
     return [pd.DataFrame(columns=columns) for _ in range(layout.edge_tables)]
-
-
-def _as_list(names: Any) -> list[str]:
-    """Returns a parameter that names columns as a list of texts. It may be one name, several, or None."""
-    if names is None:
-        return []
-    return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
-
-
-def _as_literal(value: Any) -> str:
-    """Returns a value in Hydra's grammar, in which a user's text stays text."""
-    if isinstance(value, list):
-        return f"[{','.join(map(_as_literal, value))}]"
-    return hydra_literal(value) if isinstance(value, str) else literal(value)
-
-
-@contextmanager
-def _naming_parameters() -> Iterator[None]:
-    """Lets an error name the estimator's parameter where it would name the command's key."""
-    try:
-        yield
-    except (ConfigError, DataError) as error:
-        kind = ConfigError if isinstance(error, ConfigError) else DataError
-        raise kind(_KEY_IN_A_MESSAGE.sub("", str(error))) from None

@@ -1,5 +1,8 @@
 """Checks what an estimator is given as X, y and edges, and turns it into the tables that the readers take."""
 
+import sys
+import warnings
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,16 @@ from ..tables.table import canonical_name
 KEEP_THE_INDEX = (
     'Give a DataFrame whose index holds the ids. In a pipeline, call set_output(transform="pandas") to keep them.'
 )
+
+
+def warn_the_caller(message: str) -> None:
+    """Gives a Python warning that points at the nearest line outside this package."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals["__name__"].startswith("pairnorm_exp."):
+        level += 1
+        frame = frame.f_back
+    warnings.warn(message, stacklevel=level)
 
 
 def column_named(table: pd.DataFrame, name: str | None) -> str | None:
@@ -41,16 +54,18 @@ def rows_by_id(X: pd.DataFrame, id_name: str, prefer_column: bool) -> pd.DataFra
         rows = rows.set_index(id_column)
     if not len(rows):
         raise DataError("X has no rows. Give at least one.")
+    if rows.index.hasnans:
+        raise DataError("Some rows of X have no id. Give each row an id of its own.")
     if not rows.index.is_unique:
         repeated = rows.index[rows.index.duplicated()].unique().map(str).tolist()
         raise DataError(f"X has several rows with the id {short_list(repeated)}. Give each row an id of its own.")
     return rows.rename_axis(id_name)
 
 
-def labels_for(X: Any, y: Any) -> pd.Series:
+def labels_for(y: Any, X: Any, ids: pd.Index) -> pd.Series:
     """Returns a label or a gap for each row of X, with a fresh index.
 
-    A Series whose index holds ids of X, but not just those of X in their order, is matched by id.
+    A Series that is indexed by the rows' ids is matched by id. Anything else is matched by position.
     """
     if y is None:
         raise DataError("fit requires y to be passed, but the target y is None. Give each row a label, or a gap.")
@@ -60,20 +75,32 @@ def labels_for(X: Any, y: Any) -> pd.Series:
         # In a list of texts, NumPy would turn a gap into the text "nan".
         has_gaps = isinstance(y, list | tuple) and bool(pd.isna(np.asarray(y, object)).any())
         y = pd.Series(column_or_1d(np.asarray(y, object if has_gaps else None), warn=True))
-    elif isinstance(X, pd.DataFrame) and _is_indexed_by_ids_of(y, X):
-        y = y.astype(object).reindex(X.index)  # as objects, whole numbers stay whole beside a gap
-    rows = len(X) if isinstance(X, pd.DataFrame) else len(np.asarray(X))
-    if len(y) != rows:
+    elif isinstance(X, pd.DataFrame) and not y.index.equals(X.index):
+        y = _matched_by_id_if_plain(y, ids)
+    if len(y) != len(ids):
         raise DataError(
-            f"X has {rows:,} rows and y has {len(y):,}, which are inconsistent numbers of samples. Give y an entry for "
-            "each row, with None or NaN where there is no label, or give a Series whose index holds ids of X."
+            f"X has {len(ids):,} rows and y has {len(y):,}, which are inconsistent numbers of samples. Give y an entry "
+            "for each row, with None or NaN where there is no label, or give a Series whose index holds only ids of X."
         )
+    if not pd.api.types.is_numeric_dtype(y):
+        y = y.mask([isinstance(label, str) and not label.strip() for label in y])
+    if y.isna().all():
+        raise DataError("y has no label, only gaps. Give some rows a label.")
     return y.reset_index(drop=True)
 
 
-def _is_indexed_by_ids_of(y: pd.Series, X: pd.DataFrame) -> bool:
-    is_positional = y.index.equals(X.index) or (len(y) == len(X) and y.index.equals(pd.RangeIndex(len(y))))
-    return not is_positional and y.index.is_unique and bool(y.index.isin(X.index).all())
+def _matched_by_id_if_plain(y: pd.Series, ids: pd.Index) -> pd.Series:
+    """Returns y in the order of the ids if its index plainly holds them. If that is in doubt, it warns."""
+    is_an_id = y.index.isin(ids)
+    only_counts_the_rows = y.index.equals(pd.RangeIndex(len(ids)))
+    if is_an_id.all() and y.index.is_unique and not only_counts_the_rows:
+        return y.astype(object).reindex(ids)  # as objects, whole numbers stay whole beside a gap
+    if is_an_id.any() and len(y) == len(ids) and not y.index.equals(ids):
+        warn_the_caller(
+            "y is matched with X by position, although its index holds ids of X in another order. To match it by id, "
+            "give y.reindex(X.index). To end this warning, give y.to_numpy()."
+        )
+    return y
 
 
 def edge_tables(edges: Any) -> list[pd.DataFrame]:
@@ -84,7 +111,7 @@ def edge_tables(edges: Any) -> list[pd.DataFrame]:
     for table in tables:
         if not isinstance(table, pd.DataFrame):
             raise DataError(
-                f"edges was given as {type(table).__name__}. Give a DataFrame with the columns source and target, "
-                "which hold ids, or a list of such DataFrames."
+                f"edges has a {type(table).__name__} in the place of a table. Give a DataFrame with the columns "
+                "source and target, which hold ids, or a list of such DataFrames."
             )
     return [table.rename(columns=str).copy() for table in tables]

@@ -69,7 +69,8 @@ class Run:
         """The saved model, in evaluation mode; for an ensemble, a `ModuleList` of its members.
 
         `model(x, edge_index, edge_weight=None)` gives its logits, uncalibrated. x is as the dataset has it, with NaN
-        where a value is missing.
+        where a value is missing. It is the model that validation chose, for every node: unlike `predict`, it does not
+        adapt to a node's evidence, and it takes PairNorm's statistics from x.
         """
         from ..predict.modules import as_module
 
@@ -119,7 +120,7 @@ def open_model(folder: Path, tell: Callable[[str], None]) -> tuple["SavedModel",
         tell: gets a warning if the code is not that which trained the model.
     """
     from ..predict.code_check import warning_about_code
-    from ..store.model import model_folder, read_model
+    from ..store.model_files import model_folder, read_model
 
     folder = model_folder(folder)
     model = read_model(folder)

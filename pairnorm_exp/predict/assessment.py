@@ -100,7 +100,8 @@ def _cautions(dataset: Dataset, split: Split, has_features: Tensor) -> Iterator[
             return
         if dataset.is_regression:
             if len(nodes) < _FEW_NODES:
-                yield f"There are only {len(nodes)} {part} nodes, so the {what} is unreliable."
+                also = " So are the predictions' intervals." if part == "validation" else ""
+                yield f"There are only {len(nodes)} {part} nodes, so the {what} is unreliable.{also}"
             continue
         outside_largest = len(nodes) - int(torch.bincount(dataset.y[nodes]).max())
         if outside_largest < _FEW_NODES:

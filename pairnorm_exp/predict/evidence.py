@@ -1,4 +1,7 @@
-"""Says what a model has to go on for each node, and gives each node the logits that were validated for that."""
+"""Says what a model has to go on for each node, and gives each node the logits that were validated for that.
+
+A node's situation is its evidence, except where a model that reads labels can reach none from that node.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..data.dataset import hops_from
 from ..data.prepare import RawGraph
 from ..store.model import SavedModel, Situation
 from ..train.fitted import FittedMethod
@@ -14,6 +18,9 @@ from .calibration import Calibration
 from .interval import Bounds, bounds_of, bounds_within
 
 BOTH, FEATURES, NEIGHBOURS, NONE = "both", "features", "neighbours", "none"
+BOTH_WITHOUT_LABELS = "both, with no label in reach"
+NEIGHBOURS_WITHOUT_LABELS = "neighbours, with no label in reach"
+SITUATIONS = (BOTH, FEATURES, NEIGHBOURS, BOTH_WITHOUT_LABELS, NEIGHBOURS_WITHOUT_LABELS, NONE)
 
 
 def evidence_of(raw: RawGraph) -> np.ndarray:
@@ -23,29 +30,48 @@ def evidence_of(raw: RawGraph) -> np.ndarray:
     return np.select([has_features & has_neighbours, has_features, has_neighbours], [BOTH, FEATURES, NEIGHBOURS], NONE)
 
 
+def situations_of(raw: RawGraph, reads_labels: bool | None) -> np.ndarray:
+    """Returns each node's situation. Neighbours that have no features, and lead to no label, count for nothing."""
+    evidence = evidence_of(raw)
+    if not reads_labels:
+        return evidence
+    graph = raw.graph
+    is_train = torch.zeros(graph.num_nodes, dtype=torch.bool).index_fill(0, graph.train, True)
+    is_in_reach = (hops_from(is_train, graph.edge_index) >= 0).numpy()
+    with_features = has_features(evidence)
+    senders, receivers = graph.edge_index
+    sees_features = torch.bincount(receivers[with_features[senders]], minlength=graph.num_nodes) > 0
+    out_of_reach = np.where(
+        sees_features,
+        np.where(with_features, BOTH_WITHOUT_LABELS, NEIGHBOURS_WITHOUT_LABELS),
+        np.where(with_features, FEATURES, NONE),
+    )
+    return np.where(is_in_reach, evidence, out_of_reach)
+
+
 def has_features(evidence: np.ndarray) -> Tensor:
-    """Says for each node whether it has any feature."""
-    return torch.from_numpy(np.isin(evidence, (BOTH, FEATURES)))
+    """Says for each node whether it has any feature, given its evidence or its situation."""
+    return torch.from_numpy(np.isin(evidence, (BOTH, FEATURES, BOTH_WITHOUT_LABELS)))
 
 
 def logits_on(model: SavedModel, raw: RawGraph) -> Tensor:
     """Returns the calibrated logits for any graph. Only the rows that it asks for mean anything."""
     logits_of = cache(lambda member: member.predict(raw))
-    return calibrated_logits(model, evidence_of(raw), logits_of, is_asked=raw.graph.is_asked)
+    return calibrated_logits(model, situations_of(raw, model.reads_labels), logits_of, is_asked=raw.graph.is_asked)
 
 
 def calibrated_logits(
-    model: SavedModel, evidence: np.ndarray, logits_of: Callable[[FittedMethod], Tensor], is_asked: Tensor
+    model: SavedModel, situations: np.ndarray, logits_of: Callable[[FittedMethod], Tensor], is_asked: Tensor
 ) -> Tensor:
     """Returns (nodes, classes), with each row that is asked for from the model of that node's situation.
 
     Args:
         logits_of: returns a member's own logits for all nodes. It is called only for members that are needed.
     """
-    logits = torch.zeros(len(evidence), model.outputs, dtype=torch.float64)
+    logits = torch.zeros(len(situations), model.outputs, dtype=torch.float64)
     as_chosen = Situation(model.fitted, scale=model.scale, bias=model.bias)
-    for kind in (BOTH, FEATURES, NEIGHBOURS, NONE):
-        nodes = torch.from_numpy(evidence == kind) & is_asked
+    for kind in SITUATIONS:
+        nodes = torch.from_numpy(situations == kind) & is_asked
         if nodes.any():
             logits[nodes] = _logits_in(model.situations.get(kind, as_chosen), nodes, logits_of)
     return logits
@@ -58,13 +84,13 @@ def _logits_in(situation: Situation, nodes: Tensor, logits_of: Callable[[FittedM
     return Calibration(situation.scale, situation.bias).apply(logits)
 
 
-def bounds_for(model: SavedModel, evidence: np.ndarray, logits: Tensor) -> Bounds | None:
+def bounds_for(model: SavedModel, situations: np.ndarray, logits: Tensor) -> Bounds | None:
     """Returns the interval around each of a regression's calibrated predictions, or None for classes."""
     if model.interval is None:
         return None
-    bounds = bounds_of(model.interval, logits, has_features(evidence))
+    bounds = bounds_of(model.interval, logits, has_features(situations))
     for kind, situation in model.situations.items():
         if situation.margins:
-            nodes = evidence == kind
+            nodes = situations == kind
             bounds.low[nodes], bounds.high[nodes] = bounds_within(situation.margins, logits[:, 0].numpy()[nodes])
     return bounds

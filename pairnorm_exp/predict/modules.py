@@ -18,7 +18,8 @@ from ..errors import DataError
 from ..kernels.randomness import seeded
 from ..nn.wiring import Arguments
 from ..plan.copies import importing_from
-from ..store.model import PYTHON, SavedModel
+from ..store.model import SavedModel
+from ..store.model_files import PYTHON
 from ..train.build import build_model
 from ..train.ensemble import FittedEnsemble
 from ..train.fitted import FittedMethod

@@ -44,7 +44,10 @@ def read_for(model: SavedModel, nodes: Source, edges: Source, data: Any, reading
     lacks_edges = reads_edges and nodes is not None and edges is None
     has_edges_without_nodes = nodes is None and edges is not None
     if not is_one_source or (network is None and (lacks_edges or has_edges_without_nodes)):
-        raise ConfigError("Give the nodes and the edges, or else a graph. The command takes --nodes and --edges.")
+        raise ConfigError(
+            "Give the nodes and the edges, or else a graph. The command takes --nodes and --edges. "
+            "If there are no edges, give a table that has only their header."
+        )
     if data is not None and network is None:
         return _from_geometric(model, data)
 

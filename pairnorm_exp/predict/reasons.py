@@ -33,24 +33,23 @@ def importance(model: SavedModel, raw: RawGraph, metric: Metric) -> list[tuple[s
     return sorted(losses, key=lambda entry: -entry[1])
 
 
-def reasons(model: SavedModel, raw: RawGraph, logits: Tensor, tell: Callable[[str], None]) -> pd.DataFrame:
+def reasons(model: SavedModel, raw: RawGraph, predicted: Tensor, tell: Callable[[str], None]) -> pd.DataFrame:
     """Returns the columns `reason_1` to `reason_3`, for the nodes that the graph asks for, by their numbers.
 
     A reason names a source, and how far it has moved the predicted number or the probability of the predicted class.
 
     Args:
-        logits: the model's calibrated logits for this graph, (nodes, classes).
+        predicted: each node's predicted class, (nodes,). For a regression, which has only one output, it is 0.
         tell: gets a line on the work ahead.
     """
     sources = sources_of(model, raw)
     tell(f"Finding the reasons: the graph is scored again without each of {len(sources)} sources.")
     is_asked = raw.graph.is_asked
-    predicted_class = logits[is_asked].argmax(1, keepdim=True)  # a regression has only one column
 
     def prediction(outputs: Tensor) -> Tensor:
-        return outputs[is_asked].gather(1, predicted_class)
+        return outputs[is_asked].gather(1, predicted[is_asked, None])
 
-    with_all = prediction(_as_outputs(logits, model))
+    with_all = prediction(_outputs(model, raw))
     moves = torch.cat([with_all - prediction(_without(source, model, raw)) for source in sources], 1)
     least_move = _ROUNDING if model.classes else _ROUNDING * with_all.abs()
     moves = moves.where(moves.abs() > least_move, 0)
@@ -77,9 +76,6 @@ def _without(source: Source, model: SavedModel, raw: RawGraph) -> Tensor:
 
 
 def _outputs(model: SavedModel, raw: RawGraph) -> Tensor:
-    return _as_outputs(logits_on(model, raw), model)
-
-
-def _as_outputs(logits: Tensor, model: SavedModel) -> Tensor:
     """Returns the probabilities or, for a regression, the numbers."""
+    logits = logits_on(model, raw)
     return logits.softmax(1) if model.classes else logits

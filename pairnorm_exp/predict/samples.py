@@ -1,19 +1,20 @@
-"""Gathers the validation nodes of one situation. Where there are few, it makes more by hiding edges or features."""
+"""Gathers the validation nodes of one situation. Where there are few, it makes more by hiding what they have."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ..data.prepare import RawGraph
+from ..errors import one_line
 from ..train.fitted import FittedMethod
-from .evidence import BOTH, FEATURES, NEIGHBOURS, evidence_of
-from .hiding import without_features_of, without_links_of
+from .evidence import BOTH, BOTH_WITHOUT_LABELS, FEATURES, NEIGHBOURS, NEIGHBOURS_WITHOUT_LABELS, situations_of
+from .hiding import without_features_of, without_labels, without_links_of
 
 _ENOUGH_NODES = 200
 _MOST_LOGITS = 200_000  # nodes × classes. More would only slow the fitting of a mixture down
-# A node whose features are hidden is to keep most of its neighbours', so only a part of the nodes is hidden at a time.
+# A third of the nodes is hidden at a time, so that most of a node's neighbours keep their features.
 _ROUNDS_OF_HIDING_FEATURES = 3
 
 
@@ -50,41 +51,73 @@ class Sampler:
         self.members = members
         self.own_logits = own_logits
         self.may_hide = may_hide
-        self.evidence = evidence_of(raw)[raw.graph.val.numpy()]
+        self.failures: list[str] = []  # a sentence for each member that could not score a sample
+        self.reads_labels = may_hide and any(self._reads_labels(member) for member in members)
+        self.situations = situations_of(raw, self.reads_labels)
 
-    def share_of(self, kind: str) -> float:
-        """Returns the share of the validation nodes that have this evidence."""
-        return float((self.evidence == kind).mean())
+    def _reads_labels(self, member: FittedMethod) -> bool:
+        """Says whether the member's logits change when no node has a label."""
+        val = self.raw.graph.val
+        raw = self.raw.asking_for(val)
+        try:
+            return not torch.equal(member.predict(raw)[val], member.predict(without_labels(raw))[val])
+        except Exception:  # a plug-in may raise anything. It will again in `sample`, which tells of it
+            return False
 
-    def sample(self, kind: str) -> Sample:
-        """Returns the nodes with this evidence. It has the logits of only those members that could score them all."""
+    def share_of(self, situation: str) -> float:
+        """Returns the share of the validation nodes that are in this situation."""
+        return float((self.situations[self.raw.graph.val.numpy()] == situation).mean())
+
+    def sample(self, situation: str) -> Sample:
+        """Returns the nodes in this situation. It has the logits of only those members that could score them all."""
         graph = self.raw.graph
-        real = self._places_of(kind)
-        hidden = real[:0]
-        if self.may_hide and kind in (FEATURES, NEIGHBOURS) and len(real) < _ENOUGH_NODES:
-            hidden = self._places_of(BOTH)
-        graphs = self._graphs_that_hide(kind, graph.val[hidden])
+        real = self._nodes_in(situation)
+        graphs = []
+        if self.may_hide and len(real) < _ENOUGH_NODES:
+            for raw, nodes in self._graphs_that_hide(situation):
+                is_in_it = torch.from_numpy(situations_of(raw, self.reads_labels) == situation)[nodes]
+                if is_in_it.any():
+                    graphs.append((raw, nodes[is_in_it]))
 
+        place_in_val = torch.zeros(graph.num_nodes, dtype=torch.long)
+        place_in_val[graph.val] = torch.arange(len(graph.val))
         logits = {}
         for member in self.members:
             try:
                 of_hidden = [member.predict(raw.asking_for(nodes))[nodes] for raw, nodes in graphs]
-            except Exception:  # a plug-in may raise anything, and is then of no use in this situation
+            except Exception as error:  # a plug-in may raise anything, and must not cost the run its model
+                self.failures.append(
+                    f"model={member.trial.method.model.name} could not be validated for the evidence {situation!r} "
+                    f"({one_line(error)})."
+                )
                 continue
-            logits[member.trial.key] = torch.cat([self.own_logits[member.trial.key][real], *of_hidden])
-        places = torch.cat([real, hidden])
-        return Sample(logits, labels=graph.y[graph.val[places]], is_real=torch.arange(len(places)) < len(real))
+            logits[member.trial.key] = torch.cat([self.own_logits[member.trial.key][place_in_val[real]], *of_hidden])
+        all_nodes = torch.cat([real, *(nodes for _, nodes in graphs)])
+        return Sample(logits, labels=graph.y[all_nodes], is_real=torch.arange(len(all_nodes)) < len(real))
 
-    def _places_of(self, kind: str) -> Tensor:
-        """Returns the places among the validation nodes of those with this evidence, in a fixed random order."""
-        places = torch.from_numpy(self.evidence == kind).nonzero().flatten()
-        shuffled = places[torch.randperm(len(places), generator=torch.Generator().manual_seed(0))]
+    def _nodes_in(self, situation: str) -> Tensor:
+        """Returns the validation nodes that are really in this situation, in a fixed random order."""
+        val = self.raw.graph.val
+        nodes = val[torch.from_numpy(self.situations == situation)[val]]
+        shuffled = nodes[torch.randperm(len(nodes), generator=torch.Generator().manual_seed(0))]
         return shuffled[: max(_ENOUGH_NODES, _MOST_LOGITS // self.raw.graph.num_classes)]
 
-    def _graphs_that_hide(self, kind: str, nodes: Tensor) -> list[tuple[RawGraph, Tensor]]:
-        """Returns graphs, each with those of the nodes that it leaves with just this evidence."""
-        if not len(nodes):
-            return []
-        if kind == FEATURES:
-            return [(without_links_of(self.raw, nodes), nodes)]
-        return [(without_features_of(self.raw, some), some) for some in nodes.chunk(_ROUNDS_OF_HIDING_FEATURES)]
+    def _graphs_that_hide(self, situation: str) -> Iterator[tuple[RawGraph, Tensor]]:
+        """Yields graphs, each with the validation nodes that it is meant to put in this situation."""
+        with_both = self._nodes_in(BOTH)
+        if situation == FEATURES:
+            yield without_links_of(self.raw, with_both), with_both
+        elif situation == NEIGHBOURS:
+            yield from _without_features(self.raw, with_both)
+        elif situation == BOTH_WITHOUT_LABELS and self.reads_labels:
+            yield without_labels(self.raw), with_both
+        elif situation == NEIGHBOURS_WITHOUT_LABELS and self.reads_labels:
+            without_features = self._nodes_in(NEIGHBOURS)
+            yield without_labels(self.raw), without_features
+            if len(without_features) < _ENOUGH_NODES:
+                yield from _without_features(without_labels(self.raw), with_both)
+
+
+def _without_features(raw: RawGraph, nodes: Tensor) -> Iterator[tuple[RawGraph, Tensor]]:
+    for some in nodes.chunk(_ROUNDS_OF_HIDING_FEATURES):
+        yield without_features_of(raw, some), some

@@ -18,12 +18,13 @@ from ..data.target import is_labelled, only_labels_where
 from ..data.union import union_edges
 from ..errors import DataError, Overflow, PairNormError, one_line
 from ..plan.copies import importing_from
-from ..store.model import PYTHON, Nodes, SavedModel
+from ..store.model import Nodes, SavedModel
+from ..store.model_files import PYTHON
 from ..tables.context import Context
 from ..tables.stored_types import in_stored_type
 from ..tables.table import comparable_texts, text_array
 from ..train.machine import using_threads
-from .evidence import bounds_for, evidence_of, logits_on
+from .evidence import bounds_for, evidence_of, logits_on, situations_of
 from .predictions import predictions_table
 from .reasons import reasons
 
@@ -61,7 +62,7 @@ def score_graph(
         tell: gets a description of the graph, with any warnings.
     """
     match = _match(model.nodes, dataset, request.all_labels)
-    tell(_describe(model.nodes, dataset, match))
+    tell(_describe(model, dataset, match))
     order = _canonical_order(match, len(model.nodes.ids))
     places = order.argsort()  # of the dataset's nodes in the reordered graph
     asked = places[: request.rows]
@@ -72,14 +73,14 @@ def score_graph(
 
     with using_threads(request.threads), importing_from(folder / PYTHON), _explaining_failures(model):
         logits = logits_on(model, raw)
-        found_reasons = reasons(model, raw, logits, tell) if request.explain else None
+        found_reasons = reasons(model, raw, logits.argmax(1), tell) if request.explain else None
     evidence = evidence_of(raw)[places.numpy()]
     table = predictions_table(
         replace(dataset, class_names=model.classes),
         logits=logits[places],
         evidence=evidence,
         parts=match.parts.tolist(),
-        bounds=bounds_for(model, evidence, logits[places]),
+        bounds=bounds_for(model, situations_of(raw, model.reads_labels)[places.numpy()], logits[places]),
     )[: request.rows]
     if found_reasons is None:
         return table
@@ -112,7 +113,8 @@ def _comparable(ids: Iterable[str]) -> pd.Index:
     return pd.Index(comparable_texts(text_array(ids)).to_pylist())
 
 
-def _describe(old: Nodes, dataset: Dataset, match: _Match) -> str:
+def _describe(model: SavedModel, dataset: Dataset, match: _Match) -> str:
+    old = model.nodes
     new_nodes = int((match.old_numbers == _NEW).sum())
     known_labels = int(is_labelled(match.labels).sum())
     trained_labels = int(is_labelled(old.train_labels).sum())
@@ -130,7 +132,7 @@ def _describe(old: Nodes, dataset: Dataset, match: _Match) -> str:
             f"Warning: the model was trained on a far larger graph, of {len(old.ids):,} nodes. A prediction depends on "
             "the rest of the graph, so give the whole graph: old nodes and new."
         )
-    if known_labels < trained_labels / 2:
+    if known_labels < trained_labels / 2 and model.reads_labels is not False:
         lines.append(
             f"Warning: the model was trained with {trained_labels:,} labels. If it reads labels, it does worse with "
             "so few: give the old nodes' rows and labels too."

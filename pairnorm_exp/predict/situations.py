@@ -1,4 +1,4 @@
-"""Validates the chosen model for each kind of evidence, and improves on it where validation shows that it can.
+"""Validates the chosen model in each situation, and improves on it where validation shows that it can.
 
 A situation starts with the chosen model and its calibration. It gets a calibration of its own if that fits its nodes
 better, and then a mixture of its own, of all the members, if that is better still.
@@ -23,16 +23,16 @@ from ..train.ensemble import FittedEnsemble
 from ..train.fitted import FittedMethod, FittedModel
 from ..train.mixture import combine
 from .calibration import Calibration, calibrate
-from .evidence import BOTH, FEATURES, NEIGHBOURS, NONE
+from .evidence import FEATURES, NONE, SITUATIONS
 from .interval import fit_margins
 from .samples import Sample, Sampler
 
 _FEWEST_NODES = 10  # to change anything
 _FEWEST_NODES_FOR_MARGINS = 20
 # These two are shares of the validation nodes.
-_COMMON = 0.1  # from here on, the choice of the model has taken the situation into account
-_PREVAILING = 0.9  # from here on, the model was chosen for just this situation
-_CLEARLY = 2.0  # standard errors
+_COMMON_SHARE = 0.1  # from here on, the choice of the model has taken the situation into account
+_PREVAILING_SHARE = 0.9  # from here on, the model was chosen for just this situation
+_STANDARD_ERRORS = 2.0  # by which a gain has to be above zero to be clear
 
 
 class Validated(NamedTuple):
@@ -41,12 +41,13 @@ class Validated(NamedTuple):
     situation: Situation
     nodes: int
     hidden: int  # so many of them are in the situation because something was hidden
+    has_own_mixture: bool
 
 
 class _Candidate(NamedTuple):
     fitted: FittedModel
     calibration: Calibration
-    logits: Tensor  # calibrated, for a sample. Those of a mixture are cross-fitted
+    logits: Tensor  # calibrated, for a sample. Those of a situation's own mixture are cross-fitted
 
 
 @dataclass(frozen=True)
@@ -59,47 +60,63 @@ class SituationFitter:
     metric: Metric  # the one that the run selects by
 
     def fit_all(self, sampler: Sampler) -> dict[str, Validated]:
-        """Returns the situations by their evidence. One that no validation node can be put in is left out."""
+        """Returns the situations by name. One that no validation node can be put in is left out."""
         validated = {}
-        for kind in (BOTH, FEATURES, NEIGHBOURS):
-            sample = sampler.sample(kind)
+        for name in SITUATIONS:
+            if name == NONE:
+                validated[name] = self._without_evidence(sampler)
+                continue
+            sample = sampler.sample(name)
             has_chosen = all(member.trial.key in sample.logits for member, _ in self.chosen.weighted_members())
             if has_chosen and len(sample.labels):
-                validated[kind] = self._fit(sample, sampler.share_of(kind))
-        validated[NONE] = self._base_rates(sampler.raw.graph, real=int((sampler.evidence == NONE).sum()))
+                validated[name] = self._fit(name, sample, sampler.share_of(name))
         return validated
 
-    def _fit(self, sample: Sample, share: float) -> Validated:
-        best = self._best_for(sample, share)
+    def _fit(self, name: str, sample: Sample, share: float) -> Validated:
+        best = self._best_for(name, sample, share)
         real = sample.is_real
-        harm = _gains(best.logits[real], self._as_chosen(sample).logits[real], sample.labels[real])
-        if not real.all() and _is_above(harm, _CLEARLY):  # a real gap tells something that a made one does not
-            return self._fit(sample.real_nodes(), share)
+        advantage_of_chosen = _gains(best.logits[real], self._as_chosen(sample).logits[real], sample.labels[real])
+        if not real.all() and _is_above(advantage_of_chosen, _STANDARD_ERRORS):
+            # A real gap tells something about the label, which a hidden value does not.
+            return self._fit(name, sample.real_nodes(), share)
         situation = self._situation(best.fitted, best.calibration, best.logits, sample.labels)
-        return Validated(situation, nodes=len(real), hidden=int((~real).sum()))
+        has_own_mixture = best.fitted is not self.chosen and len(self.members) > 1
+        return Validated(situation, nodes=len(real), hidden=int((~real).sum()), has_own_mixture=has_own_mixture)
 
-    def _best_for(self, sample: Sample, share: float) -> _Candidate:
-        best = self._as_chosen(sample)
+    def _best_for(self, name: str, sample: Sample, share: float) -> _Candidate:
         labels = sample.labels
-        if len(labels) < _FEWEST_NODES or share >= _PREVAILING:
-            return best
-        is_common = share >= _COMMON
-
-        logits = self.chosen.from_members(sample.logits_of)
-        recalibrated = self._calibrated(self.chosen, logits, labels, is_common)
-        parameters = 2 if any(recalibrated.calibration.bias) else 1
-        if _gains(best.logits, recalibrated.logits, labels).sum() > parameters:  # Akaike's criterion
-            best = recalibrated
-
+        if len(labels) < _FEWEST_NODES or share >= _PREVAILING_SHARE:
+            return self._as_chosen(sample)
+        is_common = share >= _COMMON_SHARE
         members = [member for member in self.members if member.trial.key in sample.logits]
-        if is_common and len(members) == 1:
+        need_no_links = [member for member in members if "graph" in member.trial.method.model.ignores]
+
+        # A mixture has to be clearly better than a model that has been trained or validated for this situation.
+        if name == FEATURES and need_no_links and not is_common:
+            best, is_proven = self._mixed(need_no_links, sample, is_common), True
+        else:
+            best, is_proven = self._recalibrated(sample, is_common), is_common
+        # The mixture of a single member gives each class a bias. That changes decisions, so only a rare case gets it.
+        if is_proven and len(members) == 1:
             return best
-        select_by = self.metric.select_by
-        mixture, held_out = combine(torch.stack([sample.logits_of(member) for member in members]), labels, select_by)
-        mixed = self._calibrated(FittedEnsemble(members=members, state=mixture._asdict()), held_out, labels, is_common)
-        has_lower_loss = _is_above(_gains(best.logits, mixed.logits, labels), _CLEARLY if is_common else 0)
-        before, after = (validation_score(select_by, candidate.logits, labels) for candidate in (best, mixed))
-        return mixed if has_lower_loss and not after < before else best
+        mixed = self._mixed(members, sample, is_common)
+        has_lower_loss = _is_above(_gains(best.logits, mixed.logits, labels), _STANDARD_ERRORS if is_proven else 0)
+        before, after = (validation_score(self.metric.select_by, one.logits, labels) for one in (best, mixed))
+        has_worse_score = bool(after < before)  # an undefined score is NaN, and so is no obstacle
+        return mixed if has_lower_loss and not has_worse_score else best
+
+    def _recalibrated(self, sample: Sample, is_common: bool) -> _Candidate:
+        """Returns the chosen model with a calibration for this sample, if that is better by Akaike's criterion."""
+        as_chosen = self._as_chosen(sample)
+        own = self._calibrated(self.chosen, self.chosen.from_members(sample.logits_of), sample.labels, is_common)
+        parameters = 2 if any(own.calibration.bias) else 1
+        return own if _gains(as_chosen.logits, own.logits, sample.labels).sum() > parameters else as_chosen
+
+    def _mixed(self, members: Sequence[FittedMethod], sample: Sample, is_common: bool) -> _Candidate:
+        logits = torch.stack([sample.logits_of(member) for member in members])
+        mixture, held_out = combine(logits, sample.labels, self.metric.select_by)
+        fitted = FittedEnsemble(members=members, state=mixture._asdict())
+        return self._calibrated(fitted, held_out, sample.labels, is_common)
 
     def _as_chosen(self, sample: Sample) -> _Candidate:
         logits = self.calibration.apply(self.chosen.from_members(sample.logits_of))
@@ -113,16 +130,25 @@ class SituationFitter:
             calibration = calibrate(logits, labels, self.metric)
         return _Candidate(fitted, calibration, calibration.apply(logits))
 
-    def _base_rates(self, graph: Graph, real: int) -> Validated:
-        """Returns the situation of no evidence: the shares of the classes, or the mean, among all labels in sight."""
-        known = graph.y[torch.cat([graph.train, graph.val])]
-        if are_numbers(known):
-            bias = known.double().mean(0, keepdim=True)
-        else:
-            bias = (known.bincount(minlength=graph.num_classes).double() / len(known)).clamp(min=1e-9).log()
-        labels = graph.y[graph.val]
-        situation = self._situation(None, Calibration(0.0, bias.tolist()), bias.expand(len(labels), -1), labels)
-        return Validated(situation, nodes=len(labels), hidden=len(labels) - real)
+    def _without_evidence(self, sampler: Sampler) -> Validated:
+        """Gives the base rates of all train and validation nodes.
+
+        If the nodes that really have no evidence are clearly unlike the others, it gives their own base rates.
+        """
+        graph = sampler.raw.graph
+        has_none = torch.from_numpy(sampler.situations == NONE)
+        known = torch.cat([graph.train, graph.val])
+        real = graph.val[has_none[graph.val]]
+        val = graph.val
+        rates = _base_rates(known, graph)
+        real_train = graph.train[has_none[graph.train]]
+        if len(real_train) and len(real):
+            before, after = (row.expand(len(real), -1) for row in (rates, _base_rates(real_train, graph)))
+            if _is_above(_gains(before, after, graph.y[real]), _STANDARD_ERRORS):
+                val = real
+                rates = _base_rates(known[has_none[known]], graph)
+        situation = self._situation(None, Calibration(0.0, rates.tolist()), rates.expand(len(val), -1), graph.y[val])
+        return Validated(situation, nodes=len(val), hidden=len(val) - len(real), has_own_mixture=False)
 
     def _situation(
         self, fitted: FittedModel | None, calibration: Calibration, logits: Tensor, labels: Tensor
@@ -132,6 +158,15 @@ class SituationFitter:
         if are_numbers(labels) and (fitted is None or len(labels) >= _FEWEST_NODES_FOR_MARGINS):
             return replace(situation, margins=fit_margins(logits[:, 0].numpy(), labels.double().numpy()))
         return situation
+
+
+def _base_rates(nodes: Tensor, graph: Graph) -> Tensor:
+    """Returns the logits of the classes' shares among these nodes, or the mean of their numbers."""
+    labels = graph.y[nodes]
+    if are_numbers(labels):
+        return labels.double().mean(0, keepdim=True)
+    counts = labels.bincount(minlength=graph.num_classes).double().clamp(min=0.5)  # no class is ruled out
+    return (counts / counts.sum()).log()
 
 
 def _best_line(logits: Tensor, labels: Tensor) -> Calibration:

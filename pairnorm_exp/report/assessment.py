@@ -79,11 +79,12 @@ def _expectation_lines(assessment: Assessment) -> list[str]:
 
 def _situation_text(expectation: Expectation, assessment: Assessment) -> str:
     if expectation.evidence == "none":
-        return f"none: such a node gets {'the base rates' if assessment.classes else 'the mean'}"
+        rates = "the base rates" if assessment.classes else "the mean"
+        return f"none: such a node gets {rates} of {'all' if expectation.hidden else 'such'} nodes"
     text = f"{expectation.evidence}: {_nodes_text(expectation.nodes)}"
     if expectation.hidden:
         which = "all" if expectation.hidden == expectation.nodes else f"{expectation.hidden:,}"
-        text += f", {which} with their {'links' if expectation.evidence == 'features' else 'features'} hidden"
+        text += f", {which} simulated"
     if expectation.weights:
         text += f"; predicted by {_members_text(expectation.weights)}"
     return text

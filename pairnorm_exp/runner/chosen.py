@@ -1,41 +1,37 @@
-"""Writes what becomes of the one model that validation chose: its assessment, its predictions, and `model/`."""
+"""Validates and assesses the one model that validation chose."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 from torch import Tensor
 
-from ..data.dataset import Dataset, Split
-from ..data.prepare import graph_to_fit, hide
+from ..data.dataset import Dataset
+from ..data.prepare import RawGraph, graph_to_fit, hide
 from ..plan.metrics import headline, main_metric
 from ..plan.records import Assessment, Expectation, Record
 from ..plan.trial import Ensemble, Trial
 from ..predict.assessment import assess, score_on_test_nodes
 from ..predict.calibration import calibrate
-from ..predict.evidence import bounds_for, calibrated_logits, evidence_of, has_features, logits_on
+from ..predict.evidence import bounds_for, calibrated_logits, evidence_of, has_features, logits_on, situations_of
 from ..predict.interval import fit_interval
-from ..predict.predictions import parts_of, predictions_table
-from ..predict.reasons import importance, reasons
+from ..predict.reasons import importance
 from ..predict.samples import Sampler
-from ..predict.saving import nodes_to_save, obstacle_to_saving, source_files, to_save
+from ..predict.saving import obstacle_to_saving, to_save
 from ..predict.situations import SituationFitter
 from ..predict.sources import typical_values
 from ..report.naming import label
-from ..report.spreadsheet import describe_escaping, write_table
 from ..select.cells import Cell, best_trial
 from ..select.results import Results
 from ..store.fits import Fits
-from ..store.model import write_model
-from ..store.runfolder import PREDICTIONS
 from ..train.ensemble import FittedEnsemble
 from ..train.fitted import FittedMethod, FittedModel
-from ..train.lone_nodes import is_lone
+from ..train.lone_nodes import uses_kept_statistics
+from ..train.machine import one_blas_thread
 from .catalogue import Catalogue
+from .delivery import Delivery
 from .messages import Messages
-from .refit import graph_to_refit, refit, with_all_labels
 
 # These simpler models are shown beside the chosen one. Each is known by what it ignores.
 _SIMPLER_MODELS = {"features alone": "graph", "the graph alone": "features"}
@@ -64,25 +60,26 @@ class Chosen:
         self.fitted = fits.fitted_model(trial)
         self.inputs = (trial.members[0] if isinstance(trial, Ensemble) else trial).inputs
         self.whole = hide(dataset, self.inputs)
-        self.fitted_on, fitted_nodes = graph_to_fit(dataset, self.inputs, self.whole)
-        self.evidence = self._evidence(fitted_nodes)
+        self.fitted_on, self.fitted_nodes = graph_to_fit(dataset, self.inputs, self.whole)
+        self.evidence = self._as_scored(evidence_of)
         self.obstacle = next(
             filter(None, (self._obstacle(member) for member, _ in self.fitted.weighted_members())), None
         )
-        self._validate(self._members(fits))
+        with one_blas_thread():
+            self._validate(self._members(fits))
+        self.situations = self._as_scored(partial(situations_of, reads_labels=self.model.reads_labels))
         self.logits = self._own_logits()
 
-    def _evidence(self, fitted_nodes: Tensor) -> np.ndarray:
-        """Returns each node's evidence in the graph that it was scored on, which may be another for the test nodes."""
-        evidence = evidence_of(self.whole)
-        of_test_nodes = evidence[self.split.test.numpy()]
-        evidence[fitted_nodes.numpy()] = evidence_of(self.fitted_on)
-        evidence[self.split.test.numpy()] = of_test_nodes
-        return evidence
+    def _as_scored(self, describe: Callable[[RawGraph], np.ndarray]) -> np.ndarray:
+        """Describes each node as it is in the graph that it was scored on, which may be another for the test nodes."""
+        texts = describe(self.whole).astype(object)
+        is_no_test_node = ~np.isin(self.fitted_nodes, self.split.test)
+        texts[self.fitted_nodes.numpy()[is_no_test_node]] = describe(self.fitted_on)[is_no_test_node]
+        return texts.astype(str)
 
     def _obstacle(self, member: FittedMethod) -> str | None:
         obstacle = obstacle_to_saving(member, self.dataset)
-        return obstacle and f"{self.catalogue.name_of(member.trial)} {obstacle}"
+        return f"{self.catalogue.name_of(member.trial)} {obstacle}" if obstacle else None
 
     def _members(self, fits: Fits) -> dict[str, FittedMethod]:
         """Returns, by key, the chosen model's members and those of their rivals that could be saved with them."""
@@ -97,7 +94,7 @@ class Chosen:
         return {key: member.with_norm_statistics(self.fitted_on) for key, member in members.items()}
 
     def _validate(self, members: dict[str, FittedMethod]) -> None:
-        """Sets `validated` and `model`, from the validation nodes."""
+        """Sets `validated`, `failures` and `model`, from the validation nodes."""
         val = self.split.val
         logits = self.fitted.predict()[val]
         labels = self.dataset.y[val]
@@ -107,6 +104,7 @@ class Chosen:
         own_logits = {key: member.predict()[val] for key, member in members.items()}
         sampler = Sampler(self.fitted_on, candidates, own_logits, may_hide=self.obstacle is None)
         self.validated = SituationFitter(chosen, calibration, candidates, self.metric).fit_all(sampler)
+        self.failures = sampler.failures
 
         model = to_save(self.catalogue.name_of(self.trial), chosen, calibration, self.dataset, self.split)
         if self.dataset.is_regression:
@@ -114,16 +112,19 @@ class Chosen:
         self.model = replace(
             model,
             situations={kind: validated.situation for kind, validated in self.validated.items()},
+            reads_labels=sampler.reads_labels,
             typical=typical_values(self.fitted_on, self.dataset.layout),
         )
 
     def _own_logits(self) -> Tensor:
         """Returns the calibrated logits, from those that the members gave when they were fitted."""
         graph = self.whole.graph
-        logits = calibrated_logits(self.model, self.evidence, FittedMethod.predict, is_asked=graph.is_asked)
-        if graph.has_times and any(member.norm_statistics for member in self.model.members):
-            earliest = is_lone(graph)  # the saved model scores these with other statistics than training did
-            logits[earliest] = logits_on(self.model, self.whole.asking_for(earliest))[earliest]
+        logits = calibrated_logits(self.model, self.situations, FittedMethod.predict, is_asked=graph.is_asked)
+        # In these two cases, fitting scored the lone nodes with other statistics than the saved model keeps.
+        had_other_statistics = graph.has_times or self.fitted_on is not self.whole
+        if had_other_statistics and any(member.norm_statistics for member in self.model.members):
+            lone = uses_kept_statistics(graph)
+            logits[lone] = logits_on(self.model, self.whole.asking_for(lone))[lone]
         return logits
 
     def assessment(self, results: Results, records: Mapping[str, Record], explain: bool) -> Assessment:
@@ -137,11 +138,12 @@ class Chosen:
             split=self.split,
             has_features=with_features,
             metric=metric,
-            bounds=bounds_for(self.model, self.evidence, self.logits),
+            bounds=bounds_for(self.model, self.situations, self.logits),
         )
         reads_no_edges = all("graph" in member.trial.method.model.ignores for member in self.model.members)
         if reads_no_edges and not with_features.all():
             assessment.cautions.append("This model reads no edges, so it says the same of all nodes without features.")
+        assessment.cautions.extend(self.failures)
         if explain and self.obstacle:
             assessment.cautions.append(f"explain=true gives no reasons: {self.obstacle}.")
 
@@ -157,8 +159,7 @@ class Chosen:
 
     def _expectations(self, row_names: Mapping[str, str]) -> list[Expectation]:
         expectations = []
-        for kind, (situation, nodes, hidden) in self.validated.items():
-            has_own_mixture = situation.fitted is not self.model.fitted and len(self.model.members) > 1
+        for kind, (situation, nodes, hidden, has_own_mixture) in self.validated.items():
             weights = _weights(situation.fitted, row_names) if has_own_mixture else {}
             expectations.append(Expectation(kind, score=situation.score, nodes=nodes, hidden=hidden, weights=weights))
         return expectations
@@ -204,48 +205,17 @@ class Chosen:
                 f"{stored_score:.4f}, which came from {record.environment}. store=null makes them agree."
             )
 
-    def refit(self, records: Mapping[str, Record]) -> int:
-        """Trains the members again on every labelled node, and returns the number of those.
-
-        The mixtures and calibrations stay. The model cannot be assessed afterwards.
-        """
-        raw = graph_to_refit(self.dataset, self.inputs)
-        train = raw.graph.train
-        self.messages.say(f"Training the chosen model again, on all {len(train):,} labelled nodes.")
-
-        @cache
-        def refitted(member: FittedMethod) -> FittedMethod:
-            result = records[member.trial.key].result
-            assert result is not None
-            return refit(member.trial, result.best_epoch, self.catalogue.part_of(member.trial), raw)
-
-        self.split = Split(train, val=train[:0], test=train[:0])
-        self.model = replace(self.model.with_members(refitted), nodes=nodes_to_save(self.dataset, self.split))
-        self.whole = with_all_labels(self.whole, self.dataset)
-        self.evidence = evidence_of(self.whole)
-        self.logits = logits_on(self.model, self.whole)
-        return len(train)
-
-    def write_predictions(self, folder: Path, explain: bool) -> None:
-        """Writes the predictions and, with `explain`, their reasons."""
-        parts = parts_of(self.dataset, self.split)
-        bounds = bounds_for(self.model, self.evidence, self.logits)
-        table = predictions_table(self.dataset, self.logits, self.evidence, parts, bounds)
-        if explain and not self.obstacle:
-            table = table.join(reasons(self.model, self.whole, logits_on(self.model, self.whole), self.messages.say))
-        for name in PREDICTIONS:
-            write_table(table, folder / name)
-        altered = describe_escaping(table)
-        if altered:
-            self.messages.warn(f"In predictions.csv, {altered}. predictions.parquet has the exact text, to join on.")
-
-    def write_model(self, folder: Path) -> bool:
-        """Saves the chosen model in the folder, or warns why it cannot be saved. Returns whether it was saved."""
-        if self.obstacle:
-            self.messages.warn(f"No model is saved: {self.obstacle}.")
-            return False
-        write_model(folder, self.model, source_files(self.model))
-        return True
+    @property
+    def delivery(self) -> Delivery:
+        return Delivery(
+            self.model,
+            self.dataset,
+            split=self.split,
+            raw=self.whole,
+            evidence=self.evidence,
+            situations=self.situations,
+            logits=self.logits,
+        )
 
 
 def _weights(fitted: FittedModel | None, row_names: Mapping[str, str]) -> dict[str, float]:

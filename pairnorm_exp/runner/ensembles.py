@@ -12,7 +12,7 @@ from ..plan.task import Repeat, Task
 from ..plan.trial import ENSEMBLE, Ensemble, Trial
 from ..store.fits import Fits, StoredFit
 from ..train.ensemble import EnsembleLearner
-from ..train.machine import environment
+from ..train.machine import environment, one_blas_thread
 from ..train.scoring import score
 
 
@@ -51,7 +51,8 @@ def fit_ensemble(ensemble: Ensemble, dataset: Dataset, fits: Fits, records: Mapp
     hops = fits.need(ensemble.members[0].key).hops
     graph = without_test_labels(dataset, fold)
     members = [fits.fitted_method(member) for member in ensemble.members]
-    fitted = EnsembleLearner(members, ensemble.task.select_by).fit(graph)
+    with one_blas_thread():
+        fitted = EnsembleLearner(members, ensemble.task.select_by).fit(graph)
     fits.put(ensemble.key, StoredFit.of(fitted, hops))
 
     problem = Problem(graph=graph, labels=dataset.y, split=dataset.splits[fold], hops=hops)

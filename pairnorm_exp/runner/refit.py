@@ -1,34 +1,65 @@
 """Trains a chosen model's members again on every labelled node. Nothing that is trained here is ever scored."""
 
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 
-from ..data.dataset import Dataset
+from ..data.dataset import Dataset, Split
 from ..data.prepare import RawGraph, graph_to_fit, hide, scale_and_fill
 from ..data.target import is_labelled
 from ..errors import PairNormError, one_line
+from ..plan.records import Record
 from ..plan.targets import locate
 from ..plan.trial import Inputs, Trial
+from ..predict.evidence import evidence_of, logits_on, situations_of
+from ..predict.saving import nodes_to_save
 from ..train.fitted import FittedMethod
 from ..train.group import fit_group
 from ..train.interface import Extras
+from .catalogue import Catalogue
+from .delivery import Delivery
 from .planning import Part
 
 
-def with_all_labels(raw: RawGraph, dataset: Dataset) -> RawGraph:
+def refitted(validated: Delivery, catalogue: Catalogue, records: Mapping[str, Record]) -> Delivery:
+    """Returns the model with each of its members trained again. The mixtures and the calibrations stay."""
+    dataset = validated.dataset
+    raw = _graph_to_refit(dataset, validated.model.members[0].trial.inputs)
+    members = {}
+    for member in validated.model.members:
+        result = records[member.trial.key].result
+        assert result is not None
+        members[member] = _refit(member.trial, result.best_epoch, catalogue.part_of(member.trial), raw)
+
+    train = raw.graph.train
+    split = Split(train, val=train[:0], test=train[:0])
+    model = replace(validated.model.with_members(members.__getitem__), nodes=nodes_to_save(dataset, split))
+    whole = _with_all_labels(validated.raw, dataset)
+    return Delivery(
+        model,
+        dataset,
+        split=split,
+        raw=whole,
+        evidence=evidence_of(whole),
+        situations=situations_of(whole, model.reads_labels),
+        logits=logits_on(model, whole),
+    )
+
+
+def _with_all_labels(raw: RawGraph, dataset: Dataset) -> RawGraph:
     """Returns a graph of all the dataset's nodes, in which every labelled one is a train node."""
     train = is_labelled(dataset.y).nonzero().flatten()
     return replace(raw, graph=replace(raw.graph, y=dataset.y, train=train, is_refit=True))
 
 
-def graph_to_refit(dataset: Dataset, inputs: Inputs) -> RawGraph:
+def _graph_to_refit(dataset: Dataset, inputs: Inputs) -> RawGraph:
     """Returns the graph that was fitted on, with the same features hidden, but with all nodes and all labels."""
     with_test_nodes = replace(dataset, inductive=False)
     raw, _ = graph_to_fit(with_test_nodes, inputs, hide(with_test_nodes, inputs))
-    return with_all_labels(raw, dataset)
+    return _with_all_labels(raw, dataset)
 
 
-def refit(trial: Trial, best_epoch: int, part: Part, raw: RawGraph) -> FittedMethod:
+def _refit(trial: Trial, best_epoch: int, part: Part, raw: RawGraph) -> FittedMethod:
     """Trains the trial's method for as many epochs as validation chose, and keeps the last one."""
     settings = trial.method.train
     if best_epoch and not getattr(locate(trial.method.model.target), "trains_in_phases", False):

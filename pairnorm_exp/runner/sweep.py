@@ -30,6 +30,7 @@ from .logger import TrialLogger
 from .outcome import Outcome
 from .planning import JobPlan, Part, Planner, add_to_manifest, work_to_do
 from .progress import showing_progress
+from .refit import refitted
 
 
 class Sweep:
@@ -206,13 +207,19 @@ class Sweep:
         write_assessment(self.folder, assessment)
         if config.writes_predictions:
             chosen.warn_unless_as_recorded(self.records[chosen.trial.key])
-        if config.refit and not chosen.obstacle:
-            write_assessment(self.folder, replace(assessment, refit_nodes=chosen.refit(self.records)))
-        if config.keeps_model and chosen.write_model(self.folder):
+        delivery = chosen.delivery
+        if config.keeps_model and chosen.obstacle:
+            self.messages.warn(f"No model is saved{' or refitted' if config.refit else ''}: {chosen.obstacle}.")
+        elif config.keeps_model:
+            if config.refit:
+                self.messages.say("Training the chosen model again, on all labelled nodes.")
+                delivery = refitted(delivery, chosen.catalogue, self.records)
+                write_assessment(self.folder, replace(assessment, refit_nodes=len(delivery.split.train)))
+            delivery.write_model(self.folder)
             self._earlier_outputs.discard(MODEL)
             self._remove_earlier_predictions()
         if config.writes_predictions:
-            chosen.write_predictions(self.folder, explain=config.explain)
+            delivery.write_predictions(self.folder, config.explain and not chosen.obstacle, self.messages)
             self._earlier_outputs -= set(PREDICTIONS)
 
     def _remove_earlier_predictions(self) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow
 
 from ..errors import DataError, one_line
-from .model import with_more_files
+from .model_files import with_more_files
 
 FORMAT = 1
 _FOLDER = "estimator/"
@@ -40,7 +40,7 @@ def with_memory(model_files: Mapping[str, bytes], memory: Memory) -> dict[str, b
         "edge_tables": len(memory.edges),
     }
     files = {
-        _DESCRIPTION: json.dumps(description, default=str).encode(),
+        _DESCRIPTION: json.dumps(description, default=_as_json).encode(),
         _LEADERBOARD: _as_parquet(memory.leaderboard),
         _ROWS: _as_parquet(memory.rows.reset_index()),
     }
@@ -70,6 +70,11 @@ def read_memory(model_files: Mapping[str, bytes]) -> Memory | None:
         edges=[table(_edges_file(number)) for number in range(description["edge_tables"])],
         leaderboard=table(_LEADERBOARD),
     )
+
+
+def _as_json(value: Any) -> Any:
+    """Returns a parameter that is one of NumPy's numbers, or a path, in a form that JSON has."""
+    return value.item() if isinstance(value, np.generic) else str(value)
 
 
 def _edges_file(number: int) -> str:

@@ -105,7 +105,7 @@ class FittedMethod(FittedModel):
         graph = self.prepared(raw)
         if not self.norm_statistics:
             return self._logits_on(graph)
-        is_lone = lone_nodes.is_lone(graph)
+        is_lone = lone_nodes.uses_kept_statistics(graph)
         logits = torch.zeros(graph.num_nodes, graph.num_classes)
         if (graph.is_asked & ~is_lone).any():
             change = None

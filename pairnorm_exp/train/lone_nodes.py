@@ -2,7 +2,8 @@
 
 PairNorm takes its statistics from all rows. It would centre a single row to zero. Propagation also shrinks every row
 but those of lone nodes, so a few new ones would set the scale for all the others. So lone nodes are scored with the
-statistics of the graph that the model was fitted on, and the new ones among them do not count in the others'.
+statistics of the graph that the model was fitted on. New lone nodes are also left out of the statistics that are used
+for the other nodes.
 
 Each function here changes a newly built network, which is then called once.
 """
@@ -36,7 +37,7 @@ class NormStatistics(NamedTuple):
     longest_row: Tensor  # the length of the longest row of its output
 
 
-def is_lone(graph: Graph) -> Tensor:
+def uses_kept_statistics(graph: Graph) -> Tensor:
     """Says for each node whether it is scored with the kept statistics.
 
     With times, a row's statistics are those of the earlier rows, so it needs the kept ones only if these are few.

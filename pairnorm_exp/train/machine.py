@@ -4,10 +4,11 @@ import ctypes
 import platform
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from ..errors import ConfigError
 from ..kernels import cores
@@ -76,6 +77,11 @@ def using_threads(threads: int | None) -> Iterator[None]:
     count = threads or usable_cores()
     with torch_threads(count), cores.using(count):
         yield
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Keeps NumPy and SciPy to one thread. A calibration makes thousands of tiny calls, which more only slow down."""
+    return threadpool_limits(1, user_api="blas")
 
 
 def release_memory() -> None:

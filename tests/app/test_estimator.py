@@ -22,6 +22,7 @@ from support import ROOT
 
 from pairnorm_exp import NodeClassifier, NodeRegressor, PairNormError, load_run
 from pairnorm_exp.app import predict_cli
+from pairnorm_exp.app.estimator_inputs import labels_for
 
 QUICK = ["method=trees", "train.epochs=40", "train.lr=0.2"]
 X, Y = customers(400)
@@ -69,8 +70,11 @@ def test_explaining_gives_the_same_predictions_with_their_reasons(model):
 def test_a_row_replaces_the_one_with_its_id_and_warns_only_if_its_values_differ(model):
     with warnings.catch_warnings(action="error"):
         unchanged = model.predict_proba(X[:3].astype({"age": "Float64"}))
-    with pytest.warns(UserWarning, match=r'2 rows of X replace .*: c0, c2\..*set_output\(transform="pandas"\)'):
+    with pytest.warns(
+        UserWarning, match=r'2 rows of X replace .*: c0, c2\..*set_output\(transform="pandas"\)'
+    ) as caught:
         changed = model.predict_proba(X[:3].assign(age=[99, X.age.iloc[1], None]))
+    assert caught[0].filename == __file__
     assert changed.shape == (3, 3)
     assert not np.allclose(changed, unchanged)
 
@@ -84,6 +88,18 @@ def test_gaps_in_y_and_ids_that_only_edges_name_are_fine_and_no_file_is_left(tmp
     assert fitted.score(X[300:], codes[300:].where(np.arange(100) > 10)) > 0.7
     assert set(fitted.predictions(X[301:]).split) == {"unlabelled"}
     assert [path.name for path in tmp_path.rglob("*") if not path.name.startswith("torchinductor")] == ["temporary"]
+
+
+def test_labels_are_matched_by_id_wherever_the_ids_are_and_a_doubt_gets_a_warning():
+    rows = pd.DataFrame({"id": ["a", "b", "c"]})
+    by_id = pd.Series([3, 1, 2], index=["c", "a", "b"])
+    assert labels_for(by_id, rows, ids=pd.Index(rows.id)).tolist() == [1, 2, 3]
+    assert labels_for(by_id.set_axis([0, 1, 2]), rows, ids=pd.Index(rows.id)).tolist() == [3, 1, 2]
+    for doubtful, index in ((by_id.rename({"c": "z"}), rows.id), (by_id.set_axis([0, 1, 2]), [2, 1, 0])):
+        with pytest.warns(UserWarning, match="matched with X by position"):
+            assert labels_for(doubtful, rows.set_axis(index), ids=pd.Index(index)).tolist() == [3, 1, 2]
+    fitted = NodeClassifier(edges=EDGES, overrides=QUICK).fit(X.reset_index(), Y.sample(frac=1, random_state=0))
+    assert fitted.score(X.reset_index(), Y[::-1]) > 0.85
 
 
 def test_a_split_column_is_followed_and_ordinary_tables_give_no_warning():
@@ -136,6 +152,14 @@ def test_it_loads_what_the_command_trained(run):
         loaded.save("run")
 
 
+def test_whole_numbers_in_a_text_file_are_loaded_as_classes_that_are_numbers(run):
+    codes = Y.map({"basic": 0, "family": 10, "premium": 2})
+    run(*write_tables(X, codes, EDGES), *QUICK, "save=true")
+    loaded = NodeClassifier.load("run")
+    assert loaded.classes_.tolist() == [0, 2, 10]
+    assert loaded.score(X, codes, edges=EDGES) > 0.85
+
+
 def test_an_estimator_of_format_1_gives_its_recorded_predictions():
     folder = ROOT / "tests/fixtures/model4"
     expected = pd.read_csv(folder / "predictions.csv", index_col="id")[-20:]
@@ -158,7 +182,7 @@ def test_a_regressor_takes_keys_text_and_times_and_odd_names_stay_text():
     assert set(fitted.predictions(past).split) == {"train"}
     fitted.save("saved")
     assert np.array_equal(NodeRegressor.load("saved").predict(future), fitted.predict(future))
-    assert np.allclose(load_run("saved").predict(payments[:540]).predicted[480:540], table.predicted, rtol=0.2)
+    assert np.allclose(load_run("saved").predict(payments[:540].drop(columns="label")).predicted[480:], table.predicted)
 
 
 def test_with_times_an_edge_waits_for_the_rows_of_its_ends():
@@ -172,7 +196,7 @@ def test_with_times_an_edge_waits_for_the_rows_of_its_ends():
     [
         ({}, X.to_numpy(), Y, r'no ids for the edges to name.*set_output\(transform="pandas"\)'),
         ({"edges": None, "link_by": ["age"]}, X.to_numpy(), Y, "no columns for link_by to name"),
-        ({"edges": EDGES.to_numpy()}, X, Y, "edges was given as ndarray"),
+        ({"edges": EDGES.to_numpy()}, X, Y, "edges has a ndarray in the place of a table"),
         ({"edges": EDGES.set_axis(["a", "b"], axis=1)}, X, Y, r"no column 'source'.*Set source_column\."),
         ({"link_by": ["card"]}, X, Y, r"no column 'card'.*Set link_by"),
         ({}, X.assign(label=Y), Y, "which is the name of the labels"),
@@ -181,8 +205,11 @@ def test_with_times_an_edge_waits_for_the_rows_of_its_ends():
         ({}, X, Y.to_numpy()[1:], "X has 400 rows and y has 399"),
         ({}, X, X.age.to_numpy(), "Unknown label type"),
         ({"validation_fraction": 20}, X, Y, "validation_fraction=20 is not between"),
+        ({}, X, [None, " "] * 200, "y has no label"),
+        ({"edges": EDGES.assign(weight=-1)}, X, Y, "edges, row 1.*weight_column=None"),
+        ({"random_state": "1"}, X, Y, "random_state='1' is no seed"),
         ({"overrides": "depth=2"}, X, Y, "overrides takes a list"),
-        ({"overrides": ["dataset.text=[a]"]}, X, Y, "Give text as a parameter"),
+        ({"overrides": ["dataset.text=[a]"]}, X, Y, "Give text as one"),
         ({"overrides": ["dataset=cora"]}, X, Y, "the estimator sets itself"),
     ],
 )
@@ -200,6 +227,7 @@ def test_bad_input_to_predict_is_refused_with_its_cause(model):
         (NEW_X.drop(columns="age"), None, "X lacks columns that the model reads: age"),
         (NEW_X, NEW_EDGES[["source"]], "edges lacks columns that the model reads: target"),
         (NEW_X, [NEW_EDGES, NEW_EDGES], "was 1 in fit, and is now 2"),
+        (NEW_X.rename(index={"c1003": None}), None, "have no id"),
         (NEW_X[:0], None, "X has no rows"),
         (NEW_X.rename(index={"c1003": "Total"}), None, "the id 'Total'"),
     ):

@@ -77,12 +77,30 @@ def test_in_each_group_the_confidence_and_the_announced_score_are_near_the_accur
     means = new.groupby("evidence")[["confidence", "is_right"]].mean()
     assert (means.confidence - means.is_right).abs().max() < 0.05
     expectations = json.loads((folder / "assessment.json").read_text())["expectations"]
-    assert {entry["evidence"]: entry["score"] for entry in expectations} == pytest.approx(
-        dict(means.is_right), abs=0.05
-    )
+    announced = {entry["evidence"]: entry["score"] for entry in expectations if entry["evidence"] in KINDS}
+    assert announced == pytest.approx(dict(means.is_right), abs=0.05)
     for name in ("table.md", "report.html"):
         text = (folder / name).read_text()
         assert all(f"{entry['score']:.3f}  {entry['evidence']}:" in text for entry in expectations)
+
+
+@pytest.mark.parametrize("targets", ["each other", "unknown ids"])
+def test_newcomers_whose_edges_lead_to_no_label_do_as_well_as_without_them(scored, targets):
+    folder, _ = scored
+    rows, labels = customers(4000)
+    new_rows, new_labels = customers(1500, seed=2, first_id=20_000)
+    new_edges = referrals(new_labels)
+    if targets == "unknown ids":
+        new_edges["target"] = [f"x{number}" for number in range(len(new_edges))]
+
+    def accuracy_and_confidence(*more_edges):
+        all_edges = pd.concat([referrals(labels), *more_edges])
+        new = load_run(folder).predict(pd.concat([rows, new_rows]), all_edges)[4000:5500]
+        return (new.predicted == new_labels.to_numpy()).mean(), new.confidence.mean()
+
+    accuracy, confidence = accuracy_and_confidence(new_edges)
+    assert accuracy > accuracy_and_confidence()[0] - 0.02
+    assert abs(confidence - accuracy) < 0.05
 
 
 @pytest.mark.parametrize(
@@ -145,6 +163,42 @@ def test_a_real_gap_that_tells_the_class_is_not_drowned_by_made_ones(run):
     edges = referrals(labels, homophily=0.1)
     run(*write_tables(rows, labels, edges), "method=trees", "train.epochs=150", "predict=true")
     assert (pd.read_csv("run/predictions.csv").predicted[is_bare] == "premium").mean() > 0.95
+
+
+def test_nodes_without_evidence_get_their_own_base_rates_if_those_clearly_differ(run):
+    rows, labels = customers(600)
+    is_premium = (labels == "premium").to_numpy()
+    rows[is_premium] = np.nan
+    others = labels[~is_premium]
+    run(*write_tables(rows, labels, referrals(others)), "method=trees", "train.epochs=40", "predict=true")
+    table = pd.read_csv("run/predictions.csv")[is_premium]
+    assert set(table.evidence) == {"none"}
+    assert table.p_premium.min() > 0.95
+    assert "1.000  none: such a node gets the base rates of such nodes" in Path("run/table.md").read_text()
+
+
+def test_no_test_label_reaches_any_situation(run):
+    rows, labels = customers(450)
+    rows.iloc[::4] = np.nan
+    edges = referrals(labels[90:])
+    rows["split"] = np.resize(["train", "val", "test"], 450)
+    tables = []
+    for own_labels in (labels, labels.mask(rows.split == "test", "premium")):
+        members = ["experiment=auto", "method=trees_no_graph,label_propagation", "depth=2"]
+        run(*write_tables(rows, own_labels, edges), *members, "predict=true")
+        tables.append(pd.read_csv("run/predictions.csv"))
+    assert set(tables[0].evidence) == set(KINDS)
+    assert tables[0].equals(tables[1])
+
+
+def test_an_inductive_run_scores_its_test_nodes_as_its_saved_model_does(run):
+    rows, labels = customers(300)
+    edges = referrals(labels[40:])
+    run(*write_tables(rows, labels, edges), "depth=8", "dataset.inductive=true", "train.epochs=100", "predict=true")
+    trained = pd.read_csv("run/predictions.csv").query("split == 'test'")
+    assert "features" in set(trained.evidence)
+    found = load_run("run").predict(rows, edges).loc[trained.index]
+    assert np.allclose(found[PROBABILITIES], trained[PROBABILITIES], atol=1e-4)
 
 
 def test_hiding_leaves_just_the_evidence_that_it_is_meant_to():
