@@ -225,7 +225,7 @@ class Expectation:
     score: float | None
     nodes: int
     hidden: int  # so many of those nodes had more evidence, which was hidden
-    weights: dict[str, float]  # of the members, if this evidence has a mixture of its own
+    weights: dict[str, float]  # of the members, if one of the four kinds of evidence has a mixture of its own
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,12 @@ from ..train.fitted import FittedMethod
 from .calibration import Calibration
 from .interval import Bounds, bounds_of, bounds_within
 
-BOTH, FEATURES, NEIGHBOURS, NONE = "both", "features", "neighbours", "none"
+EVIDENCE = ("both", "features", "neighbours", "none")
+BOTH, FEATURES, NEIGHBOURS, NONE = EVIDENCE
 BOTH_WITHOUT_LABELS = "both, with no label in reach"
 NEIGHBOURS_WITHOUT_LABELS = "neighbours, with no label in reach"
-SITUATIONS = (BOTH, FEATURES, NEIGHBOURS, BOTH_WITHOUT_LABELS, NEIGHBOURS_WITHOUT_LABELS, NONE)
+LINKS_ALONE = "neighbours, with no label in reach and no features"
+SITUATIONS = (BOTH, FEATURES, NEIGHBOURS, BOTH_WITHOUT_LABELS, NEIGHBOURS_WITHOUT_LABELS, LINKS_ALONE, NONE)
 
 
 def evidence_of(raw: RawGraph) -> np.ndarray:
@@ -31,7 +33,7 @@ def evidence_of(raw: RawGraph) -> np.ndarray:
 
 
 def situations_of(raw: RawGraph, reads_labels: bool | None) -> np.ndarray:
-    """Returns each node's situation. Neighbours that have no features, and lead to no label, count for nothing."""
+    """Returns each node's situation."""
     evidence = evidence_of(raw)
     if not reads_labels:
         return evidence
@@ -44,9 +46,9 @@ def situations_of(raw: RawGraph, reads_labels: bool | None) -> np.ndarray:
     out_of_reach = np.where(
         sees_features,
         np.where(with_features, BOTH_WITHOUT_LABELS, NEIGHBOURS_WITHOUT_LABELS),
-        np.where(with_features, FEATURES, NONE),
+        np.where(with_features, FEATURES, LINKS_ALONE),  # beside its own features, such links add next to nothing
     )
-    return np.where(is_in_reach, evidence, out_of_reach)
+    return np.where(is_in_reach | (evidence == NONE), evidence, out_of_reach)
 
 
 def has_features(evidence: np.ndarray) -> Tensor:

@@ -49,7 +49,7 @@ def without_labels(raw: RawGraph) -> RawGraph:
     """Returns the graph in which no node has a label."""
     graph = raw.graph
     no_labels = only_labels_where(torch.zeros(graph.num_nodes, dtype=torch.bool), graph.y)
-    return replace(raw, graph=replace(graph, y=no_labels, train=graph.train[:0], val=graph.val[:0]))
+    return replace(raw, graph=replace(graph, y=no_labels, train=graph.train[:0]))
 
 
 def with_values(raw: RawGraph, columns: range, values: Tensor) -> RawGraph:

@@ -1,5 +1,6 @@
 """Gathers the validation nodes of one situation. Where there are few, it makes more by hiding what they have."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,13 +10,23 @@ from torch import Tensor
 from ..data.prepare import RawGraph
 from ..errors import one_line
 from ..train.fitted import FittedMethod
-from .evidence import BOTH, BOTH_WITHOUT_LABELS, FEATURES, NEIGHBOURS, NEIGHBOURS_WITHOUT_LABELS, situations_of
+from .evidence import (
+    BOTH,
+    BOTH_WITHOUT_LABELS,
+    FEATURES,
+    LINKS_ALONE,
+    NEIGHBOURS,
+    NEIGHBOURS_WITHOUT_LABELS,
+    situations_of,
+)
 from .hiding import without_features_of, without_labels, without_links_of
 
 _ENOUGH_NODES = 200
-_MOST_LOGITS = 200_000  # nodes × classes. More would only slow the fitting of a mixture down
-# A third of the nodes is hidden at a time, so that most of a node's neighbours keep their features.
-_ROUNDS_OF_HIDING_FEATURES = 3
+# A larger sample than these two allow would only slow the fitting of a mixture down.
+_MOST_NODES = 20_000
+_MOST_LOGITS = 40_000  # nodes × classes
+# Only this share of the validation nodes is hidden at a time, so that most of a node's neighbours keep their features.
+_MOST_SHARE_WITHOUT_FEATURES = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -100,7 +111,8 @@ class Sampler:
         val = self.raw.graph.val
         nodes = val[torch.from_numpy(self.situations == situation)[val]]
         shuffled = nodes[torch.randperm(len(nodes), generator=torch.Generator().manual_seed(0))]
-        return shuffled[: max(_ENOUGH_NODES, _MOST_LOGITS // self.raw.graph.num_classes)]
+        most = min(_MOST_NODES, _MOST_LOGITS // self.raw.graph.num_classes)
+        return shuffled[: max(_ENOUGH_NODES, most)]
 
     def _graphs_that_hide(self, situation: str) -> Iterator[tuple[RawGraph, Tensor]]:
         """Yields graphs, each with the validation nodes that it is meant to put in this situation."""
@@ -116,8 +128,12 @@ class Sampler:
             yield without_labels(self.raw), without_features
             if len(without_features) < _ENOUGH_NODES:
                 yield from _without_features(without_labels(self.raw), with_both)
+        elif situation == LINKS_ALONE and self.reads_labels:
+            all_nodes = torch.arange(self.raw.graph.num_nodes)
+            linked = max(with_both, self._nodes_in(NEIGHBOURS), key=len)
+            yield without_features_of(without_labels(self.raw), all_nodes), linked
 
 
 def _without_features(raw: RawGraph, nodes: Tensor) -> Iterator[tuple[RawGraph, Tensor]]:
-    for some in nodes.chunk(_ROUNDS_OF_HIDING_FEATURES):
+    for some in nodes.split(math.ceil(_MOST_SHARE_WITHOUT_FEATURES * len(raw.graph.val))):
         yield without_features_of(raw, some), some

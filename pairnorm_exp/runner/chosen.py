@@ -14,7 +14,15 @@ from ..plan.records import Assessment, Expectation, Record
 from ..plan.trial import Ensemble, Trial
 from ..predict.assessment import assess, score_on_test_nodes
 from ..predict.calibration import calibrate
-from ..predict.evidence import bounds_for, calibrated_logits, evidence_of, has_features, logits_on, situations_of
+from ..predict.evidence import (
+    EVIDENCE,
+    bounds_for,
+    calibrated_logits,
+    evidence_of,
+    has_features,
+    logits_on,
+    situations_of,
+)
 from ..predict.interval import fit_interval
 from ..predict.reasons import importance
 from ..predict.samples import Sampler
@@ -160,7 +168,7 @@ class Chosen:
     def _expectations(self, row_names: Mapping[str, str]) -> list[Expectation]:
         expectations = []
         for kind, (situation, nodes, hidden, has_own_mixture) in self.validated.items():
-            weights = _weights(situation.fitted, row_names) if has_own_mixture else {}
+            weights = _weights(situation.fitted, row_names) if has_own_mixture and kind in EVIDENCE else {}
             expectations.append(Expectation(kind, score=situation.score, nodes=nodes, hidden=hidden, weights=weights))
         return expectations
 

@@ -177,6 +177,18 @@ def test_nodes_without_evidence_get_their_own_base_rates_if_those_clearly_differ
     assert "1.000  none: such a node gets the base rates of such nodes" in Path("run/table.md").read_text()
 
 
+def test_small_groups_that_reach_no_label_keep_what_their_links_alone_tell(run):
+    _, labels = customers(1200)
+    pairs = labels.index[labels == "premium"][:200].to_numpy().reshape(-1, 2)
+    others = labels.drop(pairs.flatten())
+    edges = pd.concat([referrals(others), pd.DataFrame(pairs, columns=["source", "target"])])
+    run(*write_tables(labels.to_frame()[[]], labels, edges), "method=trees", "train.epochs=100", "predict=true")
+    table = pd.read_csv("run/predictions.csv", index_col="id")
+    is_out_of_reach = (table.split[pairs.flatten()] != "train").to_numpy().reshape(-1, 2).all(1)
+    assert is_out_of_reach.sum() > 10
+    assert set(table.predicted[pairs[is_out_of_reach].flatten()]) == {"premium"}
+
+
 def test_no_test_label_reaches_any_situation(run):
     rows, labels = customers(450)
     rows.iloc[::4] = np.nan
