@@ -27,28 +27,29 @@ SITUATIONS = (BOTH, FEATURES, NEIGHBOURS, BOTH_WITHOUT_LABELS, NEIGHBOURS_WITHOU
 
 def evidence_of(raw: RawGraph) -> np.ndarray:
     """Returns each node's entry in the column `evidence`. One value that is not missing counts as features."""
-    has_features = raw.observed.any(1).numpy()
+    with_features = raw.observed.any(1).numpy()
     has_neighbours = raw.graph.has_neighbours.numpy()
-    return np.select([has_features & has_neighbours, has_features, has_neighbours], [BOTH, FEATURES, NEIGHBOURS], NONE)
+    places = np.select([with_features & has_neighbours, with_features, has_neighbours], [0, 1, 2], default=3)
+    return np.array(EVIDENCE, object)[places]
 
 
 def situations_of(raw: RawGraph, reads_labels: bool | None) -> np.ndarray:
     """Returns each node's situation."""
-    evidence = evidence_of(raw)
+    situations = evidence_of(raw)
     if not reads_labels:
-        return evidence
+        return situations
     graph = raw.graph
     is_train = torch.zeros(graph.num_nodes, dtype=torch.bool).index_fill(0, graph.train, True)
     is_in_reach = (hops_from(is_train, graph.edge_index) >= 0).numpy()
-    with_features = has_features(evidence)
-    senders, receivers = graph.edge_index
-    sees_features = torch.bincount(receivers[with_features[senders]], minlength=graph.num_nodes) > 0
-    out_of_reach = np.where(
-        sees_features,
-        np.where(with_features, BOTH_WITHOUT_LABELS, NEIGHBOURS_WITHOUT_LABELS),
-        np.where(with_features, FEATURES, LINKS_ALONE),  # beside its own features, such links add next to nothing
-    )
-    return np.where(is_in_reach | (evidence == NONE), evidence, out_of_reach)
+    with_features = raw.observed.any(1).numpy()
+    senders, receivers = graph.edge_index.numpy()
+    sees_features = np.bincount(receivers[with_features[senders]], minlength=graph.num_nodes) > 0
+    is_out_of_reach = ~is_in_reach & (situations != NONE)
+    situations[is_out_of_reach & with_features & sees_features] = BOTH_WITHOUT_LABELS
+    situations[is_out_of_reach & ~with_features & sees_features] = NEIGHBOURS_WITHOUT_LABELS
+    situations[is_out_of_reach & with_features & ~sees_features] = FEATURES  # such links add next to nothing to them
+    situations[is_out_of_reach & ~with_features & ~sees_features] = LINKS_ALONE
+    return situations
 
 
 def has_features(evidence: np.ndarray) -> Tensor:

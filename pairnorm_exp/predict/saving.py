@@ -6,7 +6,7 @@ import torch
 
 from ..data.dataset import Dataset, Split
 from ..data.impute import fisf
-from ..data.prepare import hide
+from ..data.prepare import RawGraph, hide
 from ..data.target import only_labels_where
 from ..plan.sources import foreign_targets, users_files
 from ..plan.targets import locate
@@ -36,6 +36,16 @@ def obstacle_to_saving(fitted: FittedMethod, dataset: Dataset) -> str | None:
     except Exception as error:  # a plug-in may raise anything
         return f"cannot be rebuilt from its state_dict ({type(error).__name__}: {error})"
     return None if is_same else "gives other logits when it is rebuilt from its state_dict"
+
+
+def with_norm_statistics(fitted: FittedMethod, fitted_on: RawGraph) -> FittedMethod:
+    """Returns the model with PairNorm's statistics for lone nodes. A plug-in that cannot give them does without."""
+    try:
+        return fitted.with_norm_statistics(fitted_on)
+    except Exception:  # it may do more with its norms than call them, and they are replaced while they are measured
+        if not _plug_ins_of(fitted.trial.method):
+            raise
+        return fitted
 
 
 def _plug_ins_of(method: Method) -> list[str]:

@@ -26,7 +26,7 @@ from ..predict.evidence import (
 from ..predict.interval import fit_interval
 from ..predict.reasons import importance
 from ..predict.samples import Sampler
-from ..predict.saving import obstacle_to_saving, to_save
+from ..predict.saving import obstacle_to_saving, to_save, with_norm_statistics
 from ..predict.situations import SituationFitter
 from ..predict.sources import typical_values
 from ..report.naming import label
@@ -80,10 +80,10 @@ class Chosen:
 
     def _as_scored(self, describe: Callable[[RawGraph], np.ndarray]) -> np.ndarray:
         """Describes each node as it is in the graph that it was scored on, which may be another for the test nodes."""
-        texts = describe(self.whole).astype(object)
+        texts = describe(self.whole)
         is_no_test_node = ~np.isin(self.fitted_nodes, self.split.test)
         texts[self.fitted_nodes.numpy()[is_no_test_node]] = describe(self.fitted_on)[is_no_test_node]
-        return texts.astype(str)
+        return texts
 
     def _obstacle(self, member: FittedMethod) -> str | None:
         obstacle = obstacle_to_saving(member, self.dataset)
@@ -99,7 +99,7 @@ class Chosen:
                 fitted = fits.fitted_method(rival)
                 if self._obstacle(fitted) is None:
                     members[rival.key] = fitted
-        return {key: member.with_norm_statistics(self.fitted_on) for key, member in members.items()}
+        return {key: with_norm_statistics(member, self.fitted_on) for key, member in members.items()}
 
     def _validate(self, members: dict[str, FittedMethod]) -> None:
         """Sets `validated`, `failures` and `model`, from the validation nodes."""

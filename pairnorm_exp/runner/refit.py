@@ -12,7 +12,7 @@ from ..plan.records import Record
 from ..plan.targets import locate
 from ..plan.trial import Inputs, Trial
 from ..predict.evidence import evidence_of, logits_on, situations_of
-from ..predict.saving import nodes_to_save
+from ..predict.saving import nodes_to_save, with_norm_statistics
 from ..train.fitted import FittedMethod
 from ..train.group import fit_group
 from ..train.interface import Extras
@@ -75,4 +75,4 @@ def _refit(trial: Trial, best_epoch: int, part: Part, raw: RawGraph) -> FittedMe
             f"refit=true failed for {trial} ({one_line(outcome)}). To save the model as it was validated, leave refit "
             "out, and add save=true."
         ) from outcome
-    return outcome.with_norm_statistics(raw)
+    return with_norm_statistics(outcome, raw)

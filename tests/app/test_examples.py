@@ -53,7 +53,7 @@ def test_the_page_on_relations():
 @pytest.mark.slow
 def test_the_page_on_trust():
     run_page("trust.md", "train.epochs=30")
-    assert pd.read_csv("outputs/explained/importance.csv").source[0] == "edges"
+    assert set(pd.read_csv("outputs/explained/importance.csv").source[:2]) == {"edges", "channel"}
     assert pd.read_csv("outputs/explained/predictions.csv").reason_1.notna().all()
 
 

@@ -128,6 +128,23 @@ def test_with_pairnorm_a_lone_row_is_scored_alike_in_any_company_and_changes_no_
         assert np.allclose(alone[PROBABILITIES], together[PROBABILITIES].iloc[[place]], atol=1e-4)
 
 
+def test_a_plug_in_that_looks_into_its_norm_is_saved_without_kept_statistics(run):
+    Path("nosy_model.py").write_text("""import torch
+class Nosy(torch.nn.Module):
+    def __init__(self, features, classes, depth, norm):
+        super().__init__()
+        self.norm = norm(features)
+        self.head = torch.nn.Linear(features, classes)
+    def forward(self, x, graph):
+        return self.head(self.norm(graph.propagate(x)) / self.norm.scale)
+""")
+    rows, labels = customers(200)
+    edges = referrals(labels)
+    run(*write_tables(rows, labels, edges), "model=nosy_model.Nosy", "depth=1", "predict=true")
+    found = load_run("run").predict(rows, edges)
+    assert np.allclose(found[PROBABILITIES], pd.read_csv("run/predictions.csv")[PROBABILITIES], atol=1e-4)
+
+
 def test_with_times_a_single_row_is_not_centred_to_zero_and_the_original_table_scores_as_it_did(run):
     payments = pd.read_csv(ROOT / "examples/payments/payments.csv")
     keys = ["dataset.link_by=[card]", "dataset.time_column=day", "dataset.task=regression", "dataset.ignore=[note]"]
