@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Annotated, Any, Literal
 
+import pyarrow
 import torch
 from pydantic import BeforeValidator
 
@@ -16,7 +17,7 @@ from ..tables.options import Options
 from ..tables.table import Source
 from ..tables.table_graph import TableGraph
 from ..tables.text import Vocabulary
-from .dataset import Dataset, Split
+from .dataset import Dataset, Split, undirected
 from .union import union_edges
 
 
@@ -124,9 +125,11 @@ def _options_from(arguments: Mapping[str, Any]) -> Options:
 
 def _as_dataset(graph: TableGraph) -> Dataset:
     """Returns the same graph in tensors, which share the arrays' memory."""
-    edge_index, edge_weight = torch.from_numpy(graph.edge_index), torch.from_numpy(graph.edge_weight)
+    pyarrow.default_memory_pool().release_unused()  # or it would keep what the tables took
     if graph.context.relations:
         edge_index, edge_weight = union_edges(graph.context, len(graph.ids), seed=0)
+    else:
+        edge_index, edge_weight = undirected(*graph.plain_edges, nodes=len(graph.ids))
     return Dataset(
         features=torch.from_numpy(graph.features),
         edge_index=edge_index,

@@ -32,7 +32,7 @@ class EdgeColumns(NamedTuple):
 class EdgeList(NamedTuple):
     """Holds the edges of one table, in the order of its rows."""
 
-    source: np.ndarray  # node numbers
+    source: np.ndarray  # node numbers, in 32 bits
     target: np.ndarray  # node numbers or, in a bipartite graph, the numbers of this table's targets
     weights: np.ndarray | None
     columns: EdgeColumns
@@ -50,13 +50,13 @@ def number_nodes(
         notes: The list that gets a note on new nodes.
     """
     weights = [read_weights(table.weight, options.decimal) for table in tables]
-    ends_by_table = []  # only those that name nodes
+    ends_by_table = []  # only those that name nodes, and without their repeats
     unlisted_by_table = []
     for table in tables:
         for end in (table.source, table.target):
             end.refuse(~end.filled, "the id is empty. Give every edge both ends.")
         ends = [table.source] if options.bipartite else [table.source, table.target]
-        ends = [spelled_as_listed(end, listed) for end in ends]
+        ends = [spelled_as_listed(end.first_mentions.column, listed) for end in ends]
         mentioned = pc.unique(pa.concat_arrays([end.cells for end in ends]))
         unlisted_by_table.append(_find_unlisted(listed, ends=ends, mentioned=mentioned, notes=notes))
         ends_by_table.append(ends)
@@ -73,11 +73,13 @@ def number_nodes(
     known = pa.concat_arrays([listed.cells, unlisted])
     edge_lists = []
     for table, ends, weight in zip(tables, ends_by_table, weights, strict=True):
-        end_numbers = as_numpy(pc.index_in(pa.concat_arrays([end.cells for end in ends]), known)).astype(np.int64)
+        numbers = as_numpy(pc.index_in(pa.concat_arrays([end.cells for end in ends]), known))
+        of_sources, of_targets = np.split(numbers, [len(ends[0].rows)])
+        source = of_sources[table.source.first_mentions.place_of_row]
         if options.bipartite:
-            source, target = end_numbers, group_numbers(table.target)
+            target = group_numbers(table.target)
         else:
-            source, target = np.split(end_numbers, 2)
+            target = of_targets[table.target.first_mentions.place_of_row]
         edge_lists.append(EdgeList(source=source, target=target, weights=weight, columns=table))
     return ids, edge_lists
 

@@ -96,8 +96,7 @@ def read_for_model(
     return TableGraph(
         ids=links.ids,
         features=feature_matrix(blocks, len(links.ids), node_table.file),
-        edge_index=links.edge_index,
-        edge_weight=links.edge_weight,
+        plain_edges=links.plain_edges,
         context=Context(links.relations, times=times, words=texts.words, word_components=texts.components),
         labels=labels_of_all_nodes(_row_labels(label_column, trained, options, log.notes), len(links.ids)),
         class_names=trained.class_names,

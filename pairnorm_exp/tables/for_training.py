@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
+import pyarrow
 
 from ..plan.records import Layout
 from .column_guesses import notes_on_unused_weights
@@ -148,6 +149,7 @@ class _TrainingReader:
         log.read_as("split", columns.split)
         log.read_as("time", columns.time)
         log.read_as("links between rows", *columns.keys)
+        pyarrow.default_memory_pool().release_unused()  # what matching the ids has taken
         blocks = find_features(columns.features, declared=roles.declared, options=options, log=log, problems=problems)
 
         if columns.label is None:  # `find_roles` has added the problem
@@ -187,8 +189,7 @@ class _TrainingReader:
         return TableGraph(
             ids=links.ids,
             features=feature_matrix(blocks, node_count, nodes.file),
-            edge_index=links.edge_index,
-            edge_weight=links.edge_weight,
+            plain_edges=links.plain_edges,
             context=Context(links.relations, times=times, words=texts.words, word_components=texts.components),
             labels=labels,
             class_names=class_names,

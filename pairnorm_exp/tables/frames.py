@@ -19,7 +19,7 @@ import pyarrow.parquet
 from ..errors import DataError
 from .limits import check_table_size
 from .stored_types import stored_type_of
-from .table import Column, Table, any_contains, text_array
+from .table import Column, Table, any_contains
 
 # These are results of `pandas.api.types.infer_dtype`.
 _KINDS_OF_NUMBERS = ("integer", "floating", "mixed-integer-float")
@@ -44,7 +44,7 @@ def from_frame(frame: pd.DataFrame, file: str) -> Table:
     """Returns a DataFrame as a table that messages call `file`. A named index becomes a column."""
     index_is_a_new_column = frame.index.name is not None and frame.index.name not in frame
     frame = frame.reset_index(drop=not index_is_a_new_column)
-    rows = np.arange(1, len(frame) + 1)
+    rows = np.arange(1, len(frame) + 1, dtype=np.int32)
     columns = [typed_column(name=str(name), cells=cells, file=file, rows=rows) for name, cells in frame.items()]
     return Table(file, columns)
 
@@ -71,7 +71,7 @@ def typed_column(name: str, cells: pd.Series | Sequence[Any], file: str, rows: n
     if kind.startswith("mixed"):
         has_stored_numbers = any(isinstance(cell, float) and not math.isnan(cell) for cell in series)
         series = series.map(_as_number_or_text, na_action="ignore")
-    texts = text_array(series.astype("string").fillna(""))
+    texts = _as_one_array(series.astype("string").fillna("")).cast(pa.large_string())
     return Column(
         name=name, values=texts, file=file, rows=rows, has_stored_numbers=has_stored_numbers, stored_type=stored_type
     )

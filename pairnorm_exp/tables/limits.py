@@ -4,7 +4,7 @@ from ..errors import DataError
 
 MEBIBYTE = 2**20
 
-MAX_CELLS = 50_000_000
+MAX_CELLS = 100_000_000
 MAX_CHARACTERS = 2**30  # after decompression
 MAX_FEATURE_CELLS = 500_000_000  # of a dense matrix, at four bytes each
 MAX_SPARSE_SIDE = 20_000_000

@@ -12,15 +12,14 @@ from .edges import EdgeColumns, EdgeList, number_nodes
 from .options import Options
 from .relations import describe_relation, edge_relations, find_edge_kinds, from_earlier_nodes, shared_value_relation
 from .table import Column
-from .undirected import distinct_edges, undirected_edges
+from .undirected import PlainEdges, count_distinct_edges
 
 
 class Links(NamedTuple):
     """Holds all nodes, and either the edges of one plain edge table or else the relations."""
 
     ids: list[str]  # by node number, as the user wrote them
-    edge_index: np.ndarray  # (2, edges), as `undirected_edges` returns it; empty beside relations
-    edge_weight: np.ndarray  # (edges,)
+    plain_edges: PlainEdges  # none beside relations
     relations: tuple[Relation, ...]
     kinds: list[EdgeKind]
     edge_lists: list[EdgeList]
@@ -58,11 +57,11 @@ def read_links(
 
     if len(tables) == 1 and not options.asks_for_relations:
         [edges] = edge_lists
-        edge_index, edge_weight = undirected_edges(edges.source, edges.target, edges.weights, len(ids))
-        isolated_count = np.count_nonzero(np.bincount(edge_index[0], minlength=len(ids)) == 0)
+        plain_edges = PlainEdges(edges.source, edges.target, edges.weights)
+        isolated_count = plain_edges.count_isolated(len(ids))
         if isolated_count:
             notes.append(f"{isolated_count:,} nodes have no edge.")
-        return Links(ids, edge_index, edge_weight, relations=(), kinds=[], edge_lists=edge_lists)
+        return Links(ids, plain_edges, relations=(), kinds=[], edge_lists=edge_lists)
 
     if kinds is None:
         kinds = find_edge_kinds(edge_lists, notes)
@@ -73,8 +72,8 @@ def read_links(
     notes += [
         describe_relation(relation, is_symmetric=times is None and not options.directed) for relation in relations
     ]
-    no_edges = np.empty((2, 0), np.int64)
-    return Links(ids, no_edges, np.empty(0, np.float32), tuple(relations), kinds=kinds, edge_lists=edge_lists)
+    no_edges = PlainEdges(source=np.empty(0, int), target=np.empty(0, int), weights=None)
+    return Links(ids, no_edges, tuple(relations), kinds=kinds, edge_lists=edge_lists)
 
 
 def notes_on_direction(links: Links, listed_count: int, options: Options) -> list[str]:
@@ -88,11 +87,12 @@ def notes_on_direction(links: Links, listed_count: int, options: Options) -> lis
         return [
             "No edge's target is in the node table. If they are things of another kind, set dataset.bipartite=true."
         ]
-    (first, second), _ = distinct_edges(source, target, None, nodes)
-    one_way = np.count_nonzero(~np.isin(second * nodes + first, first * nodes + second, assume_unique=True))
-    if 2 * one_way <= len(first):
+    edge_count = count_distinct_edges(source, target, nodes)
+    pair_count = count_distinct_edges(np.minimum(source, target), np.maximum(source, target), nodes)
+    one_way = 2 * pair_count - edge_count  # a pair that is linked both ways has two edges
+    if 2 * one_way <= edge_count:
         return []
     return [
-        f"{one_way / len(first):.0%} of the edges are one-way, and are read as going both ways. "
+        f"{one_way / edge_count:.0%} of the edges are one-way, and are read as going both ways. "
         "If their direction means something, set dataset.directed=true."
     ]

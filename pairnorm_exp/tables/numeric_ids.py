@@ -52,6 +52,8 @@ def spelled_as_listed(end: Column, listed: Column) -> Column:
     """
     if not is_number_type(end.stored_type) and not is_number_type(listed.stored_type):
         return end
+    if pa.types.is_integer(end.values.type) and pa.types.is_integer(listed.values.type):  # they have one spelling
+        return end
     unlisted = pc.unique(end.cells.filter(~is_in(end.cells, listed.cells)))
     sole_twins = {text: twins[0] for text, twins in _listed_twins(unlisted, listed).items() if len(twins) == 1}
     if not sole_twins:

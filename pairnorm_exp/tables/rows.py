@@ -19,7 +19,8 @@ def node_and_edge_rows(
     for table in (*node_tables, *edge_tables):
         notes += table.notes
 
-    ends = [table[name] for table, own in zip(edge_tables, roles.edges, strict=True) for name in own.ends]
+    end_columns = [table[name] for table, own in zip(edge_tables, roles.edges, strict=True) for name in own.ends]
+    ends = [column.first_mentions.column for column in end_columns]
     for table, id_name in zip(node_tables, roles.ids, strict=True):
         refuse_large_float_ids(table[id_name])  # this comes first, because rounding makes duplicates
     for end in ends:

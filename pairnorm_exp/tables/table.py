@@ -76,6 +76,8 @@ def any_contains(texts: pa.Array, pattern: str) -> bool:
 
 def is_in(texts: pa.Array, known: pa.Array) -> np.ndarray:
     """Says for each text whether it is one of the known texts."""
+    if not len(texts):  # Arrow would still index all the known ones
+        return np.zeros(0, bool)
     return as_numpy(pc.is_in(texts, known))
 
 
@@ -84,6 +86,13 @@ class DistinctCells(NamedTuple):
 
     words: list[str]
     word_of_row: np.ndarray  # (rows,): each row's place in `words`
+
+
+class FirstMentions(NamedTuple):
+    """Holds a column without its repeats. An edge table names each node many times, so this is much shorter."""
+
+    column: "Column"  # only the first row of each value
+    place_of_row: np.ndarray  # (rows,): each original row's place in `column`
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +148,15 @@ class Column:
         """Returns the different cells, and each row's place among them."""
         encoded = self.cells.dictionary_encode()
         return DistinctCells(encoded.dictionary.to_pylist(), encoded.indices.to_numpy())
+
+    @cached_property
+    def first_mentions(self) -> FirstMentions:
+        """Returns the rows whose value no earlier row has. Numbers are compared without being turned into text."""
+        values = self.written if self.is_list else self.values
+        places = values.dictionary_encode(null_encoding="encode").indices.to_numpy()
+        # Values are numbered as they first appear, so each new one raises the highest number so far.
+        is_first = np.diff(np.maximum.accumulate(places), prepend=np.int32(-1)) > 0
+        return FirstMentions(replace(self, values=self.values.filter(is_first), rows=self.rows[is_first]), places)
 
     @property
     def nearly_unique(self) -> bool:
@@ -230,7 +248,8 @@ def all_columns(tables: Iterable[Table]) -> list[Column]:
 
 def distinct_texts(columns: Sequence[Column]) -> pa.Array:
     """Returns the different filled cells of all the columns together. Columns of lists are skipped."""
-    cells = [column.cells.filter(column.filled) for column in columns if not column.is_list]
+    without_repeats = [column.first_mentions.column for column in columns if not column.is_list]
+    cells = [column.cells.filter(column.filled) for column in without_repeats]
     return pc.unique(pa.concat_arrays([text_array([]), *cells]))
 
 

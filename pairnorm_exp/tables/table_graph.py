@@ -9,6 +9,7 @@ from ..plan.records import Layout
 from .context import Context
 from .masks import SplitNodes
 from .text import Vocabulary
+from .undirected import PlainEdges
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,8 +18,8 @@ class TableGraph:
 
     ids: list[str]  # by node number, as the user wrote them
     features: np.ndarray  # (nodes, features) float32, with NaN where a value is missing
-    edge_index: np.ndarray  # (2, edges), as `undirected_edges` returns it; empty if there are relations
-    edge_weight: np.ndarray  # (edges,)
+    # There are none beside relations. Sorting them takes much memory, so it waits until the tables have been freed.
+    plain_edges: PlainEdges
     context: Context
     labels: np.ndarray  # (nodes,): each node's place in `class_names`, or -1. For regression, its number or NaN
     class_names: Sequence[str]  # none for regression
