@@ -46,6 +46,7 @@ train:
   label_smoothing: 0.0
   class_weight: null
   clip_norm: null
+  batch_nodes: null
   loss:
     _target_: null
   penalty:

@@ -131,6 +131,7 @@ _OTHERS = (
     "model=gcn +norm.track_running_stats=true +norm.momentum=0.9",
     "model=gcn train.class_weight=balanced dataset.split=random dataset.fractions=[0.3,0.2]",
     "model=gcn train.clip_norm=1e-4",
+    "model=gcn train.batch_nodes=100",
     "model=gcn train.loss._target_=torch.nn.MultiMarginLoss",
     "model=gcn train.penalty._target_=pairnorm_exp.train.penalties.dirichlet_energy +train.penalty.weight=5",
     "model=gcn train.optimizer._target_=torch.optim.RMSprop train.lr=0.001",

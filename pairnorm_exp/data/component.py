@@ -7,9 +7,8 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from ..kernels.sparse import Sparse
 from .dataset import Dataset, Split
-from .matrix import Matrix
+from .matrix import rows_of
 
 
 def largest_component(dataset: Dataset) -> Dataset:
@@ -35,7 +34,7 @@ def largest_component(dataset: Dataset) -> Dataset:
     note = f"Only the largest component is used; {nodes - len(kept_nodes):,} nodes are left out."
     return replace(
         dataset,
-        features=kept_rows(dataset.features, is_kept),
+        features=rows_of(dataset.features, is_kept.nonzero().flatten()),
         edge_index=edge_index,
         edge_weight=edge_weight,
         y=dataset.y[is_kept],
@@ -60,12 +59,3 @@ def kept_edges(edge_index: Tensor, edge_weight: Tensor, is_kept: Tensor) -> tupl
     new_number = is_kept.cumsum(0) - 1
     edge_is_kept = is_kept[edge_index].all(0)
     return new_number[edge_index[:, edge_is_kept]], edge_weight[edge_is_kept]
-
-
-def kept_rows(x: Matrix, is_kept: Tensor) -> Matrix:
-    """Returns the rows for which the (nodes,) bool tensor holds, in the form that the matrix has."""
-    if not isinstance(x, Sparse):
-        return x[is_kept]
-    new_number = is_kept.cumsum(0) - 1
-    entries = x.part(is_kept[x.rows])
-    return Sparse(new_number[entries.rows], entries.columns, entries.values, shape=(int(is_kept.sum()), x.shape[1]))

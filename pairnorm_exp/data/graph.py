@@ -154,13 +154,16 @@ def number_in(scaler: Tensor) -> Number | None:
     return None
 
 
-def normalized_adjacency(edge_index: Tensor, weight: Tensor, nodes: int, normalization: str) -> Sparse:
-    """Returns D̃⁻¹Ã for `row`, D̃^-½ Ã D̃^-½ for `sym`, with Ã = A + I."""
+def normalized_adjacency(
+    edge_index: Tensor, weight: Tensor, nodes: int, normalization: str, degree: Tensor | None = None
+) -> Sparse:
+    """Returns D̃⁻¹Ã for `row`, D̃^-½ Ã D̃^-½ for `sym`, with Ã = A + I. D̃ has Ã's row sums, or else `degree`."""
     loops = torch.arange(nodes, device=edge_index.device)
     rows, columns = torch.cat([edge_index, loops.expand(2, -1)], dim=1)
     order = torch.argsort(rows * nodes + columns)
     rows, columns = rows[order], columns[order]
     values = torch.cat([weight, weight.new_ones(nodes)])[order]
-    degree = values.new_zeros(nodes).index_add_(0, rows, values)
+    if degree is None:
+        degree = values.new_zeros(nodes).index_add_(0, rows, values)
     divisor = degree[rows] if normalization == "row" else degree[rows].sqrt() * degree[columns].sqrt()
     return Sparse(rows, columns, values / divisor, (nodes, nodes))

@@ -13,9 +13,8 @@ import torch
 
 from ..plan.records import Feature
 from ..tables.advice import as_override, short_list
-from .component import kept_rows
 from .dataset import Dataset
-from .matrix import dense
+from .matrix import dense, rows_of
 
 _ALMOST_PERFECT = 0.9  # a Matthews correlation, which is 0 for any guess, however rare the class
 _SAMPLED_NODES = 4000  # of each part, shared equally among the classes
@@ -79,7 +78,7 @@ def _draw_sample(dataset: Dataset) -> tuple[np.ndarray, _Sample]:
 
     is_drawn = weights > 0
     is_train = np.isin(np.flatnonzero(is_drawn), split.train.numpy())
-    x = dense(kept_rows(dataset.features, torch.from_numpy(is_drawn))).numpy()
+    x = dense(rows_of(dataset.features, torch.from_numpy(np.flatnonzero(is_drawn)))).numpy()
     return x, _Sample(labels=labels[is_drawn], weights=weights[is_drawn], is_train=is_train)
 
 

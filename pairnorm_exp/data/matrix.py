@@ -49,13 +49,16 @@ def observed_mask(x: Matrix) -> Tensor:
     return ~x.isnan()
 
 
-def reordered(x: Matrix, rows: Tensor) -> Matrix:
-    """Returns `x[rows]` in the form that x has. `rows` must be a permutation."""
+def rows_of(x: Matrix, rows: Tensor) -> Matrix:
+    """Returns `x[rows]` in the form that x has. Its time depends on those rows alone."""
     if not isinstance(x, Sparse):
         return x[rows]
-    new_row_of_old = rows.argsort()
-    entry_rows, entry_order = new_row_of_old[x.rows].sort(stable=True)
-    return Sparse(entry_rows, x.columns[entry_order], x.values[entry_order], shape=x.shape)
+    old_starts = x.starts[rows]
+    lengths = x.starts[rows + 1] - old_starts
+    new_starts = lengths.cumsum(0) - lengths
+    entry_rows = torch.repeat_interleave(lengths)
+    entries = torch.arange(len(entry_rows)) + (old_starts - new_starts)[entry_rows]
+    return Sparse(entry_rows, x.columns[entries], x.values[entries], shape=(len(rows), x.shape[1]))
 
 
 def rows_at_once(width: int) -> int:

@@ -16,11 +16,11 @@ from ..kernels.sparse import Sparse
 from ..plan import targets
 from ..plan.component import Component
 from ..plan.trial import NO_IMPUTATION, Inputs
-from .component import kept_edges, kept_rows
+from .component import kept_edges
 from .dataset import Dataset, Split, hops_from
 from .graph import LABEL_COLUMN, Graph
 from .impute import adds_columns
-from .matrix import Matrix, dense, row_blocks
+from .matrix import Matrix, dense, row_blocks, rows_of
 from .missing import privileged_arguments, traits_of
 from .target import Number, only_labels_where
 from .union import union_edges
@@ -106,7 +106,7 @@ def _subgraph(raw: RawGraph, is_kept: Tensor) -> RawGraph:
     edge_index, edge_weight = kept_edges(whole.edge_index, whole.edge_weight, is_kept)
     graph = replace(
         whole,
-        features=kept_rows(whole.features, is_kept),
+        features=rows_of(whole.features, is_kept.nonzero().flatten()),
         edge_index=edge_index,
         edge_weight=edge_weight,
         y=whole.y[is_kept],

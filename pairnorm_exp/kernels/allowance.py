@@ -5,13 +5,17 @@ as torch's own settings for threads and gradients do.
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+
+
+def _ignore_epoch(key: str, epoch: int, epochs: int) -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Allowance:
     pool: Executor | None = None  # has the threads for the further cores
     stop: threading.Event | None = None  # is set when the trial is to end
     generator: torch.Generator | None = None  # the trial's own, if other trials run beside it
+    on_epoch: Callable[[str, int, int], None] = _ignore_epoch  # gets a trial's key, its epoch, and its most epochs
+    trial_key: str = ""
 
 
 class _OfThread(threading.local):

@@ -161,6 +161,9 @@ class Sparse:
         out = self.values.new_zeros(last - first, self.shape[1])
         return out.index_put_((self.rows[entries] - first, self.columns[entries]), self.values[entries])
 
+    def row_sums(self) -> Tensor:
+        return self.values.new_zeros(self.shape[0]).index_add_(0, self.rows, self.values)
+
     def part(self, kept: Tensor) -> "Sparse":
         """Returns the matrix with only some of its entries, which keep their `numbers`.
 

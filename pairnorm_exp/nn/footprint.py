@@ -19,6 +19,7 @@ class Footprint:
     per_edge: float = 0  # the same for each entry of Â
     per_edge_on_gpu: float = 0  # what it keeps besides where there are no kernels
     dense_input: bool = False  # whether the features are made dense, and the first layer keeps copies of them
+    keeps_all_layers: bool = False  # whether it holds them in evaluation too, and not one at a time
 
     @classmethod
     def of_stack(cls, shape: Shape, width: int, depth: int, tensors: float) -> "Footprint":

@@ -8,12 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..data.matrix import Matrix, dense
+from ..data.matrix import Matrix, dense, rows_at_once
 from ..kernels import NO_NORM, masks
 from ..kernels.pointwise import ELU, IDENTITY, RELU, Recipe, fuses_norm, pointwise
 from ..kernels.simd import has_kernel
 from ..kernels.sparse import Sparse
 from ..plan import numerics
+from .norms import treats_rows_alone
 from .promises import promises_of
 
 _ACTIVATIONS: dict[int, Callable[[Tensor], Tensor]] = {IDENTITY: nn.Identity(), RELU: F.relu, ELU: F.elu}
@@ -72,7 +73,7 @@ def activate_later(x: Tensor, norm: nn.Module | None, activation: int, p: float)
         return _activate_plainly(x, norm, activation, p)
     fused_norm = promises_of(norm).fused
     if norm is not None and (fused_norm is None or not fuses_norm(x.shape[1])):
-        x = norm(x)
+        x = _normalized(x, norm)
         norm, fused_norm = None, None
     if not (fused_norm or activation or p):
         return x
@@ -82,9 +83,20 @@ def activate_later(x: Tensor, norm: nn.Module | None, activation: int, p: float)
     return Deferred(x, recipe(norm, activation, key, p))
 
 
+def _normalized(x: Tensor, norm: nn.Module) -> Tensor:
+    """Returns norm(x). Where that is the same, it works in pieces, so that the norm's own tensors stay small."""
+    if torch.is_grad_enabled() or not treats_rows_alone(norm):
+        return norm(x)
+    out = torch.empty_like(x)
+    rows = rows_at_once(x.shape[1])
+    for piece, its_place in zip(x.split(rows), out.split(rows), strict=True):
+        its_place.copy_(norm(piece))
+    return out
+
+
 def _activate_plainly(x: Tensor, norm: nn.Module | None, activation: int, p: float) -> Tensor:
     if norm is not None:
-        x = norm(x)
+        x = _normalized(x, norm)
     x = _ACTIVATIONS[activation](x)
     if not p:
         return x

@@ -216,7 +216,13 @@ class Stack(Network):
             more_weights = 4 * (depth * self.hidden) ** 2
         stack = Footprint.of_stack(shape, self.hidden, depth, tensors)
         weights = (2 if self.linear_residual else 1) * stack.weights + more_weights
-        return replace(stack, weights=weights, per_edge=per_edge, dense_input=self.needs_tensors)
+        return replace(
+            stack,
+            weights=weights,
+            per_edge=per_edge,
+            dense_input=self.needs_tensors,
+            keeps_all_layers=self.jumping_knowledge is not None,
+        )
 
 
 _TENSORS_PER_SHORTCUT = 4  # a bound of what each kind of residual connection, or jumping knowledge, adds to a layer

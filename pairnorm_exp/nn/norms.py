@@ -187,6 +187,11 @@ class PairNormSCS(_ScaledNorm):
         return (scaled - self._mean(h, batch, batch_size)).to(x.dtype)
 
 
+def treats_rows_alone(norm: nn.Module) -> bool:
+    """Says whether this is one of the PairNorms, and now uses its running statistics in place of the rows' own."""
+    return type(norm) in (PairNorm, PairNormSI, PairNormSCS) and norm._uses_running_stats()  # type: ignore[operator]
+
+
 class NodeNorm(nn.Module):
     """Computes x_i / σ_i^(1/power), with σ_i the standard deviation of row i (Zhou et al., CIKM 2021)."""
 

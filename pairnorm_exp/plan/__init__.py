@@ -17,6 +17,7 @@ ADDED: dict[str, object] = {
     "train.label_smoothing": 0.0,
     "train.class_weight": None,
     "train.clip_norm": None,
+    "train.batch_nodes": None,
     "train.loss._target_": None,
     "train.penalty._target_": None,
     "train.optimizer._target_": None,

@@ -49,6 +49,7 @@ class Training:
     label_smoothing: BelowOne = 0.0
     class_weight: Literal["balanced"] | None = None
     clip_norm: Positive | None = None
+    batch_nodes: Count | None = None
     loss: Component | None = None
     penalty: Component | None = None
     optimizer: Component | None = None

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..data import Graph
 from ..data.dataset import NO_EDGES_WARNING, Dataset, undirected
-from ..data.matrix import Matrix, observed_mask, reordered
+from ..data.matrix import Matrix, observed_mask, rows_of
 from ..data.prepare import RawGraph
 from ..data.target import is_labelled, only_labels_where
 from ..data.union import union_edges
@@ -154,7 +154,7 @@ def _reordered_graph(dataset: Dataset, labels: Tensor, order: Tensor, classes: i
     else:
         source, target = order.argsort()[dataset.edge_index].numpy()
         edge_index, edge_weight = undirected(source, target, dataset.edge_weight.numpy(), len(order))
-    return graph_to_score(reordered(dataset.features, order), edge_index, edge_weight, labels[order], classes, context)
+    return graph_to_score(rows_of(dataset.features, order), edge_index, edge_weight, labels[order], classes, context)
 
 
 def graph_to_score(

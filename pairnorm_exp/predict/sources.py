@@ -12,8 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.component import kept_rows
-from ..data.matrix import dense
+from ..data.matrix import dense, rows_of
 from ..data.prepare import RawGraph
 from ..plan.records import Feature, Layout
 from ..store.model import SavedModel, TypicalValues
@@ -124,4 +123,4 @@ def _sample_of_rows(raw: RawGraph) -> Tensor:
     shuffled = nodes[torch.randperm(len(nodes), generator=torch.Generator().manual_seed(0))]
     is_drawn = torch.zeros(graph.num_nodes, dtype=torch.bool)
     is_drawn[shuffled[: max(_FEWEST_ROWS, _MOST_CELLS // graph.num_features)]] = True
-    return dense(kept_rows(graph.features, is_drawn)).where(raw.observed[is_drawn], torch.nan)
+    return dense(rows_of(graph.features, is_drawn.nonzero().flatten())).where(raw.observed[is_drawn], torch.nan)

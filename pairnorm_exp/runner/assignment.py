@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..data.dataset import Dataset
 from ..errors import DataError, PairNormError
+from ..kernels.allowance import allowing
 from ..plan.config import Config
 from ..plan.costs import Budget
 from ..plan.records import Record
@@ -19,6 +20,7 @@ from ..store.runfolder import Journal, Records
 from ..train.forecast import forecast
 from ..train.machine import usable_cores
 from .datasets import Datasets
+from .heartbeat import Heartbeats
 from .interrupts import remembering_signals
 from .memory import budget_for
 from .planning import Part
@@ -35,6 +37,7 @@ class Assignment:
 
     parts: list[Part]
     folder: Path  # the run folder
+    heartbeats: Path  # the folder in which long trials note their epochs
     # These two are the launcher's share for one worker. None means all that the process may use.
     threads: int | None = None
     memory: Budget | None = None
@@ -126,6 +129,7 @@ class _Ledger:
     def __init__(self, assignment: Assignment) -> None:
         self.cores = assignment.cores
         self.journal = Journal(assignment.folder)
+        self.heartbeats = Heartbeats(assignment.heartbeats)
         self.store = Store(assignment.config.store) if assignment.config.store else None
         self.fits = Fits(assignment.fits) if assignment.fits else None
         # Without a store, a job that the cluster has requeued still finds this run's trials.
@@ -142,8 +146,9 @@ class _Ledger:
                 if untrained.trials:
                     work.append(_ready_here(untrained, datasets, job.assignment.memory))
         outcomes = train(work, self.cores, keep_fits=self.fits is not None)
-        with remembering_signals() as raise_if_signalled, closing(outcomes):
+        with remembering_signals() as raise_if_signalled, allowing(on_epoch=self.heartbeats.beat), closing(outcomes):
             for ended in outcomes:
+                self.heartbeats.end(ended.trial.key)
                 if ended.record.result is None:
                     raise_if_signalled()  # a signal may have caused this failure, which is then no failure
                 self._record(ended)

@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 
 import torch
 
-from ..kernels.allowance import allowing
+from ..kernels.allowance import allowing, current
 from ..train.machine import release_memory, torch_threads
 
 T = TypeVar("T")
@@ -48,9 +48,10 @@ def side_by_side(works: Sequence[Work[T]], pool: Executor, cores: int, room: flo
     running: dict[Future[None], float] = {}  # with the bytes that each was given
     arrivals: SimpleQueue[T | Future[None]] = SimpleQueue()  # a work's items, and then its own future
     stop = threading.Event()
+    shared = {"pool": pool, "stop": stop, "on_epoch": current().on_epoch}
 
     def run(work: Work[T], its_cores: int, its_memory: float) -> None:
-        with torch_threads(1), allowing(cores=its_cores, pool=pool, stop=stop, generator=torch.Generator()):
+        with torch_threads(1), allowing(cores=its_cores, generator=torch.Generator(), **shared):
             for item in work.run(its_memory):
                 arrivals.put(item)
         release_memory()

@@ -8,11 +8,14 @@ from contextlib import contextmanager
 from tqdm import tqdm
 
 from ..store.runfolder import Records
+from .heartbeat import Beat, Heartbeats
 from .messages import Messages
 from .planning import Awaited
 
 _POLL = 0.2  # seconds
 _LINE_EVERY = 10.0  # seconds
+_LINE_OF_EPOCHS_EVERY = 30.0  # seconds, while no trial ends
+_MOST_BEATS_SHOWN = 3
 _TRUST_IN_FORECAST = 0.03  # the pace is estimated as if this share of the work had already gone as forecast
 
 
@@ -27,7 +30,7 @@ def duration(seconds: float) -> str:
 
 @contextmanager
 def showing_progress(
-    records: Records, awaited: Mapping[str, Awaited], messages: Messages, in_lines: bool
+    records: Records, heartbeats: Heartbeats, awaited: Mapping[str, Awaited], messages: Messages, in_lines: bool
 ) -> Iterator[None]:
     """Shows a bar while the block runs, and tells of failed trials as they arrive.
 
@@ -36,7 +39,8 @@ def showing_progress(
         in_lines: whether to print the progress in lines where there is no terminal for a bar.
     """
     stop = threading.Event()
-    watcher = threading.Thread(target=_Progress(records, awaited, messages, in_lines).watch, args=(stop,))
+    progress = _Progress(records=records, heartbeats=heartbeats, awaited=awaited, messages=messages, in_lines=in_lines)
+    watcher = threading.Thread(target=progress.watch, args=(stop,))
     watcher.start()
     try:
         yield
@@ -46,8 +50,17 @@ def showing_progress(
 
 
 class _Progress:
-    def __init__(self, records: Records, awaited: Mapping[str, Awaited], messages: Messages, in_lines: bool) -> None:
+    def __init__(
+        self,
+        records: Records,
+        heartbeats: Heartbeats,
+        awaited: Mapping[str, Awaited],
+        messages: Messages,
+        in_lines: bool,
+    ) -> None:
         self.records = records
+        self.heartbeats = heartbeats
+        self.beats: dict[str, Beat] = {}  # of the trials that have been running for a while
         self.awaited = awaited
         self.messages = messages
         self.in_lines = in_lines
@@ -65,11 +78,16 @@ class _Progress:
             while not is_last_look:
                 is_last_look = stop.wait(_POLL)
                 has_news = self._read_news()
-                if self.awaited and (has_news or not self.trials_done):
-                    bar.n = min(self.cost_done, self.total_cost)
+                self.beats = {key: beat for key, beat in self.heartbeats.read().items() if self._is_running(key)}
+                if self.awaited and (has_news or self.beats or not self.trials_done):
+                    bar.n = min(self._cost_so_far(), self.total_cost)
                     bar.set_description_str(self._line())
-                is_due = self.trials_done == len(self.awaited) or time.monotonic() - last_printed > _LINE_EVERY
-                if self.in_lines and bar.disable and has_news and is_due:
+                silence = time.monotonic() - last_printed
+                if has_news:
+                    is_due = self.trials_done == len(self.awaited) or silence > _LINE_EVERY
+                else:
+                    is_due = bool(self.beats) and silence > _LINE_OF_EPOCHS_EVERY
+                if self.in_lines and bar.disable and is_due:
                     self.messages.warn(self._line())
                     last_printed = time.monotonic()
 
@@ -84,11 +102,23 @@ class _Progress:
                 self.messages.warn(f"Trial failed: {trial.description}: {record.error}")
         return bool(ended)
 
+    def _is_running(self, key: str) -> bool:
+        return key in self.awaited and key not in self.records
+
+    def _cost_so_far(self) -> float:
+        running = sum(self.awaited[key].seconds * beat.epoch / beat.epochs for key, beat in self.beats.items())
+        return self.cost_done + running
+
     def _line(self) -> str:
         elapsed = time.monotonic() - self.began
         line = f"{self.trials_done}/{len(self.awaited)} trials in {duration(elapsed)}"
         if self.trials_done == len(self.awaited):
             return line
         prior = _TRUST_IN_FORECAST * self.total_cost  # without it, the start-up would dominate the first estimates
-        pace = (elapsed + prior) / (self.cost_done + prior)
-        return f"{line}, about {duration(pace * (self.total_cost - self.cost_done))} left"
+        cost_so_far = self._cost_so_far()
+        pace = (elapsed + prior) / (cost_so_far + prior)
+        line += f", about {duration(pace * (self.total_cost - cost_so_far))} left"
+        if not self.beats:
+            return line
+        shown = list(self.beats.values())[:_MOST_BEATS_SHOWN]
+        return f"{line}; at " + " and ".join(f"epoch {beat.epoch} of {beat.epochs}" for beat in shown)

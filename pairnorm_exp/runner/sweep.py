@@ -25,6 +25,7 @@ from .assignment import Assignment, JobRun
 from .catalogue import Catalogue
 from .chosen import Chosen
 from .ensembles import fit_ensemble, plan_ensembles
+from .heartbeat import Heartbeats
 from .launching import Dispatcher, Launch
 from .logger import TrialLogger
 from .outcome import Outcome
@@ -119,7 +120,8 @@ class Sweep:
         awaited = {key: trial for _, trials in work for key, trial in trials.items()}
         self.dispatcher.queue.may_train_ahead = not every_job
         size = at_once or max(len(jobs), 1)
-        with showing_progress(self.records, awaited, self.messages, in_lines=not self.manifest.searched):
+        heartbeats = Heartbeats(self.dispatcher.queue.folder)
+        with showing_progress(self.records, heartbeats, awaited, self.messages, in_lines=not self.manifest.searched):
             for first in range(0, len(jobs), size):
                 chunk = jobs[first : first + size]
                 assignments = [self._assignment(plan, jobs_at_once=len(chunk)) for plan in chunk]
@@ -132,13 +134,19 @@ class Sweep:
 
     def _assignment(self, plan: JobPlan, jobs_at_once: int) -> Assignment:
         config = plan.job.config
+        keeps_fits = config.ensemble or (config.keeps_model and self._has_one_trial())
         return Assignment(
             parts=plan.parts,
             folder=self.folder,
+            heartbeats=self.dispatcher.queue.folder,
             threads=self.engine.threads(jobs_at_once),
             memory=self.engine.memory(jobs_at_once),
-            fits=self._folder_for_fits(config) if config.ensemble else None,
+            fits=self._folder_for_fits(config) if keeps_fits else None,
         )
+
+    def _has_one_trial(self) -> bool:
+        """Says whether it is known before training which trial will be chosen."""
+        return not self.manifest.searched and len({key for plan in self.plans for key in plan.trials}) == 1
 
     def _folder_for_fits(self, config: Config) -> Path:
         """Returns the store or, without one, a folder that lasts as long as the sweep."""
@@ -260,7 +268,7 @@ class Sweep:
         return record
 
     def _retrain(self, trial: Trial, part: Part) -> None:
-        """Trains the chosen trial again, since a sweep keeps weights only for the members of an ensemble.
+        """Trains the chosen trial again, since a sweep of several keeps weights only for an ensemble's members.
 
         It runs where it first ran, and on as many of torch's threads, so that it rounds alike.
         """
@@ -270,7 +278,11 @@ class Sweep:
         config = replace(part.job.config, measure=False, diagnose=False, threads=threads)
         alone = replace(part, job=replace(part.job, config=config), trials=[trial])
         assignment = Assignment(
-            parts=[alone], folder=self.folder, memory=self.engine.memory(jobs=1), fits=self._folder_for_fits(config)
+            parts=[alone],
+            folder=self.folder,
+            heartbeats=self.dispatcher.queue.folder,
+            memory=self.engine.memory(jobs=1),
+            fits=self._folder_for_fits(config),
         )
         if self.engine.local:
             JobRun(assignment).run(self.datasets, self.folder / LOG)

@@ -25,6 +25,7 @@ from .descent import check_descent
 from .objective import check_objective
 
 _TRAINERS = ("layered", "propagated", "procedure")
+_KEEP_STATISTICS = "track_running_stats"
 
 
 class _Call(NamedTuple):
@@ -139,7 +140,10 @@ def _norm_call(method: Method, width: int) -> _Call:
         and first.name not in ("scale", *method.norm.options)
     )
     args = [width] if wants_width else []
-    kwargs = {} if method.scale is None else {"scale": method.scale}
+    kwargs: dict[str, Any] = {} if method.scale is None else {"scale": method.scale}
+    may_keep_statistics = _KEEP_STATISTICS in targets.parameters(method.norm).keys() - method.norm.options.keys()
+    if method.train.batch_nodes and may_keep_statistics:  # a subgraph's statistics are not the whole graph's
+        kwargs[_KEEP_STATISTICS] = True
     return _Call(method.norm, args, kwargs)
 
 

@@ -14,10 +14,13 @@ from ..nn.wiring import is_norm
 from ..plan.costs import FLOAT_BYTES, Cost, Shape
 from ..plan.task import Method
 from .best_epoch import GPU_LAG
+from .sampling import batches_per_epoch
 
 _MALLOC_HOLES = 1.5  # malloc leaves holes between the tensors that autograd keeps
 COPIES_OF_WEIGHTS = 7  # the weights, their gradients, Adam's two moments, the best epoch's, and two passing copies
 _USUAL_WIDTH = 64
+_DENSER_IN_A_BATCH = 4  # nodes with many edges are drawn more often
+_SAMPLER_BYTES = 40  # for each entry of Â: the matrix A, in torch's form and in scipy's, and a batch's rows of it
 
 
 def of_network(shape: Shape, method: Method, sample: nn.Module, footprint: Footprint | None = None) -> Cost:
@@ -28,7 +31,7 @@ def of_network(shape: Shape, method: Method, sample: nn.Module, footprint: Footp
         footprint: the network's footprint, if it is not to be asked of the sample.
     """
     footprint = footprint or _footprint(shape, method, sample)
-    norm = next((module for module in sample.modules() if is_norm(module)), None)
+    norm = _first_norm(sample)
     norm_tensors = _kept_tensors(norm, footprint.width)
     layer = shape.nodes * footprint.width
     inputs = shape.cells if footprint.dense_input else input_values(shape)
@@ -52,6 +55,33 @@ def of_network(shape: Shape, method: Method, sample: nn.Module, footprint: Footp
         gpu_memory=FLOAT_BYTES * gpu_memory,
         width=footprint.width,
     )
+
+
+def of_network_in_batches(shape: Shape, method: Method, sample: nn.Module, batch_nodes: int) -> Cost:
+    """Returns the cost of training a network on subgraphs, and of evaluating it on the whole graph."""
+    share = batch_nodes / shape.nodes
+    entries = min(shape.entries, int(_DENSER_IN_A_BATCH * share * shape.entries))
+    batch = shape._replace(nodes=batch_nodes, entries=entries, nonzeros=-(-shape.nonzeros * batch_nodes // shape.nodes))
+    training = of_network(batch, method, sample)
+
+    footprint = _footprint(shape, method, sample)
+    layer = shape.nodes * footprint.width
+    all_layers = shape.nodes * footprint.per_node + shape.entries * footprint.per_edge
+    at_once = all_layers if footprint.keeps_all_layers else all_layers / max(footprint.layers, 1)
+    in_passing = (2 + _kept_tensors(_first_norm(sample), footprint.width)) * layer + 8 * shape.nodes * shape.classes
+    evaluation = FLOAT_BYTES * (at_once + in_passing + 2 * footprint.weights)
+    on_gpu = evaluation + FLOAT_BYTES * shape.entries * footprint.per_edge_on_gpu / max(footprint.layers, 1)
+    evaluation_seconds = expected_epochs(method) * product_seconds(shape, footprint) / 2
+    return Cost(
+        core_seconds=2 * batches_per_epoch(shape.nodes, batch_nodes) * training.core_seconds + evaluation_seconds,
+        memory=training.memory + evaluation + _SAMPLER_BYTES * shape.entries + 200 * entries,
+        gpu_memory=(training.gpu_memory or 0) + on_gpu,
+        width=footprint.width,
+    )
+
+
+def _first_norm(sample: nn.Module) -> nn.Module | None:
+    return next((module for module in sample.modules() if is_norm(module)), None)
 
 
 def input_values(shape: Shape) -> int:

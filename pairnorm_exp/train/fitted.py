@@ -17,7 +17,7 @@ from ..data import Graph
 from ..data.matrix import overflows
 from ..data.prepare import RawGraph, ScoringGraph, scale_and_fill
 from ..errors import ConfigError, Overflow
-from ..kernels import clock
+from ..kernels import clock, progress
 from ..kernels.randomness import seeded
 from ..plan.signatures import uses_features
 from ..plan.trial import NO_NORM, Trial
@@ -183,7 +183,7 @@ class MethodLearner(Learner):
         trial = self.trial
         _load_optimizers()
         began = clock.now()
-        with seeded(trial.repeat.seed):
+        with seeded(trial.repeat.seed), progress.training(trial.key):
             model = build_model(trial, graph.num_features, graph.num_classes, graph).to(graph.device)
             procedure = procedure_for(model, self.extras, trial.method.depth)
             fit = procedure.fit(graph, trial.method.train, trial.task.select_by)

@@ -26,6 +26,7 @@ from .build import build_sample, check_arguments
 from .fast.path import FastPath
 from .machine import free_gpu_memory, resolve_device
 from .procedures import can_predict, check_procedure, procedure_for, trains_itself
+from .sampling import check_caches_no_graph
 from .suitability import check_suitability
 
 _LIBRARIES = 0.75 * GIB  # torch, torch_geometric, LightGBM and matplotlib, and numba while it compiles
@@ -34,6 +35,7 @@ _MOST_COPIES = 25  # of the features; a job that needs more is large for another
 # These two count tensors of the size of a layer's output.
 _PENALTY_TENSORS = 8  # for each layer
 _FORWARD_TENSORS = 6
+_USUAL_BATCH = 10_000  # nodes
 _SAMPLE_DEPTH = 2  # shows whatever is wrong with the options, without building a large model
 _STOCK = re.compile(r"torch(_geometric)?\.nn\.\w*Norm\w*|torch\.optim\.[\w.]+")
 
@@ -145,6 +147,8 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     sample = samples[max(by_depth)]
     if trains_itself(sample):
         check_procedure(sample, first)
+    elif first.method.train.batch_nodes:
+        check_caches_no_graph(sample)
     check_suitability(by_depth[max(by_depth)][0], sample, dataset)  # a shallow model may have no norm
     if features.has_scoring_graph:
         _check_scores_another_graph(sample, first, dataset)
@@ -182,6 +186,8 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     if expected.peak > budget.size:
         is_made_dense = features.is_held_sparse and not on_gpu and not (can_stay_sparse and model_reads_sparse)
         advice = _advice(expected, shape, budget, _densifier(config, features) if is_made_dense else None)
+        if _would_fit_in_batches(expected, config, shape, by_depth[max(by_depth)][0].method, sample):
+            advice += f" With train.batch_nodes={_USUAL_BATCH}, it would fit."
         raise TooLarge(f"{job} needs about {gib(expected.peak)}, and {budget.limit}. {advice}")
     return _within_gpu_memory(expected, shape, job) if on_gpu else expected
 
@@ -236,7 +242,8 @@ def _trial_cost(
         seconds = 2 * method.depth * shape.propagation_seconds(cost.width)
         cost = _plus(cost, seconds, _FORWARD_TENSORS * FLOAT_BYTES * shape.nodes * cost.width)
     if method.train.penalty:  # it may hold each layer's output, and a few tensors that it makes of each
-        cost = _plus(cost, 0, _PENALTY_TENSORS * FLOAT_BYTES * max(method.depth, 1) * shape.nodes * cost.width)
+        nodes = min(shape.nodes, method.train.batch_nodes or shape.nodes)
+        cost = _plus(cost, 0, _PENALTY_TENSORS * FLOAT_BYTES * max(method.depth, 1) * nodes * cost.width)
     measures = costs.of_measures(shape, cost.width or shape.classes)
     if config.measure:
         cost = _plus(cost, measures.core_seconds, measures.memory)
@@ -312,6 +319,15 @@ def _advice(expected: Forecast, shape: Shape, budget: Budget, densifier: str | N
             "model=gcn or gat with neither filling nor standardizing."
         )
     return f"{budget.remedy}, or use a smaller model."
+
+
+def _would_fit_in_batches(expected: Forecast, config: Config, shape: Shape, method: Method, sample: nn.Module) -> bool:
+    if not expected.is_network or method.train.batch_nodes or expected.device.type != "cpu":
+        return False
+    in_batches = replace(method, train=replace(method.train, batch_nodes=_USUAL_BATCH))
+    cost = _trial_cost(config, shape, in_batches, sample, path=None, scores_another_graph=False)
+    dense_features = FLOAT_BYTES * shape.cells  # which a fast path may have spared
+    return expected.graph + dense_features + max(cost.memory, expected.preparation.memory) <= expected.room
 
 
 def _within_gpu_memory(expected: Forecast, shape: Shape, job: str) -> Forecast:

@@ -8,13 +8,15 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..errors import Overflow
-from ..kernels import cores
+from ..kernels import cores, progress
 from ..measures.scores import curve_point, validation_score
 from ..plan.config import Training
+from .averaging import WeightAverage
 from .best_epoch import BestEpoch, nan_unless_finite
 from .descent import Descent
 from .interface import Extras, Fit, NotFinite, State
 from .objective import Objective
+from .sampling import SubgraphSampler
 from .tracing import logits_of
 
 
@@ -23,24 +25,38 @@ def train_network(
 ) -> Fit:
     """Trains on the train nodes, validates after every epoch, and returns the best epoch.
 
+    With `train.batch_nodes`, an epoch takes one step on each of several subgraphs. The average of the recent weights
+    is then what is validated and kept, on the whole graph.
+
     Args:
-        depth: the model's, if it is known. It helps to find the layers for a penalty.
+        depth: the model's, if it is known. It helps to find the layers for a penalty, and to draw subgraphs.
     """
     objective = Objective(model, graph, settings, depth)
     descent = Descent(model, settings, objective.parameters())
+    sampler = None
+    if settings.batch_nodes and settings.batch_nodes < graph.num_nodes:
+        sampler = SubgraphSampler(graph, settings.batch_nodes, steps=depth)
+    average = WeightAverage(model)
     val_labels = graph.y[graph.val]
     best = BestEpoch[Fit](settings.patience, keep_last=graph.is_refit)
     history = []
     for epoch in range(1, settings.epochs + 1):
-        cores.check()
-        loss = descent.step(objective)
+        losses = []
+        for batch in sampler.of_epoch() if sampler else [graph]:
+            cores.check()
+            losses.append(descent.step(partial(objective, batch)))
+            if sampler:
+                average.add_step()
+        loss = torch.stack(losses).mean()
 
-        logits, representation = evaluate(model, graph, extras)
-        val_logits = logits[graph.val]
-        score = nan_unless_finite(validation_score(select_by, val_logits, val_labels), loss + val_logits.sum())
-        best.offer_tensor(epoch, score, keep=partial(_snapshot, model, epoch, logits, representation, extras))
+        with average.in_place():
+            logits, representation = evaluate(model, graph, extras)
+            val_logits = logits[graph.val]
+            score = nan_unless_finite(validation_score(select_by, val_logits, val_labels), loss + val_logits.sum())
+            best.offer_tensor(epoch, score, keep=partial(_snapshot, model, epoch, logits, representation, extras))
         if extras.history:
             history.append(curve_point(loss, val_logits, val_labels))
+        progress.tell(epoch, settings.epochs)
         if best.is_over:
             break
         descent.end_epoch(val_logits, val_labels, score, graph.target)

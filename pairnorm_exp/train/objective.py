@@ -21,30 +21,30 @@ _PENALTY_ARGUMENTS = ("model", "graph", "logits", "layers")
 
 
 class Loss(nn.Module):
-    """The loss on a graph's train nodes. It is called with the logits of all nodes."""
+    """The loss on the train nodes of a graph, or of a subgraph of it. It is called with the logits of all its nodes."""
 
     def __init__(self, graph: Graph, settings: Training) -> None:
         super().__init__()
-        self.nodes = graph.train
-        self.labels = graph.y[graph.train]
+        labels = graph.y[graph.train]
         self.plug_in = settings.loss
         self.function: Callable[[Tensor, Tensor], Any]
         if settings.loss:
             self.function = targets.as_function(settings.loss)
-        elif are_numbers(self.labels):
+        elif are_numbers(labels):
             self.function = graph.target.loss
         else:
-            weight = _balanced_weights(self.labels, graph.num_classes) if settings.class_weight else None
+            weight = _balanced_weights(labels, graph.num_classes) if settings.class_weight else None
             self.function = partial(F.cross_entropy, weight=weight, label_smoothing=settings.label_smoothing)
         self.to(graph.device)
 
-    def forward(self, logits: Tensor) -> Tensor:
-        train_logits = logits[self.nodes]
+    def forward(self, logits: Tensor, graph: Graph) -> Tensor:
+        train_logits = logits[graph.train]
+        labels = graph.y[graph.train]
         if self.plug_in is None:
-            return self.function(train_logits, self.labels)
-        if are_numbers(self.labels):  # torch's losses for numbers want both in one shape
+            return self.function(train_logits, labels)
+        if are_numbers(labels):  # torch's losses for numbers want both in one shape
             train_logits = train_logits[:, 0]
-        loss = _checked_result(partial(self.function, train_logits, self.labels), "train.loss", self.plug_in)
+        loss = _checked_result(partial(self.function, train_logits, labels), "train.loss", self.plug_in)
         if logits.requires_grad and not loss.requires_grad:
             raise ConfigError(
                 f"train.loss._target_={self.plug_in.target} returned a number without a gradient. "
@@ -64,7 +64,6 @@ class Objective:
 
     def __init__(self, model: nn.Module, graph: Graph, settings: Training, depth: int | None) -> None:
         self.model = model
-        self.graph = graph
         self.loss = Loss(graph, settings)
         self.plug_in = settings.penalty
         self.penalty = targets.as_function(settings.penalty) if settings.penalty else None
@@ -78,17 +77,17 @@ class Objective:
         modules = [module for module in (self.loss, self.penalty) if isinstance(module, nn.Module)]
         return [parameter for module in modules for parameter in module.parameters()]
 
-    def __call__(self) -> Tensor:
+    def __call__(self, graph: Graph) -> Tensor:
         self.model.train()
         layers: list[Tensor] = []
         if self.kind_of_layers is None:
-            logits = logits_of(self.model, self.graph)
+            logits = logits_of(self.model, graph)
         else:
-            logits, layers = logits_and_layer_outputs(self.model, self.graph, self.kind_of_layers)
-        loss = self.loss(logits)
+            logits, layers = logits_and_layer_outputs(self.model, graph, self.kind_of_layers)
+        loss = self.loss(logits, graph)
         if self.penalty is None or self.plug_in is None:
             return loss
-        at_hand = {"model": self.model, "graph": self.graph, "logits": logits, "layers": layers}
+        at_hand = {"model": self.model, "graph": graph, "logits": logits, "layers": layers}
         compute = partial(self.penalty, **{name: at_hand[name] for name in self.asked_for})
         penalty = _checked_result(compute, "train.penalty", self.plug_in)
         if loss.requires_grad and not penalty.requires_grad and penalty != 0:

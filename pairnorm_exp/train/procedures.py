@@ -81,6 +81,9 @@ class NetworkProcedure(Procedure):
         return logits
 
     def cost(self, shape: Shape, method: Method) -> Cost:
+        batch_nodes = method.train.batch_nodes
+        if batch_nodes and batch_nodes < shape.nodes:
+            return costs.of_network_in_batches(shape, method, self.network, batch_nodes)
         return costs.of_network(shape, method, self.network)
 
 

@@ -108,7 +108,7 @@ def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_featu
             "dataset=coraa is not an option. Allowed: actor, .*citeseer",
         ),
         ("adjacency=row,column", "one of row, sym"),
-        ("train.rate=1", "train.rate is not a key. Allowed there: class_weight, clip_norm, epochs"),
+        ("train.rate=1", "train.rate is not a key. Allowed there: batch_nodes, class_weight, clip_norm, epochs"),
         ("+colour=red", "colour is not a key"),
         ("+model.colour=red", "unexpected keyword argument 'colour'"),
         ("model=gat +model.colour=red", "colour"),

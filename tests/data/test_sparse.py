@@ -11,7 +11,7 @@ from support import SMALL, planned, small_data
 from torch_geometric.data import Data
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.data.matrix import compact, dense, reordered
+from pairnorm_exp.data.matrix import compact, dense, rows_of
 from pairnorm_exp.data.prepare import prepare
 from pairnorm_exp.data.synthetic import citation_graph
 from pairnorm_exp.kernels.sparse import Sparse
@@ -38,7 +38,7 @@ def test_the_compact_form_has_the_same_bits(values):
     x = torch.tensor(values).view(8, 5)
     assert torch.equal(dense(compact(x)).view(torch.int32), x.view(torch.int32))
     order = torch.randperm(8)
-    torch.testing.assert_close(dense(reordered(compact(x), order)), x[order], equal_nan=True)
+    torch.testing.assert_close(dense(rows_of(compact(x), order)), x[order], equal_nan=True)
 
 
 @pytest.mark.parametrize("norm", ["row_sum", "standardize", "none"])

@@ -25,6 +25,7 @@ OPTIONS = [
     "train.optimizer._target_=torch.optim.AdamW",
     COSINE,
     "train.clip_norm=1",
+    "train.batch_nodes=100",
     "train.class_weight=balanced",
 ]
 
@@ -75,7 +76,7 @@ def test_balanced_weights_are_scikit_learns():
     assert weights.max() > 1.1 * weights.min()
     logits = torch.randn(250, 5)
     expected = F.cross_entropy(logits[graph.train], labels, weight=torch.tensor(weights).float())
-    assert_close(Loss(graph, trial.method.train)(logits), expected)
+    assert_close(Loss(graph, trial.method.train)(logits, graph), expected)
 
 
 def test_a_penalty_on_the_weights_is_weight_decay():

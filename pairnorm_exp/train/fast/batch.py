@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...data import Graph
 from ...data.target import Number
-from ...kernels import clock, lanes
+from ...kernels import clock, lanes, progress
 from ...kernels.simd import array, has_kernel
 from ...measures.scores import curve_point, validation_score
 from ...plan.costs import Shape
@@ -71,6 +71,7 @@ class Batch:
                 self.val_rows[depth] = propagation.at(depth)[self.graph.val]
         self.factors = [propagation.factor(trial.method.depth, trial.method.scale) for trial in trials]
         self.seconds = 0.0
+        self.tell_progress = progress.listener_for(trials[0].key)  # the first trial speaks for all
 
     def fit(self, start: Tensor, dropout: float, chunk: int, stop: threading.Event, with_history: bool) -> list[Head]:
         """Trains the heads from the weights `start`, `chunk` epochs at a time, and returns them."""
@@ -83,6 +84,7 @@ class Batch:
         for epochs_done in range(0, settings.epochs, chunk):
             if stop.is_set() or all(head.best.is_over for head in heads):
                 break
+            self.tell_progress(epochs_done, settings.epochs)
             weights, losses = stepper.advance(min(chunk, settings.epochs - epochs_done))
             outputs = self._projected_logits(stepper) if self.project_first else self._dense_logits(weights)
             logits = self.graph.target.logits(outputs)

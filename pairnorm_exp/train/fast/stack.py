@@ -10,7 +10,7 @@ from torch import nn
 
 from ...data import Graph
 from ...errors import Overflow
-from ...kernels import clock
+from ...kernels import clock, progress
 from ...kernels.descent import adam
 from ...kernels.pointwise import fuses_product
 from ...kernels.randomness import seeded
@@ -79,7 +79,7 @@ class StackPath(FastPath):
 
 def _fit_trial(graph: Graph, trial: Trial, extras: Extras) -> FittedMethod:
     began = clock.now()
-    with seeded(trial.repeat.seed):
+    with seeded(trial.repeat.seed), progress.training(trial.key):
         model = cast(Stack, build_model(trial, graph.num_features, graph.num_classes, graph))
         best_epoch, history = train_stack(model, graph, trial.method.train, trial.task.select_by, extras)
     logits, representation = evaluate(model, graph, extras)
@@ -115,6 +115,7 @@ def train_stack(
         best.offer(epoch, float(validation_score(select_by, val_logits, val_labels)), keep=passes.flat.copy)
         if extras.history:
             history.append(curve_point(torch.tensor(loss), val_logits, val_labels).tolist())
+        progress.tell(epoch, settings.epochs)
         if best.is_over:
             break
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from ...data import Graph
-from ...kernels import cores
+from ...kernels import cores, progress
 from ...kernels.masks import draw_key
 from ...kernels.skipgram import train_skipgram
 from ...nn.models import check_depth
@@ -79,6 +79,7 @@ class DeepWalk(Procedure):
             from_every_node = random_walks(graph, rng.permutation(linked), self.walk_length, rng)
             for walks in np.array_split(from_every_node, len(linked) // _WALKS_AT_ONCE + 1):
                 cores.check()
+                progress.tell(rounds_done, self.walks)
                 windows = rng.integers(1, self.window + 1, walks.shape)
                 train_skipgram(walks, windows, noise, self.negatives, rate, embedding, context, scratch)
         return embedding

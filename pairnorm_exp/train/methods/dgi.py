@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import DeepGraphInfomax
 
 from ...data import Graph
+from ...kernels import progress
 from ...kernels.randomness import thread_generator
 from ...nn.footprint import Footprint
 from ...nn.functional import input_dropout
@@ -76,6 +77,7 @@ class DGI(Procedure):
             real, shuffled, summary = self.infomax(graph, None)
             loss = self.infomax.loss(real, shuffled, summary)
             best.offer_tensor(epoch, nan_unless_finite(-loss, loss), keep=partial(self._snapshot, real))
+            progress.tell(epoch, settings.epochs)
             if best.is_over:
                 break
             loss.backward()

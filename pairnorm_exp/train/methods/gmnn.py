@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ...data import Graph
 from ...data.matrix import Matrix
+from ...kernels import progress
 from ...kernels.randomness import thread_generator
 from ...measures.scores import validation_score
 from ...nn.footprint import Footprint
@@ -102,7 +103,8 @@ class GMNN(Procedure):
         q.optimizer.load_state_dict(optimizer_state)
 
         best = BestEpoch[_Snapshot](patience=None, keep_last=graph.is_refit)
-        for _ in range(self.rounds):
+        for rounds_done in range(self.rounds):
+            progress.tell((1 + 2 * rounds_done) * settings.epochs, (1 + 2 * self.rounds) * settings.epochs)
             # In the M-step, p learns labels that are drawn from q.
             drawn = torch.multinomial((q_logits / self.temperature).softmax(1), 1, generator=thread_generator())
             labels = with_known_labels(F.one_hot(drawn.squeeze(1), graph.num_classes).to(q_logits), graph)

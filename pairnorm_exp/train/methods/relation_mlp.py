@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...data import Graph
-from ...kernels import cores
+from ...kernels import cores, progress
 from ...kernels.randomness import lend_global_generator, thread_generator
 from ...measures.scores import validation_score
 from ...nn.functional import dropout
@@ -101,6 +101,7 @@ class RelationMLP(Procedure):
                 raise NotFinite
             score = validation_score(select_by, val_logits, graph.y[graph.val])
             best.offer(epoch, float(score), keep=lambda: copy.deepcopy(average.state_dict(prefix="network.")))
+            progress.tell(epoch, settings.epochs)
             if best.is_over:
                 break
         return best

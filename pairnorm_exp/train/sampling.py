@@ -1,0 +1,130 @@
+"""Draws the subgraphs that a network is trained on when `train.batch_nodes` is set.
+
+torch_geometric's samplers of neighbourhoods need pyg-lib or torch-sparse, which have to be compiled for each torch.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+import torch
+from torch import Tensor, nn
+
+from ..data import Graph
+from ..data.matrix import rows_of
+from ..errors import ConfigError
+from ..kernels import masks
+from ..tables.context import Context
+from .subgraph import Subgraph
+
+_MOST_NODES_PER_ROOT = 48
+_MOST_NEIGHBOURS = 25  # that one node brings into a batch, so that a hub does not fill it
+
+
+def batches_per_epoch(nodes: int, batch_nodes: int) -> int:
+    """Returns how many batches it takes to add up to the graph's nodes."""
+    return math.ceil(nodes / batch_nodes)
+
+
+def check_caches_no_graph(model: nn.Module) -> None:
+    """Refuses a model with a layer of torch_geometric's that would use the first batch's edges for all the others."""
+    for module in model.modules():
+        if getattr(module, "cached", False) is True:
+            raise ConfigError(
+                f"{type(module).__name__} has cached=true, so it would keep the edges of the first batch. "
+                "Leave that out, or train.batch_nodes."
+            )
+
+
+class SubgraphSampler:
+    """Draws subgraphs of up to `size` nodes. Each grows outwards from some train nodes, its roots, until it is full.
+
+    The train nodes take turns in a random order, so that all are used equally often.
+
+    Args:
+        steps: how far from the roots a batch may reach. None sets no limit.
+    """
+
+    def __init__(self, graph: Graph, size: int, steps: int | None) -> None:
+        self.graph = graph
+        self.size = size
+        self.steps = size if steps is None else steps
+        self.rng = np.random.default_rng(masks.draw_key())
+        arrays = graph.links.values, graph.links.columns, graph.links.starts
+        self.links = scipy.sparse.csr_array(tuple(array.cpu().numpy() for array in arrays), shape=graph.links.shape)
+        self.row_sums = graph.adjacency.row_sums()
+        self.is_val = torch.zeros_like(graph.y, dtype=torch.bool).index_fill(0, graph.val, True)
+        self.train = graph.train.cpu().numpy()
+        self.waiting = self.train[:0]  # the train nodes whose turn has not come
+        self.is_drawn = np.zeros(graph.num_nodes, bool)  # all False between two batches
+        self.nodes_per_root = float(_MOST_NODES_PER_ROOT)  # it falls if the roots have fewer nodes within reach
+
+    def of_epoch(self) -> Iterator[Subgraph]:
+        """Yields the batches of one epoch. A batch's `train` has only its roots."""
+        for _ in range(batches_per_epoch(self.graph.num_nodes, self.size)):
+            roots = self._next_roots(math.ceil(self.size / self.nodes_per_root))
+            nodes, nodes_within_reach = self._around(roots)
+            self.nodes_per_root = min(_MOST_NODES_PER_ROOT, nodes_within_reach / len(roots))
+            yield self._subgraph(nodes, roots)
+
+    def _next_roots(self, count: int) -> np.ndarray:
+        """Returns the next so many train nodes, sorted, or all of them if there are fewer."""
+        if len(self.waiting) < count:
+            self.waiting = np.concatenate([self.waiting, self.rng.permutation(self.train)])
+        roots, self.waiting = self.waiting[:count], self.waiting[count:]
+        return np.unique(roots)  # the end of one round and the start of the next may have the same node
+
+    def _around(self, roots: np.ndarray) -> tuple[np.ndarray, int]:
+        """Returns the sorted nodes of a batch, and how many it had reached before it was cut to its size."""
+        rings = [roots]
+        reached = len(roots)
+        self.is_drawn[roots] = True
+        while len(rings) <= self.steps and len(rings[-1]) and reached < self.size:
+            neighbours = self._some_neighbours(rings[-1])
+            ring = pd.unique(neighbours[~self.is_drawn[neighbours]])
+            room = self.size - reached
+            reached += len(ring)
+            if len(ring) > room:
+                ring = self.rng.choice(ring, room, replace=False)
+            self.is_drawn[ring] = True
+            rings.append(ring)
+        nodes = np.sort(np.concatenate(rings))
+        self.is_drawn[nodes] = False
+        return nodes, reached
+
+    def _some_neighbours(self, nodes: np.ndarray) -> np.ndarray:
+        """Returns each node's neighbours or, if they are too many, evenly spaced ones from a random start."""
+        starts = self.links.indptr[nodes]
+        degrees = self.links.indptr[nodes + 1] - starts
+        counts = np.minimum(degrees, _MOST_NEIGHBOURS)
+        shifts = self.rng.integers(np.maximum(degrees, 1))
+        owner, number = np.nonzero(np.arange(_MOST_NEIGHBOURS) < counts[:, None])
+        return self.links.indices[starts[owner] + (number * degrees[owner] + shifts[owner]) // counts[owner]]
+
+    def _subgraph(self, nodes: np.ndarray, roots: np.ndarray) -> Subgraph:
+        graph = self.graph
+        links = self.links[nodes][:, nodes].tocoo()
+        ends = [links.col, links.row] if graph.has_times else [links.row, links.col]
+        times = graph.context.times
+        rows = self._on_device(nodes).long()
+        return Subgraph(
+            features=rows_of(graph.features, rows),
+            edge_index=self._on_device(np.stack(ends)).long(),
+            edge_weight=self._on_device(links.data),
+            y=graph.y[rows],
+            train=self._on_device(np.searchsorted(nodes, roots)),
+            val=self.is_val[rows].nonzero()[:, 0],
+            num_classes=graph.num_classes,
+            normalization=graph.normalization,
+            observed=None if graph.observed is None else graph.observed[rows],
+            scaler=graph.scaler,
+            context=Context(times=None if times is None else times[nodes]),
+            is_refit=graph.is_refit,
+            whole_degree=graph.degree[rows],
+            whole_row_sums=self.row_sums[rows],
+        )
+
+    def _on_device(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.graph.device)
