@@ -8,7 +8,7 @@ from .allowance import allowing, current
 
 
 def listener_for(key: str) -> Callable[[int, int], None]:
-    """Returns what `tell` would call for the trial with this key. It may be called from any thread."""
+    """Returns what `report_epoch` would call for the trial with this key. It may be called from any thread."""
     return partial(current().on_epoch, key)
 
 
@@ -17,7 +17,7 @@ def training(key: str) -> AbstractContextManager[None]:
     return allowing(trial_key=key)
 
 
-def tell(epoch: int, epochs: int) -> None:
+def report_epoch(epoch: int, epochs: int) -> None:
     """Says that this thread's trial has finished so many of its epochs. It may stop before the last."""
     allowance = current()
     allowance.on_epoch(allowance.trial_key, epoch, epochs)

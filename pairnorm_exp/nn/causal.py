@@ -13,9 +13,13 @@ from ..plan.values import NotNegative
 from .norms import at_least_float32
 
 
-def mean_so_far(h: Tensor, graph: Graph) -> Tensor:
-    """Returns, for each row of h: (nodes, width), the mean of that row and of all strictly earlier rows."""
-    order, earlier = graph.timeline
+def mean_so_far(h: Tensor, timeline: tuple[Tensor, Tensor]) -> Tensor:
+    """Returns, for each row of h: (nodes, width), the mean of that row and of all strictly earlier rows.
+
+    Args:
+        timeline: a graph's `timeline`.
+    """
+    order, earlier = timeline
     sums = torch.cat([h.new_zeros(1, h.shape[1]), h[order]]).cumsum(0, dtype=torch.float64)[earlier]
     return ((sums + h) / (earlier[:, None] + 1)).to(h.dtype)
 
@@ -45,8 +49,8 @@ class CausalPairNorm(_CausalNorm):
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         h = at_least_float32(x)
-        centred = h - mean_so_far(h, graph)
-        return self._scaled(centred, mean_so_far(_squared_lengths(centred), graph)).to(x.dtype)
+        centred = h - mean_so_far(h, graph.timeline)
+        return self._scaled(centred, mean_so_far(_squared_lengths(centred), graph.timeline)).to(x.dtype)
 
 
 class CausalPairNormSI(_CausalNorm):
@@ -56,7 +60,7 @@ class CausalPairNormSI(_CausalNorm):
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         h = at_least_float32(x)
-        centred = h - mean_so_far(h, graph)
+        centred = h - mean_so_far(h, graph.timeline)
         return self._scaled(centred, _squared_lengths(centred)).to(x.dtype)
 
 
@@ -67,4 +71,4 @@ class CausalPairNormSCS(_CausalNorm):
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         h = at_least_float32(x)
-        return (self._scaled(h, _squared_lengths(h)) - mean_so_far(h, graph)).to(x.dtype)
+        return (self._scaled(h, _squared_lengths(h)) - mean_so_far(h, graph.timeline)).to(x.dtype)

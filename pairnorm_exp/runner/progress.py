@@ -117,8 +117,9 @@ class _Progress:
         prior = _TRUST_IN_FORECAST * self.total_cost  # without it, the start-up would dominate the first estimates
         cost_so_far = self._cost_so_far()
         pace = (elapsed + prior) / (cost_so_far + prior)
-        line += f", about {duration(pace * (self.total_cost - cost_so_far))} left"
+        time_left = duration(pace * (self.total_cost - cost_so_far))
         if not self.beats:
-            return line
+            return f"{line}, about {time_left} left"
         shown = list(self.beats.values())[:_MOST_BEATS_SHOWN]
-        return f"{line}; at " + " and ".join(f"epoch {beat.epoch} of {beat.epochs}" for beat in shown)
+        epochs = " and ".join(f"epoch {beat.epoch} of {beat.epochs}" for beat in shown)
+        return f"{line}, at {epochs}; about {time_left} left without an early stop"

@@ -21,6 +21,8 @@ COPIES_OF_WEIGHTS = 7  # the weights, their gradients, Adam's two moments, the b
 _USUAL_WIDTH = 64
 _DENSER_IN_A_BATCH = 4  # nodes with many edges are drawn more often
 _SAMPLER_BYTES = 40  # for each entry of Â: the matrix A, in torch's form and in scipy's, and a batch's rows of it
+_BATCH_BYTES = 200  # for each entry of a batch's Â, while it is cut out, sorted and transposed
+_SAMPLING_SLOWDOWN = 2  # drawing a batch takes about as long as training on it
 
 
 def of_network(shape: Shape, method: Method, sample: nn.Module, footprint: Footprint | None = None) -> Cost:
@@ -61,7 +63,9 @@ def of_network_in_batches(shape: Shape, method: Method, sample: nn.Module, batch
     """Returns the cost of training a network on subgraphs, and of evaluating it on the whole graph."""
     share = batch_nodes / shape.nodes
     entries = min(shape.entries, int(_DENSER_IN_A_BATCH * share * shape.entries))
-    batch = shape._replace(nodes=batch_nodes, entries=entries, nonzeros=-(-shape.nonzeros * batch_nodes // shape.nodes))
+    is_dense = shape.nonzeros == shape.cells
+    nonzeros = batch_nodes * shape.features if is_dense else int(share * shape.nonzeros)
+    batch = shape._replace(nodes=batch_nodes, entries=entries, nonzeros=nonzeros)
     training = of_network(batch, method, sample)
 
     footprint = _footprint(shape, method, sample)
@@ -71,10 +75,11 @@ def of_network_in_batches(shape: Shape, method: Method, sample: nn.Module, batch
     in_passing = (2 + _kept_tensors(_first_norm(sample), footprint.width)) * layer + 8 * shape.nodes * shape.classes
     evaluation = FLOAT_BYTES * (at_once + in_passing + 2 * footprint.weights)
     on_gpu = evaluation + FLOAT_BYTES * shape.entries * footprint.per_edge_on_gpu / max(footprint.layers, 1)
+    training_seconds = _SAMPLING_SLOWDOWN * batches_per_epoch(shape.nodes, batch_nodes) * training.core_seconds
     evaluation_seconds = expected_epochs(method) * product_seconds(shape, footprint) / 2
     return Cost(
-        core_seconds=2 * batches_per_epoch(shape.nodes, batch_nodes) * training.core_seconds + evaluation_seconds,
-        memory=training.memory + evaluation + _SAMPLER_BYTES * shape.entries + 200 * entries,
+        core_seconds=training_seconds + evaluation_seconds,
+        memory=training.memory + evaluation + _SAMPLER_BYTES * shape.entries + _BATCH_BYTES * entries,
         gpu_memory=(training.gpu_memory or 0) + on_gpu,
         width=footprint.width,
     )

@@ -186,7 +186,7 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     if expected.peak > budget.size:
         is_made_dense = features.is_held_sparse and not on_gpu and not (can_stay_sparse and model_reads_sparse)
         advice = _advice(expected, shape, budget, _densifier(config, features) if is_made_dense else None)
-        if _would_fit_in_batches(expected, config, shape, by_depth[max(by_depth)][0].method, sample):
+        if expected.is_network and not on_gpu and _would_fit_in_batches(config, dataset, trials, budget, here):
             advice += f" With train.batch_nodes={_USUAL_BATCH}, it would fit."
         raise TooLarge(f"{job} needs about {gib(expected.peak)}, and {budget.limit}. {advice}")
     return _within_gpu_memory(expected, shape, job) if on_gpu else expected
@@ -321,13 +321,18 @@ def _advice(expected: Forecast, shape: Shape, budget: Budget, densifier: str | N
     return f"{budget.remedy}, or use a smaller model."
 
 
-def _would_fit_in_batches(expected: Forecast, config: Config, shape: Shape, method: Method, sample: nn.Module) -> bool:
-    if not expected.is_network or method.train.batch_nodes or expected.device.type != "cpu":
+def _would_fit_in_batches(config: Config, dataset: Dataset, trials: list[Trial], budget: Budget, here: bool) -> bool:
+    if trials[0].method.train.batch_nodes:
         return False
-    in_batches = replace(method, train=replace(method.train, batch_nodes=_USUAL_BATCH))
-    cost = _trial_cost(config, shape, in_batches, sample, path=None, scores_another_graph=False)
-    dense_features = FLOAT_BYTES * shape.cells  # which a fast path may have spared
-    return expected.graph + dense_features + max(cost.memory, expected.preparation.memory) <= expected.room
+    in_batches = []
+    for trial in trials:
+        settings = replace(trial.method.train, batch_nodes=_USUAL_BATCH)
+        in_batches.append(replace(trial, method=replace(trial.method, train=settings)))
+    try:
+        forecast(config, dataset, in_batches, budget, here)
+    except (TooLarge, ConfigError):
+        return False
+    return True
 
 
 def _within_gpu_memory(expected: Forecast, shape: Shape, job: str) -> Forecast:

@@ -35,7 +35,7 @@ def train_network(
     descent = Descent(model, settings, objective.parameters())
     sampler = None
     if settings.batch_nodes and settings.batch_nodes < graph.num_nodes:
-        sampler = SubgraphSampler(graph, settings.batch_nodes, steps=depth)
+        sampler = SubgraphSampler(graph, settings.batch_nodes, hops=depth)
     average = WeightAverage(model)
     val_labels = graph.y[graph.val]
     best = BestEpoch[Fit](settings.patience, keep_last=graph.is_refit)
@@ -56,7 +56,7 @@ def train_network(
             best.offer_tensor(epoch, score, keep=partial(_snapshot, model, epoch, logits, representation, extras))
         if extras.history:
             history.append(curve_point(loss, val_logits, val_labels))
-        progress.tell(epoch, settings.epochs)
+        progress.report_epoch(epoch, settings.epochs)
         if best.is_over:
             break
         descent.end_epoch(val_logits, val_labels, score, graph.target)

@@ -19,7 +19,7 @@ from ..kernels import masks
 from ..tables.context import Context
 from .subgraph import Subgraph
 
-_MOST_NODES_PER_ROOT = 48
+_MOST_NODES_PER_ROOT = 48  # fewer roots would give each step too few labels
 _MOST_NEIGHBOURS = 25  # that one node brings into a batch, so that a hub does not fill it
 
 
@@ -44,13 +44,13 @@ class SubgraphSampler:
     The train nodes take turns in a random order, so that all are used equally often.
 
     Args:
-        steps: how far from the roots a batch may reach. None sets no limit.
+        hops: how many edges away from the roots a batch may reach. None sets no limit.
     """
 
-    def __init__(self, graph: Graph, size: int, steps: int | None) -> None:
+    def __init__(self, graph: Graph, size: int, hops: int | None) -> None:
         self.graph = graph
         self.size = size
-        self.steps = size if steps is None else steps
+        self.hops = size if hops is None else hops
         self.rng = np.random.default_rng(masks.draw_key())
         arrays = graph.links.values, graph.links.columns, graph.links.starts
         self.links = scipy.sparse.csr_array(tuple(array.cpu().numpy() for array in arrays), shape=graph.links.shape)
@@ -81,7 +81,7 @@ class SubgraphSampler:
         rings = [roots]
         reached = len(roots)
         self.is_drawn[roots] = True
-        while len(rings) <= self.steps and len(rings[-1]) and reached < self.size:
+        while len(rings) <= self.hops and len(rings[-1]) and reached < self.size:
             neighbours = self._some_neighbours(rings[-1])
             ring = pd.unique(neighbours[~self.is_drawn[neighbours]])
             room = self.size - reached
@@ -100,8 +100,10 @@ class SubgraphSampler:
         degrees = self.links.indptr[nodes + 1] - starts
         counts = np.minimum(degrees, _MOST_NEIGHBOURS)
         shifts = self.rng.integers(np.maximum(degrees, 1))
-        owner, number = np.nonzero(np.arange(_MOST_NEIGHBOURS) < counts[:, None])
-        return self.links.indices[starts[owner] + (number * degrees[owner] + shifts[owner]) // counts[owner]]
+        # There is one entry for each draw: which of the nodes it is for, and which of that node's draws it is.
+        node, draw = np.nonzero(np.arange(_MOST_NEIGHBOURS) < counts[:, None])
+        place_in_row = (draw * degrees[node] + shifts[node]) // counts[node]
+        return self.links.indices[starts[node] + place_in_row]
 
     def _subgraph(self, nodes: np.ndarray, roots: np.ndarray) -> Subgraph:
         graph = self.graph

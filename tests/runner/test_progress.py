@@ -72,7 +72,7 @@ def test_the_display_shows_the_epoch_of_a_running_trial(run, monkeypatch, capsys
     monkeypatch.setattr(Heartbeats, "beat", beat_and_wait_at_the_third)
     run(*SMALL, "model=gcn", "depth=2")
     shown = capsys.readouterr().err
-    assert re.search(r"0/1 trials in \d+ s, about \d+ s left; at epoch 3 of 15\n", shown)
+    assert re.search(r"0/1 trials in \d+ s, at epoch 3 of 15; about \d+ s left without an early stop\n", shown)
     assert re.search(r"1/1 trials in \d+ s\n", shown)
 
 

@@ -54,13 +54,13 @@ def fitted(*overrides):
 @given(
     size=st.integers(1, 119),
     edges=st.integers(0, 3000),
-    steps=st.sampled_from([0, 1, 2, 9, None]),
+    hops=st.sampled_from([0, 1, 2, 9, None]),
     normalization=st.sampled_from(["row", "sym"]),
 )
-def test_a_batch_is_an_induced_subgraph_whose_absent_neighbours_count_as_its_mean(size, edges, steps, normalization):
+def test_a_batch_is_an_induced_subgraph_whose_absent_neighbours_count_as_its_mean(size, edges, hops, normalization):
     graph = numbered_graph(120, edges, normalization=normalization)
     links, adjacency = graph.links.to_dense(), graph.adjacency.to_dense()
-    batch = next(SubgraphSampler(graph, size, steps).of_epoch())
+    batch = next(SubgraphSampler(graph, size, hops).of_epoch())
     nodes = nodes_of(batch)
     assert len(nodes.unique()) == len(nodes) <= size
     assert torch.equal(batch.links.to_dense(), links[nodes][:, nodes])
@@ -77,7 +77,7 @@ def test_a_batch_is_an_induced_subgraph_whose_absent_neighbours_count_as_its_mea
 
 def test_roots_whose_neighbourhood_fits_get_the_whole_graphs_propagation():
     graph = numbered_graph(2000, 1500)
-    batch = next(SubgraphSampler(graph, 500, steps=2).of_epoch())
+    batch = next(SubgraphSampler(graph, 500, hops=2).of_epoch())
     whole = graph.propagate(graph.propagate(graph.x))
     assert_close(batch.propagate(batch.propagate(batch.x))[batch.train], whole[nodes_of(batch)[batch.train]])
 
@@ -85,7 +85,7 @@ def test_roots_whose_neighbourhood_fits_get_the_whole_graphs_propagation():
 @pytest.mark.parametrize("edges", [1000, 30_000])
 def test_batches_are_about_their_size_and_the_train_nodes_take_turns(edges):
     graph = numbered_graph(3000, edges)
-    sampler = SubgraphSampler(graph, 500, steps=2)
+    sampler = SubgraphSampler(graph, 500, hops=2)
     batches = [batch for _ in range(20) for batch in sampler.of_epoch()]
     assert len(batches) == 20 * 6
     assert np.mean([batch.num_nodes for batch in batches]) > 450
@@ -98,7 +98,7 @@ def test_a_hub_brings_each_of_its_neighbours_equally_often():
     edge_index, weight = undirected(np.zeros(60, int), np.arange(1, 61), None, 61)
     nodes = torch.arange(61)
     star = Graph(nodes[:, None].float(), edge_index, weight, y=nodes % 2, train=nodes[:1], val=nodes[1:], num_classes=2)
-    sampler = SubgraphSampler(star, 50, steps=1)
+    sampler = SubgraphSampler(star, 50, hops=1)
     drawn = torch.cat([nodes_of(batch) for _ in range(300) for batch in sampler.of_epoch()])
     assert_close(torch.bincount(drawn)[1:] / 600, torch.full((60,), 25 / 60), atol=0.08, rtol=0)
 
@@ -117,11 +117,15 @@ def test_with_times_a_batch_has_only_its_roots_and_their_past():
         num_classes=2,
         context=Context(times=np.arange(300.0)),
     )
-    for batch in SubgraphSampler(graph, 100, steps=3).of_epoch():
+    for batch in SubgraphSampler(graph, 100, hops=3).of_epoch():
         own = nodes_of(batch)
         assert own.max() < 150
         assert np.array_equal(batch.context.times, own)
         assert torch.equal(batch.links.to_dense(), graph.links.to_dense()[own][:, own])
+        x = torch.randn(len(own), 8)
+        changed_later = torch.where(own[:, None] > own.median(), x + 1, x)
+        is_early = own <= own.median()
+        assert_close(batch.propagate(changed_later)[is_early], batch.propagate(x)[is_early])
 
 
 @given(rows=st.lists(st.integers(0, 29), max_size=40))

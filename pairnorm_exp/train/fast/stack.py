@@ -115,7 +115,7 @@ def train_stack(
         best.offer(epoch, float(validation_score(select_by, val_logits, val_labels)), keep=passes.flat.copy)
         if extras.history:
             history.append(curve_point(torch.tensor(loss), val_logits, val_labels).tolist())
-        progress.tell(epoch, settings.epochs)
+        progress.report_epoch(epoch, settings.epochs)
         if best.is_over:
             break
 

@@ -75,7 +75,7 @@ def boost(
     patience = settings.patience or 2 * rounds
     if classes > 2:
         patience = math.ceil(patience / 2)
-    callbacks: list[Any] = [lambda _: cores.check(), lambda round_: progress.tell(round_.iteration + 1, rounds)]
+    callbacks: list[Any] = [lambda _: cores.check(), lambda round_: progress.report_epoch(round_.iteration + 1, rounds)]
     if not graph.is_refit:
         callbacks.append(lightgbm.early_stopping(patience, verbose=False))
     all_options = _usual_options(graph, settings, draws) | dict(options)

@@ -79,7 +79,7 @@ class DeepWalk(Procedure):
             from_every_node = random_walks(graph, rng.permutation(linked), self.walk_length, rng)
             for walks in np.array_split(from_every_node, len(linked) // _WALKS_AT_ONCE + 1):
                 cores.check()
-                progress.tell(rounds_done, self.walks)
+                progress.report_epoch(rounds_done, self.walks)
                 windows = rng.integers(1, self.window + 1, walks.shape)
                 train_skipgram(walks, windows, noise, self.negatives, rate, embedding, context, scratch)
         return embedding

@@ -77,7 +77,7 @@ class DGI(Procedure):
             real, shuffled, summary = self.infomax(graph, None)
             loss = self.infomax.loss(real, shuffled, summary)
             best.offer_tensor(epoch, nan_unless_finite(-loss, loss), keep=partial(self._snapshot, real))
-            progress.tell(epoch, settings.epochs)
+            progress.report_epoch(epoch, settings.epochs)
             if best.is_over:
                 break
             loss.backward()

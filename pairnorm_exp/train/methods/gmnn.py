@@ -104,7 +104,7 @@ class GMNN(Procedure):
 
         best = BestEpoch[_Snapshot](patience=None, keep_last=graph.is_refit)
         for rounds_done in range(self.rounds):
-            progress.tell((1 + 2 * rounds_done) * settings.epochs, (1 + 2 * self.rounds) * settings.epochs)
+            progress.report_epoch((1 + 2 * rounds_done) * settings.epochs, (1 + 2 * self.rounds) * settings.epochs)
             # In the M-step, p learns labels that are drawn from q.
             drawn = torch.multinomial((q_logits / self.temperature).softmax(1), 1, generator=thread_generator())
             labels = with_known_labels(F.one_hot(drawn.squeeze(1), graph.num_classes).to(q_logits), graph)

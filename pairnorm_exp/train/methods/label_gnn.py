@@ -144,7 +144,7 @@ class LabelGNN(Procedure):
             for averaged, present in zip(average.parameters(), network.parameters(), strict=True):
                 averaged.lerp_(present.detach(), max(0.02, 5 / (epoch + 4)))
 
-            progress.tell(epoch, settings.epochs)
+            progress.report_epoch(epoch, settings.epochs)
             if epoch % _VALIDATE_EVERY == 0 or epoch == settings.epochs:
                 val_logits = target.logits(average(x, labels, near, nodes=graph.val))
                 score = validation_score(select_by, val_logits, graph.y[graph.val])

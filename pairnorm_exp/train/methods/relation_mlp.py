@@ -101,7 +101,7 @@ class RelationMLP(Procedure):
                 raise NotFinite
             score = validation_score(select_by, val_logits, graph.y[graph.val])
             best.offer(epoch, float(score), keep=lambda: copy.deepcopy(average.state_dict(prefix="network.")))
-            progress.tell(epoch, settings.epochs)
+            progress.report_epoch(epoch, settings.epochs)
             if best.is_over:
                 break
         return best
