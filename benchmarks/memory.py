@@ -26,6 +26,7 @@ EPOCHS = 6
 _WORDS = 20  # the non-zero features of a node, where they are sparse
 _SPLIT = ["dataset.split=random", "dataset.fractions=[0.1,0.1]"]
 _DEEP = ["model=gcn", "depth=16"]
+_IN_BATCHES = "train.batch_nodes=4000"
 _OPTIONS = {"deepwalk": ["depth=2", "model.walks=1"], "dgi": ["depth=1"], "trees": ["depth=4"]}
 _OPTIONS |= {f"tuned_{name}": ["depth=4"] for name in ("gcn", "sage", "gat")}
 
@@ -53,6 +54,8 @@ def _cases() -> list[tuple[str, list[str]]]:
         *([f"model={name}", "depth=8", "missing_pattern=test_only"] for name in ("sgc", "gcn")),
         ["model=gcn", "depth=8", "train.penalty._target_=pairnorm_exp.train.penalties.dirichlet_energy"],
         ["model=sgc", "depth=16", "measure=true"],
+        *([f"model={name}", "depth=16", _IN_BATCHES] for name in ("gcn", "gat", "sage", "sgc")),
+        [*_DEEP, "model.jumping_knowledge=cat", _IN_BATCHES],
     ]
     dense = [[f"model={name}", "depth=4"] for name in ("sgc", "gcn", "sage", "trees", "label_gnn")]
     return [

@@ -55,7 +55,7 @@ def _parts(overrides: Sequence[str]) -> list[tuple[Part, Dataset]]:
     return [(part, _DATASETS.get(part.job.config)) for plan in plans for part in plan.parts]
 
 
-def _ours(overrides: Sequence[str], threads: int) -> tuple[float, list[float]]:
+def timed_trials(overrides: Sequence[str], threads: int) -> tuple[float, list[float]]:
     """Returns the seconds and the test accuracies. Everything is timed but reading the files and planning."""
     warm_up = [
         (replace(part, trials=list(dict.fromkeys([part.trials[0], part.trials[-1]]))), dataset)
@@ -98,13 +98,13 @@ def _sgc(dataset: str, common: list[str], args: Namespace) -> None:
     tuned_accuracies = []
     for seed in range(args.seeds):
         overrides = [*common, f"missing_rate={SGC_RATE}", f"seed={seed}"]
-        seconds, sweep = _ours(["experiment=table1", *overrides], args.threads)
+        seconds, sweep = timed_trials(["experiment=table1", *overrides], args.threads)
         problem = _problem(overrides)
         features = baseline.sgc_features(problem, 1.0, SGC_DEPTH)
         all_heads = _seconds_per_epoch(partial(tuned.sgc_heads, problem, [features] * len(sweep), seed=seed), 30)
         one_head = _seconds_per_epoch(partial(baseline.sgc_head, problem, features, seed=seed), 300)
         rounds.append(_Round(ours=seconds, tuned=all_heads * SGC_EPOCHS, plain=one_head * SGC_EPOCHS * len(sweep)))
-        _, accuracy = _ours([*overrides, f"depth={SGC_DEPTH}"], args.threads)
+        _, accuracy = timed_trials([*overrides, f"depth={SGC_DEPTH}"], args.threads)
         our_accuracies += accuracy
         tuned_accuracies += tuned.sgc_heads(problem, [features], SGC_EPOCHS, seed)
     _print_row(f"{dataset} SGC, {len(sweep)} trials", rounds, our_accuracies, tuned_accuracies)
@@ -119,7 +119,7 @@ def _deep(dataset: str, model: str, depth: int, common: list[str], args: Namespa
         overrides = [*common, f"model={model}", "norm=pairnorm_si", "adjacency=sym", f"depth={depth}", f"seed={seed}"]
         problem = _problem(overrides)
         tuned.deep(problem, model, depth, 2, seed)  # to warm up
-        our_seconds, accuracy = _ours([f"train.epochs={epochs}", *overrides], args.threads)
+        our_seconds, accuracy = timed_trials([f"train.epochs={epochs}", *overrides], args.threads)
         tuned_seconds, tuned_accuracy = timed(tuned.deep, problem, model, depth, epochs, seed)
         # The plain script may hold its features dense or sparse, and the quicker form counts.
         forms = [partial(baseline.deep, problem, model, depth, sparse, seed=seed) for sparse in (False, True)]
