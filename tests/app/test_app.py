@@ -55,6 +55,7 @@ def test_a_list_and_a_multirun_give_the_same_table(run):
     assert summary(listed).equals(summary(swept))
 
 
+@pytest.mark.slow
 def test_select_over_chooses_any_key_and_other_keys_make_rows(run):
     sweep = [*SMALL, "depth=2", "train.lr=0.000001,0.05"]
     assert summary(run(*sweep))["train.lr"].tolist() == [0.000001, 0.05]
@@ -171,6 +172,7 @@ def test_every_preset_runs_when_narrowed(run, name):
     assert (trials.status == "ok").all()
 
 
+@pytest.mark.slow
 def test_table1_is_the_papers_grid():
     trials = 0
     for job in compose_jobs(["experiment=table1"]):
@@ -187,6 +189,7 @@ def test_a_dry_run_counts_and_writes_nothing(run, capsys):
     assert "3 trials: 2 reused from the store, 1 to compute.\nRough estimate" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_large_sweep_says_that_it_is_being_checked(run, capsys, monkeypatch):
     monkeypatch.setattr("pairnorm_exp.app.invocation.MANY_JOBS", 3)
     run(*SMALL, "missing_rate=0,1", "dry_run=true")
@@ -195,6 +198,7 @@ def test_a_large_sweep_says_that_it_is_being_checked(run, capsys, monkeypatch):
     assert capsys.readouterr().out.startswith("Checking")
 
 
+@pytest.mark.slow
 def test_a_shadowed_config_file_gets_a_warning(run, capsys):
     Path("mine/norm").mkdir(parents=True)
     for name in ("none", "own"):
@@ -225,6 +229,7 @@ def test_a_terminal_gets_a_progress_bar():
     assert "6/6 trials" in shown
 
 
+@pytest.mark.slow
 def test_a_norm_that_the_model_ignores_makes_no_second_row(run):
     trials = run(*SMALL, "model=label_propagation", "depth=5", "norm=none,pairnorm,batchnorm")
     assert len(trials) == 1
@@ -233,6 +238,7 @@ def test_a_norm_that_the_model_ignores_makes_no_second_row(run):
     assert len(pd.read_csv("joined/results.csv")) == 1
 
 
+@pytest.mark.slow
 def test_a_split_drawn_per_seed_is_averaged(run):
     trials = run(*SMALL, "depth=2", "seed=0,1", "dataset.split=stratified", "dataset.split_seed=${seed}")
     assert summary(trials).seeds.tolist() == [2]

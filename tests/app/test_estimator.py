@@ -79,6 +79,7 @@ def test_a_row_replaces_the_one_with_its_id_and_warns_only_if_its_values_differ(
     assert not np.allclose(changed, unchanged)
 
 
+@pytest.mark.slow
 def test_gaps_in_y_and_ids_that_only_edges_name_are_fine_and_no_file_is_left(tmp_path, monkeypatch):
     Path("temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
@@ -90,6 +91,7 @@ def test_gaps_in_y_and_ids_that_only_edges_name_are_fine_and_no_file_is_left(tmp
     assert [path.name for path in tmp_path.rglob("*") if not path.name.startswith("torchinductor")] == ["temporary"]
 
 
+@pytest.mark.slow
 def test_labels_are_matched_by_id_wherever_the_ids_are_and_a_doubt_gets_a_warning():
     rows = pd.DataFrame({"id": ["a", "b", "c"]})
     by_id = pd.Series([3, 1, 2], index=["c", "a", "b"])
@@ -102,6 +104,7 @@ def test_labels_are_matched_by_id_wherever_the_ids_are_and_a_doubt_gets_a_warnin
     assert fitted.score(X.reset_index(), Y[::-1]) > 0.85
 
 
+@pytest.mark.slow
 def test_a_split_column_is_followed_and_ordinary_tables_give_no_warning():
     rows, labels = customers(1000)
     parts = np.resize(["train", "train", "val", "test"], 1000)
@@ -111,6 +114,7 @@ def test_a_split_column_is_followed_and_ordinary_tables_give_no_warning():
         assert fitted.predictions(rows).split.tolist() == parts.tolist()
 
 
+@pytest.mark.slow
 def test_a_store_spares_the_second_fit_its_training(capsys):
     estimator = NodeClassifier(edges=EDGES, overrides=QUICK, store="kept", verbose=True)
     first = estimator.fit(X, Y).predict_proba(NEW_X)
@@ -139,6 +143,7 @@ def test_a_saved_estimator_loads_whole_and_is_read_by_the_command(model, monkeyp
         NodeClassifier.load("saved")
 
 
+@pytest.mark.slow
 def test_it_loads_what_the_command_trained(run):
     run(*write_tables(X, Y, EDGES), *QUICK, "predict=true")
     loaded = NodeClassifier.load("run")
@@ -152,6 +157,7 @@ def test_it_loads_what_the_command_trained(run):
         loaded.save("run")
 
 
+@pytest.mark.slow
 def test_whole_numbers_in_a_text_file_are_loaded_as_classes_that_are_numbers(run):
     codes = Y.map({"basic": 0, "family": 10, "premium": 2})
     run(*write_tables(X, codes, EDGES), *QUICK, "save=true")
@@ -169,6 +175,7 @@ def test_an_estimator_of_format_1_gives_its_recorded_predictions():
     assert np.allclose(found, expected.filter(like="p_"), atol=2e-4)
 
 
+@pytest.mark.slow
 def test_a_regressor_takes_keys_text_and_times_and_odd_names_stay_text():
     payments = pd.read_csv(ROOT / "examples/payments/payments.csv", index_col="id")
     payments = payments.rename(columns={"card": "${oc.env:HOME}, 'card'"})
@@ -185,6 +192,7 @@ def test_a_regressor_takes_keys_text_and_times_and_odd_names_stay_text():
     assert np.allclose(load_run("saved").predict(payments[:540].drop(columns="label")).predicted[480:], table.predicted)
 
 
+@pytest.mark.slow
 def test_with_times_an_edge_waits_for_the_rows_of_its_ends():
     timed = X.assign(day=np.arange(400))
     fitted = NodeClassifier(edges=EDGES, time_column="day", overrides=["method=relation_trees", "train.epochs=20"])

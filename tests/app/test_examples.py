@@ -28,6 +28,7 @@ def run_page(name, *overrides):
     return text
 
 
+@pytest.mark.slow
 def test_the_cold_start_walk_through():
     text = run_page("cold-start.md", "train.epochs=30")
     [command] = re.findall(r"^pairnorm-predict (.*)$", text, re.MULTILINE)

@@ -52,6 +52,7 @@ def test_every_job_of_a_sweep_has_its_events_and_score_also_from_the_store(run_w
         assert events == [["multirun_start"], *job_events, ["multirun_end"]]
 
 
+@pytest.mark.slow
 def test_a_job_with_a_failed_trial_has_failed_and_the_last_events_still_come(run_with_events):
     troubled = ["model._target_=troubled.Model", "+model.trouble=raise"]
     _, events = run_with_events(*troubled, "depth=[2,3]")
@@ -85,10 +86,12 @@ def test_a_glob_takes_every_option_that_can_run(group):
     assert {job.names[group] for job in compose_jobs([f"{group}=glob(*)"])} == options
 
 
+@pytest.mark.slow
 def test_a_glob_runs(run):
     assert run(*SMALL, "depth=1", "norm=glob([*none,custom,*_si])").norm.tolist() == ["none", "pairnorm_si"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sweep", [[], ["seed=0,1"]])
 def test_with_chdir_a_plug_in_writes_in_its_jobs_folder_and_paths_keep_their_meaning(run, sweep):
     Path("data").symlink_to(ROOT / "examples/cold_start")
@@ -99,6 +102,7 @@ def test_with_chdir_a_plug_in_writes_in_its_jobs_folder_and_paths_keep_their_mea
     assert Path("run/predictions.csv").exists()
 
 
+@pytest.mark.slow
 def test_max_batch_size_limits_what_the_launcher_gets_at_once(run, monkeypatch):
     from pairnorm_exp.app.launch import HydraLaunch
 
@@ -118,6 +122,7 @@ def test_the_sweep_dir_holds_a_single_job_too(run):
     assert run(*SMALL, "depth=1", "hydra.sweep.dir=there").attrs["folder"].endswith("there")
 
 
+@pytest.mark.slow
 def test_a_folder_that_hydra_would_interpolate_is_named_as_the_cause(run, monkeypatch, tmp_path):
     Path("a${x}").mkdir()
     monkeypatch.chdir("a${x}")
@@ -126,6 +131,7 @@ def test_a_folder_that_hydra_would_interpolate_is_named_as_the_cause(run, monkey
     assert len(run(*SMALL, "depth=1,2", f"hydra.run.dir='{tmp_path}/run'")) == 2
 
 
+@pytest.mark.slow
 def test_run_leaves_the_hydra_app_that_calls_it_as_it_was(run):
     argv = list(sys.argv)
     with hydra.initialize_config_dir(str(CONF), "theirs", **VERSION_BASE):
@@ -137,6 +143,7 @@ def test_run_leaves_the_hydra_app_that_calls_it_as_it_was(run):
     HydraConfig.instance().cfg = None
 
 
+@pytest.mark.slow
 def test_a_swept_group_of_the_users_gets_a_column(run):
     Path("mine/pace").mkdir(parents=True)
     for name, rate in (("slow", 0.001), ("fast", 0.1)):

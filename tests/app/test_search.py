@@ -138,6 +138,7 @@ def test_a_storage_keeps_a_study_for_each_dataset_and_continues_it(run, two_data
     assert sizes == {"mine dataset=three": 4, "mine dataset=four": 4}
 
 
+@pytest.mark.slow
 def test_a_storage_that_the_installed_packages_cannot_open_is_refused(run, monkeypatch):
     monkeypatch.setattr(search, "version", {"optuna": "2.10.1", "sqlalchemy": "2.0.1"}.get)
     with pytest.raises(PairNormError, match="pip install 'sqlalchemy<2'"):

@@ -95,6 +95,7 @@ def with_other_test_features(data):
     return other
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["model=sgc", "model=gcn impute=mean", "method=label_gnn"])
 def test_inductive_training_knows_nothing_of_the_test_nodes(run, method):
     data = small_data()
@@ -107,6 +108,7 @@ def test_inductive_training_knows_nothing_of_the_test_nodes(run, method):
     assert first.test_loss.item() != second.test_loss.item()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["dataset.inductive=true", "missing_pattern=test_only missing_rate=1"])
 @pytest.mark.parametrize("method", ["model=sgc", "model=gcn impute=zero_and_mask"])
 def test_the_test_nodes_are_scored_as_the_saved_model_scores_the_whole_graph(run, setting, method):
@@ -121,6 +123,7 @@ def test_the_test_nodes_are_scored_as_the_saved_model_scores_the_whole_graph(run
     assert len(pd.read_csv("run/predictions.csv")) == 250
 
 
+@pytest.mark.slow
 def test_test_only_changes_the_test_score_alone(run):
     trials = run(*SMALL, "model=gcn", "depth=2", "missing_pattern=test_only", "missing_rate=0,1", "measure=true")
     assert len(trials[OF_VALIDATION].drop_duplicates()) == 1
@@ -195,6 +198,7 @@ def test_by_class_gives_no_method_a_test_label():
     assert test_labels[has_features].mean() < test_labels[~has_features].mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0, 0.5])
 def test_zero_and_mask_puts_the_mask_beside_the_zeros_even_if_nothing_is_missing(rate):
     plain = planned("missing_pattern=entries", f"missing_rate={rate}")[0].graph
@@ -209,6 +213,7 @@ def test_homophily_is_the_share_of_edges_within_a_class(homophily, share):
     assert float((source == target).float().mean()) == pytest.approx(share, abs=0.015)
 
 
+@pytest.mark.slow
 def test_a_few_shot_curve_over_split_seeds_is_not_taken_for_an_unfair_join(run, capsys):
     trials = run(*SMALL, "depth=2", "dataset.labels_per_class=5,20", "dataset.split_seed=[0,1]")
     assert len(trials) == 3  # 20 takes all the train nodes, whatever the seed

@@ -23,6 +23,7 @@ def dataset_of(data):
     return Datasets(data).get(compose_jobs([], True)[0].config)
 
 
+@pytest.mark.slow
 def test_a_data_object_gives_the_numbers_of_the_same_graph_by_name(run):
     given = run("dataset.feature_norm=row_sum", "store=null", data=small_data())
     assert set(given.dataset) == {"data"}

@@ -73,6 +73,7 @@ def mirror(tmp_path, monkeypatch):
     server.server_close()
 
 
+@pytest.mark.slow
 def test_a_dataset_downloads_once_and_then_runs_offline(run, mirror):
     first = run(*mirror.overrides)
     assert first.dataset.tolist() == ["pubmed"]

@@ -57,6 +57,7 @@ def test_either_form_gives_the_same_graph_and_fingerprint(norm, other):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["gcn", "gat", "mlp", "appnp", "gcnii", "dgi", "gmnn", "label_propagation"])
 def test_no_dense_matrix_is_made(run, monkeypatch, model):
     to_dense = Sparse.to_dense

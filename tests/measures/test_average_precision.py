@@ -12,6 +12,7 @@ from support import SMALL, entries
 from pairnorm_exp.store.encoding import with_checksum
 
 
+@pytest.mark.slow
 def test_selecting_by_it_scores_the_rarer_class_and_the_report_has_the_shortlists(run):
     rows, labels = customers(1000, classes=2)
     labels = labels.map({"basic": "ok", "family": "fraud"})  # the rarer class comes first
@@ -25,6 +26,7 @@ def test_selecting_by_it_scores_the_rarer_class_and_the_report_has_the_shortlist
     assert line in Path("run/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_trial_that_was_stored_without_it_is_trained_again_only_if_it_is_asked_for(run):
     run(*SMALL, "depth=1")
     [entry] = entries()

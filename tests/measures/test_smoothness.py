@@ -57,6 +57,7 @@ def test_above_the_limit_pairs_are_sampled_with_an_honest_error(monkeypatch):
     assert 0.6 < z_scores.square().mean().sqrt() < 1.5
 
 
+@pytest.mark.slow
 def test_a_run_measures_the_input_of_the_output_layer(run):
     trials = run(*SMALL, "measure=true", "norm=none,pairnorm", "norm.scale=10", "depth=[1,20]")
     pairnorm_tpsd = 2 * 250**2 * 10**2  # 2 n² s², at any depth

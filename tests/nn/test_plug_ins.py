@@ -121,6 +121,7 @@ def test_a_class_is_swept_beside_built_in_options_and_repeats_from_the_folder(ru
     assert "ByDegree" not in [job.names["norm"] for job in compose_jobs(["norm=glob(*)"])]
 
 
+@pytest.mark.slow
 def test_a_plug_in_on_a_built_in_options_yaml_gets_no_key_that_was_added_since(run):
     assert list(run(*SMALL, "model=gcn", "model._target_=plug_ins.OnGCN", "depth=2").status) == ["ok"]
     run(*SMALL, "model=plug_ins.OwnConv", "+model.conv=mine", "depth=2", "train.epochs=1")

@@ -70,6 +70,7 @@ def recipe_of(job):
     }
 
 
+@pytest.mark.slow
 def test_every_recipe_is_the_published_one(real_data):
     table = real_data.parent / "paper" / "tuned.csv"
     if not table.is_file():

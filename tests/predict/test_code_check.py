@@ -38,6 +38,7 @@ def edit(monkeypatch, digest):
     monkeypatch.setattr(numerics, "edited_files", lambda: ["nn/norms.py"])
 
 
+@pytest.mark.slow
 def test_a_local_edit_to_numeric_code_gets_a_warning(train, warnings, monkeypatch):
     train()
     assert warnings() is None
@@ -45,6 +46,7 @@ def test_a_local_edit_to_numeric_code_gets_a_warning(train, warnings, monkeypatc
     assert "numeric code has been edited (nn/norms.py)" in warnings()
 
 
+@pytest.mark.slow
 def test_a_model_from_edited_code_is_at_ease_with_that_very_edit_alone(train, warnings, monkeypatch):
     with monkeypatch.context() as patch:
         edit(patch, "first edit")

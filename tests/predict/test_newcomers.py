@@ -103,6 +103,7 @@ def test_newcomers_whose_edges_lead_to_no_label_do_as_well_as_without_them(score
     assert abs(confidence - accuracy) < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method",
     [
@@ -128,6 +129,7 @@ def test_with_pairnorm_a_lone_row_is_scored_alike_in_any_company_and_changes_no_
         assert np.allclose(alone[PROBABILITIES], together[PROBABILITIES].iloc[[place]], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_plug_in_that_looks_into_its_norm_is_saved_without_kept_statistics(run):
     Path("nosy_model.py").write_text("""import torch
 class Nosy(torch.nn.Module):
@@ -145,6 +147,7 @@ class Nosy(torch.nn.Module):
     assert np.allclose(found[PROBABILITIES], pd.read_csv("run/predictions.csv")[PROBABILITIES], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_with_times_a_single_row_is_not_centred_to_zero_and_the_original_table_scores_as_it_did(run):
     payments = pd.read_csv(ROOT / "examples/payments/payments.csv")
     keys = ["dataset.link_by=[card]", "dataset.time_column=day", "dataset.task=regression", "dataset.ignore=[note]"]
@@ -155,6 +158,7 @@ def test_with_times_a_single_row_is_not_centred_to_zero_and_the_original_table_s
     assert len({model.predict(payments.iloc[[row]]).predicted[0] for row in range(590, 596)}) > 3
 
 
+@pytest.mark.slow
 def test_a_regression_gives_each_kind_of_evidence_an_interval_that_holds(run):
     def amounts(labels, seed):
         means = labels.map({"basic": 10.0, "family": 30.0, "premium": 60.0})
@@ -173,6 +177,7 @@ def test_a_regression_gives_each_kind_of_evidence_an_interval_that_holds(run):
     assert np.allclose(new.predicted[new.evidence == "none"], amounts(labels, 0).mean(), rtol=0.02)
 
 
+@pytest.mark.slow
 def test_a_real_gap_that_tells_the_class_is_not_drowned_by_made_ones(run):
     rows, labels = customers(2000)
     is_bare = (labels == "premium").to_numpy() & (np.arange(2000) % 3 == 0)
@@ -182,6 +187,7 @@ def test_a_real_gap_that_tells_the_class_is_not_drowned_by_made_ones(run):
     assert (pd.read_csv("run/predictions.csv").predicted[is_bare] == "premium").mean() > 0.95
 
 
+@pytest.mark.slow
 def test_nodes_without_evidence_get_their_own_base_rates_if_those_clearly_differ(run):
     rows, labels = customers(600)
     is_premium = (labels == "premium").to_numpy()
@@ -194,6 +200,7 @@ def test_nodes_without_evidence_get_their_own_base_rates_if_those_clearly_differ
     assert "1.000  none: such a node gets the base rates of such nodes" in Path("run/table.md").read_text()
 
 
+@pytest.mark.slow
 def test_small_groups_that_reach_no_label_keep_what_their_links_alone_tell(run):
     _, labels = customers(1200)
     pairs = labels.index[labels == "premium"][:200].to_numpy().reshape(-1, 2)
@@ -206,6 +213,7 @@ def test_small_groups_that_reach_no_label_keep_what_their_links_alone_tell(run):
     assert set(table.predicted[pairs[is_out_of_reach].flatten()]) == {"premium"}
 
 
+@pytest.mark.slow
 def test_no_test_label_reaches_any_situation(run):
     rows, labels = customers(450)
     rows.iloc[::4] = np.nan
@@ -220,6 +228,7 @@ def test_no_test_label_reaches_any_situation(run):
     assert tables[0].equals(tables[1])
 
 
+@pytest.mark.slow
 def test_an_inductive_run_scores_its_test_nodes_as_its_saved_model_does(run):
     rows, labels = customers(300)
     edges = referrals(labels[40:])

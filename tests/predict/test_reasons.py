@@ -39,6 +39,7 @@ def planted(cause, count=1200):
     return rows, np.where(is_fraud, "fraud", "fine"), edges
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cause", "method"),
     [
@@ -69,6 +70,7 @@ def test_the_planted_cause_comes_first_and_noise_is_near_zero(run, cause, method
         assert (first.move[first.source == cause] > 0).mean() > 0.9
 
 
+@pytest.mark.slow
 def test_a_reason_is_the_change_in_the_prediction_when_all_rows_get_the_median(run):
     rows, labels = customers(301)
     edges = referrals(labels)
@@ -85,6 +87,7 @@ def test_a_reason_is_the_change_in_the_prediction_when_all_rows_get_the_median(r
     assert (np.diff(sizes, axis=1) <= 0).all()
 
 
+@pytest.mark.slow
 def test_the_columns_of_a_wide_table_are_grouped_into_fifty_sources_and_drawn(run):
     run(*SMALL, "depth=2", "explain=true", "report.figures=true", "hydra.run.dir=run")
     sources = pd.read_csv("run/importance.csv").source
@@ -96,6 +99,7 @@ def test_the_columns_of_a_wide_table_are_grouped_into_fifty_sources_and_drawn(ru
     assert not Path("run/importance.csv").exists()
 
 
+@pytest.mark.slow
 def test_the_command_explains_as_training_did_and_can_be_quiet(run, monkeypatch, capsys):
     rows, labels = customers(200)
     rows = rows.rename(columns={"age": "=age"})

@@ -16,6 +16,7 @@ from pairnorm_exp import load_run
 PROBABILITIES = [f"p_{name}" for name in CLASSES]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method",
     [
@@ -48,6 +49,7 @@ def test_the_saved_model_has_learned_every_label_and_the_scores_are_from_before(
         assert member["train"]["epochs"] == trials.best_epoch[0]
 
 
+@pytest.mark.slow
 def test_a_test_label_reaches_the_refitted_model_and_no_other(run):
     rows, labels = customers(300)
     edges = referrals(labels)
@@ -62,6 +64,7 @@ def test_a_test_label_reaches_the_refitted_model_and_no_other(run):
     assert tables["swapped", "true"].mean() > tables["true", "true"].mean() + 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["sgc_pairnorm", "gcn_pairnorm_si", "label_gnn", "relation_mlp", "trees"])
 def test_a_refit_keeps_its_last_epoch_on_every_path(method):
     problem, [trial] = planned(f"method={method}", "depth=2", "train.epochs=20", "train.patience=null")

@@ -33,6 +33,7 @@ def test_the_scores_are_scikit_learns_of_the_predictions(run):
     assert trial.test_median_error == pytest.approx(np.quantile(abs(labels - predicted), 0.5, method="lower"), rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["model=sgc", "model=gcn", "method=relation_trees"])
 def test_the_labels_unit_changes_no_r2(run, method):
     table = save(payments())
@@ -96,6 +97,7 @@ def test_what_a_regression_cannot_have_is_refused_by_name(run, override, message
         run(*TASK, override)
 
 
+@pytest.mark.slow
 def test_an_ensemble_leaves_out_a_member_that_cannot_do_the_task(run):
     save(payments())
     trials = run(*TASK, "method=gmnn,trees,label_propagation", "ensemble=true", quiet=True)

@@ -58,6 +58,7 @@ def test_the_test_rows_have_no_part_in_training(run, method):
     assert after.test_r2[0] != pytest.approx(before.test_r2[0], abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["method=relation_mlp train.epochs=2", "model=sage depth=2 norm=none"])
 @pytest.mark.parametrize("earlier", [np.nan, 7.0])
 def test_a_column_that_varies_only_after_the_train_rows_changes_nothing(run, method, earlier):

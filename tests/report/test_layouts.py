@@ -124,6 +124,7 @@ def test_other_columns_a_leaderboard_and_percentages(rebuild):
     assert "difference from gcn" in rebuild("report.layout=leaderboard", "report.columns=null")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -130,6 +130,7 @@ def test_the_original_tables_give_the_original_predictions_in_any_order_from_a_c
     )
 
 
+@pytest.mark.slow
 def test_held_out_labels_are_read_only_on_request_and_new_ones_always(run):
     nodes, edges = example_tables()
     write_tables(nodes[:380], edges[(edges < "0380").all(axis=1)])
@@ -175,6 +176,7 @@ def test_every_kind_of_model_is_saved_as_it_was_at_its_best_epoch(run, overrides
     assert_same_predictions(load_run("run").predict(data=data).astype({"id": str}), read_predictions())
 
 
+@pytest.mark.slow
 def test_labels_and_categories_match_however_a_program_writes_whole_numbers(run, capsys):
     nodes, edges = example_tables()
     nodes["label"] = nodes.label.map({"basic": "0", "family": "1", "premium": "2"})
@@ -196,6 +198,7 @@ def test_the_closing_lines_warn_of_what_they_cannot_show(run):
     assert all(text in cautions for text in ("choice of model", "interval", "nothing here measures", "reads no edges"))
 
 
+@pytest.mark.slow
 def test_a_plug_in_is_saved_with_its_source(run):
     Path("kept_norm.py").write_text("import torch\ndef make(width): return torch.nn.LayerNorm(width)\n")
     data = small_data()
@@ -253,6 +256,7 @@ def test_on_random_labels_every_score_stays_at_chance(run):
     assert trials.train_acc["label_gnn"] < 0.57
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["trees", "label_gnn"])
 def test_a_train_nodes_own_label_does_not_reach_its_prediction(run, method):
     data = small_data()

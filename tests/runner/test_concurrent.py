@@ -25,6 +25,7 @@ class Talking(torch.nn.Module):
         return x
 
 
+@pytest.mark.slow
 def test_runs_on_several_threads_all_succeed_with_their_own_numbers_and_logs(run):
     commands = [
         [*SMALL, "store=null", "model=gcn", "depth=2"],

@@ -128,6 +128,7 @@ def test_a_worker_killed_twice_leaves_a_partial_table_and_the_likely_cause():
     assert set(read_results().status) == {"ok", "unfinished"}
 
 
+@pytest.mark.slow
 def test_failing_trials_are_reported_marked_and_never_selected():
     code, output = finish(start(*TROUBLED, "seed=0", "+model.trouble=overflow,raise,allocate"))
     assert code == 1

@@ -24,6 +24,7 @@ def test_the_development_split_has_twenty_train_nodes_a_class_among_1500():
         planned("dataset.split=development")
 
 
+@pytest.mark.slow
 def test_validation_chooses_from_a_list_of_a_fillings_values_as_from_a_sweep(run):
     listed = run(*FILLED, "impute.alpha=[0.2,0.9]", "seed=[0,1]", quiet=True)
     swept = run(*FILLED, "impute.alpha=0.2,0.9", "seed=[0,1]", "select_over=[impute.alpha]", quiet=True)

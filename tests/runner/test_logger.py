@@ -19,6 +19,7 @@ def _nothing_seen():
     own_training.SEEN.clear()
 
 
+@pytest.mark.slow
 def test_it_gets_each_trial_once_and_changes_no_key_and_no_number(run):
     with_logger = run(*SWEEP, "logger._target_=own_training.Logger", "+logger.name=mine", "hydra.run.dir=run")
     assert own_training.SEEN[0] == ("run", "mine") and own_training.SEEN[-1] == "closed"
@@ -41,11 +42,13 @@ def test_stored_trials_and_ensembles_are_logged_with_their_curves(run):
     pd.testing.assert_frame_equal(curves["gcn"], history[["epoch", "train_loss", "val_loss", "val_acc"]])
 
 
+@pytest.mark.slow
 def test_a_failing_logger_costs_no_trial(run, capsys):
     assert set(run(*SWEEP, "logger._target_=own_training.FailingLogger").status) == {"ok"}
     assert capsys.readouterr().err.count("own_training.FailingLogger failed (OSError: the server is down)") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [

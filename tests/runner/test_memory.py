@@ -58,6 +58,7 @@ def test_local_workers_divide_the_memory_among_those_that_run_at_once(machine, r
         run(*joblib, "seed=0,1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("request_", "key"),
     [
@@ -73,6 +74,7 @@ def test_on_a_cluster_a_job_may_use_what_the_launcher_asks_for(machine, run, req
         run(*DEEP, "hydra/launcher=submitit_slurm", *overrides)
 
 
+@pytest.mark.slow
 def test_the_submitting_machine_does_not_limit_a_job_on_a_cluster(machine, run, monkeypatch):
     monkeypatch.setattr(resource, "getrlimit", lambda kind: (GIB, resource.RLIM_INFINITY))
     assert "1 to compute" in run(*DEEP, "hydra/launcher=slurm", quiet=True).attrs["log"]

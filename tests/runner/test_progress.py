@@ -18,6 +18,7 @@ def beats(monkeypatch):
     return told
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "overrides",
     [
@@ -76,6 +77,7 @@ def test_the_display_shows_the_epoch_of_a_running_trial(run, monkeypatch, capsys
     assert re.search(r"1/1 trials in \d+ s\n", shown)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("overrides", "fits"), [("depth=2", 1), ("depth=2 store=null", 1), ("depth=[1,2]", 3)])
 def test_only_a_trial_that_was_chosen_among_several_is_trained_again_for_its_weights(run, monkeypatch, overrides, fits):
     fitted = []

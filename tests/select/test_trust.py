@@ -37,6 +37,7 @@ def test_values_that_differ_in_the_seventh_digit_have_a_row_each(run):
     assert Path("run/table.md").read_text().count("(2)") == 4
 
 
+@pytest.mark.slow
 def test_joined_folders_show_everything_that_differs(run):
     run(*SMALL, "depth=2", "hydra.run.dir=a")
     run(*SMALL, "depth=2", "train.lr=0.1", "model.dropout=0", "train.weight_decay=0", "hydra.run.dir=b")
@@ -82,6 +83,7 @@ def test_the_paired_interval_is_over_splits_and_in_the_selected_metric(run):
     assert f"[{low:+.3f}, {high:+.3f}] better Intervals over 3 splits" in report_text("run")
 
 
+@pytest.mark.slow
 def test_a_leaderboard_is_in_the_selected_metric(run):
     run(*DRAWN_SPLIT, "method=sgc,sgc_pairnorm", "report.layout=leaderboard", "select_by=val_roc_auc")
     board = pd.read_csv("run/leaderboard.csv").set_index("method")
@@ -102,6 +104,7 @@ def test_an_undefined_score_is_empty_and_cannot_select(run):
         run("select_by=val_roc_auc", data=data)
 
 
+@pytest.mark.slow
 def test_a_model_that_only_guesses_gets_a_warning(run):
     run(*SMALL, "model=mlp", "missing_rate=0,1", "train.epochs=60", "hydra.run.dir=run")
     assert "always naming the largest class: mlp + pairnorm at 100 %." in report_text("run")
@@ -116,6 +119,7 @@ def test_features_that_overflow_fail_wherever_they_are_used(run, method):
     assert run(f"method={method}", "depth=2", data=data).status.item() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["sgc", "gcn"])
 def test_a_scale_that_overflows_adam_fails(run, model):
     assert run(*SMALL, f"model={model}", "depth=2", "norm.scale=[1,1e25]").status.tolist() == ["ok", "failed"]
@@ -152,6 +156,7 @@ def test_a_damaged_journal_line_is_not_believed(version, change):
     assert (pd.read_csv("out/results.csv").status == "unfinished").sum() == 1
 
 
+@pytest.mark.slow
 def test_any_damage_to_run_json_is_a_clear_error_or_harmless():
     shutil.copytree(ROOT / "tests/fixtures/v2/run", "run")
     whole = Path("run/run.json").read_text()

@@ -43,6 +43,7 @@ def test_a_retraining_that_fails_or_is_interrupted_leaves_the_earlier_model_and_
     assert Path("run/predictions.csv").read_bytes() == predictions and not hidden_files()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
 @pytest.mark.parametrize("failing_name", ["nodes.json", "model.json", "model"])
 def test_a_failure_at_any_step_of_saving_leaves_the_earlier_model(run, data, earlier, monkeypatch, failing_name, error):
@@ -61,6 +62,7 @@ def test_a_failure_at_any_step_of_saving_leaves_the_earlier_model(run, data, ear
     assert load_run("run").predict(data=data).equals(earlier) and not hidden_files()
 
 
+@pytest.mark.slow
 def test_after_kill_9_between_the_renames_the_earlier_model_is_found_and_the_next_run_tidies_up(run, data, earlier):
     shutil.copytree("run/model", "run/.model.incoming")
     Path("run/model").rename(replacing.outgoing(Path("run/model")))
@@ -70,6 +72,7 @@ def test_after_kill_9_between_the_renames_the_earlier_model_is_found_and_the_nex
     assert Path("run/model/model.json").exists() and not hidden_files()
 
 
+@pytest.mark.slow
 def test_a_complete_successor_replaces_the_model_and_keeps_the_users_own_files(run, data):
     run("model=gcn", "norm=plug_ins.ByDegree", *FIRST[1:], data=data)
     assert Path("run/model/python/plug_ins.py").exists()
@@ -83,6 +86,7 @@ def test_a_complete_successor_replaces_the_model_and_keeps_the_users_own_files(r
     assert "earlier run" not in log and not hidden_files()
 
 
+@pytest.mark.slow
 def test_a_model_folder_that_is_a_link_stays_one(run, data, earlier):
     shutil.move("run/model", "deployed")
     Path("run/model").symlink_to(Path("deployed").absolute())

@@ -53,6 +53,7 @@ def test_every_setting_that_decides_a_result_changes_the_key():
     assert len(keys) == len(changes.split())
 
 
+@pytest.mark.slow
 def test_changed_data_misses(computed):
     data = small_data()
     assert [computed("depth=1", data=data), computed("depth=1", data=data)] == [1, 0]
@@ -81,6 +82,7 @@ def test_measures_stay_out_of_the_key_but_are_retrained_for(computed):
     assert len(entries()) == 1
 
 
+@pytest.mark.slow
 def test_the_store_can_be_moved_or_turned_off(run):
     run(*SMALL, "depth=1", "store=null")
     run(*SMALL, "depth=1", "store=elsewhere")
@@ -88,6 +90,7 @@ def test_the_store_can_be_moved_or_turned_off(run):
     assert len(entries("elsewhere")) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage", [lambda text: text[:50], lambda text: "[]", lambda text: text.replace('"test_acc": 0.', '"test_acc": 1.')]
 )
@@ -206,6 +209,7 @@ def test_comments_docstrings_and_layout_are_no_edit_and_all_else_is():
         assert numerics.digest(source.replace(old, new)) != numerics.digest(source)
 
 
+@pytest.mark.slow
 def test_a_raised_version_retires_that_method_alone(computed, monkeypatch):
     sweep = [*SMALL, "depth=1", "model=sgc,label_propagation"]
     computed(*sweep)

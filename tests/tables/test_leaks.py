@@ -73,6 +73,7 @@ def test_no_test_label_is_read():
     assert with_leak_warnings(replace(dataset, y=labels)).notes == with_leak_warnings(dataset).notes
 
 
+@pytest.mark.slow
 def test_a_run_warns_of_a_copy_of_the_label_in_a_small_table(run):
     nodes = pd.DataFrame({"id": range(60), "label": ["stay", "leave"] * 30, "status": ["open", "closed"] * 30})
     assert "Warning: column 'status' alone gives the label away" in train_on(run, nodes, ring(range(60)))

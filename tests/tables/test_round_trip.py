@@ -23,6 +23,7 @@ def assert_as_trained(table):
     pd.testing.assert_frame_equal(table, pd.read_parquet("run/predictions.parquet"), atol=1e-5, check_dtype=False)
 
 
+@pytest.mark.slow
 def test_predictions_join_back_exactly_and_new_columns_are_read_again(run, monkeypatch, capsys):
     ids = ["@name", "-a1", unicodedata.normalize("NFD", "Zoé"), *map(str, range(3, 12))]
     labels = ["=yes", unicodedata.normalize("NFD", "né")]
@@ -53,6 +54,7 @@ def test_predictions_join_back_exactly_and_new_columns_are_read_again(run, monke
         run_predict_command(monkeypatch, f"{tables} --out out.csv dataset.header=maybe")
 
 
+@pytest.mark.slow
 def test_a_networkx_graph_trains_with_the_column_keys_and_is_scored_in_any_form(run, monkeypatch):
     graph = nx.karate_club_graph()
     nx.set_node_attributes(graph, dict(graph.degree), "friends")

@@ -82,6 +82,7 @@ def test_one_node_is_scored_with_a_warning_and_needs_no_weights(run, capsys):
     assert "trained on a far larger graph, of 12 nodes" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_what_is_neither_a_table_nor_a_graph_is_refused(run):
     nodes = node_table(x=range(12))
     edges = ring(range(12))

@@ -55,6 +55,7 @@ def test_a_float_of_32_bits_rounds_sooner_and_is_not_called_a_duplicate():
         read_files(node_table(id=ids).astype({"id": "float32"}), ring(ids))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ids", "labels"),
     [

@@ -170,6 +170,7 @@ def test_a_batch_as_large_as_the_graph_is_full_batch_training():
     assert torch.equal(fitted("norm=none", "train.batch_nodes=250")[0].predict(), whole.predict())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "overrides",
     [
@@ -205,6 +206,7 @@ def test_what_cannot_train_in_batches_is_refused(run, overrides, cause):
         run(*SMALL, *BASE, *overrides.split())
 
 
+@pytest.mark.slow
 def test_a_job_that_would_fit_in_batches_is_told_so(run):
     large = ["dataset.num_nodes=60000", "model=gcn", "depth=200", "memory_gb=3", "dry_run=true"]
     with pytest.raises(PairNormError, match=r"With train\.batch_nodes=10000, it would fit"):
@@ -212,6 +214,7 @@ def test_a_job_that_would_fit_in_batches_is_told_so(run):
     run(*large, "model.hidden=48", "train.batch_nodes=10000")
 
 
+@pytest.mark.slow
 def test_a_model_that_was_trained_in_batches_is_saved_and_predicts_the_same(run):
     rng = np.random.default_rng(0)
     nodes = pd.DataFrame({"id": range(300), "label": rng.integers(2, size=300)})

@@ -21,6 +21,7 @@ def test_the_ensemble_finds_the_member_that_knows():
     assert loss(unseen, labels) == pytest.approx(float(loss(logits, labels)), abs=0.01)
 
 
+@pytest.mark.slow
 def test_cross_fitting_keeps_an_ensemble_of_noise_from_winning():
     losses = []
     for _ in range(4):

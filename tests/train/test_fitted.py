@@ -13,6 +13,7 @@ from pairnorm_exp.train.fitted import MethodLearner
 from pairnorm_exp.train.interface import Extras
 
 
+@pytest.mark.slow
 def test_networks_trees_label_propagation_and_their_ensemble_predict_a_raw_graph_as_they_were_scored():
     sweep = ["method=gcn_pairnorm,sgc_pairnorm_pcfi,trees,label_propagation", "depth=2", "norm.scale=1"]
     jobs = compose_jobs([*SMALL, *sweep, "train.epochs=20", "missing_rate=0.5"])

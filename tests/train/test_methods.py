@@ -64,6 +64,7 @@ def test_dgi_learns_to_tell_real_features_from_shuffled_ones():
     assert model.infomax.loss(*model.infomax(graph, None)) < 1  # guessing gives ln 4
 
 
+@pytest.mark.slow
 def test_a_saved_dgi_with_running_statistics_predicts_the_same_as_a_torch_module(run):
     data = small_data()
     trials = run("model=dgi", "model.hidden=16", "norm=batchnorm", "depth=1", "save=true", data=data)

@@ -30,6 +30,7 @@ def test_members_that_tell_no_nodes_apart_get_no_weight(select_by, seed):
     assert mixture.weights.tolist() == [0, 0, 0, 0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("select_by", CRITERIA)
 def test_a_useless_member_changes_nothing(select_by):
     labels, weak = weak_member(0)

@@ -78,6 +78,7 @@ LINKS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [True, False])
 @pytest.mark.parametrize("links", LINKS, ids=" ".join)
 def test_a_train_rows_label_changes_none_of_its_own_inputs(links, classes):
@@ -112,6 +113,7 @@ def test_with_times_a_train_row_is_not_shown_the_labels_just_before_it():
     assert np.abs(correlations).max() < 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["relation_trees", "relation_mlp"])
 def test_the_methods_learn_from_keys_and_text(run, method):
     save(payments(rows=600))

@@ -41,6 +41,7 @@ def fitted(*overrides):
     return fitted_on(None, problem.graph, [trial])[trial]
 
 
+@pytest.mark.slow
 def test_each_option_has_its_own_key_and_no_fast_path():
     _, [default] = planned(*BASE)
     keys = {default.key}
@@ -85,6 +86,7 @@ def test_a_penalty_on_the_weights_is_weight_decay():
     assert_close(penalized, fitted("train.weight_decay=0.1").predict(), atol=1e-4, rtol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "widths"),
     [("gcn", [64, 64, 5]), ("gat", [64, 64, 5]), ("tuned_sage", [256] * 3), ("gcnii", [64] * 3), ("sgc", [130] * 3)],

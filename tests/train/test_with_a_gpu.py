@@ -61,6 +61,7 @@ def test_stored_trials_from_another_device_are_reused_with_a_note(run):
     assert "0 to compute" in log and "1 of the stored trials were trained with device=cuda" in log
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["trees", "label_gnn"])
 def test_a_saved_cpu_method_takes_a_graph_on_another_device_and_answers_there(run, method):
     data = small_data()
@@ -90,6 +91,7 @@ class CountingWaits(TorchFunctionMode):
         return function(*args, **(kwargs or {}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "overrides",
     [
