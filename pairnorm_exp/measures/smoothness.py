@@ -11,7 +11,8 @@ from torch import Tensor
 
 EXACT_LIMIT = 10**11  # count² · length of the vectors compared; above it, pairs are sampled
 SAMPLED_PAIRS = 100_000
-BLOCK_CELLS = 2**22  # the values that are held in float64 at a time
+BLOCK_CELLS = 2**20  # the values that are held in float64 at a time. Larger blocks leave large holes in malloc's heap
+_DISTANCE_BLOCK_CELLS = 2**22  # each such block is made once for every other, so small ones would be slow
 _MOST_VECTORS_PER_BLOCK = 512  # bounds the matrix of distances between two blocks
 _ROUNDING_SHARE = 1e-13  # an eigenvalue below this share of the largest is only rounding
 
@@ -156,7 +157,7 @@ def _mean_distance(vectors_at: VectorsAt, count: int, length: int, seed: int) ->
     if not is_exact(count, length):
         return _sampled_mean_distance(vectors_at, count=count, length=length, seed=seed)
     total = 0.0
-    step = min(_MOST_VECTORS_PER_BLOCK, _block_rows(length))
+    step = min(_MOST_VECTORS_PER_BLOCK, max(1, _DISTANCE_BLOCK_CELLS // length))
     for i in range(0, count, step):
         block = vectors_at(slice(i, i + step))
         total += float(torch.cdist(block, block).fill_diagonal_(0).sum())

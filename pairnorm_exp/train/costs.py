@@ -18,6 +18,7 @@ from .sampling import batches_per_epoch
 
 _MALLOC_HOLES = 1.5  # malloc leaves holes between the tensors that autograd keeps
 COPIES_OF_WEIGHTS = 7  # the weights, their gradients, Adam's two moments, the best epoch's, and two passing copies
+_BLOCKS_IN_THE_HEAP = 4  # of the measures: malloc keeps some that were freed
 _USUAL_WIDTH = 64
 _DENSER_IN_A_BATCH = 4  # nodes with many edges are drawn more often
 _SAMPLER_BYTES = 40  # for each entry of Â: the matrix A, in torch's form and in scipy's, and a batch's rows of it
@@ -144,5 +145,5 @@ def of_measures(shape: Shape, width: int) -> Cost:
     gram_side = min(shape.nodes, width)  # of the Gram matrix behind the effective rank
     seconds += gram_side * (shape.nodes * width * 4e-11 + gram_side**2 * 1.5e-10)
     whole_matrices = max(16 * shape.nodes * width, 20 * gram_side**2)
-    blocks = 48 * min(shape.entries * width, smoothness.BLOCK_CELLS)
+    blocks = 48 * min(shape.entries * width, _BLOCKS_IN_THE_HEAP * smoothness.BLOCK_CELLS)
     return Cost(seconds, whole_matrices + blocks)

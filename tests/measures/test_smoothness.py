@@ -19,6 +19,7 @@ def distances(h):
 @given(st.integers(3, 60), st.integers(2, 30), st.sampled_from([0, 1000]))
 def test_measures_equal_brute_force_with_zero_rows_and_columns(monkeypatch, n, width, offset):
     monkeypatch.setattr(smoothness, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(smoothness, "_DISTANCE_BLOCK_CELLS", 200)
     h = torch.randn(n, width).double() + offset
     h[0], h[:, 0] = 0, 0
     assert row_diff(h) == pytest.approx(float(distances(h).mean()))
