@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from .speed import timed
+from .speed import median_and_range, timed
 
 SWEEP = ["dataset=cora", "norm=pairnorm_si", "depth=[2,4,8,16]", "seed=[0,1,2]", "store=null", "report.figures=false"]
 
@@ -46,10 +46,6 @@ def _time_round(command: list[str]) -> _Round:
     return _Round(one_thread, default, two_at_once)
 
 
-def _median_and_range(values: list[float]) -> str:
-    return f"{statistics.median(values):.2f} ({min(values):.2f}–{max(values):.2f})"
-
-
 def main(args: Namespace) -> None:
     """Prints a row for each model."""
     print(f"pairnorm {' '.join(SWEEP)}; medians (and ranges) of {args.seeds} rounds.\n")
@@ -65,8 +61,8 @@ def main(args: Namespace) -> None:
             model,
             f"{statistics.median(seconds.one_thread for seconds in rounds):.1f}",
             f"{statistics.median(seconds.default for seconds in rounds):.1f}",
-            _median_and_range([seconds.one_thread / seconds.default for seconds in rounds]),
-            _median_and_range([(seconds.one_thread - start_up) / (seconds.default - start_up) for seconds in rounds]),
-            _median_and_range([seconds.two_at_once / (2 * seconds.default) for seconds in rounds]),
+            median_and_range([seconds.one_thread / seconds.default for seconds in rounds]),
+            median_and_range([(seconds.one_thread - start_up) / (seconds.default - start_up) for seconds in rounds]),
+            median_and_range([seconds.two_at_once / (2 * seconds.default) for seconds in rounds]),
         ]
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -1,7 +1,6 @@
 """Measures reading a large graph from Parquet, and training in batches beside training on the whole graph."""
 
 import tempfile
-import time
 from argparse import Namespace
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from torch_geometric.utils import remove_self_loops, to_undirected
 from pairnorm_exp import run
 
 from .isolation import run_isolated, run_quietly
-from .speed import spread
+from .speed import spread, timed
 from .weak_graph import COLUMNS, EDGES_PER_NODE, WeakGraph
 
 NODES_TO_READ = 2_000_000
@@ -28,41 +27,36 @@ def _write_tables(folder: Path) -> None:
     edges.to_parquet(folder / "edges.parquet")
 
 
-def _seconds_of_dry_run(folder: Path) -> float:
-    began = time.perf_counter()
+def _dry_run(folder: Path) -> None:
     tables = {"dataset.nodes": folder / "nodes.parquet", "dataset.edges": folder / "edges.parquet"}
     run({"dataset": "files", **tables, "model": "label_propagation", "dry_run": True, "store": None}, quiet=True)
-    return time.perf_counter() - began
 
 
-def _seconds_of_plain_reading(folder: Path) -> float:
+def _read_plainly(folder: Path) -> None:
     """Reads the tables as a script would, which trusts them and checks nothing."""
-    began = time.perf_counter()
     nodes = pd.read_parquet(folder / "nodes.parquet")
     edges = pd.read_parquet(folder / "edges.parquet")
     x = torch.tensor(nodes.filter(like="x").to_numpy())
     ids = pd.Index(nodes.id)
     ends = torch.stack([torch.from_numpy(ids.get_indexer(edges[end])) for end in ("source", "target")])
     to_undirected(remove_self_loops(ends)[0], num_nodes=len(x))
-    return time.perf_counter() - began
 
 
 def _train(overrides: list[str]) -> tuple[float, float]:
     """Returns the test accuracy and the seconds of one whole run."""
     data = WeakGraph.of_size(NODES_TO_TRAIN).as_data()
-    began = time.perf_counter()
-    trials = run_quietly(overrides, data)
-    return trials.test_acc.item(), time.perf_counter() - began
+    seconds, trials = timed(run_quietly, overrides, data)
+    return trials.test_acc.item(), seconds
 
 
 def _print_reading() -> None:
     print(f"{NODES_TO_READ:,} nodes with {COLUMNS} columns, and {EDGES_PER_NODE * NODES_TO_READ:,} edges.\n")
     print("| reading | seconds | peak GiB |\n|---|--:|--:|")
-    readers = {"`dry_run=true`": _seconds_of_dry_run, "pandas and `to_undirected`": _seconds_of_plain_reading}
+    readers = {"`dry_run=true`": _dry_run, "pandas and `to_undirected`": _read_plainly}
     with tempfile.TemporaryDirectory() as folder:
         run_isolated(_write_tables, Path(folder))
         for name, reader in readers.items():
-            seconds, peak = run_isolated(reader, Path(folder))
+            (seconds, _), peak = run_isolated(timed, reader, Path(folder))
             print(f"| {name} | {seconds:.0f} | {peak:.1f} |", flush=True)
 
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 import torch
 from torch import Tensor, nn
 
-from .speed import timed_trials
+from .speed import median_and_range, timed_trials, usual_epochs
 
 
 class OwnPairNorm(nn.Module):
@@ -26,14 +26,19 @@ def main(args: Namespace) -> None:
     print("| dataset | depth | built in, ms | plug-in, ms | ratio (range) |\n|---|--:|--:|--:|--:|")
     for dataset in args.datasets or ["cora"]:
         for depth in args.depths:
-            epochs = args.epochs or max(100, 1000 // depth)
+            epochs = args.epochs or usual_epochs(depth)
             common = [*args.data, f"dataset={dataset}", "model=gcn", f"depth={depth}"]
-            rounds = []
+            built_in_seconds = []
+            plug_in_seconds = []
+            ratios = []
             for seed in range(args.seeds):
                 overrides = [*common, f"seed={seed}", f"train.epochs={epochs}", f"device={args.device}"]
-                norms = ("pairnorm", f"{__name__}.OwnPairNorm")
-                rounds.append([timed_trials([*overrides, f"norm={norm}"], args.threads)[0] for norm in norms])
-            built_in, plug_in = (1000 * statistics.median(seconds) / epochs for seconds in zip(*rounds, strict=True))
-            ratios = [theirs / ours for ours, theirs in rounds]
-            ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f}–{max(ratios):.2f})"
-            print(f"| {dataset} | {depth} | {built_in:.2f} | {plug_in:.2f} | {ratio} |", flush=True)
+                built_in, _ = timed_trials([*overrides, "norm=pairnorm"], args.threads)
+                plug_in, _ = timed_trials([*overrides, f"norm={__name__}.OwnPairNorm"], args.threads)
+                built_in_seconds.append(built_in)
+                plug_in_seconds.append(plug_in)
+                ratios.append(plug_in / built_in)
+            built_in_ms = 1000 * statistics.median(built_in_seconds) / epochs
+            plug_in_ms = 1000 * statistics.median(plug_in_seconds) / epochs
+            row = f"| {dataset} | {depth} | {built_in_ms:.2f} | {plug_in_ms:.2f} | {median_and_range(ratios)} |"
+            print(row, flush=True)

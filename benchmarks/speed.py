@@ -49,6 +49,16 @@ def spread(values: Sequence[float]) -> str:
     return f"{mean}±{statistics.stdev(values):.3f}" if len(values) > 1 else mean
 
 
+def median_and_range(values: Sequence[float]) -> str:
+    """Writes the median, and then the least and the greatest value in brackets."""
+    return f"{statistics.median(values):.2f} ({min(values):.2f}–{max(values):.2f})"
+
+
+def usual_epochs(depth: int) -> int:
+    """Returns how many epochs of a network are timed, unless `--epochs` says."""
+    return max(100, 1000 // depth)
+
+
 def _parts(overrides: Sequence[str]) -> list[tuple[Part, Dataset]]:
     planner = Planner(_DATASETS, Engine(), Messages(sys.stdout, sys.stderr))
     plans = planner.plan_all(compose_jobs([*overrides, "store=null"]))
@@ -111,7 +121,7 @@ def _sgc(dataset: str, common: list[str], args: Namespace) -> None:
 
 
 def _deep(dataset: str, model: str, depth: int, common: list[str], args: Namespace) -> None:
-    epochs = args.epochs or max(100, 1000 // depth)
+    epochs = args.epochs or usual_epochs(depth)
     rounds = []
     our_accuracies = []
     tuned_accuracies = []

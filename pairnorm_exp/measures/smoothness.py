@@ -12,7 +12,8 @@ from torch import Tensor
 EXACT_LIMIT = 10**11  # count² · length of the vectors compared; above it, pairs are sampled
 SAMPLED_PAIRS = 100_000
 BLOCK_CELLS = 2**20  # the values that are held in float64 at a time. Larger blocks leave large holes in malloc's heap
-_DISTANCE_BLOCK_CELLS = 2**22  # each such block is made once for every other, so small ones would be slow
+# Distances take larger blocks, because a block is converted to float64 again for each block that it is compared with.
+_DISTANCE_BLOCK_CELLS = 2**22
 _MOST_VECTORS_PER_BLOCK = 512  # bounds the matrix of distances between two blocks
 _ROUNDING_SHARE = 1e-13  # an eigenvalue below this share of the largest is only rounding
 

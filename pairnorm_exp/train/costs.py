@@ -18,7 +18,7 @@ from .sampling import batches_per_epoch
 
 _MALLOC_HOLES = 1.5  # malloc leaves holes between the tensors that autograd keeps
 COPIES_OF_WEIGHTS = 7  # the weights, their gradients, Adam's two moments, the best epoch's, and two passing copies
-_BLOCKS_IN_THE_HEAP = 4  # of the measures: malloc keeps some that were freed
+_BLOCKS_IN_THE_HEAP = 4  # the measures work on one block at a time, but malloc keeps some that were freed
 _USUAL_WIDTH = 64
 _DENSER_IN_A_BATCH = 4  # nodes with many edges are drawn more often
 _SAMPLER_BYTES = 40  # for each entry of Â: the matrix A, in torch's form and in scipy's, and a batch's rows of it
