@@ -47,6 +47,7 @@ train:
   class_weight: null
   clip_norm: null
   batch_nodes: null
+  sample_nodes: null
   loss:
     _target_: null
   penalty:

@@ -158,3 +158,27 @@ class SubclassOfSGC(SGC):
 
 class DeclaredSGC(SGC):
     trainer = "propagated"
+
+
+class Warming(nn.Module):
+    """Has a state that no `state_dict` holds, draws random numbers, and changes its input."""
+
+    def __init__(self):
+        super().__init__()
+        self.steps = 0
+
+    def forward(self, x):
+        if self.training:
+            self.steps += 1
+            x = x + 0.01 * torch.randn_like(x)
+        return x.mul_(1 + self.steps / 5)
+
+
+class WithNote(nn.Identity):
+    def get_extra_state(self):
+        return "a note"
+
+
+class EightColumns(nn.Module):
+    def forward(self, x):
+        return x[:, :8]

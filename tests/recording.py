@@ -88,6 +88,7 @@ _FOR_MODEL = {
     "gmnn": "train.lr=0.01",
     "label_gnn": _NARROW,
     "relation_mlp": f"{_NARROW} train.epochs=3",
+    "trees": _NARROW,
 }
 
 # The fast paths implement these settings again, so each is tried on every model that has one.
@@ -132,6 +133,11 @@ _OTHERS = (
     "model=gcn train.class_weight=balanced dataset.split=random dataset.fractions=[0.3,0.2]",
     "model=gcn train.clip_norm=1e-4",
     "model=gcn train.batch_nodes=100",
+    "model=gcn train.sample_nodes=40",
+    "model=sgc train.sample_nodes=40",
+    "model=trees train.sample_nodes=80",
+    "model=label_gnn train.batch_nodes=100",
+    "model=gcn model.hidden=128",
     "model=gcn train.loss._target_=torch.nn.MultiMarginLoss",
     "model=gcn train.penalty._target_=pairnorm_exp.train.penalties.dirichlet_energy +train.penalty.weight=5",
     "model=gcn train.optimizer._target_=torch.optim.RMSprop train.lr=0.001",

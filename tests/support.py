@@ -6,10 +6,13 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch_geometric.data import Data
 
 from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.data import Graph
+from pairnorm_exp.data.dataset import undirected
 from pairnorm_exp.data.prepare import prepare
 from pairnorm_exp.runner.datasets import Datasets
 from pairnorm_exp.train import fast
@@ -49,6 +52,23 @@ def small_data():
         for part, nodes in problem.split._asdict().items()
     }
     return Data(problem.graph.x, problem.graph.edge_index, y=problem.labels.clone(), **masks)
+
+
+def numbered_graph(nodes, edges, seed=0, normalization="row"):
+    """Returns a random weighted graph, in which each node's one feature is its number."""
+    rng = np.random.default_rng(seed)
+    edge_index, weight = undirected(*rng.integers(nodes, size=(2, edges)), rng.uniform(0.5, 2, edges), nodes)
+    numbers = torch.arange(nodes)
+    return Graph(
+        features=numbers[:, None].float(),
+        edge_index=edge_index,
+        edge_weight=weight,
+        y=numbers % 2,
+        train=numbers[::3],
+        val=numbers[1::3],
+        num_classes=2,
+        normalization=normalization,
+    )
 
 
 def calibrated_logits_and_labels():

@@ -11,6 +11,19 @@ report:
 for_relations:
   methods: [relation_trees, relation_mlp]
   others_seconds: 60
+# On a graph with at least `from_nodes` nodes, each method gets its `overrides`. One that trains in batches also gets
+# as many epochs as it takes to make `steps` steps. A key that the command sets is left as it is.
+for_large_graphs:
+  from_nodes: 150000
+  steps: 1200
+  overrides:
+    trees: [train.sample_nodes=200000, train.lr=0.15, train.epochs=120]
+    trees_no_graph: [train.sample_nodes=200000, train.lr=0.15, train.epochs=80]
+    label_gnn: [train.batch_nodes=10000]
+    label_gnn_deep: [train.batch_nodes=10000]
+    label_propagation: ['depth=[5,20]']
+    sgc_pairnorm: [train.sample_nodes=20000, 'depth=[2,6,16]']
+    sgc_pairnorm_pcfi: [train.sample_nodes=20000, 'depth=[2,6]', impute.steps=10]
 hydra:
   sweeper:
     params:

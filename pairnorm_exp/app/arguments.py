@@ -19,7 +19,7 @@ from ..plan import key_of
 RUN_DIRS = ("hydra.run.dir", "hydra.sweep.dir")
 _FREE_TEXT_KEYS = ("report.title", "report.baseline")
 _KEYS_THAT_TAKE_LISTS = re.compile(
-    r"\+.*|hydra\..*|depth|seed|select_over|norm\.scale|.*\.ignores"
+    r"\+.*|hydra\..*|depth|seed|select_over|norm\.scale|.*\.ignores|for_large_graphs\.overrides\..*"
     r"|dataset\.(split_seed|folds|fractions|metrics|ignore|categorical|numeric|dates|missing_values|nodes)"
 )
 # How a value starts if it is meant as a list, a dict, an interpolation or one of Hydra's functions.

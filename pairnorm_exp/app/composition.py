@@ -113,7 +113,8 @@ class Composer:
 
     def job(self, lines: Sequence[str]) -> "Job":
         """Returns the job that these lines compose, with its config resolved and checked."""
-        from ..plan.config import GIVEN_DATA, parse, parse_seconds  # --help does without pydantic
+        from ..plan import large_graphs  # --help does without pydantic
+        from ..plan.config import GIVEN_DATA, parse, parse_seconds
         from ..plan.job import Job
 
         cfg = self.load_job(lines)
@@ -140,7 +141,18 @@ class Composer:
         most_seconds = None
         if self.added_methods and names["method"] not in self.added_methods:
             most_seconds = parse_seconds(for_relations.get("others_seconds"), f"{SECTION}.others_seconds")
-        return Job(list(lines), resolved, names=names, config=parse(resolved, names), most_seconds=most_seconds)
+        for_large_graphs = None
+        if large_graphs.SECTION in resolved:
+            section = resolved.pop(large_graphs.SECTION)
+            for_large_graphs = large_graphs.ForLargeGraphs.parse(section, self.loader.get_group_options("method"))
+        return Job(
+            list(lines),
+            resolved,
+            names=names,
+            config=parse(resolved, names),
+            most_seconds=most_seconds,
+            for_large_graphs=for_large_graphs,
+        )
 
     def _option_names(self, cfg: DictConfig, lines: Sequence[str]) -> dict[str, str]:
         """Returns the name of the option of each built-in group, and of each of the user's groups that is swept.

@@ -51,6 +51,7 @@ class Invocation:
         self.messages = messages
         self.directory = original.directory if original else Path.cwd()
         self.searcher: str | None = None  # the `_target_` of the sweeper that proposes the jobs, unless they are a grid
+        self.large_graph_overrides: list[tuple[str, list[str]]] = []  # for each job that got any, with its method
         self.engine = Engine()
         self.outcome = Outcome()
         self._held_error: BaseException | None = None
@@ -96,13 +97,28 @@ class Invocation:
             self.messages.say(f"Checking {len(overrides)} jobs before the first one trains...")
         jobs = [self.composer.job(lines) for lines in overrides]
         check_sweep(jobs)
-        plans = self.planner.plan_all(jobs, jobs_at_once)
+        plans = self.planner.plan_all([self._for_its_graph(job) for job in jobs], jobs_at_once)
         if self.original:
             self.original.check_data(self.planner.summaries)
         report = jobs[0].config.report
         if not self.searcher and (report.columns or report.baseline):
             self._check_layout(plans)
         return plans
+
+    def _for_its_graph(self, job: Job) -> Job:
+        """Returns the job with what `for_large_graphs` adds to it. Tables that get `for_relations` get nothing."""
+        if job.for_large_graphs is None or self.composer.added_methods:
+            return job
+        method = job.names.get("method", "")
+        nodes = len(self.planner.datasets.get(job.parts()[0].config).y)
+        added = job.for_large_graphs.overrides_for(method, nodes, given=job.overrides)
+        if not added:
+            return job
+        self.large_graph_overrides.append((method, added))
+        try:
+            return self.composer.job([*job.overrides, *added])
+        except ConfigError as error:
+            raise ConfigError(f"In for_large_graphs.overrides.{method}: {error}") from error
 
     def _check_layout(self, plans: Sequence["JobPlan"]) -> None:
         """Refuses `report.columns` or `report.baseline` now, if the finished table would not have them."""
@@ -129,7 +145,7 @@ class Invocation:
 
     def announce(self, plans: Sequence["JobPlan"], work: str | None = None) -> None:
         """Tells the user about the data and the work ahead. `work` takes the place of the count of trials."""
-        from ..runner.banner import describe_columns, describe_data, describe_work
+        from ..runner.banner import describe_columns, describe_data, describe_large_graph, describe_work
         from ..runner.remarks import remarks
 
         end_start_up()
@@ -137,6 +153,8 @@ class Invocation:
         self.messages.say(describe_data(self.planner.summaries))
         if first.config.dry_run and self.planner.layouts:
             self.messages.say(describe_columns(self.planner.layouts))
+        if self.large_graph_overrides:
+            self.messages.say(describe_large_graph(self.large_graph_overrides))
         self.messages.say(work or describe_work(plans, self.engine))
         warnings = list(remarks(plans, self.composer.space.swept, self.engine.local))
         if self.original and not self.searcher:

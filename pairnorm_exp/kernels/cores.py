@@ -67,7 +67,21 @@ def over_rows(kernel: Callable[..., None], rows: int, *arguments: Any) -> None:
     if parts < 2:
         kernel(0, rows, *arguments)
         return
-    boundaries = [min(rows, blocks(rows) * part // parts * BLOCK) for part in range(parts + 1)]
+    _in_runs(kernel, [min(rows, blocks(rows) * part // parts * BLOCK) for part in range(parts + 1)], arguments)
+
+
+def over_columns(kernel: Callable[..., None], columns: int, rows: int, *arguments: Any) -> None:
+    """Calls `kernel(lo, hi, *arguments)` on runs that together cover so many columns of tiles.
+
+    Args:
+        rows: how many rows each column sums over. It decides only how many cores are worth using.
+    """
+    check()
+    parts = max(1, min(available(), columns, columns * rows // _WORTH_A_CORE))
+    _in_runs(kernel, [columns * part // parts for part in range(parts + 1)], arguments)
+
+
+def _in_runs(kernel: Callable[..., None], boundaries: list[int], arguments: tuple[Any, ...]) -> None:
     first_run, *other_runs = pairwise(boundaries)
     futures = [submit(kernel, *run, *arguments) for run in other_runs]
     kernel(*first_run, *arguments)

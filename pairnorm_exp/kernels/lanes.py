@@ -10,6 +10,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .descent import adam
 from .masks import keep_bits
+from .pointwise import transpose_bits
 from .simd import LANES, TILE, Span, inner, item, load, load_lanes, serial, store
 from .sparse import Csr
 
@@ -40,39 +41,45 @@ def _tile_product(
 
 @serial
 def add_logits(
-    width: Span, tiles: np.ndarray, block: int, features: int, key: int, cut: int, weights: np.ndarray, out: np.ndarray
+    width: Span,
+    tiles: np.ndarray,
+    block: int,
+    features: int,
+    key: int,
+    cut: int,
+    weights: np.ndarray,
+    masks: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Adds one block of features' share of the train logits. Feature number `features` is the bias."""
+    """Adds one block of features' share of the train logits. Feature number `features` is the bias.
+
+    Args:
+        masks: (feature blocks, row blocks, TILE rows). It receives the block's dropout mask, with a word for each row.
+    """
     first = block * TILE
-    words = np.empty(TILE, np.uint64)
     feature_bits = _first_bits(features - first)
     bias_bit = _first_bits(features + 1 - first) ^ feature_bits
     for row_block in range(tiles.shape[1]):
         first_row = row_block * TILE
-        rows = min(TILE, len(out) - first_row)
-        for row in range(rows):
-            kept = keep_bits((first_row + row) * features + first, 1, key, cut)
+        words = masks[block, row_block, : len(out) - first_row]
+        for row in range(len(words)):
+            kept = keep_bits((first_row + row) * features + first, key, cut)
             words[row] = (kept & feature_bits) | bias_bit  # the bias is never dropped
-        _tile_product(width, words[:rows], tiles[block, row_block], (1, TILE), weights[first:], out[first_row:])
+        _tile_product(width, words, tiles[block, row_block], (1, TILE), weights[first:], out[first_row:])
 
 
-@serial
-def _weight_gradient(
-    width: Span, tiles: np.ndarray, block: int, features: int, key: int, cut: int, errors: np.ndarray, out: np.ndarray
-) -> None:
-    """Writes the gradient in one block of features' weights to `out`. `errors` is the gradient in the logits."""
-    first = block * TILE
-    words = np.empty(TILE, np.uint64)
-    count = min(TILE, features + 1 - first)
+@inner
+def _weight_gradient(width: Span, tiles: np.ndarray, masks: np.ndarray, errors: np.ndarray, out: np.ndarray) -> None:
+    """Writes the gradient in one block of features' weights to `out`. `errors` is the gradient in the logits.
+
+    The tiles and the masks are that block's. The masks are transposed in place, since they are not needed again.
+    """
     out.fill(0)
-    for row_block in range(tiles.shape[1]):
+    for row_block in range(len(tiles)):
         first_row = row_block * TILE
-        row_bits = _first_bits(len(errors) - first_row)
-        for feature in range(count):
-            kept = keep_bits(first_row * features + first + feature, features, key, cut)
-            is_bias = first + feature == features
-            words[feature] = row_bits if is_bias else kept & row_bits
-        _tile_product(width, words[:count], tiles[block, row_block], (TILE, 1), errors[first_row:], out)
+        words = masks[row_block]
+        transpose_bits(words, min(TILE, len(errors) - first_row))
+        _tile_product(width, words, tiles[row_block], (TILE, 1), errors[first_row:], out)
 
 
 @inner
@@ -105,6 +112,17 @@ def _squared_errors(outputs: np.ndarray, numbers: np.ndarray, errors: np.ndarray
             loss[lane] += share * difference * difference
 
 
+@inner
+def _copy_by_head(weights: np.ndarray, history: np.ndarray, epoch: int, block: int) -> None:
+    """Copies one block of weights into the history, in which each head's weights for a class lie side by side."""
+    total = weights.shape[1]
+    for c in range(history.shape[2]):
+        for lane in range(LANES):
+            of_class = history[lane, epoch, c, block * TILE :]
+            for feature in range(TILE):
+                of_class[feature] = item(weights, feature * total + c * LANES + lane)
+
+
 @serial
 def train_epochs(
     width: Span,
@@ -117,6 +135,7 @@ def train_epochs(
     optimizer: tuple[int, float, float],
     state: np.ndarray,
     logits: np.ndarray,
+    masks: np.ndarray,
     history: np.ndarray,
     losses: np.ndarray,
 ) -> None:
@@ -131,14 +150,15 @@ def train_epochs(
         optimizer: The number of steps so far, the learning rate and the weight decay.
         state: The weights and Adam's two moments.
         logits: Those of the coming epoch, on entry and on return.
-        history: Receives the weights after each epoch.
+        masks: Those of the coming epoch, likewise, as `add_logits` leaves them.
+        history: Receives the weights after each epoch, as (LANES, epochs, classes, features in whole blocks).
         losses: Receives each lane's train loss in each epoch.
     """
     features, classes = shape
     steps_done, lr, decay = optimizer
     errors = np.zeros_like(logits)
     grad = np.empty((TILE, logits.shape[1]), np.float32)
-    for epoch in range(len(history)):
+    for epoch in range(history.shape[1]):
         if len(numbers):
             _squared_errors(logits, numbers, errors, losses[epoch])
         else:
@@ -146,14 +166,13 @@ def train_epochs(
         logits.fill(0)
         # A block's step and its share of the next forward pass run together, while its tiles are in cache.
         for block in range(len(tiles)):
-            _weight_gradient(width, tiles, block, features, keys[epoch], cut, errors, grad)
+            _weight_gradient(width, tiles[block], masks[block], errors, grad)
             weights = state[0, block * TILE :]
             means = state[1, block * TILE :]
             squares = state[2, block * TILE :]
             adam(weights.ravel(), means.ravel(), squares.ravel(), grad.ravel(), steps_done + epoch + 1, lr, decay)
-            for offset in range(0, grad.size, len(width)):
-                store(history[epoch], block * grad.size + offset, load(width, weights, offset))
-            add_logits(width, tiles, block, features, keys[epoch + 1], cut, state[0], logits)
+            _copy_by_head(weights, history, epoch, block)
+            add_logits(width, tiles, block, features, keys[epoch + 1], cut, state[0], masks, logits)
 
 
 @serial
@@ -199,18 +218,23 @@ def propagate_logits(
         row_sums: The sum of each row of the adjacency.
         gains: The factor of each step, from step 0 on.
         centre: Whether each step subtracts the column means.
-        history: The weights after each epoch. Row number `features` is the bias.
+        history: The weights after each epoch, from `train_epochs`. Feature number `features` is the bias.
         depths: Each lane's depth.
         factors: What each lane's propagated values are multiplied by.
         out: (epochs, lanes in use, rows, classes).
     """
     nodes = len(row_sums)
-    total = history.shape[2]
+    classes = history.shape[2]
+    total = -(-classes * LANES // len(width)) * len(width)  # rounded up to whole chunks
+    weights = np.zeros((features + 1, total), np.float32)
     z = np.empty((nodes, total), np.float32)
     spare = np.empty((nodes, total), np.float32)
     shift = np.zeros(total, np.float32)
-    for epoch in range(len(history)):
-        weights = history[epoch]
+    for epoch in range(history.shape[1]):
+        for feature in range(features + 1):
+            for c in range(classes):
+                for lane in range(LANES):
+                    weights[feature, c * LANES + lane] = history[lane, epoch, c, feature]
         shift.fill(0)
         _centred_product(width, x, row_sums, weights, shift, gains[0], z)
         for depth in range(len(gains)):
@@ -222,6 +246,6 @@ def propagate_logits(
             for lane in range(len(depths)):
                 if depths[lane] == depth:
                     for i in range(len(rows)):
-                        for c in range(out.shape[3]):
+                        for c in range(classes):
                             j = c * LANES + lane
                             out[epoch, lane, i, c] = (z[rows[i], j] + shift[j]) * factors[lane] + weights[features, j]

@@ -97,17 +97,16 @@ def mask_vector(_: Any, width: Any, start: Any, key: Any, cut: Any, gain: Any) -
 
 
 @intrinsic
-def keep_bits(_: Any, start: Any, stride: Any, key: Any, cut: Any) -> Any:
-    """Returns a word whose bit i says whether position `start + i · stride` is kept."""
+def keep_bits(_: Any, start: Any, key: Any, cut: Any) -> Any:
+    """Returns a word whose bit i says whether position `start + i` is kept."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        start, stride, key, cut = args
+        start, key, cut = args
         starts = broadcast(builder, builder.trunc(start, ir.IntType(32)), TILE)
-        strides = broadcast(builder, builder.trunc(stride, ir.IntType(32)), TILE)
-        positions = builder.add(starts, builder.mul(strides, ir.Constant(strides.type, list(range(TILE)))))
+        positions = builder.add(starts, ir.Constant(starts.type, list(range(TILE))))
         return builder.bitcast(_emit_keep(builder, positions, key, cut), ir.IntType(TILE))
 
-    return types.uint64(types.int64, types.int64, types.int64, types.int64), emit
+    return types.uint64(types.int64, types.int64, types.int64), emit
 
 
 @serial

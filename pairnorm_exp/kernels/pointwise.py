@@ -189,7 +189,7 @@ def _activated(width: Span, x: Any, activation: int) -> Any:
 
 
 @inlined
-def _transpose_bits(words: Any, count: int) -> None:
+def transpose_bits(words: Any, count: int) -> None:
     """Transposes a square of bits in place, of which the first `count` rows are given and the others count as zeros.
 
     It swaps the off-diagonal quarters of ever smaller squares.
@@ -311,7 +311,7 @@ def backward_rows(
 
         # Second, the product is undone column by column. Each value of the tile gives way to the gradient in it.
         if weight is not None:
-            _transpose_bits(words, count)
+            transpose_bits(words, count)
             for k in range(size):
                 bits = words[k]
                 weight_row = load(out_width, weight, k * len(out_width))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
@@ -34,6 +35,7 @@ CACHED_BYTES = 2**21  # the rows of a larger x are fetched ahead
 _ENTRIES_AHEAD = 12
 _SLAB_BYTES = 10 * 2**20  # as much of x as the last cache holds
 _ENTRIES_PER_PASS = 3  # in a row, to make another pass over the result worth it
+_MOST_SLABS = 5  # a larger x is better fetched ahead
 _WIDEST_CHUNK = 64  # the columns that one pass sums at once
 _NO_BIAS = np.zeros(0, np.float32)
 _TILE_SPAN = span(TILE)
@@ -228,7 +230,14 @@ class Sparse:
             out = self.to_torch(values.to(x.dtype)) @ x
             return out if bias is None else out + bias
 
-        shape = self.shape[0], x.shape[1]
+        width = x.shape[1]
+        power_of_two = 1 << (width - 1).bit_length()
+        if width < power_of_two <= _WIDEST_CHUNK and x.nbytes > _SLAB_BYTES:
+            # Two overlapping chunks would each fetch every row of x from the main memory.
+            out = self.product(F.pad(x, (0, power_of_two - width)), values)[:, :width]
+            return out.contiguous() if bias is None else out + bias
+
+        shape = self.shape[0], width
         needs_huge_pages = FLOAT_BYTES * math.prod(shape) > _SLAB_BYTES
         out = torch.from_numpy(zeros(*shape)) if needs_huge_pages else x.new_empty(shape)
         self.product_into(
@@ -254,7 +263,7 @@ class Sparse:
         slabs_to_fit_cache = math.ceil(FLOAT_BYTES * len(x) * len(width) / _SLAB_BYTES)
         slabs_worth_a_pass = len(columns) // (_ENTRIES_PER_PASS * len(out) or 1)
         slabs = min(slabs_to_fit_cache, slabs_worth_a_pass)
-        if slabs > 1:
+        if slabs > 1 and slabs_to_fit_cache <= _MOST_SLABS:
             slab_rows = math.ceil(len(x) / slabs)
             over_rows(_multiply_by_slabs, len(out), width, matrix, x, bias, slab_rows, np.empty_like(starts), out)
         else:

@@ -26,7 +26,7 @@ class TunedGCN(Stack):
         return convolution
 
 
-class _MeanConv(nn.Module):
+class MeanConv(nn.Module):
     """Adds a linear map of a node's own row to another of the mean over its neighbours and itself."""
 
     def __init__(self, width_in: int, width_out: int) -> None:
@@ -47,7 +47,7 @@ class TunedSAGE(Stack):
     kept_tensors = 4.5
 
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
-        return _MeanConv(width_in, width_out)
+        return MeanConv(width_in, width_out)
 
 
 class TunedGAT(Stack):

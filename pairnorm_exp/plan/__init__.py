@@ -18,6 +18,7 @@ ADDED: dict[str, object] = {
     "train.class_weight": None,
     "train.clip_norm": None,
     "train.batch_nodes": None,
+    "train.sample_nodes": None,
     "train.loss._target_": None,
     "train.penalty._target_": None,
     "train.optimizer._target_": None,

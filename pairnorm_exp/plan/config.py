@@ -22,6 +22,7 @@ from .values import (
     Name,
     NotNegative,
     Positive,
+    SampleSize,
     Seed,
     Share,
     Some,
@@ -45,11 +46,12 @@ class Training:
     lr: Positive
     weight_decay: NotNegative
     patience: Count | None
-    # Only the built-in loop uses the settings below. A method that trains itself refuses them.
+    # The settings below are the built-in loop's. A method that trains itself refuses those that it does not take.
     label_smoothing: BelowOne = 0.0
     class_weight: Literal["balanced"] | None = None
     clip_norm: Positive | None = None
     batch_nodes: Count | None = None
+    sample_nodes: SampleSize | None = None
     loss: Component | None = None
     penalty: Component | None = None
     optimizer: Component | None = None

@@ -25,6 +25,10 @@ class Shape(NamedTuple):
         """The number of values in the dense feature matrix."""
         return self.nodes * self.features
 
+    def with_sampled_labels(self, count: int | None) -> "Shape":
+        """Returns the shape with at most so many train nodes, and as many validation nodes."""
+        return self if count is None else self._replace(train=min(self.train, count), val=min(self.val, count))
+
     def propagation_seconds(self, width: int) -> float:
         """Returns the rough time of one product of Â with a matrix of this width."""
         return width * (self.entries * 1.2e-10 + self.nodes * 1e-9)

@@ -9,6 +9,7 @@ from typing import Any
 from . import PLUG_IN_PATH, numerics, targets
 from .component import Component
 from .config import Config
+from .large_graphs import ForLargeGraphs
 from .signatures import may_read_graph, uses, uses_features
 from .sources import source_hash
 from .task import Method, Repeat, Task
@@ -30,6 +31,7 @@ class Job:
     names: dict[str, str]  # the chosen option of each config group
     config: Config
     most_seconds: float | None = None  # for each repeat. An ensemble does without a member that would take longer
+    for_large_graphs: ForLargeGraphs | None = None
 
     @cached_property
     def settings(self) -> dict[str, Any]:

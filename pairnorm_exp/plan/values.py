@@ -62,6 +62,7 @@ Share = Annotated[float, _number(ge=0, le=1), _described_as("between 0 and 1")]
 Whole = Annotated[int, _whole(0)]
 Count = Annotated[int, _whole(1)]
 Several = Annotated[int, _whole(2)]
+SampleSize = Annotated[int, _whole(10)]  # fewer labels could leave the validation score undefined
 Size = Annotated[int, _whole(1, 10**6)]
 Depth = Annotated[int, _whole(0, 10_000)]
 Epochs = Annotated[int, _whole(1, 10**7)]

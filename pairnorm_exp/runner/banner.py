@@ -43,6 +43,14 @@ def _peak(expected: Forecast, trials_at_once: int) -> float:
     return expected.resident + min(expected.room, running)
 
 
+def describe_large_graph(overrides: Sequence[tuple[str, Sequence[str]]]) -> str:
+    """Lists the overrides that each method has got from `for_large_graphs`."""
+    lines = ["The graph is large, so these methods get cheaper settings:"]
+    lines += dict.fromkeys(f"{method}: {' '.join(added)}" for method, added in overrides)
+    lines.append("To keep their usual settings, add for_large_graphs.from_nodes=null.")
+    return "\n  ".join(lines)
+
+
 def describe_columns(layouts: Sequence[Layout]) -> str:
     """Lists every column by name, under what it was read as. Tables that were read alike are told once."""
     wrapper = textwrap.TextWrapper(

@@ -32,7 +32,7 @@ def remarks(plans: Sequence[JobPlan], swept: Sequence[str], local: bool) -> Iter
         yield f"Warning: model={model} is the architecture alone. For the tuned settings too, write method={model}."
     for key in dict.fromkeys([*swept, SPLIT_SEED]):
         is_told_above = within(key, ["norm"]) and len(without_norm) == len(parts)
-        if not is_told_above and not within(key, ["logger"]) and _changes_nothing(parts, key):
+        if not is_told_above and not within(key, ["logger", "for_large_graphs"]) and _changes_nothing(parts, key):
             fix = " The split is fixed; dataset.split=stratified draws one." if key == SPLIT_SEED else ""
             yield f"Warning: {key} changes nothing here: all its values give the same trials.{fix}"
     if not numerics.is_as_recorded():

@@ -27,7 +27,7 @@ def undirected_edges(
     source: np.ndarray, target: np.ndarray, weight: np.ndarray | None, nodes: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns what `distinct_edges` does for these edges and their reverses, so every edge once in each direction."""
-    if weight is not None:
+    if weight is not None and (weight != 1).any():
         return distinct_edges(np.r_[source, target], np.r_[target, source], np.tile(weight, 2), nodes)
     # Without weights to carry along, the edges can be sorted in place, in a fraction of the time and memory.
     codes, is_kept = _sorted_codes([(source, target), (target, source)], nodes)

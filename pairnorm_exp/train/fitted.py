@@ -181,7 +181,7 @@ class MethodLearner(Learner):
 
     def fit(self, graph: Graph) -> FittedMethod:
         trial = self.trial
-        _load_optimizers()
+        load_optimizers()
         began = clock.now()
         with seeded(trial.repeat.seed), progress.training(trial.key):
             model = build_model(trial, graph.num_features, graph.num_classes, graph).to(graph.device)
@@ -192,7 +192,7 @@ class MethodLearner(Learner):
 
 
 @cache
-def _load_optimizers() -> None:
+def load_optimizers() -> None:
     """Makes a first optimizer, for which torch imports its compiler. Those seconds are no trial's own."""
     torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1).step()
 

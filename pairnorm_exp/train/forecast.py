@@ -284,7 +284,8 @@ def _graph_bytes(shape: Shape, features: _Features, stays_sparse: bool) -> float
 
 def _preparation(shape: Shape, features: _Features, method: Method, stays_sparse: bool) -> Cost:
     seconds = 4e-8 * (shape.entries + features.stored_nonzeros)
-    memory: float = 60 * shape.entries + 50 * features.stored_nonzeros
+    memory: float = 50 * features.stored_nonzeros
+    largest_step: float = 60 * shape.entries  # the work on the edges is over before the filling starts
     if not stays_sparse:
         seconds += 4e-9 * shape.cells
     if features.have_masks:
@@ -295,8 +296,8 @@ def _preparation(shape: Shape, features: _Features, method: Method, stays_sparse
     if features.are_filled:
         filling = filling_cost(method.impute, shape)
         seconds += filling.core_seconds
-        memory += filling.memory
-    return Cost(features.graphs * seconds, memory)
+        largest_step = max(largest_step, filling.memory)
+    return Cost(features.graphs * seconds, memory + largest_step)
 
 
 def _densifier(config: Config, features: _Features) -> str:

@@ -61,6 +61,7 @@ class Procedure(nn.Module, ABC):
     predicts_numbers = False
     respects_time = False  # no row's logits depend on a later row, or on another row of the same time
     trains_in_phases = False  # if so, `best_epoch` is no value for `train.epochs`, and a refit leaves that as it is
+    takes_options: tuple[str, ...] = ()  # the training loop's options that `fit` implements too, such as "batch_nodes"
 
     @abstractmethod
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:

@@ -16,7 +16,7 @@ from .best_epoch import BestEpoch, nan_unless_finite
 from .descent import Descent
 from .interface import Extras, Fit, NotFinite, State
 from .objective import Objective
-from .sampling import SubgraphSampler
+from .sampling import SubgraphSampler, with_sampled_labels
 from .tracing import logits_of
 
 
@@ -31,6 +31,7 @@ def train_network(
     Args:
         depth: the model's, if it is known. It helps to find the layers for a penalty, and to draw subgraphs.
     """
+    graph = with_sampled_labels(graph, settings.sample_nodes)
     objective = Objective(model, graph, settings, depth)
     descent = Descent(model, settings, objective.parameters())
     sampler = None

@@ -41,10 +41,14 @@ def check_procedure(model: nn.Module, trial: Trial) -> None:
     """Refuses a model that trains itself, if it could not be called or would ignore a setting."""
     name = f"model={trial.method.model.name}"
     settings = trial.method.train
-    if settings.changed_options:
-        option = settings.changed_options[0]
+    ignored = [option for option in settings.changed_options if option not in getattr(model, "takes_options", ())]
+    if ignored:
+        option = ignored[0]
         key = f"{option}._target_" if option in settings.plug_ins else option
-        raise ConfigError(f"{name} trains itself, without train.{key}. Leave that key out.")
+        fix = "Leave that key out."
+        if option in ("batch_nodes", "sample_nodes"):
+            fix += " With experiment=auto, set it for single methods in for_large_graphs.overrides."
+        raise ConfigError(f"{name} trains itself, without train.{key}. {fix}")
     try:
         targets.bind_arguments(getattr(model, "fit", None), ("graph", "settings", "select_by"), ())
     except TypeError as error:

@@ -1,10 +1,13 @@
-"""Draws the subgraphs that a network is trained on when `train.batch_nodes` is set.
+"""Draws what a method is trained on: subgraphs for `train.batch_nodes`, and labelled nodes for `train.sample_nodes`.
 
 torch_geometric's samplers of neighbourhoods need pyg-lib or torch-sparse, which have to be compiled for each torch.
 """
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,8 +17,11 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..data.matrix import rows_of
+from ..data.target import are_numbers
 from ..errors import ConfigError
 from ..kernels import masks
+from ..kernels.randomness import thread_generator
+from ..plan.large_graphs import batches_per_epoch
 from ..tables.context import Context
 from .subgraph import Subgraph
 
@@ -23,9 +29,27 @@ _MOST_NODES_PER_ROOT = 48  # fewer roots would give each step too few labels
 _MOST_NEIGHBOURS = 25  # that one node brings into a batch, so that a hub does not fill it
 
 
-def batches_per_epoch(nodes: int, batch_nodes: int) -> int:
-    """Returns how many batches it takes to add up to the graph's nodes."""
-    return math.ceil(nodes / batch_nodes)
+def sample_of(nodes: Tensor, y: Tensor, count: int | None) -> Tensor:
+    """Returns so many random nodes, in their old order. If there are no more than that, nothing is drawn.
+
+    Each class keeps its share of the nodes, and a rare one keeps at least one node. y: (all nodes,) labels.
+    """
+    if count is None or len(nodes) <= count:
+        return nodes
+    places = torch.randperm(len(nodes), generator=thread_generator()).to(nodes.device)
+    if not are_numbers(y):
+        labels, by_class = y[nodes[places]].sort(stable=True)
+        rank_in_class = torch.arange(len(labels), device=nodes.device) - torch.searchsorted(labels, labels)
+        share_of_class = rank_in_class.double() / labels.bincount()[labels]
+        places = places[by_class][share_of_class.argsort(stable=True)]
+    return nodes[places[:count].sort().values]
+
+
+def with_sampled_labels(graph: Graph, count: int | None) -> Graph:
+    """Returns the graph with at most so many train nodes, and as many validation nodes."""
+    if count is None:
+        return graph
+    return replace(graph, train=sample_of(graph.train, graph.y, count), val=sample_of(graph.val, graph.y, count))
 
 
 def check_caches_no_graph(model: nn.Module) -> None:
@@ -36,6 +60,14 @@ def check_caches_no_graph(model: nn.Module) -> None:
                 f"{type(module).__name__} has cached=true, so it would keep the edges of the first batch. "
                 "Leave that out, or train.batch_nodes."
             )
+
+
+class Draw(NamedTuple):
+    """The nodes of one batch, and the edges between them."""
+
+    nodes: np.ndarray  # their numbers in the whole graph, sorted
+    roots: np.ndarray  # places among `nodes`
+    links: scipy.sparse.coo_array  # their rows and columns of A, sorted by row
 
 
 class SubgraphSampler:
@@ -54,20 +86,27 @@ class SubgraphSampler:
         self.rng = np.random.default_rng(masks.draw_key())
         arrays = graph.links.values, graph.links.columns, graph.links.starts
         self.links = scipy.sparse.csr_array(tuple(array.cpu().numpy() for array in arrays), shape=graph.links.shape)
-        self.row_sums = graph.adjacency.row_sums()
         self.is_val = torch.zeros_like(graph.y, dtype=torch.bool).index_fill(0, graph.val, True)
-        self.train = graph.train.cpu().numpy()
-        self.waiting = self.train[:0]  # the train nodes whose turn has not come
+        self.take_roots_from(graph.train)
         self.is_drawn = np.zeros(graph.num_nodes, bool)  # all False between two batches
         self.nodes_per_root = float(_MOST_NODES_PER_ROOT)  # it falls if the roots have fewer nodes within reach
 
+    def take_roots_from(self, train: Tensor) -> None:
+        """Makes these train nodes the ones that take turns, from now on."""
+        self.train = train.cpu().numpy()
+        self.waiting = self.train[:0]  # those whose turn has not come
+
     def of_epoch(self) -> Iterator[Subgraph]:
-        """Yields the batches of one epoch. A batch's `train` has only its roots."""
+        """Yields the batches of one epoch as graphs. A batch's `train` has only its roots."""
+        return map(self._subgraph, self.draws_of_epoch())
+
+    def draws_of_epoch(self) -> Iterator[Draw]:
+        """Yields the nodes and edges of one epoch's batches."""
         for _ in range(batches_per_epoch(self.graph.num_nodes, self.size)):
             roots = self._next_roots(math.ceil(self.size / self.nodes_per_root))
             nodes, nodes_within_reach = self._around(roots)
             self.nodes_per_root = min(_MOST_NODES_PER_ROOT, nodes_within_reach / len(roots))
-            yield self._subgraph(nodes, roots)
+            yield Draw(nodes, roots=np.searchsorted(nodes, roots), links=self.links[nodes][:, nodes].tocoo())
 
     def _next_roots(self, count: int) -> np.ndarray:
         """Returns the next so many train nodes, sorted, or all of them if there are fewer."""
@@ -105,9 +144,13 @@ class SubgraphSampler:
         place_in_row = (draw * degrees[node] + shifts[node]) // counts[node]
         return self.links.indices[starts[node] + place_in_row]
 
-    def _subgraph(self, nodes: np.ndarray, roots: np.ndarray) -> Subgraph:
+    @cached_property
+    def _row_sums(self) -> Tensor:
+        return self.graph.adjacency.row_sums()
+
+    def _subgraph(self, draw: Draw) -> Subgraph:
         graph = self.graph
-        links = self.links[nodes][:, nodes].tocoo()
+        nodes, roots, links = draw
         ends = [links.col, links.row] if graph.has_times else [links.row, links.col]
         times = graph.context.times
         rows = self._on_device(nodes).long()
@@ -116,7 +159,7 @@ class SubgraphSampler:
             edge_index=self._on_device(np.stack(ends)).long(),
             edge_weight=self._on_device(links.data),
             y=graph.y[rows],
-            train=self._on_device(np.searchsorted(nodes, roots)),
+            train=self._on_device(roots),
             val=self.is_val[rows].nonzero()[:, 0],
             num_classes=graph.num_classes,
             normalization=graph.normalization,
@@ -125,7 +168,7 @@ class SubgraphSampler:
             context=Context(times=None if times is None else times[nodes]),
             is_refit=graph.is_refit,
             whole_degree=graph.degree[rows],
-            whole_row_sums=self.row_sums[rows],
+            whole_row_sums=self._row_sums[rows],
         )
 
     def _on_device(self, array: np.ndarray) -> Tensor:

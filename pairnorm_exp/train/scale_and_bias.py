@@ -22,22 +22,22 @@ def fit_scale_and_bias(
     from scipy.optimize import minimize  # it is slow to import, and most runs need no calibration
 
     classes = logits.shape[1]
-    centred = logits.double().numpy()
-    centred = centred - centred.mean(1, keepdims=True)
+    centred = logits.double().T.contiguous().numpy()  # (classes, nodes), since NumPy is slow along a short last axis
+    centred = centred - centred.mean(0)
     # An underfitted model's logits may be a thousand times too small, so the factor is sought at unit size.
     size = min(max(float(centred.std()), 1e-6), 1.0)
     unit_logits = centred / size
-    one_hot = (1 - smoothing) * np.eye(classes)[labels.numpy()] + smoothing / classes
+    one_hot = (1 - smoothing) * (np.arange(classes)[:, None] == labels.numpy()) + smoothing / classes
     # The parameters are the factor, followed by the biases.
     start = np.array([1.0, *np.zeros(classes)])
     prior = np.array([_FACTOR_PRIOR, *np.full(classes, bias_prior or 0)])
 
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        log_p = log_softmax(parameters[0] * unit_logits + parameters[1:], axis=1)
+        log_p = log_softmax(parameters[0] * unit_logits + parameters[1:, None], axis=0)
         error = np.exp(log_p) - one_hot
         moved = parameters - start
         loss = prior @ moved**2 - (log_p * one_hot).sum()
-        gradient = np.array([(error * unit_logits).sum(), *error.sum(0)]) + 2 * prior * moved
+        gradient = np.array([(error * unit_logits).sum(), *error.sum(1)]) + 2 * prior * moved
         return loss / len(labels), gradient / len(labels)
 
     bias_bounds = (None, None) if bias_prior else (0, 0)

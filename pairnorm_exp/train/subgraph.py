@@ -30,10 +30,10 @@ class Subgraph(Graph):
             self._entries, self.edge_weight, self.num_nodes, self.normalization, degree=self.whole_degree + 1
         )
         mean = partial(mean_so_far, timeline=self.timeline) if self.has_times else partial(Tensor.mean, dim=0)
-        return _WithStandIns(present, absent_weight=self.whole_row_sums - present.row_sums(), stand_in=mean)
+        return WithStandIns(present, absent_weight=self.whole_row_sums - present.row_sums(), stand_in=mean)
 
 
-class _WithStandIns(Sparse):
+class WithStandIns(Sparse):
     """Adds `stand_in(x)` to each row of a product with x, times the weight of the entries that this row lacks."""
 
     def __init__(self, present: Sparse, absent_weight: Tensor, stand_in: Callable[[Tensor], Tensor]) -> None:

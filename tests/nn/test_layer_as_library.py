@@ -8,7 +8,7 @@ import torch
 import torch_geometric.nn as geometric
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SMALL, fast_path, planned, small_data
+from support import SMALL, small_data
 from torch import nn
 from torch.testing import assert_close
 
@@ -85,10 +85,8 @@ def test_the_layers_compile_whole_and_export(norm, tracks):
 
 
 @pytest.mark.parametrize("model", ["sgc", "gcn"])
-def test_no_fast_path_stands_in_for_running_statistics(run, model):
+def test_no_kernel_stands_in_for_running_statistics(run, model):
     options = [f"model={model}", "depth=2", "+norm.track_running_stats=true"]
-    problem, trials = planned(*options)
-    assert fast_path(problem.graph, trials) is None
     run(*SMALL, *options, "save=true", "hydra.run.dir=run")
     assert all(norm.num_batches_tracked > 0 for norm in load_run("run").model.norms)
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SMALL, fitted_on, planned
+from support import SMALL, fitted_on, numbered_graph, planned
 from torch import nn
 from torch.testing import assert_close
 
@@ -20,23 +20,6 @@ from pairnorm_exp.train.build import build_model
 from pairnorm_exp.train.sampling import SubgraphSampler
 
 BASE = ["model=gcn", "depth=3", "train.epochs=4", "train.batch_nodes=100", "select_by=val_loss"]
-
-
-def numbered_graph(nodes, edges, seed=0, normalization="row"):
-    """Returns a random weighted graph, in which each node's one feature is its number."""
-    rng = np.random.default_rng(seed)
-    edge_index, weight = undirected(*rng.integers(nodes, size=(2, edges)), rng.uniform(0.5, 2, edges), nodes)
-    numbers = torch.arange(nodes)
-    return Graph(
-        features=numbers[:, None].float(),
-        edge_index=edge_index,
-        edge_weight=weight,
-        y=numbers % 2,
-        train=numbers[::3],
-        val=numbers[1::3],
-        num_classes=2,
-        normalization=normalization,
-    )
 
 
 def nodes_of(batch):

@@ -93,7 +93,7 @@ def test_sgc_on_the_plain_path_draws_the_masks_of_the_batched_heads():
 
 
 def test_the_grid_above_takes_both_ways_to_validate():
-    problem, trials = planned("dataset.num_features=600", "depth=[0,2,9,30]")
+    problem, trials = planned("dataset.num_features=600", "depth=[0,2,9,30]", "select_by=val_loss")
     batches = sgc.batches(problem.graph, trials, linear=True, size=8)
     assert {batch.project_first for batch in batches} == {True, False}
 
@@ -105,10 +105,10 @@ def test_the_heads_that_a_gpu_would_use_equal_the_loop_too(monkeypatch):
     assert_equals_plain_sgc(SGCPath(), problem.graph, trials)
 
 
-@pytest.mark.parametrize("norm", ["pairnorm", "pairnorm_si"])
-def test_a_head_is_exactly_the_same_in_any_batch(norm):
+@pytest.mark.parametrize("setting", ["norm=pairnorm", "norm=pairnorm_si", "select_by=val_loss"])
+def test_a_head_is_exactly_the_same_in_any_batch(setting):
     problem, trials = planned(
-        f"norm={norm}", "dataset.num_features=600", "depth=[1,2,3,20,30]", "norm.scale=[1,10,50]", "train.epochs=40"
+        setting, "dataset.num_features=600", "depth=[1,2,3,20,30]", "norm.scale=[1,10,50]", "train.epochs=40"
     )
     together = fitted_on(SGCPath(), problem.graph, trials)
     for trial in trials[::2]:

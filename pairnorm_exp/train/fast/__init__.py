@@ -10,8 +10,9 @@ from ...plan.trial import Trial
 from .path import FastPath
 from .sgc import SGCPath
 from .stack import StackPath
+from .wide import WidePath
 
-_PATHS = (SGCPath(), StackPath())
+_PATHS = (SGCPath(), StackPath(), WidePath())
 
 
 def take(trials: Sequence[Trial], sample: nn.Module, device: torch.device) -> FastPath | None:

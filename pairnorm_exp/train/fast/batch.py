@@ -18,10 +18,11 @@ from ...plan.trial import Trial
 from ..best_epoch import BestEpoch, nan_unless_finite
 from .heads import LaneHeads, TorchHeads
 from .propagation import LinearPropagation, Propagation
+from .screening import Screen, logits_by_epoch
 
 _LONGEST_CHUNK = 32  # epochs
-_CHUNK_PRODUCTS = 1e9  # multiply-adds for one head
-_CHUNK_VALUES = 1e6  # weights and logits that are held for one head
+_CHUNK_PRODUCTS = 4e9  # multiply-adds for one head
+_CHUNK_VALUES = 2e6  # weights and logits that are held for one head
 
 
 def epochs_per_chunk(shape: Shape) -> int:
@@ -38,6 +39,16 @@ def epochs_per_chunk(shape: Shape) -> int:
 def in_lanes(graph: Graph, trial: Trial) -> bool:
     """Says whether `LaneHeads` can train this trial. Otherwise `TorchHeads` does."""
     return has_kernel(graph.edge_weight) and not trial.method.train.label_smoothing
+
+
+def is_screened(graph: Graph, trial: Trial) -> bool:
+    """Says whether a `Screen` can find this trial's best epoch. Early stopping would need every epoch's score."""
+    return (
+        has_kernel(graph.edge_weight)
+        and trial.task.select_by == "val_acc"
+        and trial.method.train.patience is None
+        and not graph.is_refit
+    )
 
 
 @dataclass
@@ -81,17 +92,26 @@ class Batch:
         val_labels = self.graph.y[self.graph.val]
         stepper = self._stepper(start, dropout)
         heads = [Head(start, BestEpoch(settings.patience, keep_last=self.graph.is_refit)) for _ in self.trials]
+        screens = []
+        if is_screened(self.graph, self.trials[0]) and not with_history:
+            of_heads = zip(self.depths, self.factors, strict=True)
+            screens = [Screen(self.val_rows[depth], factor, val_labels) for depth, factor in of_heads]
         for epochs_done in range(0, settings.epochs, chunk):
             if stop.is_set() or all(head.best.is_over for head in heads):
                 break
             self.tell_progress(epochs_done, settings.epochs)
             weights, losses = stepper.advance(min(chunk, settings.epochs - epochs_done))
-            outputs = self._projected_logits(stepper) if self.project_first else self._dense_logits(weights)
-            logits = self.graph.target.logits(outputs)
-            scores = nan_unless_finite(validation_score(select_by, logits, val_labels), losses + logits.sum((2, 3)))
-            scores_by_lane = scores.T.tolist()
+            points = None
+            if screens:
+                scores = torch.stack([screen.accuracies(weights[:, lane]) for lane, screen in enumerate(screens)], 1)
+            else:
+                outputs = self._projected_logits(stepper) if self.project_first else self._dense_logits(weights)
+                logits = self.graph.target.logits(outputs)
+                scores = nan_unless_finite(validation_score(select_by, logits, val_labels), logits.sum((2, 3)))
+                if with_history:
+                    points = curve_point(losses, logits, val_labels)
+            scores_by_lane = nan_unless_finite(scores, losses).T.tolist()
             overflowed = stepper.overflowed().tolist()
-            points = curve_point(losses, logits, val_labels) if with_history else None
             for lane, head in enumerate(heads):
                 if head.best.is_over:
                     continue
@@ -99,7 +119,7 @@ class Batch:
                 for epoch, score in enumerate(scores_by_lane[lane], epochs_done + 1):
                     head.best.offer(epoch, score)
                 if head.best.epoch > epochs_done:  # the weights are copied once for a chunk, not for each better epoch
-                    best_weights = weights[head.best.epoch - epochs_done - 1, lane]
+                    best_weights = weights[head.best.epoch - epochs_done - 1, lane].T
                     head.weights = best_weights.clone(memory_format=torch.contiguous_format)
                 if points is not None:
                     head.history += points[: head.best.last_epoch - epochs_done, lane].tolist()
@@ -118,14 +138,9 @@ class Batch:
         return kind(rows, labels, start=start, p=dropout, settings=first.method.train, seed=first.repeat.seed)
 
     def _dense_logits(self, weights: Tensor) -> Tensor:
-        """Returns (epochs, heads, validation nodes, classes), with one product for all the epochs of a head."""
-        epochs, heads, _, classes = weights.shape
-        out = weights.new_empty(epochs, heads, len(self.graph.val), classes)
-        for lane, (depth, factor) in enumerate(zip(self.depths, self.factors, strict=True)):
-            side_by_side = weights[:, lane].transpose(0, 1).reshape(-1, epochs * classes).contiguous()
-            logits = (self.val_rows[depth] @ side_by_side[:-1]).mul_(factor).add_(side_by_side[-1])
-            out[:, lane] = logits.view(-1, epochs, classes).transpose(0, 1)
-        return out
+        """Returns (epochs, heads, validation nodes, classes)."""
+        of_heads = zip(self.depths, self.factors, weights.unbind(1), strict=True)
+        return torch.stack([logits_by_epoch(self.val_rows[depth], factor, own) for depth, factor, own in of_heads], 1)
 
     def _projected_logits(self, stepper: LaneHeads | TorchHeads) -> Tensor:
         """Returns what `_dense_logits` does. Propagation and PairNorm are linear once the factor is known."""
@@ -133,7 +148,7 @@ class Batch:
         assert isinstance(stepper, LaneHeads) and isinstance(self.propagation, LinearPropagation) and graph.sparse_x
         starts, _, values = graph.adjacency.csr
         row_sums = np.add.reduceat(values, starts[:-1])
-        out = torch.empty(len(stepper.history), len(self.depths), len(graph.val), graph.num_classes)
+        out = torch.empty(stepper.history.shape[1], len(self.depths), len(graph.val), graph.num_classes)
         lanes.propagate_logits(
             stepper.width,
             graph.sparse_x.csr,

@@ -1,13 +1,14 @@
 """Adam's steps for several linear heads that share their first weights and their dropout masks.
 
 Both classes take rows: each head's (train nodes, features), and start: (features + 1, classes), with the bias as the
-last row. `advance` returns the weights after each epoch, (epochs, heads, features + 1, classes), and the train losses,
+last row. `advance` returns the weights after each epoch, (epochs, heads, classes, features + 1), and the train losses,
 (epochs, heads). Labels that are numbers have to be standardized.
 """
 
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -48,7 +49,7 @@ class TorchHeads:
             self.optimizer.zero_grad()
             loss.sum().backward()
             self.optimizer.step()
-            history.append(self.weights.detach().clone())
+            history.append(self.weights.detach().transpose(1, 2).clone())
             losses.append(loss.detach())
         return torch.stack(history), torch.stack(losses)
 
@@ -81,17 +82,19 @@ class LaneHeads:
         state = torch.zeros(3, len(self.tiles) * TILE, passes * classes_per_pass, LANES)
         state[0, : self.features + 1, : self.classes] = start[..., None]
         self.state = state.flatten(2).numpy()  # the weights, and Adam's two moments
-        self.history = self.state[:0]
+        self.history = zeros(LANES, 0, 0, 0)
         self.logits = torch.zeros(nodes, self.state.shape[2]).numpy()
+        self.masks = np.zeros(self.tiles.shape[:3], np.uint64)
+        weights = self.state[0]
         for block in range(len(self.tiles)):
             lanes.add_logits(
-                self.width, self.tiles, block, self.features, self.keys[0], self.cut, self.state[0], self.logits
+                self.width, self.tiles, block, self.features, self.keys[0], self.cut, weights, self.masks, self.logits
             )
 
     def advance(self, epochs: int) -> tuple[Tensor, Tensor]:
         """The weights that it returns are a view of `history`, which the next call overwrites."""
-        if len(self.history) != epochs:
-            self.history = torch.empty(epochs, *self.state.shape[1:]).numpy()
+        if self.history.shape[1] != epochs:
+            self.history = zeros(LANES, epochs, self.classes, self.state.shape[1])
         losses = torch.zeros(epochs, LANES)
         lanes.train_epochs(
             self.width,
@@ -104,12 +107,13 @@ class LaneHeads:
             (self.epochs_done, self.settings.lr, self.settings.weight_decay),
             self.state,
             self.logits,
+            self.masks,
             self.history,
             losses.numpy(),
         )
         self.epochs_done += epochs
-        weights = torch.from_numpy(self.history).unflatten(2, (-1, LANES)).permute(0, 3, 1, 2)
-        return weights[:, : self.heads, : self.features + 1, : self.classes], losses[:, : self.heads]
+        weights = torch.from_numpy(self.history).transpose(0, 1)
+        return weights[:, : self.heads, :, : self.features + 1], losses[:, : self.heads]
 
     def overflowed(self) -> Tensor:
         """Says for each head whether a squared gradient was beyond float32, after which Adam stands still."""

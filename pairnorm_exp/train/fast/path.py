@@ -8,12 +8,15 @@ import torch
 from torch import nn
 
 from ...data import Graph
+from ...kernels import clock, progress
+from ...kernels.randomness import seeded
 from ...plan.config import Training
 from ...plan.costs import Cost, Shape
 from ...plan.task import Method
 from ...plan.trial import Trial
-from ..fitted import FittedMethod
-from ..interface import Extras
+from ..build import build_model
+from ..fitted import FittedMethod, load_optimizers
+from ..interface import Extras, Fit
 
 Outcomes = Generator[tuple[Trial, FittedMethod | Exception], None, None]
 
@@ -41,3 +44,29 @@ class FastPath(ABC):
     @abstractmethod
     def fit(self, graph: Graph, trials: Sequence[Trial], extras: Extras, memory: float) -> Outcomes:
         """Does what `group.fit_group` describes."""
+
+
+class TrialByTrial(FastPath):
+    """A fast path whose trials share no work."""
+
+    uses_torch_optimizer = False
+
+    @abstractmethod
+    def train(self, model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
+        """Trains the trial's newly built model, and returns its best epoch."""
+
+    def fit(self, graph: Graph, trials: Sequence[Trial], extras: Extras, memory: float) -> Outcomes:
+        for trial in trials:
+            try:
+                yield trial, self._fit_trial(graph, trial, extras)
+            except Exception as error:  # one trial's failure must not cost the others
+                yield trial, error
+
+    def _fit_trial(self, graph: Graph, trial: Trial, extras: Extras) -> FittedMethod:
+        if self.uses_torch_optimizer:
+            load_optimizers()
+        began = clock.now()
+        with seeded(trial.repeat.seed), progress.training(trial.key):
+            model = build_model(trial, graph.num_features, graph.num_classes, graph)
+            fit = self.train(model, graph, trial, extras)
+        return FittedMethod.of(trial, graph, fit, seconds=clock.now() - began)

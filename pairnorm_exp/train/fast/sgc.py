@@ -28,7 +28,8 @@ from ..build import build_model, build_norm, trainer_of
 from ..fitted import FittedMethod
 from ..interface import Extras, Fit, NotFinite
 from ..machine import torch_threads
-from .batch import Batch, Head, epochs_per_chunk, in_lanes
+from ..sampling import with_sampled_labels
+from .batch import Batch, Head, epochs_per_chunk, in_lanes, is_screened
 from .path import FastPath, Outcomes
 from .propagation import propagation_for
 
@@ -48,7 +49,7 @@ class _Started(NamedTuple):
 class SGCPath(FastPath):
     """Takes the models that declare `trainer = "propagated"`."""
 
-    known_settings = frozenset({"epochs", "lr", "weight_decay", "patience", "label_smoothing"})
+    known_settings = frozenset({"epochs", "lr", "weight_decay", "patience", "label_smoothing", "sample_nodes"})
     shares_work = True
     reads_sparse = True
 
@@ -56,9 +57,10 @@ class SGCPath(FastPath):
         return trainer_of(sample) == "propagated"
 
     def cost(self, shape: Shape, method: Method, sample: nn.Module) -> Cost:
+        shape = shape.with_sampled_labels(method.train.sample_nodes)
         linear = _has_linear_norm(sample)
         validation = shape.val * shape.features
-        if linear:
+        if linear:  # screening, where it applies, is about as quick as the cheaper of these two
             validation = min(validation, _projected_work(shape, method.depth))
         training = shape.train * (2 * shape.features + 200)
         per_epoch = shape.classes * (training + validation + 200 * shape.val) / 2.2e10
@@ -72,9 +74,10 @@ class SGCPath(FastPath):
         )
 
     def fit(self, graph: Graph, trials: Sequence[Trial], extras: Extras, memory: float) -> Outcomes:
-        shape = shape_of(graph)
         with seeded(trials[0].repeat.seed):
-            model: Any = build_model(trials[0], shape.features, shape.classes)
+            model: Any = build_model(trials[0], graph.num_features, graph.num_classes)
+            graph = with_sampled_labels(graph, trials[0].method.train.sample_nodes)
+        shape = shape_of(graph)
         start = torch.cat([model.head.weight.T, model.head.bias[None]]).detach().to(graph.device)
         linear = _has_linear_norm(model)
 
@@ -126,7 +129,7 @@ def batches(graph: Graph, trials: Sequence[Trial], linear: bool, size: int) -> I
 
     def projects_first(trial: Trial) -> bool:
         """The trial alone decides this, so that its rounding is the same in every batch."""
-        is_possible = linear and in_lanes(graph, trial) and graph.sparse_x is not None
+        is_possible = linear and in_lanes(graph, trial) and graph.sparse_x is not None and not is_screened(graph, trial)
         return is_possible and _projected_work(shape, trial.method.depth) < shape.val * shape.features
 
     ordered = sorted(trials, key=lambda trial: (propagation_number(trial), trial.method.depth))

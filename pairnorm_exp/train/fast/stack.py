@@ -1,7 +1,6 @@
 """Trains the paper's GCN and GAT on a CPU without autograd. The kernels and the dropout masks are the modules' own."""
 
 import math
-from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
@@ -10,10 +9,9 @@ from torch import nn
 
 from ...data import Graph
 from ...errors import Overflow
-from ...kernels import clock, progress
+from ...kernels import progress
 from ...kernels.descent import adam
 from ...kernels.pointwise import fuses_product
-from ...kernels.randomness import seeded
 from ...kernels.simd import padded, zeros
 from ...measures.scores import curve_point, validation_score
 from ...nn.models import GAT, Stack
@@ -24,15 +22,13 @@ from ...plan.task import Method
 from ...plan.trial import Trial
 from .. import costs
 from ..best_epoch import BestEpoch
-from ..build import build_model
-from ..fitted import FittedMethod
 from ..interface import Extras, Fit, NotFinite
 from ..loop import evaluate
 from .passes import REACH_BYTES, Passes
-from .path import FastPath, Outcomes
+from .path import TrialByTrial
 
 
-class StackPath(FastPath):
+class StackPath(TrialByTrial):
     """Takes GCNs and one-head GATs whose norm and widths the kernels know."""
 
     known_settings = frozenset({"epochs", "lr", "weight_decay", "patience"})
@@ -69,22 +65,10 @@ class StackPath(FastPath):
             width=footprint.width,
         )
 
-    def fit(self, graph: Graph, trials: Sequence[Trial], extras: Extras, memory: float) -> Outcomes:
-        for trial in trials:
-            try:
-                yield trial, _fit_trial(graph, trial, extras)
-            except Exception as error:  # one trial's failure must not cost the others
-                yield trial, error
-
-
-def _fit_trial(graph: Graph, trial: Trial, extras: Extras) -> FittedMethod:
-    began = clock.now()
-    with seeded(trial.repeat.seed), progress.training(trial.key):
-        model = cast(Stack, build_model(trial, graph.num_features, graph.num_classes, graph))
-        best_epoch, history = train_stack(model, graph, trial.method.train, trial.task.select_by, extras)
-    logits, representation = evaluate(model, graph, extras)
-    fit = Fit(logits, best_epoch, representation=representation, state=model.state_dict(), history=history)
-    return FittedMethod.of(trial, graph, fit, seconds=clock.now() - began)
+    def train(self, model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
+        best_epoch, history = train_stack(cast(Stack, model), graph, trial.method.train, trial.task.select_by, extras)
+        logits, representation = evaluate(model, graph, extras)
+        return Fit(logits, best_epoch, representation=representation, state=model.state_dict(), history=history)
 
 
 def train_stack(

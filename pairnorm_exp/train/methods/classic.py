@@ -1,10 +1,7 @@
 """Baselines that spread labels, and not features."""
 
-from functools import partial
-
 import torch
 import torch.nn.functional as F
-import torch_geometric.nn as geometric
 from torch import Tensor
 
 from ...data import Graph
@@ -14,11 +11,14 @@ from ...plan.task import Method
 from ...plan.values import Share
 from ..interface import Cost, Fit, Procedure, Shape, State
 from .logistic import Linear, logistic_regression, with_known_labels
-from .neighbours import shown_labels
+from .neighbours import Neighbours, shown_labels
 
 
 class LabelPropagation(Procedure):
-    """Takes `depth` steps of Y ← α·D^-½ A D^-½·Y + (1 − α)·Y₀ (Zhou et al., 2004). It uses no features."""
+    """Takes `depth` steps of Y ← α·D^-½ A D^-½·Y + (1 − α)·Y₀ (Zhou et al., 2004). It uses no features.
+
+    As in torch_geometric's `LabelPropagation`, each step clamps the classes' shares to between 0 and 1.
+    """
 
     threadsafe = sparse_input = predicts_numbers = True
 
@@ -32,18 +32,21 @@ class LabelPropagation(Procedure):
 
     def predict(self, state: State, graph: Graph) -> Tensor:
         known = shown_labels(graph)
-        weights = graph.edge_weight / graph.degree[graph.edge_index].sqrt().prod(0)
-        spread = partial(
-            geometric.LabelPropagation(self.depth, self.alpha), known, graph.edge_index, edge_weight=weights
-        )
-        if isinstance(graph.target, Number):  # its encoding must not be clamped to between 0 and 1
-            return graph.target.decode(spread(post_step=lambda beliefs: beliefs))
-        beliefs = spread()
+        near = Neighbours(graph)
+        beliefs = known
+        for _ in range(self.depth):
+            beliefs = self.alpha * near.symmetric(beliefs) + (1 - self.alpha) * known
+            if not isinstance(graph.target, Number):  # a regression's values must not be clamped
+                beliefs = beliefs.clamp(0, 1)
+        if isinstance(graph.target, Number):
+            return graph.target.decode(beliefs)
         return (F.normalize(beliefs, p=1, eps=1e-30) + 1e-6).log()
 
     def cost(self, shape: Shape, method: Method) -> Cost:
-        messages = shape.entries * max(shape.classes, 2)
-        return Cost(core_seconds=0.02 + method.depth * messages * 4e-9, memory=12 * messages)
+        width = max(shape.classes, 2)
+        return Cost(
+            core_seconds=0.02 + 4 * method.depth * shape.propagation_seconds(width), memory=32 * shape.nodes * width
+        )
 
 
 class IterativeClassification(Procedure):

@@ -7,9 +7,14 @@ import torch
 from torch import Tensor
 
 from ...data import Graph
+from ...kernels.extremes import neighbours_extremes
+from ...kernels.simd import array
+from ..interface import State
 from .gathering import ALL_ROWS, Rows
 
 _FOLDS = 10
+# Each fold costs a pass over the whole graph. So a model that was trained on samples or batches predicts with fewer.
+FEWER_FOLDS = 2
 
 
 class Neighbours:
@@ -37,16 +42,7 @@ class Neighbours:
 
     def extremes(self, x: Tensor) -> list[Tensor]:
         """Returns the neighbours' minimum and their maximum, ignoring NaN."""
-        starts = self.links.starts.numpy()
-        neighbours = self.links.columns.numpy()
-        linked = np.flatnonzero(np.diff(starts))
-        minimum, maximum = np.full((2, *x.shape), np.nan, np.float32)
-        if len(linked):
-            for number, column in enumerate(x.T.contiguous().numpy()):
-                at_neighbours = column[neighbours]
-                minimum[linked, number] = np.fmin.reduceat(at_neighbours, starts[linked])
-                maximum[linked, number] = np.fmax.reduceat(at_neighbours, starts[linked])
-        return [torch.from_numpy(minimum), torch.from_numpy(maximum)]
+        return [torch.from_numpy(extreme) for extreme in neighbours_extremes(self.links, array(x))]
 
     def spread(self, labels: Tensor, depth: int) -> list[Tensor]:
         """Returns the labels' mass after each of `reported_steps`.
@@ -76,14 +72,15 @@ def shown_labels(graph: Graph) -> Tensor:
     return known.new_zeros(graph.num_nodes, known.shape[1]).index_copy(0, graph.train, known)
 
 
-def without_own_label(graph: Graph, rows_from: Callable[[Tensor], Tensor]) -> Tensor:
+def without_own_label(state: State, graph: Graph, rows_from: Callable[[Tensor], Tensor]) -> Tensor:
     """Returns `rows_from(labels)`, but a train node's row comes from a call in which its whole fold is unlabelled.
 
-    Leaving out a node's own row would not be enough, since its label comes back to it over two edges.
+    Leaving out a node's own row would not be enough, since its label comes back to it over two edges. The state may
+    give the number of folds.
     """
     labels = shown_labels(graph)
     rows = rows_from(labels)
-    for fold in draw_folds(graph.train, torch.Generator().manual_seed(0)):
+    for fold in draw_folds(graph.train, torch.Generator().manual_seed(0), count=int(state.get("folds", _FOLDS))):
         if graph.is_asked[fold].any():
             rows[fold] = rows_from(labels.index_fill(0, fold, 0))[fold]
     return rows
@@ -98,7 +95,7 @@ def logits_of_asked(graph: Graph, logits_of: Callable[[Rows], Tensor]) -> Tensor
     return logits
 
 
-def draw_folds(nodes: Tensor, generator: torch.Generator | None) -> list[Tensor]:
+def draw_folds(nodes: Tensor, generator: torch.Generator | None, count: int = _FOLDS) -> list[Tensor]:
     """Divides the nodes without regard to their labels, which a fold's absence would otherwise betray."""
     shuffled = nodes[torch.randperm(len(nodes), generator=generator)]
-    return [fold for fold in shuffled.chunk(_FOLDS) if len(fold)]
+    return [fold for fold in shuffled.chunk(count) if len(fold)]

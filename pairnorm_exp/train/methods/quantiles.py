@@ -9,6 +9,8 @@ from torch import Tensor
 
 from ...data import Graph
 from ...kernels.randomness import lend_global_generator
+from ...kernels.ranks import doubled_ranks
+from ...kernels.simd import array
 from ..interface import State
 from .neighbours import shown_labels
 
@@ -30,13 +32,10 @@ def fit_knots(x: Tensor) -> Tensor:
 
 def ranks(x: Tensor, knots: Tensor) -> Tensor:
     """Returns mid-ranks, which are 0 at the median and have about unit variance for a continuous column."""
-    out = torch.empty_like(x)
-    for block, own_knots, target in zip(x.split(_BLOCK, 1), knots.split(_BLOCK), out.split(_BLOCK, 1), strict=True):
-        median = own_knots[:, _KNOTS // 2, None]
-        values = torch.cat([median, block.T], 1)
-        doubled_rank = torch.searchsorted(own_knots, values) + torch.searchsorted(own_knots, values, right=True)
-        target.copy_((doubled_rank[:, 1:] - doubled_rank[:, :1]).T * (3**0.5 / _KNOTS))
-    return out.masked_fill_(x.isnan(), torch.nan)
+    of_medians = doubled_ranks(array(knots[None, :, _KNOTS // 2]), array(knots))
+    doubled = doubled_ranks(array(x), array(knots))
+    doubled -= of_medians
+    return torch.from_numpy(doubled).mul_(3**0.5 / _KNOTS)
 
 
 def fit_columns(graph: Graph, keep: int, components: int) -> State:
