@@ -7,26 +7,29 @@ from pathlib import Path
 
 import torch
 
-from . import cold_start, cores, large, memory, plug_in_norm, published, relations, scale, speed
+from . import cold_start, cores, large, memory, million, plug_in_norm, published, relations, scale, speed, wide
 
 PARTS = {
     "speed": speed,
     "cores": cores,
     "plug-in": plug_in_norm,
+    "wide": wide,
     "scale": scale,
     "large": large,
+    "million": million,
     "memory": memory,
     "published": published,
     "cold-start": cold_start,
     "relations": relations,
 }
+_ON_ONE_THREAD = ("speed", "plug-in", "wide", "scale", "large")
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/benchmark")
     parser.add_argument("part", nargs="?", default="speed", choices=PARTS)
     parser.add_argument("--data-root", type=Path, default=os.environ.get("PAIRNORM_DATA"), help="as data_root")
-    parser.add_argument("--threads", type=int, help="default: 1 for speed, scale, large and plug-in, else all")
+    parser.add_argument("--threads", type=int, help=f"default: 1 for {', '.join(_ON_ONE_THREAD)}, else all")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--datasets", nargs="+", help="speed: cora and citeseer. cold-start, relations: tasks")
     parser.add_argument("--models", nargs="+", help="models. For memory, words of rows. For published, checks")
@@ -47,7 +50,7 @@ def main() -> None:
         args.data_root = shared_data
     args.data = [f"data_root='{args.data_root}'"] if args.data_root else []  # the overrides that find the data
     if not args.threads:
-        args.threads = 1 if args.part in ("speed", "scale", "large", "plug-in") else torch.get_num_threads()
+        args.threads = 1 if args.part in _ON_ONE_THREAD else torch.get_num_threads()
     processor = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
     print(f"{processor}, {args.threads} threads, {args.device}, torch {torch.__version__}", flush=True)
     PARTS[args.part].main(args)

@@ -28,7 +28,7 @@ def layer_widths(problem: Problem, depth: int) -> list[int]:
     return [problem.graph.x.shape[1]] + [HIDDEN] * (depth - 1) + [problem.graph.num_classes]
 
 
-def _fit(model: nn.Module, problem: Problem, epochs: int, logits_of: Callable[[str], Tensor]) -> float:
+def fit(model: nn.Module, problem: Problem, epochs: int, logits_of: Callable[[str], Tensor]) -> float:
     """Trains the model, and returns its test accuracy at the first epoch with the best validation accuracy.
 
     Args:
@@ -69,7 +69,7 @@ def sgc_head(problem: Problem, features: Tensor, epochs: int, seed: int) -> floa
     torch.manual_seed(seed)
     rows = {part: features[nodes] for part, nodes in problem.split._asdict().items()}
     head = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(features.shape[1], problem.graph.num_classes))
-    return _fit(head, problem, epochs, logits_of=lambda part: head(rows[part]))
+    return fit(head, problem, epochs, logits_of=lambda part: head(rows[part]))
 
 
 class Deep(nn.Module):
@@ -124,4 +124,4 @@ def deep(problem: Problem, model: str, depth: int, sparse: bool, epochs: int, se
             edges = to_torch_csr_tensor(edges, size=graph.num_nodes)
     net = Deep(model, layer_widths(problem, depth)).to(graph.x.device)
     nodes = problem.split._asdict()
-    return _fit(net, problem, epochs, logits_of=lambda part: net(graph.x, edges)[nodes[part]])
+    return fit(net, problem, epochs, logits_of=lambda part: net(graph.x, edges)[nodes[part]])

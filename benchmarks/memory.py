@@ -56,6 +56,8 @@ def _cases() -> list[tuple[str, list[str]]]:
         ["model=sgc", "depth=16", "measure=true"],
         *([f"model={name}", "depth=16", _IN_BATCHES] for name in ("gcn", "gat", "sage", "sgc")),
         [*_DEEP, "model.jumping_knowledge=cat", _IN_BATCHES],
+        ["model=label_gnn", "depth=16", _IN_BATCHES],
+        ["model=gcn", "depth=4", "model.hidden=512"],
     ]
     dense = [[f"model={name}", "depth=4"] for name in ("sgc", "gcn", "sage", "trees", "label_gnn")]
     return [

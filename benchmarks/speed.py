@@ -78,14 +78,15 @@ def timed_trials(overrides: Sequence[str], threads: int) -> tuple[float, list[fl
     return seconds, [trial.record.result.scores["test_acc"] for trial in ended]
 
 
-def _problem(overrides: Sequence[str]) -> Problem:
+def problem_of(overrides: Sequence[str]) -> Problem:
+    """Returns the problem of the first trial, on its device."""
     part, dataset = _parts(overrides)[0]
     problem = prepare(dataset, part.trials[0].inputs)
     device = part.job.config.device
     return replace(problem, graph=problem.graph.to(device), labels=problem.labels.to(device))
 
 
-def _seconds_per_epoch(fit: Callable[[int], Any], epochs: int) -> float:
+def seconds_per_epoch(fit: Callable[[int], Any], epochs: int) -> float:
     """Times a sample of so many epochs, and takes away the time of the set-up."""
     fit(1)
     with_sample, _ = timed(fit, 2 + epochs)
@@ -109,10 +110,10 @@ def _sgc(dataset: str, common: list[str], args: Namespace) -> None:
     for seed in range(args.seeds):
         overrides = [*common, f"missing_rate={SGC_RATE}", f"seed={seed}"]
         seconds, sweep = timed_trials(["experiment=table1", *overrides], args.threads)
-        problem = _problem(overrides)
+        problem = problem_of(overrides)
         features = baseline.sgc_features(problem, 1.0, SGC_DEPTH)
-        all_heads = _seconds_per_epoch(partial(tuned.sgc_heads, problem, [features] * len(sweep), seed=seed), 30)
-        one_head = _seconds_per_epoch(partial(baseline.sgc_head, problem, features, seed=seed), 300)
+        all_heads = seconds_per_epoch(partial(tuned.sgc_heads, problem, [features] * len(sweep), seed=seed), 30)
+        one_head = seconds_per_epoch(partial(baseline.sgc_head, problem, features, seed=seed), 300)
         rounds.append(_Round(ours=seconds, tuned=all_heads * SGC_EPOCHS, plain=one_head * SGC_EPOCHS * len(sweep)))
         _, accuracy = timed_trials([*overrides, f"depth={SGC_DEPTH}"], args.threads)
         our_accuracies += accuracy
@@ -127,13 +128,13 @@ def _deep(dataset: str, model: str, depth: int, common: list[str], args: Namespa
     tuned_accuracies = []
     for seed in range(args.seeds):
         overrides = [*common, f"model={model}", "norm=pairnorm_si", "adjacency=sym", f"depth={depth}", f"seed={seed}"]
-        problem = _problem(overrides)
+        problem = problem_of(overrides)
         tuned.deep(problem, model, depth, 2, seed)  # to warm up
         our_seconds, accuracy = timed_trials([f"train.epochs={epochs}", *overrides], args.threads)
         tuned_seconds, tuned_accuracy = timed(tuned.deep, problem, model, depth, epochs, seed)
         # The plain script may hold its features dense or sparse, and the quicker form counts.
         forms = [partial(baseline.deep, problem, model, depth, sparse, seed=seed) for sparse in (False, True)]
-        plain_seconds = epochs * min(_seconds_per_epoch(form, 4) for form in forms)
+        plain_seconds = epochs * min(seconds_per_epoch(form, 4) for form in forms)
         rounds.append(_Round(ours=our_seconds, tuned=tuned_seconds, plain=plain_seconds))
         our_accuracies += accuracy
         tuned_accuracies.append(tuned_accuracy)
