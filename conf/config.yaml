@@ -82,6 +82,10 @@ report:
   columns: null
   baseline: null
   percent: false
+  show_depth: true
+  names: {}
+  x: null
+  y: null
 
 hydra:
   job:

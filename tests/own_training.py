@@ -30,6 +30,18 @@ def not_a_number(logits, labels):
     return F.cross_entropy(logits, labels) * torch.nan
 
 
+class LateNaN(nn.Module):
+    """Gives the cross-entropy for some epochs, and then NaN."""
+
+    def __init__(self, good_epochs):
+        super().__init__()
+        self.epochs_left = good_epochs
+
+    def forward(self, logits, labels):
+        self.epochs_left -= 1
+        return F.cross_entropy(logits, labels) * (1 if self.epochs_left >= 0 else torch.nan)
+
+
 def of_logits_alone(logits):
     return logits.sum()
 

@@ -87,7 +87,7 @@ def _table1_text(cell):
     keys = ["dataset", "model", "norm", "missing_rate"]
     matches = (figures[keys] == cell.chosen.iloc[0][keys].to_numpy()).all(axis=1)
     [row] = figures[matches].itertuples()
-    return f"{row.test_acc:.3f} ({row.depth})"
+    return f"{row.score:.3f} ({row.depth})"
 
 
 def _trials_table(name, row_keys, column, words):

@@ -5,8 +5,8 @@ from published import ROOT, cells_of
 from pairnorm_exp.report.canvas import (
     BAND_OPACITY,
     IN_LEGEND,
-    STAR_AREA,
     depth_axis,
+    draw_star,
     figure_bytes,
     line_styles,
     panel_figure,
@@ -33,8 +33,7 @@ def _draw_panel(axes, model, rate):
         spread = by_depth.std()
         axes.plot(mean.index, mean, label=f"norm={norm}", gid=IN_LEGEND, **_STYLES[norm])
         axes.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=BAND_OPACITY, linewidth=0)
-        star = chosen.depth.iloc[0], chosen.test_acc.mean()
-        axes.scatter(*star, s=STAR_AREA, c=colour, marker="*", edgecolors="white", zorder=3)
+        draw_star(axes, chosen.depth.iloc[0], chosen.test_acc.mean(), colour)
     axes.set(title=model, xlabel="depth (★ chosen by validation)", ylim=(0, 0.87))
     depth_axis(axes)
 

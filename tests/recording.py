@@ -178,6 +178,8 @@ def _options_in(path):
 def _option_cases():
     for group in ("model", "norm", "impute", "missing_pattern"):
         for path in sorted((CONF / group).glob("*.yaml")):
+            if path.stem == "recipe":  # it stands for another option
+                continue
             choice = f"model={path.stem}" if group == "model" else f"model=gcn {group}={path.stem}"
             for option in _options_in(path):
                 away = _AWAY | _AWAY_IN_TUNED_MODELS if path.stem.startswith("tuned") else _AWAY

@@ -11,4 +11,4 @@ hydra:
   sweeper:
     params:
       missing_rate: 0,0.8,1
-      method: glob(*,exclude=tuned_*)
+      method: glob(*,exclude=tuned*)

@@ -18,6 +18,7 @@ from ..plan import key_of
 
 RUN_DIRS = ("hydra.run.dir", "hydra.sweep.dir")
 _FREE_TEXT_KEYS = ("report.title", "report.baseline")
+_NAMES = "report.names"
 _KEYS_THAT_TAKE_LISTS = re.compile(
     r"\+.*|hydra\..*|depth|seed|select_over|norm\.scale|.*\.ignores|for_large_graphs\.overrides\..*"
     r"|dataset\.(split_seed|folds|fractions|metrics|ignore|categorical|numeric|dates|missing_values|nodes)"
@@ -97,7 +98,7 @@ def parse_command(arguments: Sequence[str]) -> Command:
         raise ConfigError(f"--cfg and {command.for_hydra[0]} each print something else. Give one of them.")
     if "--shell-completion" not in command.for_hydra:
         lines = _rejoin_words(command.overrides, arguments)
-        command.overrides = [_quote_as_meant(line) for line in lines]
+        command.overrides = [_quote_as_meant(line) for line in _with_names_gathered(lines)]
     return command
 
 
@@ -114,7 +115,8 @@ def _rejoin_words(words: list[str], arguments: Sequence[str]) -> list[str]:
         elif not lines:
             raise ConfigError(f"Cannot read '{word}'. Write key=value, a list as key=[1,2], and a sweep as key=1,2.")
         else:
-            if not stray and key_of(lines[-1]) not in _FREE_TEXT_KEYS:
+            key = key_of(lines[-1])
+            if not stray and key not in _FREE_TEXT_KEYS and not key.startswith(f"{_NAMES}."):
                 stray = word
             lines[-1] += f" {word}"
     if stray:
@@ -122,6 +124,23 @@ def _rejoin_words(words: list[str], arguments: Sequence[str]) -> list[str]:
         command = shlex.join(["pairnorm", *flags, *lines])
         raise ConfigError(f"'{stray}' is not key=value. If it belongs to the value before it, quote that:\n  {command}")
     return lines
+
+
+def _with_names_gathered(lines: list[str]) -> list[str]:
+    """Turns all `report.names.NAME=TEXT` into one dict that adds to the config's. Both parts may then be any text."""
+    others = []
+    entries = []
+    for line in lines:
+        key = key_of(line)
+        if key.startswith(f"{_NAMES}.") and "=" in line:
+            _, _, text = line.partition("=")
+            typed = re.sub(r"[\\()\[\]{}:=, \t]", r"\\\g<0>", key.removeprefix(f"{_NAMES}."))
+            entries.append(f"{typed}:{quoted(text)}")
+        elif line.startswith(f"{_NAMES}={{"):
+            others.append(f"++{line}")
+        else:
+            others.append(line)
+    return [*others, f"++{_NAMES}={{{','.join(entries)}}}"] if entries else others
 
 
 def quoted(text: str) -> str:

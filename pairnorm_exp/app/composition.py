@@ -4,6 +4,7 @@ A "line" is one override as text, such as `depth=2`.
 """
 
 import importlib.resources
+import math
 import re
 import shlex
 from collections.abc import Sequence
@@ -35,6 +36,9 @@ _TARGET_LINE = re.compile(r"\+*(?P<group>\w+)\._target_=.*?(?P<class_name>\w+)['
 _CONV_TARGET = "model.conv._target_"
 _KEYS_THAT_CHOOSE_A_MODEL = ("model", "model._target_", "method", "experiment")
 _READ_BY_INTERPOLATION = ("recipes", "recipe")  # a tuned method's table of settings, and its own row of that
+_METHOD_FOR_A_RECIPE = {"model": "tuned", "norm": "tuned_gcn"}  # a method that gives each group's `recipe` a meaning
+
+OmegaConf.register_new_resolver("pairnorm.sqrt", lambda number: round(math.sqrt(number), 2), replace=True)
 
 
 class Composer:
@@ -132,10 +136,11 @@ class Composer:
         for key in _READ_BY_INTERPOLATION:
             resolved.pop(key, None)
         names = self._option_names(cfg, lines)
-        if isinstance(resolved.get("norm"), dict) and "same_as" in resolved["norm"]:
-            # Hydra cannot let a value choose a group's option, as a recipe chooses its norm.
-            names["norm"] = resolved["norm"].pop("same_as")
-            resolved["norm"] = _built_in_norm(names["norm"]) | resolved["norm"]
+        for group in _METHOD_FOR_A_RECIPE:
+            # Hydra cannot let a value choose a group's option, as a recipe chooses its model and its norm.
+            if isinstance(resolved.get(group), dict) and "same_as" in resolved[group]:
+                names[group] = resolved[group].pop("same_as")
+                resolved[group] = _built_in_option(group, names[group]) | resolved[group]
         _use_scores_of_a_regression(resolved, given_keys=[key_of(line) for line in lines])
         for_relations = resolved.pop(SECTION, {})
         most_seconds = None
@@ -334,13 +339,18 @@ def _use_scores_of_a_regression(resolved: dict[str, Any], given_keys: list[str])
         dataset["metrics"] = ["r2", "mae", "rmse"]
 
 
-def _built_in_norm(option: str | None) -> Any:
-    """Returns the content of the YAML file of the norm that a recipe names."""
+def _built_in_option(group: str, option: str | None) -> Any:
+    """Returns the content of the YAML file of the model or norm that a recipe names."""
     if option is None:
-        raise ConfigError("norm=recipe is the norm of a tuned method. Add method=tuned_gcn, or name another norm.")
-    path = CONF / "norm" / f"{option}.yaml"
+        method = _METHOD_FOR_A_RECIPE[group]
+        raise ConfigError(
+            f"{group}=recipe is the {group} of a tuned method. Add method={method}, or name another {group}."
+        )
+    path = CONF / group / f"{option}.yaml"
     if not path.is_file():
-        raise ConfigError(f"A recipe names the norm {option}, which is not built in. Write norm={option} instead.")
+        raise ConfigError(
+            f"A recipe names the {group} {option}, which is not built in. Write {group}={option} instead."
+        )
     return OmegaConf.to_container(OmegaConf.load(path))
 
 

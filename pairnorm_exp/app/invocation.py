@@ -101,7 +101,7 @@ class Invocation:
         if self.original:
             self.original.check_data(self.planner.summaries)
         report = jobs[0].config.report
-        if not self.searcher and (report.columns or report.baseline):
+        if not self.searcher and (report.columns or report.baseline or report.x):
             self._check_layout(plans)
         return plans
 
@@ -121,7 +121,7 @@ class Invocation:
             raise ConfigError(f"In for_large_graphs.overrides.{method}: {error}") from error
 
     def _check_layout(self, plans: Sequence["JobPlan"]) -> None:
-        """Refuses `report.columns` or `report.baseline` now, if the finished table would not have them."""
+        """Refuses a key or a row that the report's settings name now, if the finished results would not have it."""
         from ..report import arrange
         from ..runner.planning import add_to_manifest
         from ..select.results import results_of

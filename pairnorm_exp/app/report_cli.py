@@ -24,8 +24,9 @@ def _make_parser() -> argparse.ArgumentParser:
         prog="pairnorm-report",
         description="Rebuilds tables, figures and report.html from run folders, without training.",
         usage="%(prog)s DIR [DIR ...] [report.KEY=VALUE ...] [-o OUT]",
-        epilog="report.layout, report.columns, report.baseline, report.percent, report.title and report.figures "
-        "change the run's own, as in: pairnorm-report DIR report.columns=depth report.baseline=gcn",
+        epilog="Any key of the report changes the run's own: report.title, layout, figures, columns, baseline, "
+        "percent, show_depth, x, y and names.NAME. For example: "
+        "pairnorm-report DIR report.columns=depth report.x=norm.scale 'report.names.gcn=Plain GCN'",
     )
     parser.add_argument("words", metavar="DIR", nargs="+", help="a run or sweep folder; several are joined")
     parser.add_argument(
@@ -75,6 +76,11 @@ def _changed_layout(folder: Path, changes: list[str]) -> "ReportConfig":
     for change in changes:
         key, _, value = change.partition("=")
         name = key.removeprefix("report.")
+        if name.startswith("names."):
+            settings["names"][name.removeprefix("names.")] = value
+            continue
+        if name == "names":
+            raise ConfigError("Give the names one by one, as in: 'report.names.gcn=Plain GCN'.")
         if name not in settings:
             if key.startswith("report."):
                 raise ConfigError(f"{key} is not a key. These are: {allowed}.")

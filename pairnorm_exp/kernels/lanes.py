@@ -1,9 +1,13 @@
-"""Trains and validates `LANES` linear heads at once, one per SIMD lane.
+"""Trains and validates up to `LANES` linear heads at once, side by side in SIMD lanes.
 
-The heads of a seed share a dropout mask, so one walk over the kept entries serves them all and the
-dropped entries cost nothing. Lanes never mix: a head's numbers do not depend on its neighbours.
-Weights and logits are (rows, classes · LANES), with the lane varying fastest.
+The heads of a seed share a dropout mask, so one walk over the kept entries serves them all and the dropped entries cost
+nothing. Each head reads its own factor times a matrix of features. Either all heads read the same matrix, or there is
+one for each of `LANES` heads. A head's numbers are the same in both cases, and do not depend on the other heads.
+
+Weights and logits are (rows, columns). Class c of head h is column c · heads + h, and any further columns are padding.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -11,8 +15,21 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from .descent import adam
 from .masks import keep_bits
 from .pointwise import transpose_bits
-from .simd import LANES, TILE, Span, inner, item, load, load_lanes, serial, store
+from .simd import LANES, TILE, Span, inner, item, load, load_repeated, serial, store
 from .sparse import Csr
+
+# A tile has room for this many rows. With just `TILE`, the features of a row would compete for two sets of the cache.
+TILE_ROOM = TILE + 2
+
+
+class Layout(NamedTuple):
+    """Says how the heads lie in the arrays."""
+
+    width: Span  # the columns that are summed in registers at once
+    matrices: Span  # the matrices of features that lie side by side in the tiles: 1 or `LANES`
+    features: int  # this is also the bias's row in the weights
+    classes: int
+    heads: int
 
 
 @serial
@@ -23,9 +40,10 @@ def _first_bits(count: int) -> np.uint64:
 
 @inner
 def _tile_product(
-    width: Span, words: np.ndarray, tile: np.ndarray, steps: tuple[int, int], right: np.ndarray, out: np.ndarray
+    layout: Layout, words: np.ndarray, tile: np.ndarray, steps: tuple[int, int], right: np.ndarray, out: np.ndarray
 ) -> None:
     """Adds tile[a · steps[0] + b · steps[1]] · right[b] to out[a], for every bit b that is set in words[a]."""
+    width, matrices = layout.width, layout.matrices
     total = out.shape[1]
     for a in range(len(words)):
         for chunk in range(0, total, len(width)):
@@ -34,43 +52,40 @@ def _tile_product(
             while bits:
                 b = np.int64(trailing_zeros(bits))
                 bits &= bits - np.uint64(1)  # clears the lowest bit that is set
-                x = load_lanes(width, tile, (a * steps[0] + b * steps[1]) * LANES)
+                x = load_repeated(width, matrices, tile, (a * steps[0] + b * steps[1]) * len(matrices))
                 sums = x * load(width, right, b * total + chunk) + sums
             store(out, a * total + chunk, sums)
 
 
 @serial
-def add_logits(
-    width: Span,
+def add_products(
+    layout: Layout,
     tiles: np.ndarray,
     block: int,
-    features: int,
     key: int,
     cut: int,
     weights: np.ndarray,
     masks: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Adds one block of features' share of the train logits. Feature number `features` is the bias.
+    """Adds one block of features' share of dropout(features) @ weights to `out`.
 
     Args:
         masks: (feature blocks, row blocks, TILE rows). It receives the block's dropout mask, with a word for each row.
     """
     first = block * TILE
-    feature_bits = _first_bits(features - first)
-    bias_bit = _first_bits(features + 1 - first) ^ feature_bits
+    feature_bits = _first_bits(layout.features - first)
     for row_block in range(tiles.shape[1]):
         first_row = row_block * TILE
         words = masks[block, row_block, : len(out) - first_row]
         for row in range(len(words)):
-            kept = keep_bits((first_row + row) * features + first, key, cut)
-            words[row] = (kept & feature_bits) | bias_bit  # the bias is never dropped
-        _tile_product(width, words, tiles[block, row_block], (1, TILE), weights[first:], out[first_row:])
+            words[row] = keep_bits((first_row + row) * layout.features + first, key, cut) & feature_bits
+        _tile_product(layout, words, tiles[block, row_block], (1, TILE_ROOM), weights[first:], out[first_row:])
 
 
 @inner
-def _weight_gradient(width: Span, tiles: np.ndarray, masks: np.ndarray, errors: np.ndarray, out: np.ndarray) -> None:
-    """Writes the gradient in one block of features' weights to `out`. `errors` is the gradient in the logits.
+def _weight_gradient(layout: Layout, tiles: np.ndarray, masks: np.ndarray, errors: np.ndarray, out: np.ndarray) -> None:
+    """Writes the gradient in one block of features' weights to `out`. `errors` is the gradient in the products.
 
     The tiles and the masks are that block's. The masks are transposed in place, since they are not needed again.
     """
@@ -79,62 +94,84 @@ def _weight_gradient(width: Span, tiles: np.ndarray, masks: np.ndarray, errors: 
         first_row = row_block * TILE
         words = masks[row_block]
         transpose_bits(words, min(TILE, len(errors) - first_row))
-        _tile_product(width, words, tiles[row_block], (TILE, 1), errors[first_row:], out)
+        _tile_product(layout, words, tiles[row_block], (TILE_ROOM, 1), errors[first_row:], out)
 
 
 @inner
-def _softmax_errors(logits: np.ndarray, labels: np.ndarray, classes: int, errors: np.ndarray, loss: np.ndarray) -> None:
-    """Adds each lane's mean cross-entropy to `loss`, and writes its gradient in the logits to `errors`."""
+def _to_logits(products: np.ndarray, factors: np.ndarray, bias: np.ndarray) -> None:
+    """Turns the products into the logits, in place."""
+    for i in range(len(products)):
+        for j in range(len(factors)):
+            products[i, j] = products[i, j] * factors[j] + bias[j]
+
+
+@inner
+def _to_gradient_in_products(errors: np.ndarray, factors: np.ndarray, bias_gradient: np.ndarray) -> None:
+    """Turns the gradient in the logits into that in the products, in place, and writes that in the bias."""
+    bias_gradient.fill(0)
+    for i in range(len(errors)):
+        for j in range(len(factors)):
+            bias_gradient[j] += errors[i, j]
+            errors[i, j] *= factors[j]
+
+
+@inner
+def _softmax_errors(
+    layout: Layout, logits: np.ndarray, labels: np.ndarray, errors: np.ndarray, loss: np.ndarray
+) -> None:
+    """Adds each head's mean cross-entropy to `loss`, and writes its gradient in the logits to `errors`."""
+    heads = layout.heads
     share = np.float32(1 / len(labels))
     for i in range(len(labels)):
-        for lane in range(LANES):
-            largest = logits[i, lane]
+        for head in range(heads):
+            columns = range(head, layout.classes * heads, heads)
+            largest = logits[i, head]
             total = np.float32(0)
-            for c in range(1, classes):
-                largest = max(largest, logits[i, c * LANES + lane])
-            for c in range(classes):
-                errors[i, c * LANES + lane] = np.exp(logits[i, c * LANES + lane] - largest)
-                total += errors[i, c * LANES + lane]
-            for c in range(classes):
-                errors[i, c * LANES + lane] *= share / total
-            errors[i, labels[i] * LANES + lane] -= share
-            loss[lane] += share * (np.log(total) + largest - logits[i, labels[i] * LANES + lane])
+            for j in columns:
+                largest = max(largest, logits[i, j])
+            for j in columns:
+                errors[i, j] = np.exp(logits[i, j] - largest)
+                total += errors[i, j]
+            for j in columns:
+                errors[i, j] *= share / total
+            errors[i, labels[i] * heads + head] -= share
+            loss[head] += share * (np.log(total) + largest - logits[i, labels[i] * heads + head])
 
 
 @inner
-def _squared_errors(outputs: np.ndarray, numbers: np.ndarray, errors: np.ndarray, loss: np.ndarray) -> None:
-    """Adds each lane's mean squared error to `loss`, and writes its gradient in the outputs to `errors`."""
+def _squared_errors(heads: int, outputs: np.ndarray, numbers: np.ndarray, errors: np.ndarray, loss: np.ndarray) -> None:
+    """Adds each head's mean squared error to `loss`, and writes its gradient in the outputs to `errors`."""
     share = np.float32(1 / len(numbers))
     for i in range(len(numbers)):
-        for lane in range(LANES):
-            difference = outputs[i, lane] - numbers[i]
-            errors[i, lane] = np.float32(2) * share * difference
-            loss[lane] += share * difference * difference
+        for head in range(heads):
+            difference = outputs[i, head] - numbers[i]
+            errors[i, head] = np.float32(2) * share * difference
+            loss[head] += share * difference * difference
 
 
 @inner
-def _copy_by_head(weights: np.ndarray, history: np.ndarray, epoch: int, block: int) -> None:
+def _copy_by_head(layout: Layout, weights: np.ndarray, history: np.ndarray, epoch: int, block: int) -> None:
     """Copies one block of weights into the history, in which each head's weights for a class lie side by side."""
     total = weights.shape[1]
-    for c in range(history.shape[2]):
-        for lane in range(LANES):
-            of_class = history[lane, epoch, c, block * TILE :]
+    for c in range(layout.classes):
+        for head in range(len(history)):
+            of_class = history[head, epoch, c, block * TILE :]
             for feature in range(TILE):
-                of_class[feature] = item(weights, feature * total + c * LANES + lane)
+                of_class[feature] = item(weights, feature * total + c * layout.heads + head)
 
 
 @serial
 def train_epochs(
-    width: Span,
+    layout: Layout,
     tiles: np.ndarray,
+    factors: np.ndarray,
     labels: np.ndarray,
     numbers: np.ndarray,
-    shape: tuple[int, int],
     keys: np.ndarray,
     cut: int,
     optimizer: tuple[int, float, float],
     state: np.ndarray,
-    logits: np.ndarray,
+    products: np.ndarray,
     masks: np.ndarray,
     history: np.ndarray,
     losses: np.ndarray,
@@ -142,37 +179,43 @@ def train_epochs(
     """Trains the heads for as many epochs as `history` has room for.
 
     Args:
-        tiles: (feature blocks, row blocks, TILE features, TILE rows, LANES), the train nodes' features.
+        tiles: (feature blocks, row blocks, TILE features, TILE_ROOM rows, matrices), the train nodes' features.
+        factors: For each column, what its head multiplies the features by.
         labels: The train nodes' classes, or none for a regression.
         numbers: The standardized labels of a regression, or none.
-        shape: The numbers of features and of classes.
         keys: A mask key for each epoch, and one for the epoch after the last.
         optimizer: The number of steps so far, the learning rate and the weight decay.
         state: The weights and Adam's two moments.
-        logits: Those of the coming epoch, on entry and on return.
-        masks: Those of the coming epoch, likewise, as `add_logits` leaves them.
-        history: Receives the weights after each epoch, as (LANES, epochs, classes, features in whole blocks).
-        losses: Receives each lane's train loss in each epoch.
+        products: Those of the coming epoch, on entry and on return, as `add_products` leaves them.
+        masks: Those of the coming epoch, likewise.
+        history: Receives the weights after each epoch, as (heads in use, epochs, classes, features in whole blocks).
+        losses: Receives each head's train loss in each epoch.
     """
-    features, classes = shape
     steps_done, lr, decay = optimizer
-    errors = np.zeros_like(logits)
-    grad = np.empty((TILE, logits.shape[1]), np.float32)
+    bias_block, bias_row = divmod(layout.features, TILE)
+    errors = np.zeros_like(products)
+    grad = np.empty((TILE, len(factors)), np.float32)
+    bias_gradient = np.empty_like(factors)
     for epoch in range(history.shape[1]):
+        _to_logits(products, factors, state[0, layout.features])
         if len(numbers):
-            _squared_errors(logits, numbers, errors, losses[epoch])
+            _squared_errors(layout.heads, products, numbers, errors, losses[epoch])
         else:
-            _softmax_errors(logits, labels, classes, errors, losses[epoch])
-        logits.fill(0)
+            _softmax_errors(layout, products, labels, errors, losses[epoch])
+        _to_gradient_in_products(errors, factors, bias_gradient)
+        products.fill(0)
         # A block's step and its share of the next forward pass run together, while its tiles are in cache.
         for block in range(len(tiles)):
-            _weight_gradient(width, tiles[block], masks[block], errors, grad)
+            _weight_gradient(layout, tiles[block], masks[block], errors, grad)
+            if block == bias_block:
+                for j in range(len(factors)):
+                    grad[bias_row, j] = bias_gradient[j]
             weights = state[0, block * TILE :]
             means = state[1, block * TILE :]
             squares = state[2, block * TILE :]
             adam(weights.ravel(), means.ravel(), squares.ravel(), grad.ravel(), steps_done + epoch + 1, lr, decay)
-            _copy_by_head(weights, history, epoch, block)
-            add_logits(width, tiles, block, features, keys[epoch + 1], cut, state[0], masks, logits)
+            _copy_by_head(layout, weights, history, epoch, block)
+            add_products(layout, tiles, block, keys[epoch + 1], cut, state[0], masks, products)
 
 
 @serial
@@ -233,7 +276,7 @@ def propagate_logits(
     for epoch in range(history.shape[1]):
         for feature in range(features + 1):
             for c in range(classes):
-                for lane in range(LANES):
+                for lane in range(len(history)):
                     weights[feature, c * LANES + lane] = history[lane, epoch, c, feature]
         shift.fill(0)
         _centred_product(width, x, row_sums, weights, shift, gains[0], z)

@@ -208,17 +208,17 @@ def load(_: Any, width: Any, values: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def load_lanes(_: Any, width: Any, values: Any, offset: Any) -> Any:
-    """Returns the `LANES` values from `offset` on, repeated to fill the width."""
+def load_repeated(_: Any, width: Any, part: Any, values: Any, offset: Any) -> Any:
+    """Returns the `len(part)` values from `offset` on, repeated to fill the width. There may be up to `LANES`."""
     vector = Vector(width.count)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        start = _address(context, builder, values, *args[1:])
-        [address] = _piece_addresses(builder, Vector(LANES), start)
+        start = _address(context, builder, values, *args[2:])
+        [address] = _piece_addresses(builder, Vector(part.count), start)
         piece = _repeated(builder, builder.load(address, align=FLOAT_BYTES), vector.piece.count)
         return cgutils.pack_array(builder, [piece] * vector.pieces)
 
-    return vector(width, values, types.intp), emit
+    return vector(width, part, values, types.intp), emit
 
 
 @intrinsic

@@ -127,6 +127,14 @@ class ReportConfig:
     columns: Name | None = None
     baseline: Name | None = None
     percent: Flag = False
+    show_depth: Flag = True
+    names: dict[Name, Name] = field(default_factory=dict)
+    x: Name | None = None
+    y: Name | None = None
+
+    def __post_init__(self) -> None:
+        if self.y is not None and self.x in (None, self.y):
+            raise ConfigError(f"report.y={self.y} draws a heat map, which needs another swept key as report.x.")
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ MEASURES = (
     "effective_rank",  # the first release's records lack it
 )
 SCORES = tuple(f"{part}_{name}" for name in METRICS for part in PARTS)
+OPTIONAL_FACTS = ("epochs", "parameters", "diverged_at")
 
 Scores = dict[str, float | None]  # by column; None where the score is undefined
 
@@ -35,9 +36,16 @@ class Result:
     seconds: float
     by_distance: list[tuple[int, int, int]]  # distance to features (-1: no path), test nodes, right classes
     scores: Scores  # with the measures, if they were taken
+    # These are the `OPTIONAL_FACTS`. A method may have none, and the records of earlier releases lack them.
+    epochs: int | None = None  # how many were trained
+    parameters: int | None = None
+    diverged_at: int | None = None  # the epoch
 
     def columns(self) -> dict[str, Any]:
-        return {"best_epoch": self.best_epoch, "seconds": self.seconds, **self.scores, "by_distance": self.by_distance}
+        """Returns all that it knows as one flat dict."""
+        facts = {name: getattr(self, name) for name in OPTIONAL_FACTS if getattr(self, name) is not None}
+        always = {"best_epoch": self.best_epoch, "seconds": self.seconds, "by_distance": self.by_distance}
+        return always | self.scores | facts
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -18,11 +19,15 @@ from ..store.runfolder import is_ours
 from . import render
 from .assessment import assessment_lines
 from .baseline import Comparison, baseline_references, baseline_tables, compare, comparison_rows
+from .costs import cost_rows, costs_table
+from .display_names import unused_name_warnings, with_display_names
+from .latex import latex
 from .leaderboard import leaderboard_tables
 from .main_table import main_tables
 from .naming import panels
 from .page import html_page
-from .spreadsheet import write_csv
+from .ranks import rank_rows
+from .spreadsheet import csv_text
 from .tables import Table, distance_table, norm_effect_table, other_scores_table, paper_table
 
 
@@ -34,6 +39,18 @@ class Report:
     trials: pd.DataFrame
     text: str  # for a terminal
     warnings: list[str]  # those among the text
+
+
+class _Tables(NamedTuple):
+    """Holds a report's tables, in the order in which they are shown."""
+
+    main: list[Table]
+    details: list[Table]
+    costs: list[Table]
+
+    @property
+    def all(self) -> list[Table]:
+        return self.main + self.details + self.costs
 
 
 def arrange(results: Results, report: ReportConfig) -> Results:
@@ -51,7 +68,7 @@ def arrange_as_recorded(results: Results) -> tuple[Results, list[str]]:
     try:
         return arrange(results, results.report), []
     except ConfigError as error:
-        plain = replace(results.report, columns=None, baseline=None)
+        plain = replace(results.report, columns=None, baseline=None, x=None, y=None)
         return results.arranged(plain), [f"Warning: {error} pairnorm-report can change it without training."]
 
 
@@ -79,30 +96,38 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
     if assessment:
         lines += assessment_lines(assessment)
     lines += _planning_warnings(folders, results)
+    lines += unused_name_warnings(results)
     references = baseline_references(results)
     comparisons = None if references is None else compare(references)
 
-    csv_files = _csv_files(results, references, comparisons) | {"importance.csv": _importance_rows(assessment)}
-    for name, rows in csv_files.items():
-        if rows is not None:
-            write_csv(rows, out / name)
+    # The terminal and the CSV files have the names that are typed in commands. All else has the display names.
+    headlines = [table for table in _tables(results, references, comparisons).all if table.headline]
+    displayed = with_display_names(results)
+    tables = _tables(displayed, references, comparisons)
 
-    tables = _tables(results, references, comparisons)
-    headlines = [table for table in tables if table.headline]
-    write_whole(out / "table.md", render.markdown(tables, lines))
-    write_whole(out / "table.tex", render.latex(headlines))
+    csv_files = _csv_files(results, references, comparisons) | {"importance.csv": _importance_rows(assessment)}
+    texts = {name: None if rows is None else csv_text(rows) for name, rows in csv_files.items()}
+    texts |= _latex_files(tables)
+    for name, text in texts.items():
+        if text is None:
+            continue
+        if (out / name).is_file() and not is_ours(out / name):
+            lines.append(f"Warning: {name} was not written, since the folder has another file of that name.")
+        else:
+            write_whole(out / name, text)
+    write_whole(out / "table.md", render.markdown(tables.all, lines))
 
     images = {}
-    if wants_figures:
+    if wants_figures or results.axis_columns:
         from .figures import figure_files  # matplotlib is slow to import
 
         images = figure_files(results, assessment)
-    _remove_stale_files(out, [name for name, rows in csv_files.items() if rows is None])
+    _remove_stale_files(out, [name for name, text in texts.items() if text is None])
     for name, formats in images.items():
         for suffix, content in formats.items():
             write_whole(out / "figures" / f"pairnorm-{name}.{suffix}", content)
     pngs = {name: formats["png"] for name, formats in images.items()}
-    write_whole(out / "report.html", html_page(results, tables=tables, lines=lines, images=pngs))
+    write_whole(out / "report.html", html_page(displayed, tables=tables.all, lines=lines, images=pngs))
 
     notes = [note for table in headlines for note in table.notes] + lines
     warnings = [note for note in dict.fromkeys(notes) if note.startswith("Warning")]
@@ -131,6 +156,8 @@ def _csv_files(
     return {
         "results.csv": results.trials,
         "summary.csv": results.summary,
+        "costs.csv": cost_rows(results),
+        "ranks.csv": rank_rows(results),
         "by_distance.csv": distance_rows(results.cells),
         "leaderboard.csv": leaderboard_rows(cells_by_panel, references) if results.is_leaderboard else None,
         "comparisons.csv": None if comparisons is None else comparison_rows(results, comparisons),
@@ -146,7 +173,7 @@ def _importance_rows(assessment: Assessment | None) -> pd.DataFrame | None:
 
 
 def _remove_stale_files(out: Path, absent_files: list[str]) -> None:
-    """Removes an earlier report's figures, and those of its CSV files that this report does not have."""
+    """Removes an earlier report's figures, and those of its files that this report does not have."""
     with writing_to(out):
         paths = list(out.glob("figures/pairnorm-*")) + [out / name for name in absent_files]
         for path in paths:
@@ -154,19 +181,34 @@ def _remove_stale_files(out: Path, absent_files: list[str]) -> None:
                 path.unlink()
 
 
-def _tables(results: Results, references: References | None, comparisons: list[Comparison] | None) -> list[Table]:
-    """Returns every table that has any rows, in the order in which they are shown."""
+def _latex_files(tables: _Tables) -> dict[str, str | None]:
+    """Returns the text of each LaTeX file by its name, or None for a file that would have no table."""
+    by_file = {
+        "table.tex": tables.main,
+        "details.tex": [table for table in tables.details if table.headline],
+        "costs.tex": tables.costs,
+    }
+    return {name: latex(in_file) if in_file else None for name, in_file in by_file.items()}
+
+
+def _tables(results: Results, references: References | None, comparisons: list[Comparison] | None) -> _Tables:
+    """Returns every table that has any rows. A leaderboard of several datasets starts with a table of them all."""
     is_ranked = results.is_leaderboard and results.report.columns is None
-    tables = [] if is_ranked else list(main_tables(results))
+    rankings_are_main = is_ranked and not results.has_several_datasets
+    main = [] if rankings_are_main else list(main_tables(results, with_caveats=not is_ranked))
+    details: list[Table] = []
     for panel, cells in panels(results).items():
-        if is_ranked:
-            tables += leaderboard_tables(results, panel, cells, references=references)
+        if rankings_are_main:
+            main += leaderboard_tables(results, panel, cells, references=references)
+        elif is_ranked:
+            details += leaderboard_tables(results, panel, cells, references=references)
         elif comparisons is None and results.column != "depth":
-            tables.append(norm_effect_table(results, panel, cells))
+            details.append(norm_effect_table(results, panel, cells))
         if not is_ranked or cells[0].fixed["split"] == "development":  # a leaderboard's grids are not Table 1's
-            tables.append(paper_table(results, panel, cells))
-        tables.append(other_scores_table(results, panel, cells))
-        tables.append(distance_table(results, panel, cells))
+            details.append(paper_table(results, panel, cells))
+        details.append(other_scores_table(results, panel, cells))
+        details.append(distance_table(results, panel, cells))
     if comparisons:
-        tables += baseline_tables(results, comparisons)
-    return [table for table in tables if table.rows]
+        details += baseline_tables(results, comparisons)
+    costs = costs_table(results)
+    return _Tables(main, details=[table for table in details if table.rows], costs=[costs] if costs.rows else [])

@@ -13,7 +13,7 @@ from ..select.comparisons import Difference, holm, paired_difference
 from ..select.ranking import References
 from ..select.results import Results
 from .main_table import row_label
-from .naming import label, method_name, missing_text, panel_of, panels, score_text, traits
+from .naming import label, method_name, missing_text, panel_of, panels, score_text, shown, traits
 from .notes import interval_notes, no_spread_notes
 from .tables import Table, interval_text, method_header, method_row, metrics_text
 
@@ -147,8 +147,8 @@ def comparison_rows(results: Results, comparisons: list[Comparison]) -> pd.DataF
 def baseline_tables(results: Results, comparisons: list[Comparison]) -> Iterator[Table]:
     """Yields a table of differences from the baseline for each panel that has any."""
     tests = sum(not math.isnan(comparison.p_value) for comparison in comparisons)
-    for panel in panels(results):
-        in_panel = [comparison for comparison in comparisons if panel_of(comparison.cell) == panel]
+    for panel, cells in panels(results).items():
+        in_panel = [comparison for comparison in comparisons if comparison.cell in cells]
         if in_panel:
             yield _baseline_table(results, panel, in_panel, tests=tests)
 
@@ -175,12 +175,14 @@ def _baseline_table(results: Results, panel: str, comparisons: list[Comparison],
     notes = [correction] if correction else []
     differences = [comparison.difference for comparison in comparisons]
     notes += interval_notes(differences)
+    baseline = shown(str(results.report.baseline), results)
     return Table(
-        title=f"Against {results.report.baseline}, paired, in test {metrics_text(results, cells)}: {panel}",
+        title=f"Against {baseline}, paired, in test {metrics_text(results, cells)}: {panel}",
         header=method_header(["difference", "95 % interval", "p", ""], with_rate=with_rate),
         rows=rows,
         notes=notes,
         caption=" ".join([correction, *no_spread_notes(differences)]).strip(),
+        key_columns=2 if with_rate else 1,
     )
 
 

@@ -23,7 +23,6 @@ _LEGEND_HANDLE_WIDTH = 0.55
 _LEGEND_CHARACTER_WIDTH = 0.055
 
 TITLE_SIZE = 8  # points
-STAR_AREA = 70  # square points, of the star at a chosen depth
 BAND_OPACITY = 0.18
 IN_LEGEND = "named"  # the `gid` of a line that `with_legend` lists
 
@@ -43,9 +42,10 @@ _STYLE: Any = {
     "pdf.fonttype": 42,
     "text.parse_math": False,  # names may hold a $
 }
+_STAR_AREA = 70  # square points
 _WIDE_RANGE = 100  # the ratio of the largest value to the smallest from which an axis is logarithmic
 _LOG_MARGIN = 0.05  # the share of a logarithmic axis's range that is added at each end
-_LABEL_ROOM = 0.13  # the share of the depth axis that one label needs
+_LABEL_ROOM = 0.13  # the share of a grid axis that one label needs
 _NOTEBOOK_DPI = 130
 
 
@@ -98,24 +98,35 @@ def with_legend(figure: Figure) -> Figure:
     return figure
 
 
+def draw_star(axes: Axes, x: float, y: float, colour: str) -> None:
+    """Marks the point that validation chose."""
+    axes.scatter(x, y, s=_STAR_AREA, c=colour, marker="*", edgecolors="white", linewidths=0.4, zorder=3)
+
+
 def depth_axis(axes: Axes) -> None:
-    """Puts a tick at each depth, labelled where there is room. The axis is logarithmic if that spaces them evenly."""
-    depths = np.unique(_joined([line.get_xdata() for line in axes.lines]))
-    if len(depths) < 2:
-        axes.set_xticks(depths)
+    """Makes the x axis a `grid_axis` of the depths that its lines have."""
+    grid_axis(axes, np.unique(_joined([line.get_xdata() for line in axes.lines])))
+
+
+def grid_axis(axes: Axes, rising: np.ndarray) -> None:
+    """Puts a tick at each value, labelled where there is room. The axis is logarithmic if that spaces them evenly."""
+    if len(rising) < 2:
+        axes.set_xticks(rising)
         return
 
-    places = _from_0_to_1(depths)
-    logarithmic_places = _from_0_to_1(np.log(depths.clip(min=0.5)))  # depth 0 stands a doubling before depth 1
-    if _unevenness(logarithmic_places) < _unevenness(places):
-        places = logarithmic_places
-        if depths[0] == 0:
-            axes.set_xscale("symlog", linthresh=1, linscale=0.3)
-        else:
-            axes.set_xscale("log")
+    places = _from_0_to_1(rising)
+    if rising[0] >= 0:
+        least_positive = rising[rising > 0][0]
+        logarithmic_places = _from_0_to_1(np.log(rising.clip(min=least_positive / 2)))  # 0 is a doubling before that
+        if _unevenness(logarithmic_places) < _unevenness(places):
+            places = logarithmic_places
+            if rising[0] == 0:
+                axes.set_xscale("symlog", linthresh=least_positive, linscale=0.3)
+            else:
+                axes.set_xscale("log")
 
     labelled = _ticks_with_room(places)
-    axes.set_xticks(depths, [f"{depth:g}" if tick in labelled else "" for tick, depth in enumerate(depths)])
+    axes.set_xticks(rising, [f"{value:.5g}" if tick in labelled else "" for tick, value in enumerate(rising)])
     axes.xaxis.set_minor_locator(NullLocator())
 
 

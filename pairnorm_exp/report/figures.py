@@ -17,8 +17,8 @@ from .assessment_figure import draw_assessment
 from .canvas import (
     BAND_OPACITY,
     IN_LEGEND,
-    STAR_AREA,
     depth_axis,
+    draw_star,
     figure_bytes,
     line_styles,
     panel_figure,
@@ -27,8 +27,10 @@ from .canvas import (
     with_legend,
 )
 from .diagnosis_figures import diagnosis_figures
+from .display_names import with_display_names
 from .importance_figure import draw_importance
-from .naming import common_metric, label, missing_text, panels, percent
+from .key_figures import key_figures
+from .naming import common_metric, label_without, missing_text, panel_of, panels, percent, shown
 from .notes import PLAIN_PATH
 
 _MOST_LINES = 40
@@ -48,7 +50,7 @@ def draw_figures(results: Results, assessment: Assessment | None) -> dict[str, F
     """Returns all of a report's figures, each by a name that is safe in a path."""
     figures: dict[str, Figure] = {}
     with styled():
-        for title, figure in _titled_figures(results, assessment):
+        for title, figure in _titled_figures(with_display_names(results), assessment):
             name = re.sub(r"[^A-Za-z0-9_]+", "-", title).strip("-")
             if name in figures:
                 name += f"-{len(figures)}"
@@ -77,12 +79,15 @@ def _titled_figures(results: Results, assessment: Assessment | None) -> Iterator
     styles = line_styles(_line_name(cell, results) for cell in results.cells)
     for panel, cells in panels(results).items():
         for kind, figure in _PanelFigures(results, styles=styles, panel=panel, cells=cells).figures():
-            yield f"{panel[:_LONGEST_PANEL_NAME]} {kind}", figure
+            yield f"{panel_of(cells[0])[:_LONGEST_PANEL_NAME]} {kind}", figure
+    if results.axis_columns:
+        for name, figure in key_figures(results):
+            yield name[: 2 * _LONGEST_PANEL_NAME], figure
 
 
 def _line_name(cell: Cell, results: Results) -> str:
     """Returns a cell's label without its depth, because one line joins all depths."""
-    return label({key: value for key, value in cell.fixed.items() if key != "depth"}, results)
+    return label_without(["depth"], cell, results)
 
 
 def _missing_texts_by_rate(cells: list[Cell]) -> dict[float, str]:
@@ -109,14 +114,14 @@ class _PanelFigures:
         finished = [cell for cell in cells if len(cell.chosen)]
         best_first = sorted(finished, key=lambda cell: rank(cell.chosen))
         names = list(dict.fromkeys(_line_name(cell, results) for cell in best_first))
-        shown = names[:_MOST_LINES]
+        drawn = names[:_MOST_LINES]
 
         self.results = results
-        self.styles = {name: style for name, style in styles.items() if name in shown}
+        self.styles = {name: style for name, style in styles.items() if name in drawn}
         self.title = panel
         if len(names) > _MOST_LINES:
             self.title += f", the {_MOST_LINES} best of {len(names):,} by validation"
-        self.cells = [cell for cell in finished if _line_name(cell, results) in shown]
+        self.cells = [cell for cell in finished if _line_name(cell, results) in drawn]
         self.missing_texts = _missing_texts_by_rate(self.cells)
         self.lacks_features = any(text != percent(0) for text in self.missing_texts.values())
         self.rates = sorted(self.missing_texts)
@@ -199,17 +204,8 @@ class _PanelFigures:
             _plot_mean(axes, trials, x="depth", y=self.score, style=style, legend=name)
             if cell.trials.depth.nunique() > 1:
                 xlabel = "depth (★ chosen by validation)"
-                axes.scatter(
-                    cell.chosen.depth.iloc[0],
-                    cell.chosen[self.score].mean(),
-                    s=STAR_AREA,
-                    c=style["color"],
-                    marker="*",
-                    edgecolors="white",
-                    linewidths=0.4,
-                    zorder=3,
-                )
-        title_parts = [model] if model else []
+                draw_star(axes, cell.chosen.depth.iloc[0], cell.chosen[self.score].mean(), style["color"])
+        title_parts = [shown(model, self.results)] if model else []
         if self.lacks_features:
             title_parts.append(f"{self.missing_texts[rate]} missing")
         axes.set(xlabel=xlabel, title=", ".join(title_parts))

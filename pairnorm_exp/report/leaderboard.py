@@ -7,12 +7,13 @@ from ..select.cells import Cell
 from ..select.comparisons import Difference
 from ..select.ranking import Place, References, rankings
 from ..select.results import Results
-from .naming import label, missing_text, score_text, unit
+from .naming import label, missing_text, score_text, shown, unit
 from .notes import (
     GAP,
     PLAIN_PATH,
     caveats,
     different_splits_notes,
+    divergence_notes,
     gap_notes,
     interval_notes,
     no_spread_notes,
@@ -50,6 +51,7 @@ def leaderboard_tables(
         caption += no_spread_notes([place.difference for place in ranking if place.difference])
         caption += different_splits_notes(ranked_cells)
         caption += gap_notes(ranked_cells)
+        caption += divergence_notes(ranked_cells)
         if ranking is all_rankings[-1]:
             notes = shared_notes + notes
         subject = f"{panel}, {missing_text(ranked_cells[0])} missing, {metric.title}{unit(results, metric)}"
@@ -66,7 +68,7 @@ def _explanation(results: Results, differences: list[Difference]) -> str:
     text = "Ranked by validation. s: seconds for all of a method's trials."
     if not differences:
         return text
-    text += f" Last column: the paired difference from {results.report.baseline or 'sgc_pairnorm'}"
+    text += f" Last column: the paired difference from {shown(results.report.baseline or 'sgc_pairnorm', results)}"
     if any(difference.has_interval for difference in differences):
         text += " ± half its 95 % interval"
     if all(difference.pairs == 1 for difference in differences):

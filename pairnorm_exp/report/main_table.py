@@ -3,68 +3,125 @@
 import math
 from collections.abc import Iterator
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ..plan.metrics import Metric
-from ..plan.task import Task
-from ..select.cells import Cell
+from ..select.cells import Cell, picks
 from ..select.columns import comparable
 from ..select.results import Results
-from .naming import common_metric, is_mixed, label, missing_text, panel_of, percent, unit, value_text
-from .notes import caveats, different_splits_notes, gap_notes
+from .naming import (
+    common_metric,
+    is_mixed,
+    label_without,
+    missing_text,
+    panel_of,
+    panel_title,
+    percent,
+    setting_text,
+    shown,
+    unit,
+)
+from .notes import caveats, different_splits_notes, divergence_notes, gap_notes
+from .ranks import method_ranks
 from .tables import Entry, Table, depth_text, mean_text
 
 _ACROSS_PANELS = ("dataset", "split")
+_MEANING_OF_RANK = "Mean rank: by test score, among the methods that have one on every dataset."
 
 _Columns = dict[str, list[Cell]]  # the cells under each heading
 
 
+class _RowKey(NamedTuple):
+    """Says which row a cell is in."""
+
+    label: str
+    rate: float  # 0 for all rows if the rates have the columns
+
+
 def row_label(cell: Cell, results: Results) -> str:
     """Returns a cell's label without the setting that has the columns."""
-    return label({key: value for key, value in cell.fixed.items() if key != results.column}, results)
+    return label_without([results.column], cell, results)
 
 
-def main_tables(results: Results) -> Iterator[Table]:
-    """Yields a table for each dataset, split and missing rate, except for the one of these that has the columns."""
-    table_per_rate = results.column != "missing_rate" and any(cell.rate for cell in results.cells)
+def main_tables(results: Results, with_caveats: bool = True) -> Iterator[Table]:
+    """Yields a table for each dataset and split, except for the one of those two that has the columns."""
     cells_by_name: dict[str, list[Cell]] = {}
     for cell in results.cells:
-        name_parts = []
-        if results.column == "split":
-            name_parts.append(cell.fixed["dataset"])
-        elif results.column != "dataset":
-            name_parts.append(panel_of(cell))
-        if table_per_rate:
-            name_parts.append(f"{percent(cell.rate)} missing")
-        cells_by_name.setdefault(", ".join(name_parts), []).append(cell)
+        if results.column == "dataset":
+            name = ""
+        elif results.column == "split":
+            name = shown(cell.fixed["dataset"], results)
+        else:
+            name = panel_title(cell, results)
+        cells_by_name.setdefault(name, []).append(cell)
 
     for name, cells in cells_by_name.items():
         title = ": ".join(part for part in (results.title, name) if part)
-        yield _main_table(results, title or "Methods by dataset", cells)
+        table = _main_table(results, title or "Methods by dataset", cells)
+        if with_caveats:
+            table.notes += _caveats_by_panel(results, cells)
+        yield table
 
 
 def _main_table(results: Results, title: str, cells: list[Cell]) -> Table:
+    """Returns one table. If the missing rates do not have the columns, each has a group of rows."""
     columns = _columns(results, cells)
     metrics = [common_metric(column) for column in columns.values()]
+    rows = _rows(results, cells, columns=columns, metrics=metrics)
+    keys = list(rows)
+    with_rates = any(key.rate for key in keys)
+    header = _header(results, list(columns), metrics, with_rates=with_rates)
     explanation = _explanation(results, cells, headings=list(columns), metrics=metrics)
 
-    header = ["missing" if results.column == "missing_rate" else results.column.removeprefix("model.")]
-    for heading, metric in zip(columns, metrics, strict=True):
-        header.append(f"{heading} ({metric.title})" if len(set(metrics)) > 1 else heading)
+    mean_ranks = _mean_ranks(results)
+    if mean_ranks:
+        header.append("mean rank")
+        explanation += f" {_MEANING_OF_RANK}"
+        for key, entries in rows.items():
+            entries.append(Entry(f"{mean_ranks[key]:.2f}" if key in mean_ranks else ""))
 
-    first_note = explanation
+    note = explanation
     chosen_keys = [key for key in results.over if any(_has_several_values(cell, key) for cell in cells)]
     if chosen_keys:
-        first_note += f" Validation chose: {', '.join(chosen_keys)}."
+        note += f" Validation chose: {', '.join(chosen_keys)}."
     return Table(
         title=title,
         header=header,
-        rows=_rows(results, cells, columns=columns, metrics=metrics),
-        notes=[first_note, *_caveats_by_panel(results, cells)],
-        caption=" ".join([explanation, *different_splits_notes(cells), *gap_notes(cells)]),
+        rows=[_key_entries(key, with_rates) + entries for key, entries in rows.items()],
+        notes=[note],
+        caption=" ".join([explanation, *different_splits_notes(cells), *gap_notes(cells), *divergence_notes(cells)]),
+        key_columns=2 if with_rates else 1,
+        group_starts={row for row in range(1, len(keys)) if keys[row].rate != keys[row - 1].rate},
     )
+
+
+def _header(results: Results, headings: list[str], metrics: list[Metric], with_rates: bool) -> list[str]:
+    """Returns the header. The setting of the columns is named in the corner if there is room, and else in each one."""
+    setting = "missing" if results.column == "missing_rate" else results.column.removeprefix("model.")
+    if len(set(metrics)) > 1:
+        headings = [f"{heading} ({metric.title})" for heading, metric in zip(headings, metrics, strict=True)]
+    if results.column == "dataset":
+        return ["method", "missing", *headings] if with_rates else ["method", *headings]
+    if with_rates:
+        return ["method", "missing", *(f"{setting} {heading}" for heading in headings)]
+    return [setting, *headings]
+
+
+def _key_entries(key: _RowKey, with_rates: bool) -> list[Entry]:
+    return [Entry(key.label), Entry(percent(key.rate))] if with_rates else [Entry(key.label)]
+
+
+def _row_key(cell: Cell, results: Results) -> _RowKey:
+    return _RowKey(row_label(cell, results), rate=0 if results.column == "missing_rate" else cell.rate)
+
+
+def _mean_ranks(results: Results) -> dict[_RowKey, float]:
+    """Returns the mean rank of each row that has one. Only a table with the datasets as its columns shows them."""
+    if results.column != "dataset":
+        return {}
+    return {_row_key(method.cells[0], results): method.mean for method in method_ranks(results)}
 
 
 def _columns(results: Results, cells: list[Cell]) -> _Columns:
@@ -88,8 +145,8 @@ def _columns(results: Results, cells: list[Cell]) -> _Columns:
         if key == "missing_rate":
             return missing_text(cell)
         if needs_panel:
-            return panel_of(cell)
-        return value_text(cell.fixed[key])
+            return panel_title(cell, results)
+        return setting_text(key, cell.fixed[key], results)
 
     columns: _Columns = {}
     for cell in sorted(cells, key=sort_key):
@@ -97,35 +154,26 @@ def _columns(results: Results, cells: list[Cell]) -> _Columns:
     return columns
 
 
-def _rows(results: Results, cells: list[Cell], columns: _Columns, metrics: list[Metric]) -> list[list[Entry]]:
-    """Returns a row for each method. In each column, the best mean of each task is marked."""
-    rows = {}
-    for cell in cells:
-        name = row_label(cell, results)
-        rows[name] = [Entry(name)] + [Entry("")] * len(columns)
-    marks_best = len(rows) > 1 or results.column == "missing_rate"
+def _rows(results: Results, cells: list[Cell], columns: _Columns, metrics: list[Metric]) -> dict[_RowKey, list[Entry]]:
+    """Returns each row's scores, by rising missing rate. In each column, validation's pick for each task is marked."""
+    keys = sorted(dict.fromkeys(_row_key(cell, results) for cell in cells), key=lambda key: key.rate)
+    rows = {key: [Entry("")] * len(columns) for key in keys}
     shows_depth = _shows_depth(results)
-
-    for place, (column, metric) in enumerate(zip(columns.values(), metrics, strict=True), start=1):
-        score = f"test_{metric.name}"
-        means = {cell: cell.chosen[score].mean() for cell in column}
-        best_by_task: dict[Task, float] = {}
+    for place, (column, metric) in enumerate(zip(columns.values(), metrics, strict=True)):
+        picked = picks(column)
         for cell in column:
-            if len(cell.chosen):
-                best_by_task[cell.task] = max(means[cell], best_by_task.get(cell.task, means[cell]))
-        for cell in column:
-            rows[row_label(cell, results)][place] = Entry(
-                mean_text(cell, results, score),
+            rows[_row_key(cell, results)][place] = Entry(
+                mean_text(cell, results, f"test_{metric.name}"),
                 beside=depth_text(cell) if shows_depth else "",
-                best=marks_best and means[cell] == best_by_task.get(cell.task),
+                best=cell in picked,
             )
-    return list(rows.values())
+    return rows
 
 
 def _shows_depth(results: Results) -> bool:
     """Says whether each score needs its depth beside it: validation chose it, or no heading or label gives it."""
     is_given_elsewhere = results.column == "depth" or "depth" in results.telling
-    return "depth" in results.over or not is_given_elsewhere
+    return results.report.show_depth and ("depth" in results.over or not is_given_elsewhere)
 
 
 def _explanation(results: Results, cells: list[Cell], headings: list[str], metrics: list[Metric]) -> str:
@@ -172,7 +220,7 @@ def _has_several_values(cell: Cell, key: str) -> bool:
 
 def _caveats_by_panel(results: Results, cells: list[Cell]) -> Iterator[str]:
     """Yields the caveats of each panel among these cells, naming the panel if there are several."""
-    panel_names = dict.fromkeys(panel_of(cell) for cell in cells)
+    panel_names = dict.fromkeys(panel_title(cell, results) for cell in cells)
     for panel in panel_names:
-        for note in caveats(results, [cell for cell in cells if panel_of(cell) == panel]):
+        for note in caveats(results, [cell for cell in cells if panel_title(cell, results) == panel]):
             yield note if len(panel_names) == 1 else f"{note} [{panel}]"

@@ -1,16 +1,18 @@
 """Names panels, rows and lines, and writes values as text. A panel is one dataset with one split."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from ..plan import GROUPS
 from ..plan.metrics import METRICS, Metric, main_metric
 from ..plan.task import may_be_chosen
 from ..plan.trial import ENSEMBLE
 from ..select.cells import Cell
 from ..select.results import Results
 
+NAMED_KEYS = (*GROUPS, "method")  # the settings whose values may have display names
 _PANEL_KEYS = ("dataset", "split", "data")
 _NAMED_ELSEWHERE = (*_PANEL_KEYS, "model", "norm", "method", "missing_rate")
 
@@ -47,17 +49,41 @@ def missing_text(cell: Cell) -> str:
 
 
 def panels(results: Results) -> dict[str, list[Cell]]:
-    """Returns the cells of each dataset and split, by its title."""
+    """Returns the cells of each dataset and split, by the panel's title."""
     cells_by_title: dict[str, list[Cell]] = {}
     for cell in results.cells:
-        cells_by_title.setdefault(panel_of(cell), []).append(cell)
+        cells_by_title.setdefault(panel_title(cell, results), []).append(cell)
     return cells_by_title
 
 
 def panel_of(cell: Cell) -> str:
-    """Returns the title of a cell's panel, such as "cora (public split)"."""
+    """Returns the typed name of a cell's panel, such as "cora (public split)"."""
+    return f"{cell.fixed['dataset']} ({_split_text(cell)})"
+
+
+def panel_title(cell: Cell, results: Results) -> str:
+    """Returns what `panel_of` does, but with the dataset's name as these results show it."""
+    return f"{shown(cell.fixed['dataset'], results)} ({_split_text(cell)})"
+
+
+def _split_text(cell: Cell) -> str:
     data = f", data {cell.fixed['data']}" if "data" in cell.fixed else ""
-    return f"{cell.fixed['dataset']} ({cell.fixed['split']} split{data})"
+    return f"{cell.fixed['split']} split{data}"
+
+
+def shown(name: str, results: Results, otherwise: str | None = None) -> str:
+    """Returns the display name for a typed one. Without any, it returns `otherwise`, or else the name itself."""
+    return results.display_names.get(without_spaces(name), otherwise or name)
+
+
+def without_spaces(name: str) -> str:
+    """Returns the form in which a typed name is looked up, so that "gcn+pairnorm" finds "gcn + pairnorm"."""
+    return name.replace(" ", "")
+
+
+def setting_text(key: str, value: Any, results: Results) -> str:
+    """Returns a setting's value as these results show it. Only the options of a group have display names."""
+    return shown(value_text(value), results) if key in NAMED_KEYS else value_text(value)
 
 
 def common_metric(cells: Sequence[Cell]) -> Metric:
@@ -87,6 +113,11 @@ def label(fixed: Mapping[str, Any], results: Results) -> str:
     return " ".join([method_name(fixed, results), *traits(fixed, results).values()])
 
 
+def label_without(keys: Collection[str], cell: Cell, results: Results) -> str:
+    """Returns a cell's label without these settings, which a column's heading or an axis shows."""
+    return label({key: value for key, value in cell.fixed.items() if key not in keys}, results)
+
+
 def method_name(fixed: Mapping[str, Any], results: Results) -> str:
     """Returns a name such as "gcn + pairnorm". A named method adds only the model or norm that overrides its own."""
     method = fixed.get("method")
@@ -97,7 +128,11 @@ def method_name(fixed: Mapping[str, Any], results: Results) -> str:
     else:
         parts = [fixed[key] for key in ("model", "norm") if fixed.get(key, "none") != "none"]
     # Nothing is left to name if validation chose the model, and either chose the norm too or there is none.
-    return " + ".join(parts) or fixed.get("norm", "best")
+    parts = parts or [fixed.get("norm", "best")]
+    names = [shown(part, results) for part in parts]
+    if len(parts) > 1 and " + " in names[0]:  # that name may tell of a norm that has been replaced
+        names[0] = parts[0]
+    return shown(" + ".join(parts), results, otherwise=" + ".join(names))
 
 
 def traits(fixed: Mapping[str, Any], results: Results) -> dict[str, str]:
@@ -106,7 +141,9 @@ def traits(fixed: Mapping[str, Any], results: Results) -> dict[str, str]:
     for key, value in fixed.items():
         is_telling = key in results.telling and key not in _NAMED_ELSEWHERE
         if is_telling and not pd.isna(value) and not is_mixed(fixed, key):
-            texts[key] = f"{key.removeprefix('model.')}={value_text(value)}"
+            name = key.removeprefix("model.")
+            typed = f"{name}={value_text(value)}"
+            texts[key] = shown(typed, results, otherwise=f"{name}={setting_text(key, value, results)}")
     return texts
 
 

@@ -20,6 +20,7 @@ def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
     finished = [cell for cell in cells if len(cell.chosen)]
     yield from _chosen_values(results, finished)
     yield from _incomplete_trials(results, cells)
+    yield from _diverged_trials(results, cells)
     yield from _unfair_joins(results, finished)
     yield from _settings_without_effect(results, finished)
     yield from _doubtful_choices(results, finished)
@@ -60,6 +61,16 @@ def _incomplete_trials(results: Results, cells: list[Cell]) -> Iterator[str]:
             "Warning: candidates that were not run with all of their row's seeds and splits do not compete, in "
             f"{_cell_names(short, results)}. Give the joined runs the same seeds."
         )
+
+
+def _diverged_trials(results: Results, cells: list[Cell]) -> Iterator[str]:
+    places = []
+    for cell in cells:
+        depths = sorted(set(cell.trials.depth[cell.trials.diverged_at.notna()]))
+        if depths:
+            places.append(f"{_cell_name(cell, results)} (depth {', '.join(map(str, depths))})")
+    for note in divergence_notes(cells):
+        yield f"{note} See diverged_at in results.csv, for {', '.join(places)}."
 
 
 def _unfair_joins(results: Results, finished: list[Cell]) -> Iterator[str]:
@@ -157,6 +168,20 @@ def gap_notes(cells: Sequence[Cell]) -> Iterator[str]:
         yield "† marks a choice among the finished trials."
     if any(cell.chosen.empty for cell in cells):
         yield f"'{GAP}': no candidate has all its runs."
+
+
+def divergence_notes(cells: Sequence[Cell]) -> Iterator[str]:
+    """Yields how many of these cells' trials diverged, if any did, and how many of those are in the scores shown."""
+    diverged = sum(cell.trials.diverged_at.count() for cell in cells)
+    chosen = sum(cell.chosen.diverged_at.count() for cell in cells)
+    if diverged == 1:
+        choice = "chose it" if chosen else "did not choose it"
+        yield f"One trial diverged, and counts with its best epoch before that. Validation {choice}."
+    elif diverged:
+        yield (
+            f"{diverged} trials diverged, and count with their best epoch before that. "
+            f"Validation chose {chosen or 'none'} of them."
+        )
 
 
 def interval_notes(differences: Sequence[Difference]) -> Iterator[str]:

@@ -28,7 +28,7 @@ def _text_columns(table: pd.DataFrame) -> list[Any]:
 
 
 def describe_escaping(table: pd.DataFrame) -> str | None:
-    """Returns a clause that says how `write_csv` changes the table's text, or None if it does not."""
+    """Returns a clause that says how `csv_text` changes the table's text, or None if it does not."""
     altered = []
     for column in _text_columns(table):
         altered += [text for text in table[column].unique() if _looks_like_formula(text)]
@@ -38,14 +38,14 @@ def describe_escaping(table: pd.DataFrame) -> str | None:
     return f"{altered[0]!r}{others} an apostrophe in front, so that no spreadsheet takes it for a formula"
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Writes the table, with an apostrophe before each text or heading that looks like a formula."""
+def csv_text(table: pd.DataFrame) -> str:
+    """Returns the table as CSV, with an apostrophe before each text or heading that looks like a formula."""
     safe = table.copy()
     for column in _text_columns(table):
         texts = [_escape_formula(value) for value in table[column]]
         safe[column] = pd.Series(texts, index=table.index, dtype=object)
     safe = safe.rename(columns=_escape_formula)
-    write_whole(path, safe.to_csv(index=False, lineterminator="\n"))
+    return safe.to_csv(index=False, lineterminator="\n")
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -53,4 +53,4 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() in (".parquet", ".pq"):
         write_whole(path, table.to_parquet(index=False))
     else:
-        write_csv(table, path)
+        write_whole(path, csv_text(table))

@@ -1,5 +1,6 @@
 """Turns cells into tables of text, in no particular markup."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -21,7 +22,7 @@ class Entry:
 
     text: str
     beside: str = ""  # the chosen depth
-    best: bool = False
+    best: bool = False  # validation's pick, which is set in bold
 
 
 @dataclass
@@ -34,11 +35,26 @@ class Table:
     notes: list[str] = field(default_factory=list)
     headline: bool = True  # shown in the terminal too
     caption: str = ""  # what a paper's reader needs of the notes
+    key_columns: int = 1  # the first so many columns say which row it is, and each part of a split table repeats them
+    group_starts: set[int] = field(default_factory=set)  # the rows above which LaTeX draws a line
 
     def __post_init__(self) -> None:
         if not self.header[-1] and not any(row[-1].text for row in self.rows):
             self.header = self.header[:-1]
             self.rows = [row[:-1] for row in self.rows]
+
+    @property
+    def bold_notes(self) -> list[str]:
+        """The meaning of bold, if the table has any. It is for the formats that can show bold."""
+        return ["Bold marks validation's pick."] if any(entry.best for row in self.rows for entry in row) else []
+
+
+def narrow_rows(row: list[Entry]) -> list[list[Entry]]:
+    """Returns a row in less width: the depths get a row beneath their scores, and ±0.012 becomes ±.012."""
+    rows = [[Entry(re.sub(r"±0(\.\d{3})", r"±\1", entry.text), best=entry.best) for entry in row]]
+    if any(entry.beside for entry in row):
+        rows.append([Entry("  depth")] + [Entry(entry.beside) for entry in row[1:]])
+    return rows
 
 
 def mean_text(cell: Cell, results: Results, score: str = "test_acc") -> str:
@@ -110,11 +126,12 @@ def norm_effect_table(results: Results, panel: str, cells: list[Cell]) -> Table:
         rows=rows,
         notes=list(interval_notes(list(differences.values()))),
         caption=" ".join(no_spread_notes(list(differences.values()))),
+        key_columns=2,
     )
 
 
 def paper_table(results: Results, panel: str, cells: list[Cell]) -> Table:
-    """Returns the table of our accuracies beside the published ones, for the cells that have one."""
+    """Returns the table of our test scores beside the published ones, for the cells that have one."""
     rows = []
     notes = []
     repeats = "seeds and splits" if any(len(cell.splits) > 1 for cell in cells) else "seeds"
@@ -122,15 +139,16 @@ def paper_table(results: Results, panel: str, cells: list[Cell]) -> Table:
         figure = published(cell)
         if figure is None:
             continue
-        theirs = score_text(figure.accuracy, results)
-        ours = mean_text(cell, results)
+        score = f"test_{figure.metric.name}"
+        theirs = score_text(figure.score, results)
+        ours = mean_text(cell, results, score)
         if "depth" not in cell.fixed:
             theirs += f" ({figure.depth})"
             ours += f" ({depth_text(cell)})"
         notes.append(f"Paper: {figure.source}.")
-        difference = cell.chosen.test_acc.mean() - figure.accuracy
+        difference = cell.chosen[score].mean() - figure.score
         flag = ""
-        if abs(difference) > cell.chosen.test_acc.std():
+        if abs(difference) > cell.chosen[score].std():
             flag = "!"
             notes.append(f"! marks a difference beyond our spread over {repeats}.")
         rows.append(method_row(results, cell, [theirs, ours, score_text(difference, results, sign="+"), flag]))
@@ -141,6 +159,7 @@ def paper_table(results: Results, panel: str, cells: list[Cell]) -> Table:
         rows=rows,
         notes=[note],
         caption=note,
+        key_columns=2,
     )
 
 
@@ -153,7 +172,7 @@ def other_scores_table(results: Results, panel: str, cells: list[Cell]) -> Table
         is_wanted = metric.name in results.main_metrics or (metric.name != "loss" and score in results.scores)
         if is_wanted and metric != main_metric:
             scores.append(score)
-    with_rate = results.column == "missing_rate" or any(cell.rate for cell in cells)
+    with_rate = results.report.columns in (None, "missing_rate") or any(cell.rate for cell in cells)
     rows = []
     if scores:
         for cell in cells:
@@ -164,6 +183,7 @@ def other_scores_table(results: Results, panel: str, cells: list[Cell]) -> Table
         header=method_header(scores, with_rate=with_rate),
         rows=rows,
         headline=not results.has_ensembles,
+        key_columns=2 if with_rate else 1,
     )
 
 

@@ -117,7 +117,21 @@ def rank(candidate: pd.DataFrame) -> tuple[float, int, float]:
     return -sign * validation_mean(candidate), candidate.depth.iloc[0], 0 if pd.isna(scale) else scale
 
 
+def best_cell(cells: Sequence[Cell]) -> Cell | None:
+    """Returns validation's pick among these cells, which are all of one task, or None if none has a candidate."""
+    return min((cell for cell in cells if len(cell.chosen)), key=lambda cell: rank(cell.chosen), default=None)
+
+
+def picks(cells: Sequence[Cell]) -> list[Cell]:
+    """Returns validation's pick for each task that has several of these cells to pick from."""
+    by_task: dict[Task, list[Cell]] = {}
+    for cell in cells:
+        by_task.setdefault(cell.task, []).append(cell)
+    best = [best_cell(rivals) for rivals in by_task.values() if len(rivals) > 1]
+    return [cell for cell in best if cell]
+
+
 def best_trial(cells: Sequence[Cell]) -> str | None:
     """Returns the key of the first repeat of the best candidate in these cells, which are all of one task."""
-    best = min((cell.chosen for cell in cells if len(cell.chosen)), key=rank, default=None)
-    return None if best is None else best.iloc[0]["key"]
+    best = best_cell(cells)
+    return None if best is None else best.chosen.iloc[0]["key"]

@@ -13,6 +13,7 @@ from ..store.manifest import Manifest, PlannedJob
 # results.csv always has these columns.
 STANDARD = ["dataset", "split", "model", "norm", "scale", "depth", "missing_rate", "adjacency", "select_by"]
 COLUMN_OF = {"norm.scale": "scale", "dataset.split": "split"}
+KEY_OF = {column: key for key, column in COLUMN_OF.items()}
 
 _CODE_KEYS = ("plug_in.source", "numerics")
 _OWN_TO_EACH_TRIAL = ("depth", "norm.scale", "seed", "dataset.folds")

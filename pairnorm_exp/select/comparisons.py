@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from ..plan import within
+from ..plan.metrics import METRICS, Metric
 from .cells import REPEATS, SPLITS, Cell
 from .columns import comparable
 
@@ -27,6 +28,7 @@ _PUBLISHED: dict[str, tuple[str, dict[str, object]]] = {
         "Um et al., 2023 and 2025, as quoted in harisA1/graph-imputation, and ssjcode/FSD-CAP's table; ten draws",
         {"split": "development", "missing_pattern": "anywhere", "dataset.largest_component": True, "depth": 3},
     ),
+    "tuned": ("Luo, Shi and Wu, NeurIPS 2024, whose planetoid splits are other draws than ours", _WHOLE_GRAPH),
 }
 
 
@@ -123,9 +125,10 @@ def no_better_than_guessing(cell: Cell) -> bool:
 
 
 class Published(NamedTuple):
-    """Holds a test accuracy that others have published."""
+    """Holds a test score that others have published."""
 
-    accuracy: float
+    score: float
+    metric: Metric
     depth: int
     source: str
 
@@ -138,13 +141,15 @@ def _read_figures(name: str) -> pd.DataFrame:
 def published(cell: Cell) -> Published | None:
     """Returns the published figure for this cell, if there is one.
 
-    It is the figure at the cell's depth if that is fixed, and else at the depth that the paper's validation chose.
+    It is the figure at the cell's depth, unless validation chose the depth in the paper too.
     """
     if cell.chosen.empty or cell.is_regression or "model" not in cell.fixed or "norm" not in cell.fixed:
         return None
     trial = cell.chosen.iloc[0]
     if trial.split == "development":
         name = "imputation"
+    elif trial.model.startswith("tuned_"):
+        name = "tuned"
     elif "depth" in cell.fixed:
         name = "depths"
     else:
@@ -152,13 +157,14 @@ def published(cell: Cell) -> Published | None:
     source, settings = _PUBLISHED[name]
     figures = _read_figures(name)
 
-    outcomes = ["test_acc"] if "depth" in cell.fixed else ["test_acc", "depth"]
+    outcomes = ["score"] if "depth" in cell.fixed or name == "tuned" else ["score", "depth"]
     keys = [key for key in figures if key not in outcomes]
     matches = (figures[keys] == trial[keys].to_numpy()).all(axis=1)
     rows = figures[matches]
     if rows.empty or any(trial[key] != value for key, value in settings.items()):
         return None
-    return Published(rows.test_acc.iloc[0], rows.depth.iloc[0], source)
+    metric = cell.metric if "select_by" in keys else METRICS["acc"]
+    return Published(rows.score.iloc[0], metric, rows.depth.iloc[0], source)
 
 
 def at_top_of_grid(cell: Cell) -> list[str]:

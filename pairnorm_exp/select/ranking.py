@@ -49,7 +49,7 @@ def _is_default_baseline(cell: Cell) -> bool:
 
 
 def leaderboard_rows(panels: list[list[Cell]], references: References | None) -> pd.DataFrame:
-    """Returns the rows of leaderboard.csv. It is the only table with seconds, which differ from run to run."""
+    """Returns the rows of leaderboard.csv. Their seconds differ from run to run."""
     rows = []
     for cells in panels:
         for ranking in rankings(cells, references):

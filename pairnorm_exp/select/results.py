@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,22 @@ from ..errors import ConfigError
 from ..plan import key_of
 from ..plan.config import ReportConfig
 from ..plan.metrics import Metric, main_metric
-from ..plan.records import MEASURES, PARTS, Record, curve_names
+from ..plan.records import MEASURES, OPTIONAL_FACTS, PARTS, Record, curve_names
 from ..plan.task import SPLIT_SEED, Task, may_be_chosen
 from ..plan.trial import ENSEMBLE
 from ..store.manifest import Manifest, PlannedJob, PlannedTrial, read_manifest
 from ..store.runfolder import Records
 from .cells import REPEATS, Cell, groups, select
-from .columns import COLUMN_OF, STANDARD, chosen_columns, comparable, decides_results, describe_jobs, extra_columns
+from .columns import (
+    COLUMN_OF,
+    KEY_OF,
+    STANDARD,
+    chosen_columns,
+    comparable,
+    decides_results,
+    describe_jobs,
+    extra_columns,
+)
 
 _PROBLEM = ("impute", "missing_pattern", "dataset.largest_component")  # what a published figure also depends on
 
@@ -36,19 +45,40 @@ class Results:
     damaged: int  # lines of the journals
     report: ReportConfig
     column: str = "missing_rate"  # the setting that the main table has a column for each value of
+    axis_columns: list[str] = field(default_factory=list)  # the settings that `report.x` and `report.y` name
+    display_names: Mapping[str, str] = field(default_factory=dict)  # without them, all names are shown as typed
 
     def arranged(self, report: ReportConfig) -> "Results":
         """Returns the results as this layout shows them. Validation does not choose the setting of the columns."""
-        key = report.columns or "missing_rate"
+        key = report.columns or ("dataset" if self.has_several_datasets else "missing_rate")
+        column = self._column_of(key, named_by="report.columns")
+        keys_on_axes = {"report.x": report.x, "report.y": report.y}
+        on_axes = [self._column_of(key, named_by=name, must_vary=True) for name, key in keys_on_axes.items() if key]
+        return replace(self.without_choosing([column]), report=report, column=column, axis_columns=on_axes)
+
+    def without_choosing(self, columns: Sequence[str]) -> "Results":
+        """Returns the results with a cell for each value of these settings, so that validation does not choose them."""
+        over = [name for name in self.over if name not in columns]
+        return self if over == self.over else replace(self, over=over, cells=select(self.frame, self.settings, over))
+
+    def _column_of(self, key: str, named_by: str, must_vary: bool = False) -> str:
+        """Returns the column that has a config key's values, or raises a ConfigError that lists the swept keys.
+
+        Args:
+            named_by: The key of the report whose value this is.
+        """
         column = COLUMN_OF.get(key, key)
-        if column not in self.settings:
-            key_of_column = {name: key for key, name in COLUMN_OF.items()}
-            varied = [key_of_column.get(name, name) for name in self.settings if _varies(self.frame, name)]
-            cause = "is averaged over" if key in REPEATS else "is not a swept key"
-            raise ConfigError(f"report.columns={key} {cause}. Use one of: {', '.join(varied or ['missing_rate'])}.")
-        over = [name for name in self.over if name != column]
-        cells = self.cells if over == self.over else select(self.frame, self.settings, over)
-        return replace(self, over=over, cells=cells, report=report, column=column)
+        if column in self.settings and (not must_vary or _varies(self.frame, column)):
+            return column
+        varied = [KEY_OF.get(name, name) for name in self.settings if _varies(self.frame, name)]
+        cause = "is averaged over" if key in REPEATS else "is not a swept key"
+        fix = f"Use one of: {', '.join(varied)}." if varied else "Sweep a key, as in 'depth=[2,4]', and name that."
+        raise ConfigError(f"{named_by}={key} {cause}. {fix}")
+
+    @property
+    def has_several_datasets(self) -> bool:
+        """Whether the trials differ in the dataset's name or, in joined folders, in the data behind one name."""
+        return any(_varies(self.frame, key) for key in ("dataset", "data") if key in self.settings)
 
     @property
     def settings(self) -> list[str]:
@@ -149,7 +179,8 @@ class Results:
         """The rows of results.csv."""
         main_scores = [f"{part}_{name}" for name in self.main_metrics for part in PARTS]
         outcome = ["seed", "status", "best_epoch", *main_scores]
-        return self.frame[[*STANDARD, *outcome, *self._further_keys, *self.scores]].copy()
+        divergence = ["diverged_at"] if self.frame.diverged_at.notna().any() else []
+        return self.frame[[*STANDARD, *outcome, *self._further_keys, *self.scores, *divergence]].copy()
 
     @property
     def _further_keys(self) -> list[str]:
@@ -321,8 +352,9 @@ def _trial_rows(manifests: Sequence[Manifest], journals: Sequence[Mapping[str, R
     scores = [f"{part}_{name}" for name in _metrics_of(job for job, _ in jobs) for part in (*PARTS, "guess")]
     numbers = ["scale", "seconds", *scores, *MEASURES]
     frame = pd.DataFrame(rows)
-    frame = frame.reindex(columns=list(dict.fromkeys([*frame, "best_epoch", "by_distance", *numbers])))
-    return frame.astype({"best_epoch": "Int64"} | dict.fromkeys(numbers, float))
+    counts = ["best_epoch", *OPTIONAL_FACTS]
+    frame = frame.reindex(columns=list(dict.fromkeys([*frame, "by_distance", *counts, *numbers])))
+    return frame.astype(dict.fromkeys(counts, "Int64") | dict.fromkeys(numbers, float))
 
 
 def _trial_row(job: PlannedJob, trial: PlannedTrial, record: Record | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from ..plan.records import SCORES, Record, Result
+from ..plan.records import OPTIONAL_FACTS, SCORES, Record, Result
 
 _RECORD = TypeAdapter(Record)
 _SHARES = [name for name in SCORES if not name.endswith(("_loss", "_ap"))]  # a user's own `ap` may be any number
@@ -38,6 +38,7 @@ def decode(text: bytes, checksummed: bool = True) -> Record | None:
         if fields.get("result"):
             scores = fields["result"]
             others = {name: scores.pop(name) for name in ("best_epoch", "seconds", "by_distance")}
+            others |= {name: scores.pop(name, None) for name in OPTIONAL_FACTS}
             fields["result"] = {**others, "scores": scores}
         record = _RECORD.validate_python({"status": "ok", **fields})
         is_whole = _is_possible(record.result) if record.result else record.status == "failed"

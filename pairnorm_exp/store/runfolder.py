@@ -26,9 +26,13 @@ _JOURNALS = "trials/journal-*.jsonl"
 # A plug-in may well write files of its own with these names. Ours are known by how they start.
 _HEADERS = {
     "comparisons.csv": b"dataset,split,",
+    "costs.csv": b"dataset,split,",
+    "costs.tex": rb"% \input this file",
+    "details.tex": rb"% \input this file",
     "history.csv": b"dataset,split,",
     "importance.csv": b"source,importance\n",
     "layers.csv": b"dataset,split,",
+    "ranks.csv": b"method,missing_rate,mean_rank,",
 }
 _OUR_FILES = (
     *_HEADERS,

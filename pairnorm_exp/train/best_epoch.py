@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
 
-T = TypeVar("T")
+from .costs import GPU_LAG
+from .interface import Fit
 
-GPU_LAG = 8  # the epochs for which a GPU runs on before their scores are read
+T = TypeVar("T")
 
 
 class BestEpoch(Generic[T]):
     """The first epoch with the highest score wins. Training is over after `patience` epochs without a better one.
 
-    A score of NaN says that training has diverged, which ends it too. Scores that are offered after the end are
-    ignored, so a caller may train some epochs ahead. With `keep_last`, each epoch wins over those before it.
+    A score of NaN says that training has diverged, which ends it too, and the best epoch before that stands. Scores
+    that are offered after the end are ignored, so a caller may train some epochs ahead. With `keep_last`, each epoch
+    wins over those before it.
     """
 
     def __init__(self, patience: int | None, keep_last: bool = False) -> None:
@@ -25,7 +27,7 @@ class BestEpoch(Generic[T]):
         self.epoch = 0
         self.score = -math.inf
         self.last_epoch = 0  # the last that counted
-        self.has_diverged = False
+        self.diverged_at: int | None = None
         self.is_over = False
         self._kept: T | None = None
         self._unread: list[tuple[int, Tensor, T]] = []
@@ -34,10 +36,12 @@ class BestEpoch(Generic[T]):
         """Judges an epoch. If it is the best so far, `keep` is called, and its result becomes `kept`."""
         if self.is_over:
             return
-        self.last_epoch = epoch
         if math.isnan(score):
-            self.has_diverged = self.is_over = True
-        elif score > self.score or self.keep_last:
+            self.diverged_at = epoch
+            self.is_over = True
+            return
+        self.last_epoch = epoch
+        if score > self.score or self.keep_last:
             self.epoch = epoch
             self.score = score
             self._kept = keep() if keep else None
@@ -67,6 +71,16 @@ class BestEpoch(Generic[T]):
             self.offer(epoch, score)
             if self.epoch == epoch:
                 self._kept = kept
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether training diverged and left no epoch to keep. With `keep_last`, nothing vouches for any epoch."""
+        return self.diverged_at is not None and (self.epoch == 0 or self.keep_last)
+
+    def fit(self, logits: Tensor, **further: Any) -> Fit:
+        """Returns the `Fit` of the best epoch, given its logits and any further fields."""
+        epochs = self.diverged_at or self.last_epoch
+        return Fit(logits, self.epoch, epochs=epochs, diverged_at=self.diverged_at, **further)
 
     @property
     def kept(self) -> T:

@@ -14,7 +14,8 @@ from ..nn.wiring import is_norm
 from ..plan.costs import FLOAT_BYTES, Cost, Shape
 from ..plan.large_graphs import batches_per_epoch
 from ..plan.task import Method
-from .best_epoch import GPU_LAG
+
+GPU_LAG = 8  # the epochs for which a GPU runs on before their scores are read
 
 _MALLOC_HOLES = 1.5  # malloc leaves holes between the tensors that autograd keeps
 COPIES_OF_WEIGHTS = 7  # the weights, their gradients, Adam's two moments, the best epoch's, and two passing copies

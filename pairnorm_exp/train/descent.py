@@ -61,11 +61,11 @@ class Descent:
         elif self.schedule is not None:
             self.schedule.step()
 
-    @property
-    def has_overflowed(self) -> bool:
-        """Whether the squares of gradients that Adam and its relatives keep are beyond float32, which stops them."""
+    def largest_square(self) -> Tensor:
+        """Returns the largest squared gradient that the optimizer keeps. Once it overflows, its weight is stuck."""
         squares = [state["exp_avg_sq"] for state in self.optimizer.state.values() if "exp_avg_sq" in state]
-        return not all(square.isfinite().all() for square in squares)
+        largest = [square.max() for square in squares if square.numel()]
+        return torch.stack(largest).max() if largest else torch.zeros(())
 
 
 def _optimizer(groups: Any, settings: Training) -> torch.optim.Optimizer:

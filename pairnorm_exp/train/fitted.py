@@ -12,6 +12,7 @@ from functools import cache, partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from ..data import Graph
 from ..data.matrix import overflows
@@ -39,6 +40,9 @@ class FittedModel(ABC):
     seconds: float = 0.0
     representation: Tensor | None = None
     history: Sequence[Sequence[float]] = ()
+    epochs: int | None = None
+    parameters: int | None = None
+    diverged_at: int | None = None
 
     def predict(self, raw: RawGraph | None = None) -> Tensor:
         """Returns the logits, (nodes, classes), for any graph with the same columns or else for its own graph."""
@@ -95,6 +99,9 @@ class FittedMethod(FittedModel):
             seconds=seconds,
             representation=fit.representation,
             history=fit.history,
+            epochs=fit.epochs,
+            parameters=fit.parameters,
+            diverged_at=fit.diverged_at,
         )
 
     def prepared(self, raw: RawGraph) -> Graph:
@@ -188,7 +195,13 @@ class MethodLearner(Learner):
             procedure = procedure_for(model, self.extras, trial.method.depth)
             fit = procedure.fit(graph, trial.method.train, trial.task.select_by)
         check_fit(fit, trial, graph)
-        return FittedMethod.of(trial, graph, fit, seconds=clock.now() - began)
+        return FittedMethod.of(trial, graph, with_parameter_count(fit, model), seconds=clock.now() - began)
+
+
+def with_parameter_count(fit: Fit, model: nn.Module) -> Fit:
+    """Returns the fit with the number of the model's trainable parameters, if it has any and the fit names none."""
+    trainable = [weight for weight in model.parameters() if weight.requires_grad and not is_lazy(weight)]
+    return replace(fit, parameters=fit.parameters or sum(weight.numel() for weight in trainable) or None)
 
 
 @cache

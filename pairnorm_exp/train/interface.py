@@ -20,7 +20,7 @@ State = dict[str, Any]  # its values are tensors or text
 
 
 class NotFinite(ArithmeticError):
-    """Fails a trial whose training has diverged.
+    """Fails a trial whose training has diverged before it had an epoch to keep.
 
     Args:
         suspects: the user's own losses and penalties that had a part in it.
@@ -50,6 +50,9 @@ class Fit:
     seconds: float = 0.0  # a procedure need not set this, since the runner times it
     state: State | None = None  # what `predict` needs; None if the model cannot score another graph
     history: Sequence[Sequence[float]] = ()  # the values of `records.curve_names` for each epoch
+    epochs: int | None = None  # how many were trained, for costs.csv
+    parameters: int | None = None  # for costs.csv; by default, the runner counts those of the model
+    diverged_at: int | None = None  # the epoch in which training ended because its numbers were no longer finite
 
 
 class Procedure(nn.Module, ABC):

@@ -2,6 +2,7 @@
 
 import copy
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +19,14 @@ from .interface import Extras, Fit, NotFinite, State
 from .objective import Objective
 from .sampling import SubgraphSampler, with_sampled_labels
 from .tracing import logits_of
+
+
+class _Snapshot(NamedTuple):
+    """What is kept of the best epoch so far."""
+
+    logits: Tensor
+    representation: Tensor | None
+    state: State | None
 
 
 def train_network(
@@ -39,7 +48,7 @@ def train_network(
         sampler = SubgraphSampler(graph, settings.batch_nodes, hops=depth)
     average = WeightAverage(model)
     val_labels = graph.y[graph.val]
-    best = BestEpoch[Fit](settings.patience, keep_last=graph.is_refit)
+    best = BestEpoch[_Snapshot](settings.patience, keep_last=graph.is_refit)
     history = []
     for epoch in range(1, settings.epochs + 1):
         losses = []
@@ -53,8 +62,9 @@ def train_network(
         with average.in_place():
             logits, representation = evaluate(model, graph, extras)
             val_logits = logits[graph.val]
-            score = nan_unless_finite(validation_score(select_by, val_logits, val_labels), loss + val_logits.sum())
-            best.offer_tensor(epoch, score, keep=partial(_snapshot, model, epoch, logits, representation, extras))
+            witness = loss + val_logits.sum() + descent.largest_square()
+            score = nan_unless_finite(validation_score(select_by, val_logits, val_labels), witness)
+            best.offer_tensor(epoch, score, keep=partial(_snapshot, model, logits, representation, extras))
         if extras.history:
             history.append(curve_point(loss, val_logits, val_labels))
         progress.report_epoch(epoch, settings.epochs)
@@ -63,13 +73,12 @@ def train_network(
         descent.end_epoch(val_logits, val_labels, score, graph.target)
     best.catch_up()
 
-    if best.has_diverged:
+    if best.has_failed:
         suspects = [plug_in.target for plug_in in (settings.loss, settings.penalty) if plug_in]
-        raise NotFinite(*suspects)
-    if descent.has_overflowed:
-        raise Overflow
-    best.kept.history = [point.tolist() for point in history[: best.last_epoch]]
-    return best.kept
+        raise Overflow if descent.largest_square().isinf() else NotFinite(*suspects)
+    kept = best.kept
+    points = [point.tolist() for point in history[: best.last_epoch]]
+    return best.fit(kept.logits, representation=kept.representation, state=kept.state, history=points)
 
 
 @torch.no_grad()
@@ -87,11 +96,10 @@ def evaluate(model: nn.Module, graph: Graph, extras: Extras) -> tuple[Tensor, Te
     return logits, head_inputs[-1] if isinstance(head_inputs[-1], Tensor) else graph.x
 
 
-def _snapshot(model: nn.Module, epoch: int, logits: Tensor, representation: Tensor | None, extras: Extras) -> Fit:
+def _snapshot(model: nn.Module, logits: Tensor, representation: Tensor | None, extras: Extras) -> _Snapshot:
     """Copies what is wanted of this epoch. A model may return tensors that it goes on to change."""
-    return Fit(
+    return _Snapshot(
         logits=logits.clone(),
-        best_epoch=epoch,
         representation=None if representation is None else representation.clone(),
         state=_copy_of_state(model) if extras.state else None,
     )

@@ -36,7 +36,13 @@ def score(fitted: FittedModel, problem: Problem, task: Task, measure: bool = Fal
         representation = logits if fitted.representation is None else fitted.representation
         scores |= smoothness_of(representation, problem.graph)
     return Result(
-        best_epoch=fitted.best_epoch, seconds=fitted.seconds, by_distance=_by_distance(logits, problem), scores=scores
+        best_epoch=fitted.best_epoch,
+        seconds=fitted.seconds,
+        by_distance=_by_distance(logits, problem),
+        scores=scores,
+        epochs=fitted.epochs,
+        parameters=fitted.parameters,
+        diverged_at=fitted.diverged_at,
     )
 
 

@@ -1,7 +1,6 @@
 """Tests how the published datasets are downloaded, verified and read."""
 
 import pickle
-import runpy
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from support import ROOT
 
 from pairnorm_exp import PairNormError
 from pairnorm_exp.app.api import compose_jobs
@@ -180,13 +178,14 @@ def test_cora_exported_as_tables_gives_the_same_numbers(run, real_data):
     assert ours[scores].equals(run("dataset=cora", *on_disk(real_data), *common)[scores])
 
 
-def test_the_pubmed_example_reads_the_published_graph_with_the_train_features_alone(real_data):
-    read = runpy.run_path(str(ROOT / "examples" / "pubmed_train_features.py"))["read"]
-    data = read(real_data / "PubMed_partial")
-    assert [int(mask.sum()) for mask in (data.train_mask, data.val_mask, data.test_mask)] == [60, 500, 19157]
-    assert data.y.bincount().tolist() == [4103, 7739, 7875]
-    assert data.y[data.train_mask].bincount().tolist() == [20] * 3
-    assert data.x.isnan().any(1).equal(~data.train_mask)
-    source_labels, target_labels = data.y[data.edge_index]
+@pytest.mark.slow
+def test_pubmed_is_the_published_graph(real_data):
+    pubmed = load(real_data, "dataset=pubmed")
+    split = pubmed.splits[0]
+    assert [len(nodes) for nodes in split] == [60, 500, 19157]
+    assert pubmed.x.shape == (19717, 500)
+    assert pubmed.y.bincount().tolist() == [4103, 7739, 7875]
+    assert pubmed.y[split.train].bincount().tolist() == [20] * 3
+    source_labels, target_labels = pubmed.y[pubmed.edge_index]
     homophily = (source_labels == target_labels).double().mean()
     assert homophily == pytest.approx(0.80, abs=0.005)

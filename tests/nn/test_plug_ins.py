@@ -131,7 +131,7 @@ def test_a_plug_in_on_a_built_in_options_yaml_gets_no_key_that_was_added_since(r
 def test_one_norm_for_several_methods_is_named_in_the_rows_and_warned_of(run):
     trials = run(*SMALL, "method=gcn,gcn_pairnorm", "norm=layernorm", "depth=2", "hydra.run.dir=out", quiet=True)
     assert "norm=layernorm replaces each method's own norm" in trials.attrs["log"]
-    assert "gcn_pairnorm + layernorm" in Path("out/table.md").read_text()
+    assert "| gcn_pairnorm + LayerNorm |" in Path("out/table.md").read_text()
 
 
 @pytest.mark.slow

@@ -51,17 +51,16 @@ def first_table(markdown):
     return [[text.strip() for text in row] for row in rows]
 
 
-def test_a_row_per_method_and_a_column_per_depth_with_the_best_in_bold(swept):
+def test_a_row_per_method_and_a_column_per_depth_with_validations_pick_in_bold(swept):
     folder, trials = swept
     header, *rows = first_table((folder / "table.md").read_text())
     assert header == ["depth", "2", "4", "8"]
-    assert [row[0] for row in rows] == ["sgc", "sgc + pairnorm", "gcn", "gcn + pairnorm"]
+    assert [row[0] for row in rows] == ["SGC", "SGC + PairNorm", "GCN", "GCN + PairNorm"]
     for place, depth in enumerate([2, 4, 8], 1):
-        scores = trials[trials.depth == depth].groupby(["model", "norm"], sort=False).test_acc.agg(["mean", "std"])
-        expected = []
-        for mean, std in scores.values:
-            text = f"{mean:.3f}±{std:.3f}"
-            expected.append(f"**{text}**" if mean == scores["mean"].max() else text)
+        by_method = trials[trials.depth == depth].groupby(["model", "norm"], sort=False)
+        expected = [f"{mean:.3f}±{std:.3f}" for mean, std in by_method.test_acc.agg(["mean", "std"]).values]
+        pick = by_method.val_acc.mean().argmax()
+        expected[pick] = f"**{expected[pick]}**"
         assert [row[place] for row in rows] == expected
     assert trials.attrs["log"].count("250 nodes") == 1
     assert "Validation chose" not in trials.attrs["log"]
@@ -110,18 +109,18 @@ def test_the_layout_and_baseline_change_without_training(rebuild, name, pairs):
 
 def test_other_columns_a_leaderboard_and_percentages(rebuild):
     header, *rows = first_table(rebuild("report.columns=norm", "report.baseline=null", "report.percent=true"))
-    assert header == ["norm", "none", "pairnorm"]
-    assert [row[0] for row in rows] == ["sgc", "gcn"]
+    assert header == ["norm", "none", "PairNorm"]
+    assert [row[0] for row in rows] == ["SGC", "GCN"]
     mean = pd.read_csv("copy/summary.csv").test_acc[0]
     assert f"{100 * mean:.1f}±" in rows[0][1]
     assert not Path("copy/comparisons.csv").exists()
-    latex = Path("copy/table.tex").read_text()
+    latex = Path("copy/table.tex").read_text() + Path("copy/costs.tex").read_text()
     labels = re.findall(r"\\label\{(tab:[a-z0-9-]+)\}", latex)
     captions = re.findall(r"\\caption\{(.*)\}", latex)
     assert len(set(labels)) == len(captions) == 2
-    assert max(map(len, captions)) < 130
+    assert len(captions[0]) < 160
     assert r"in \%" in captions[0]
-    assert "difference from gcn" in rebuild("report.layout=leaderboard", "report.columns=null")
+    assert "difference from GCN" in rebuild("report.layout=leaderboard", "report.columns=null")
 
 
 @pytest.mark.slow
@@ -148,7 +147,7 @@ def test_a_column_per_dataset_has_each_ones_metric(run, real_data):
     overrides = "dataset=texas,minesweeper dataset.folds=[0,3] norm=none,pairnorm depth=1 report.columns=dataset"
     trials = run(*overrides.split(), f"data_root={real_data}")
     header, plain, _ = first_table(Path(trials.attrs["folder"], "table.md").read_text())
-    assert header == ["dataset", "texas (accuracy)", "minesweeper (ROC-AUC)"]
+    assert header == ["method", "Texas (accuracy)", "Minesweeper (ROC-AUC)", "mean rank"]
     assert set(trials.fold) == {0, 3}
     roc_auc = trials.query("dataset == 'minesweeper' and norm == 'none'").test_roc_auc.mean()
     assert f"{roc_auc:.3f}±" in plain[2]

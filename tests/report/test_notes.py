@@ -52,14 +52,14 @@ def test_a_member_that_is_left_out_for_lack_of_memory_is_in_every_report(run):
 
 @pytest.mark.slow
 def test_seconds_on_the_plain_path_are_marked_everywhere(run):
-    plain_norm = "norm=pairnorm,torch.nn.Identity"
+    plain_norm = "norm=pairnorm,plug_ins.WithNote"
     run(*LEADERBOARD, "model=gcn", plain_norm, "select_by=val_acc,val_loss")
     board = pd.read_csv("run/leaderboard.csv")
     assert board.columns[-1] == "plain_path"
-    assert board.plain_path.tolist() == (board.norm == "Identity").tolist()
+    assert board.plain_path.tolist() == (board.norm == "WithNote").tolist()
     assert "‡ ran on the plain path" in report_text("run")
     marked_rows = [line for line in Path("out/table.md").read_text().splitlines() if "‡ |" in line]
-    assert [row.split()[3] for row in marked_rows] == ["Identity", "Identity"]
+    assert [row.split()[3] for row in marked_rows] == ["WithNote", "WithNote"]
     assert r"$^\ddagger$ ran on the plain path" in first_caption()
     [axes] = next(figure.axes for name, figure in load_run("run").figures.items() if name.endswith("time"))
     assert [text.get_text() for text in axes.texts] == ["‡", "‡"]

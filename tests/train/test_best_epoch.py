@@ -11,15 +11,15 @@ PATIENCE = st.none() | st.integers(1, 6)
 
 
 def plainly(scores, patience):
-    """Returns the best epoch, the last that counts, and whether training diverged."""
+    """Returns the best epoch, the last that counts, and the one in which training diverged."""
     best_epoch = 0
     for epoch, score in enumerate(scores, 1):
         if math.isnan(score):
-            return best_epoch, epoch, True
+            return best_epoch, epoch - 1, epoch
         best_epoch = scores.index(max(scores[:epoch])) + 1
         if epoch - best_epoch == patience:
             break
-    return best_epoch, epoch, False
+    return best_epoch, epoch, None
 
 
 @given(SCORES, PATIENCE)
@@ -31,5 +31,6 @@ def test_the_first_best_epoch_wins_whether_scores_are_read_at_once_or_later_as_o
         later.offer_later(epoch, torch.tensor(score, dtype=torch.float64), f"epoch {epoch}")
     later.catch_up()
     for best in (at_once, later):
-        assert (best.epoch, best.last_epoch, best.has_diverged) == plainly(scores, patience)
+        assert (best.epoch, best.last_epoch, best.diverged_at) == plainly(scores, patience)
+        assert best.has_failed == math.isnan(scores[0])
         assert best.epoch == 0 or best.kept == f"epoch {best.epoch}"

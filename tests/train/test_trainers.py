@@ -13,7 +13,7 @@ from pairnorm_exp.kernels import cores
 from pairnorm_exp.kernels.masks import keep_mask
 from pairnorm_exp.measures.scores import validation_score
 from pairnorm_exp.train.build import build_model
-from pairnorm_exp.train.fast import sgc
+from pairnorm_exp.train.fast import heads, sgc
 from pairnorm_exp.train.fast.sgc import SGCPath
 from pairnorm_exp.train.interface import NotFinite
 
@@ -114,6 +114,19 @@ def test_a_head_is_exactly_the_same_in_any_batch(setting):
     for trial in trials[::2]:
         alone = fitted_on(SGCPath(), problem.graph, [trial], memory=0)[trial]
         assert torch.equal(alone.predict(), together[trial].predict())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setting", ["select_by=val_acc", "select_by=val_loss", "dataset.num_classes=21"])
+def test_heads_that_share_their_rows_are_exactly_those_that_do_not(setting, monkeypatch):
+    sizes = ["dataset.num_nodes=900", "dataset.num_features=640"]
+    problem, trials = planned(setting, *sizes, "depth=[1,2,30]", "norm.scale=[0.1,1,10,50,100]", "train.epochs=40")
+    apart = fitted_on(SGCPath(), problem.graph, trials)
+    monkeypatch.setattr(heads, "_CACHE_BYTES", 0)
+    assert [len(batch.trials) for batch in sgc.batches(problem.graph, trials, linear=True, size=8)] == [5, 5, 5]
+    shared = fitted_on(SGCPath(), problem.graph, trials)
+    for trial in trials:
+        assert torch.equal(shared[trial].predict(), apart[trial].predict())
 
 
 @pytest.mark.parametrize("overrides", ["model=gcn", "model=gat select_by=val_loss", "model=gcn train.patience=3"])

@@ -16,7 +16,7 @@ from ...measures.scores import curve_point, validation_score
 from ...plan.costs import Shape
 from ...plan.trial import Trial
 from ..best_epoch import BestEpoch, nan_unless_finite
-from .heads import LaneHeads, TorchHeads
+from .heads import Inputs, LaneHeads, TorchHeads
 from .propagation import LinearPropagation, Propagation
 from .screening import Screen, logits_by_epoch
 
@@ -101,6 +101,11 @@ class Batch:
                 break
             self.tell_progress(epochs_done, settings.epochs)
             weights, losses = stepper.advance(min(chunk, settings.epochs - epochs_done))
+            largest_squares = stepper.largest_squares()
+            if chunk > 1 and not largest_squares.isfinite().all():
+                # Only single steps show in which epoch a head diverged. That is rare, so the batch starts again.
+                del stepper, weights
+                return self.fit(start, dropout, chunk=1, stop=stop, with_history=with_history)
             points = None
             if screens:
                 scores = torch.stack([screen.accuracies(weights[:, lane]) for lane, screen in enumerate(screens)], 1)
@@ -110,8 +115,8 @@ class Batch:
                 scores = nan_unless_finite(validation_score(select_by, logits, val_labels), logits.sum((2, 3)))
                 if with_history:
                     points = curve_point(losses, logits, val_labels)
-            scores_by_lane = nan_unless_finite(scores, losses).T.tolist()
-            overflowed = stepper.overflowed().tolist()
+            scores_by_lane = nan_unless_finite(scores, losses + largest_squares).T.tolist()
+            overflowed = largest_squares.isinf().tolist()
             for lane, head in enumerate(heads):
                 if head.best.is_over:
                     continue
@@ -123,19 +128,19 @@ class Batch:
                     head.weights = best_weights.clone(memory_format=torch.contiguous_format)
                 if points is not None:
                     head.history += points[: head.best.last_epoch - epochs_done, lane].tolist()
+        self.train_rows.clear()
         self.val_rows.clear()
         self.seconds = clock.now() - began
         return heads
 
     def _stepper(self, start: Tensor, dropout: float) -> LaneHeads | TorchHeads:
         first = self.trials[0]
-        rows = [self.train_rows[depth] * factor for depth, factor in zip(self.depths, self.factors, strict=True)]
-        self.train_rows.clear()
+        inputs = Inputs([self.train_rows[depth] for depth in self.depths], self.factors)
         kind = LaneHeads if in_lanes(self.graph, first) else TorchHeads
         labels = self.graph.y[self.graph.train]
         if isinstance(self.graph.target, Number):
             labels = self.graph.target.standardized(labels)
-        return kind(rows, labels, start=start, p=dropout, settings=first.method.train, seed=first.repeat.seed)
+        return kind(inputs, labels, start=start, p=dropout, settings=first.method.train, seed=first.repeat.seed)
 
     def _dense_logits(self, weights: Tensor) -> Tensor:
         """Returns (epochs, heads, validation nodes, classes)."""
@@ -150,7 +155,7 @@ class Batch:
         row_sums = np.add.reduceat(values, starts[:-1])
         out = torch.empty(stepper.history.shape[1], len(self.depths), len(graph.val), graph.num_classes)
         lanes.propagate_logits(
-            stepper.width,
+            stepper.layout.width,
             graph.sparse_x.csr,
             graph.adjacency.csr,
             row_sums,

@@ -15,7 +15,7 @@ from ...plan.costs import Cost, Shape
 from ...plan.task import Method
 from ...plan.trial import Trial
 from ..build import build_model
-from ..fitted import FittedMethod, load_optimizers
+from ..fitted import FittedMethod, load_optimizers, with_parameter_count
 from ..interface import Extras, Fit
 
 Outcomes = Generator[tuple[Trial, FittedMethod | Exception], None, None]
@@ -69,4 +69,4 @@ class TrialByTrial(FastPath):
         with seeded(trial.repeat.seed), progress.training(trial.key):
             model = build_model(trial, graph.num_features, graph.num_classes, graph)
             fit = self.train(model, graph, trial, extras)
-        return FittedMethod.of(trial, graph, fit, seconds=clock.now() - began)
+        return FittedMethod.of(trial, graph, with_parameter_count(fit, model), seconds=clock.now() - began)

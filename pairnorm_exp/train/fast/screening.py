@@ -6,8 +6,12 @@ are wrong, and they lose to the same class. So two logits of each of those nodes
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from ...kernels.dots import row_products
+from ...kernels.simd import array, has_kernel
 
 _SUSPECTS_PER_ERROR = 1.2  # the nodes that are only just right are watched too
 _FURTHER_SUSPECTS = 10
@@ -62,16 +66,15 @@ class Screen:
 
     def _sure_errors(self, weights: Tensor) -> Tensor:
         """Returns, for each epoch, how many suspects lose to their rival class. It makes at least so many errors."""
-        nodes = self.suspects.repeat(2)
-        classes = torch.cat([self.labels[self.suspects], self.rival_classes])
-        logits = weights.new_empty(len(nodes), len(weights))
-        for label in classes.unique().tolist():
-            places = (classes == label).nonzero()[:, 0]
-            weight = weights[:, label]
-            rows = self.rows.index_select(0, nodes[places])
-            logits[places] = (rows @ weight[:, :-1].T).mul_(self.factor).add_(weight[:, -1])
-        own, rival = logits.tensor_split(2)
-        return (rival > own).sum(0)
+        nodes = self.suspects.repeat(2).numpy()
+        classes = torch.cat([self.labels[self.suspects], self.rival_classes]).numpy()
+        rows, by_class = array(self.rows), weights.numpy().swapaxes(0, 1)
+        logits = np.empty((len(nodes), len(weights)), np.float32)
+        for label in np.unique(classes):
+            has_label = classes == label
+            logits[has_label] = _affine(rows, nodes[has_label], self.factor, by_class[label])
+        own, rival = np.split(logits, 2)
+        return torch.from_numpy((rival > own).sum(0))
 
     def _logits(self, weights: Tensor) -> Tensor:
         """Returns (epochs, validation nodes, classes)."""
@@ -94,5 +97,15 @@ class Screen:
 def logits_by_epoch(rows: Tensor, factor: float, weights: Tensor) -> Tensor:
     """Returns (epochs, rows, classes), with one product for all epochs. weights: (epochs, classes, features + 1)."""
     stacked = weights.flatten(0, 1)
-    logits = (rows @ stacked[:, :-1].T).mul_(factor).add_(stacked[:, -1])
+    if has_kernel(rows):
+        logits = torch.from_numpy(_affine(array(rows), np.arange(len(rows)), factor, stacked.numpy()))
+    else:
+        logits = (rows @ stacked[:, :-1].T).mul_(factor).add_(stacked[:, -1])
     return logits.view(len(rows), len(weights), -1).transpose(0, 1)
+
+
+def _affine(rows: np.ndarray, nodes: np.ndarray, factor: float, weights: np.ndarray) -> np.ndarray:
+    """Returns (nodes, outputs), given weights of the shape (outputs, features + 1) with the bias last."""
+    assert weights.strides[1] == weights.itemsize
+    with np.errstate(over="ignore", invalid="ignore"):  # the callers look for values that are not finite
+        return row_products(rows, nodes, weights[:, :-1]) * np.float32(factor) + weights[:, -1]

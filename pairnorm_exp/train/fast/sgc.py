@@ -26,14 +26,16 @@ from ...plan.task import Method
 from ...plan.trial import Trial
 from ..build import build_model, build_norm, trainer_of
 from ..fitted import FittedMethod
-from ..interface import Extras, Fit, NotFinite
+from ..interface import Extras, NotFinite
 from ..machine import torch_threads
 from ..sampling import with_sampled_labels
 from .batch import Batch, Head, epochs_per_chunk, in_lanes, is_screened
+from .heads import is_worth_sharing
 from .path import FastPath, Outcomes
 from .propagation import propagation_for
 
 _GPU_HEADS = 128  # the most in one batch
+_SCREENED_SHARE = 0.2  # of the time that computing every logit would take
 _POLL = 0.2  # seconds
 _SPARSE_PENALTY = 3  # a gathered multiply-add costs about this many in a dense product
 
@@ -59,10 +61,12 @@ class SGCPath(FastPath):
     def cost(self, shape: Shape, method: Method, sample: nn.Module) -> Cost:
         shape = shape.with_sampled_labels(method.train.sample_nodes)
         linear = _has_linear_norm(sample)
-        validation = shape.val * shape.features
-        if linear:  # screening, where it applies, is about as quick as the cheaper of these two
+        validation = float(shape.val * shape.features)
+        if method.train.patience is None:  # the time is that of selecting by accuracy, which is the usual case
+            validation *= _SCREENED_SHARE
+        if linear:
             validation = min(validation, _projected_work(shape, method.depth))
-        training = shape.train * (2 * shape.features + 200)
+        training = shape.train * (shape.features + 200)
         per_epoch = shape.classes * (training + validation + 200 * shape.val) / 2.2e10
         step = shape.propagation_seconds(shape.features) * (2 if linear else 6)
         return Cost(
@@ -137,9 +141,17 @@ def batches(graph: Graph, trials: Sequence[Trial], linear: bool, size: int) -> I
         sharing = list(group)
         propagation = propagation_for(graph, build_norm(sharing[0].method, shape.features, Wiring(graph)))
         for project_first, alike in groupby(sharing, projects_first):
-            members = list(alike)
-            for first in range(0, len(members), size):
-                yield Batch(members[first : first + size], propagation, project_first)
+            for members in _in_batches(list(alike), graph, size):
+                yield Batch(members, propagation, project_first)
+
+
+def _in_batches(trials: list[Trial], graph: Graph, size: int) -> Iterator[list[Trial]]:
+    """Splits trials, which are sorted by depth. Where it pays, each depth's several scales are kept to themselves."""
+    by_depth = [list(alike) for _, alike in groupby(trials, lambda trial: trial.method.depth)]
+    can_share = in_lanes(graph, trials[0]) and is_worth_sharing(len(graph.train), graph.num_features)
+    for group in by_depth if can_share and len(by_depth) < len(trials) else [trials]:
+        for first in range(0, len(group), size):
+            yield group[first : first + size]
 
 
 def _finish(started: _Started, extras: Extras) -> Outcomes:
@@ -154,17 +166,17 @@ def _finish(started: _Started, extras: Extras) -> Outcomes:
         return
     seconds = (started.propagation_seconds + batch.seconds) / len(batch.trials)
     for trial, factor, head in zip(batch.trials, batch.factors, started.heads.result(), strict=True):
-        if head.best.has_diverged or head.has_overflowed:
-            yield trial, NotFinite() if head.best.has_diverged else Overflow()
+        if head.best.has_failed:
+            yield trial, Overflow() if head.has_overflowed else NotFinite()
             continue
         depth = trial.method.depth
         weight, bias = head.weights[:-1], head.weights[-1]
-        fit = Fit(
+        fit = head.best.fit(
             logits=batch.graph.target.logits(batch.propagation.projected(depth, weight) * factor + bias),
-            best_epoch=head.best.epoch,
             representation=batch.propagation.again(depth) * factor if extras.representation else None,
             state={"head.weight": weight.T, "head.bias": bias},
             history=head.history,
+            parameters=head.weights.numel(),
         )
         yield trial, FittedMethod.of(trial, batch.graph, fit, seconds)
 

@@ -66,15 +66,15 @@ class StackPath(TrialByTrial):
         )
 
     def train(self, model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
-        best_epoch, history = train_stack(cast(Stack, model), graph, trial.method.train, trial.task.select_by, extras)
+        best, history = train_stack(cast(Stack, model), graph, trial.method.train, trial.task.select_by, extras)
         logits, representation = evaluate(model, graph, extras)
-        return Fit(logits, best_epoch, representation=representation, state=model.state_dict(), history=history)
+        return best.fit(logits, representation=representation, state=model.state_dict(), history=history)
 
 
 def train_stack(
     model: Stack, graph: Graph, settings: Training, select_by: str, extras: Extras
-) -> tuple[int, list[list[float]]]:
-    """Leaves the model at its best epoch. Returns that epoch, and the history if it is wanted."""
+) -> tuple[BestEpoch[np.ndarray], list[list[float]]]:
+    """Leaves the model at its best epoch. Returns the record of that epoch, and the history if it is wanted."""
     passes = Passes(model, graph)
     train_reach = passes.reach(graph.train)
     val_reach = passes.reach(graph.val)
@@ -93,8 +93,9 @@ def train_stack(
         adam(passes.flat, first_moments, second_moments, passes.grad, epoch, settings.lr, settings.weight_decay)
 
         logits = passes.forward(val_reach, training=False)[val_nodes, : graph.num_classes]
-        if not math.isfinite(loss + logits.sum(dtype=float)):
-            raise NotFinite
+        if not math.isfinite(loss + logits.sum(dtype=float) + second_moments.max()):
+            best.offer(epoch, math.nan)
+            break
         val_logits = torch.from_numpy(logits)
         best.offer(epoch, float(validation_score(select_by, val_logits, val_labels)), keep=passes.flat.copy)
         if extras.history:
@@ -103,8 +104,8 @@ def train_stack(
         if best.is_over:
             break
 
-    if not np.isfinite(second_moments).all():
-        raise Overflow
+    if best.has_failed:
+        raise Overflow if np.isinf(second_moments.max()) else NotFinite
     passes.flat[:] = best.kept
     passes.update_model()
-    return best.epoch, history
+    return best, history

@@ -83,14 +83,14 @@ class DGI(Procedure):
             loss.backward()
             optimizer.step()
         best.catch_up()
-        if best.has_diverged:
+        if best.has_failed:
             raise NotFinite
         embedding, weights = best.kept
         # The paper's head has no penalty. At unit size ours hardly bites, whatever the features' scale.
         size = embedding.std().clamp(min=1e-12)
         head = logistic_regression(embedding / size, graph)
         state = weights | {"head.weight": head.weight / size, "head.bias": head.bias}
-        return Fit(head(embedding / size), best.epoch, representation=embedding, state=state)
+        return best.fit(head(embedding / size), representation=embedding, state=state)
 
     def _snapshot(self, embedding: Tensor) -> tuple[Tensor, State]:
         return embedding.detach(), copy.deepcopy(self.infomax.encoder.state_dict())

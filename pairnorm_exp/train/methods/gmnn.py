@@ -18,7 +18,7 @@ from ...plan.config import Training
 from ...plan.task import Method
 from ...plan.values import BelowOne, Positive, Size
 from .. import costs
-from ..best_epoch import BestEpoch
+from ..best_epoch import BestEpoch, nan_unless_finite
 from ..interface import Cost, Fit, NotFinite, Procedure, Shape, State
 from ..procedures import NetworkProcedure
 from .logistic import with_known_labels
@@ -34,21 +34,15 @@ class _Student:
         self.network = network
         self.graph = graph
         self.optimizer = torch.optim.RMSprop(network.parameters(), lr=settings.lr, weight_decay=settings.weight_decay)
-        self.has_diverged = torch.tensor(False, device=graph.device)  # it is read only at the end of a phase
 
     def step(self, x: Matrix, target: Tensor, nodes: Tensor | slice) -> Tensor:
         """Trains for one epoch on these nodes' targets, and returns the logits of all nodes in evaluation mode."""
         self.optimizer.zero_grad()
         loss = F.cross_entropy(self.network.train()(x, self.graph)[nodes], target[nodes])
-        self.has_diverged |= ~loss.isfinite()
         loss.backward()
         self.optimizer.step()
         with torch.no_grad():
             return self.network.eval()(x, self.graph)
-
-    def check(self) -> None:
-        if self.has_diverged:
-            raise NotFinite
 
     def snapshot(self, logits: Tensor) -> _Snapshot:
         """Returns the logits, with copies of the network's state and of the optimizer's."""
@@ -91,9 +85,11 @@ class GMNN(Procedure):
             for epoch in range(first_epoch, first_epoch + settings.epochs):
                 logits = q.step(graph.features, target, nodes)
                 score = validation_score(select_by, logits[graph.val], graph.y[graph.val])
+                score = nan_unless_finite(score, logits.sum())
                 best.offer_tensor(epoch, score, keep=partial(q.snapshot, logits))
             best.catch_up()
-            q.check()
+            if best.has_failed:
+                raise NotFinite
             return logits
 
         pretrained = BestEpoch[_Snapshot](patience=None, keep_last=graph.is_refit)
@@ -110,11 +106,14 @@ class GMNN(Procedure):
             labels = with_known_labels(F.one_hot(drawn.squeeze(1), graph.num_classes).to(q_logits), graph)
             for _ in range(settings.epochs):
                 p_logits = p.step(labels, labels, _ALL_NODES)
-            p.check()
             # In the E-step, q learns p's probabilities.
             q_logits = train_q(with_known_labels(p_logits.softmax(1), graph), _ALL_NODES, best)
+            if best.is_over:
+                break
         logits, weights, _ = best.kept
-        return Fit(logits, best.epoch, state=weights)
+        epochs = (1 + 2 * (rounds_done + 1)) * settings.epochs
+        diverged_at = best.diverged_at or pretrained.diverged_at
+        return Fit(logits, best.epoch, state=weights, epochs=epochs, diverged_at=diverged_at)
 
     def predict(self, state: State, graph: Graph) -> Tensor:
         return NetworkProcedure(self.q).predict(state, graph)

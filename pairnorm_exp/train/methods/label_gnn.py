@@ -22,7 +22,7 @@ from ...plan.config import Training
 from ...plan.large_graphs import batches_per_epoch
 from ...plan.task import Method
 from ...plan.values import BelowOne, Flag, Size, Whole
-from ..best_epoch import BestEpoch
+from ..best_epoch import BestEpoch, nan_unless_finite
 from ..interface import Cost, Fit, NotFinite, Procedure, Shape, State
 from ..sampling import SubgraphSampler
 from ..subgraph import WithStandIns
@@ -127,12 +127,13 @@ class LabelGNN(Procedure):
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
         state = fit_columns(graph, _KEPT_COLUMNS, _COMPONENTS) | {"degrees": fit_knots(graph.degree[:, None])}
         best = self._train(state, graph, settings, select_by)
-        if best.has_diverged:
+        if best.has_failed:
             raise NotFinite
         state |= best.kept
         if _batches_per_epoch(graph.num_nodes, settings) > 1:
             state["folds"] = torch.tensor(FEWER_FOLDS)
-        return Fit(self.predict(state, graph), best.epoch, state=state)
+        parameters = sum(weight.numel() for weight in best.kept.values())
+        return best.fit(self.predict(state, graph), state=state, parameters=parameters)
 
     def _train(self, state: State, graph: Graph, settings: Training, select_by: str) -> BestEpoch[State]:
         target = graph.target
@@ -165,7 +166,8 @@ class LabelGNN(Procedure):
                 outputs = network(shown_x, of_labels[batch.nodes], batch.aggregate, batch.asked, self.dropout)
                 loss = target.loss(target.logits(outputs), graph.y[batch.nodes][batch.asked])
                 if not loss.isfinite():
-                    raise NotFinite
+                    best.offer(epoch, math.nan)
+                    return best
                 optimizer.zero_grad()
                 loss.backward()
                 nn.utils.clip_grad_norm_(network.parameters(), 1)
@@ -178,7 +180,7 @@ class LabelGNN(Procedure):
             progress.report_epoch(epoch, settings.epochs)
             if sampler or epoch % _VALIDATE_EVERY == 0 or epoch == settings.epochs:
                 val_logits = target.logits(average(x, of_all_labels, aggregate, graph.val))
-                score = validation_score(select_by, val_logits, graph.y[graph.val])
+                score = nan_unless_finite(validation_score(select_by, val_logits, graph.y[graph.val]), val_logits.sum())
                 best.offer(epoch, float(score), keep=lambda: copy.deepcopy(average.state_dict(prefix="network.")))
                 if best.is_over:
                     break

@@ -16,7 +16,7 @@ from ...nn.functional import dropout
 from ...plan.config import Training
 from ...plan.task import Method
 from ...plan.values import BelowOne, Size
-from ..best_epoch import BestEpoch
+from ..best_epoch import BestEpoch, nan_unless_finite
 from ..interface import Cost, Fit, NotFinite, Procedure, Shape, State
 from .neighbours import logits_of_asked
 from .relation_table import RelationTable, Scaling, table_cost, table_width
@@ -69,9 +69,12 @@ class RelationMLP(Procedure):
         val_x = torch.from_numpy(scaling.apply(table.for_prediction(graph.val.numpy())))
         best = self._train(x, graph.y[nodes], val_x, graph, settings, select_by)
         del x, val_x
+        if best.has_failed:
+            raise NotFinite
         state = table.state | best.kept
         state |= {"row_centre": torch.from_numpy(scaling.centre), "row_spread": torch.from_numpy(scaling.spread)}
-        return Fit(self._logits(state, table.for_prediction(), graph), best.epoch, state=state)
+        parameters = sum(weight.numel() for weight in best.kept.values())
+        return best.fit(self._logits(state, table.for_prediction(), graph), state=state, parameters=parameters)
 
     def _train(
         self, x: Tensor, labels: Tensor, val_x: Tensor, graph: Graph, settings: Training, select_by: str
@@ -97,9 +100,7 @@ class RelationMLP(Procedure):
                 for averaged, present in zip(average.parameters(), network.parameters(), strict=True):
                     averaged.lerp_(present.detach(), max(least_share, 5 / (steps + 4)))
             val_logits = target.logits(average(val_x))
-            if not val_logits.isfinite().all():
-                raise NotFinite
-            score = validation_score(select_by, val_logits, graph.y[graph.val])
+            score = nan_unless_finite(validation_score(select_by, val_logits, graph.y[graph.val]), val_logits.sum())
             best.offer(epoch, float(score), keep=lambda: copy.deepcopy(average.state_dict(prefix="network.")))
             progress.report_epoch(epoch, settings.epochs)
             if best.is_over:
