@@ -1,1 +1,1 @@
-"""Makes the measurements behind docs/performance.md. Run them with scripts/benchmark."""
+"""Makes the measurements behind docs/results.md. Run them with scripts/benchmark."""

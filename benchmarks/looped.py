@@ -1,4 +1,4 @@
-"""Reproduces two details of the code behind the published figures on filling. docs/imputation.md says why."""
+"""Reproduces two details of the code behind the published figures on filling. docs/results.md says why."""
 
 import numpy as np
 import torch

@@ -2,7 +2,7 @@
 
 
 class PairNormError(Exception):
-    """Says what was given, what is allowed and what to do."""
+    """Is raised for bad input, or for a sweep that could not finish. Its message names the cause and the fix."""
 
 
 class ConfigError(PairNormError, ValueError):

@@ -1,9 +1,9 @@
 """Makes the docs' tables from outputs/published/. scripts/rebuild-docs runs this file.
 
 In a page, `<!-- published: NAME rows=KEY,KEY columns=KEY -->` up to `<!-- end -->` holds the table of NAME.csv.
-Validation chooses the depth, scale and a filling's options, unless they are among those keys, and its pick in each
-column is bold. Further words may follow: `KEY=VALUE,VALUE` keeps only those trials, `plain` makes nothing bold, and
-`paper` adds the rows of the paper's Table 1.
+Validation chooses the depth, scale and a filling's options, unless they are among those keys. Its pick among the cells
+of one task is bold. Further words may follow: `KEY=VALUE,VALUE` keeps only those trials, `paper` adds the rows of the
+paper's Table 1, and `differences` shows how far each cell is from that paper's.
 
 `<!-- scores: NAME rows=KEY,KEY columns=SCORE,SCORE -->` is for a benchmark's file, in which nothing is left to choose.
 """
@@ -14,18 +14,20 @@ from pathlib import Path
 import pandas as pd
 
 from pairnorm_exp.plan.metrics import metric_of
+from pairnorm_exp.report.display_names import BUILT_IN_NAMES
 from pairnorm_exp.report.naming import percent, value_text
 from pairnorm_exp.report.tables import depth_text
-from pairnorm_exp.select.cells import REPEATS, rank, select
+from pairnorm_exp.select.cells import REPEATS, picks, select
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 _BLOCK = re.compile(
     r"^(?P<start><!-- (?P<kind>published|scores): (?P<name>\S+) rows=(?P<rows>\S+) columns=(?P<columns>\S+)"
     r"(?P<words>(?: [^\s>]+)*) -->\n)"
     r".*?(?P<end><!-- end -->)",
     re.DOTALL | re.MULTILINE,
 )
+_HEADING_FORMS = {"depth": "depth {}", "missing_rate": "{} missing", "select_by": "selected by {}"}
 _FEW_SEEDS = {1: "one seed", 2: "two seeds"}
 
 
@@ -46,7 +48,7 @@ def cells_of(name, keys, only):
     trials = trials.assign(metric=trials.select_by.map(metric_of))
     choosable = [key for key in trials if key in ("depth", "scale") or key.startswith("impute.")]
     chosen = [key for key in choosable if key not in keys]
-    settings = list(dict.fromkeys([*keys, "select_by", *chosen]))
+    settings = list(dict.fromkeys([*keys, "dataset", "split", "missing_rate", "select_by", *chosen]))
     return select(trials, settings, chosen)
 
 
@@ -81,35 +83,59 @@ def _cell_text(cell, bold):
     return _scores_text(cell.chosen[f"test_{cell.headline.name}"], notes, bold)
 
 
-def _table1_text(cell):
-    """Returns the accuracy and depth that the paper's Table 1 has for this cell."""
+def _table1_row(cell):
+    """Returns the row, with a `score` and a `depth`, that the paper's Table 1 has for this cell."""
     figures = pd.read_csv(ROOT / "pairnorm_exp" / "select" / "published_table1.csv", comment="#")
     keys = ["dataset", "model", "norm", "missing_rate"]
     matches = (figures[keys] == cell.chosen.iloc[0][keys].to_numpy()).all(axis=1)
     [row] = figures[matches].itertuples()
-    return f"{row.score:.3f} ({row.depth})"
+    return row
+
+
+def _difference_text(cell):
+    scores = cell.chosen.test_acc
+    difference = scores.mean() - _table1_row(cell).score
+    return f"{difference:+z.3f} !" if abs(difference) > scores.std() else f"{difference:+z.3f}"
+
+
+def _setting_text(key, value):
+    if key == "missing_rate":
+        return percent(value)
+    return BUILT_IN_NAMES.get(value, value) if key in ("dataset", "norm") else value_text(value)
+
+
+def _bold_cells(cells, column):
+    """Returns validation's picks within each column or, if no column has any rivals, within each row."""
+    by_column = {}
+    for cell in cells:
+        by_column.setdefault(cell.fixed[column], []).append(cell)
+    return [pick for rivals in by_column.values() for pick in picks(rivals)] or picks(cells)
 
 
 def _trials_table(name, row_keys, column, words):
     """Returns the table of a `published` marker."""
     only = dict(word.split("=") for word in words if "=" in word)
     cells = cells_of(name, [*row_keys, column], only)
+    bold_cells = [] if "differences" in words else _bold_cells(cells, column)
     texts = {}  # by row and heading
     for cell in cells:
-        value = cell.fixed[column]
-        rivals = [other for other in cells if other.fixed[column] == value]
-        best = min(rivals, key=lambda rival: rank(rival.chosen))
-        heading = percent(value) if column == "missing_rate" else value_text(value)
-        row = " | ".join(value_text(cell.fixed[key]) for key in row_keys)
-        texts.setdefault(row, {})[heading] = _cell_text(cell, bold=cell is best and "plain" not in words)
+        heading = _setting_text(column, cell.fixed[column])
+        row = " | ".join(_setting_text(key, cell.fixed[key]) for key in row_keys)
+        is_bold = any(cell is pick for pick in bold_cells)
+        text = _difference_text(cell) if "differences" in words else _cell_text(cell, is_bold)
+        texts.setdefault(row, {})[heading] = text
         if "paper" in words:
-            texts.setdefault(f"{row}, paper", {})[heading] = _table1_text(cell)
+            paper = _table1_row(cell)
+            texts.setdefault(f"{row}, in the paper", {})[heading] = f"{paper.score:.3f} ({paper.depth})"
 
     headings = list(dict.fromkeys(heading for by_heading in texts.values() for heading in by_heading))
     body = []
     for row, by_heading in texts.items():
         body.append([row] + [by_heading.get(heading, "") for heading in headings])
-    return _markdown(row_keys, [f"{column} {headings[0]}", *headings[1:]], body)
+    if column in _HEADING_FORMS:
+        headings = [_HEADING_FORMS[column].format(heading) for heading in headings]
+    caption = "\nBold marks validation's pick.\n" if bold_cells else ""
+    return _markdown(row_keys, headings, body) + caption
 
 
 def _scores_table(name, row_keys, columns):
@@ -127,7 +153,7 @@ def _rebuilt_block(block):
         table = _scores_table(block["name"], row_keys, block["columns"].split(","))
     else:
         table = _trials_table(block["name"], row_keys, column=block["columns"], words=block["words"].split())
-    return f"{block['start']}{table}\n{block['end']}"
+    return f"{block['start']}\n{table}\n{block['end']}"
 
 
 def rebuilt(page):

@@ -1,5 +1,5 @@
 # @package _global_
-# From Platonov et al., 2023, with their ten splits.
+# Actors who appear on the same Wikipedia page. It comes with the ten splits of Platonov et al., 2023.
 dataset:
   _target_: pairnorm_exp.data.public.heterophilous
   name: actor

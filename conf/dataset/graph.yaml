@@ -1,8 +1,9 @@
-# pairnorm dataset=graph dataset.path=graph.graphml    (or .gml, .gexf)
-# Also holds the settings for a networkx graph passed to run().
+# pairnorm dataset=graph dataset.path=graph.graphml
+# A GraphML, GML or GEXF file, or a networkx graph that is passed to `run()`. It shares most keys with `files`.
 _target_: pairnorm_exp.data.files.read_graph
+# The file that holds the graph.
 path: ???
-id_column: null  # an attribute to use in place of the graph's own ids
+id_column: null
 label_column: label
 split_column: split
 weight_column: weight
@@ -10,19 +11,19 @@ ignore: []
 categorical: []
 numeric: []
 dates: []
-date_format: null  # of the columns in `dates`, such as '%d%b%Y'
+date_format: null
 max_categories: 100
 missing_values: [NA, NaN]
 exact_labels: false
 decimal: null
 day_first: null
 encoding: utf-8-sig
-link_by: []  # columns whose equal values link rows
+link_by: []
 directed: false
-type_column: null  # of the edges
+type_column: null
 text: []
 time_column: null
-task: classification  # or regression
+task: classification
 split: auto
 fractions: [0.6, 0.2]
 feature_norm: standardize

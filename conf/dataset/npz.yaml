@@ -1,4 +1,5 @@
-# pairnorm dataset=npz dataset.path=graph.npz    (docs/your-data.md gives the layouts)
+# pairnorm dataset=npz dataset.path=graph.npz
+# A graph in an .npz file. See docs/reference/data-formats.md#npz.
 _target_: pairnorm_exp.data.npz.read_npz
 path: ???
 split: auto

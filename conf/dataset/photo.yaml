@@ -1,4 +1,4 @@
-# Amazon Photo (McAuley et al., 2015; Shchur et al., 2018).
+# Photo products that are bought together on Amazon (McAuley et al., 2015; Shchur et al., 2018).
 _target_: pairnorm_exp.data.public.word_counts
 name: Photo
 url: https://raw.githubusercontent.com/shchur/gnn-benchmark/99356931fd6158a05de41632669d5ab69e6e105e/data/npz

@@ -1,5 +1,5 @@
 # pairnorm dataset._target_=torch_geometric.datasets.WebKB +dataset.root=data +dataset.name=Texas
-# Also holds the settings for a Data object passed to run().
+# A torch_geometric dataset, or a `Data` object that is passed to `run()`.
 _target_: ???
 split: auto
 fractions: [0.6, 0.2]

@@ -1,6 +1,6 @@
 # @package _global_
 # pairnorm experiment=auto dataset=files dataset.nodes=nodes.csv dataset.edges=edges.csv predict=true
-# A fixed portfolio, and its ensemble with weights chosen on validation.
+# Seven fixed methods and their ensemble, for predictions on your own tables.
 select_by: auto
 ensemble: true
 report:

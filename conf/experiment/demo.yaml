@@ -1,5 +1,6 @@
 # @package _global_
 # pairnorm experiment=demo
+# A small Table 1 on the synthetic graph.
 depth: [1, 2, 4, 8, 16, 32]
 norm:
   scale: [1, 10]

@@ -1,6 +1,6 @@
 # @package _global_
 # pairnorm experiment=depths
-# Methods by depth on the public split, each with its own settings but for early stopping.
+# Nine methods by depth, on Cora's public split. Each has its own settings, but no early stopping.
 defaults:
   - override /dataset: cora
 dataset:

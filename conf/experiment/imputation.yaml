@@ -1,6 +1,7 @@
 # @package _global_
 # pairnorm experiment=imputation
-# The protocol of papers on filling. A draw is a seed with a split of its own; for fewer, write seed=0,1,2.
+# The protocol of papers on imputation, with 99.5 % of the nodes bare. A draw is a seed with a split of its own. For
+# fewer than ten, write `seed=0,1,2`.
 defaults:
   - override /missing_pattern: anywhere
 dataset:

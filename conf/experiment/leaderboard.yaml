@@ -1,6 +1,6 @@
 # @package _global_
 # pairnorm experiment=leaderboard dataset=citeseer
-# Each method (conf/method/) gets four trials per seed and rate.
+# Ten methods at three missing rates. Each has four depths to choose from.
 defaults:
   - override /dataset: cora
 seed: [0, 1, 2]

@@ -1,6 +1,7 @@
 # @package _global_
 # pairnorm experiment=missing
-# The paper pairs SGC with pairnorm, and GCN and GAT with pairnorm_si.
+# SGC, GCN and GAT against depth, with no features outside the train set. The paper pairs SGC with `pairnorm`, and the
+# others with `pairnorm_si`.
 defaults:
   - override /dataset: cora
 missing_rate: 1.0

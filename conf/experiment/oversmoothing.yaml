@@ -1,6 +1,6 @@
 # @package _global_
 # pairnorm experiment=oversmoothing
-# SGC on a random 3 / 10 / 87 % split: loss, accuracy, row-diff and col-diff against depth.
+# SGC's loss, accuracy and smoothness against depth, on a random split of 3, 10 and 87 %.
 defaults:
   - override /dataset: cora
 dataset:

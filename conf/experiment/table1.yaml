@@ -1,6 +1,6 @@
 # @package _global_
 # pairnorm experiment=table1
-# With the paper's other two datasets: dataset=cora,citeseer,pubmed,coauthor_cs
+# The paper's Table 1 on Cora and CiteSeer. For all of it, add `dataset=cora,citeseer,pubmed,coauthor_cs`.
 depth: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 20, 25, 30, 35, 40, 50, 60]
 norm:
   scale: [0.1, 1, 10, 50, 100]

@@ -1,5 +1,6 @@
 # @package _global_
 # pairnorm experiment=table1_quick
+# A reduced Table 1 on Cora, with three missing rates and a coarse grid.
 defaults:
   - override /dataset: cora
 depth: [1, 2, 4, 8, 15, 25, 40, 60]

@@ -1,5 +1,6 @@
 # @package _global_
 # pairnorm experiment=table2
+# The paper's Table 2, for GCN on Cora.
 defaults:
   - override /dataset: cora
   - override /model: gcn

@@ -1,5 +1,6 @@
 # @package _global_
 # pairnorm experiment=table3
+# The paper's Table 3, for GAT on Cora.
 defaults:
   - override /dataset: cora
   - override /model: gat

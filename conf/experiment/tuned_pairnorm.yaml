@@ -1,11 +1,11 @@
 # @package _global_
 # pairnorm experiment=tuned_pairnorm
-# Does PairNorm still help a tuned model? It takes the place of each recipe's norm, at the recipe's depth and deeper.
+# PairNorm in the place of each tuned recipe's own norm, at the recipe's depth and at 16 layers.
 defaults:
   - override /protocol: tuned
 depth: ["${recipe.depth}", "${recipes.deep}"]
 dataset:
-  folds: [0, 1, 2]
+  folds: ${recipes.folds}
 report:
   title: PairNorm in tuned models
   columns: depth

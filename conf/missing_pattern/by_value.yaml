@@ -1,2 +1,4 @@
+# Hides ⌊p · n⌋ values of each column. A value's chance rises geometrically with its rank in the column.
 _target_: pairnorm_exp.data.missing.by_value
-ratio: 10.0  # how much likelier a column's largest value is to be hidden than its smallest
+# How much likelier a column's largest value is to be hidden than its smallest.
+ratio: 10.0

@@ -1,9 +1,10 @@
 # @package _global_
-# Gasteiger et al., 2019.
+# An MLP, followed by `depth` steps of personalized PageRank (Gasteiger et al., 2019). The norm acts inside the MLP.
 model:
   _target_: pairnorm_exp.nn.geometric.APPNP
   hidden: 64
   dropout: 0.5
+  # The probability that PageRank's walk returns to its start.
   alpha: 0.1
 depth: 10
 adjacency: sym

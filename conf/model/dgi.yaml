@@ -1,5 +1,5 @@
 # @package _global_
-# Veličković et al., 2019.
+# Deep Graph Infomax and a linear head (Veličković et al., 2019). `depth` counts the encoder's layers.
 model:
   _target_: pairnorm_exp.train.methods.dgi.DGI
   hidden: 512

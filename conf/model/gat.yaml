@@ -1,5 +1,8 @@
+# A GAT, as in the PairNorm paper.
 _target_: pairnorm_exp.nn.GAT
+# The number of attention heads. They share the width `model.hidden`.
 heads: 1
+# The dropout rate of the attention weights.
 attention_dropout: 0.6
 hidden: 64
 dropout: 0.6

@@ -1,5 +1,5 @@
 # @package _global_
-# Lu and Getoor, 2003. depth is the number of rounds.
+# Iterative classification (Lu and Getoor, 2003). `depth` counts its rounds. It takes no norm.
 model:
   _target_: pairnorm_exp.train.methods.classic.IterativeClassification
   ignores: [norm]

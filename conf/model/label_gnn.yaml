@@ -1,12 +1,16 @@
 # @package _global_
-# A residual GNN that reads labels.
+# A residual GraphSAGE with LayerNorm that also reads the train labels. It takes no norm and no filling.
 model:
   _target_: pairnorm_exp.train.methods.label_gnn.LabelGNN
   hidden: 32
   dropout: 0.2
+  # The model also reads the shown labels after spreading them over 1, 2, 4 and up to so many steps.
   label_steps: 8
+  # Whether neighbours are summed with symmetric normalization, and not averaged.
   symmetric: true
+  # The share of nodes whose features are hidden in each epoch.
   hide_features: 0.3
+  # The share of train labels that are hidden, and asked for, in each epoch.
   hide_labels: 0.2
   ignores: [norm, impute]
 depth: 2

@@ -1,5 +1,5 @@
 # @package _global_
-# No graph: what the features alone can do.
+# An MLP that does not read the graph. It shows what the features alone can do.
 model:
   _target_: pairnorm_exp.nn.MLP
   hidden: 64

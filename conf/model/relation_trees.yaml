@@ -1,5 +1,5 @@
 # @package _global_
-# LightGBM on the features and labels that each relation leads to. depth is how far the labels are spread.
+# LightGBM on the features and labels that each relation leads to. `depth` is how far the labels are spread.
 model:
   _target_: pairnorm_exp.train.methods.relation_trees.RelationTrees
   ignores: [norm, impute]

@@ -1,5 +1,6 @@
 # @package _global_
-# Hamilton et al., 2017. Their paper has no Cora setting; these are the usual ones for a GCN.
+# GraphSAGE with the mean of all neighbours (Hamilton et al., 2017). That paper has no settings for Cora, so these are
+# the usual ones for a GCN.
 model:
   _target_: pairnorm_exp.nn.geometric.SAGE
   hidden: 64

@@ -1,5 +1,5 @@
 # @package _global_
-# LightGBM on propagated features and labels. depth is how far the labels are spread.
+# LightGBM on propagated features and labels. `depth` is how far the labels are spread. It takes no norm and no filling.
 model:
   _target_: pairnorm_exp.train.methods.trees.Trees
   ignores: [norm, impute]

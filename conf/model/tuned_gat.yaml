@@ -1,4 +1,4 @@
-# The architecture of Luo et al., 2024. method=tuned_gat adds the settings that they chose for each dataset.
+# The GAT of Luo et al., 2024. `method=tuned_gat` adds the settings that they chose for each dataset.
 _target_: pairnorm_exp.nn.tuned.TunedGAT
 hidden: 256
 dropout: 0.5

@@ -1,4 +1,4 @@
-# The architecture of Luo et al., 2024. method=tuned_gcn adds the settings that they chose for each dataset.
+# The GCN of Luo et al., 2024. `method=tuned_gcn` adds the settings that they chose for each dataset.
 _target_: pairnorm_exp.nn.tuned.TunedGCN
 hidden: 256
 dropout: 0.5

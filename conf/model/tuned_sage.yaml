@@ -1,4 +1,4 @@
-# The architecture of Luo et al., 2024. method=tuned_sage adds the settings that they chose for each dataset.
+# The GraphSAGE of Luo et al., 2024. `method=tuned_sage` adds the settings that they chose for each dataset.
 _target_: pairnorm_exp.nn.tuned.TunedSAGE
 hidden: 256
 dropout: 0.5

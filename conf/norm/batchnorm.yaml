@@ -1,2 +1,3 @@
+# torch_geometric's BatchNorm.
 _target_: torch_geometric.nn.BatchNorm
 ignores: [scale]

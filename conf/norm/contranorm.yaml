@@ -1,2 +1,2 @@
-# Guo et al., 2023.
+# ContraNorm (Guo et al., 2023). Its time grows with the square of the nodes.
 _target_: pairnorm_exp.nn.learned.ContraNorm

@@ -1,6 +1,8 @@
-# Differentiable group normalization (Zhou et al., 2020).
+# Differentiable group normalization (Zhou et al., 2020), in torch_geometric's form.
 _target_: torch_geometric.nn.DiffGroupNorm
+# The number of groups.
 groups: 10
+# The weight of the normalized groups beside the input.
 lamda: 0.01
 in_sgc: logits  # as in its authors' code; read by model=sgc
 ignores: [scale]

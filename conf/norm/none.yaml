@@ -1,2 +1,3 @@
+# No normalization.
 _target_: pairnorm_exp.nn.NoNorm
 ignores: [scale]

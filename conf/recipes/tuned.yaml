@@ -7,3 +7,4 @@ gat:  {depth: 3, hidden: 256, dropout: 0.5, norm: layernorm, linear_residual: tr
 usual: gcn  # the recipe of method=tuned
 usual_model: tuned_${recipes.usual}
 deep: 16  # the second depth of experiment=tuned_pairnorm
+folds: null  # the splits that it uses, of a dataset that has several

@@ -1,4 +1,4 @@
-"""Writes each trial to TensorBoard. It needs `pip install tensorboard`; docs/training.md shows how to run it."""
+"""Writes each trial to TensorBoard. It needs `pip install tensorboard`. See docs/guides/training.md."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Defines a norm and a model of your own. docs/plug-ins.md shows how to run them."""
+"""Defines a norm and a model of your own. docs/guides/plug-ins.md shows how to run them."""
 
 import torch
 from torch import nn

@@ -1,4 +1,4 @@
-"""Defines a metric, a split, a missing pattern and a filling of your own. docs/experiments.md shows how to run them."""
+"""Defines a metric, a split, a missing pattern and a filling of your own. See docs/guides/evaluation.md."""
 
 import torch
 

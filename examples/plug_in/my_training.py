@@ -1,4 +1,4 @@
-"""Defines a loss, a penalty and a training procedure of your own. docs/training.md shows how to run them."""
+"""Defines a loss, a penalty and a training procedure of your own. docs/guides/training.md shows how to run them."""
 
 import torch
 import torch.nn.functional as F

@@ -27,12 +27,19 @@ def run(overrides: Sequence[str] | Mapping[str, Any] = (), *, data: Any = None, 
 
     Args:
         overrides: the command's arguments, such as `["dataset=cora", "missing_rate=0,1"]`, or the same as a dict,
-            `{"dataset": "cora", "missing_rate": [0, 1]}`.
+            `{"dataset": "cora", "missing_rate": [0, 1]}`. In a dict, a string is read as on the command line. A list
+            makes a sweep, except for the keys that take a list and for those that start with `+`.
         data: a torch_geometric `Data` or a networkx graph to use as the dataset.
-        quiet: print nothing. What would have been printed is in `attrs["log"]` of the result.
+        quiet: whether to print nothing. The text, with its warnings, is then in `attrs["log"]` of the result.
+
+    The result's `attrs["folder"]` is the run folder. The table's warnings are printed, but the table itself is not.
+    After a dry run, the result is empty.
 
     A failed trial is a row with `status == "failed"`. Bad input, or a sweep that could not finish, raises
-    `PairNormError`. `attrs["folder"]` of the result is the run folder. Calls from several threads take turns.
+    `PairNormError`.
+
+    Several threads may call `run` or a saved model's `predict`. The calls take turns, because Hydra and torch's random
+    generator keep their state in the process.
     """
     if isinstance(overrides, str):
         raise ConfigError(f"run() takes a list of overrides, such as run({overrides.split()}).")

@@ -47,7 +47,7 @@ _EDGE_ROLES = ("source_column", "target_column", "weight_column", "type_column")
 
 
 class _NodeEstimator(BaseEstimator):
-    """Holds all that the two estimators share. docs/estimator.md explains their parameters."""
+    """Holds all that the two estimators share. `NodeClassifier` explains their parameters."""
 
     _task: ClassVar[str]
 
@@ -319,19 +319,24 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
 
     Args:
         edges: a DataFrame whose columns `source` and `target` hold ids of X's index, or a list of such DataFrames.
+            Each of them is then a relation.
         link_by: columns of X whose equal values link rows.
+        id_column, label_column: the names under which `pairnorm-predict` looks for the ids and the labels. By default
+            they are the names of X's index and of y, or else `id` and `label`.
         validation_fraction: the share of the labelled rows that choose and calibrate the model.
-        random_state: the seed of the split and of training.
-        overrides: any other keys of the command, such as `["refit=true", "method=trees,label_gnn"]`.
+        random_state: the seed of the split and of training. None stands for 0, so that a fit can always be repeated.
+        overrides: any other keys of the command, such as `["refit=true", "method=trees,label_gnn"]`, or the same as a
+            dict. To train one model in place of those of `auto`, write `["experiment=null", "model=gcn"]`.
         store: a folder that keeps finished trials, so that fitting again reuses them. Without it, no file is left.
-        verbose: whether to print how the tables were read.
+        verbose: whether to print how the tables were read. Warnings are Python's warnings either way.
 
     The other parameters are the keys of `dataset=files` with the same names.
 
     Attributes:
         classes_: the classes, sorted.
-        leaderboard_: the methods that were tried, the best first.
-        expected_scores_: the validation score for each kind of evidence.
+        leaderboard_: a row for each method and for their ensemble, with the best first.
+        expected_scores_: the validation score for each kind of evidence. It is ROC-AUC for two classes, accuracy for
+            more, and R² for a regression.
         importance_: the validation score that is lost without each source, if `overrides` has `explain=true`.
     """
 
@@ -375,6 +380,7 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
 class NodeRegressor(RegressorMixin, _NodeEstimator):
     """Predicts a number for each row of a DataFrame. It takes the parameters of `NodeClassifier`.
 
+    It has the same methods too, except `predict_proba`. `predict` returns the numbers, and `score` their R².
     `predictions` also gives each number's 90 % interval, in the columns `low` and `high`.
     """
 

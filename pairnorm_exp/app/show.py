@@ -22,9 +22,8 @@ def help_text(composer: Composer) -> str:
     for group in (*GROUPS, "method", "experiment"):
         line = f"{group}: {', '.join(composer.loader.get_group_options(group))}"
         groups.append(textwrap.fill(line, _HELP_WIDTH, initial_indent="  ", subsequent_indent="    "))
-    keys = OmegaConf.to_yaml(_config_values(composer, composer.space.first))
     template = Template(Path(__file__).with_name("help.txt").read_text())
-    return template.substitute(groups="\n".join(groups), keys=textwrap.indent(keys, "  "))
+    return template.substitute(groups="\n".join(groups)).rstrip()
 
 
 def job_configs(composer: Composer, searching: bool) -> str:

@@ -55,7 +55,7 @@ def read_files(
 ) -> Dataset:
     """Returns the dataset that one or more node tables and any edge tables describe.
 
-    The arguments are the keys of `dataset=files`, which docs/your-data.md explains. From Python, a table may also be a
+    The arguments are the keys of `dataset=files`, which its YAML file explains. From Python, a table may also be a
     DataFrame.
     """
     options = _options_from(locals())

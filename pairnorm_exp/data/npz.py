@@ -87,7 +87,7 @@ def _from_edge_list(archive: Archive, path: str) -> dict[str, np.ndarray]:
 def _require(archive: Archive, names: list[str], path: str) -> None:
     absent = [name for name in names if name not in archive]
     if absent:
-        raise DataError(f"{path} lacks {', '.join(absent)}. docs/your-data.md gives the layouts.")
+        raise DataError(f"{path} lacks {', '.join(absent)}. docs/reference/data-formats.md gives the layouts.")
 
 
 def _check_declared_sizes(archive: Archive, path: str) -> None:

@@ -9,7 +9,7 @@ KindKey = Literal["categorical", "numeric", "dates", "text"]  # the keys that st
 
 @dataclass(frozen=True)
 class Options:
-    """Says how to read the tables. `data.files.read_files` has the defaults, and docs/your-data.md the meanings."""
+    """Says how to read the tables. conf/dataset/files.yaml has the defaults and the meanings."""
 
     id_column: str  # empty for a graph's own ids
     label_column: str

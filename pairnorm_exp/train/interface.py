@@ -42,17 +42,29 @@ class Extras:
 
 @dataclass
 class Fit:
-    """What a procedure has learned, as of its best epoch."""
+    """Holds what a procedure has learned, as of its best epoch.
 
-    logits: Tensor  # (nodes, classes); for a regression (nodes, 1), the predicted numbers
-    best_epoch: int  # counted from 1; 0 for a method without epochs
-    representation: Tensor | None = None  # what `measure=true` measures, if that is not the logits
-    seconds: float = 0.0  # a procedure need not set this, since the runner times it
-    state: State | None = None  # what `predict` needs; None if the model cannot score another graph
-    history: Sequence[Sequence[float]] = ()  # the values of `records.curve_names` for each epoch
-    epochs: int | None = None  # how many were trained, for costs.csv
-    parameters: int | None = None  # for costs.csv; by default, the runner counts those of the model
-    diverged_at: int | None = None  # the epoch in which training ended because its numbers were no longer finite
+    Args:
+        logits: (nodes, classes). For a regression they are the predicted numbers, (nodes, 1).
+        best_epoch: counted from 1. A method without epochs has 0.
+        representation: what `measure=true` measures, if that is not the logits.
+        seconds: the time of training. A procedure need not set it, since the runner times it.
+        state: what `predict` needs, as a dict of tensors and texts. Without it, the model cannot score another graph.
+        history: for each epoch, the columns of history.csv that follow `epoch`.
+        epochs: how many were trained, for costs.csv.
+        parameters: their number, for costs.csv. By default, the runner counts those of the model.
+        diverged_at: the epoch in which training ended because its numbers were no longer finite.
+    """
+
+    logits: Tensor
+    best_epoch: int
+    representation: Tensor | None = None
+    seconds: float = 0.0
+    state: State | None = None
+    history: Sequence[Sequence[float]] = ()
+    epochs: int | None = None
+    parameters: int | None = None
+    diverged_at: int | None = None
 
 
 class Procedure(nn.Module, ABC):

@@ -278,7 +278,7 @@ def test_the_notebook_runs_and_ends_with_explained_predictions(monkeypatch):
     [kind(overrides=["method=trees_no_graph", "train.lr=0.2"]) for kind in (NodeClassifier, NodeRegressor)]
 )
 def test_scikit_learns_own_checks(estimator, check):
-    """They give arrays, so they run without edges. docs/estimator.md lists those that cannot hold on a graph."""
+    """They give arrays, so they run without edges. docs/reference/predictions.md lists the exceptions."""
     check(estimator)
 
 

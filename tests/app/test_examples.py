@@ -1,90 +1,11 @@
-"""Runs the commands in the docs' walk-throughs, as they are written there."""
+"""Runs the programs and tables in examples/."""
 
-import contextlib
-import re
-import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from support import ROOT, SMALL, finish, start
-
-import pairnorm_exp
-
-
-def run_page(name, *overrides):
-    """Runs each pairnorm command of a page with these further overrides, and returns the page's text."""
-    shutil.copytree(ROOT / "examples", "examples")
-    text = (ROOT / "docs" / name).read_text().replace("\\\n", "")
-    commands = re.findall(r"^(?:cd (\S+) && )?pairnorm (.*)$", text, re.MULTILINE)
-    assert commands
-    for folder, command in commands:
-        with contextlib.chdir(folder or "."):
-            trials = pairnorm_exp.run([*shlex.split(command), "report.figures=false", *overrides])
-        assert set(trials.status) == {"ok"}
-    return text
-
-
-@pytest.mark.slow
-def test_the_cold_start_walk_through():
-    text = run_page("cold-start.md", "train.epochs=30")
-    [command] = re.findall(r"^pairnorm-predict (.*)$", text, re.MULTILINE)
-    subprocess.run([Path(sys.executable).with_name("pairnorm-predict"), *shlex.split(command)], check=True)
-    nodes = pd.read_csv("examples/cold_start/nodes.csv", dtype=str)
-    predicted = pd.read_csv("outputs/cold_start/predictions.csv", dtype={"id": str})
-    assert predicted.id.equals(nodes.id)
-    assert set(predicted.predicted) == set(nodes.label.dropna())
-    assert predicted.features_missing.equals(nodes.age.isna())
-    pd.testing.assert_frame_equal(pd.read_csv("scores.csv", dtype={"id": str}), predicted, atol=1e-4)
-
-
-@pytest.mark.slow
-def test_the_page_on_relations():
-    text = run_page("relations.md", "train.epochs=30")
-    [command] = re.findall(r"^pairnorm-predict (.*)$", text, re.MULTILINE)
-    subprocess.run([Path(sys.executable).with_name("pairnorm-predict"), *shlex.split(command)], check=True)
-    predicted = pd.read_csv("outputs/payments/predictions.csv")
-    assert predicted.split.eq("unlabelled").sum() == 60
-    pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), predicted, rtol=1e-4)
-
-
-@pytest.mark.slow
-def test_the_page_on_trust():
-    run_page("trust.md", "train.epochs=30")
-    assert set(pd.read_csv("outputs/explained/importance.csv").source[:2]) == {"edges", "channel"}
-    assert pd.read_csv("outputs/explained/predictions.csv").reason_1.notna().all()
-
-
-@pytest.mark.slow
-def test_the_page_on_the_estimator():
-    shutil.copytree(ROOT / "examples", "examples")
-    names = {}
-    for listing in re.findall(r"```python\n(.*?)```", (ROOT / "docs/estimator.md").read_text(), re.DOTALL):
-        exec(listing, names)
-    assert names["model"].predictions(names["X_new"], edges=names["new_edges"]).evidence.item() == "both"
-
-
-@pytest.mark.slow
-def test_the_plug_in_page():
-    text = run_page("plug-ins.md", "train.epochs=40", "train.lr=0.02")
-    first_listing = re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]
-    assert first_listing in (ROOT / "examples/plug_in/mine.py").read_text()
-    trials = pd.concat(map(pd.read_csv, Path().rglob("results.csv")))
-    assert {"RowRMS", "SmoothedLinear", "GATv2Conv", "GIN"} <= {*trials.norm, *trials.model}
-    assert trials.groupby("model").val_acc.max().min() > 0.4
-    assert trials.query("norm == 'RowRMS'").val_acc.min() > 0.4
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("page", "source"), [("training.md", "my_training.py"), ("experiments.md", "my_task.py")])
-def test_the_pages_on_training_and_testing(page, source):
-    text = run_page(page, "train.epochs=10", "dataset.num_nodes=400")
-    code = (ROOT / "examples/plug_in" / source).read_text()
-    for definition in re.findall(r"^(?:def|class) .*?(?=\n\n\n|\n```)", text, re.DOTALL | re.MULTILINE):
-        assert definition in code
 
 
 def test_the_tensorboard_example_writes_the_curves(run, monkeypatch):
@@ -108,7 +29,7 @@ def test_the_study_ends_in_a_latex_table():
     assert norms == {"tuned_gcn": "layernorm", "with_pairnorm": "pairnorm", "ours": "half_pairnorm"}
     assert trials.test_worst_class.between(0, trials.test_acc).all()
     table = Path("run/table.tex").read_text()
-    assert all(name in table for name in (r"\begin{tabular}", r"tuned\_gcn", r"with\_pairnorm", "ours"))
+    assert all(name in table for name in (r"\begin{tabular}", "Tuned GCN", r"with\_pairnorm", "ours"))
 
 
 @pytest.mark.parametrize("model", ["sgc", "gcn"])

@@ -59,7 +59,7 @@ def test_seconds_on_the_plain_path_are_marked_everywhere(run):
     assert board.plain_path.tolist() == (board.norm == "WithNote").tolist()
     assert "‡ ran on the plain path" in report_text("run")
     marked_rows = [line for line in Path("out/table.md").read_text().splitlines() if "‡ |" in line]
-    assert [row.split()[3] for row in marked_rows] == ["WithNote", "WithNote"]
+    assert [row.split()[3] for row in marked_rows] == ["WithNote"] * 4  # in the leaderboards, and in the costs
     assert r"$^\ddagger$ ran on the plain path" in first_caption()
     [axes] = next(figure.axes for name, figure in load_run("run").figures.items() if name.endswith("time"))
     assert [text.get_text() for text in axes.texts] == ["‡", "‡"]

@@ -185,7 +185,7 @@ def test_a_join_of_unlike_tasks_or_seeds_says_so_also_across_models(run):
     for name, overrides in runs.items():
         run(*DRAWN_SPLIT, *overrides, f"hydra.run.dir={name}")
     assert "mlp + pairnorm dataset.fractions=[0.5, 0.2]" in report_text("a", "fractions")
-    assert Path("out/table.md").read_text().count("**") == 4  # neither is better than the other
+    assert "**" not in Path("out/table.md").read_text()  # they are no rivals, so validation picks neither
     assert "scored on different splits" in report_text("a", "split")
     assert "do not compete" in report_text("a", "seeds")
 

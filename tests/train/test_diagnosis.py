@@ -156,6 +156,6 @@ def test_an_ensemble_is_called_like_its_members_and_names_each_of_them(run, monk
     assert model(data.x, data.edge_index).argmax(1).tolist() == predicted.tolist()
     table = (folder / "table.md").read_text()
     assert "| 2 | mixed |" in table
-    assert "| ensemble |" in table
+    assert "| Ensemble |" in table
     with pytest.raises(PairNormError, match=r"model\(x, edge_index\)"):
         model(data)

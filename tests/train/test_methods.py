@@ -22,7 +22,7 @@ from pairnorm_exp.train.methods.logistic import logistic_regression
 @pytest.mark.slow
 def test_the_full_leaderboard_has_every_method_on_one_budget():
     jobs = compose_jobs(["experiment=leaderboard_full", "missing_rate=1"])
-    untuned = [method for method in recording.METHODS if not method.startswith("tuned_")]
+    untuned = [method for method in recording.METHODS if not method.startswith("tuned")]
     assert sorted(job.names["method"] for job in jobs) == untuned
     for job in jobs:
         assert len(job.config.depth) * len(job.config.scale) <= 4

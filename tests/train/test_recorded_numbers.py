@@ -1,4 +1,4 @@
-"""Every method and option gives its recorded numbers, on each path. If an edit fails this, see docs/development.md."""
+"""Every method and option gives its recorded numbers, on each path. After an edit, see docs/contributing.md."""
 
 import json
 import re
