@@ -23,7 +23,8 @@ defaults:
 depth: [1, 2, 4, 8, 16, 32]
 # The seed of the missing mask, the first weights and dropout. The results of a list of seeds are averaged.
 seed: 0
-# The share of nodes whose features are hidden, from 0 to 1. `missing_pattern` decides which nodes those are.
+# The share of nodes whose features are hidden, from 0 to 1. By default, that is a share of the nodes outside the train
+# set. `missing_pattern` changes this.
 missing_rate: 0.0
 # How the adjacency matrix is normalized: `row` or `sym`.
 adjacency: row
@@ -31,7 +32,8 @@ adjacency: row
 # `val_macro_f1`, `val_roc_auc`, `val_ap`, or a metric of your own. `auto` means ROC-AUC for two classes, and otherwise
 # accuracy. A regression has `val_r2`, `val_mae`, `val_rmse` and `val_loss`.
 select_by: val_acc
-# The swept keys whose values validation chooses. Any other swept key gets a row for each of its values.
+# The swept keys whose values validation chooses. Any other swept key gets a row or a column for each value.
+# A key that defines the task, such as `missing_rate`, is refused here.
 select_over: [depth, norm.scale]
 
 norm:

@@ -43,7 +43,9 @@ def cells_of(name, keys, only):
     """
     trials = _read_published(name)
     for key, values in only.items():
-        trials = trials[trials[key].map(value_text).isin(values.split(","))]
+        texts = trials[key].map(value_text)
+        assert set(values.split(",")) <= set(texts), f"{name}.csv lacks some of {key}={values}"
+        trials = trials[texts.isin(values.split(","))]
     trials = trials.assign(**{key: 0 for key in REPEATS if key not in trials})
     trials = trials.assign(metric=trials.select_by.map(metric_of))
     choosable = [key for key in trials if key in ("depth", "scale") or key.startswith("impute.")]
@@ -93,6 +95,7 @@ def _table1_row(cell):
 
 
 def _difference_text(cell):
+    """Returns the difference from the paper, with ! if it is beyond the standard deviation. One seed has none."""
     scores = cell.chosen.test_acc
     difference = scores.mean() - _table1_row(cell).score
     return f"{difference:+z.3f} !" if abs(difference) > scores.std() else f"{difference:+z.3f}"
@@ -114,7 +117,7 @@ def _bold_cells(cells, column):
 
 def _trials_table(name, row_keys, column, words):
     """Returns the table of a `published` marker."""
-    only = dict(word.split("=") for word in words if "=" in word)
+    only = dict(word.split("=") for word in words if word not in ("paper", "differences"))
     cells = cells_of(name, [*row_keys, column], only)
     bold_cells = [] if "differences" in words else _bold_cells(cells, column)
     texts = {}  # by row and heading

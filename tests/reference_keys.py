@@ -1,7 +1,8 @@
 """Makes docs/reference/keys.md from the comments in conf/. scripts/rebuild-docs runs this file.
 
 The comment at the top of a file describes its option. The comment above a key explains that key, for that file and for
-every other of its group that has no such comment. In config.yaml, a comment that starts with `##` begins a section.
+every other of its group that has no such comment. If several files explain it, the last one counts.
+ In config.yaml, a comment that starts with `##` begins a section.
 """
 
 import re
@@ -19,6 +20,9 @@ _INTRODUCTION = """\
 
 Set a key as `key=value`, and choose an option of a group as `group=option`. [Commands](commands.md) has the whole
 syntax. This page is generated from the files in `conf/`.
+
+`experiment=auto` has further keys, [for large graphs](../guides/large-graphs.md) and
+[for relations](relations.md#the-methods).
 """
 _GROUPS = {
     "dataset": "The default is `synthetic`. The protocol says [where each dataset comes from](protocol.md#datasets).",
@@ -159,8 +163,8 @@ def _method_section():
                 parts.append(f"`{group.removeprefix('override /')}={option}`")
         keys = list(filter(_is_for_users, keys_in(path)))
         settings = _settings_text(keys)
-        if any("${" in key.value for key in keys):
-            settings = "[the dataset's recipe](methods.md#tuned-baselines)"
+        if any("${" in key.value for key in keys):  # the values are computed, so the file has to describe them
+            settings = _description(path)
         rows.append([f"`{path.stem}`", ", ".join(parts), settings])
     return f"## method\n\n{_METHODS}\n\n{_table(['`method=`', 'is made of', 'with these settings'], rows)}"
 

@@ -39,10 +39,11 @@ _SECTION_NOTES = {
     "Oversmoothing": "The measures take h: (nodes, width).",
     "Training procedures": "Import these from `pairnorm_exp.train.interface`.",
 }
+_DESCRIBED_BY_ANOTHER = {"NodeRegressor"}  # its docstring refers to NodeClassifier for its arguments and methods
 _NOT_CALLED_BY_USERS = {"Run", "PairNormError", "Procedure"}
 _LIST_IN_A_DOCSTRING = re.compile(r"^(?P<title>Args|Attributes):\n(?P<entries>(?:    .*\n?)+)", re.MULTILINE)
 _LIST_TITLES = {"Args": "Arguments", "Attributes": "Attributes"}
-_CODE_IN_A_DOCSTRING = re.compile(r"(?<=\n\n)(?:    .*\n)+")
+_CODE_IN_A_DOCSTRING = re.compile(r"(?<=\n\n)(?:    .*\n?)+")
 _CODE_WIDTH = 100
 
 
@@ -68,7 +69,7 @@ def _markdown(documented):
 
     assert documented.__doc__, f"{documented} has no docstring."
     text = _LIST_IN_A_DOCSTRING.sub(as_list, inspect.cleandoc(documented.__doc__))
-    return _CODE_IN_A_DOCSTRING.sub(lambda code: f"```text\n{textwrap.dedent(code[0])}```\n", text).strip()
+    return _CODE_IN_A_DOCSTRING.sub(lambda code: f"```text\n{textwrap.dedent(code[0]).strip()}\n```\n", text).strip()
 
 
 def _members(cls):
@@ -76,9 +77,9 @@ def _members(cls):
     ours = [base for base in reversed(cls.__mro__) if base.__module__.startswith("pairnorm_exp")]
     members = {name: member for base in ours for name, member in vars(base).items()}
     for name, member in members.items():
-        is_inherited_from_torch = name in ("forward", "extra_repr")
+        overrides_torchs = name in ("forward", "extra_repr")
         is_made_by_sklearn = name.endswith("_request")
-        if name.startswith("_") or is_inherited_from_torch or is_made_by_sklearn:
+        if name.startswith("_") or overrides_torchs or is_made_by_sklearn:
             continue
         if isinstance(member, property | cached_property):
             yield f"#### {cls.__name__}.{name}\n\n{_markdown(member)}"
@@ -90,10 +91,10 @@ def _members(cls):
 def _blocks(name):
     documented = _object_named(name)
     yield f"### {name}"
-    if name not in _NOT_CALLED_BY_USERS and name != "NodeRegressor":
+    if name not in _NOT_CALLED_BY_USERS | _DESCRIBED_BY_ANOTHER:
         yield _call(name, documented)
     yield _markdown(documented)
-    if inspect.isclass(documented) and not dataclasses.is_dataclass(documented) and name != "NodeRegressor":
+    if inspect.isclass(documented) and not dataclasses.is_dataclass(documented) and name not in _DESCRIBED_BY_ANOTHER:
         yield from _members(documented)
 
 

@@ -1,7 +1,7 @@
 # @package _global_
 # pairnorm experiment=leaderboard_full dataset=citeseer
-# Every method but the tuned baselines, which have a preset of their own. Those that were made for `auto` and for
-# imputation have one depth, and the others four.
+# Every method but the tuned baselines, which have a preset of their own. The methods that were made for `auto`
+# and for imputation have one depth, and the others four.
 defaults:
   - override /dataset: cora
 seed: [0, 1, 2]

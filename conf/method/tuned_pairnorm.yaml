@@ -1,5 +1,5 @@
 # @package _global_
-# method=tuned, with PairNorm in the place of the recipe's own norm.
+# `method=tuned`, with PairNorm in the place of the recipe's own norm. Its scale is 1 or the square root of the width.
 defaults:
   - tuned
   - override /norm: pairnorm

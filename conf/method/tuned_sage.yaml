@@ -1,5 +1,5 @@
 # @package _global_
-# Luo et al., 2024, with their recipe for the dataset if there is one in conf/recipes/by_dataset/.
+# The recipe of Luo et al., 2024, for the dataset. See docs/reference/methods.md#tuned-baselines.
 defaults:
   - override /recipes: tuned
   - override /model: tuned_sage

@@ -9,14 +9,14 @@ import numpy as np
 from .simd import LANES, inner, load, load_repeated, serial, span, splat, store
 
 _GROUP = 8  # the vectors that are multiplied at once
-_SLAB = 512  # the features of a group that fit the first cache
-_OF_ONE = span(LANES)
-_OF_A_GROUP = span(_GROUP * LANES)  # `LANES` features of each of its vectors
+_SLAB = 512  # the features of a group that fit the L1 cache
+_VECTOR_SPAN = span(LANES)
+_GROUP_SPAN = span(_GROUP * LANES)  # `LANES` features of each of its vectors
 
 
 @serial
 def row_products(x: np.ndarray, rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Returns x[rows] @ vectors.T. In both matrices, the values of a row have to lie side by side."""
+    """Returns x[rows] @ vectors.T. In both matrices, the values of a row have to be contiguous."""
     features = x.shape[1]
     whole = features - features % LANES
     groups = -(-len(vectors) // _GROUP)
@@ -45,7 +45,7 @@ def _interleave(vectors: np.ndarray, start: int, count: int, slab: np.ndarray) -
     """Copies `count` features of the first `_GROUP` vectors to the slab, `LANES` of each in turn. Absent ones are 0."""
     for k in range(_GROUP):
         for offset in range(0, count, LANES):
-            values = load(_OF_ONE, vectors[k], start + offset) if k < len(vectors) else splat(_OF_ONE, 0.0)
+            values = load(_VECTOR_SPAN, vectors[k], start + offset) if k < len(vectors) else splat(_VECTOR_SPAN, 0.0)
             store(slab, offset * _GROUP + k * LANES, values)
 
 
@@ -54,8 +54,8 @@ def _add_products(x: np.ndarray, rows: np.ndarray, start: int, count: int, slab:
     """Adds the products with one slab to `out`, which is (rows, `_GROUP`, `LANES`)."""
     for i in range(len(rows)):
         row = x[rows[i]]
-        sums = load(_OF_A_GROUP, out[i], 0)
+        sums = load(_GROUP_SPAN, out[i], 0)
         for offset in range(0, count, LANES):
-            values = load_repeated(_OF_A_GROUP, _OF_ONE, row, start + offset)
-            sums = values * load(_OF_A_GROUP, slab, offset * _GROUP) + sums
+            values = load_repeated(_GROUP_SPAN, _VECTOR_SPAN, row, start + offset)
+            sums = values * load(_GROUP_SPAN, slab, offset * _GROUP) + sums
         store(out[i], 0, sums)

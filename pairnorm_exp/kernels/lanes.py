@@ -4,7 +4,7 @@ The heads of a seed share a dropout mask, so one walk over the kept entries serv
 nothing. Each head reads its own factor times a matrix of features. Either all heads read the same matrix, or there is
 one for each of `LANES` heads. A head's numbers are the same in both cases, and do not depend on the other heads.
 
-Weights and logits are (rows, columns). Class c of head h is column c · heads + h, and any further columns are padding.
+Weights and logits are (rows, columns). Class c of head h is column c · slots + h, and any further columns are padding.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,8 @@ from .pointwise import transpose_bits
 from .simd import LANES, TILE, Span, inner, item, load, load_repeated, serial, store
 from .sparse import Csr
 
-# A tile has room for this many rows. With just `TILE`, the features of a row would compete for two sets of the cache.
+# A tile has room for this many rows. The two spare ones keep the stride from being a power of two, which would map all
+# the features of a row to the same few sets of the cache.
 TILE_ROOM = TILE + 2
 
 
@@ -29,7 +30,7 @@ class Layout(NamedTuple):
     matrices: Span  # the matrices of features that lie side by side in the tiles: 1 or `LANES`
     features: int  # this is also the bias's row in the weights
     classes: int
-    heads: int
+    slots: int  # the heads that there is room for, of which the first are in use
 
 
 @serial
@@ -40,9 +41,9 @@ def _first_bits(count: int) -> np.uint64:
 
 @inner
 def _tile_product(
-    layout: Layout, words: np.ndarray, tile: np.ndarray, steps: tuple[int, int], right: np.ndarray, out: np.ndarray
+    layout: Layout, words: np.ndarray, tile: np.ndarray, strides: tuple[int, int], right: np.ndarray, out: np.ndarray
 ) -> None:
-    """Adds tile[a · steps[0] + b · steps[1]] · right[b] to out[a], for every bit b that is set in words[a]."""
+    """Adds tile[a · strides[0] + b · strides[1]] · right[b] to out[a], for every bit b that is set in words[a]."""
     width, matrices = layout.width, layout.matrices
     total = out.shape[1]
     for a in range(len(words)):
@@ -52,7 +53,7 @@ def _tile_product(
             while bits:
                 b = np.int64(trailing_zeros(bits))
                 bits &= bits - np.uint64(1)  # clears the lowest bit that is set
-                x = load_repeated(width, matrices, tile, (a * steps[0] + b * steps[1]) * len(matrices))
+                x = load_repeated(width, matrices, tile, (a * strides[0] + b * strides[1]) * len(matrices))
                 sums = x * load(width, right, b * total + chunk) + sums
             store(out, a * total + chunk, sums)
 
@@ -71,6 +72,7 @@ def add_products(
     """Adds one block of features' share of dropout(features) @ weights to `out`.
 
     Args:
+        key, cut: decide the dropout mask, as in `masks.keep_bits`.
         masks: (feature blocks, row blocks, TILE rows). It receives the block's dropout mask, with a word for each row.
     """
     first = block * TILE
@@ -85,7 +87,7 @@ def add_products(
 
 @inner
 def _weight_gradient(layout: Layout, tiles: np.ndarray, masks: np.ndarray, errors: np.ndarray, out: np.ndarray) -> None:
-    """Writes the gradient in one block of features' weights to `out`. `errors` is the gradient in the products.
+    """Writes d loss / d weights for one block of features to `out`. `errors` is d loss / d products.
 
     The tiles and the masks are that block's. The masks are transposed in place, since they are not needed again.
     """
@@ -107,7 +109,7 @@ def _to_logits(products: np.ndarray, factors: np.ndarray, bias: np.ndarray) -> N
 
 @inner
 def _to_gradient_in_products(errors: np.ndarray, factors: np.ndarray, bias_gradient: np.ndarray) -> None:
-    """Turns the gradient in the logits into that in the products, in place, and writes that in the bias."""
+    """Turns d loss / d logits into d loss / d products in place, and writes d loss / d bias to `bias_gradient`."""
     bias_gradient.fill(0)
     for i in range(len(errors)):
         for j in range(len(factors)):
@@ -119,12 +121,12 @@ def _to_gradient_in_products(errors: np.ndarray, factors: np.ndarray, bias_gradi
 def _softmax_errors(
     layout: Layout, logits: np.ndarray, labels: np.ndarray, errors: np.ndarray, loss: np.ndarray
 ) -> None:
-    """Adds each head's mean cross-entropy to `loss`, and writes its gradient in the logits to `errors`."""
-    heads = layout.heads
+    """Adds each head's mean cross-entropy to `loss`, and writes d loss / d logits to `errors`."""
+    slots = layout.slots
     share = np.float32(1 / len(labels))
     for i in range(len(labels)):
-        for head in range(heads):
-            columns = range(head, layout.classes * heads, heads)
+        for head in range(slots):
+            columns = range(head, layout.classes * slots, slots)
             largest = logits[i, head]
             total = np.float32(0)
             for j in columns:
@@ -134,17 +136,17 @@ def _softmax_errors(
                 total += errors[i, j]
             for j in columns:
                 errors[i, j] *= share / total
-            errors[i, labels[i] * heads + head] -= share
-            loss[head] += share * (np.log(total) + largest - logits[i, labels[i] * heads + head])
+            errors[i, labels[i] * slots + head] -= share
+            loss[head] += share * (np.log(total) + largest - logits[i, labels[i] * slots + head])
 
 
 @inner
-def _squared_errors(heads: int, outputs: np.ndarray, numbers: np.ndarray, errors: np.ndarray, loss: np.ndarray) -> None:
-    """Adds each head's mean squared error to `loss`, and writes its gradient in the outputs to `errors`."""
-    share = np.float32(1 / len(numbers))
-    for i in range(len(numbers)):
-        for head in range(heads):
-            difference = outputs[i, head] - numbers[i]
+def _squared_errors(slots: int, outputs: np.ndarray, targets: np.ndarray, errors: np.ndarray, loss: np.ndarray) -> None:
+    """Adds each head's mean squared error to `loss`, and writes d loss / d outputs to `errors`."""
+    share = np.float32(1 / len(targets))
+    for i in range(len(targets)):
+        for head in range(slots):
+            difference = outputs[i, head] - targets[i]
             errors[i, head] = np.float32(2) * share * difference
             loss[head] += share * difference * difference
 
@@ -157,7 +159,7 @@ def _copy_by_head(layout: Layout, weights: np.ndarray, history: np.ndarray, epoc
         for head in range(len(history)):
             of_class = history[head, epoch, c, block * TILE :]
             for feature in range(TILE):
-                of_class[feature] = item(weights, feature * total + c * layout.heads + head)
+                of_class[feature] = item(weights, feature * total + c * layout.slots + head)
 
 
 @serial
@@ -166,7 +168,7 @@ def train_epochs(
     tiles: np.ndarray,
     factors: np.ndarray,
     labels: np.ndarray,
-    numbers: np.ndarray,
+    targets: np.ndarray,
     keys: np.ndarray,
     cut: int,
     optimizer: tuple[int, float, float],
@@ -182,8 +184,9 @@ def train_epochs(
         tiles: (feature blocks, row blocks, TILE features, TILE_ROOM rows, matrices), the train nodes' features.
         factors: For each column, what its head multiplies the features by.
         labels: The train nodes' classes, or none for a regression.
-        numbers: The standardized labels of a regression, or none.
+        targets: The standardized labels of a regression, or none.
         keys: A mask key for each epoch, and one for the epoch after the last.
+        cut: The dropout rate, as `masks.threshold` gives it.
         optimizer: The number of steps so far, the learning rate and the weight decay.
         state: The weights and Adam's two moments.
         products: Those of the coming epoch, on entry and on return, as `add_products` leaves them.
@@ -198,8 +201,8 @@ def train_epochs(
     bias_gradient = np.empty_like(factors)
     for epoch in range(history.shape[1]):
         _to_logits(products, factors, state[0, layout.features])
-        if len(numbers):
-            _squared_errors(layout.heads, products, numbers, errors, losses[epoch])
+        if len(targets):
+            _squared_errors(layout.slots, products, targets, errors, losses[epoch])
         else:
             _softmax_errors(layout, products, labels, errors, losses[epoch])
         _to_gradient_in_products(errors, factors, bias_gradient)
@@ -278,7 +281,7 @@ def propagate_logits(
             for c in range(classes):
                 for lane in range(len(history)):
                     weights[feature, c * LANES + lane] = history[lane, epoch, c, feature]
-        shift.fill(0)
+        shift.fill(0)  # with no shift, it does not matter that the row sums are not those of x
         _centred_product(width, x, row_sums, weights, shift, gains[0], z)
         for depth in range(len(gains)):
             if depth:

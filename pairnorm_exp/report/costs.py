@@ -13,7 +13,8 @@ from .tables import Entry, Table, depth_text
 
 _EXPLANATION = (
     "Each row is the model that validation chose, as the mean over its runs. "
-    "An epoch's time includes its validation, and its share of preparing the features."
+    "An epoch's time includes its validation, and its share of preparing the features. "
+    "SGC's depths and scales train together, and share their time."
 )
 
 
@@ -32,14 +33,14 @@ class _Costs(NamedTuple):
         return cls(
             parameters=runs.parameters.mean(),
             seconds_per_epoch=(runs.seconds / runs.epochs).mean(),
-            best_epoch=runs.best_epoch.mean() or math.nan,  # a method without epochs has 0
+            best_epoch=runs.best_epoch.mean() if runs.best_epoch.any() else math.nan,  # without epochs, it is 0
             epochs=runs.epochs.mean(),
             seconds=runs.seconds.mean(),
         )
 
 
 def cost_rows(results: Results) -> pd.DataFrame:
-    """Returns the rows of costs.csv, which are those of summary.csv with other figures."""
+    """Returns the rows of costs.csv, which have summary.csv's keys and then the costs."""
     figures = pd.DataFrame([_Costs.of(cell) for cell in results.cells])
     figures["parameters"] = figures.parameters.round().astype("Int64")
     figures["plain_path"] = [cell.on_plain_path for cell in results.cells]
@@ -64,7 +65,7 @@ def costs_table(results: Results) -> Table:
     notes = list(sentences)
     if any(math.isnan(_Costs.of(cell).epochs) for cell in cells):
         notes.append(
-            "A figure is absent if the method has none, or if its trial was stored without it. "
+            "A cell is empty if the method has no such number, or if its trial was stored without it. "
             "store=null trains such a trial again."
         )
     subject = f": {key_texts['dataset'][0]}" if cells and "dataset" not in keys else ""

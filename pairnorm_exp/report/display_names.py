@@ -117,7 +117,7 @@ def unused_name_warnings(results: Results) -> Iterator[str]:
 
 
 def _names(results: Results) -> Iterator[tuple[str, str]]:
-    """Yields every name that the cells show, each after the kind of thing that it names."""
+    """Yields (kind, name) for every name that the cells show."""
     for cell in results.cells:
         yield "row", method_name(cell.fixed, results)
         yield from traits(cell.fixed, results).items()

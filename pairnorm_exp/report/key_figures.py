@@ -19,32 +19,39 @@ from ..select.cells import Cell, picks, rank
 from ..select.columns import KEY_OF, comparable
 from ..select.results import Results
 from .canvas import BAND_OPACITY, IN_LEGEND, draw_star, grid_axis, line_styles, panel_figure, with_legend
-from .naming import common_metric, is_mixed, label_without, panel_of, panel_title, percent, setting_text
+from .naming import common_metric, is_mixed, label_without, panel_of, panel_title, percent, setting_text, shown
 
 _MOST_LINES = 40
 _MOST_METHODS_WITH_MAPS = 12
 _MOST_TICKS = 12
 _MOST_SCORES_ACROSS = 8  # a heat map with more columns or rows has no room to print its scores
-_LONGEST_LEVEL_TICKS = 28  # characters of all the labels of an x axis together; longer ones are slanted
+_MOST_UNSLANTED_CHARACTERS = 28  # in all the labels of an x axis together
 _COLOURS = "viridis"
 _LIGHT_FROM = 0.55  # the share of the colour scale from which it is light enough for black text
 _STAR_MEANING = "★ validation's pick"
 
 
 def key_figures(results: Results) -> Iterator[tuple[str, Figure]]:
-    """Yields a named figure for each panel, or one for all of them if the datasets or splits are on an axis."""
+    """Yields a named figure for each dataset and split. Those that are on an axis share a figure."""
     columns = results.axis_columns
     results = results.without_choosing(columns)
-    spans_panels = "dataset" in columns or "split" in columns
     by_panel: dict[str, list[Cell]] = {}
     for cell in results.cells:
         if len(cell.chosen):
-            by_panel.setdefault("" if spans_panels else panel_of(cell), []).append(cell)
+            by_panel.setdefault(_figure_name(cell, columns), []).append(cell)
     keys = " and ".join(KEY_OF.get(column, column) for column in columns)
     for panel, cells in by_panel.items():
-        title = panel_title(cells[0], results) if panel else results.title or ""
+        is_one_panel = panel == panel_of(cells[0])
+        title = panel_title(cells[0], results) if is_one_panel else shown(panel, results) or results.title or ""
         drawing = _Drawing(results, cells, title)
         yield f"score by {keys} {panel}", drawing.lines() if len(columns) == 1 else drawing.heat_maps()
+
+
+def _figure_name(cell: Cell, columns: Sequence[str]) -> str:
+    """Returns what is left of a cell's dataset and split once the axes show these settings."""
+    if "dataset" in columns:
+        return ""  # as in the main table, each dataset may come with its own split
+    return cell.fixed["dataset"] if "split" in columns else panel_of(cell)
 
 
 def _value(cell: Cell, column: str) -> Any:
@@ -90,13 +97,13 @@ class _Axis:
         else:
             self.mark_indices(axes)
 
-    def mark_indices(self, axes: Axes, upright: bool = False) -> None:
-        """Labels evenly spaced places on the x axis or, with `upright`, on the y axis."""
+    def mark_indices(self, axes: Axes, on_y: bool = False) -> None:
+        """Labels evenly spaced places on the x axis or, with `on_y`, on the y axis."""
         step = 1 + (len(self.values) - 1) // _MOST_TICKS
         ticks, texts = range(0, len(self.values), step), self._texts[::step]
-        if upright:
+        if on_y:
             axes.set_yticks(ticks, texts)
-        elif sum(map(len, texts)) > _LONGEST_LEVEL_TICKS:
+        elif sum(map(len, texts)) > _MOST_UNSLANTED_CHARACTERS:
             axes.set_xticks(ticks, texts, rotation=35, horizontalalignment="right")
         else:
             axes.set_xticks(ticks, texts)
@@ -111,13 +118,15 @@ class _Drawing:
         self.cells = cells
         self.title = title
         self.has_several_metrics = len({cell.headline for cell in cells}) > 1
+        datasets = {cell.fixed["dataset"] for cell in cells}
+        self.has_several_splits_of_a_dataset = len({panel_of(cell) for cell in cells}) > len(datasets)
         self.score_name = "test score" if self.has_several_metrics else f"test {common_metric(cells).title}"
 
     def lines(self) -> Figure:
         """Returns a line for each method with a band of one standard deviation, and a panel for each missing rate."""
         [column] = self.columns
         methods, title = self._best_methods(_MOST_LINES)
-        # A method that lacks the setting, as one without a norm lacks a scale, is drawn as a level line.
+        # A method that lacks the setting, as one without a norm lacks a scale, is drawn as a horizontal line.
         sloped = {name: cells for name, cells in methods.items() if any(_value(c, column) is not None for c in cells)}
         axis = _Axis(column, [cell for cells in sloped.values() for cell in cells], self.results)
         styles = line_styles(methods)
@@ -130,7 +139,7 @@ class _Drawing:
                 if at_rate and name in sloped:
                     _draw_line(axes, at_rate, axis, name=name, style=styles[name])
                 elif at_rate:
-                    _draw_level(axes, at_rate[0], name=name, style=styles[name])
+                    _draw_horizontal_line(axes, at_rate[0], name=name, style=styles[name])
             axis.mark_positions(axes)
             if axes is not all_axes[0]:
                 axes.sharey(all_axes[0])
@@ -158,16 +167,16 @@ class _Drawing:
 
     def _best_methods(self, most: int) -> tuple[dict[str, list[Cell]], str]:
         """Returns the cells of each method by its name, and the figure's title, which says if any are left out."""
-        on_axes = list(self.columns)
-        if "method" in on_axes:  # the model and the norm follow from the method, unless they were set beside it
-            on_axes += [key for key in ("model", "norm") if key not in self.results.overridden]
         methods: dict[str, list[Cell]] = {}
         for cell in self.cells:
-            methods.setdefault(label_without(on_axes, cell, self.results), []).append(cell)
+            name = label_without(self.columns, cell, self.results)
+            if self.has_several_splits_of_a_dataset and "split" not in self.columns:
+                name += f" ({cell.fixed['split']} split)"
+            methods.setdefault(name, []).append(cell)
         if len(methods) <= most:
             return methods, self.title
         best_first = sorted(methods, key=lambda name: min(rank(cell.chosen) for cell in methods[name]))
-        title = f"{self.title}, the {most} best of {len(methods):,} by validation"
+        title = f"{self.title or 'Methods'}, the {most} best of {len(methods):,} by validation"
         return {name: methods[name] for name in best_first[:most]}, title
 
     def _rate(self, cell: Cell) -> float:
@@ -196,7 +205,7 @@ def _draw_line(axes: Axes, cells: list[Cell], axis: _Axis, name: str, style: dic
         axes.set_xlabel(f"{axis.key} ({_STAR_MEANING})")
 
 
-def _draw_level(axes: Axes, cell: Cell, name: str, style: dict[str, Any]) -> None:
+def _draw_horizontal_line(axes: Axes, cell: Cell, name: str, style: dict[str, Any]) -> None:
     mean, spread = _scores(cell).mean(), _scores(cell).std()
     axes.axhline(mean, label=name, gid=IN_LEGEND, color=style["color"], linestyle=style["linestyle"])
     if not np.isnan(spread):
@@ -209,7 +218,7 @@ def _draw_map(axes: Axes, cells: list[Cell], across: _Axis, up: _Axis, scale: No
         means[up.index(cell), across.index(cell)] = _scores(cell).mean()
     axes.imshow(means, origin="lower", aspect="auto", norm=scale, cmap=_COLOURS)
     across.mark_indices(axes)
-    up.mark_indices(axes, upright=True)
+    up.mark_indices(axes, on_y=True)
 
     picked = picks(cells)
     prints_scores = max(means.shape) <= _MOST_SCORES_ACROSS

@@ -25,9 +25,10 @@ _LINES_AROUND_ROWS = 4  # the room that a header and the rules take
 # A text that has more characters than these is broken into lines.
 _LONGEST_HEADING = 12
 _LONGEST_TEXT = 32
-_WIDEST_TEXT = 125  # points, so that three columns always fit side by side
+_WIDEST_TEXT = 125  # points, so that three columns of plain text fit side by side
 _MOST_WORDS_IN_LABEL = 12
 
+# Each character's width as a share of the font size, rounded up.
 _EM_WIDTHS = {
     **dict.fromkeys(".,:;'!|[]il", 0.3),
     **dict.fromkeys(" ()-fjrstI", 0.42),

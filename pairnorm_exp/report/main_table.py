@@ -41,12 +41,12 @@ class _RowKey(NamedTuple):
 
 
 def row_label(cell: Cell, results: Results) -> str:
-    """Returns a cell's label without the setting that has the columns."""
+    """Returns a cell's label without the setting that the columns show."""
     return label_without([results.column], cell, results)
 
 
 def main_tables(results: Results, with_caveats: bool = True) -> Iterator[Table]:
-    """Yields a table for each dataset and split, except for the one of those two that has the columns."""
+    """Yields a table for each dataset and split. If the columns are datasets or splits, those share a table."""
     cells_by_name: dict[str, list[Cell]] = {}
     for cell in results.cells:
         if results.column == "dataset":

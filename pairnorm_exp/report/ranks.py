@@ -30,7 +30,7 @@ def method_ranks(results: Results) -> list[MethodRanks]:
     panel_names = list(dict.fromkeys(panel_of(cell) for cell in results.cells))
     contests: dict[object, dict[str, dict[str, Cell]]] = {}  # the cells of each contest, by label and panel
     for cell in results.cells:
-        if len(cell.chosen):
+        if not pd.isna(_signed_score(cell)):
             by_label = contests.setdefault(_contest(cell, results), {})
             by_label.setdefault(label(cell.fixed, results), {})[panel_of(cell)] = cell
 
@@ -40,7 +40,7 @@ def method_ranks(results: Results) -> list[MethodRanks]:
         rows = [[by_panel[panel] for panel in panel_names] for by_panel in complete]
         if len(rows) > 1:
             scores = pd.DataFrame([[_signed_score(cell) for cell in row] for row in rows])
-            ranks = scores.round(_DIGITS).rank(ascending=False, na_option="bottom").to_numpy().tolist()
+            ranks = scores.round(_DIGITS).rank(ascending=False).to_numpy().tolist()
             ranked += [MethodRanks(row, own) for row, own in zip(rows, ranks, strict=True)]
     return ranked
 
@@ -51,7 +51,7 @@ def _contest(cell: Cell, results: Results) -> object:
 
 
 def _signed_score(cell: Cell) -> float:
-    """Returns the mean test score that a table shows, with such a sign that higher is better."""
+    """Returns the mean test score that a table shows, with such a sign that higher is better, or NaN if it has none."""
     return cell.headline.sign * cell.chosen[f"test_{cell.headline.name}"].mean()
 
 

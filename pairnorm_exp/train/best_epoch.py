@@ -14,7 +14,9 @@ T = TypeVar("T")
 
 
 class BestEpoch(Generic[T]):
-    """The first epoch with the highest score wins. Training is over after `patience` epochs without a better one.
+    """Tracks the best epoch, and decides when training stops.
+
+    The first epoch with the highest score wins. Training is over after `patience` epochs without a better one.
 
     A score of NaN says that training has diverged, which ends it too, and the best epoch before that stands. Scores
     that are offered after the end are ignored, so a caller may train some epochs ahead. With `keep_last`, each epoch
@@ -74,10 +76,10 @@ class BestEpoch(Generic[T]):
 
     @property
     def has_failed(self) -> bool:
-        """Whether training diverged and left no epoch to keep. With `keep_last`, nothing vouches for any epoch."""
+        """Whether training diverged and left no epoch to keep. With `keep_last`, any divergence is a failure."""
         return self.diverged_at is not None and (self.epoch == 0 or self.keep_last)
 
-    def fit(self, logits: Tensor, **further: Any) -> Fit:
+    def to_fit(self, logits: Tensor, **further: Any) -> Fit:
         """Returns the `Fit` of the best epoch, given its logits and any further fields."""
         epochs = self.diverged_at or self.last_epoch
         return Fit(logits, self.epoch, epochs=epochs, diverged_at=self.diverged_at, **further)

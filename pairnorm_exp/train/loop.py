@@ -78,7 +78,7 @@ def train_network(
         raise Overflow if descent.largest_square().isinf() else NotFinite(*suspects)
     kept = best.kept
     points = [point.tolist() for point in history[: best.last_epoch]]
-    return best.fit(kept.logits, representation=kept.representation, state=kept.state, history=points)
+    return best.to_fit(kept.logits, representation=kept.representation, state=kept.state, history=points)
 
 
 @torch.no_grad()

@@ -18,6 +18,7 @@ from pairnorm_exp.app.api import compose_jobs
 
 pytestmark = pytest.mark.slow
 SCRIPTS = Path(sys.executable).parent
+COMMAND = re.compile(r"^ *(?:\(cd (\S+) && )?(pairnorm\S*) (.*?)\)?$", re.MULTILINE)
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +36,7 @@ def listings(page, language):
 
 def commands_in(text):
     """Returns the folder, the program and the arguments of each of our commands."""
-    found = re.findall(r"^ *(?:cd (\S+) && )?(pairnorm\S*) (.*)$", text.replace("\\\n", ""), re.MULTILINE)
+    found = re.findall(COMMAND, text.replace("\\\n", ""))
     assert found
     return [(folder or ".", program, shlex.split(arguments)) for folder, program, arguments in found]
 
@@ -95,9 +96,9 @@ def test_the_first_predictions():
 
 
 def test_the_examples_of_the_help_are_valid_commands():
-    _, _, examples = (ROOT / "pairnorm_exp/app/help.txt").read_text().partition("To try it")
-    for _, program, arguments in commands_in(examples):
-        assert program != "pairnorm" or compose_jobs(arguments)
+    examples = re.search("To try it.*Commas", (ROOT / "pairnorm_exp/app/help.txt").read_text(), re.DOTALL)[0]
+    for _, _, arguments in commands_in(examples):
+        assert compose_jobs(arguments)
 
 
 @pytest.mark.parametrize("page", ["sweeps.md", "paper.md", "imputation.md", "your-data.md"])
@@ -169,7 +170,7 @@ def test_a_contributor_can_add_a_norm_a_metric_and_a_method():
         first_line, _, code = listing.partition("\n")
         if first_line.startswith("Metric("):
             metrics = Path("pairnorm_exp/plan/metrics.py")
-            metrics.write_text(metrics.read_text().replace('Metric(name="ap"', f'{first_line} Metric(name="ap"'))
+            metrics.write_text(metrics.read_text().replace('Metric(name="ap"', f'{first_line}, Metric(name="ap"'))
         else:
             with open(first_line.removeprefix("# "), "a") as file:
                 file.write(code)

@@ -206,6 +206,26 @@ def test_x_and_y_draw_a_heat_map(swept, rebuild):
 
 
 @pytest.mark.slow
+def test_two_splits_of_a_dataset_never_share_a_line(run):
+    sweep = ["dataset.split=paper,stratified", "dataset.fractions=[0.3,0.3]", "depth=1", "hydra.run.dir=copy"]
+    Path("conf/dataset").mkdir(parents=True)
+    Path("conf/dataset/other.yaml").write_text("defaults: [synthetic]\nseed: 5\n")
+    run("--config-dir=conf", "dataset=synthetic,other", *SMALL, *sweep)
+    for key, figures, lines in [("dataset", 1, 2), ("dataset.split", 2, 1)]:
+        layout = ReportConfig(title=None, layout="table", figures=True, x=key)
+        drawn = draw_figures(read_results([Path("copy")]).arranged(layout), assessment=None)
+        by_key = [figure for name, figure in drawn.items() if name.startswith("score-by")]
+        points = [len(line.get_xdata()) for figure in by_key for line in figure.axes[0].lines if line.get_gid()]
+        assert (len(by_key), points) == (figures, [2] * figures * lines)
+
+
+def test_methods_as_columns_fill_one_row(rebuild):
+    table = first_table(rebuild("report.columns=method"))
+    assert len(table) == 2  # one for each missing rate
+    assert (table != "").all(axis=None)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", ["x=method", "x=dataset", "x=missing_rate", "x=method y=dataset", "x=depth y=norm"])
 def test_the_command_draws_any_swept_key_without_training(rebuild, keys):
     rebuild(*(f"report.{key}" for key in keys.split()))

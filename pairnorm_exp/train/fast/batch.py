@@ -62,7 +62,9 @@ class Head:
 
 
 class Batch:
-    """Takes its rows from the propagation when it is made, so that `fit` may then run on another thread.
+    """Holds some SGC trials whose heads are trained together.
+
+    It takes its rows from the propagation when it is made, so that `fit` may then run on another thread.
 
     Args:
         project_first: validate by projecting the sparse features and then propagating the few columns of logits.
@@ -102,7 +104,8 @@ class Batch:
             self.tell_progress(epochs_done, settings.epochs)
             weights, losses = stepper.advance(min(chunk, settings.epochs - epochs_done))
             largest_squares = stepper.largest_squares()
-            if chunk > 1 and not largest_squares.isfinite().all():
+            witnesses = losses + largest_squares  # such a sum is finite only if both parts are
+            if chunk > 1 and not witnesses.isfinite().all():
                 # Only single steps show in which epoch a head diverged. That is rare, so the batch starts again.
                 del stepper, weights
                 return self.fit(start, dropout, chunk=1, stop=stop, with_history=with_history)
@@ -115,7 +118,7 @@ class Batch:
                 scores = nan_unless_finite(validation_score(select_by, logits, val_labels), logits.sum((2, 3)))
                 if with_history:
                     points = curve_point(losses, logits, val_labels)
-            scores_by_lane = nan_unless_finite(scores, losses + largest_squares).T.tolist()
+            scores_by_lane = nan_unless_finite(scores, witnesses).T.tolist()
             overflowed = largest_squares.isinf().tolist()
             for lane, head in enumerate(heads):
                 if head.best.is_over:
@@ -148,7 +151,7 @@ class Batch:
         return torch.stack([logits_by_epoch(self.val_rows[depth], factor, own) for depth, factor, own in of_heads], 1)
 
     def _projected_logits(self, stepper: LaneHeads | TorchHeads) -> Tensor:
-        """Returns what `_dense_logits` does. Propagation and PairNorm are linear once the factor is known."""
+        """Returns what `_dense_logits` does, as L(X·W) in place of L(X)·W. L is linear once the factor is known."""
         graph = self.graph
         assert isinstance(stepper, LaneHeads) and isinstance(self.propagation, LinearPropagation) and graph.sparse_x
         starts, _, values = graph.adjacency.csr

@@ -22,7 +22,7 @@ from ...nn.head_dropout import HeadDropout
 from ...plan.config import Training
 
 _MOST_REGISTERS = 12  # for sums, out of AVX2's sixteen
-_CACHE_BYTES = 2**25
+_CACHE_BYTES = 2**25  # a usual size of the last-level cache
 
 
 class Inputs(NamedTuple):
@@ -61,7 +61,7 @@ class TorchHeads:
         return torch.stack(history), torch.stack(losses)
 
     def largest_squares(self) -> Tensor:
-        """Returns the largest squared gradient that Adam keeps for each head."""
+        """Returns each head's largest running mean of a squared gradient. Once that overflows, Adam stands still."""
         return self.optimizer.state[self.weights]["exp_avg_sq"].flatten(1).amax(1)
 
 
@@ -73,7 +73,7 @@ class LaneHeads:
         classes = start.shape[1]
         self.heads = len(inputs.rows)
         self.labels = array(torch.empty(0, dtype=torch.long) if are_numbers(labels) else labels)
-        self.numbers = array(labels if are_numbers(labels) else torch.empty(0))
+        self.targets = array(labels if are_numbers(labels) else torch.empty(0))
         self.settings = settings
         # An epoch's pass also computes the next epoch's products, so the last one needs a spare key.
         self.keys = HeadDropout(seed).draw_keys(settings.epochs + 1)
@@ -81,12 +81,14 @@ class LaneHeads:
         self.epochs_done = 0
 
         shares_rows = is_worth_sharing(nodes, features) and all(x is inputs.rows[0] for x in inputs.rows)
-        matrices, places = (1, self.heads) if shares_rows else (LANES, LANES)
+        matrices = 1 if shares_rows else LANES
+        slots = self.heads if shares_rows else LANES
         self.tiles = _tiled(inputs.rows[:matrices], p, matrices)
-        registers = math.ceil(classes * places / LANES)
+        # The columns are summed in equal passes, each of which fits the registers.
+        registers = math.ceil(classes * slots / LANES)
         passes = math.ceil(registers / _MOST_REGISTERS)
         width = math.ceil(registers / passes) * LANES
-        self.layout = lanes.Layout(span(width), span(matrices), features, classes, heads=places)
+        self.layout = lanes.Layout(span(width), span(matrices), features, classes, slots=slots)
 
         self.state = zeros(3, len(self.tiles) * TILE, passes * width)  # the weights, and Adam's two moments
         self._by_head(self.state[0])[: features + 1] = start[..., None]
@@ -103,11 +105,11 @@ class LaneHeads:
 
     def _by_head(self, columns: np.ndarray) -> Tensor:
         """Returns a view in which the last dimension is split into classes and heads."""
-        shape = self.layout.classes, self.layout.heads
+        shape = self.layout.classes, self.layout.slots
         return torch.from_numpy(columns)[..., : math.prod(shape)].unflatten(-1, shape)
 
     def advance(self, epochs: int) -> tuple[Tensor, Tensor]:
-        """The weights that it returns are a view of `history`, which the next call overwrites."""
+        """Trains for so many epochs. The weights are a view of `history`, which the next call overwrites."""
         if self.history.shape[1] != epochs:
             self.history = zeros(self.heads, epochs, self.layout.classes, self.state.shape[1])
         losses = torch.zeros(epochs, LANES)
@@ -116,7 +118,7 @@ class LaneHeads:
             self.tiles,
             self.factors,
             self.labels,
-            self.numbers,
+            self.targets,
             self.keys[self.epochs_done :],
             self.cut,
             (self.epochs_done, self.settings.lr, self.settings.weight_decay),
@@ -131,7 +133,7 @@ class LaneHeads:
         return weights[..., : self.layout.features + 1], losses[:, : self.heads]
 
     def largest_squares(self) -> Tensor:
-        """Returns the largest squared gradient that Adam keeps for each head."""
+        """Returns each head's largest running mean of a squared gradient. Once that overflows, Adam stands still."""
         _, _, squares = self.state
         return self._by_head(squares.max(0)).amax(0)[: self.heads]
 

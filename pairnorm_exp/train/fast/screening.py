@@ -33,7 +33,7 @@ class Screen:
         self.rival_classes = labels[:0]  # for each of them, the class that it may lose to
 
     def accuracies(self, weights: Tensor) -> Tensor:
-        """Returns each epoch's accuracy, or -inf for one that is ruled out, since it cannot be the first best one.
+        """Returns each epoch's accuracy, or -inf for one that is ruled out because it cannot beat the best epoch.
 
         An epoch that is not ruled out gets NaN if one of its logits is not finite.
 
@@ -43,7 +43,7 @@ class Screen:
         errors = torch.full((len(weights),), math.inf, dtype=torch.float64)
         sure_errors = self._sure_errors(weights)
         if (sure_errors < self.fewest_errors).any():
-            # The most promising epoch goes first, since it may rule out the others.
+            # The most promising epoch goes first, since it may rule out the others. Of several, that is the latest.
             leader = int((sure_errors == sure_errors.min()).nonzero()[-1])
             logits = self._logits(weights[leader : leader + 1])
             errors[leader] = self._errors(logits)[0]
@@ -61,11 +61,11 @@ class Screen:
         is_earlier = torch.arange(len(sure_errors)) < leader
         loses_to_leader = torch.where(is_earlier, sure_errors > leaders_errors, sure_errors >= leaders_errors)
         is_ruled_out = loses_to_leader | (sure_errors >= self.fewest_errors)
-        is_ruled_out[leader] = True
+        is_ruled_out[leader] = True  # it has been scored already
         return ~is_ruled_out
 
     def _sure_errors(self, weights: Tensor) -> Tensor:
-        """Returns, for each epoch, how many suspects lose to their rival class. It makes at least so many errors."""
+        """Returns, for each epoch, how many suspects lose to their rival class. That is a lower bound of its errors."""
         nodes = self.suspects.repeat(2).numpy()
         classes = torch.cat([self.labels[self.suspects], self.rival_classes]).numpy()
         rows, by_class = array(self.rows), weights.numpy().swapaxes(0, 1)

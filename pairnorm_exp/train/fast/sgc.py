@@ -36,6 +36,8 @@ from .propagation import propagation_for
 
 _GPU_HEADS = 128  # the most in one batch
 _SCREENED_SHARE = 0.2  # of the time that computing every logit would take
+_WORK_PER_SECOND = 2.2e10  # multiply-adds on one core, roughly
+_WORK_PER_LOGIT = 200  # its softmax and its scoring take as long as so many multiply-adds
 _POLL = 0.2  # seconds
 _SPARSE_PENALTY = 3  # a gathered multiply-add costs about this many in a dense product
 
@@ -64,10 +66,10 @@ class SGCPath(FastPath):
         validation = float(shape.val * shape.features)
         if method.train.patience is None:  # the time is that of selecting by accuracy, which is the usual case
             validation *= _SCREENED_SHARE
-        if linear:
+        elif linear:
             validation = min(validation, _projected_work(shape, method.depth))
-        training = shape.train * (shape.features + 200)
-        per_epoch = shape.classes * (training + validation + 200 * shape.val) / 2.2e10
+        work = shape.train * shape.features + validation + _WORK_PER_LOGIT * (shape.train + shape.val)
+        per_epoch = shape.classes * work / _WORK_PER_SECOND
         step = shape.propagation_seconds(shape.features) * (2 if linear else 6)
         return Cost(
             core_seconds=method.train.epochs * per_epoch + method.depth * shape.propagation_seconds(shape.classes),
@@ -127,7 +129,7 @@ def batches(graph: Graph, trials: Sequence[Trial], linear: bool, size: int) -> I
     """Yields the trials in batches of up to `size`, by rising depth, and propagates as far as each batch needs."""
     shape = shape_of(graph)
 
-    def propagation_number(trial: Trial) -> float:
+    def propagation_key(trial: Trial) -> float:
         """With a linear norm, one propagation serves all scales. With any other, each scale has its own."""
         return 0 if linear else trial.method.scale or 0
 
@@ -136,8 +138,8 @@ def batches(graph: Graph, trials: Sequence[Trial], linear: bool, size: int) -> I
         is_possible = linear and in_lanes(graph, trial) and graph.sparse_x is not None and not is_screened(graph, trial)
         return is_possible and _projected_work(shape, trial.method.depth) < shape.val * shape.features
 
-    ordered = sorted(trials, key=lambda trial: (propagation_number(trial), trial.method.depth))
-    for _, group in groupby(ordered, propagation_number):
+    ordered = sorted(trials, key=lambda trial: (propagation_key(trial), trial.method.depth))
+    for _, group in groupby(ordered, propagation_key):
         sharing = list(group)
         propagation = propagation_for(graph, build_norm(sharing[0].method, shape.features, Wiring(graph)))
         for project_first, alike in groupby(sharing, projects_first):
@@ -146,10 +148,12 @@ def batches(graph: Graph, trials: Sequence[Trial], linear: bool, size: int) -> I
 
 
 def _in_batches(trials: list[Trial], graph: Graph, size: int) -> Iterator[list[Trial]]:
-    """Splits trials, which are sorted by depth. Where it pays, each depth's several scales are kept to themselves."""
+    """Splits trials, which are sorted by depth. If sharing rows pays, each depth gets batches of its own."""
     by_depth = [list(alike) for _, alike in groupby(trials, lambda trial: trial.method.depth)]
     can_share = in_lanes(graph, trials[0]) and is_worth_sharing(len(graph.train), graph.num_features)
-    for group in by_depth if can_share and len(by_depth) < len(trials) else [trials]:
+    has_several_scales = len(by_depth) < len(trials)
+    groups = by_depth if can_share and has_several_scales else [trials]
+    for group in groups:
         for first in range(0, len(group), size):
             yield group[first : first + size]
 
@@ -171,7 +175,7 @@ def _finish(started: _Started, extras: Extras) -> Outcomes:
             continue
         depth = trial.method.depth
         weight, bias = head.weights[:-1], head.weights[-1]
-        fit = head.best.fit(
+        fit = head.best.to_fit(
             logits=batch.graph.target.logits(batch.propagation.projected(depth, weight) * factor + bias),
             representation=batch.propagation.again(depth) * factor if extras.representation else None,
             state={"head.weight": weight.T, "head.bias": bias},

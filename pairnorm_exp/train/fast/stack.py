@@ -68,7 +68,7 @@ class StackPath(TrialByTrial):
     def train(self, model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
         best, history = train_stack(cast(Stack, model), graph, trial.method.train, trial.task.select_by, extras)
         logits, representation = evaluate(model, graph, extras)
-        return best.fit(logits, representation=representation, state=model.state_dict(), history=history)
+        return best.to_fit(logits, representation=representation, state=model.state_dict(), history=history)
 
 
 def train_stack(

@@ -90,7 +90,7 @@ class DGI(Procedure):
         size = embedding.std().clamp(min=1e-12)
         head = logistic_regression(embedding / size, graph)
         state = weights | {"head.weight": head.weight / size, "head.bias": head.bias}
-        return best.fit(head(embedding / size), representation=embedding, state=state)
+        return best.to_fit(head(embedding / size), representation=embedding, state=state)
 
     def _snapshot(self, embedding: Tensor) -> tuple[Tensor, State]:
         return embedding.detach(), copy.deepcopy(self.infomax.encoder.state_dict())

@@ -133,7 +133,7 @@ class LabelGNN(Procedure):
         if _batches_per_epoch(graph.num_nodes, settings) > 1:
             state["folds"] = torch.tensor(FEWER_FOLDS)
         parameters = sum(weight.numel() for weight in best.kept.values())
-        return best.fit(self.predict(state, graph), state=state, parameters=parameters)
+        return best.to_fit(self.predict(state, graph), state=state, parameters=parameters)
 
     def _train(self, state: State, graph: Graph, settings: Training, select_by: str) -> BestEpoch[State]:
         target = graph.target

@@ -74,7 +74,7 @@ class RelationMLP(Procedure):
         state = table.state | best.kept
         state |= {"row_centre": torch.from_numpy(scaling.centre), "row_spread": torch.from_numpy(scaling.spread)}
         parameters = sum(weight.numel() for weight in best.kept.values())
-        return best.fit(self._logits(state, table.for_prediction(), graph), state=state, parameters=parameters)
+        return best.to_fit(self._logits(state, table.for_prediction(), graph), state=state, parameters=parameters)
 
     def _train(
         self, x: Tensor, labels: Tensor, val_x: Tensor, graph: Graph, settings: Training, select_by: str
