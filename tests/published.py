@@ -82,7 +82,7 @@ def _cell_text(cell, bold):
         notes.append(depth_text(cell))
     if cell.gaps:
         notes.append(f"{cell.gaps} failed")
-    return _scores_text(cell.chosen[f"test_{cell.headline.name}"], notes, bold)
+    return _scores_text(cell.test_scores, notes, bold)
 
 
 def _table1_row(cell):

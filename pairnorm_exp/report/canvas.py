@@ -23,6 +23,7 @@ _LEGEND_HANDLE_WIDTH = 0.55
 _LEGEND_CHARACTER_WIDTH = 0.055
 
 TITLE_SIZE = 8  # points
+MOST_LINES = 40  # in one figure. Of more, the best by validation are drawn
 BAND_OPACITY = 0.18
 IN_LEGEND = "named"  # the `gid` of a line that `with_legend` lists
 

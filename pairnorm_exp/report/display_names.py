@@ -102,8 +102,6 @@ def with_display_names(results: Results) -> Results:
     for (_, name), all_typed in typed_by_name.items():
         if len(all_typed) > 1:
             told_apart |= {without_spaces(typed): f"{name} ({typed})" for typed in all_typed}
-    if not told_apart:
-        return displayed
     return replace(results, display_names={**displayed.display_names, **told_apart})
 
 

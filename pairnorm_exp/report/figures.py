@@ -17,6 +17,7 @@ from .assessment_figure import draw_assessment
 from .canvas import (
     BAND_OPACITY,
     IN_LEGEND,
+    MOST_LINES,
     depth_axis,
     draw_star,
     figure_bytes,
@@ -33,7 +34,6 @@ from .key_figures import key_figures
 from .naming import common_metric, label_without, missing_text, panel_of, panels, percent, shown
 from .notes import PLAIN_PATH
 
-_MOST_LINES = 40
 _MOST_COLUMNS = 3
 _LONGEST_PANEL_NAME = 80  # characters of it that go into a file's name
 _SMOOTHNESS_HEADINGS = {
@@ -114,13 +114,13 @@ class _PanelFigures:
         finished = [cell for cell in cells if len(cell.chosen)]
         best_first = sorted(finished, key=lambda cell: rank(cell.chosen))
         names = list(dict.fromkeys(_line_name(cell, results) for cell in best_first))
-        drawn = names[:_MOST_LINES]
+        drawn = names[:MOST_LINES]
 
         self.results = results
         self.styles = {name: style for name, style in styles.items() if name in drawn}
         self.title = panel
-        if len(names) > _MOST_LINES:
-            self.title += f", the {_MOST_LINES} best of {len(names):,} by validation"
+        if len(names) > MOST_LINES:
+            self.title += f", the {MOST_LINES} best of {len(names):,} by validation"
         self.cells = [cell for cell in finished if _line_name(cell, results) in drawn]
         self.missing_texts = _missing_texts_by_rate(self.cells)
         self.lacks_features = any(text != percent(0) for text in self.missing_texts.values())

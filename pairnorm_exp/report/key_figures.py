@@ -18,10 +18,9 @@ from matplotlib.ticker import PercentFormatter
 from ..select.cells import Cell, picks, rank
 from ..select.columns import KEY_OF, comparable
 from ..select.results import Results
-from .canvas import BAND_OPACITY, IN_LEGEND, draw_star, grid_axis, line_styles, panel_figure, with_legend
+from .canvas import BAND_OPACITY, IN_LEGEND, MOST_LINES, draw_star, grid_axis, line_styles, panel_figure, with_legend
 from .naming import common_metric, is_mixed, label_without, panel_of, panel_title, percent, setting_text, shown
 
-_MOST_LINES = 40
 _MOST_METHODS_WITH_MAPS = 12
 _MOST_TICKS = 12
 _MOST_SCORES_ACROSS = 8  # a heat map with more columns or rows has no room to print its scores
@@ -41,8 +40,10 @@ def key_figures(results: Results) -> Iterator[tuple[str, Figure]]:
             by_panel.setdefault(_figure_name(cell, columns), []).append(cell)
     keys = " and ".join(KEY_OF.get(column, column) for column in columns)
     for panel, cells in by_panel.items():
-        is_one_panel = panel == panel_of(cells[0])
-        title = panel_title(cells[0], results) if is_one_panel else shown(panel, results) or results.title or ""
+        if panel == panel_of(cells[0]):
+            title = panel_title(cells[0], results)
+        else:
+            title = shown(panel, results) or results.title or ""
         drawing = _Drawing(results, cells, title)
         yield f"score by {keys} {panel}", drawing.lines() if len(columns) == 1 else drawing.heat_maps()
 
@@ -117,15 +118,15 @@ class _Drawing:
         self.columns = results.axis_columns
         self.cells = cells
         self.title = title
-        self.has_several_metrics = len({cell.headline for cell in cells}) > 1
+        has_several_metrics = len({cell.headline for cell in cells}) > 1
         datasets = {cell.fixed["dataset"] for cell in cells}
         self.has_several_splits_of_a_dataset = len({panel_of(cell) for cell in cells}) > len(datasets)
-        self.score_name = "test score" if self.has_several_metrics else f"test {common_metric(cells).title}"
+        self.score_name = "test score" if has_several_metrics else f"test {common_metric(cells).title}"
 
     def lines(self) -> Figure:
         """Returns a line for each method with a band of one standard deviation, and a panel for each missing rate."""
         [column] = self.columns
-        methods, title = self._best_methods(_MOST_LINES)
+        methods, title = self._best_methods(MOST_LINES)
         # A method that lacks the setting, as one without a norm lacks a scale, is drawn as a horizontal line.
         sloped = {name: cells for name, cells in methods.items() if any(_value(c, column) is not None for c in cells)}
         axis = _Axis(column, [cell for cells in sloped.values() for cell in cells], self.results)
@@ -155,7 +156,7 @@ class _Drawing:
             for cell in sorted(cells, key=self._rate):
                 heading = ", ".join(filter(None, [name, self._rate_text(self._rate(cell))]))
                 maps.setdefault(heading, []).append(cell)
-        means = pd.Series([_scores(cell).mean() for cells in maps.values() for cell in cells])
+        means = pd.Series([cell.test_scores.mean() for cells in maps.values() for cell in cells])
         scale = Normalize(means.min(), means.max())
         figure, all_axes = panel_figure(title, len(maps), columns=2, height=2.5)
         for axes, (heading, cells) in zip(all_axes, maps.items(), strict=True):
@@ -187,26 +188,22 @@ class _Drawing:
         return f"{percent(rate)} missing" if any(map(self._rate, self.cells)) else ""
 
 
-def _scores(cell: Cell) -> pd.Series:
-    return cell.chosen[f"test_{cell.headline.name}"]
-
-
 def _draw_line(axes: Axes, cells: list[Cell], axis: _Axis, name: str, style: dict[str, Any]) -> None:
     cells = sorted(cells, key=axis.position)
     positions = [axis.position(cell) for cell in cells]
-    means = np.array([_scores(cell).mean() for cell in cells])
-    spreads = np.array([_scores(cell).std() for cell in cells])
+    means = np.array([cell.test_scores.mean() for cell in cells])
+    spreads = np.array([cell.test_scores.std() for cell in cells])
     axes.plot(positions, means, label=name, gid=IN_LEGEND, **style)
     axes.fill_between(
         positions, means - spreads, means + spreads, color=style["color"], alpha=BAND_OPACITY, linewidth=0
     )
     for cell in picks(cells):
-        draw_star(axes, axis.position(cell), _scores(cell).mean(), style["color"])
+        draw_star(axes, axis.position(cell), cell.test_scores.mean(), style["color"])
         axes.set_xlabel(f"{axis.key} ({_STAR_MEANING})")
 
 
 def _draw_horizontal_line(axes: Axes, cell: Cell, name: str, style: dict[str, Any]) -> None:
-    mean, spread = _scores(cell).mean(), _scores(cell).std()
+    mean, spread = cell.test_scores.mean(), cell.test_scores.std()
     axes.axhline(mean, label=name, gid=IN_LEGEND, color=style["color"], linestyle=style["linestyle"])
     if not np.isnan(spread):
         axes.axhspan(mean - spread, mean + spread, color=style["color"], alpha=BAND_OPACITY, linewidth=0)
@@ -215,7 +212,7 @@ def _draw_horizontal_line(axes: Axes, cell: Cell, name: str, style: dict[str, An
 def _draw_map(axes: Axes, cells: list[Cell], across: _Axis, up: _Axis, scale: Normalize) -> None:
     means = np.full((len(up.values), len(across.values)), np.nan)
     for cell in cells:
-        means[up.index(cell), across.index(cell)] = _scores(cell).mean()
+        means[up.index(cell), across.index(cell)] = cell.test_scores.mean()
     axes.imshow(means, origin="lower", aspect="auto", norm=scale, cmap=_COLOURS)
     across.mark_indices(axes)
     up.mark_indices(axes, on_y=True)
@@ -223,7 +220,7 @@ def _draw_map(axes: Axes, cells: list[Cell], across: _Axis, up: _Axis, scale: No
     picked = picks(cells)
     prints_scores = max(means.shape) <= _MOST_SCORES_ACROSS
     for cell in cells:
-        mean = _scores(cell).mean()
+        mean = cell.test_scores.mean()
         lines = ["★"] if cell in picked else []
         if prints_scores:
             lines.append(f"{mean:.3f}")

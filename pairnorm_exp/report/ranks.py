@@ -9,7 +9,7 @@ from ..select.cells import Cell
 from ..select.results import Results
 from .naming import label, panel_of, traits
 
-_DIGITS = 12  # of a mean score that count, so that equal scores tie in any order of summing
+_DIGITS = 12  # mean scores are rounded, so that equal ones tie in any order of summing
 
 
 class MethodRanks(NamedTuple):
@@ -52,7 +52,7 @@ def _contest(cell: Cell, results: Results) -> object:
 
 def _signed_score(cell: Cell) -> float:
     """Returns the mean test score that a table shows, with such a sign that higher is better, or NaN if it has none."""
-    return cell.headline.sign * cell.chosen[f"test_{cell.headline.name}"].mean()
+    return cell.headline.sign * cell.test_scores.mean()
 
 
 def rank_rows(results: Results) -> pd.DataFrame | None:

@@ -60,6 +60,11 @@ class Cell:
         return headline(self.metric)
 
     @property
+    def test_scores(self) -> pd.Series:
+        """The chosen candidate's test score in each of its runs, in the `headline` metric."""
+        return self.chosen[f"test_{self.headline.name}"]
+
+    @property
     def is_regression(self) -> bool:
         return self.metric.of_numbers
 

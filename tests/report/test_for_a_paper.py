@@ -40,19 +40,6 @@ def swept(tmp_path_factory):
     return folder / "run", pairnorm_exp.run([f"--config-dir={folder / 'conf'}", *QUICK, *SMALL, *sweep], quiet=True)
 
 
-@pytest.fixture
-def rebuild(swept, monkeypatch):
-    """Returns a function that runs pairnorm-report on a copy of that folder, and returns its table.md."""
-
-    def run_command(*changes):
-        monkeypatch.setattr(sys, "argv", ["pairnorm-report", "copy", *changes])
-        report_cli._command()
-        return Path("copy/table.md").read_text()
-
-    shutil.copytree(swept[0], "copy")
-    return run_command
-
-
 def first_table(markdown):
     """Returns the first table as a frame of texts."""
     block = next(block for block in markdown.split("\n\n") if block.startswith("|"))

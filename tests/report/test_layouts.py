@@ -1,8 +1,6 @@
 """Checks a report's layouts: its columns, its baseline, its page and its axes."""
 
 import re
-import shutil
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +13,6 @@ from support import QUICK, SMALL
 
 import pairnorm_exp
 from pairnorm_exp import PairNormError, load_run
-from pairnorm_exp.app import report_cli
 from pairnorm_exp.report.canvas import depth_axis, value_axis
 from pairnorm_exp.select.comparisons import holm
 
@@ -28,20 +25,6 @@ def swept(tmp_path_factory):
     folder = tmp_path_factory.mktemp("swept")
     layout = ["report.columns=depth", "report.baseline=gcn", "store=null", "threads=1", f"hydra.run.dir={folder}"]
     return folder, pairnorm_exp.run([*QUICK, *SWEEP, *layout], quiet=True)
-
-
-@pytest.fixture
-def rebuild(swept, monkeypatch):
-    """Returns a function that runs pairnorm-report on a copy of that folder, and returns its table.md."""
-
-    def run_command(*changes):
-        monkeypatch.setattr(sys, "argv", ["pairnorm-report", "copy", *changes])
-        report_cli._command()
-        return Path("copy/table.md").read_text()
-
-    folder, _ = swept
-    shutil.copytree(folder, "copy")
-    return run_command
 
 
 def first_table(markdown):
