@@ -20,7 +20,9 @@ def _command() -> int:
         return 0
     if outcome.report is not None:
         messages.say(f"\n{outcome.report.text}\n")
-        messages.warn(f"Results and report.html are in {outcome.report.folder}")
+        messages.warn(outcome.report.whereabouts)
+    if outcome.predictions is not None:
+        messages.warn(f"Predictions are in {outcome.predictions}")
     for problem in dict.fromkeys(outcome.problems):
         messages.warn(problem)
     if outcome.interrupted:

@@ -53,7 +53,7 @@ def _command() -> int:
     layout = _changed_layout(folders[0], changes) if changes else None
     report = write_report(folders, out, layout)
     print(f"{report.text}\n", flush=True)
-    print(f"Results and report.html are in {out}", file=sys.stderr)
+    print(report.whereabouts, file=sys.stderr)
     return 0
 
 

@@ -12,17 +12,20 @@ from torch import Tensor
 
 from ..data.dataset import hops_from
 from ..data.prepare import RawGraph
+from ..plan.evidence import (
+    BOTH,
+    BOTH_WITHOUT_LABELS,
+    EVIDENCE,
+    FEATURES,
+    LINKS_ALONE,
+    NEIGHBOURS_WITHOUT_LABELS,
+    NONE,
+    SITUATIONS,
+)
 from ..store.model import SavedModel, Situation
 from ..train.fitted import FittedMethod
 from .calibration import Calibration
 from .interval import Bounds, bounds_of, bounds_within
-
-EVIDENCE = ("both", "features", "neighbours", "none")
-BOTH, FEATURES, NEIGHBOURS, NONE = EVIDENCE
-BOTH_WITHOUT_LABELS = "both, with no label in reach"
-NEIGHBOURS_WITHOUT_LABELS = "neighbours, with no label in reach"
-LINKS_ALONE = "neighbours, with no label in reach and no features"
-SITUATIONS = (BOTH, FEATURES, NEIGHBOURS, BOTH_WITHOUT_LABELS, NEIGHBOURS_WITHOUT_LABELS, LINKS_ALONE, NONE)
 
 
 def evidence_of(raw: RawGraph) -> np.ndarray:

@@ -9,16 +9,9 @@ from torch import Tensor
 
 from ..data.prepare import RawGraph
 from ..errors import one_line
+from ..plan.evidence import BOTH, BOTH_WITHOUT_LABELS, FEATURES, LINKS_ALONE, NEIGHBOURS, NEIGHBOURS_WITHOUT_LABELS
 from ..train.fitted import FittedMethod
-from .evidence import (
-    BOTH,
-    BOTH_WITHOUT_LABELS,
-    FEATURES,
-    LINKS_ALONE,
-    NEIGHBOURS,
-    NEIGHBOURS_WITHOUT_LABELS,
-    situations_of,
-)
+from .evidence import situations_of
 from .hiding import without_features_of, without_labels, without_links_of
 
 _ENOUGH_NODES = 200

@@ -17,13 +17,13 @@ from torch import Tensor
 from ..data import Graph
 from ..data.target import are_numbers
 from ..measures.scores import score_or_none, validation_score
+from ..plan.evidence import FEATURES, NONE, SITUATIONS
 from ..plan.metrics import Metric, headline
 from ..store.model import Situation
 from ..train.ensemble import FittedEnsemble
 from ..train.fitted import FittedMethod, FittedModel
 from ..train.mixture import combine
 from .calibration import Calibration, calibrate
-from .evidence import FEATURES, NONE, SITUATIONS
 from .interval import fit_margins
 from .samples import Sample, Sampler
 

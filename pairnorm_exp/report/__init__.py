@@ -40,6 +40,11 @@ class Report:
     text: str  # for a terminal
     warnings: list[str]  # those among the text
 
+    @property
+    def whereabouts(self) -> str:
+        """The lines that tell a user where to look."""
+        return f"The scores and tables are in {self.folder}\nThe report is {self.folder / 'report.html'}"
+
 
 class _Tables(NamedTuple):
     """Holds a report's tables, in the order in which they are shown."""

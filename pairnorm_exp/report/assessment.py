@@ -1,11 +1,20 @@
 """Describes the chosen model in a few plain lines."""
 
+from ..plan import evidence
 from ..plan.metrics import built_in_metrics
 from ..plan.records import Assessment, Expectation
 from ..tables.advice import printable
 
 _LEAST_SHOWN_WEIGHT = 0.005  # a smaller one would be printed as 0%
 _SHOWN_SOURCES = 5
+_WHAT_A_NODE_HAS = {
+    evidence.BOTH: "features and neighbours",
+    evidence.FEATURES: "only features",
+    evidence.NEIGHBOURS: "only neighbours",
+    evidence.BOTH_WITHOUT_LABELS: "features and neighbours, but no path to a train node",
+    evidence.NEIGHBOURS_WITHOUT_LABELS: "only neighbours, and no path to a train node",
+    evidence.LINKS_ALONE: "only featureless neighbours, and no path to a train node",
+}
 
 
 def assessment_lines(assessment: Assessment) -> list[str]:
@@ -45,11 +54,11 @@ def _test_lines(assessment: Assessment) -> list[str]:
     other_scores: dict[str, float | None] = {}
     in_table = assessment.score_in_table
     if in_table is not None and _score_text(in_table) != _score_text(assessment.score):
-        other_scores["its row in the table, which treats every kind of evidence alike"] = in_table
+        other_scores["this model, before it was adjusted to what each node has"] = in_table
     other_scores |= assessment.beside
     for title, (count, part_score) in assessment.by_features.items():
         if count:
-            other_scores[f"its {count:,} test nodes {title}"] = part_score
+            other_scores[f"this model, on the {count:,} test nodes {title}"] = part_score
 
     lines = [f"{score}, on {assessment.nodes:,} nodes."]
     lines += [f"  {_score_text(other)}  {title}" for title, other in other_scores.items()]
@@ -71,32 +80,41 @@ def _shortlist_lines(assessment: Assessment) -> list[str]:
 def _expectation_lines(assessment: Assessment) -> list[str]:
     if not assessment.expectations:
         return []
-    lines = [f"The {metric_title(assessment)} to expect for each kind of evidence, from the validation nodes:"]
+    lines = [f"The {metric_title(assessment)} to expect, by what a node has (measured on validation nodes):"]
     for expectation in assessment.expectations:
         lines.append(f"  {_score_text(expectation.score)}  {_situation_text(expectation, assessment)}")
+    if any(expectation.hidden for expectation in assessment.expectations if expectation.evidence != evidence.NONE):
+        lines.append("To simulate a node, we hide a real one's links, features or nearby labels.")
     return lines
 
 
 def _situation_text(expectation: Expectation, assessment: Assessment) -> str:
-    if expectation.evidence == "none":
-        rates = "the base rates" if assessment.classes else "the mean"
-        return f"none: such a node gets {rates} of {'all' if expectation.hidden else 'such'} nodes"
-    text = f"{expectation.evidence}: {_nodes_text(expectation.nodes)}"
-    if expectation.hidden:
-        which = "all" if expectation.hidden == expectation.nodes else f"{expectation.hidden:,}"
-        text += f", {which} simulated"
+    if expectation.evidence == evidence.NONE:
+        guess = "the class frequencies" if assessment.classes else "the mean"
+        among = "" if expectation.hidden else " of such nodes"
+        return f"no features and no neighbours, predicted by {guess}{among}"
+    text = f"{_WHAT_A_NODE_HAS[expectation.evidence]} ({_counts_text(expectation)})"
     if expectation.weights:
-        text += f"; predicted by {_members_text(expectation.weights)}"
+        text += f", predicted by {_members_text(expectation.weights)}"
     return text
+
+
+def _counts_text(expectation: Expectation) -> str:
+    """Says on how many real and simulated nodes a score was measured."""
+    if not expectation.hidden:
+        return _nodes_text(expectation.nodes)
+    if expectation.hidden == expectation.nodes:
+        return f"{expectation.hidden:,} simulated nodes"
+    return f"{expectation.nodes - expectation.hidden:,} real and {expectation.hidden:,} simulated nodes"
 
 
 def _importance_lines(assessment: Assessment) -> list[str]:
     if not assessment.importance:
         return []
-    lines = [f"The validation {metric_title(assessment)} that is lost without a source (importance.csv has all):"]
-    return lines + [
-        f"  {_score_text(lost)}  {printable(name)}" for name, lost in assessment.importance[:_SHOWN_SOURCES]
-    ]
+    lines = [f"The validation {metric_title(assessment)} lost when one input is hidden (see importance.csv):"]
+    for name, lost in assessment.importance[:_SHOWN_SOURCES]:
+        lines.append(f"  {_score_text(lost)}  {printable(name)}")
+    return lines
 
 
 def _nodes_text(count: int) -> str:
@@ -104,8 +122,10 @@ def _nodes_text(count: int) -> str:
 
 
 def _members_text(weights: dict[str, float]) -> str:
-    """Returns an ensemble's members with their shares, the largest first."""
+    """Returns an ensemble's members with their shares, the largest first. A single member needs no share."""
     shown = [name for name, weight in weights.items() if weight >= _LEAST_SHOWN_WEIGHT]
+    if len(shown) == 1:
+        return shown[0]
     shown.sort(key=lambda name: -weights[name])
     return ", ".join(f"{name} {weights[name]:.0%}" for name in shown)
 

@@ -24,16 +24,18 @@ def hidden_node_notes(results: Results, finished: list[Cell]) -> Iterator[str]:
     if any(results.chosen_job(cell).settings.get("dataset.inductive") for cell in finished):
         yield "With dataset.inductive=true, the test nodes and their edges are absent from training and validation."
 
+    hides_any = any(cell.rate for cell in results.cells)
     for qualifier, columns in _by_pattern_and_heading(results, finished).items():
         without_features = []
         cut_off = []
         for heading, cells in columns.items():
+            where = f" at {heading} missing" if hides_any else ""
             shares = _range_text([share_without_features(cell) for cell in cells], _whole_percent)
             if shares != _share_in_heading(cells[0]):
-                without_features.append(f"{shares} at {heading}")
+                without_features.append(shares + where)
             shares_cut_off = [share_cut_off(cell) for cell in cells]
             if any(shares_cut_off) and cells[0].trials.own_missing.iloc[0] < 1:
-                cut_off.append(f"{_range_text(shares_cut_off, '{:.1%}'.format)} at {heading}")
+                cut_off.append(_range_text(shares_cut_off, "{:.1%}".format) + where)
         if without_features:
             yield f"Test nodes that had no features{qualifier}: {', '.join(without_features)}."
         if cut_off:

@@ -17,6 +17,7 @@ from .notes import (
     gap_notes,
     interval_notes,
     no_spread_notes,
+    own_missing_notes,
     plain_path_notes,
 )
 from .tables import Entry, Table, depth_text, mean_text
@@ -31,9 +32,12 @@ def leaderboard_tables(
     explanation = _explanation(results, differences)
     shared_notes = [explanation]
     if results.has_ensembles:
-        shared_notes.append("The ensemble's validation score is cross-fitted.")
+        shared_notes.append(
+            "The ensemble's val is cross-validated, since its weights are fitted on the validation nodes."
+        )
+    shared_notes += own_missing_notes(cells)
     shared_notes += interval_notes(differences)
-    header = ["method", "val", "test", "depth", "trials", "s"]
+    header = ["method", "val", "test", "depth", "trials", "seconds"]
     if differences:
         header.append("difference")
 
@@ -47,7 +51,7 @@ def leaderboard_tables(
                 row.append(Entry(_difference_text(place.difference, results, metric)))
             rows.append(row)
         notes = [*plain_path_notes(ranked_cells), *caveats(results, ranked_cells)]
-        caption = [explanation, *plain_path_notes(ranked_cells)]
+        caption = [explanation, *own_missing_notes(ranked_cells), *plain_path_notes(ranked_cells)]
         caption += no_spread_notes([place.difference for place in ranking if place.difference])
         caption += different_splits_notes(ranked_cells)
         caption += gap_notes(ranked_cells)
@@ -65,17 +69,15 @@ def leaderboard_tables(
 
 
 def _explanation(results: Results, differences: list[Difference]) -> str:
-    text = "Ranked by validation. s: seconds for all of a method's trials."
-    if not differences:
-        return text
-    text += f" Last column: the paired difference from {shown(results.report.baseline or 'sgc_pairnorm', results)}"
+    sentences = ["The rows are ranked by validation score (val). Seconds are summed over a row's trials."]
+    if differences:
+        baseline = shown(results.report.baseline or "sgc_pairnorm", results)
+        sentences.append(f"The difference is a row's test score minus that of {baseline} in the same runs.")
     if any(difference.has_interval for difference in differences):
-        text += " ± half its 95 % interval"
-    if all(difference.pairs == 1 for difference in differences):
-        text += "; one seed: no claim"
-    elif any(difference.pairs == 1 for difference in differences):
-        text += "; a row that shares only one run with it makes no claim"
-    return f"{text}."
+        sentences.append("Its ± gives the 95 % interval.")
+    if any(difference.pairs == 1 for difference in differences):
+        sentences.append("A difference from a single run may be chance.")
+    return " ".join(sentences)
 
 
 def _row(results: Results, place: Place, metric: Metric, is_first: bool) -> list[Entry]:

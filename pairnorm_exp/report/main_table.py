@@ -23,7 +23,7 @@ from .naming import (
     shown,
     unit,
 )
-from .notes import caveats, different_splits_notes, divergence_notes, gap_notes
+from .notes import caveats, different_splits_notes, divergence_notes, gap_notes, own_missing_notes
 from .ranks import method_ranks
 from .tables import Entry, Table, depth_text, mean_text
 
@@ -85,7 +85,7 @@ def _main_table(results: Results, title: str, cells: list[Cell]) -> Table:
     note = explanation
     chosen_keys = [key for key in results.over if any(_has_several_values(cell, key) for cell in cells)]
     if chosen_keys:
-        note += f" Validation chose: {', '.join(chosen_keys)}."
+        note += f" Chosen by validation: {', '.join(chosen_keys)}."
     return Table(
         title=title,
         header=header,
@@ -186,8 +186,8 @@ def _explanation(results: Results, cells: list[Cell], headings: list[str], metri
     if by_rate and len(headings) > 1:
         content += ", by share of missing features"
     sentences = [f"{content}."]
-    if by_rate and any("own" in heading for heading in headings):
-        sentences.append("Own: nodes that came without features.")
+    if by_rate:
+        sentences += own_missing_notes(cells)
 
     sentences += _sentences_on_runs([cell for cell in cells if len(cell.chosen)])
     return " ".join(sentences)

@@ -156,6 +156,12 @@ def different_splits_notes(cells: Sequence[Cell]) -> Iterator[str]:
         yield "The scores are not all from the same splits."
 
 
+def own_missing_notes(cells: Sequence[Cell]) -> Iterator[str]:
+    """Yields the meaning of "own", if the missing rate of any of these cells is written with it."""
+    if any(cell.trials.own_missing.iloc[0] for cell in cells):
+        yield "'Own' marks the share of nodes that have no features in the data itself."
+
+
 def plain_path_notes(cells: Sequence[Cell]) -> Iterator[str]:
     """Yields the meaning of the mark beside the seconds, if any of these cells has it."""
     if any(cell.on_plain_path for cell in cells):
@@ -189,9 +195,9 @@ def interval_notes(differences: Sequence[Difference]) -> Iterator[str]:
     kinds = {(difference.pairs, difference.over_splits) for difference in differences if difference.has_interval}
     for pairs, over_splits in sorted(kinds):
         if over_splits:
-            yield f"Intervals over {pairs} splits, each averaged over its seeds, cover other splits of this graph."
+            yield f"The intervals are over {pairs} splits of this graph, each averaged over its seeds."
         else:
-            yield f"Intervals over {pairs} seeds cover other seeds on this one split, not other splits."
+            yield f"The intervals are over {pairs} seeds on one split. Another split may give another result."
     yield from no_spread_notes(differences)
 
 

@@ -96,9 +96,7 @@ def _markdown_entry(entry: Entry) -> str:
 def _markdown_line(line: str) -> str:
     if line.startswith(" "):
         return f"- {_escape_markdown(line[2:])}"
-    if line.startswith("Warning"):  # without an empty line, it would run on from the line before it
-        return f"\n{_escape_markdown(line)}"
-    return _escape_markdown(line)
+    return f"\n{_escape_markdown(line)}"  # without an empty line, it would run on from the line before it
 
 
 def _escape_markdown(text: str) -> str:

@@ -84,9 +84,9 @@ def depth_text(cell: Cell) -> str:
 def interval_text(difference: Difference, results: Results, metric: Metric) -> str:
     """Returns a difference's 95 % interval, or says why it has none."""
     if difference.pairs < 2:
-        return "one seed: no claim"
+        return "none from one run"
     if not difference.has_interval:
-        return "no spread: no claim"
+        return "no spread"
     low = score_text(difference.low, results, metric, sign="+")
     high = score_text(difference.high, results, metric, sign="+")
     return f"[{low}, {high}]"

@@ -9,20 +9,13 @@ from torch import Tensor
 
 from ..data.dataset import Dataset
 from ..data.prepare import RawGraph, graph_to_fit, hide
+from ..plan.evidence import EVIDENCE
 from ..plan.metrics import headline, main_metric
 from ..plan.records import Assessment, Expectation, Record
 from ..plan.trial import Ensemble, Trial
 from ..predict.assessment import assess, score_on_test_nodes
 from ..predict.calibration import calibrate
-from ..predict.evidence import (
-    EVIDENCE,
-    bounds_for,
-    calibrated_logits,
-    evidence_of,
-    has_features,
-    logits_on,
-    situations_of,
-)
+from ..predict.evidence import bounds_for, calibrated_logits, evidence_of, has_features, logits_on, situations_of
 from ..predict.interval import fit_interval
 from ..predict.reasons import importance
 from ..predict.samples import Sampler

@@ -229,6 +229,7 @@ class Sweep:
         if config.writes_predictions:
             delivery.write_predictions(self.folder, config.explain and not chosen.obstacle, self.messages)
             self._earlier_outputs -= set(PREDICTIONS)
+            self.outcome.predictions = self.folder / PREDICTIONS[0]
 
     def _remove_earlier_predictions(self) -> None:
         """Removes the predictions of a model that has been replaced, unless new ones are about to replace them."""

@@ -86,7 +86,10 @@ def test_the_first_study(real_data):
 
 
 def test_the_first_predictions():
-    assert_prints_what_it_shows("first-predictions.md", run_tutorial("first-predictions.md"))
+    output = run_tutorial("first-predictions.md")
+    assert_prints_what_it_shows("first-predictions.md", output)
+    assert f"Predictions are in {Path('outputs/customers/predictions.csv').absolute()}" in output
+    assert f"The report is {Path('outputs/customers/report.html').absolute()}" in output
     nodes = pd.read_csv("examples/cold_start/nodes.csv", dtype=str)
     predicted = pd.read_csv("outputs/customers/predictions.csv", dtype={"id": str})
     assert predicted.id.equals(nodes.id)

@@ -81,7 +81,11 @@ def test_in_each_group_the_confidence_and_the_announced_score_are_near_the_accur
     assert announced == pytest.approx(dict(means.is_right), abs=0.05)
     for name in ("table.md", "report.html"):
         text = (folder / name).read_text()
-        assert all(f"{entry['score']:.3f}  {entry['evidence']}:" in text for entry in expectations)
+        assert f"{announced['both']:.3f}  features and neighbours (" in text
+        assert f"{announced['features']:.3f}  only features (" in text
+        assert f"{announced['neighbours']:.3f}  only neighbours (" in text
+        assert f"{announced['none']:.3f}  no features and no neighbours" in text
+    assert "\n\nTo simulate a node" in (folder / "table.md").read_text(), "it would join the list above it"
 
 
 @pytest.mark.parametrize("targets", ["each other", "unknown ids"])
@@ -197,7 +201,10 @@ def test_nodes_without_evidence_get_their_own_base_rates_if_those_clearly_differ
     table = pd.read_csv("run/predictions.csv")[is_premium]
     assert set(table.evidence) == {"none"}
     assert table.p_premium.min() > 0.95
-    assert "1.000  none: such a node gets the base rates of such nodes" in Path("run/table.md").read_text()
+    assert (
+        "1.000  no features and no neighbours, predicted by the class frequencies of such nodes"
+        in Path("run/table.md").read_text()
+    )
 
 
 @pytest.mark.slow

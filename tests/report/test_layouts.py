@@ -46,7 +46,7 @@ def test_a_row_per_method_and_a_column_per_depth_with_validations_pick_in_bold(s
         expected[pick] = f"**{expected[pick]}**"
         assert [row[place] for row in rows] == expected
     assert trials.attrs["log"].count("250 nodes") == 1
-    assert "Validation chose" not in trials.attrs["log"]
+    assert "Chosen by validation" not in (folder / "table.md").read_text()
 
 
 def test_every_row_against_the_baseline_is_a_paired_t_test_corrected_by_holm(swept):
@@ -103,7 +103,7 @@ def test_other_columns_a_leaderboard_and_percentages(rebuild):
     assert len(set(labels)) == len(captions) == 2
     assert len(captions[0]) < 160
     assert r"in \%" in captions[0]
-    assert "difference from GCN" in rebuild("report.layout=leaderboard", "report.columns=null")
+    assert "minus that of GCN" in rebuild("report.layout=leaderboard", "report.columns=null")
 
 
 @pytest.mark.slow

@@ -92,9 +92,9 @@ def test_each_pattern_has_its_own_shares_of_test_nodes(run):
         heading = f"{100 * rate:.0f}"
         assert listed.get(heading) != heading
         assert listed.get(heading, heading) == f"{100 * share:.0f}"
-    assert "missing_pattern=entries: 0 % at 30 %." in text
+    assert "missing_pattern=entries: 0 % at 30 % missing." in text
     assert "the rate is of single values" in text
-    assert "which no depth helps, with missing_pattern=anywhere: 100.0% at 100 %." in text
+    assert "which no depth helps, with missing_pattern=anywhere: 100.0% at 100 % missing." in text
     assert "helps, with missing_pattern=outside_train: 100" not in text
 
 
@@ -102,7 +102,7 @@ def test_each_pattern_has_its_own_shares_of_test_nodes(run):
 def test_a_plug_in_that_spares_the_test_nodes_is_told_and_a_true_heading_is_not(run):
     sweep = [*SMALL, "depth=2", "missing_rate=0,1", "hydra.run.dir=run"]
     run(*sweep, f"missing_pattern._target_={__name__}.hide_train_nodes")
-    assert "Test nodes that had no features: 0 % at 100 %." in report_text("run")
+    assert "Test nodes that had no features: 0 % at 100 % missing." in report_text("run")
     run(*sweep)
     assert "had no features" not in report_text("run")
     assert "single values" not in report_text("run")
@@ -119,7 +119,7 @@ def test_notes_and_captions_cover_rows_with_different_splits(run):
     assert "not all from the same splits" in first_caption()
     counts = pd.read_csv("out/by_distance.csv")
     shares = counts[counts.distance > 0].groupby("model").nodes.sum() / counts.groupby("model").nodes.sum()
-    assert f"had no features: {100 * shares.min():.0f} % to {100 * shares.max():.0f} % at 30 %." in text
+    assert f"had no features: {100 * shares.min():.0f} % to {100 * shares.max():.0f} % at 30 % missing." in text
     assert "A count is the mean" in Path("out/table.md").read_text()
     report_text("splits")
     assert "same splits" not in first_caption()
@@ -137,5 +137,5 @@ def test_differences_without_spread_make_no_claim_and_are_no_test(run):
     assert found.loc["label_propagation", ["low", "high", "p_value", "p_uncorrected"]].isna().all()
     assert "Holm-corrected for 2 tests" in text
     assert "(no spread)" in text
-    assert "no spread: no claim" in text
+    assert " no spread " in text
     assert "No spread: every pair differs by the same amount" in first_caption()

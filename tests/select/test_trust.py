@@ -80,7 +80,7 @@ def test_the_paired_interval_is_over_splits_and_in_the_selected_metric(run):
     loss = trials.groupby(["norm", "dataset.split_seed"]).test_loss.mean()
     low, high = scipy.stats.ttest_rel(loss["pairnorm"], loss["none"]).confidence_interval()
     assert high < 0
-    assert f"[{low:+.3f}, {high:+.3f}] better Intervals over 3 splits" in report_text("run")
+    assert f"[{low:+.3f}, {high:+.3f}] better The intervals are over 3 splits" in report_text("run")
 
 
 @pytest.mark.slow
