@@ -7,10 +7,11 @@ from pathlib import Path
 
 import torch
 
-from . import cold_start, cores, large, memory, million, plug_in_norm, published, relations, scale, speed, wide
+from . import cold_start, cores, large, memory, million, plug_in_norm, published, relations, scale, speed, table1, wide
 
 PARTS = {
     "speed": speed,
+    "table1": table1,
     "cores": cores,
     "plug-in": plug_in_norm,
     "wide": wide,
@@ -31,15 +32,16 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--data-root", type=Path, default=os.environ.get("PAIRNORM_DATA"), help="as data_root")
     parser.add_argument("--threads", type=int, help=f"default: 1 for {', '.join(_ON_ONE_THREAD)}, else all")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
-    parser.add_argument("--datasets", nargs="+", help="speed: cora and citeseer. cold-start, relations: tasks")
+    parser.add_argument("--datasets", nargs="+", help="speed, table1: datasets. cold-start, relations: tasks")
     parser.add_argument("--models", nargs="+", help="models. For memory, words of rows. For published, checks")
     parser.add_argument("--depths", nargs="+", type=int, default=[2, 10, 30], help="of GCN and GAT")
     parser.add_argument(
         "--epochs", type=int, help="of GCN and GAT, on both sides (default: 1000 / depth, at least 100)"
     )
     parser.add_argument("--seeds", type=int, default=3, help="each is one interleaved round")
+    parser.add_argument("--first-seed", type=int, default=0, help="table1: the seed to start from")
     parser.add_argument("--saved-seeds", type=int, default=3, help="cold-start: seeds for the saved model's score")
-    parser.add_argument("--out", type=Path, help="published, cold-start, relations: a CSV file of the scores")
+    parser.add_argument("--out", type=Path, help="table1, published, cold-start, relations: a CSV file of the scores")
     return parser.parse_args()
 
 

@@ -64,7 +64,7 @@ def _print_training(args: Namespace) -> None:
     print(
         f"\n{NODES_TO_TRAIN:,} nodes, {' '.join(_SETTINGS)}. Each pair is whole graph / batches of {BATCH_NODES:,}.\n"
     )
-    print("| model | test accuracy | seconds | peak GiB |\n|---|--:|--:|--:|")
+    print("| model | test accuracy | batches minus whole | seconds | peak GiB |\n|---|--:|--:|--:|--:|")
     for model in args.models or MODELS:
         rows = []
         for seed in range(args.seeds):
@@ -75,6 +75,7 @@ def _print_training(args: Namespace) -> None:
                 rows.append({"batch_nodes": batch_nodes, "accuracy": accuracy, "seconds": seconds, "peak": peak})
         whole, batches = (runs for _, runs in pd.DataFrame(rows).groupby("batch_nodes", sort=False))
         row = f"| `{model}` | {spread(whole.accuracy)} / {spread(batches.accuracy)} "
+        row += f"| {batches.accuracy.mean() - whole.accuracy.mean():+.4f} "
         row += f"| {whole.seconds.median():.0f} / {batches.seconds.median():.0f} "
         print(row + f"| {whole.peak.max():.2f} / {batches.peak.max():.2f} |", flush=True)
 

@@ -94,6 +94,14 @@ def seconds_per_epoch(fit: Callable[[int], Any], epochs: int) -> float:
     return (with_sample - without_sample) / epochs
 
 
+def sgc_script_seconds(problem: Problem, heads: int, seed: int) -> tuple[float, float]:
+    """Returns the seconds that the tuned and the plain script need for so many heads, scaled from a sample."""
+    features = baseline.sgc_features(problem, 1.0, SGC_DEPTH)
+    all_heads = seconds_per_epoch(partial(tuned.sgc_heads, problem, [features] * heads, seed=seed), 30)
+    one_head = seconds_per_epoch(partial(baseline.sgc_head, problem, features, seed=seed), 300)
+    return all_heads * SGC_EPOCHS, one_head * SGC_EPOCHS * heads
+
+
 def _print_row(name: str, rounds: Sequence[_Round], *accuracies: Sequence[float]) -> None:
     cells = [name, *(f"{statistics.median(side):.2f}" for side in zip(*rounds, strict=True))]
     over_tuned = [times.tuned / times.ours for times in rounds]
@@ -111,12 +119,11 @@ def _sgc(dataset: str, common: list[str], args: Namespace) -> None:
         overrides = [*common, f"missing_rate={SGC_RATE}", f"seed={seed}"]
         seconds, sweep = timed_trials(["experiment=table1", *overrides], args.threads)
         problem = problem_of(overrides)
-        features = baseline.sgc_features(problem, 1.0, SGC_DEPTH)
-        all_heads = seconds_per_epoch(partial(tuned.sgc_heads, problem, [features] * len(sweep), seed=seed), 30)
-        one_head = seconds_per_epoch(partial(baseline.sgc_head, problem, features, seed=seed), 300)
-        rounds.append(_Round(ours=seconds, tuned=all_heads * SGC_EPOCHS, plain=one_head * SGC_EPOCHS * len(sweep)))
+        tuned_seconds, plain_seconds = sgc_script_seconds(problem, len(sweep), seed)
+        rounds.append(_Round(ours=seconds, tuned=tuned_seconds, plain=plain_seconds))
         _, accuracy = timed_trials([*overrides, f"depth={SGC_DEPTH}"], args.threads)
         our_accuracies += accuracy
+        features = baseline.sgc_features(problem, 1.0, SGC_DEPTH)
         tuned_accuracies += tuned.sgc_heads(problem, [features], SGC_EPOCHS, seed)
     _print_row(f"{dataset} SGC, {len(sweep)} trials", rounds, our_accuracies, tuned_accuracies)
 
