@@ -13,7 +13,7 @@ _WHAT_A_NODE_HAS = {
     evidence.NEIGHBOURS: "only neighbours",
     evidence.BOTH_WITHOUT_LABELS: "features and neighbours, but no path to a train node",
     evidence.NEIGHBOURS_WITHOUT_LABELS: "only neighbours, and no path to a train node",
-    evidence.LINKS_ALONE: "only featureless neighbours, and no path to a train node",
+    evidence.LINKS_ALONE: "only neighbours that lack features too, and no path to a train node",
 }
 
 
@@ -83,6 +83,7 @@ def _expectation_lines(assessment: Assessment) -> list[str]:
     lines = [f"The {metric_title(assessment)} to expect, by what a node has (measured on validation nodes):"]
     for expectation in assessment.expectations:
         lines.append(f"  {_score_text(expectation.score)}  {_situation_text(expectation, assessment)}")
+    lines.append("Those nodes also chose the model, so new nodes may score lower.")
     if any(expectation.hidden for expectation in assessment.expectations if expectation.evidence != evidence.NONE):
         lines.append("To simulate a node, we hide a real one's links, features or nearby labels.")
     return lines

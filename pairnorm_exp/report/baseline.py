@@ -170,8 +170,9 @@ def _baseline_table(results: Results, panel: str, comparisons: list[Comparison],
     correction = ""
     if tests > 1:
         has_verdicts = any(row[-1].text for row in rows)
-        subject = f"p, and the verdict at {_SIGNIFICANCE}, are" if has_verdicts else "p is"
-        correction = f"{subject} Holm-corrected for {tests} tests; the intervals are not."
+        correction = f"p is Holm-corrected for {tests} tests, and the intervals are not."
+        if has_verdicts:
+            correction += f" 'Better' and 'worse' mean that p is below {_SIGNIFICANCE}."
     notes = [correction] if correction else []
     differences = [comparison.difference for comparison in comparisons]
     notes += interval_notes(differences)

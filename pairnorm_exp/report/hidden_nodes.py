@@ -35,11 +35,11 @@ def hidden_node_notes(results: Results, finished: list[Cell]) -> Iterator[str]:
                 without_features.append(shares + where)
             shares_cut_off = [share_cut_off(cell) for cell in cells]
             if any(shares_cut_off) and cells[0].trials.own_missing.iloc[0] < 1:
-                cut_off.append(_range_text(shares_cut_off, "{:.1%}".format) + where)
+                cut_off.append(_range_text(shares_cut_off, _exact_percent) + where)
         if without_features:
             yield f"Test nodes that had no features{qualifier}: {', '.join(without_features)}."
         if cut_off:
-            yield f"Test nodes with no path to any features, which no depth helps{qualifier}: {', '.join(cut_off)}."
+            yield f"Test nodes with no path to any features{qualifier}: {', '.join(cut_off)}. No depth can help those."
 
 
 def _by_pattern_and_heading(results: Results, cells: list[Cell]) -> dict[str, dict[str, list[Cell]]]:
@@ -59,6 +59,10 @@ def _share_in_heading(cell: Cell) -> str | None:
     if 0 < own_missing < 1 and 0 < cell.rate < 1:
         return None
     return _whole_percent(max(own_missing, cell.rate))
+
+
+def _exact_percent(share: float) -> str:
+    return f"{100 * share:.1f} %"
 
 
 def _whole_percent(share: float) -> str:

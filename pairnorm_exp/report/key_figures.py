@@ -27,7 +27,7 @@ _MOST_SCORES_ACROSS = 8  # a heat map with more columns or rows has no room to p
 _MOST_UNSLANTED_CHARACTERS = 28  # in all the labels of an x axis together
 _COLOURS = "viridis"
 _LIGHT_FROM = 0.55  # the share of the colour scale from which it is light enough for black text
-_STAR_MEANING = "★ validation's pick"
+_STAR_MEANING = "★ chosen by validation"
 
 
 def key_figures(results: Results) -> Iterator[tuple[str, Figure]]:
@@ -78,6 +78,8 @@ class _Axis:
         self._texts = [self._text(value, results) for value in self.values]
 
     def _text(self, value: Any, results: Results) -> str:
+        if value is None:
+            return "none"
         if self.column == "missing_rate":
             return percent(value)
         return f"{value:.4g}" if isinstance(value, float) else setting_text(self.column, value, results)

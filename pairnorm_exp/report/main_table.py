@@ -82,15 +82,14 @@ def _main_table(results: Results, title: str, cells: list[Cell]) -> Table:
         for key, entries in rows.items():
             entries.append(Entry(f"{mean_ranks[key]:.2f}" if key in mean_ranks else ""))
 
-    note = explanation
     chosen_keys = [key for key in results.over if any(_has_several_values(cell, key) for cell in cells)]
     if chosen_keys:
-        note += f" Chosen by validation: {', '.join(chosen_keys)}."
+        explanation += f" Chosen by validation: {', '.join(chosen_keys)}."
     return Table(
         title=title,
         header=header,
         rows=[_key_entries(key, with_rates) + entries for key, entries in rows.items()],
-        notes=[note],
+        notes=[explanation],
         caption=" ".join([explanation, *different_splits_notes(cells), *gap_notes(cells), *divergence_notes(cells)]),
         key_columns=2 if with_rates else 1,
         group_starts={row for row in range(1, len(keys)) if keys[row].rate != keys[row - 1].rate},

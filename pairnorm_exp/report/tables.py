@@ -46,7 +46,9 @@ class Table:
     @property
     def bold_notes(self) -> list[str]:
         """The meaning of bold, if the table has any. It is for the formats that can show bold."""
-        return ["Bold marks validation's pick."] if any(entry.best for row in self.rows for entry in row) else []
+        if any(entry.best for row in self.rows for entry in row):
+            return ["Bold marks validation's pick, which need not have the best test score."]
+        return []
 
 
 def narrow_rows(row: list[Entry]) -> list[list[Entry]]:
@@ -150,8 +152,9 @@ def paper_table(results: Results, panel: str, cells: list[Cell]) -> Table:
         flag = ""
         if abs(difference) > cell.chosen[score].std():
             flag = "!"
-            notes.append(f"! marks a difference beyond our spread over {repeats}.")
+            notes.append(f"! marks a difference larger than our standard deviation over {repeats}.")
         rows.append(method_row(results, cell, [theirs, ours, score_text(difference, results, sign="+"), flag]))
+    notes.append("The paper's depths and settings may differ from this run's.")
     note = " ".join(dict.fromkeys(notes))
     return Table(
         title=f"Beside the paper{unit(results)}: {panel}",

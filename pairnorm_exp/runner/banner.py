@@ -17,7 +17,8 @@ def describe_work(plans: Sequence[JobPlan], engine: Engine) -> str:
     work = work_to_do(plans, {})
     total = len({key for plan in plans for key in plan.trials})
     awaited = [trial for _, trials in work for trial in trials.values()]
-    counts = f"{total} trials: {total - len(awaited)} reused from the store, {len(awaited)} to compute."
+    trials_text = "1 trial" if total == 1 else f"{total} trials"
+    counts = f"{trials_text}: {total - len(awaited)} reused from the store, {len(awaited)} to compute."
     if not work:
         return counts
     seconds = sum(trial.seconds for trial in awaited)

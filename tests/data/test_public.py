@@ -157,7 +157,7 @@ def test_on_cora_without_features_pairnorm_wins_at_depth(run, real_data):
     assert normed.test_acc > plain.test_acc + 0.05
     text = (folder / "table.md").read_text()
     assert "0.745 (40)" in text
-    assert "6.1% at 100 %" in text
+    assert "6.1 % at 100 % missing" in text
 
 
 @pytest.mark.slow

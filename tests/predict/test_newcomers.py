@@ -85,7 +85,7 @@ def test_in_each_group_the_confidence_and_the_announced_score_are_near_the_accur
         assert f"{announced['features']:.3f}  only features (" in text
         assert f"{announced['neighbours']:.3f}  only neighbours (" in text
         assert f"{announced['none']:.3f}  no features and no neighbours" in text
-    assert "\n\nTo simulate a node" in (folder / "table.md").read_text(), "it would join the list above it"
+    assert "\n\nThose nodes also chose" in (folder / "table.md").read_text(), "it would join the list above it"
 
 
 @pytest.mark.parametrize("targets", ["each other", "unknown ids"])

@@ -66,7 +66,7 @@ def test_several_datasets_make_one_table_in_which_bold_is_validations_pick(swept
     tex = (folder / "table.tex").read_text()
     assert tex.count(r"\begin{table*}") == tex.count(r"\begin{tabular}{") == 1
     for text in (markdown, tex):
-        assert "Bold marks validation's pick." in text
+        assert "Bold marks validation's pick," in text
 
 
 def test_the_mean_rank_is_of_the_test_scores_on_each_dataset(swept):

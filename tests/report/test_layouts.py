@@ -101,7 +101,8 @@ def test_other_columns_a_leaderboard_and_percentages(rebuild):
     labels = re.findall(r"\\label\{(tab:[a-z0-9-]+)\}", latex)
     captions = re.findall(r"\\caption\{(.*)\}", latex)
     assert len(set(labels)) == len(captions) == 2
-    assert len(captions[0]) < 160
+    assert len(captions[0]) < 240
+    assert "Chosen by validation: depth." in captions[0]
     assert r"in \%" in captions[0]
     assert "minus that of GCN" in rebuild("report.layout=leaderboard", "report.columns=null")
 

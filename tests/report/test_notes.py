@@ -94,8 +94,8 @@ def test_each_pattern_has_its_own_shares_of_test_nodes(run):
         assert listed.get(heading, heading) == f"{100 * share:.0f}"
     assert "missing_pattern=entries: 0 % at 30 % missing." in text
     assert "the rate is of single values" in text
-    assert "which no depth helps, with missing_pattern=anywhere: 100.0% at 100 % missing." in text
-    assert "helps, with missing_pattern=outside_train: 100" not in text
+    assert "to any features, with missing_pattern=anywhere: 100.0 % at 100 % missing." in text
+    assert "any features, with missing_pattern=outside_train: 100" not in text
 
 
 @pytest.mark.slow
