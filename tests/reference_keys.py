@@ -2,7 +2,7 @@
 
 The comment at the top of a file describes its option. The comment above a key explains that key, for that file and for
 every other of its group that has no such comment. If several files explain it, the last one counts.
- In config.yaml, a comment that starts with `##` begins a section.
+In config.yaml, a comment that starts with `##` begins a section.
 """
 
 import re

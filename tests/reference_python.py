@@ -77,9 +77,9 @@ def _members(cls):
     ours = [base for base in reversed(cls.__mro__) if base.__module__.startswith("pairnorm_exp")]
     members = {name: member for base in ours for name, member in vars(base).items()}
     for name, member in members.items():
-        overrides_torchs = name in ("forward", "extra_repr")
+        is_torch_method = name in ("forward", "extra_repr")
         is_made_by_sklearn = name.endswith("_request")
-        if name.startswith("_") or overrides_torchs or is_made_by_sklearn:
+        if name.startswith("_") or is_torch_method or is_made_by_sklearn:
             continue
         if isinstance(member, property | cached_property):
             yield f"#### {cls.__name__}.{name}\n\n{_markdown(member)}"

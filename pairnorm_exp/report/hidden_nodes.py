@@ -35,7 +35,7 @@ def hidden_node_notes(results: Results, finished: list[Cell]) -> Iterator[str]:
                 without_features.append(shares + where)
             shares_cut_off = [share_cut_off(cell) for cell in cells]
             if any(shares_cut_off) and cells[0].trials.own_missing.iloc[0] < 1:
-                cut_off.append(_range_text(shares_cut_off, _exact_percent) + where)
+                cut_off.append(_range_text(shares_cut_off, _percent_to_a_tenth) + where)
         if without_features:
             yield f"Test nodes that had no features{qualifier}: {', '.join(without_features)}."
         if cut_off:
@@ -61,7 +61,7 @@ def _share_in_heading(cell: Cell) -> str | None:
     return _whole_percent(max(own_missing, cell.rate))
 
 
-def _exact_percent(share: float) -> str:
+def _percent_to_a_tenth(share: float) -> str:
     return f"{100 * share:.1f} %"
 
 

@@ -79,12 +79,18 @@ def test_in_each_group_the_confidence_and_the_announced_score_are_near_the_accur
     expectations = json.loads((folder / "assessment.json").read_text())["expectations"]
     announced = {entry["evidence"]: entry["score"] for entry in expectations if entry["evidence"] in KINDS}
     assert announced == pytest.approx(dict(means.is_right), abs=0.05)
+    descriptions = {
+        "both": "features and neighbours (",
+        "features": "only features (",
+        "neighbours": "only neighbours (",
+        "both, with no label in reach": "features and neighbours, but no path",
+        "neighbours, with no label in reach": "only neighbours, and no path",
+        "neighbours, with no label in reach and no features": "only neighbours that lack features too",
+        "none": "no features and no neighbours",
+    }
     for name in ("table.md", "report.html"):
         text = (folder / name).read_text()
-        assert f"{announced['both']:.3f}  features and neighbours (" in text
-        assert f"{announced['features']:.3f}  only features (" in text
-        assert f"{announced['neighbours']:.3f}  only neighbours (" in text
-        assert f"{announced['none']:.3f}  no features and no neighbours" in text
+        assert all(f"{entry['score']:.3f}  {descriptions[entry['evidence']]}" in text for entry in expectations)
     assert "\n\nThose nodes also chose" in (folder / "table.md").read_text(), "it would join the list above it"
 
 
