@@ -16,7 +16,6 @@ import pandas as pd
 from pairnorm_exp.plan.metrics import metric_of
 from pairnorm_exp.report.display_names import BUILT_IN_NAMES
 from pairnorm_exp.report.naming import percent, value_text
-from pairnorm_exp.report.tables import depth_text
 from pairnorm_exp.select.cells import REPEATS, picks, select
 
 ROOT = Path(__file__).parents[1]
@@ -28,6 +27,7 @@ _BLOCK = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _HEADING_FORMS = {"depth": "depth {}", "missing_rate": "{} missing", "select_by": "selected by {}"}
+_MEANING_OF_STAR = r"\* The splits chose differently, and each is scored with its own choice."
 _FEW_SEEDS = {1: "one seed", 2: "two seeds"}
 
 
@@ -79,10 +79,10 @@ def _cell_text(cell, bold):
     assert not cell.chosen.duplicated(REPEATS).any(), cell.fixed
     notes = []
     if cell.trials.depth.nunique() > 1:
-        notes.append(depth_text(cell))
+        notes.append(f"{cell.usual_choice.depth}")
     if cell.gaps:
         notes.append(f"{cell.gaps} failed")
-    return _scores_text(cell.test_scores, notes, bold)
+    return _scores_text(cell.test_scores, notes, bold) + (r"\*" if cell.choices_differ else "")
 
 
 def _table1_row(cell):
@@ -138,6 +138,8 @@ def _trials_table(name, row_keys, column, words):
     if column in _HEADING_FORMS:
         headings = [_HEADING_FORMS[column].format(heading) for heading in headings]
     caption = "\nBold marks validation's pick.\n" if bold_cells else ""
+    if any(cell.choices_differ for cell in cells):
+        caption += "\n" + _MEANING_OF_STAR + "\n"
     return _markdown(row_keys, headings, body) + caption
 
 

@@ -48,6 +48,11 @@ class Run:
         return self._results.summary
 
     @property
+    def choices(self) -> pd.DataFrame:
+        """The rows of choices.csv."""
+        return self._results.choices
+
+    @property
     def history(self) -> pd.DataFrame:
         """The rows of history.csv. There are none without `diagnose=true`."""
         return self._results.history

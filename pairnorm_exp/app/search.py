@@ -5,7 +5,7 @@ Scores on different datasets cannot be compared, so each dataset gets a study of
 
 import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
@@ -19,7 +19,7 @@ from omegaconf import DictConfig, OmegaConf, flag_override
 
 from ..errors import ConfigError, PairNormError
 from ..plan import MAX_JOBS, key_of, within
-from ..plan.task import Role, may_be_chosen, role_of
+from ..plan.task import SPLIT_SEED, Role, may_be_chosen, role_of
 from ..select.columns import decides_results
 from ..store.disk import write_whole
 from .invocation import Invocation
@@ -78,6 +78,9 @@ class Search:
 
     def _check_options(self) -> None:
         """Refuses keys and options of the sweeper with which no search can work."""
+        for override in self.invocation.composer.space.sweeps:
+            if override.key_or_group in (SPLIT_SEED, "dataset.folds") and override.is_discrete_sweep():
+                raise _several_splits_error({override.key_or_group: list(override.sweep_string_iterator())})
         _check_keys(self.searched_keys)
         if not (self.searched_keys or self.options.get("custom_search_space") or self.options.get("search_space")):
             raise ConfigError("hydra/sweeper=optuna has nothing to search. Add, say, 'train.lr=interval(0.001,0.1)'.")
@@ -113,6 +116,8 @@ class Search:
             own = [plan for plan in corners if set(study.dataset_lines) <= set(plan.job.overrides)]
             if not own:
                 raise ConfigError(f"No job of {' '.join(study.dataset_lines)} fits in memory. Leave that dataset out.")
+            for plan in own:
+                _check_has_one_split(plan)
             config = own[0].parts[0].job.config
             study.select_by = config.select_by
             study.direction = "maximize" if config.metric.sign > 0 else "minimize"
@@ -245,6 +250,28 @@ def _chooses_dataset(key: str) -> bool:
     return within(key, ["dataset"]) and role_of(key) is Role.TASK
 
 
+def _check_has_one_split(plan: "JobPlan") -> None:
+    """Refuses a job with several splits, since the proposals would follow the validation nodes of them all."""
+    split_seeds = {trial.data: trial.repeat.split_seed for trial in plan.trials.values()}.values()
+    folds = {trial.repeat.fold for trial in plan.trials.values()}
+    values_by_key = {SPLIT_SEED: sorted(split_seeds), "dataset.folds": sorted(folds)}
+    several = {key: values for key, values in values_by_key.items() if len(values) > 1}
+    if several:
+        raise _several_splits_error(several)
+
+
+def _several_splits_error(values_by_key: Mapping[str, Sequence[object]]) -> ConfigError:
+    """Returns the refusal of a search over splits, with the loop that searches each split alone."""
+    key, values = next(iter(values_by_key.items()))
+    command = f"pairnorm ... {key}=$split hydra.run.dir=outputs/split$split"
+    return ConfigError(
+        "A search cannot have several splits, because one split's validation nodes are another's test nodes. "
+        f"Give {' and '.join(values_by_key)} one value in each search, and join the folders:\n"
+        f"  for split in {' '.join(map(str, values))}; do {command}; done\n"
+        "  pairnorm-report outputs/split* --out outputs/joined"
+    )
+
+
 def _check_storage(storage: Any) -> None:
     """Refuses a database that the installed Optuna cannot open.
 
@@ -266,7 +293,7 @@ def _check_keys(keys: Sequence[str]) -> None:
         if not may_be_chosen(key):
             raise ConfigError(
                 f"A search cannot choose {key}: it defines the task, and the search would find the easiest one. "
-                f"Give {key} one value; seed and dataset.split_seed also take a [list], which is averaged."
+                f"Give {key} one value; seed also takes a [list], which is averaged."
             )
         if not decides_results(key) and key not in ("depth", "norm.scale"):
             raise ConfigError(f"A search cannot choose {key}: it changes no result. Give it one value.")

@@ -161,6 +161,7 @@ def _csv_files(
     return {
         "results.csv": results.trials,
         "summary.csv": results.summary,
+        "choices.csv": results.choices,
         "costs.csv": cost_rows(results),
         "ranks.csv": rank_rows(results),
         "by_distance.csv": distance_rows(results.cells),

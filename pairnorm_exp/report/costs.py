@@ -8,7 +8,7 @@ import pandas as pd
 from ..select.cells import Cell
 from ..select.results import Results
 from .naming import label, missing_text, panel_title, panels
-from .notes import PLAIN_PATH, plain_path_notes
+from .notes import PLAIN_PATH, differing_choice_notes, plain_path_notes
 from .tables import Entry, Table, depth_text
 
 _EXPLANATION = (
@@ -19,7 +19,7 @@ _EXPLANATION = (
 
 
 class _Costs(NamedTuple):
-    """Holds the means over the runs of a cell's chosen candidate. What a method does not have is NaN."""
+    """Holds the means over a cell's chosen trials. What a method does not have is NaN."""
 
     parameters: float
     seconds_per_epoch: float
@@ -61,7 +61,7 @@ def costs_table(results: Results) -> Table:
         texts = [key_texts[key][row] for key in keys] + _figure_texts(cell)
         rows.append([Entry(text) for text in texts])
 
-    sentences = [_EXPLANATION, *plain_path_notes(cells)]
+    sentences = [_EXPLANATION, *plain_path_notes(cells), *differing_choice_notes(cells)]
     notes = list(sentences)
     if any(math.isnan(_Costs.of(cell).epochs) for cell in cells):
         notes.append(

@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from ..plan.metrics import METRICS, main_metric
 from ..plan.records import Assessment
-from ..select.cells import Cell, groups, rank
+from ..select.cells import SPLITS, Cell, groups, rank
 from ..select.results import Results
 from .assessment_figure import draw_assessment
 from .canvas import (
@@ -163,10 +163,10 @@ class _PanelFigures:
             yield _Curve(name, trials[trials.status == "ok"], cells[0])
 
     def _trials_along_depth(self, cell: Cell) -> pd.DataFrame:
-        """Returns the trials that have the values which validation chose, at any depth."""
-        held = [key for key in self.results.over if key != "depth"]
-        chosen_trial = cell.chosen.index[0]
-        return next(trials for trials in groups(cell.trials, held) if chosen_trial in trials.index)
+        """Returns the trials that have the values which their split chose, at any depth."""
+        held = [*SPLITS, *(key for key in self.results.over if key != "depth")]
+        chosen = cell.chosen.index
+        return pd.concat(trials for trials in groups(cell.trials, held) if trials.index.isin(chosen).any())
 
     def _score_by_rate(self) -> Figure:
         figure, [axes] = panel_figure(self.title, 1)
@@ -204,7 +204,7 @@ class _PanelFigures:
             _plot_mean(axes, trials, x="depth", y=self.score, style=style, legend=name)
             if cell.trials.depth.nunique() > 1:
                 xlabel = "depth (★ chosen by validation)"
-                draw_star(axes, cell.chosen.depth.iloc[0], cell.chosen[self.score].mean(), style["color"])
+                draw_star(axes, cell.usual_choice.depth, cell.chosen[self.score].mean(), style["color"])
         title_parts = [shown(model, self.results)] if model else []
         if self.lacks_features:
             title_parts.append(f"{self.missing_texts[rate]} missing")
@@ -218,8 +218,8 @@ class _PanelFigures:
         figure, all_axes = panel_figure(self._title_at(rate), len(headings))
         for axes, (score, heading) in zip(all_axes, headings.items(), strict=True):
             for name, trials, _ in self._curves(rate):
-                scale = trials.scale.iloc[0]
-                legend = name if pd.isna(scale) else f"{name}, s = {scale:g}"
+                scales = " or ".join(f"{scale:g}" for scale in sorted(trials.scale.dropna().unique()))
+                legend = f"{name}, s = {scales}" if scales else name
                 _plot_mean(
                     axes, trials, x="depth", y=score, style=self.styles[name] | {"linestyle": "-"}, legend=legend
                 )

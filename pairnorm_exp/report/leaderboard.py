@@ -13,6 +13,7 @@ from .notes import (
     PLAIN_PATH,
     caveats,
     different_splits_notes,
+    differing_choice_notes,
     divergence_notes,
     gap_notes,
     interval_notes,
@@ -50,8 +51,9 @@ def leaderboard_tables(
             if differences:
                 row.append(Entry(_difference_text(place.difference, results, metric)))
             rows.append(row)
-        notes = [*plain_path_notes(ranked_cells), *caveats(results, ranked_cells)]
-        caption = [explanation, *own_missing_notes(ranked_cells), *plain_path_notes(ranked_cells)]
+        marks = [*plain_path_notes(ranked_cells), *differing_choice_notes(ranked_cells)]
+        notes = [*marks, *caveats(results, ranked_cells)]
+        caption = [explanation, *own_missing_notes(ranked_cells), *marks]
         caption += no_spread_notes([place.difference for place in ranking if place.difference])
         caption += different_splits_notes(ranked_cells)
         caption += gap_notes(ranked_cells)

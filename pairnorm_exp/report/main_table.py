@@ -23,9 +23,16 @@ from .naming import (
     shown,
     unit,
 )
-from .notes import caveats, different_splits_notes, divergence_notes, gap_notes, own_missing_notes
+from .notes import (
+    caveats,
+    different_splits_notes,
+    differing_choice_notes,
+    divergence_notes,
+    gap_notes,
+    own_missing_notes,
+)
 from .ranks import method_ranks
-from .tables import Entry, Table, depth_text, mean_text
+from .tables import Entry, Table, depth_text, differing_mark, mean_text
 
 _ACROSS_PANELS = ("dataset", "split")
 _MEANING_OF_RANK = "Mean rank: by test score, among the methods that have one on every dataset."
@@ -85,6 +92,7 @@ def _main_table(results: Results, title: str, cells: list[Cell]) -> Table:
     chosen_keys = [key for key in results.over if any(_has_several_values(cell, key) for cell in cells)]
     if chosen_keys:
         explanation += f" Chosen by validation: {', '.join(chosen_keys)}."
+    explanation = " ".join([explanation, *differing_choice_notes(cells)])
     return Table(
         title=title,
         header=header,
@@ -161,8 +169,9 @@ def _rows(results: Results, cells: list[Cell], columns: _Columns, metrics: list[
     for place, (column, metric) in enumerate(zip(columns.values(), metrics, strict=True)):
         picked = picks(column)
         for cell in column:
+            score = mean_text(cell, results, f"test_{metric.name}")
             rows[_row_key(cell, results)][place] = Entry(
-                mean_text(cell, results, f"test_{metric.name}"),
+                score if shows_depth else score + differing_mark(cell),
                 beside=depth_text(cell) if shows_depth else "",
                 best=cell in picked,
             )

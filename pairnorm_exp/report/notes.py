@@ -12,12 +12,15 @@ from .hidden_nodes import hidden_node_notes
 from .naming import label, missing_text, panel_of, value_text
 
 GAP = "gap"  # stands for the score of a cell in which no candidate is complete
+DIFFERING = "*"  # marks a cell whose splits did not all choose the same
 PLAIN_PATH = "‡"  # marks seconds that were spent on the plain path
 
 
 def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
     """Yields the notes and warnings for the cells of one panel."""
     finished = [cell for cell in cells if len(cell.chosen)]
+    if any(cell.choices_differ for cell in finished):
+        yield "Where splits chose differently, the most frequent choice is shown. choices.csv has each split's."
     yield from _chosen_values(results, finished)
     yield from _incomplete_trials(results, cells)
     yield from _diverged_trials(results, cells)
@@ -43,10 +46,11 @@ def _cell_names(cells: list[Cell], results: Results) -> str:
 def _chosen_values(results: Results, finished: list[Cell]) -> Iterator[str]:
     for cell in finished:
         tuned = [key for key in results.tuned if key not in results.grids or cell.trials[key].nunique() > 1]
-        values = cell.chosen[tuned].iloc[0].dropna().to_dict()
+        values = cell.usual_choice[tuned].dropna().to_dict()
         if values:
             settings = ", ".join(f"{key}={value_text(value)}" for key, value in values.items())
-            yield f"Chosen for {_cell_name(cell, results)}: {settings}"
+            splits = f", on {cell.splits_with_usual_choice} of {len(cell.splits)} splits" if cell.choices_differ else ""
+            yield f"Chosen for {_cell_name(cell, results)}{splits}: {settings}"
 
 
 def _incomplete_trials(results: Results, cells: list[Cell]) -> Iterator[str]:
@@ -58,7 +62,7 @@ def _incomplete_trials(results: Results, cells: list[Cell]) -> Iterator[str]:
     short = [cell for cell in cells if cell.short]
     if short:
         yield (
-            "Warning: candidates that were not run with all of their row's seeds and splits do not compete, in "
+            "Warning: candidates that were not run with all of their row's seeds do not compete, in "
             f"{_cell_names(short, results)}. Give the joined runs the same seeds."
         )
 
@@ -166,6 +170,12 @@ def plain_path_notes(cells: Sequence[Cell]) -> Iterator[str]:
     """Yields the meaning of the mark beside the seconds, if any of these cells has it."""
     if any(cell.on_plain_path for cell in cells):
         yield f"{PLAIN_PATH} ran on the plain path, so its seconds are not comparable with those of the fast paths."
+
+
+def differing_choice_notes(cells: Sequence[Cell]) -> Iterator[str]:
+    """Yields the meaning of the mark for splits that chose differently, if any of these cells has it."""
+    if any(cell.choices_differ for cell in cells):
+        yield f"{DIFFERING} The splits chose differently, and each is scored with its own choice."
 
 
 def gap_notes(cells: Sequence[Cell]) -> Iterator[str]:

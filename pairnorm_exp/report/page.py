@@ -27,6 +27,8 @@ def html_page(results: Results, tables: list[Table], lines: list[str], images: d
     for cell in results.cells:
         if len(cell.chosen):
             heading = f"{label(cell.fixed, results)}: {panel_title(cell, results)}, {missing_text(cell)} missing"
+            if cell.choices_differ:
+                heading += f", as {cell.splits_with_usual_choice} of {len(cell.splits)} splits chose"
             chosen[heading] = _chosen_settings(cell, results)
     return jinja2.Template(source, autoescape=True).render(
         title=results.title or "Depth sweep",
@@ -41,7 +43,7 @@ def html_page(results: Results, tables: list[Table], lines: list[str], images: d
 
 
 def _chosen_settings(cell: Cell, results: Results) -> list[str]:
-    """Returns "key=value" for each setting of the cell's chosen candidate that has a value."""
+    """Returns "key=value" for each setting of the cell's most frequent choice that has a value."""
     settings = []
     for key, value in results.chosen_settings(cell).items():
         if isinstance(value, list):

@@ -11,7 +11,7 @@ from ..select.comparisons import Difference, against_no_norm, published
 from ..select.distances import NO_PATH, by_distance, counts_differ_between_runs
 from ..select.results import Results
 from .naming import common_metric, label, missing_text, score_text, unit
-from .notes import GAP, interval_notes, no_spread_notes
+from .notes import DIFFERING, GAP, interval_notes, no_spread_notes
 
 _FAR = 6  # distances from here on share a row
 
@@ -60,7 +60,7 @@ def narrow_rows(row: list[Entry]) -> list[list[Entry]]:
 
 
 def mean_text(cell: Cell, results: Results, score: str = "test_acc") -> str:
-    """Returns the chosen candidate's mean score with its standard deviation, or nothing if the score is undefined."""
+    """Returns the chosen trials' mean score with its standard deviation, or nothing if the score is undefined."""
     if cell.chosen.empty:
         return GAP
     values = cell.chosen[score].dropna()
@@ -77,10 +77,15 @@ def mean_text(cell: Cell, results: Results, score: str = "test_acc") -> str:
 
 
 def depth_text(cell: Cell) -> str:
-    """Returns the chosen depth, or nothing for an ensemble or a cell without a choice."""
-    if cell.chosen.empty or cell.chosen.model.iloc[0] == ENSEMBLE:
+    """Returns the most frequent choice's depth, or nothing for an ensemble or a cell without a choice."""
+    if cell.chosen.empty or cell.usual_choice.model == ENSEMBLE:
         return ""
-    return f"{cell.chosen.depth.iloc[0]}"
+    return f"{cell.usual_choice.depth}{differing_mark(cell)}"
+
+
+def differing_mark(cell: Cell) -> str:
+    """Returns the mark of a cell whose splits chose differently, and otherwise nothing."""
+    return DIFFERING if cell.choices_differ else ""
 
 
 def interval_text(difference: Difference, results: Results, metric: Metric) -> str:

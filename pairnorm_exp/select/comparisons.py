@@ -145,7 +145,7 @@ def published(cell: Cell) -> Published | None:
     """
     if cell.chosen.empty or cell.is_regression or "model" not in cell.fixed or "norm" not in cell.fixed:
         return None
-    trial = cell.chosen.iloc[0]
+    trial = cell.usual_choice
     if trial.split == "development":
         name = "imputation"
     elif trial.model.startswith("tuned_"):
@@ -168,11 +168,11 @@ def published(cell: Cell) -> Published | None:
 
 
 def at_top_of_grid(cell: Cell) -> list[str]:
-    """Returns those of "depth" and "scale" for which validation chose the largest of several values."""
+    """Returns those of "depth" and "scale" for which the most frequent choice has the largest of several values."""
     keys = []
     for key in ("depth", "scale"):
         grid = cell.trials[key]
-        if grid.nunique() > 1 and cell.chosen[key].iloc[0] == grid.max():
+        if grid.nunique() > 1 and cell.usual_choice[key] == grid.max():
             keys.append(key)
     return keys
 

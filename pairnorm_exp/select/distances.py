@@ -19,7 +19,7 @@ class Count(NamedTuple):
 
 
 def by_distance(cell: Cell) -> dict[int, Count]:
-    """Returns the chosen candidate's counts at each distance, in rising order."""
+    """Returns the chosen trials' counts at each distance, in rising order."""
     nodes: Counter[int] = Counter()
     correct: Counter[int] = Counter()
     for run in cell.chosen.by_distance:
@@ -31,7 +31,7 @@ def by_distance(cell: Cell) -> dict[int, Count]:
 
 
 def counts_differ_between_runs(cell: Cell) -> bool:
-    """Says whether the chosen candidate's runs have different numbers of test nodes at some distance."""
+    """Says whether the chosen trials have different numbers of test nodes at some distance."""
     counts = {tuple((distance, nodes) for distance, nodes, _ in run) for run in cell.chosen.by_distance}
     return len(counts) > 1
 

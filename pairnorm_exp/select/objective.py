@@ -13,9 +13,9 @@ from .cells import select, validation_mean
 
 
 def chosen_validation_score(trials: Sequence[Trial], records: Mapping[str, Record]) -> float | None:
-    """Returns the validation score of the method that validation chooses among these trials of one task.
+    """Returns the mean validation score of what each split chooses among these trials of one task.
 
-    It is None if no method has finished all its repeats.
+    It is None if some split has no method that has finished with every seed.
     """
     metric = metric_of(trials[0].task.select_by)
     method_numbers: dict[Method, int] = {}

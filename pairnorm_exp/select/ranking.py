@@ -65,7 +65,7 @@ def _leaderboard_row(place: Place, number: int) -> dict[str, object]:
     return {
         **cell.fixed,
         "rank": number,
-        "depth": cell.chosen.depth.max(),
+        "depth": cell.usual_choice.depth if cell.choices else None,
         "trials": len(cell.trials) - cell.gaps,
         **cell.main_scores,
         "seconds": cell.trials.seconds.sum(),

@@ -18,7 +18,7 @@ from ..plan.task import SPLIT_SEED, Task, may_be_chosen
 from ..plan.trial import ENSEMBLE
 from ..store.manifest import Manifest, PlannedJob, PlannedTrial, read_manifest
 from ..store.runfolder import Records
-from .cells import REPEATS, Cell, groups, select
+from .cells import REPEATS, SPLITS, Cell, groups, select
 from .columns import (
     COLUMN_OF,
     KEY_OF,
@@ -239,15 +239,15 @@ class Results:
         return sorted(budgets)
 
     def chosen_job(self, cell: Cell) -> PlannedJob:
-        """Returns the job of the first run of a cell's chosen model."""
-        return self._jobs[cell.chosen.job.iloc[0]]
+        """Returns a job of a cell's most frequent choice."""
+        return self._jobs[cell.usual_choice.job]
 
     def chosen_settings(self, cell: Cell) -> dict[str, Any]:
-        """Returns all the settings that decided the results of a cell's chosen model."""
-        first = cell.chosen.iloc[0]
+        """Returns all the settings that decided the results of a cell's most frequent choice."""
+        trial = cell.usual_choice
         settings = self.chosen_job(cell).settings
         of_job = {key: value for key, value in sorted(settings.items()) if decides_results(key)}
-        return {"depth": first.depth, "norm.scale": first.scale} | of_job
+        return {"depth": trial.depth, "norm.scale": trial.scale} | of_job
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -260,23 +260,39 @@ class Results:
 
     def _summary_row(self, cell: Cell) -> dict[str, Any]:
         chosen = cell.chosen
-        chosen_settings = chosen.iloc[0][self.over].to_dict() if len(chosen) else {}
+        chosen_settings = cell.usual_choice[self.over].to_dict() if cell.choices else {}
         return {
             **cell.fixed,
             **chosen_settings,
             "seeds": chosen.seed.nunique(),
             "trials": len(cell.trials) - cell.gaps,
             **cell.main_scores,
-            **{name: chosen[name].mean() for name in self.scores if not name.endswith("_se")},
+            **{name: chosen[name].mean() for name in self._averaged_scores},
             "gaps": cell.gaps,
             "splits": len(cell.splits),
         }
+
+    @property
+    def _averaged_scores(self) -> list[str]:
+        return [name for name in self.scores if not name.endswith("_se")]
+
+    @property
+    def choices(self) -> pd.DataFrame:
+        """The rows of choices.csv."""
+        keys = [*self.settings, *SPLITS]
+        main_scores = [f"{part}_{name}" for name in self.main_metrics for part in ("val", "test")]
+        scores = [*main_scores, *self._averaged_scores]
+        rows = []
+        for cell in self.cells:
+            for choice in cell.choices:
+                rows.append([*choice.iloc[0][keys], len(choice), *choice[scores].mean()])
+        return pd.DataFrame(rows, columns=[*keys, "seeds", *scores])
 
 
 def _proposals_by_task(jobs: Sequence[PlannedJob]) -> Counter[Task]:
     """Counts the jobs that a search proposed for each task.
 
-    run.json lists a proposal once for each of its split seeds and grid points, and a search may repeat a proposal.
+    run.json lists a proposal once for each of its grid points, and a search may repeat a proposal.
     So only the entries that equal the first one with their overrides are counted.
     """
     first_keys: dict[tuple[str, ...], str] = {}

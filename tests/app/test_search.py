@@ -73,9 +73,9 @@ def test_joined_searches_keep_the_names_of_their_methods(run, key, names):
 
 
 @pytest.mark.slow
-def test_a_budget_counts_proposals_and_not_their_splits(run):
-    common = [*SEARCH, "dataset.split=stratified", "hydra.sweeper.n_trials=2", "train.lr=choice(0.1,0.1)"]
-    run(*common, "dataset.split_seed=[0,1]", "hydra.run.dir=a")
+def test_a_budget_counts_proposals_and_not_their_grid_points(run):
+    common = [*SEARCH, "impute=feature_propagation", "hydra.sweeper.n_trials=2", "train.lr=choice(0.1,0.1)"]
+    run(*common, "impute.steps=[1,2]", "hydra.run.dir=a")
     run(*common, "model=mlp", "hydra.sweeper.n_trials=3", "hydra.run.dir=b")
     assert "different budgets: 2 and 3 jobs" in write_report([Path("a"), Path("b")], Path("out")).text
 
@@ -167,7 +167,7 @@ def test_a_proposed_job_that_cannot_run_is_refused_and_the_search_goes_on(run, c
     [
         ("", "nothing to search"),
         ("seed=choice(0,1)", "cannot choose seed"),
-        ("dataset.split_seed=range(5)", "cannot choose dataset.split_seed"),
+        ("dataset.split_seed=range(5)", "cannot have several splits"),
         ("experiment=demo", "cannot choose missing_rate"),
         ("dataset.num_nodes=250,300", "nothing to search"),
         (f"{LR} dataset.num_nodes=int(interval(250,300))", "List its values"),

@@ -17,7 +17,7 @@ def cell_with(accuracies):
     runs = pd.DataFrame({"test_acc": [float(accuracy) for accuracy in accuracies], "dataset.split_seed": 0, "fold": 0})
     runs["seed"] = runs.index
     runs["metric"] = METRICS["acc"]
-    return Cell(fixed={"select_by": "val_acc"}, trials=runs, chosen=runs)
+    return Cell(fixed={"select_by": "val_acc"}, over=[], trials=runs, choices=[runs])
 
 
 @pytest.mark.parametrize(
