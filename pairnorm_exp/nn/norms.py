@@ -1,4 +1,6 @@
-"""Normalizations without learned weights. Each maps x: (nodes, width) to the same shape and type.
+"""Normalizations without learned weights. Each maps x: (..., nodes, width) to the same shape and type.
+
+Any leading dimensions are samples, each of which is normalized on its own.
 
 `stateless`, `linear` and `fused` let fast paths stand in for a norm; `promises.py` explains them. `kept_tensors` bounds
 how many tensors of x's size autograd keeps for one call.
@@ -37,13 +39,13 @@ class NoNorm(nn.Module):
 def _graph_means(h: Tensor, batch: Tensor | None, batch_size: int | None) -> Tensor:
     """Returns, for each row of h, the mean row of its graph. Without a batch, that is the one mean of all rows."""
     if batch is None:
-        return h.mean(0)
+        return h.mean(-2, keepdim=True)
     if batch_size is None:
         # Reading the largest number would break a compiled graph, and there are no more graphs than nodes.
-        batch_size = h.shape[0] if _is_compiling() or not batch.numel() else int(batch.max()) + 1
-    sums = h.new_zeros(batch_size, h.shape[1]).index_add(0, batch, h)
-    counts = h.new_zeros(batch_size, 1).index_add(0, batch, torch.ones_like(h[:, :1]))
-    return (sums / counts.clamp(min=1)).index_select(0, batch)
+        batch_size = h.shape[-2] if _is_compiling() or not batch.numel() else int(batch.max()) + 1
+    sums = h.new_zeros(list(h.shape[:-2]) + [batch_size, h.shape[-1]]).index_add(-2, batch, h)  # noqa: RUF005
+    counts = h.new_zeros(batch_size, 1).index_add(0, batch, h.new_ones(h.shape[-2], 1))
+    return (sums / counts.clamp(min=1)).index_select(-2, batch)
 
 
 def _is_compiling() -> bool:
@@ -86,11 +88,11 @@ class _ScaledNorm(nn.Module):
         if self.track_running_stats:
             if self._uses_running_stats():
                 return self.running_mean.to(h.dtype)
-            if self.training and h.shape[0] > 0:
+            if self.training and h.numel() > 0:
                 if self.running_mean.numel() == 0:
-                    self.running_mean = h.new_zeros(h.shape[1])
+                    self.running_mean = h.new_zeros(h.shape[-1])
                 self.num_batches_tracked.add_(1)
-                self._blend(self.running_mean, h.mean(0))
+                self._blend(self.running_mean, h.flatten(0, -2).mean(0))
         return _graph_means(h, batch, batch_size)
 
     def _blend(self, running: Tensor, present: Tensor) -> None:
@@ -113,6 +115,7 @@ class PairNorm(_ScaledNorm):
 
     This fixes the total pairwise squared distance at 2n²s². Apply it after a graph convolution, as `norm(x)`. With
     `norm(x, batch)`, where batch: (nodes,) numbers each node's graph from 0, every graph is normalized on its own.
+    x has the shape (nodes, width) or (samples, nodes, width). Each sample is normalized on its own.
 
     Args:
         scale: s, the root mean square length of the output rows.
@@ -147,14 +150,14 @@ class PairNorm(_ScaledNorm):
 
     def _mean_square(self, h: Tensor, centred: Tensor, batch: Tensor | None, batch_size: int | None) -> Tensor:
         """Returns the mean squared length of the centred rows. In training, it also updates the running one."""
-        squares = centred.square().sum(1)
+        squares = centred.square().sum(-1, keepdim=True)
         if self.track_running_stats:
             if self._uses_running_stats():
                 return self.running_square.to(centred.dtype)
-            if self.training and centred.shape[0] > 0:
+            if self.training and centred.numel() > 0:
                 # Evaluation subtracts one mean from all the graphs of a batch, so this is taken about that mean.
-                self._blend(self.running_square, h.detach().var(0, unbiased=False).sum())
-        return squares.mean() if batch is None else _graph_means(squares[:, None], batch, batch_size)
+                self._blend(self.running_square, h.detach().flatten(0, -2).var(0, unbiased=False).sum())
+        return _graph_means(squares, batch, batch_size)
 
 
 class PairNormSI(_ScaledNorm):
@@ -170,7 +173,7 @@ class PairNormSI(_ScaledNorm):
     def forward(self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None) -> Tensor:
         h = at_least_float32(x)
         centred = h - self._mean(h, batch, batch_size)
-        return (centred * (self.scale / (self.eps + centred.square().sum(1, keepdim=True)).sqrt())).to(x.dtype)
+        return (centred * (self.scale / (self.eps + centred.square().sum(-1, keepdim=True)).sqrt())).to(x.dtype)
 
 
 class PairNormSCS(_ScaledNorm):
@@ -183,7 +186,7 @@ class PairNormSCS(_ScaledNorm):
 
     def forward(self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None) -> Tensor:
         h = at_least_float32(x)
-        scaled = h * (self.scale / (self.eps + h.square().sum(1, keepdim=True)).sqrt())
+        scaled = h * (self.scale / (self.eps + h.square().sum(-1, keepdim=True)).sqrt())
         return (scaled - self._mean(h, batch, batch_size)).to(x.dtype)
 
 
@@ -204,5 +207,5 @@ class NodeNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         h = at_least_float32(x)
-        variance = (h - h.mean(1, keepdim=True)).square().mean(1, keepdim=True)
+        variance = (h - h.mean(-1, keepdim=True)).square().mean(-1, keepdim=True)
         return (h * (variance + self.eps).pow(-0.5 / self.power)).to(x.dtype)

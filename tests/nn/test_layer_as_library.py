@@ -13,6 +13,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from pairnorm_exp import PairNorm, PairNormError, PairNormSCS, PairNormSI, diagnose, load_run, plot_layers, row_diff
+from pairnorm_exp.nn.norms import NodeNorm
 
 NORMS = [PairNorm, PairNormSI, PairNormSCS]
 
@@ -25,6 +26,29 @@ def test_each_graph_of_a_batch_is_normalized_as_it_would_be_alone(norm, graphs):
     together = norm(2.0)(x, batch)
     for graph in batch.unique():
         assert_close(together[batch == graph], norm(2.0)(x[batch == graph]))
+
+
+@pytest.mark.parametrize("norm", [*NORMS, NodeNorm])
+@given(st.lists(st.integers(1, 3), min_size=1, max_size=2))
+def test_each_sample_is_normalized_over_its_own_nodes(norm, samples):
+    x = torch.randn(*samples, 7, 4)
+    alone = torch.stack([norm()(sample) for sample in x.flatten(0, -3)])
+    assert_close(norm()(x), alone.view_as(x))
+
+
+@pytest.mark.parametrize("norm", NORMS)
+def test_samples_may_be_batches_of_graphs(norm):
+    x = torch.randn(2, 7, 4)
+    batch = torch.tensor([0, 0, 0, 1, 1, 2, 2])
+    assert_close(norm()(x, batch), torch.stack([norm()(sample, batch) for sample in x]))
+
+
+@pytest.mark.parametrize("norm", NORMS)
+def test_running_statistics_are_over_the_nodes_of_all_samples(norm):
+    x = torch.randn(3, 7, 4) + torch.arange(3)[:, None, None]
+    tracking = norm(track_running_stats=True)
+    tracking(x)
+    assert_close(tracking.eval()(x), norm()(x.flatten(0, 1)).view_as(x))
 
 
 @pytest.mark.parametrize(("ours", "individually"), [(PairNorm, False), (PairNormSI, True)])
