@@ -25,6 +25,13 @@ class DataError(PairNormError, ValueError):
     """A dataset or run folder that is absent, damaged or ambiguous."""
 
 
+class BusyGPU(PairNormError):
+    """A GPU that has no room for a trial now. It ends the job, since a result must not depend on others' work."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The GPU is busy or full: {cause}. Run the same command later, or add device=cpu.")
+
+
 class StorageError(PairNormError):
     """A folder that cannot be written."""
 

@@ -147,6 +147,7 @@ class Invocation:
         """Tells the user about the data and the work ahead. `work` takes the place of the count of trials."""
         from ..runner.banner import describe_columns, describe_data, describe_large_graph, describe_work
         from ..runner.remarks import remarks
+        from ..runner.reuse import notes_on_reuse
 
         end_start_up()
         first = plans[0].job
@@ -157,6 +158,8 @@ class Invocation:
             self.messages.say(describe_large_graph(self.large_graph_overrides))
         self.messages.say(work or describe_work(plans, self.engine))
         warnings = list(remarks(plans, self.composer.space.swept, self.engine.local))
+        if not self.searcher:  # a search knows only at its end which trials it has reused
+            warnings += notes_on_reuse(plans, self.engine.local)
         if self.original and not self.searcher:
             warnings += self.original.changes(plans)
         for warning in warnings:

@@ -75,6 +75,13 @@ class Search:
                 self._run_study(study, proposer)
                 if study.dataset_lines:
                     self._collect_best(study)
+            self._note_reuse()
+
+    def _note_reuse(self) -> None:
+        from ..runner.reuse import notes_on_reuse
+
+        for note in notes_on_reuse(self.sweep.plans, self.invocation.engine.local):
+            self.invocation.messages.warn(note)
 
     def _check_options(self) -> None:
         """Refuses keys and options of the sweeper with which no search can work."""

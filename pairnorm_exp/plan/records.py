@@ -56,6 +56,12 @@ class Environment:
     processor: str
     threads: int
     torch: str
+    libraries: dict[str, str] = field(default_factory=dict, repr=False)  # the others' versions; earlier records lack it
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The version of each library that it knows of."""
+        return {"torch": self.torch} | self.libraries
 
 
 @dataclass(frozen=True)

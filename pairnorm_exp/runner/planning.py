@@ -17,7 +17,7 @@ from ..store.entries import Store
 from ..store.fits import Fits
 from ..store.manifest import Manifest, PlannedJob
 from ..train.forecast import Forecast, forecast
-from ..train.machine import resolve_device
+from ..train.machine import GPU, can_use_gpu
 from ..train.scoring import guessing
 from .datasets import Datasets
 from .logger import check_logger
@@ -107,13 +107,15 @@ class Planner:
 
     def _plan(self, job: Job, budget: Budget) -> JobPlan:
         """Plans one job, or raises the reason why it cannot run."""
-        if self.engine.local:  # a cluster's nodes may have a GPU that this machine lacks
-            resolve_device(job.config.device)
+        if self.engine.local and job.config.device == "cuda":  # a cluster's nodes may have a GPU that this one lacks
+            can_use_gpu("cuda")
         if job.config.logger:
             check_logger(job.config.logger)
         parts = [self._plan_part(part, budget) for part in job.parts()]
         keys = dict.fromkeys(trial.key for part in parts for trial in part.trials)
-        return JobPlan(job, parts, self._stored(list(keys), job.config))
+        plan = JobPlan(job, parts, self._stored(list(keys), job.config))
+        _check_gpu_has_room(plan)
+        return plan
 
     def _plan_part(self, job: Job, budget: Budget) -> Part:
         dataset = self.datasets.get(job.config)
@@ -161,6 +163,14 @@ class Planner:
                 continue
             stored[key] = record.for_run(config)
         return stored
+
+
+def _check_gpu_has_room(plan: JobPlan) -> None:
+    """Raises before anything trains if the GPU is too busy for a trial that is to be trained there."""
+    for part in plan.parts:
+        on_gpu = [trial for trial in part.trials if part.expected.device(trial) == GPU and trial.key not in plan.stored]
+        if on_gpu and not plan.job.config.dry_run:
+            part.expected.room_for(on_gpu)
 
 
 def _check_is_quick(plan: JobPlan) -> None:

@@ -16,6 +16,7 @@ from ..predict.saving import nodes_to_save, with_norm_statistics
 from ..train.fitted import FittedMethod
 from ..train.group import fit_group
 from ..train.interface import Extras
+from ..train.machine import deterministic_on
 from .catalogue import Catalogue
 from .delivery import Delivery
 from .planning import Part
@@ -66,9 +67,10 @@ def _refit(trial: Trial, best_epoch: int, part: Part, raw: RawGraph) -> FittedMe
         settings = replace(settings, epochs=best_epoch, patience=None)
     trial = replace(trial, method=replace(trial.method, train=settings))
     expected = part.expected
-    graph = scale_and_fill(raw, trial.inputs).to(expected.device)
-    extras = Extras(state=True)
-    with closing(fit_group(graph, [trial], expected.path(trial), extras, expected.room - expected.graph)) as outcomes:
+    memory = expected.room_for([trial]) - expected.graph
+    graph = scale_and_fill(raw, trial.inputs).to(expected.device(trial))
+    outcomes = fit_group(graph, [trial], expected.path(trial), Extras(state=True), memory)
+    with deterministic_on(graph.device), closing(outcomes):
         _, outcome = next(outcomes)
     if isinstance(outcome, Exception):
         raise PairNormError(

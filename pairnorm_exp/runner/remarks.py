@@ -15,10 +15,9 @@ def remarks(plans: Sequence[JobPlan], swept: Sequence[str], local: bool) -> Iter
     """Yields the warnings and notes for a sweep over the keys `swept`. `local` says whether it runs on this machine."""
     jobs = [plan.job for plan in plans]
     parts = [part for plan in plans for part in plan.parts]
-    if local and any(job.config.device == "auto" for job in jobs) and gpu_obstacle() not in (None, NO_GPU):
+    would_use_gpu = any(part.job.config.device == "auto" and None in part.expected.paths.values() for part in parts)
+    if local and would_use_gpu and gpu_obstacle() not in (None, NO_GPU):
         yield f"Warning: {gpu_obstacle()}, so this runs on the CPU. Install a build of torch for this GPU."
-    if local:
-        yield from _stored_from_other_devices(plans)
     without_norm = [part.job for part in parts if not uses(part.trials[0].method.model, "norm")]
     yield from _ignored_norms(without_norm, swept)
     yield from _replaced_options(jobs[0].overrides, swept)
@@ -26,8 +25,8 @@ def remarks(plans: Sequence[JobPlan], swept: Sequence[str], local: bool) -> Iter
     names_a_pattern = "missing_pattern" in map(key_of, jobs[0].overrides) and "missing_pattern" not in swept
     if names_a_pattern and jobs[0].config.missing_pattern.built_in and not any(job.config.missing_rate for job in jobs):
         yield "Warning: missing_pattern hides nothing, because missing_rate is 0. Add, say, missing_rate=0.5."
-    if any(map(_is_gcnii_with_default_norm, jobs)):
-        yield "Note: model=gcnii gets the default norm=pairnorm, which its paper lacks. For the paper's: method=gcnii."
+    if "norm.scale" in map(key_of, jobs[0].overrides) and all(job.names["norm"] == "none" for job in jobs):
+        yield "Warning: norm.scale changes nothing, because there is no norm. Add, say, norm=pairnorm."
     for model in dict.fromkeys(job.names["model"] for job in jobs if _is_tuned_model_without_recipe(job)):
         yield f"Warning: model={model} is the architecture alone. For the tuned settings too, write method={model}."
     for key in dict.fromkeys([*swept, SPLIT_SEED]):
@@ -39,20 +38,6 @@ def remarks(plans: Sequence[JobPlan], swept: Sequence[str], local: bool) -> Iter
         yield (
             f"Built-in code has been edited ({', '.join(numerics.edited_files()[:3])}), so results of the earlier code "
             "are not reused, and the fast paths are off. If the numbers are meant to stay, run scripts/record-numerics."
-        )
-
-
-def _stored_from_other_devices(plans: Sequence[JobPlan]) -> Iterator[str]:
-    """Notes the stored trials that were trained on another kind of device. The device is in no trial's key."""
-    keys_by_device: dict[str, set[str]] = {}
-    for plan in plans:
-        for key, record in plan.stored.items():
-            if record.environment and record.environment.device != plan.parts[0].expected.device.type:
-                keys_by_device.setdefault(record.environment.device, set()).add(key)
-    for device, keys in keys_by_device.items():
-        yield (
-            f"Note: {len(keys)} of the stored trials were trained with device={device}, which rounds differently. "
-            "To train them on this run's device, add store=null or name another store."
         )
 
 
@@ -94,11 +79,6 @@ def _ignored_split_keys(part: Part) -> Iterator[str]:
             f"Warning: dataset.fractions is ignored for {dataset}, because the {part.data.split} split has sizes of "
             "its own. For these shares, add dataset.split=stratified or random."
         )
-
-
-def _is_gcnii_with_default_norm(job: Job) -> bool:
-    has_default_norm = job.names["norm"] == "pairnorm" and not _names_a_norm(job) and "method" not in job.names
-    return job.names["model"] == "gcnii" and has_default_norm
 
 
 def _is_tuned_model_without_recipe(job: Job) -> bool:

@@ -12,7 +12,7 @@ import torch
 
 from ..data.dataset import Dataset
 from ..data.prepare import Problem, prepare
-from ..errors import one_line
+from ..errors import BusyGPU, one_line
 from ..kernels import clock, cores
 from ..kernels.allowance import allowing
 from ..plan.records import Record
@@ -22,7 +22,7 @@ from ..train.diagnosis import Examiner
 from ..train.fitted import FittedMethod
 from ..train.group import fit_group
 from ..train.interface import Extras
-from ..train.machine import environment, release_memory, torch_threads
+from ..train.machine import GPU, deterministic_on, environment, raise_if_gpu_is_busy, release_memory, torch_threads
 from ..train.scoring import score
 from .planning import Part
 from .pool import side_by_side
@@ -107,7 +107,7 @@ class _Group:
         threads = torch.get_num_threads()
         waiting = dict.fromkeys(self.trials)
         try:
-            problem = self.problem.take(len(self.trials), expected.device)
+            problem = self.problem.take(len(self.trials), expected.device(self.trials[0]))
             needs_state = self.keep_fits or config.diagnose or problem.scoring is not None
             extras = Extras(representation=config.measure, state=needs_state, history=config.diagnose)
             examiner = Examiner(problem.graph)
@@ -116,14 +116,16 @@ class _Group:
                 for trial, outcome in outcomes:
                     del waiting[trial]
                     if isinstance(outcome, Exception):
-                        ended = _failed(trial, outcome)
+                        ended = self._failed(trial, outcome)
                     else:
                         ended = self._scored(outcome, problem, examiner, threads)
                     del outcome  # it may be large, and the next trial is about to start
                     yield ended
+        except BusyGPU:
+            raise
         except Exception as error:  # in a step that these trials share; the other groups go on
             for trial in waiting:
-                yield _failed(trial, error)
+                yield self._failed(trial, error)
 
     def _scored(self, fitted: FittedMethod, problem: Problem, examiner: Examiner, threads: int) -> Ended:
         config = self.part.job.config
@@ -139,18 +141,21 @@ class _Group:
                 diagnosis=examiner.diagnose(fitted) if config.diagnose else None,
             )
         except Exception as error:
-            return _failed(fitted.trial, error)
+            return self._failed(fitted.trial, error)
         return Ended(fitted.trial, record, StoredFit.of(fitted, problem.hops) if self.keep_fits else None)
 
-
-def _failed(trial: Trial, error: Exception) -> Ended:
-    record = Record(trial.key, "failed", error=one_line(error))
-    return Ended(trial, record, traceback="".join(traceback.format_exception(error)))
+    def _failed(self, trial: Trial, error: Exception) -> Ended:
+        """Returns the trial's failure. A GPU without room is no failure of the trial, and is raised."""
+        if self.part.expected.device(trial) == GPU:
+            raise_if_gpu_is_busy(error)
+        record = Record(trial.key, "failed", error=one_line(error))
+        return Ended(trial, record, traceback="".join(traceback.format_exception(error)))
 
 
 def _trials_by_graph_and_path(part: Part) -> Iterator[list[Trial]]:
-    """Yields the part's trials in runs that have the same graph and the same path."""
-    for _, trials in groupby(part.trials, lambda trial: (trial.inputs, part.expected.path(trial))):
+    """Yields the part's trials in runs that have the same graph, path and device."""
+    expected = part.expected
+    for _, trials in groupby(part.trials, lambda trial: (trial.inputs, expected.path(trial), expected.device(trial))):
         yield list(trials)
 
 
@@ -162,12 +167,13 @@ def _one_by_one(part: Part, dataset: Dataset, threads: int, keep_fits: bool) -> 
     """Trains in the calling thread. On a small graph, further threads only slow a trial down, unless asked for."""
     config = part.job.config
     is_large = len(dataset.y) >= _WORTH_THREADS
-    threads_help = config.threads or is_large or part.expected.device.type != "cpu" or _shares_work(part)
+    threads_help = config.threads or is_large or part.expected.on_gpu or _shares_work(part)
     count = threads if threads_help else 1
     with torch_threads(count), allowing(cores=count):
         for trials in _trials_by_graph_and_path(part):
             group = _Group(part=part, trials=trials, problem=_SharedProblem(dataset, trials), keep_fits=keep_fits)
-            yield from group.run(part.expected.room)
+            with deterministic_on(part.expected.device(trials[0])):
+                yield from group.run(part.expected.room_for(trials))
     release_memory()
 
 

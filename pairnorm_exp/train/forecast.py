@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -12,7 +13,7 @@ from ..data.impute import adds_columns, filling_cost, fisf
 from ..data.matrix import is_sparse
 from ..data.missing import traits_of
 from ..data.prepare import has_scoring_graph
-from ..errors import ConfigError, TooLarge
+from ..errors import BusyGPU, ConfigError, TooLarge
 from ..kernels.sparse import Sparse
 from ..nn.models import Stack
 from ..nn.promises import promises_of
@@ -24,7 +25,7 @@ from ..plan.trial import NO_IMPUTATION, Trial
 from . import costs, fast
 from .build import build_sample, check_arguments
 from .fast.path import FastPath
-from .machine import free_gpu_memory, resolve_device
+from .machine import CPU, GPU, can_use_gpu, free_gpu_memory, total_gpu_memory
 from .procedures import can_predict, check_procedure, procedure_for, trains_itself
 from .sampling import check_caches_no_graph
 from .suitability import check_suitability
@@ -44,7 +45,7 @@ _STOCK = re.compile(r"torch(_geometric)?\.nn\.\w*Norm\w*|torch\.optim\.[\w.]+")
 class Forecast:
     """What the trials of one part of a job need. Memory is in bytes, and time in seconds of one core."""
 
-    device: torch.device
+    on_gpu: dict[int, float]  # the depths that train on the GPU, each with the bytes that it needs there
     paths: dict[int, FastPath | None]  # by depth; None is the plain path
     costs: dict[int, Cost]  # by depth, with the measures and the diagnosis
     is_network: bool  # else the model trains itself
@@ -59,6 +60,19 @@ class Forecast:
     def plain_depths(self) -> set[int]:
         """The depths at which the model is a network that the plain loop trains."""
         return {depth for depth, path in self.paths.items() if self.is_network and path is None}
+
+    def device(self, trial: Trial) -> torch.device:
+        return GPU if trial.method.depth in self.on_gpu else CPU
+
+    def room_for(self, trials: Sequence[Trial]) -> float:
+        """Returns the bytes that trials on one device may take, with their graph. It raises if the GPU lacks them."""
+        if self.device(trials[0]) == CPU:
+            return self.room
+        needed = max(self.on_gpu[trial.method.depth] for trial in trials)
+        free = free_gpu_memory()
+        if needed > free:
+            raise BusyGPU(f"model={trials[0].method.model.name} needs {gib(needed)}, and {free / GIB:.1f} GiB are free")
+        return self.graph + max(self.cost(trial).memory for trial in trials) + free - needed
 
     def path(self, trial: Trial) -> FastPath | None:
         return self.paths[trial.method.depth]
@@ -76,7 +90,7 @@ class Forecast:
     @property
     def peak(self) -> float:
         """The main memory of the whole process, with one trial at a time. What a GPU holds is no part of it."""
-        training = max(cost.memory for cost in self.costs.values()) if self.device.type == "cpu" else 0
+        training = max((cost.memory for depth, cost in self.costs.items() if depth not in self.on_gpu), default=0)
         return self.resident + self.graph + max(self.preparation.memory, training)
 
 
@@ -152,15 +166,16 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     check_suitability(by_depth[max(by_depth)][0], sample, dataset)  # a shallow model may have no norm
     if features.has_scoring_graph:
         _check_scores_another_graph(sample, first, dataset)
-    may_use_gpu = here and not procedure_for(sample).cpu_only
-    device = resolve_device(config.device if may_use_gpu else "cpu")
-    on_gpu = device.type != "cpu"
-    paths = {depth: fast.take(group, samples[depth], device) for depth, group in by_depth.items()}
+    setting = config.device if here and not procedure_for(sample).cpu_only else "cpu"
+    device_of_paths = GPU if setting == "cuda" else CPU  # under `auto`, a fast path on the CPU comes first
+    paths = {depth: fast.take(group, samples[depth], device_of_paths) for depth, group in by_depth.items()}
     depth_costs = {
         depth: _trial_cost(config, shape, group[0].method, samples[depth], paths[depth], features.has_scoring_graph)
         for depth, group in by_depth.items()
     }
-
+    job = f"dataset={config.dataset.loader.name} model={config.model.name} depth={max(config.depth)}"
+    wanting_gpu = {depth: cost for depth, cost in depth_costs.items() if setting == "cuda" or paths[depth] is None}
+    on_gpu = _depths_on_gpu(setting, wanting_gpu, shape, job)
     path_reads_sparse = all(path and path.reads_sparse for path in paths.values())
     model_reads_sparse = promises_of(sample).sparse_input and not (isinstance(sample, Stack) and sample.needs_tensors)
     can_stay_sparse = features.is_held_sparse and not features.lose_their_zeros and not on_gpu
@@ -170,7 +185,7 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     shared_seconds = preparation.core_seconds + max(cost.shared for cost in depth_costs.values())
     resident = _resident(shape, features)
     expected = Forecast(
-        device=device,
+        on_gpu=on_gpu,
         paths=paths,
         costs=depth_costs,
         is_network=not trains_itself(sample),
@@ -182,14 +197,13 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
         room=budget.size - resident,
     )
 
-    job = f"dataset={config.dataset.loader.name} model={config.model.name} depth={max(config.depth)}"
     if expected.peak > budget.size:
         is_made_dense = features.is_held_sparse and not on_gpu and not (can_stay_sparse and model_reads_sparse)
         advice = _advice(expected, shape, budget, _densifier(config, features) if is_made_dense else None)
         if expected.is_network and not on_gpu and _would_fit_in_batches(config, dataset, trials, budget, here):
             advice += f" With train.batch_nodes={_USUAL_BATCH}, it would fit."
         raise TooLarge(f"{job} needs about {gib(expected.peak)}, and {budget.limit}. {advice}")
-    return _within_gpu_memory(expected, shape, job) if on_gpu else expected
+    return expected
 
 
 def gib(size: float) -> str:
@@ -336,17 +350,22 @@ def _would_fit_in_batches(config: Config, dataset: Dataset, trials: list[Trial],
     return True
 
 
-def _within_gpu_memory(expected: Forecast, shape: Shape, job: str) -> Forecast:
-    """Refuses a job that would not fit the GPU's free memory, and gives any other that memory as its room."""
-    free = free_gpu_memory()
-    graph_on_gpu = 5 * shape.cells + 100 * shape.entries
-    needed = graph_on_gpu + max(cost.gpu_memory or cost.memory for cost in expected.costs.values())
-    if needed > free:
+def _depths_on_gpu(setting: str, costs_by_depth: dict[int, Cost], shape: Shape, job: str) -> dict[int, float]:
+    """Returns those of these depths that train on the GPU, each with the bytes that it needs there.
+
+    Only the total memory counts, so that other programs change neither a trial's device nor an ensemble's members.
+    """
+    if not costs_by_depth or not can_use_gpu(setting):
+        return {}
+    total = total_gpu_memory()
+    graph = 5 * shape.cells + 100 * shape.entries
+    needs = {depth: graph + (cost.gpu_memory or cost.memory) for depth, cost in costs_by_depth.items()}
+    if setting == "cuda" and max(needs.values()) > total:
         raise TooLarge(
-            f"{job} needs about {gib(needed)} on the GPU, which has {free / GIB:.1f} GiB free. "
+            f"{job} needs about {gib(max(needs.values()))} on the GPU, which has {total / GIB:.1f} GiB. "
             "Use a smaller model, or device=cpu."
         )
-    return replace(expected, room=free - graph_on_gpu + expected.graph)
+    return {depth: needed for depth, needed in needs.items() if needed <= total}
 
 
 def _is_all_stock(trial: Trial) -> bool:

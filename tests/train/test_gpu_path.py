@@ -59,13 +59,20 @@ def test_the_gpu_forecast_covers_what_autograd_keeps_without_kernels(no_kernels,
 def test_a_gpu_that_torch_cannot_use_is_noticed_at_the_start(run, gpu, monkeypatch):
     with pytest.raises(PairNormError, match=r"device=cuda, but torch .* cannot use the GPU"):
         run(*SMALL, "device=cuda")
-    assert "so this runs on the CPU" in run(*SMALL, "dry_run=true", quiet=True).attrs["log"]
-    assert machine.resolve_device("auto").type == "cpu"
+    assert "so this runs on the CPU" in run(*SMALL, "model=appnp", "dry_run=true", quiet=True).attrs["log"]
+    assert not machine.can_use_gpu("auto")
 
 
-def test_a_job_is_checked_against_the_gpus_free_memory(run, gpu, monkeypatch):
+@pytest.mark.parametrize("words", ["out of memory", "CUDA-capable device(s) is/are busy or unavailable"])
+def test_a_gpu_that_is_taken_is_an_error_and_no_reason_to_use_the_cpu(run, gpu, monkeypatch, words):
+    def refuse(*_, **__):
+        raise RuntimeError(f"CUDA error: {words}")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("torch.ones", refuse)
+        assert machine._failure_on_gpu() is None
     monkeypatch.setattr(machine, "_failure_on_gpu", lambda: None)
-    monkeypatch.setattr("pairnorm_exp.train.forecast.free_gpu_memory", lambda: 2**26)
-    run(*SMALL, "model=gat", "depth=2", "dry_run=true")
-    with pytest.raises(PairNormError, match=r"depth=200 needs about 0\.\d GiB on the GPU, which has 0.1 GiB free"):
-        run(*SMALL, "model=gat", "depth=200", "dry_run=true")
+    monkeypatch.setattr("pairnorm_exp.train.forecast.total_gpu_memory", lambda: 2**36)
+    monkeypatch.setattr("torch.cuda.mem_get_info", refuse)
+    with pytest.raises(PairNormError, match=r"GPU is busy.*device=cpu"):
+        run(*SMALL, "model=appnp")

@@ -13,13 +13,16 @@ from support import SMALL, entries, fitted_on, planned, small_data
 from torch.overrides import TorchFunctionMode
 
 from pairnorm_exp import PairNormError, load_run
+from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.data import Graph
 from pairnorm_exp.kernels.simd import has_kernel
 from pairnorm_exp.measures import scores
-from pairnorm_exp.plan.costs import GIB
-from pairnorm_exp.store.encoding import with_checksum
+from pairnorm_exp.plan.costs import GIB, Budget
+from pairnorm_exp.runner.datasets import Datasets
 from pairnorm_exp.train import machine
 from pairnorm_exp.train.best_epoch import BestEpoch
 from pairnorm_exp.train.costs import GPU_LAG
+from pairnorm_exp.train.forecast import forecast
 from pairnorm_exp.train.methods import dgi
 from pairnorm_exp.train.methods.logistic import Linear
 
@@ -29,8 +32,75 @@ def gpu(monkeypatch):
     """The program believes in a GPU with 80 GiB. Anything that really moves there fails."""
     if torch.cuda.is_available():
         pytest.skip("a real GPU is here")
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     monkeypatch.setattr(machine, "gpu_obstacle", lambda: None)
+    monkeypatch.setattr("pairnorm_exp.train.forecast.total_gpu_memory", lambda: 80 * GIB)
     monkeypatch.setattr("pairnorm_exp.train.forecast.free_gpu_memory", lambda: 80 * GIB)
+
+
+def devices(*overrides):
+    """Returns the kind of device that each depth of a job is planned for."""
+    [job] = compose_jobs([*SMALL, *overrides])
+    dataset = Datasets().get(job.config)
+    trials = job.trials("", folds=1)
+    expected = forecast(job.config, dataset, trials, Budget(1000 * GIB, limit="", remedy=""))
+    return [expected.device(trial).type for trial in trials]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "expected"),
+    [
+        ("model=sgc", "cpu"),
+        ("model=gcn", "cpu"),
+        ("model=gat", "cpu"),
+        ("model=trees", "cpu"),
+        ("model=appnp", "cuda"),
+        ("model=gat train.batch_nodes=100", "cuda"),
+        ("model=gcn device=cuda", "cuda"),
+        ("model=appnp device=cpu", "cpu"),
+    ],
+)
+def test_auto_uses_the_gpu_only_for_what_no_fast_path_takes(gpu, overrides, expected):
+    assert devices("depth=2", *overrides.split()) == [expected]
+
+
+def test_a_trial_that_is_too_large_for_the_gpu_trains_on_the_cpu_unless_the_gpu_is_demanded(gpu, monkeypatch):
+    monkeypatch.setattr("pairnorm_exp.train.forecast.total_gpu_memory", lambda: 2**26)
+    assert devices("model=gcnii", "depth=[2,2000]") == ["cuda", "cpu"]
+    with pytest.raises(PairNormError, match=r"depth=2000 needs about .* on the GPU, which has 0.1 GiB.*device=cpu"):
+        devices("model=gcnii", "depth=[2,2000]", "device=cuda")
+
+
+def test_a_busy_gpu_does_not_touch_a_job_on_a_fast_path(run, gpu, monkeypatch):
+    monkeypatch.setattr("pairnorm_exp.train.forecast.free_gpu_memory", lambda: 0)
+    assert run(*SMALL, "depth=2").status.tolist() == ["ok"]
+
+
+def test_a_busy_gpu_refuses_an_ensemble_before_it_trains_and_drops_no_member(run, gpu, monkeypatch):
+    monkeypatch.setattr("pairnorm_exp.train.forecast.free_gpu_memory", lambda: 0)
+    sweep = [*SMALL, "method=sgc,sgc_pairnorm,appnp", "depth=2", "ensemble=true"]
+    with pytest.raises(PairNormError, match=r"GPU is busy.*model=appnp.*device=cpu"):
+        run(*sweep)
+    assert not entries()
+    run(*sweep, "device=cpu")
+    assert "0 to compute" in run(*sweep, quiet=True).attrs["log"]  # stored trials need no GPU
+
+
+def test_a_gpu_that_fills_up_during_training_ends_the_run_and_drops_no_member(run, gpu, monkeypatch):
+    was_deterministic = []
+
+    def move(graph, device):
+        if device.type == "cpu":
+            return graph
+        was_deterministic.append(torch.are_deterministic_algorithms_enabled())
+        raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 MiB.")
+
+    monkeypatch.setattr(Graph, "to", move)
+    with pytest.raises(PairNormError, match=r"GPU is busy.*out of memory.*device=cpu"):
+        run(*SMALL, "method=sgc,sgc_pairnorm,appnp", "depth=2", "ensemble=true", "hydra.run.dir=run")
+    assert load_run("run").trials.status.tolist() == ["ok", "ok", "unfinished"]
+    assert was_deterministic == [True]
+    assert not torch.are_deterministic_algorithms_enabled()
 
 
 @pytest.mark.slow
@@ -47,19 +117,6 @@ def test_main_memory_does_not_limit_what_trains_on_the_gpu(run, gpu):
     assert "1 to compute" in run(*deep, "device=cuda", quiet=True).attrs["log"]
     with pytest.raises(PairNormError, match="memory_gb=1"):
         run(*deep, "device=cpu")
-
-
-@pytest.mark.slow
-def test_stored_trials_from_another_device_are_reused_with_a_note(run):
-    command = [*SMALL, "depth=[1,2]", "device=cpu"]
-    run(*command)
-    assert "stored trials" not in run(*command, quiet=True).attrs["log"]
-    entry = json.loads(entries()[0].read_text())
-    del entry["checksum"]
-    entry["environment"]["device"] = "cuda"
-    entries()[0].write_text(json.dumps(with_checksum(entry)))
-    log = run(*command, quiet=True).attrs["log"]
-    assert "0 to compute" in log and "1 of the stored trials were trained with device=cuda" in log
 
 
 @pytest.mark.slow
