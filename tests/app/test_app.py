@@ -69,7 +69,7 @@ def test_a_reused_folder_holds_only_the_new_sweep(run):
 
 
 @pytest.mark.parametrize(
-    "overrides", ["model=sgc", "model=gcn select_by=val_loss", "model=gmnn", "model=label_propagation"]
+    "overrides", ["model=sgc", "model=gcn select_by=val_loss", "model=gmnn norm=pairnorm", "model=label_propagation"]
 )
 def test_test_labels_change_no_choice(run, overrides):
     data = small_data()
@@ -83,7 +83,6 @@ def test_test_labels_change_no_choice(run, overrides):
     assert not before.test_acc.equals(after.test_acc)
 
 
-@pytest.mark.slow
 def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_features(run):
     trials = run("norm=none,pairnorm", "missing_rate=0,1", "depth=[1,2,8,64]", "train.epochs=500")
     accuracy = trials.set_index(["missing_rate", "norm", "depth"]).val_acc

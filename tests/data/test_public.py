@@ -141,7 +141,6 @@ def test_real_datasets_have_their_known_sizes_and_are_only_read(real_data, overr
     assert set(real_data.rglob("*")) == before
 
 
-@pytest.mark.slow
 def test_on_cora_without_features_pairnorm_wins_at_depth(run, real_data):
     overrides = [
         "experiment=table1",

@@ -226,7 +226,6 @@ def test_small_groups_that_reach_no_label_keep_what_their_links_alone_tell(run):
     assert set(table.predicted[pairs[is_out_of_reach].flatten()]) == {"premium"}
 
 
-@pytest.mark.slow
 def test_no_test_label_reaches_any_situation(run):
     rows, labels = customers(450)
     rows.iloc[::4] = np.nan

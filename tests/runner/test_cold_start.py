@@ -231,7 +231,6 @@ def test_a_missing_column_or_a_damaged_file_is_refused_by_name(auto):
         path.write_bytes(whole)
 
 
-@pytest.mark.slow
 def test_changing_test_labels_changes_no_prediction(run):
     data = small_data()
     changed = small_data()

@@ -36,7 +36,6 @@ def still_running(processes):
     return [process for process in processes if process.is_running() and process.status() != psutil.STATUS_ZOMBIE]
 
 
-@pytest.mark.slow
 def test_kill_9_at_random_moments_changes_no_result_and_loses_no_entry(run):
     sweep = [
         *SMALL,
