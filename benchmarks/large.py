@@ -17,7 +17,7 @@ from .weak_graph import COLUMNS, EDGES_PER_NODE, WeakGraph
 NODES_TO_READ = 2_000_000
 NODES_TO_TRAIN = 100_000
 BATCH_NODES = 10_000
-MODELS = ["model=gcn depth=2", "model=gcn depth=3", "model=sage depth=2"]
+MODELS = ["model=gcn depth=2", "model=gcn depth=3", "model=sage norm=pairnorm depth=2"]
 _SETTINGS = ["train.epochs=60", "train.lr=0.01", "model.dropout=0.2", "dataset.feature_norm=none"]
 
 

@@ -24,6 +24,7 @@ CLASSES = 10
 DEGREE = 12
 EPOCHS = 6
 _WORDS = 20  # the non-zero features of a node, where they are sparse
+_NORM = "norm=pairnorm"  # unless a case names another
 _SPLIT = ["dataset.split=random", "dataset.fractions=[0.1,0.1]"]
 _DEEP = ["model=gcn", "depth=16"]
 _IN_BATCHES = "train.batch_nodes=4000"
@@ -110,7 +111,7 @@ def main(args: Namespace) -> None:
             "device=cpu",
             f"train.epochs={args.epochs or EPOCHS}",
         ]
-        forecast, peak = run_isolated(_measure, graph, [*common, *_SPLIT, *case])
+        forecast, peak = run_isolated(_measure, graph, [*common, *_SPLIT, _NORM, *case])
         print(f"| {graph} | `{' '.join(case)}` | {forecast:.2f} | {peak:.2f} |", flush=True)
         if peak > forecast:
             over.append(case)

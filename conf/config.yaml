@@ -2,8 +2,9 @@
 defaults:
   - _self_
   - dataset: synthetic
+  # The files of sgc, gcn and gat change this to pairnorm. Hydra lets them only because they come later in the list.
+  - norm: none
   - model: sgc
-  - norm: pairnorm
   - impute: zero
   - missing_pattern: outside_train
   # A method may choose recipes, and an experiment a protocol. Each then has a further file for some datasets.
@@ -99,8 +100,8 @@ train:
 
 ## The machine
 
-# `cpu`, `cuda` or `auto`, which takes a GPU if there is one, and warns if torch cannot use it.
-# `CUDA_VISIBLE_DEVICES` picks one of several GPUs.
+# `cpu`, `cuda` or `auto`, which uses a GPU only for the trials that no fast path takes and that fit its memory.
+# `CUDA_VISIBLE_DEVICES` picks one of several GPUs. See docs/reference/resources.md#gpus.
 device: auto
 # The number of cores to use. By default all are used, up to `OMP_NUM_THREADS`. A launcher's workers share them.
 threads: null

@@ -81,7 +81,8 @@ _AWAY = {
     "walk_length": 10,
     "walks": 3,
 }
-_NO_OPTIONS = ("_target_", "ignores", "in_sgc", "same_as", "scale_grid")
+_OF_OPTION_CASES = "depth=3 train.epochs=12 norm=pairnorm"  # with a norm, so that its place in each model is recorded
+_NO_OPTIONS = ("_target_", "defaults", "ignores", "in_sgc", "same_as", "scale_grid")
 _AWAY_IN_TUNED_MODELS = {"linear_residual": False}
 _FOR_MODEL = {
     "deepwalk": "model.walks=2",
@@ -200,9 +201,9 @@ def overrides_of(case):
     if case in METHODS:
         return f"{_COMMON} depth=2 train.epochs=40 method={case} {_FOR_METHOD.get(case, '')}".split()
     if case.startswith("payments "):
-        return f"{_REGRESSION} {_SCORING} depth=3 train.epochs=12 {case.removeprefix('payments ')}".split()
+        return f"{_REGRESSION} {_SCORING} {_OF_OPTION_CASES} {case.removeprefix('payments ')}".split()
     model = case.split()[0].removeprefix("model=")
-    return f"{_COMMON} depth=3 train.epochs=12 {_FOR_MODEL.get(model, '')} {case}".split()
+    return f"{_COMMON} {_OF_OPTION_CASES} {_FOR_MODEL.get(model, '')} {case}".split()
 
 
 @contextmanager

@@ -27,7 +27,8 @@ syntax. This page is generated from the files in `conf/`.
 _GROUPS = {
     "dataset": "The default is `synthetic`. The protocol says [where each dataset comes from](protocol.md#datasets).",
     "model": "The default is `sgc`.",
-    "norm": "The default is `pairnorm`. The protocol has [the formulas](protocol.md#norms).",
+    "norm": "The default is `pairnorm` for the models `sgc`, `gcn` and `gat`, and `none` for all others. "
+    "The protocol has [the formulas](protocol.md#norms).",
     "impute": "A filling replaces the features that are missing. The default is `zero`.",
     "missing_pattern": "A pattern says what is hidden at `missing_rate` p. The default is `outside_train`.",
 }

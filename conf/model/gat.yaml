@@ -1,4 +1,6 @@
 # A GAT, as in the PairNorm paper.
+defaults:
+  - override /norm@_global_.norm: pairnorm
 _target_: pairnorm_exp.nn.GAT
 # The number of attention heads. They share the width `model.hidden`.
 heads: 1

@@ -1,4 +1,6 @@
 # A GCN, as in the PairNorm paper.
+defaults:
+  - override /norm@_global_.norm: pairnorm
 _target_: pairnorm_exp.nn.GCN
 # The width of the hidden layers.
 hidden: 64

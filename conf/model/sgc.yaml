@@ -1,4 +1,6 @@
 # SGC, as in the PairNorm paper. `depth` counts its propagation steps.
+defaults:
+  - override /norm@_global_.norm: pairnorm
 _target_: pairnorm_exp.nn.SGC
 dropout: 0.6
 # With `features`, SGC propagates and normalizes the features, and its linear layer comes last. With `logits`, that

@@ -35,6 +35,7 @@ _PLUG_IN_OPTIONS = {"dataset": "pyg", "model": "custom", "norm": "custom"}  # ea
 _TARGET_LINE = re.compile(r"\+*(?P<group>\w+)\._target_=.*?(?P<class_name>\w+)['\"]?")
 _CONV_TARGET = "model.conv._target_"
 _KEYS_THAT_CHOOSE_A_MODEL = ("model", "model._target_", "method", "experiment")
+_KEYS_THAT_CHOOSE_A_NORM = ("norm", "norm._target_", "method", "experiment")
 _READ_BY_INTERPOLATION = ("recipes", "recipe")  # a tuned method's table of settings, and its own row of that
 _METHOD_FOR_A_RECIPE = {"model": "tuned", "norm": "tuned_gcn"}  # a method that gives each group's `recipe` a meaning
 
@@ -321,6 +322,9 @@ def _implied_lines(task: list[Override], data_option: str | None) -> list[str]:
             lines.append(f"{group}={option}")
     if _CONV_TARGET in keys and keys.isdisjoint(_KEYS_THAT_CHOOSE_A_MODEL):
         lines.append("model=gcn")
+    # A plug-in that stands on the YAML of sgc, gcn or gat does not get their default norm.
+    if not keys.isdisjoint(["model._target_", _CONV_TARGET]) and keys.isdisjoint(_KEYS_THAT_CHOOSE_A_NORM):
+        lines.append("norm=none")
     if data_option and "dataset" not in keys:
         lines.append(f"dataset={data_option}")
     return lines

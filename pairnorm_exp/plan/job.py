@@ -10,7 +10,7 @@ from . import PLUG_IN_PATH, numerics, targets
 from .component import Component
 from .config import Config
 from .large_graphs import ForLargeGraphs
-from .signatures import may_read_graph, uses, uses_features
+from .signatures import may_read_graph, uses, uses_features, with_own_norm_built
 from .sources import source_hash
 from .task import Method, Repeat, Task
 from .trial import NO_IMPUTATION, NO_NORM, Trial, is_implied
@@ -131,7 +131,7 @@ class Job:
     def _methods(self) -> list[Method]:
         """Returns a method for each depth and scale, without the settings that the model or its norm ignores."""
         config = self.config
-        model = _identified("model", config.model)
+        model = _identified("model", with_own_norm_built(config.model))
         norm = _identified("norm", config.norm) if uses(model, "norm") else NO_NORM
         if config.dataset.has_times and not norm.options.get("track_running_stats"):
             norm = replace(norm, target=_NORMS_FOR_TIMES.get(norm.target, norm.target))

@@ -1,9 +1,13 @@
 """Which settings a model or a norm uses. A built-in one says so in its YAML, and a plug-in's signature tells."""
 
 import inspect
+import re
 
 from . import targets
 from .component import Component
+
+# These norms of torch_geometric's take no width. Each is listed under the short form of its name.
+_NORMS_WITHOUT_WIDTH = {"pair": "PairNorm", "meansubtraction": "MeanSubtractionNorm", "graphsize": "GraphSizeNorm"}
 
 
 def uses(component: Component, setting: str) -> bool:
@@ -27,6 +31,22 @@ def is_geometric(model: Component) -> bool:
         return False
     names = list(targets.parameters(model))
     return {"in_channels", "hidden_channels", "out_channels"} <= set(names) and names[1] != "out_channels"
+
+
+def with_own_norm_built(model: Component) -> Component:
+    """Returns the model with a `_target_` in place of the name of a norm that takes no width.
+
+    torch_geometric passes the hidden width to whatever norm a name stands for, and PairNorm would take it as its scale.
+    """
+    options = model.options
+    if not isinstance(options.get("norm"), str) or not is_geometric(model):
+        return model
+    short_name = re.sub(r"[-_ ]", "", options["norm"].lower()).removesuffix("norm")
+    if short_name not in _NORMS_WITHOUT_WIDTH:
+        return model
+    arguments = options.pop("norm_kwargs", None) or {}
+    options["norm"] = {"_target_": f"torch_geometric.nn.{_NORMS_WITHOUT_WIDTH[short_name]}", **arguments}
+    return model.with_options(options)
 
 
 def uses_features(model: Component) -> bool:

@@ -165,9 +165,19 @@ def test_a_subclass_of_sgc_gets_no_fast_path_if_it_trains_before_its_head(settin
     assert fast_path(problem.graph, trials) is None
 
 
+@pytest.mark.parametrize(
+    ("overrides", "scale"),
+    [("+model.norm=PairNorm", 1), ("+model.norm=pair", 1), ("+model.norm=pair_norm +model.norm_kwargs.scale=3", 3)],
+)
+def test_a_stock_models_own_pairnorm_does_not_take_the_width_as_its_scale(overrides, scale):
+    model, _ = model_and_graph(f"model=torch_geometric.nn.models.GCN +model.hidden_channels=8 depth=3 {overrides}")
+    norms = [module for module in model.modules() if type(module).__name__ == "PairNorm"]
+    assert [norm.scale for norm in norms] == [scale, scale]
+
+
 def test_a_stock_model_is_itself_with_our_depth_and_norm():
     model, graph = model_and_graph(
-        "model._target_=torch_geometric.nn.models.GIN +model.hidden_channels=8 depth=3 norm.scale=2"
+        "model._target_=torch_geometric.nn.models.GIN +model.hidden_channels=8 depth=3 norm=pairnorm norm.scale=2"
     )
     torch.manual_seed(0)
     plain = geometric.GIN(130, 8, 3, 5, norm=PairNorm(2.0))
@@ -192,13 +202,6 @@ def test_sweeping_the_norm_of_a_model_that_takes_none_says_so(run, model):
     assert "takes no norm" in trials.attrs["log"]
     assert set(trials.status) == {"ok"}
     assert list(trials[trials.model != "gcn"].norm) == ["none"]
-
-
-@pytest.mark.parametrize(
-    ("choice", "noted"), [("model=gcnii", True), ("method=gcnii", False), ("model=gcnii norm=pairnorm", False)]
-)
-def test_gcnii_with_the_default_norm_points_to_its_method(run, choice, noted):
-    assert ("method=gcnii" in run(*choice.split(), "dry_run=true", quiet=True).attrs["log"]) == noted
 
 
 @pytest.mark.parametrize(
