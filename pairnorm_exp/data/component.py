@@ -12,15 +12,16 @@ from .matrix import rows_of
 
 
 def largest_component(dataset: Dataset) -> Dataset:
-    """Returns the dataset of the largest component, or of the first of several equal ones.
-
-    The nodes keep their order, their ids and their part of each split.
-    """
-    nodes = len(dataset.y)
-    is_kept = _in_largest_component(dataset.edge_index, nodes)
+    """Returns the dataset of the largest component, or of the first of several equal ones."""
+    is_kept = _in_largest_component(dataset.edge_index, len(dataset.y))
     if is_kept.all():
         return dataset
+    note = f"Only the largest component is used; {int((~is_kept).sum()):,} nodes are left out."
+    return replace(only_nodes(dataset, is_kept), notes=[*dataset.notes, note])
 
+
+def only_nodes(dataset: Dataset, is_kept: Tensor) -> Dataset:
+    """Returns the dataset of some of the nodes, which keep their order, their ids and their part of each split."""
     kept_nodes = is_kept.nonzero().flatten().tolist()
     new_number = is_kept.cumsum(0) - 1  # by old number; it means something only for a kept node
     edge_index, edge_weight = kept_edges(dataset.edge_index, dataset.edge_weight, is_kept)
@@ -29,20 +30,18 @@ def largest_component(dataset: Dataset) -> Dataset:
         return new_number[part[is_kept[part]]]
 
     label_rows = None
-    if dataset.label_rows is not None:
-        label_rows = [dataset.label_rows[node] for node in kept_nodes]
-    note = f"Only the largest component is used; {nodes - len(kept_nodes):,} nodes are left out."
+    if dataset.label_rows is not None:  # the last nodes have no row if only the edges name them
+        label_rows = [row for row, kept in zip(dataset.label_rows, is_kept.tolist(), strict=False) if kept]
     return replace(
         dataset,
         features=rows_of(dataset.features, is_kept.nonzero().flatten()),
         edge_index=edge_index,
         edge_weight=edge_weight,
         y=dataset.y[is_kept],
-        context=dataset.context.of_nodes(np.array(kept_nodes), nodes),
+        context=dataset.context.of_nodes(np.array(kept_nodes), len(is_kept)),
         splits=[Split(renumbered(train), renumbered(val), renumbered(test)) for train, val, test in dataset.splits],
         ids=[dataset.ids[node] if dataset.ids else str(node) for node in kept_nodes],
         label_rows=label_rows,
-        notes=[*dataset.notes, note],
     )
 
 

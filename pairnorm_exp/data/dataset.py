@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow
 import scipy.sparse
 import torch
 from torch import Tensor
@@ -37,6 +38,14 @@ class Split(NamedTuple):
         return cls(torch.from_numpy(nodes.train), torch.from_numpy(nodes.val), torch.from_numpy(nodes.test))
 
 
+class Reading(NamedTuple):
+    """Says how a user's tables became a dataset, so that their columns can be fitted to other rows."""
+
+    is_seen: np.ndarray  # for each node of the tables, whether the columns were fitted to it
+    notes: Sequence[str]  # the first of the dataset's notes
+    repeat: Callable[[pyarrow.Array], "Dataset"]  # reads them again, and learns from the nodes with these ids only
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Holds a graph's features, edges, labels and splits, and what the user is told about where they came from."""
@@ -60,6 +69,12 @@ class Dataset:
     needs_test_nodes: bool = True  # an estimator only trains and validates
     context: Context = field(default_factory=Context)
     vocabularies: Sequence[Vocabulary] = ()  # one for each text column
+    reading: Reading | None = None  # if it came from tables
+    by_fold: Sequence["Dataset"] = ()  # one for each split, if their columns differ. Its own are then the first's
+
+    def of_fold(self, fold: int) -> "Dataset":
+        """Returns the dataset whose columns were fitted to the rows that this split's training may see."""
+        return self.by_fold[fold] if self.by_fold else self
 
     @property
     def is_regression(self) -> bool:
@@ -104,6 +119,8 @@ class Dataset:
         if self.inductive:
             digest.update(b"inductive")
         digest.update(self.context.digest())
+        for dataset in self.by_fold:
+            digest.update(dataset.fingerprint.encode())
         return digest.hexdigest()
 
     def count_values(self, test: Callable[[Tensor], Tensor]) -> int:

@@ -1,8 +1,11 @@
 """Loads users' own tables and graph files as a `Dataset`. The reading itself is done in `pairnorm_exp.tables`."""
 
 import inspect
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import chdir
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pyarrow
@@ -17,7 +20,7 @@ from ..tables.options import Options
 from ..tables.table import Source
 from ..tables.table_graph import TableGraph
 from ..tables.text import Vocabulary
-from .dataset import Dataset, Split, undirected
+from .dataset import Dataset, Reading, Split, undirected
 from .union import union_edges
 
 
@@ -59,7 +62,7 @@ def read_files(
     DataFrame.
     """
     options = _options_from(locals())
-    return _as_dataset(read_training_tables(nodes, edges, options))
+    return _training_dataset(partial(read_training_tables, nodes, edges, options))
 
 
 def read_graph(
@@ -92,7 +95,7 @@ def read_graph(
     """
     id_column = id_column or ""  # which stands for the graph's own ids
     options = _options_from(locals())
-    return _as_dataset(read_training_network(path, options))
+    return _training_dataset(partial(read_training_network, path, options))
 
 
 def read_new_tables(
@@ -121,6 +124,19 @@ def _options_from(arguments: Mapping[str, Any]) -> Options:
     parameters = inspect.signature(read_files).parameters
     names = [field.name for field in fields(Options)]
     return Options(**{name: arguments.get(name, parameters[name].default) for name in names})
+
+
+def _training_dataset(read: Callable[..., TableGraph], seen_ids: pyarrow.Array | None = None) -> Dataset:
+    """Returns the dataset that `read(seen_ids)` gives, with the means to read it again."""
+    graph = read(seen_ids)
+    assert graph.is_seen is not None
+    reading = Reading(graph.is_seen, graph.notes, repeat=partial(_read_again, read, Path.cwd()))
+    return replace(_as_dataset(graph), reading=reading)
+
+
+def _read_again(read: Callable[..., TableGraph], directory: Path, seen_ids: pyarrow.Array) -> Dataset:
+    with chdir(directory):
+        return _training_dataset(read, seen_ids)
 
 
 def _as_dataset(graph: TableGraph) -> Dataset:

@@ -67,6 +67,7 @@ def has_scoring_graph(dataset: Dataset, pattern: Component) -> bool:
 
 def prepare(dataset: Dataset, inputs: Inputs) -> Problem:
     """Returns the problem that the trials with these inputs share."""
+    dataset = dataset.of_fold(inputs.fold)
     split = dataset.splits[inputs.fold]
     # Hiding comes first: a row's sum or a column's spread would otherwise betray the hidden values.
     raw = hide(dataset, inputs)
@@ -136,6 +137,7 @@ def without_test_labels(dataset: Dataset, fold: int) -> Graph:
 
 def hide(dataset: Dataset, inputs: Inputs) -> RawGraph:
     """Draws the missing pattern's mask, and joins it with the gaps that the dataset came with."""
+    dataset = dataset.of_fold(inputs.fold)
     graph = replace(without_test_labels(dataset, inputs.fold), normalization=inputs.adjacency)
     pattern = inputs.missing_pattern
     privileged = privileged_arguments(pattern, labels=dataset.y, test=dataset.splits[inputs.fold].test)

@@ -117,9 +117,10 @@ def typical_values(raw: RawGraph, layout: Layout | None) -> TypicalValues:
 
 
 def _sample_of_rows(raw: RawGraph) -> Tensor:
-    """Returns the features of some nodes that have any, with NaN where a value is missing or hidden."""
+    """Returns the features of some nodes to learn from, with NaN where a value is missing or hidden."""
     graph = raw.graph
-    nodes = raw.observed.any(1).nonzero().flatten()
+    nodes = torch.arange(graph.num_nodes)[graph.nodes_to_learn_from]
+    nodes = nodes[raw.observed.any(1)[nodes]]
     shuffled = nodes[torch.randperm(len(nodes), generator=torch.Generator().manual_seed(0))]
     is_drawn = torch.zeros(graph.num_nodes, dtype=torch.bool)
     is_drawn[shuffled[: max(_FEWEST_ROWS, _MOST_CELLS // graph.num_features)]] = True

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from torch import Tensor
@@ -52,6 +52,7 @@ class Chosen:
     def __init__(
         self, trial: Trial | Ensemble, catalogue: Catalogue, fits: Fits, dataset: Dataset, messages: Messages
     ) -> None:
+        dataset = dataset.of_fold(trial.repeat.fold)
         self.trial = trial
         self.catalogue = catalogue
         self.dataset = dataset
@@ -206,8 +207,11 @@ class Chosen:
                 f"{stored_score:.4f}, which came from {record.environment}. store=null makes them agree."
             )
 
-    @property
+    @cached_property
     def delivery(self) -> Delivery:
+        """The model and its predictions. An inductive model makes them all on the whole graph, as it will later."""
+        if self.dataset.inductive and not self.obstacle:
+            return Delivery.scoring(self.whole, self.model, self.dataset, self.split)
         return Delivery(
             self.model,
             self.dataset,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..data.dataset import Dataset
+from ..data.fitted_columns import with_columns_fitted_to_splits
 from ..data.leaks import with_leak_warnings
 from ..data.load import load
 from ..data.splits import with_splits
@@ -48,5 +49,5 @@ class Datasets:
                 )
             with chdir(self.directory):
                 dataset = with_splits(source, config.dataset, config.data_root)
-            self._with_splits[config.dataset] = with_leak_warnings(dataset)
+            self._with_splits[config.dataset] = with_leak_warnings(with_columns_fitted_to_splits(dataset))
         return self._with_splits[config.dataset]

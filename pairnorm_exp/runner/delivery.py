@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..data.dataset import Dataset, Split
 from ..data.prepare import RawGraph
-from ..predict.evidence import bounds_for
+from ..predict.evidence import bounds_for, evidence_of, logits_on, situations_of
 from ..predict.predictions import parts_of, predictions_table
 from ..predict.reasons import reasons
 from ..predict.saving import source_files
@@ -30,6 +30,19 @@ class Delivery:
     evidence: np.ndarray
     situations: np.ndarray
     logits: Tensor  # calibrated, (nodes, classes)
+
+    @classmethod
+    def scoring(cls, raw: RawGraph, model: SavedModel, dataset: Dataset, split: Split) -> "Delivery":
+        """Returns the delivery whose predictions are the model's for this graph."""
+        return cls(
+            model,
+            dataset,
+            split=split,
+            raw=raw,
+            evidence=evidence_of(raw),
+            situations=situations_of(raw, model.reads_labels),
+            logits=logits_on(model, raw),
+        )
 
     def write_model(self, folder: Path) -> None:
         write_model(folder, self.model, source_files(self.model))

@@ -5,14 +5,15 @@ from contextlib import closing
 from dataclasses import replace
 
 from ..data.dataset import Dataset, Split
+from ..data.fitted_columns import with_columns_fitted_to
 from ..data.prepare import RawGraph, graph_to_fit, hide, scale_and_fill
 from ..data.target import is_labelled
 from ..errors import PairNormError, one_line
 from ..plan.records import Record
 from ..plan.targets import locate
 from ..plan.trial import Inputs, Trial
-from ..predict.evidence import evidence_of, logits_on, situations_of
 from ..predict.saving import nodes_to_save, with_norm_statistics
+from ..predict.sources import typical_values
 from ..train.fitted import FittedMethod
 from ..train.group import fit_group
 from ..train.interface import Extras
@@ -23,28 +24,27 @@ from .planning import Part
 
 
 def refitted(validated: Delivery, catalogue: Catalogue, records: Mapping[str, Record]) -> Delivery:
-    """Returns the model with each of its members trained again. The mixtures and the calibrations stay."""
-    dataset = validated.dataset
-    raw = _graph_to_refit(dataset, validated.model.members[0].trial.inputs)
+    """Returns the model with its columns and each of its members fitted again. The mixtures and calibrations stay."""
+    train = is_labelled(validated.dataset.y).nonzero().flatten()
+    split = Split(train, val=train[:0], test=train[:0])
+    dataset = with_columns_fitted_to(validated.dataset, split)
+    inputs = validated.model.members[0].trial.inputs
+    raw = _graph_to_refit(dataset, inputs)
     members = {}
     for member in validated.model.members:
         result = records[member.trial.key].result
         assert result is not None
         members[member] = _refit(member.trial, result.best_epoch, catalogue.part_of(member.trial), raw)
 
-    train = raw.graph.train
-    split = Split(train, val=train[:0], test=train[:0])
-    model = replace(validated.model.with_members(members.__getitem__), nodes=nodes_to_save(dataset, split))
-    whole = _with_all_labels(validated.raw, dataset)
-    return Delivery(
-        model,
-        dataset,
-        split=split,
-        raw=whole,
-        evidence=evidence_of(whole),
-        situations=situations_of(whole, model.reads_labels),
-        logits=logits_on(model, whole),
+    model = replace(
+        validated.model.with_members(members.__getitem__),
+        features=dataset.features.shape[1],
+        layout=dataset.layout,
+        vocabularies=list(dataset.vocabularies),
+        typical=typical_values(raw, dataset.layout),
+        nodes=nodes_to_save(dataset, split),
     )
+    return Delivery.scoring(_with_all_labels(hide(dataset, inputs), dataset), model, dataset, split)
 
 
 def _with_all_labels(raw: RawGraph, dataset: Dataset) -> RawGraph:

@@ -106,8 +106,6 @@ def _numeric_feature(cells: NumericCells, options: Options) -> Feature | None:
 def _stored_vector_feature(cells: NumericCells, options: Options) -> Feature:
     """Returns the feature of a column that a DataFrame or a Parquet file holds as lists."""
     column = cells.column
-    if not len(column.rows):
-        return Feature(column.name)  # it is left out later, as any empty column is
     length = usual_length(column.values)
     if length is None:
         raise Refusal(

@@ -27,9 +27,9 @@ class FeatureBlock(NamedTuple):
     feature: Feature  # it also says how these cells were written
     values: np.ndarray  # (rows,) or (rows, length); for categories, each row's place among them or -1
 
-    @property
-    def is_empty(self) -> bool:
-        return self.feature.categories == [] or bool(np.isnan(self.values).all())
+    def is_empty_in(self, rows: np.ndarray) -> bool:
+        """Says whether none of the rows for which `rows` holds has a value."""
+        return self.feature.categories == [] or bool(np.isnan(self.values)[rows].all())
 
     @property
     def missing_share(self) -> float:
@@ -40,13 +40,19 @@ class FeatureBlock(NamedTuple):
 
 
 def find_features(
-    columns: Sequence[Column], declared: Mapping[str, KindKey], options: Options, log: ReadingLog, problems: Problems
+    columns: Sequence[Column],
+    declared: Mapping[str, KindKey],
+    is_seen: np.ndarray,
+    options: Options,
+    log: ReadingLog,
+    problems: Problems,
 ) -> list[FeatureBlock]:
     """Decides what each column is, and reads it. Empty columns, those of names and those of no use are left out.
 
     Args:
         columns: The columns that have no other role.
         declared: For each column whose kind the user has stated, the key that states it.
+        is_seen: For each row, whether training may see it. Only those rows decide a column's kind and categories.
         options: The user's options.
         log: The record of how each column was read.
         problems: The list that gets a problem for each column that cannot be read.
@@ -65,23 +71,28 @@ def find_features(
     unread_columns = []
     for column in columns:
         with problems.collecting():
+            seen_cells = numeric_cells[column].where(is_seen) if column in numeric_cells else None
+            if seen_cells and not seen_cells.present.any():
+                empty_columns.append(column)
+                continue
+
             feature: Feature | None
-            if column.name in declared:
-                feature = declared_feature(column, declared[column.name], options)
+            if seen_cells and column.name not in declared:
+                feature = recognize_feature(seen_cells, options, log.notes)
             else:
-                feature = recognize_feature(numeric_cells[column], options, log.notes)
+                feature = declared_feature(column.where(is_seen), declared[column.name], options)
             if feature is None:
                 unread_columns.append(column)
                 continue
 
             block = reader.read(column, feature, hint=_hint_on_unfit_cell(column, feature, options))
-            if block.is_empty:
+            if block.is_empty_in(is_seen):
                 empty_columns.append(column)
             else:
                 blocks.append(_with_training_facts(block))
                 log.add_feature(block.feature)
 
-    log.left_out("empty", empty_columns, advice="")
+    log.left_out("empty" if is_seen.all() else "empty in the rows that training sees", empty_columns, advice="")
     _log_unread_columns(unread_columns, options, log)
     return blocks
 

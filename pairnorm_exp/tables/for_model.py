@@ -14,7 +14,7 @@ from .drift import notes_on_emptier_columns, notes_on_unseen_words
 from .edges import EdgeColumns
 from .features import feature_matrix, read_features
 from .labels import read_amounts, read_labels
-from .links import read_links
+from .links import link_nodes, read_nodes_and_edges
 from .network import is_graph_file, is_network, network_tables
 from .options import Options
 from .problems import Problems
@@ -72,33 +72,28 @@ def read_for_model(
     edge_columns = [own.columns_in(table) for table, own in zip(edge_tables, roles.edges, strict=True)]
     with problems.collecting():
         times = None if roles.time is None else read_times(node_table[roles.time], options, layout.time)[0]
-        links = read_links(
-            id_column,
-            _without_unused_weights(edge_columns, layout, log.notes),
-            keys=[node_table[name] for name in roles.keys],
-            times=times,
-            options=options,
-            notes=log.notes,
-            kinds=layout.edge_kinds,
-        )
+        edge_columns = _without_unused_weights(edge_columns, layout, log.notes)
+        ids, edge_lists = read_nodes_and_edges(id_column, edge_columns, times, options, log.notes)
+        keys = [node_table[name] for name in roles.keys]
+        links = link_nodes(len(ids), edge_lists, layout.edge_kinds, keys, times, options, log.notes)
     features = [feature for feature in layout.features if not feature.text]
     feature_columns = [node_table[feature.name] for feature in features]
     blocks = read_features(feature_columns, features=features, options=options, log=log, problems=problems)
     problems.raise_if_any()
     text_features = [feature for feature in layout.features if feature.text]
     text_columns = [node_table[feature.name] for feature in text_features]
-    texts = read_texts(text_columns, trained.vocabularies, len(links.ids), options)
+    texts = read_texts(text_columns, trained.vocabularies, len(ids), options)
     blocks += [block._replace(feature=feature) for block, feature in zip(texts.blocks, text_features, strict=True)]
     log.notes += notes_on_emptier_columns(blocks)
     log.notes += notes_on_unseen_words(texts.blocks)
 
     label_column = node_table.find(roles.label)
     return TableGraph(
-        ids=links.ids,
-        features=feature_matrix(blocks, len(links.ids), node_table.file),
+        ids=ids,
+        features=feature_matrix(blocks, len(ids), node_table.file),
         plain_edges=links.plain_edges,
         context=Context(links.relations, times=times, words=texts.words, word_components=texts.components),
-        labels=labels_of_all_nodes(_row_labels(label_column, trained, options, log.notes), len(links.ids)),
+        labels=labels_of_all_nodes(_row_labels(label_column, trained, options, log.notes), len(ids)),
         class_names=trained.class_names,
         label_rows=None if label_column is None else label_column.rows.tolist(),
         notes=log.notes,

@@ -15,40 +15,49 @@ from .edges import EdgeColumns
 from .features import feature_matrix, find_features
 from .labels import find_classes, read_amounts
 from .likely_keys import advice_on_keys, looks_like_key
-from .links import notes_on_direction, read_links
+from .links import are_plain_edges, link_nodes, notes_on_direction, read_nodes_and_edges
 from .masks import SplitNodes
 from .network import network_tables
 from .options import Options
 from .problems import Problems, read_or_refuse_with_guesses
 from .reading_log import ReadingLog
+from .relations import find_edge_kinds
 from .roles import Roles, find_roles
 from .rows import node_and_edge_rows
 from .sources import read_sources
 from .splits import MaskColumns, columns_of, find_masks, from_mask_columns, from_split_column, notes_on_unused_splits
-from .table import Column, Source, Table
+from .table import Column, Source, Table, is_in, text_array
 from .table_graph import TableGraph, labels_of_all_nodes
 from .text import fit_vocabulary, read_texts
-from .times import last_times_of_parts, read_times
+from .times import is_no_later_than, last_times_of_parts, read_times
 
 _USUAL_FRACTIONS = (0.6, 0.2)  # the default of dataset.fractions for tables
 
 
 def read_training_tables(
-    nodes: Source | Sequence[Source], edges: Source | Sequence[Source] | None, options: Options
+    nodes: Source | Sequence[Source],
+    edges: Source | Sequence[Source] | None,
+    options: Options,
+    seen_ids: pyarrow.Array | None = None,
 ) -> TableGraph:
-    """Returns the graph that the node tables and the edge tables describe, or refuses with all their problems."""
+    """Returns the graph that the node tables and the edge tables describe, or refuses with all their problems.
+
+    Args:
+        seen_ids: The nodes that the columns are fitted to. By default, they are those that the default split shows.
+    """
 
     def read(tried_options: Options) -> TableGraph:
         node_tables, edge_tables = read_sources(nodes, edges=edges, options=tried_options, training=True)
-        return _TrainingReader(options=tried_options, users_options=tried_options).read(node_tables, edge_tables)
+        reader = _TrainingReader(options=tried_options, users_options=tried_options, seen_ids=seen_ids)
+        return reader.read(node_tables, edge_tables)
 
     return read_or_refuse_with_guesses(read, options)
 
 
-def read_training_network(source: Any, options: Options) -> TableGraph:
+def read_training_network(source: Any, options: Options, seen_ids: pyarrow.Array | None = None) -> TableGraph:
     """Returns the graph in a graph file or a networkx graph, whose attributes take the place of columns."""
     nodes, edges, table_options = network_tables(source, options)
-    return _TrainingReader(options=table_options, users_options=options).read([nodes], [edges])
+    return _TrainingReader(options=table_options, users_options=options, seen_ids=seen_ids).read([nodes], [edges])
 
 
 @dataclass(frozen=True)
@@ -112,6 +121,7 @@ class _TrainingReader:
 
     options: Options  # those that name the columns of these tables
     users_options: Options  # those that are kept for later tables. For a graph, the two differ
+    seen_ids: pyarrow.Array | None
     log: ReadingLog = field(default_factory=ReadingLog)
     problems: Problems = field(default_factory=Problems)
 
@@ -134,35 +144,49 @@ class _TrainingReader:
         if not edge_tables and not options.link_by:
             self._refuse_without_links(likely_keys)
 
-        node_count = len(nodes)  # if the edges cannot be read, the listed nodes do to check the other columns
-        with problems.collecting():
-            times, time_feature = (None, None) if columns.time is None else read_times(columns.time, options)
-            links = read_links(columns.ids, columns.edges, columns.keys, times=times, options=options, notes=log.notes)
-            node_count = len(links.ids)
-            if not any(table.is_undirected for table in edge_tables):
-                log.notes += notes_on_direction(links, len(nodes), options)
-        if options.weight_column and all(edges.weight is None for edges in columns.edges):
-            log.notes += notes_on_unused_weights(columns.unused_of_edges)
-
         log.read_as("id", columns.ids)
         log.read_as("label", columns.label)
         log.read_as("split", columns.split)
         log.read_as("time", columns.time)
         log.read_as("links between rows", *columns.keys)
-        pyarrow.default_memory_pool().release_unused()  # what matching the ids has taken
-        blocks = find_features(columns.features, declared=roles.declared, options=options, log=log, problems=problems)
 
-        if columns.label is None:  # `find_roles` has added the problem
-            raise problems.refusal()
+        # If the edges cannot be read, the listed nodes do to check the other columns.
+        ids: list[str] = []
+        node_count = len(nodes)
         with problems.collecting():
-            class_names, row_labels, label_decimal = self._read_labels(columns.label)
-            labels = labels_of_all_nodes(row_labels, node_count)
-            labels_for_split = np.where(np.isnan(labels), -1, 0) if options.is_regression else labels
-            splits = self._read_splits(columns, labels_for_split)
-        problems.raise_if_any()
+            times, time_feature = (None, None) if columns.time is None else read_times(columns.time, options)
+            ids, edge_lists = read_nodes_and_edges(columns.ids, columns.edges, times, options, log.notes)
+            node_count = len(ids)
 
-        rows_to_learn_from = np.ones(len(nodes), bool) if times is None else _past(times, splits, labels_for_split >= 0)
-        vocabularies = [fit_vocabulary(column, options, rows_to_learn_from) for column in columns.texts]
+        is_seen = np.ones(node_count, bool)
+        label_notes: list[str] = []
+        if columns.label is not None:  # or else `find_roles` has added the problem
+            with problems.collecting():
+                class_names, row_labels, label_decimal = self._read_labels(columns.label, label_notes)
+                labels = labels_of_all_nodes(row_labels, node_count)
+                labels_for_split = np.where(np.isnan(labels), -1, 0) if options.is_regression else labels
+                splits = self._read_splits(columns, labels_for_split, label_notes)
+                if ids:
+                    is_seen = self._seen_nodes(ids, times, splits, is_labelled=labels_for_split >= 0)
+        row_is_seen = is_seen[: len(nodes)]
+
+        if ids:
+            with problems.collecting():
+                is_plain = are_plain_edges(edge_lists, options)
+                kinds = [] if is_plain else find_edge_kinds(edge_lists, is_seen, options, log.notes)
+                links = link_nodes(node_count, edge_lists, kinds, columns.keys, times, options, log.notes)
+                if not any(table.is_undirected for table in edge_tables):
+                    log.notes += notes_on_direction(edge_lists, node_count, len(nodes), options)
+        if options.weight_column and all(edges.weight is None for edges in columns.edges):
+            log.notes += notes_on_unused_weights(columns.unused_of_edges)
+
+        pyarrow.default_memory_pool().release_unused()  # what matching the ids has taken
+        blocks = find_features(columns.features, roles.declared, row_is_seen, options, log, problems)
+        problems.raise_if_any()
+        assert columns.label is not None
+        log.notes += label_notes
+
+        vocabularies = [fit_vocabulary(column, options, row_is_seen) for column in columns.texts]
         texts = read_texts(columns.texts, vocabularies, node_count, options)
         for block in texts.blocks:
             log.add_feature(block.feature)
@@ -170,7 +194,7 @@ class _TrainingReader:
         blocks += texts.blocks
         self._log_remaining_columns(columns, has_splits=bool(splits))
 
-        unweighted_tables = [number for number, edges in enumerate(links.edge_lists) if edges.weights is None]
+        unweighted_tables = [number for number, edges in enumerate(edge_lists) if edges.weights is None]
         layout = Layout(
             options=asdict(self._options_for_later_tables(nodes, columns.label)),
             features=[block.feature for block in blocks],
@@ -181,13 +205,13 @@ class _TrainingReader:
             edge_tables=len(edge_tables),
             edge_files=[PurePath(table.file).name for table in edge_tables] if len(edge_tables) > 1 else [],
             unweighted_tables=unweighted_tables,
-            edge_kinds=links.kinds,
+            edge_kinds=kinds,
             time=time_feature,
             label_decimal=label_decimal,
             suggestions=[advice_on_keys(likely_keys, options)] if likely_keys else [],
         )
         return TableGraph(
-            ids=links.ids,
+            ids=ids,
             features=feature_matrix(blocks, node_count, nodes.file),
             plain_edges=links.plain_edges,
             context=Context(links.relations, times=times, words=texts.words, word_components=texts.components),
@@ -201,7 +225,20 @@ class _TrainingReader:
             label_source=columns.label.place,
             layout=layout,
             vocabularies=vocabularies,
+            is_seen=is_seen,
         )
+
+    def _seen_nodes(
+        self, ids: list[str], times: np.ndarray | None, splits: Sequence[SplitNodes], is_labelled: np.ndarray
+    ) -> np.ndarray:
+        """Says for each node whether the columns are to be fitted to it."""
+        if self.seen_ids is not None:
+            return is_in(text_array(ids), self.seen_ids)
+        if times is None or not is_labelled.any():  # a table without labels is refused later
+            return np.ones(len(ids), bool)
+        if splits and len(splits[0].train):
+            return is_no_later_than(splits[0].train, times)
+        return times <= last_times_of_parts(times[is_labelled], _USUAL_FRACTIONS)[0]
 
     def _refuse_without_links(self, likely_keys: list[str]) -> None:
         problem = (
@@ -214,12 +251,12 @@ class _TrainingReader:
             self.problems.add(problem)
         self.problems.raise_if_any()
 
-    def _read_labels(self, column: Column) -> tuple[list[str], np.ndarray, str | None]:
+    def _read_labels(self, column: Column, notes: list[str]) -> tuple[list[str], np.ndarray, str | None]:
         """Returns the names of the classes, each row's label, and the decimal mark of labels that are numbers."""
         if self.options.is_regression:
-            numbers, decimal_mark = read_amounts(column, self.options, self.log.notes)
+            numbers, decimal_mark = read_amounts(column, self.options, notes)
             return [], numbers, decimal_mark
-        class_names, classes = find_classes(column, self.options, self.log.notes)
+        class_names, classes = find_classes(column, self.options, notes)
         return class_names, classes, None
 
     def _log_remaining_columns(self, columns: _SortedColumns, has_splits: bool) -> None:
@@ -233,7 +270,7 @@ class _TrainingReader:
             log.read_as("edges' type", edges.kind)
         log.read_as("edges' unused columns", *columns.unused_of_edges)
 
-    def _read_splits(self, columns: _SortedColumns, labels: np.ndarray) -> list[SplitNodes]:
+    def _read_splits(self, columns: _SortedColumns, labels: np.ndarray, notes: list[str]) -> list[SplitNodes]:
         """Returns the split column's split, or else the masks' splits, or else none."""
         mask_columns = columns_of(columns.masks)
         if columns.split is not None:
@@ -242,7 +279,7 @@ class _TrainingReader:
                 advice = "For the masks, add it to dataset.ignore."
                 self.log.left_out("masks beside a split column", mask_columns, advice)
                 return splits
-        splits = from_mask_columns(columns.masks, labels, self.log.notes)
+        splits = from_mask_columns(columns.masks, labels, notes)
         meaning = "masks of the split" if splits else "left out (a mask alone)"
         self.log.read_as(meaning, *mask_columns)
         return splits
@@ -252,15 +289,3 @@ class _TrainingReader:
             return self.users_options
         # Counted from the end, the label's position would name another column in a table without labels.
         return replace(self.users_options, label_column=label.name)
-
-
-def _past(times: np.ndarray, splits: Sequence[SplitNodes], is_labelled: np.ndarray) -> np.ndarray:
-    """Says for each row whether it is no later than the last train row.
-
-    That is the last of the table's own split or, without one, the last that the default split by time trains on.
-    """
-    if splits and len(splits[0].train):
-        return times <= times[splits[0].train].max()
-    if not is_labelled.any():  # such a table is refused later
-        return np.ones(len(times), bool)
-    return times <= last_times_of_parts(times[is_labelled], _USUAL_FRACTIONS)[0]

@@ -10,39 +10,28 @@ from ..plan.records import EdgeKind
 from .context import Relation
 from .edges import EdgeColumns, EdgeList, number_nodes
 from .options import Options
-from .relations import describe_relation, edge_relations, find_edge_kinds, from_earlier_nodes, shared_value_relation
+from .relations import describe_relation, edge_relations, from_earlier_nodes, shared_value_relation
 from .table import Column
 from .undirected import PlainEdges, count_distinct_edges
 
 
 class Links(NamedTuple):
-    """Holds all nodes, and either the edges of one plain edge table or else the relations."""
+    """Holds either the edges of one plain edge table, or else the relations."""
 
-    ids: list[str]  # by node number, as the user wrote them
     plain_edges: PlainEdges  # none beside relations
     relations: tuple[Relation, ...]
-    kinds: list[EdgeKind]
-    edge_lists: list[EdgeList]
 
 
-def read_links(
-    listed: Column,
-    tables: Sequence[EdgeColumns],
-    keys: Sequence[Column],
-    times: np.ndarray | None,
-    options: Options,
-    notes: list[str],
-    kinds: list[EdgeKind] | None = None,
-) -> Links:
-    """Returns the nodes and their links.
+def read_nodes_and_edges(
+    listed: Column, tables: Sequence[EdgeColumns], times: np.ndarray | None, options: Options, notes: list[str]
+) -> tuple[list[str], list[EdgeList]]:
+    """Returns the ids by node number, as the user wrote them, and each table's edges.
 
     Args:
         listed: The id column of the node table.
         tables: The edge tables, of which there may be none.
-        keys: The columns of `dataset.link_by`.
         times: Each row's time, or None.
-        notes: The list that gets notes on new nodes, self-loops, relations and nodes without an edge.
-        kinds: A trained model's kinds of edge. Without them, they are found in these tables.
+        notes: The list that gets notes on new nodes and self-loops.
     """
     ids, edge_lists = number_nodes(listed, tables, options, notes)
     if times is not None and len(ids) > len(times):
@@ -54,18 +43,40 @@ def read_links(
         loop_count = sum(np.count_nonzero(edges.source == edges.target) for edges in edge_lists)
         if loop_count:
             notes.append(f"{loop_count:,} self-loops were dropped.")
+    return ids, edge_lists
 
-    if len(tables) == 1 and not options.asks_for_relations:
+
+def are_plain_edges(edge_lists: Sequence[EdgeList], options: Options) -> bool:
+    """Says whether the nodes are linked by one edge table alone, which is not read as relations."""
+    return len(edge_lists) == 1 and not options.asks_for_relations
+
+
+def link_nodes(
+    node_count: int,
+    edge_lists: Sequence[EdgeList],
+    kinds: Sequence[EdgeKind],
+    keys: Sequence[Column],
+    times: np.ndarray | None,
+    options: Options,
+    notes: list[str],
+) -> Links:
+    """Returns the links that the edges and the shared values make.
+
+    Args:
+        kinds: The kinds of edge that become relations.
+        keys: The columns of `dataset.link_by`.
+        times: Each row's time, or None.
+        notes: The list that gets notes on relations and on nodes without an edge.
+    """
+    if are_plain_edges(edge_lists, options):
         [edges] = edge_lists
         plain_edges = PlainEdges(edges.source, edges.target, edges.weights)
-        isolated_count = plain_edges.count_isolated(len(ids))
+        isolated_count = plain_edges.count_isolated(node_count)
         if isolated_count:
             notes.append(f"{isolated_count:,} nodes have no edge.")
-        return Links(ids, plain_edges, relations=(), kinds=[], edge_lists=edge_lists)
+        return Links(plain_edges, relations=())
 
-    if kinds is None:
-        kinds = find_edge_kinds(edge_lists, notes)
-    relations = list(edge_relations(edge_lists, kinds, len(ids), options, notes))
+    relations = list(edge_relations(edge_lists, kinds, node_count, options, notes))
     relations += [shared_value_relation(column, options, notes) for column in keys]
     if times is not None:
         relations = [from_earlier_nodes(relation, times) for relation in relations]
@@ -73,16 +84,15 @@ def read_links(
         describe_relation(relation, is_symmetric=times is None and not options.directed) for relation in relations
     ]
     no_edges = PlainEdges(source=np.empty(0, int), target=np.empty(0, int), weights=None)
-    return Links(ids, no_edges, tuple(relations), kinds=kinds, edge_lists=edge_lists)
+    return Links(no_edges, tuple(relations))
 
 
-def notes_on_direction(links: Links, listed_count: int, options: Options) -> list[str]:
+def notes_on_direction(edge_lists: Sequence[EdgeList], nodes: int, listed_count: int, options: Options) -> list[str]:
     """Returns a note if the edges are read without their direction, though they seem to have one."""
-    if options.directed or options.bipartite or not links.edge_lists:
+    if options.directed or options.bipartite or not edge_lists:
         return []
-    nodes = len(links.ids)
-    source = np.concatenate([edges.source for edges in links.edge_lists])
-    target = np.concatenate([edges.target for edges in links.edge_lists])
+    source = np.concatenate([edges.source for edges in edge_lists])
+    target = np.concatenate([edges.target for edges in edge_lists])
     if len(target) and target.min() >= listed_count:
         return [
             "No edge's target is in the node table. If they are things of another kind, set dataset.bipartite=true."

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -62,6 +62,13 @@ class NumericCells:
         """Returns the cells of a column that are neither empty nor a word for a missing value."""
         present = has_value(column, missing_values) if column.is_text else column.filled
         return cls(whole_column=column, column=column.where(present), present=present, missing_values=missing_values)
+
+    def where(self, kept: np.ndarray) -> "NumericCells":
+        """Returns the cells of only those rows of the whole column for which `kept` holds."""
+        if kept.all():
+            return self
+        column = self.column.where(kept[self.present])
+        return replace(self, whole_column=self.whole_column.where(kept), column=column, present=self.present[kept])
 
     @cached_property
     def valid(self) -> np.ndarray:

@@ -18,15 +18,22 @@ from .undirected import distinct_edges, distinct_pairs, undirected_edges
 MOST_KINDS = 16  # of edge in one table. If there are more, the rarest become one
 
 
-def find_edge_kinds(edge_lists: Sequence[EdgeList], notes: list[str]) -> list[EdgeKind]:
-    """Returns a kind for each table or, if it has a type column, for each of the values there."""
+def find_edge_kinds(
+    edge_lists: Sequence[EdgeList], is_seen: np.ndarray, options: Options, notes: list[str]
+) -> list[EdgeKind]:
+    """Returns a kind for each table or, if it has a type column, for each of the values there.
+
+    Args:
+        is_seen: For each node, whether training may see it. Only the edges among those nodes count.
+    """
     kinds = []
     for number, edges in enumerate(edge_lists):
         table_name = f"{number + 1}. {PurePath(edges.columns.source.file).name}" if len(edge_lists) > 1 else None
         if edges.columns.kind is None:
             kinds.append(EdgeKind(name=table_name or "edges", table=number))
             continue
-        values = _most_frequent_first(edges.columns.kind)
+        is_counted = is_seen[edges.source] if options.bipartite else is_seen[edges.source] & is_seen[edges.target]
+        values = _most_frequent_first(edges.columns.kind.where(is_counted))
         pooled = values[MOST_KINDS - 1 :] if len(values) > MOST_KINDS else []
         prefix = f"{table_name}: " if table_name else ""
         for value in values[: len(values) - len(pooled)]:

@@ -33,6 +33,7 @@ class TableGraph:
     label_source: str = "the dataset"  # where an error about labels points to
     layout: Layout | None = None
     vocabularies: Sequence[Vocabulary] = ()  # one for each text column
+    is_seen: np.ndarray | None = None  # (nodes,): whether the columns were fitted to the node
 
 
 def labels_of_all_nodes(row_labels: np.ndarray, node_count: int) -> np.ndarray:

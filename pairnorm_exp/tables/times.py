@@ -35,6 +35,11 @@ def read_times(column: Column, options: Options, trained: Feature | None = None)
     return times, feature
 
 
+def is_no_later_than(rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Says for every row whether it is no later than the last of the rows with these numbers."""
+    return times <= times[rows].max()
+
+
 def last_times_of_parts(times: np.ndarray, shares: Sequence[float]) -> list[float]:
     """Cuts the times into consecutive parts with about these shares and a rest, and returns where each share ends.
 

@@ -202,7 +202,7 @@ def test_one_refusal_has_every_absent_column_and_overrides_that_work(node_names,
 
 
 def test_one_refusal_has_every_bad_column():
-    with pytest.raises(PairNormError, match=r"(?s)4 problems.*'weight'.*'old'.*'inf'.*'holdout'"):
+    with pytest.raises(PairNormError, match=r"(?s)4 problems.*'weight'.*'holdout'.*'old'.*'inf'"):
         read_tables(node_table(a=[1, 2, "old"], b=[1, "inf"], split=["holdout"]), "source,target,weight\n0,1,-1\n")
 
 
