@@ -30,8 +30,9 @@ from .runfolder import MODEL
 
 # Format 2 adds the kinds that the user declared for columns, the labels' type, and the labels of unused nodes. Each has
 # a default that does what format 1 did. Format 3 adds relations, times, vocabularies and regression in the same way.
-# Format 4 adds the situations, the statistics of PairNorm and the columns' typical values.
-FORMAT = 4
+# Format 4 adds the situations, the statistics of PairNorm and the columns' typical values. Format 5 adds each
+# vocabulary's tokenizer.
+FORMAT = 5
 PYTHON = "python"  # the folder of the plug-ins' source
 _TYPICAL = "typical.safetensors"
 
@@ -168,6 +169,7 @@ def _member_files(number: int, member: FittedMethod) -> dict[str, bytes]:
 
 def _vocabulary_files(number: int, vocabulary: Vocabulary) -> dict[str, bytes]:
     tensors = {"idf": torch.from_numpy(vocabulary.idf), "axes": torch.from_numpy(vocabulary.axes)}
+    tensors["tokenizer"] = torch.tensor(vocabulary.tokenizer)
     return {
         f"text{number}.json": json.dumps(vocabulary.words).encode(),
         f"text{number}.safetensors": safetensors.torch.save(tensors),
@@ -177,7 +179,8 @@ def _vocabulary_files(number: int, vocabulary: Vocabulary) -> dict[str, bytes]:
 def _vocabulary(number: int, files: dict[str, bytes]) -> Vocabulary:
     tensors = safetensors.torch.load(files[f"text{number}.safetensors"])
     words = json.loads(files[f"text{number}.json"])
-    return Vocabulary(words=words, idf=tensors["idf"].numpy(), axes=tensors["axes"].numpy())
+    tokenizer = int(tensors.get("tokenizer", 1))
+    return Vocabulary(words=words, idf=tensors["idf"].numpy(), axes=tensors["axes"].numpy(), tokenizer=tokenizer)
 
 
 def _mixture_rows(fitted: FittedModel | None) -> dict[str, Any] | None:
