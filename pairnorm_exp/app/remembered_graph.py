@@ -94,7 +94,9 @@ def _are_equal(first: pd.Series, second: pd.Series) -> np.ndarray:
     """Compares two columns row by row. Two gaps are equal."""
     first_is_gap, second_is_gap = first.isna().to_numpy(), second.isna().to_numpy()
     if pd.api.types.is_numeric_dtype(first) and pd.api.types.is_numeric_dtype(second):
-        is_same = np.isclose(first.to_numpy(float, na_value=0), second.to_numpy(float, na_value=0), rtol=1e-6, atol=0)
+        rounding = 1e-6 if "float32" in (str(first.dtype).lower(), str(second.dtype).lower()) else 1e-14
+        numbers = [column.to_numpy(float, na_value=0) for column in (first, second)]
+        is_same = np.isclose(numbers[0], numbers[1], rtol=rounding, atol=0)
     else:
         is_same = np.array([np.array_equal(a, b) for a, b in zip(_cells(first), _cells(second), strict=True)], bool)
     return np.where(first_is_gap | second_is_gap, first_is_gap & second_is_gap, is_same)

@@ -64,6 +64,8 @@ class Dataset:
     notes: Sequence[str] = ()  # how the input was understood
     id_type: str | None = None  # the types that a table had, as `tables.stored_types` names them; None for text
     label_type: str | None = None
+    label_offset: float = 0.0  # what has been subtracted from labels that are numbers; see `tables.offsets`
+    offsets: list[float] | None = None  # the same for each feature, if they came as tensors and so have no layout
     layout: Layout | None = None  # if it came from tables
     inductive: bool = False  # whether the test nodes are absent from the graph that a model is fitted on
     needs_test_nodes: bool = True  # an estimator only trains and validates

@@ -161,5 +161,6 @@ def _as_dataset(graph: TableGraph) -> Dataset:
         notes=graph.notes,
         id_type=graph.id_type,
         label_type=graph.label_type,
+        label_offset=graph.label_offset,
         layout=graph.layout,
     )

@@ -10,11 +10,16 @@ from ..errors import DataError
 from ..kernels.sparse import Sparse
 from ..tables.limits import check_matrix_size
 from ..tables.masks import PART_NAMES, can_make_split, notes_on_lone_mask, splits_from_masks
+from ..tables.offsets import find_offsets, note_on_offsets
 from .dataset import Dataset, Split, undirected
 from .matrix import Matrix, is_sparse, row_blocks
 
+_FINER_THAN_FLOAT32 = (torch.float64, torch.int64, torch.int32)
 
-def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None) -> Dataset:
+
+def from_geometric(
+    data: Any, source: str, classes: Sequence[str] | None = None, offsets: list[float] | None = None
+) -> Dataset:
     """Returns the checked dataset of a `Data` object, or of a torch_geometric dataset that holds one graph.
 
     Args:
@@ -22,6 +27,7 @@ def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None)
         source: The name that an error gives it.
         classes: The classes of a trained model, if the graph is for one. Its splits are then not read, and `y` may be
             absent, in which case `label_rows` is None.
+        offsets: What that model subtracts from each feature.
     """
     ogb_split = data.get_idx_split() if hasattr(data, "get_idx_split") else None
     data = _only_graph(data, source)
@@ -33,7 +39,10 @@ def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None)
             raise DataError(f"{source} has no tensor `{name}`. Give a torch_geometric Data with x, edge_index and y.")
 
     nodes = len(data.x)
-    features = _read_features(data.x.detach().cpu(), source)
+    x = data.x.detach().cpu()
+    if classes is None:
+        offsets = _find_offsets(x)
+    features = _read_features(without_offsets(x, offsets), source)
     has_labels = getattr(data, "y", None) is not None
     given_y = data.y.detach().cpu() if has_labels else torch.full((nodes,), -1)
     y, class_names = _read_labels(given_y, nodes, source)
@@ -52,6 +61,8 @@ def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None)
     masks = _find_masks(data, ogb_split=ogb_split, nodes=nodes, source=source)
     splits, notes = _read_splits(masks, y, source)
     notes += _notes_on_edge_attr(data)
+    if offsets:
+        notes.append(note_on_offsets("A column of x", offsets))
     edge_index, edge_weight = _read_edges(data, nodes, source)
     return Dataset(
         features=features,
@@ -62,7 +73,34 @@ def from_geometric(data: Any, source: str, classes: Sequence[str] | None = None)
         splits=splits,
         label_source=source,
         notes=notes,
+        offsets=offsets,
     )
+
+
+def _find_offsets(x: Tensor) -> list[float] | None:
+    """Returns what to subtract from each feature. In a sparse matrix, only a mostly filled column can need it."""
+    if not x.numel() or x.dtype not in _FINER_THAN_FLOAT32:
+        return None
+    if x.layout == torch.strided:
+        return find_offsets(x.numpy())
+    x = x.to_sparse_coo().coalesce()
+    if x.sparse_dim() != 2:
+        return None
+    filled = (2 * x.indices()[1].bincount() > len(x)).nonzero().flatten()
+    found = find_offsets(x.index_select(1, filled).to_dense().numpy()) if len(filled) else None
+    if not found:
+        return None
+    offsets = torch.zeros(x.shape[1], dtype=torch.float64)
+    offsets[filled] = torch.tensor(found, dtype=torch.float64)
+    return offsets.tolist()
+
+
+def without_offsets(x: Tensor, offsets: Sequence[float] | None) -> Tensor:
+    """Returns x less the offset of each column. If its width is another, it stays as it is, to be refused later."""
+    if not offsets or not any(offsets) or x.numel() != len(x) * len(offsets):
+        return x
+    check_matrix_size(len(x), len(offsets), "x")
+    return x.to_dense().reshape(len(x), -1) - torch.tensor(offsets, dtype=torch.float64, device=x.device)
 
 
 def _only_graph(data: Any, source: str) -> Any:

@@ -117,7 +117,9 @@ def _csr_array_names(matrix_name: str) -> list[str]:
 
 def _read_csr(archive: Archive, matrix_name: str) -> scipy.sparse.csr_matrix:
     data, indices, indptr, shape = [archive[name] for name in _csr_array_names(matrix_name)]
-    matrix = scipy.sparse.csr_matrix((data, indices, indptr), shape=tuple(shape), dtype=np.float32)
+    matrix = scipy.sparse.csr_matrix(
+        (data, indices, indptr), shape=tuple(shape), dtype=np.result_type(data, np.float32)
+    )
     matrix.check_format()
     return matrix
 

@@ -228,8 +228,8 @@ def _check_split(dataset: Dataset, split: Split, name: str) -> None:
     for part in ("train", "val"):
         if dataset.is_regression and len(dataset.y[getattr(split, part)].unique()) == 1:
             raise DataError(
-                f"{source}: all {part} nodes of the {name} split have the same number in its first seven digits, so "
-                "nothing can be learned or scored. Label more nodes, change the split, or subtract an offset."
+                f"{source}: all {part} nodes of the {name} split have the same number, so "
+                "nothing can be learned or scored. Label more nodes, or change the split."
             )
     all_nodes = torch.cat(split)
     if len(all_nodes.unique()) < len(all_nodes):

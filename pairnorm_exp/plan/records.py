@@ -166,6 +166,7 @@ class Feature:
     is_flag: bool | None = None  # it held no numbers but 0 and 1
     empty_share: float | None = None  # of the rows that the model was trained on
     text: bool = False  # dataset.text names it, and `length` counts the principal components of its TF-IDF
+    offsets: list[float] | None = None  # subtracted from its numbers before they are rounded; see `tables.offsets`
 
     @property
     def width(self) -> int:
@@ -202,6 +203,13 @@ class Layout:
     time: Feature | None = None  # how the time column was written
     label_decimal: str | None = None  # the decimal mark of labels that are numbers
     suggestions: list[str] = field(default_factory=list)  # for a dry run to show
+    # Saved models of formats 1 to 4 lack the fields below.
+    label_offset: float = 0.0  # subtracted from labels that are numbers, and added to the predictions
+
+    @property
+    def offsets(self) -> list[float]:
+        """The offset of each column of the feature matrix."""
+        return [offset for feature in self.features for offset in feature.offsets or [0.0] * feature.width]
 
 
 @dataclass(frozen=True)

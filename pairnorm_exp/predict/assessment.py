@@ -37,7 +37,7 @@ def assess(
     predicted = test_logits.argmax(1)
     positive = None
     if dataset.is_regression:
-        claims, outcomes = test_logits[:, 0], labels
+        claims, outcomes = test_logits[:, 0] + dataset.label_offset, labels.double() + dataset.label_offset
     elif len(dataset.class_names) == 2:  # the probability that matters is the rarer class's
         positive = int(dataset.y[split.train].double().mean() <= 0.5)
         claims, outcomes = probabilities[:, positive], labels == positive

@@ -30,8 +30,9 @@ def predictions_table(
     about_nodes = {"features_missing": ~has_features(evidence).numpy(), "split": parts}
     if bounds is not None:
         numbers = {"predicted": logits[:, 0].numpy(), **bounds._asdict()}
-        in_float32 = {name: values.astype(np.float32) for name, values in numbers.items()}  # as the labels were read
-        return pd.DataFrame({"id": ids, **in_float32, **about_nodes, "evidence": evidence})
+        digits = np.float64 if dataset.label_offset else np.float32  # as many as the labels were read with
+        numbers = {name: values.astype(digits) + dataset.label_offset for name, values in numbers.items()}
+        return pd.DataFrame({"id": ids, **numbers, **about_nodes, "evidence": evidence})
 
     classes = dataset.class_names
     probabilities = logits.double().softmax(1).float().numpy()  # they are not rounded, since small ones still rank

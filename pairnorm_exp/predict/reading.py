@@ -80,6 +80,8 @@ def check_reads_plain_edges(model: SavedModel) -> None:
             "This model reads relations, text or times, which x and edge_index do not hold. "
             "Give it tables: load_run(DIR).predict(nodes, edges)."
         )
+    if layout and layout.label_offset:
+        raise ConfigError("This model's numbers need more digits than a tensor has. Use load_run(DIR).predict.")
 
 
 def _network_among(nodes: Source, data: Any) -> Any:
@@ -99,7 +101,7 @@ def _from_geometric(model: SavedModel, data: Any) -> Dataset:
     check_reads_plain_edges(model)
     if model.interval:
         raise ConfigError("A regression scores tables or a networkx graph. For tensors, call load_run(DIR).model.")
-    dataset = from_geometric(data, "data", model.classes)
+    dataset = from_geometric(data, "data", model.classes, model.feature_offsets)
     width = dataset.features.shape[1]
     if width != model.features:
         raise DataError(f"data has {width} features, and the model reads {model.features}.")

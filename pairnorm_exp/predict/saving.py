@@ -79,6 +79,7 @@ def to_save(name: str, fitted: FittedModel, calibration: Calibration, dataset: D
         scale=calibration.scale,
         bias=calibration.bias,
         vocabularies=list(dataset.vocabularies),
+        offsets=dataset.offsets,
     )
 
 

@@ -78,6 +78,12 @@ class SavedModel:
     situations: dict[str, Situation] = field(default_factory=dict)  # by name. In any other, `fitted` predicts
     reads_labels: bool | None = None  # whether any member reads the neighbours' labels; None before format 4
     typical: TypicalValues | None = None
+    offsets: list[float] | None = None  # of features that came as tensors. The layout has those of tables
+
+    @property
+    def feature_offsets(self) -> list[float] | None:
+        """What is subtracted from each feature before it is rounded to float32."""
+        return self.layout.offsets if self.layout else self.offsets
 
     @property
     def members(self) -> list[FittedMethod]:

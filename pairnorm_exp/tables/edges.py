@@ -101,7 +101,7 @@ def read_weights(column: Column | None, given_decimal_mark: str | None) -> np.nd
     cells = NumericCells.of(column, missing_values=())
     cells.column.refuse(~cells.valid, no_weight)
     decimal_mark = cells.find_decimal_mark(given_decimal_mark, marks={})
-    weights = cells.values(decimal_mark, cells.find_unit())
+    weights = cells.values(decimal_mark, cells.find_unit()).astype(np.float32)
     column.refuse(np.isnan(weights) | (weights < 0), no_weight)
     return weights
 

@@ -13,6 +13,7 @@ from .dates import read_dates, read_declared_dates
 from .feature_kinds import advice_on_declaring, declared_feature, is_mostly_digits, recognize_feature
 from .limits import check_matrix_size
 from .numbers import DecimalMarks, NumericCells, decimal_marks, with_missing_rows
+from .offsets import find_offsets, in_float32, note_on_offsets
 from .options import KindKey, Options
 from .problems import Problems
 from .reading_log import ReadingLog
@@ -30,6 +31,12 @@ class FeatureBlock(NamedTuple):
     def is_empty_in(self, rows: np.ndarray) -> bool:
         """Says whether none of the rows for which `rows` holds has a value."""
         return self.feature.categories == [] or bool(np.isnan(self.values)[rows].all())
+
+    def rounded(self) -> "FeatureBlock":
+        """Returns the block as a model gets it: with its numbers in float32, less their offsets."""
+        if self.feature.categories is not None:
+            return self
+        return FeatureBlock(self.feature, in_float32(self.values, self.feature.offsets))
 
     @property
     def missing_share(self) -> float:
@@ -89,8 +96,11 @@ def find_features(
             if block.is_empty_in(is_seen):
                 empty_columns.append(column)
             else:
-                blocks.append(_with_training_facts(block))
+                block = _with_training_facts(block, is_seen)
+                blocks.append(block.rounded())
                 log.add_feature(block.feature)
+                if block.feature.offsets:
+                    log.notes.append(note_on_offsets(f"Column {column.name!r}", block.feature.offsets))
 
     log.left_out("empty" if is_seen.all() else "empty in the rows that training sees", empty_columns, advice="")
     _log_unread_columns(unread_columns, options, log)
@@ -113,7 +123,7 @@ def read_features(
         with problems.collecting():
             block = reader.read(column, feature, hint=".")
             _check_unit(column, block=block, trained_unit=feature.unit, notes=log.notes)
-            blocks.append(block)
+            blocks.append(block.rounded())
     return blocks
 
 
@@ -226,12 +236,13 @@ def _cells_for_model(column: Column, feature: Feature, options: Options, notes: 
     return NumericCells.of(column, options.missing_values)
 
 
-def _with_training_facts(block: FeatureBlock) -> FeatureBlock:
-    """Returns the block with a feature that records what later tables are compared with."""
+def _with_training_facts(block: FeatureBlock, is_seen: np.ndarray) -> FeatureBlock:
+    """Returns the block with a feature that records its offsets, and what later tables are compared with."""
     feature, values = block
     is_number = feature.categories is None and not feature.date and not feature.length
     is_flag = is_number and bool(((values == 0) | (values == 1) | np.isnan(values)).all())
-    return FeatureBlock(replace(feature, is_flag=is_flag, empty_share=block.missing_share), values)
+    offsets = find_offsets(values, is_seen) if feature.categories is None else None
+    return FeatureBlock(replace(feature, is_flag=is_flag, offsets=offsets, empty_share=block.missing_share), values)
 
 
 def _hint_on_unfit_cell(column: Column, feature: Feature, options: Options) -> str:

@@ -16,6 +16,7 @@ from .features import feature_matrix, read_features
 from .labels import read_amounts, read_labels
 from .links import link_nodes, read_nodes_and_edges
 from .network import is_graph_file, is_network, network_tables
+from .offsets import in_float32
 from .options import Options
 from .problems import Problems
 from .reading_log import ReadingLog
@@ -88,12 +89,14 @@ def read_for_model(
     log.notes += notes_on_unseen_words(texts.blocks)
 
     label_column = node_table.find(roles.label)
+    labels = labels_of_all_nodes(_row_labels(label_column, trained, options, log.notes), len(ids))
     return TableGraph(
         ids=ids,
         features=feature_matrix(blocks, len(ids), node_table.file),
         plain_edges=links.plain_edges,
         context=Context(links.relations, times=times, words=texts.words, word_components=texts.components),
-        labels=labels_of_all_nodes(_row_labels(label_column, trained, options, log.notes), len(ids)),
+        labels=in_float32(labels, [layout.label_offset]) if options.is_regression else labels,
+        label_offset=layout.label_offset,
         class_names=trained.class_names,
         label_rows=None if label_column is None else label_column.rows.tolist(),
         notes=log.notes,
@@ -104,7 +107,7 @@ def read_for_model(
 
 def _row_labels(column: Column | None, trained: Trained, options: Options, notes: list[str]) -> np.ndarray:
     if column is None:
-        return np.empty(0, np.float32 if options.is_regression else int)
+        return np.empty(0, float if options.is_regression else int)
     if options.is_regression:
         return read_amounts(column, options, notes, trained.layout.label_decimal)[0]
     return read_labels(column, class_names=trained.class_names, options=options, notes=notes)

@@ -18,6 +18,7 @@ from .likely_keys import advice_on_keys, looks_like_key
 from .links import are_plain_edges, link_nodes, notes_on_direction, read_nodes_and_edges
 from .masks import SplitNodes
 from .network import network_tables
+from .offsets import find_offsets, in_float32, note_on_offsets
 from .options import Options
 from .problems import Problems, read_or_refuse_with_guesses
 from .reading_log import ReadingLog
@@ -185,6 +186,12 @@ class _TrainingReader:
         problems.raise_if_any()
         assert columns.label is not None
         log.notes += label_notes
+        label_offset = 0.0
+        if options.is_regression:
+            [label_offset] = find_offsets(labels, is_seen) or [0.0]
+            labels = in_float32(labels, [label_offset])
+        if label_offset:
+            log.notes.append(note_on_offsets("The label", [label_offset]))
 
         vocabularies = [fit_vocabulary(column, options, row_is_seen) for column in columns.texts]
         texts = read_texts(columns.texts, vocabularies, node_count, options)
@@ -208,6 +215,7 @@ class _TrainingReader:
             edge_kinds=kinds,
             time=time_feature,
             label_decimal=label_decimal,
+            label_offset=label_offset,
             suggestions=[advice_on_keys(likely_keys, options)] if likely_keys else [],
         )
         return TableGraph(
@@ -221,6 +229,7 @@ class _TrainingReader:
             notes=log.notes,
             id_type=columns.ids.stored_type,
             label_type=columns.label.stored_type,
+            label_offset=label_offset,
             splits=splits,
             label_source=columns.label.place,
             layout=layout,

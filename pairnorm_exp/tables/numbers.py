@@ -168,7 +168,7 @@ class NumericCells:
         return None
 
     def values(self, decimal_mark: str | None, unit: str | None) -> np.ndarray:
-        """Returns a float32 for each row of the whole column, with NaN where it is missing."""
+        """Returns a float64 for each row of the whole column, with NaN where it is missing."""
         return with_missing_rows(self.column, self.present, self.numbers(decimal_mark, unit))
 
     def numbers(self, decimal_mark: str | None, unit: str | None) -> np.ndarray:
@@ -245,7 +245,7 @@ def decimal_marks(columns: Iterable[NumericCells]) -> DecimalMarks:
 
 
 def with_missing_rows(column: Column, present: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """Returns the numbers as float32 in their rows of the whole column, with NaN in the other rows.
+    """Returns the numbers in their rows of the whole column, with NaN in the other rows.
 
     Args:
         column: The cells that hold a value. One that is too large for float32 is refused.
@@ -256,6 +256,6 @@ def with_missing_rows(column: Column, present: np.ndarray, numbers: np.ndarray) 
     if too_large.ndim > 1:
         too_large = too_large.any(axis=1)
     column.refuse(too_large, "{} is infinite in 32-bit floats. Give a smaller number, or leave the cell empty.")
-    values = np.full((len(present), *numbers.shape[1:]), np.nan, np.float32)
+    values = np.full((len(present), *numbers.shape[1:]), np.nan)
     values[present] = numbers
     return values

@@ -21,12 +21,13 @@ class TableGraph:
     # There are none beside relations. Sorting them takes much memory, so it waits until the tables have been freed.
     plain_edges: PlainEdges
     context: Context
-    labels: np.ndarray  # (nodes,): each node's place in `class_names`, or -1. For regression, its number or NaN
+    labels: np.ndarray  # (nodes,): each node's place in `class_names`, or -1. For regression, a float32 or NaN
     class_names: Sequence[str]  # none for regression
     label_rows: list[int] | None  # the row of each listed node's label; None without a label column
     notes: list[str]  # how the input was understood
     id_type: str | None  # the types that the predictions give back, as `stored_types` names them; None for text
     label_type: str | None
+    label_offset: float  # what has been subtracted from labels that are numbers
 
     # Only tables for training have the following.
     splits: Sequence[SplitNodes] = ()
@@ -39,6 +40,6 @@ class TableGraph:
 def labels_of_all_nodes(row_labels: np.ndarray, node_count: int) -> np.ndarray:
     """Returns the labels of the table's rows, followed by no label for each node that only the edges name."""
     are_numbers = row_labels.dtype.kind == "f"
-    labels = np.full(node_count, np.nan, np.float32) if are_numbers else np.full(node_count, -1, np.int64)
+    labels = np.full(node_count, np.nan) if are_numbers else np.full(node_count, -1, np.int64)
     labels[: len(row_labels)] = row_labels
     return labels

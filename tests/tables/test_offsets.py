@@ -1,0 +1,108 @@
+"""Checks that numbers which are large beside their differences survive the rounding to float32."""
+
+from types import SimpleNamespace
+
+import networkx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from payments import FILES, KEYS, REGRESSION, TIME, payments, save
+from small_tables import node_table, read_tables, read_tomorrow, ring
+from support import small_data
+
+from pairnorm_exp import load_run
+from pairnorm_exp.data.files import read_files, read_graph
+from pairnorm_exp.data.geometric import from_geometric
+from pairnorm_exp.data.npz import read_npz
+from pairnorm_exp.tables.offsets import find_offsets, in_float32
+
+LARGE = 1_700_000_000
+STEPS = list(range(12))
+COUNTERS = [LARGE + step for step in STEPS]
+
+
+def from_graph():
+    graph = networkx.cycle_graph(12)
+    networkx.set_node_attributes(graph, {node: {"label": node % 2, "v": COUNTERS[node]} for node in graph})
+    return read_graph(graph)
+
+
+def from_tensor(x):
+    return from_geometric(SimpleNamespace(x=x, y=torch.arange(12) % 2, edge_index=torch.tensor([[0], [1]])), "data")
+
+
+def from_sparse_npz():
+    matrices = {"adj": scipy.sparse.eye(12, format="csr"), "attr": scipy.sparse.csr_matrix(np.c_[COUNTERS, np.eye(12)])}
+    parts = ("data", "indices", "indptr", "shape")
+    arrays = {f"{name}_{part}": getattr(matrix, part) for name, matrix in matrices.items() for part in parts}
+    np.savez("graph.npz", labels=np.arange(12) % 2, **arrays)
+    return read_npz("graph.npz")
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda: read_tables(node_table(v=COUNTERS)),
+        lambda: read_tables(node_table(v=[f"${counter:,}.00" for counter in COUNTERS])),
+        lambda: read_tables(node_table(v=[f"[{counter}, 1]" for counter in COUNTERS])),
+        lambda: read_files(node_table(v=COUNTERS), ring(STEPS)),
+        from_graph,
+        lambda: from_tensor(torch.tensor(COUNTERS)[:, None]),
+        lambda: from_tensor(torch.tensor(COUNTERS, dtype=torch.float64)),
+        from_sparse_npz,
+    ],
+)
+def test_a_large_counter_keeps_its_steps_however_it_comes_in(read):
+    dataset = read()
+    assert dataset.x[:, 0].tolist() == STEPS
+    assert any("less an offset (1,700,000,000)" in note for note in dataset.notes)
+
+
+def test_dates_keep_their_seconds():
+    dataset = read_tables(node_table(at=[f"2024-05-31 12:00:{second:02}" for second in STEPS]))
+    assert (dataset.x[:, 0] * 86400).tolist() == pytest.approx(STEPS, abs=1e-4)
+
+
+def test_later_tables_lose_the_models_offset():
+    dataset = read_tables(node_table(v=COUNTERS))
+    assert read_tomorrow(dataset, node_table(v=[LARGE + 50])).x[:, 0].tolist() == [50] * 12
+
+
+@pytest.mark.parametrize("values", [[0, 1], [2023, 2024], [LARGE], [LARGE, LARGE + 10**7], [-3.5, 0, 1e12], [np.nan]])
+def test_ordinary_columns_have_no_offset(values):
+    assert find_offsets(np.array(values, float)) is None
+
+
+@given(st.integers(-(10**14), 10**14), st.lists(st.integers(0, 1000), min_size=8, unique=True))
+def test_whole_numbers_of_any_size_stay_apart_even_beside_a_stray_zero(size, steps):
+    numbers = np.array([0, *(size + step for step in steps)], float)
+    rounded = in_float32(numbers, find_offsets(numbers))
+    assert np.diff(rounded[1:]).tolist() == np.diff(steps).tolist()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["method=relation_trees", "model=gcn depth=2"])
+def test_an_offset_on_a_feature_and_on_the_label_changes_no_prediction(run, method):
+    table = payments().assign(size=lambda rows: (8 * rows["size"]).round(), label=lambda rows: rows.label.round())
+    tables = []
+    for offset in (0, LARGE):
+        rows = save(table.assign(size=table["size"] + offset, label=table.label + offset))
+        keys = [KEYS, TIME, REGRESSION, "dataset.ignore=[note]"]
+        run(*FILES, *keys, *method.split(), "predict=true", "hydra.run.dir=run")
+        written = pd.read_csv("run/predictions.csv")[["predicted", "low", "high"]]
+        assert np.allclose(load_run("run").predict(rows, quiet=True).predicted, written.predicted, rtol=0, atol=0.01)
+        tables.append(written - offset)
+    assert np.allclose(*tables, rtol=0, atol=0.01)
+
+
+@pytest.mark.slow
+def test_a_saved_model_subtracts_its_offsets_from_later_tensors(run):
+    data = small_data()
+    data.x = LARGE + data.y[:, None].double()
+    run("method=trees_no_graph", "train.lr=0.3", "save=true", "hydra.run.dir=run", data=data)
+    data.x[data.y == 0] = LARGE + 1
+    assert load_run("run").predict(data=data, quiet=True).predicted.astype(int).tolist() == data.y.clamp(min=1).tolist()
