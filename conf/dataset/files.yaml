@@ -59,6 +59,8 @@ bipartite: false
 text: []
 # The column with each row's time. A row is then predicted from earlier rows only.
 time_column: null
+# The column with each edge's time, if its name is not that of `time_column`. An edge that is dated after its later end is left out.
+edge_time_column: null
 # `classification`, or `regression` to predict a number.
 task: classification
 split: auto

@@ -23,6 +23,7 @@ directed: false
 type_column: null
 text: []
 time_column: null
+edge_time_column: null
 task: classification
 split: auto
 fractions: [0.6, 0.2]

@@ -43,7 +43,7 @@ from .remembered_graph import RememberedGraph
 from .saved import load_run, open_model
 from .turns import ONE_AT_A_TIME
 
-_EDGE_ROLES = ("source_column", "target_column", "weight_column", "type_column")
+_EDGE_ROLES = ("source_column", "target_column", "weight_column", "type_column", "edge_time_column")
 
 
 class _NodeEstimator(BaseEstimator):
@@ -61,6 +61,7 @@ class _NodeEstimator(BaseEstimator):
         bipartite: bool = False,
         text: Sequence[str] = (),
         time_column: str | None = None,
+        edge_time_column: str | None = None,
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
         dates: Sequence[str] = (),
@@ -89,6 +90,7 @@ class _NodeEstimator(BaseEstimator):
         self.bipartite = bipartite
         self.text = text
         self.time_column = time_column
+        self.edge_time_column = edge_time_column
         self.categorical = categorical
         self.numeric = numeric
         self.dates = dates
@@ -242,7 +244,7 @@ class _NodeEstimator(BaseEstimator):
             if not layout.weighted and any(column_named(table, self.weight_column) for table in new_edges):
                 self._tell("Warning: the edges' weights are not used, because the model was fitted without any.")
 
-            graph = self._graph.with_added(rows, new_edges)
+            graph = self._graph.with_added(rows, new_edges, layout.options.get("edge_time_column"))
             all_edges = graph.edges_to_read(layout.options) or _empty_edge_tables(layout)
             dataset = read_for(model, graph.rows.reset_index(), all_edges or None, data=None, reading={})
             _check_no_row_is_left_out(rows.index, dataset.ids or ())
@@ -416,7 +418,7 @@ def _only_what_is_read(graph: RememberedGraph, layout: Layout) -> RememberedGrap
 
     options = layout.options
     of_rows = [*(feature.name for feature in layout.features), *options["link_by"], options["time_column"]]
-    of_edges = [options[role] for role in _EDGE_ROLES]
+    of_edges = [options.get(role) for role in _EDGE_ROLES]
     return RememberedGraph(only(graph.rows, of_rows), [only(table, of_edges) for table in graph.edges])
 
 

@@ -23,6 +23,7 @@ SINGLE_VALUES = (
     "type_column",
     "bipartite",
     "time_column",
+    "edge_time_column",
     "source_column",
     "target_column",
     "weight_column",

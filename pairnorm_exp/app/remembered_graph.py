@@ -29,8 +29,12 @@ class RememberedGraph:
             is_changed |= ~_are_equal(old[name], new[name])
         return _as_text(new.index[is_changed]).tolist()
 
-    def with_added(self, rows: pd.DataFrame, edges: Sequence[pd.DataFrame]) -> "RememberedGraph":
-        """Returns the graph whose first rows are these. They replace those that have the same ids."""
+    def with_added(self, rows: pd.DataFrame, edges: Sequence[pd.DataFrame], edge_time: str | None) -> "RememberedGraph":
+        """Returns the graph whose first rows are these. They replace those that have the same ids.
+
+        Args:
+            edge_time: the name of the edges' column of times, which the old or the new edges may lack.
+        """
         if not len(self.rows):
             return RememberedGraph(rows, edges)
         others = self.rows[~_as_text(self.rows.index).isin(_as_text(rows.index))]
@@ -42,7 +46,8 @@ class RememberedGraph:
                 f"The number of edge tables was {len(self.edges)} in fit, and is now {len(edges)}. "
                 "Give as many, in the same order, if need be with no rows."
             )
-        return RememberedGraph(all_rows, [_with_more_edges(*pair) for pair in zip(self.edges, edges, strict=True)])
+        pairs = zip(self.edges, edges, strict=True)
+        return RememberedGraph(all_rows, [_with_more_edges(old, new, edge_time) for old, new in pairs])
 
     def edges_to_read(self, options: Mapping[str, Any]) -> list[pd.DataFrame]:
         """Returns the edge tables. With times, an edge waits until its ends have rows, since only those have a time.
@@ -74,9 +79,11 @@ def _same_columns(table: pd.DataFrame, like: pd.DataFrame, what: str) -> pd.Data
     return table[list(spellings.values())].set_axis(list(spellings), axis=1)
 
 
-def _with_more_edges(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+def _with_more_edges(old: pd.DataFrame, new: pd.DataFrame, time: str | None) -> pd.DataFrame:
     if not len(new):
         return old
+    if time and (column_named(old, time) or column_named(new, time)):
+        old, new = (table if column_named(table, time) else table.assign(**{time: None}) for table in (old, new))
     return _one_below_the_other(old, _same_columns(new, like=old, what="edges")).reset_index(drop=True)
 
 

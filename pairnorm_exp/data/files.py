@@ -55,6 +55,7 @@ def read_files(
     text: Texts = (),
     time_column: Name | None = None,
     task: Literal["classification", "regression"] = "classification",
+    edge_time_column: Name | None = None,
 ) -> Dataset:
     """Returns the dataset that one or more node tables and any edge tables describe.
 
@@ -88,6 +89,7 @@ def read_graph(
     text: Texts = (),
     time_column: Name | None = None,
     task: Literal["classification", "regression"] = "classification",
+    edge_time_column: Name | None = None,
 ) -> Dataset:
     """Returns the dataset in a GraphML, GML or GEXF file, whose attributes take the place of columns.
 

@@ -37,6 +37,7 @@ ADDED: dict[str, object] = {
     "dataset.text": [],
     "dataset.time_column": None,
     "dataset.task": "classification",
+    "dataset.edge_time_column": None,
 }
 
 PLUG_IN_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")  # module.name

@@ -205,6 +205,7 @@ class Layout:
     suggestions: list[str] = field(default_factory=list)  # for a dry run to show
     # Saved models of formats 1 to 4 lack the fields below.
     label_offset: float = 0.0  # subtracted from labels that are numbers, and added to the predictions
+    edge_time: Feature | None = None  # how the edges' times were written, if they had any
 
     @property
     def offsets(self) -> list[float]:

@@ -21,6 +21,7 @@ _CHANGEABLE_KEYS = (
     "source_column",
     "target_column",
     "weight_column",
+    "edge_time_column",
     "separator",
     "decimal",
     "encoding",

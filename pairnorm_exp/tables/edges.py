@@ -23,6 +23,7 @@ class EdgeColumns(NamedTuple):
     target: Column
     weight: Column | None
     kind: Column | None  # the one that dataset.type_column names
+    time: Column | None
 
     @property
     def present(self) -> list[Column]:
@@ -36,6 +37,12 @@ class EdgeList(NamedTuple):
     target: np.ndarray  # node numbers or, in a bipartite graph, the numbers of this table's targets
     weights: np.ndarray | None
     columns: EdgeColumns
+
+    def where(self, kept: np.ndarray) -> "EdgeList":
+        """Returns only the edges for which `kept` holds. Of the columns, only the types are cut too."""
+        kind = None if self.columns.kind is None else self.columns.kind.where(kept)
+        weights = None if self.weights is None else self.weights[kept]
+        return EdgeList(self.source[kept], self.target[kept], weights, columns=self.columns._replace(kind=kind))
 
 
 def number_nodes(

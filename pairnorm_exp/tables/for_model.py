@@ -11,6 +11,7 @@ from ..plan.records import Layout
 from .advice import short_list
 from .context import Context
 from .drift import notes_on_emptier_columns, notes_on_unseen_words
+from .edge_times import without_later_edges
 from .edges import EdgeColumns
 from .features import feature_matrix, read_features
 from .labels import read_amounts, read_labels
@@ -68,6 +69,7 @@ def read_for_model(
 
     log = ReadingLog()
     log.notes += _notes_on_order(layout, edge_tables)
+    log.notes += _notes_on_absent_times(layout, edge_tables, options)
     node_table, edge_tables = node_and_edge_rows(node_tables, edge_tables, roles=roles, notes=log.notes)
     id_column = node_table[roles.ids[0]]
     edge_columns = [own.columns_in(table) for table, own in zip(edge_tables, roles.edges, strict=True)]
@@ -75,6 +77,8 @@ def read_for_model(
         times = None if roles.time is None else read_times(node_table[roles.time], options, layout.time)[0]
         edge_columns = _without_unused_weights(edge_columns, layout, log.notes)
         ids, edge_lists = read_nodes_and_edges(id_column, edge_columns, times, options, log.notes)
+        if times is not None and layout.time is not None:
+            edge_lists, _ = without_later_edges(edge_lists, times, layout.edge_time or layout.time, options, log.notes)
         keys = [node_table[name] for name in roles.keys]
         links = link_nodes(len(ids), edge_lists, layout.edge_kinds, keys, times, options, log.notes)
     features = [feature for feature in layout.features if not feature.text]
@@ -143,6 +147,17 @@ def _notes_on_order(layout: Layout, edge_tables: Sequence[Table]) -> list[str]:
     if names == layout.edge_files or sorted(names) != sorted(layout.edge_files):
         return []
     return [f"Warning: the edge tables are matched by their order, which was {short_list(layout.edge_files)}."]
+
+
+def _notes_on_absent_times(layout: Layout, edge_tables: Sequence[Table], options: Options) -> list[str]:
+    """Warns if the model's edges had times, and these have none."""
+    has_edges = any(map(len, edge_tables))
+    if layout.edge_time is None or not has_edges or find_in_any(edge_tables, options.edge_time_column):
+        return []
+    return [
+        f"Warning: the edges have no column {options.edge_time_column!r}, as the model's had, so all count as known in "
+        "time. Add it, or name it with dataset.edge_time_column."
+    ]
 
 
 def _check_edge_columns_are_there(

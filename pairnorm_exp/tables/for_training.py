@@ -11,6 +11,7 @@ import pyarrow
 from ..plan.records import Layout
 from .column_guesses import notes_on_unused_weights
 from .context import Context
+from .edge_times import without_later_edges
 from .edges import EdgeColumns
 from .features import feature_matrix, find_features
 from .labels import find_classes, read_amounts
@@ -27,7 +28,7 @@ from .roles import Roles, find_roles
 from .rows import node_and_edge_rows
 from .sources import read_sources
 from .splits import MaskColumns, columns_of, find_masks, from_mask_columns, from_split_column, notes_on_unused_splits
-from .table import Column, Source, Table, is_in, text_array
+from .table import Column, Source, Table, is_in, is_position, text_array
 from .table_graph import TableGraph, labels_of_all_nodes
 from .text import fit_vocabulary, read_texts
 from .times import is_no_later_than, last_times_of_parts, read_times
@@ -52,13 +53,25 @@ def read_training_tables(
         reader = _TrainingReader(options=tried_options, users_options=tried_options, seen_ids=seen_ids)
         return reader.read(node_tables, edge_tables)
 
-    return read_or_refuse_with_guesses(read, options)
+    return read_or_refuse_with_guesses(read, _with_edge_time_column(options))
 
 
 def read_training_network(source: Any, options: Options, seen_ids: pyarrow.Array | None = None) -> TableGraph:
     """Returns the graph in a graph file or a networkx graph, whose attributes take the place of columns."""
+    options = _with_edge_time_column(options)
     nodes, edges, table_options = network_tables(source, options)
     return _TrainingReader(options=table_options, users_options=options, seen_ids=seen_ids).read([nodes], [edges])
+
+
+def _with_edge_time_column(options: Options) -> Options:
+    """Returns the options in which the edges' time has the name of the rows', unless it has one of its own.
+
+    A position names no column of another table. A model keeps these options, so one that was trained before edges had
+    times reads none.
+    """
+    if options.edge_time_column or not options.time_column or is_position(options.time_column):
+        return options
+    return replace(options, edge_time_column=options.time_column)
 
 
 @dataclass(frozen=True)
@@ -158,6 +171,9 @@ class _TrainingReader:
             times, time_feature = (None, None) if columns.time is None else read_times(columns.time, options)
             ids, edge_lists = read_nodes_and_edges(columns.ids, columns.edges, times, options, log.notes)
             node_count = len(ids)
+            edge_time = None
+            if times is not None and time_feature is not None:
+                edge_lists, edge_time = without_later_edges(edge_lists, times, time_feature, options, log.notes)
 
         is_seen = np.ones(node_count, bool)
         label_notes: list[str] = []
@@ -214,6 +230,7 @@ class _TrainingReader:
             unweighted_tables=unweighted_tables,
             edge_kinds=kinds,
             time=time_feature,
+            edge_time=edge_time,
             label_decimal=label_decimal,
             label_offset=label_offset,
             suggestions=[advice_on_keys(likely_keys, options)] if likely_keys else [],
@@ -277,6 +294,7 @@ class _TrainingReader:
             log.read_as("edges' ends", edges.source, edges.target)
             log.read_as("edges' weight", edges.weight)
             log.read_as("edges' type", edges.kind)
+            log.read_as("edges' time", edges.time)
         log.read_as("edges' unused columns", *columns.unused_of_edges)
 
     def _read_splits(self, columns: _SortedColumns, labels: np.ndarray, notes: list[str]) -> list[SplitNodes]:

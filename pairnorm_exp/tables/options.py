@@ -38,6 +38,7 @@ class Options:
     bipartite: bool
     text: Sequence[str]
     time_column: str | None
+    edge_time_column: str | None
     task: str
 
     @property

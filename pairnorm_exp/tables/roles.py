@@ -36,6 +36,7 @@ class EdgeRoles:
     ends: list[str]  # the source and the target
     weight: str | None
     kind: str | None
+    time: str | None
 
     @property
     def has_both_ends(self) -> bool:
@@ -44,7 +45,8 @@ class EdgeRoles:
     def columns_in(self, table: Table) -> EdgeColumns:
         """Returns the columns of these names."""
         source, target = self.ends
-        return EdgeColumns(table[source], table[target], weight=table.find(self.weight), kind=table.find(self.kind))
+        weight, kind, time = (table.find(name) for name in (self.weight, self.kind, self.time))
+        return EdgeColumns(table[source], table[target], weight=weight, kind=kind, time=time)
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,11 @@ class _ColumnSearch:
         if kind is not None and kind in (source, target):
             self.problems.add(f"{kind.place} is an end of the edges. Set dataset.type_column to another column.")
         weight = edges.find(self.options.weight_column)
-        return EdgeRoles(ends=_names(_present([source, target])), weight=_name(weight), kind=_name(kind))
+        time = edges.find(self.options.edge_time_column) if self.options.time_column else None
+        if time is not None and time in (source, target):
+            self.problems.add(f"{time.place} is an end of the edges. Set dataset.edge_time_column to another column.")
+        ends = _names(_present([source, target]))
+        return EdgeRoles(ends=ends, weight=_name(weight), kind=_name(kind), time=_name(time))
 
     def _end_column(self, edges: Table, role: str, name: str) -> Column | None:
         """Returns the "source" or the "target". If it is absent, a guess stands in, so that the search can go on."""
@@ -154,8 +160,19 @@ class _ColumnSearch:
                 self.problems.add(f"dataset.{key} is for an edge table. Give one in dataset.edges, or leave it out.")
         elif options.type_column and find_in_any(self.edge_tables, options.type_column) is None:
             self._add_absent(self.edge_tables, options.type_column, "type_column")
+        if options.edge_time_column and options.edge_time_column != options.time_column:
+            self._check_edge_time_column(options.edge_time_column)
         if options.directed and options.bipartite:
             self.problems.add("The edges of dataset.bipartite=true all go one way. Leave dataset.directed out.")
+
+    def _check_edge_time_column(self, name: str) -> None:
+        if not self.options.time_column or not self.edge_tables:
+            self.problems.add(
+                "dataset.edge_time_column needs an edge table, and the rows' times to compare with. "
+                "Give dataset.edges and dataset.time_column, or leave it out."
+            )
+        elif find_in_any(self.edge_tables, name) is None:
+            self._add_absent(self.edge_tables, name, "edge_time_column")
 
     def linking_columns(
         self, key: str, names: Sequence[str], reserved: Sequence[Column], training: bool

@@ -12,6 +12,7 @@ from .numbers import NumericCells
 from .options import Options
 from .table import Column, canonical_name
 
+KINDS_OF_TIME = {True: "dates", False: "plain numbers"}  # by `Feature.date`
 _HINT = "Give every row a time, or leave dataset.time_column out."
 
 
@@ -23,14 +24,12 @@ def read_times(column: Column, options: Options, trained: Feature | None = None)
     """
     cells = NumericCells.of(column, options.missing_values)
     column.refuse(~cells.present, f"the time is missing. {_HINT}")
-    if column.is_list:
-        column.refuse(cells.present, "{} is a list, and no time. Give a date or a number.")
-    times, feature = _read_cells(cells, options, trained or Feature(column.name))
+    times, feature = read_time_cells(cells, options, trained or Feature(column.name))
     column.refuse(~np.isfinite(times), f"{{}} is no time. {_HINT}")
     if trained is not None and trained.date != feature.date:
-        kinds = {True: "dates", False: "plain numbers"}
         raise DataError(
-            f"{column.place} has {kinds[feature.date]}, and the model's had {kinds[trained.date]}. Convert it."
+            f"{column.place} has {KINDS_OF_TIME[feature.date]}, and the model's had {KINDS_OF_TIME[trained.date]}. "
+            "Convert it."
         )
     return times, feature
 
@@ -57,10 +56,13 @@ def last_times_of_parts(times: np.ndarray, shares: Sequence[float]) -> list[floa
     return last_times
 
 
-def _read_cells(cells: NumericCells, options: Options, trained: Feature) -> tuple[np.ndarray, Feature]:
+def read_time_cells(cells: NumericCells, options: Options, trained: Feature) -> tuple[np.ndarray, Feature]:
+    """Returns the time of each cell that holds a value, and how they were written. `trained` settles any doubt."""
     column = cells.column
+    if column.is_list:
+        column.refuse(column.filled, "{} is a list, and no time. Give a date or a number.")
     as_text = replace(column, values=column.written)  # a file may store 20240531 as a number
-    is_among_dates = canonical_name(column.name) in map(canonical_name, options.dates)
+    is_among_dates = canonical_name(options.time_column or "") in map(canonical_name, options.dates)
     has_format = options.date_format is not None and (is_among_dates or not options.dates)
     if has_format:
         days = read_declared_dates(as_text, options.date_format)
