@@ -3,16 +3,17 @@
 Each column alone predicts the validation nodes from the train nodes. No test label is read.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import scipy
+import scipy.sparse
 import torch
 
-from ..plan.records import Feature
 from ..tables.advice import as_override, short_list
+from ..tables.context import Relation
+from ..tables.table import canonical_name
 from .dataset import Dataset
 from .matrix import dense, rows_of
 
@@ -21,6 +22,7 @@ _SAMPLED_NODES = 4000  # of each part, shared equally among the classes
 _FEWEST_SAMPLED_PER_CLASS = 20
 _MOST_CHANCE_OF_ONE_MATCH = 0.01
 _MOST_CHANCE_OF_ANY_MATCH = 0.1  # among all columns and classes
+_MOST_TELLING_WORDS = 30
 
 
 class _Sample(NamedTuple):
@@ -31,27 +33,33 @@ class _Sample(NamedTuple):
     is_train: np.ndarray
 
 
+class _Way(NamedTuple):
+    """One way in which a column may tell the label."""
+
+    wording: str
+    values: np.ndarray  # for each node of the sample
+    is_judged: np.ndarray
+
+
 def with_leak_warnings(dataset: Dataset) -> Dataset:
     """Returns the dataset with a warning for each column of its tables that alone tells a class almost perfectly."""
-    if dataset.layout is None or not dataset.layout.features:
+    if dataset.layout is None:
         return dataset
     if dataset.is_regression:
         return replace(dataset, notes=with_leak_warnings(_as_two_classes(dataset)).notes)
-    features = dataset.layout.features
-    x, sample = _draw_sample(dataset)
-    has_features = ~np.isnan(x).all(axis=1)
-    comparisons = len(features) * (len(dataset.class_names) - 1)
+    nodes, sample = _draw_sample(dataset)
+    ways_by_column = _ways_of_features(dataset, nodes, sample)
+    for key in _keys_of(dataset):
+        ways_by_column.setdefault(key.name, []).extend(_ways_of_key(key, nodes, len(dataset.y)))
+    comparisons = max(1, len(ways_by_column) * (len(dataset.class_names) - 1))
     most_chance = min(_MOST_CHANCE_OF_ONE_MATCH, _MOST_CHANCE_OF_ANY_MATCH / comparisons)
 
     notes = list(dataset.notes)
-    start = 0
-    for feature in features:
-        block = x[:, start : start + feature.width]
-        start += feature.width
-        for means, values, is_judged in _ways_to_tell(feature, block, has_features):
+    for name, ways in ways_by_column.items():
+        for means, values, is_judged in ways:
             classes = _classes_told(values[is_judged], _Sample(*(array[is_judged] for array in sample)), most_chance)
             if classes:
-                notes.append(_warning(feature.name, means=means, classes=classes, dataset=dataset))
+                notes.append(_warning(name, means=means, classes=classes, dataset=dataset))
                 break
     return replace(dataset, notes=notes)
 
@@ -63,7 +71,7 @@ def _as_two_classes(dataset: Dataset) -> Dataset:
 
 
 def _draw_sample(dataset: Dataset) -> tuple[np.ndarray, _Sample]:
-    """Returns the (nodes, features) values of a sample of the first split. It has all nodes of a rare class."""
+    """Returns the numbers of some nodes of the first split, and their sample. It has all nodes of a rare class."""
     split = dataset.splits[0]
     per_class = max(_FEWEST_SAMPLED_PER_CLASS, _SAMPLED_NODES // len(dataset.class_names))
     rng = np.random.default_rng(0)
@@ -78,28 +86,74 @@ def _draw_sample(dataset: Dataset) -> tuple[np.ndarray, _Sample]:
 
     is_drawn = weights > 0
     is_train = np.isin(np.flatnonzero(is_drawn), split.train.numpy())
-    x = dense(rows_of(dataset.features, torch.from_numpy(np.flatnonzero(is_drawn)))).numpy()
-    return x, _Sample(labels=labels[is_drawn], weights=weights[is_drawn], is_train=is_train)
+    return np.flatnonzero(is_drawn), _Sample(labels=labels[is_drawn], weights=weights[is_drawn], is_train=is_train)
 
 
-def _ways_to_tell(
-    feature: Feature, block: np.ndarray, has_features: np.ndarray
-) -> list[tuple[str, np.ndarray, np.ndarray]]:
-    """Returns each way in which a column may tell the label: its wording, the nodes' values, and the nodes to judge.
+def _ways_of_features(dataset: Dataset, nodes: np.ndarray, sample: _Sample) -> dict[str, list[_Way]]:
+    """Returns the ways of each column that is a feature.
 
     Nodes without any feature would hide a leak among the others, so emptiness is judged without them too.
     """
-    is_empty = np.isnan(block).all(axis=1)
-    ways = []
-    if feature.width == 1:
-        ways.append(("by its values", block[:, 0], ~is_empty))
-    elif feature.categories:
-        ways.append(("by its values", block.argmax(axis=1), ~is_empty))
-    if is_empty.any():
-        ways.append(("by being empty or not", is_empty, np.ones_like(is_empty)))
-    if not has_features.all():
-        ways.append(("by being empty or not", is_empty, has_features))
-    return ways
+    assert dataset.layout is not None
+    x = dense(rows_of(dataset.features, torch.from_numpy(nodes))).numpy()
+    has_features = ~np.isnan(x).all(axis=1)
+    words_by_text = _words_of_each_text(dataset, nodes)
+    ways_by_column = {}
+    start = 0
+    for feature in dataset.layout.features:
+        block = x[:, start : start + feature.width]
+        start += feature.width
+        is_empty = np.isnan(block).all(axis=1)
+        ways = []
+        if feature.text:
+            ways.append(_Way("by its words", _guess_from_words(next(words_by_text), sample), ~is_empty))
+        elif feature.width == 1:
+            ways.append(_Way("by its values", block[:, 0], ~is_empty))
+        elif feature.categories:
+            ways.append(_Way("by its values", block.argmax(axis=1), ~is_empty))
+        if is_empty.any():
+            ways.append(_Way("by being empty or not", is_empty, np.ones_like(is_empty)))
+        if not has_features.all():
+            ways.append(_Way("by being empty or not", is_empty, has_features))
+        ways_by_column[feature.name] = ways
+    return ways_by_column
+
+
+def _words_of_each_text(dataset: Dataset, nodes: np.ndarray) -> Iterator[scipy.sparse.csr_array]:
+    """Yields, for each text column, the (nodes, words) matrix that says which words these nodes have."""
+    if dataset.context.words is None:
+        return
+    has_word = dataset.context.words[nodes] > 0
+    start = 0
+    for vocabulary in dataset.vocabularies:
+        yield has_word[:, start : start + len(vocabulary.words)]
+        start += len(vocabulary.words)
+
+
+def _guess_from_words(has_word: scipy.sparse.csr_array, sample: _Sample) -> np.ndarray:
+    """Returns each node's class as told by a tree that has learned to ask for a few words from the train nodes."""
+    from sklearn.tree import DecisionTreeClassifier  # scikit-learn is slow to import, and most tables have no text
+
+    labels, weights, is_train = sample
+    words = scipy.sparse.csr_matrix(has_word, dtype=np.float32)
+    words.indices, words.indptr = words.indices.astype(np.int32), words.indptr.astype(np.int32)  # as the tree needs
+    tree = DecisionTreeClassifier(max_leaf_nodes=_MOST_TELLING_WORDS + 1, random_state=0)
+    return tree.fit(words[is_train], labels[is_train], weights[is_train]).predict(words)
+
+
+def _keys_of(dataset: Dataset) -> list[Relation]:
+    """Returns the relations that the columns of `dataset.link_by` have become."""
+    assert dataset.layout is not None
+    names = {canonical_name(name) for name in dataset.layout.options["link_by"]}
+    return list(dataset.context.relations[-len(names) :]) if names else []
+
+
+def _ways_of_key(key: Relation, nodes: np.ndarray, node_count: int) -> list[_Way]:
+    group_of_node = np.full(node_count, -1)
+    group_of_node[key.nodes] = key.others
+    groups = group_of_node[nodes]
+    is_empty = groups < 0
+    return [_Way("by its values", groups, ~is_empty), _Way("by being empty or not", is_empty, np.ones_like(is_empty))]
 
 
 def _classes_told(values: np.ndarray, sample: _Sample, most_chance: float) -> list[int]:
@@ -161,7 +215,11 @@ def _warning(name: str, means: str, classes: Sequence[int], dataset: Dataset) ->
     told = "the label"
     if len(classes) < len(dataset.class_names) - 1:  # the last class follows from the others
         told += f" {short_list([repr(dataset.class_names[number]) for number in classes])}"
-    override = as_override("ignore", [*dataset.layout.options["ignore"], name])
+    options = dataset.layout.options
+    override = as_override("ignore", [*options["ignore"], name])
+    other_keys = [key for key in options["link_by"] if canonical_name(key) != canonical_name(name)]
+    if len(other_keys) < len(options["link_by"]):
+        override = f"{as_override('link_by', other_keys)} {override}"
     return (
         f"Warning: column {name!r} alone gives {told} away, {means}: it predicts the validation labels almost "
         f"perfectly. If it is not known before the label is, the scores are too good, so set {override}."

@@ -22,8 +22,9 @@ PARTS = np.array(["train", "train", "val", "test"])[NUMBERS // 100 % 4]
 NOISE = np.random.default_rng(0).random(NODE_COUNT)
 
 
-def dataset_with(labels=LABELS, **columns):
-    return read_files(pd.DataFrame({"id": NUMBERS, "label": labels, "split": PARTS, **columns}), ring(NUMBERS))
+def dataset_with(labels=LABELS, options=None, **columns):
+    nodes = pd.DataFrame({"id": NUMBERS, "label": labels, "split": PARTS, **columns})
+    return read_files(nodes, ring(NUMBERS), **options or {})
 
 
 def leak_warnings(notes):
@@ -47,6 +48,29 @@ def test_a_column_that_gives_a_rare_class_away_is_named(cells, means, half_lack_
     [warning] = leak_warnings(with_leak_warnings(dataset_with(**columns)).notes)
     assert f"column 'v' alone gives the label away, {means}" in warning
     assert "dataset.ignore=[v]" in warning
+
+
+@pytest.mark.parametrize(
+    ("key", "cells", "means"),
+    [
+        ("link_by", np.where(IS_RARE, "closed", "open"), "by its values"),
+        ("link_by", np.where(IS_RARE, NUMBERS.astype(str), ""), "by being empty"),
+        ("text", np.where(IS_RARE, "closed", "open"), "by its words"),
+        (
+            "text",
+            [f"case {n % 7} {['refund', 'police'][n // 400 % 2] * int(n % 100 == 0)}" for n in NUMBERS],
+            "by its words",
+        ),
+    ],
+)
+def test_a_key_or_a_text_that_gives_the_label_away_is_named(key, cells, means):
+    options = {"link_by": ["user"], "text": ["note"]}
+    options[key].append("v")
+    harmless = {"user": (300 * NOISE).astype(int), "note": [f"item{int(500 * noise)} sent" for noise in NOISE]}
+    [warning] = leak_warnings(with_leak_warnings(dataset_with(options=options, **harmless, v=cells)).notes)
+    assert f"column 'v' alone gives the label away, {means}" in warning
+    assert "dataset.ignore=[v]" in warning
+    assert ("dataset.link_by=[user]" in warning) == (key == "link_by")
 
 
 def test_one_class_of_several_is_named():
