@@ -41,6 +41,8 @@ separator: null
 decimal: null
 # Whether the day comes before the month, for dates in which that is ambiguous.
 day_first: null
+# The time zone, such as `Europe/Berlin`, of the times that have no offset. Those that end in letters such as CEST need it.
+time_zone: null
 # The encoding of text files, such as `cp1252` or `utf-16`.
 encoding: utf-8-sig
 # The sheet of a workbook that has the nodes. By default it is the one that has their columns.

@@ -17,6 +17,7 @@ missing_values: [NA, NaN]
 exact_labels: false
 decimal: null
 day_first: null
+time_zone: null
 encoding: utf-8-sig
 link_by: []
 directed: false

@@ -74,6 +74,7 @@ class _NodeEstimator(BaseEstimator):
         weight_column: str | None = "weight",
         date_format: str | None = None,
         day_first: bool | None = None,
+        time_zone: str | None = None,
         decimal: str | None = None,
         max_categories: int = 100,
         missing_values: Sequence[str] = ("NA", "NaN"),
@@ -103,6 +104,7 @@ class _NodeEstimator(BaseEstimator):
         self.weight_column = weight_column
         self.date_format = date_format
         self.day_first = day_first
+        self.time_zone = time_zone
         self.decimal = decimal
         self.max_categories = max_categories
         self.missing_values = missing_values

@@ -30,6 +30,7 @@ SINGLE_VALUES = (
     "split_column",
     "date_format",
     "day_first",
+    "time_zone",
     "decimal",
     "max_categories",
 )

@@ -56,6 +56,7 @@ def read_files(
     time_column: Name | None = None,
     task: Literal["classification", "regression"] = "classification",
     edge_time_column: Name | None = None,
+    time_zone: Name | None = None,
 ) -> Dataset:
     """Returns the dataset that one or more node tables and any edge tables describe.
 
@@ -90,6 +91,7 @@ def read_graph(
     time_column: Name | None = None,
     task: Literal["classification", "regression"] = "classification",
     edge_time_column: Name | None = None,
+    time_zone: Name | None = None,
 ) -> Dataset:
     """Returns the dataset in a GraphML, GML or GEXF file, whose attributes take the place of columns.
 

@@ -38,6 +38,7 @@ ADDED: dict[str, object] = {
     "dataset.time_column": None,
     "dataset.task": "classification",
     "dataset.edge_time_column": None,
+    "dataset.time_zone": None,
 }
 
 PLUG_IN_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)+")  # module.name

@@ -28,6 +28,7 @@ _CHANGEABLE_KEYS = (
     "header",
     "day_first",
     "date_format",
+    "time_zone",
     "nodes_sheet",
     "edges_sheet",
 )

@@ -8,8 +8,10 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from ..errors import DataError
+from .options import Options
 from .stored_types import is_moment_type
 from .table import Column, matches
+from .time_zones import SECONDS_PER_DAY, in_universal_time, refuse_letters_without_zone, without_letters
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # These are stricter than pandas, to which 1.2.10, 3-4-3 and May are dates.
@@ -17,7 +19,7 @@ _DATE_SHAPES = (
     r"[12]\d{3}[-/.]\d\d?[-/.]\d\d?",  # 2024-05-31
     r"\d\d?[-/.]\d\d?[-/.][12]\d{3}",  # 31.05.2024
     r"[12]\d{3}年\d\d?月\d\d?日",
-    rf"[a-z]{{3}} {_MONTH} +\d\d? \d\d:\d\d:\d\d (?:[+-]\d{{4}} |UTC )?\d{{4}}",  # Fri May 31 14:00:00 2024
+    rf"[a-z]{{3}} {_MONTH} +\d\d? \d\d:\d\d:\d\d (?:[+-]\d{{4}} |[a-z]{{2,5}} )?\d{{4}}",  # Fri May 31 14:00:00 2024
     r"\d\d?/\d\d?/\d\d|[0-3]\d\.[01]\d\.\d\d",  # 5/31/24 and 31.05.24
     # These are 31-May-24 and May 31, 2024, each perhaps after a weekday.
     rf"(?:[a-z]+,? )?(?:\d\d?[- /]{_MONTH},?[- /]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})",
@@ -43,7 +45,6 @@ _RESPELLINGS_FOR_PANDAS = {
 
 _MOST_FORMATS = 6  # one column may have several, as when a time at midnight is left off
 _FIRST_DAY_OF_2045 = 27394  # from then on, a year of two digits may as well be in the last century
-_SECONDS_PER_DAY = 86400
 
 
 def are_dates(column: Column) -> bool:
@@ -58,7 +59,7 @@ def are_dates(column: Column) -> bool:
 
 
 def read_dates(
-    column: Column, given_day_first: bool | None, trained_day_first: bool | None, no_date: str
+    column: Column, options: Options, trained_day_first: bool | None, no_date: str
 ) -> tuple[np.ndarray, bool | None]:
     """Returns each cell's days since 1970, and whether the day stands before the month, or None if that is all one.
 
@@ -66,15 +67,17 @@ def read_dates(
 
     Args:
         column: The cells that hold a value.
-        given_day_first: The value of dataset.day_first.
+        options: The user's options, which may give the order and the time zone.
         trained_day_first: The order that a model's own table had.
         no_date: The refusal of a cell that is no date, as `Column.refuse` takes it.
     """
     column.refuse(~matches(column.cells, f"{_DATE}|{_WHOLE_MONTH}"), no_date)
+    if not options.time_zone:
+        refuse_letters_without_zone(column)
     words, word_of_row = column.distinct
-    texts = pd.Series(words, dtype=object).replace(_RESPELLINGS_FOR_PANDAS, regex=True)
+    texts = without_letters(pd.Series(words, dtype=object)).replace(_RESPELLINGS_FOR_PANDAS, regex=True)
 
-    orders = [True, False] if given_day_first is None else [given_day_first]
+    orders = [True, False] if options.day_first is None else [options.day_first]
     days_by_order = {order: _days_since_1970(texts, day_first=order)[word_of_row] for order in orders}
     failures = {order: np.isnan(days_by_order[order]).sum() for order in orders}
     best_orders = [order for order in orders if failures[order] == min(failures.values())]
@@ -99,16 +102,19 @@ def read_dates(
         word_has_short_year[word_of_row] & (days >= _FIRST_DAY_OF_2045),
         "{} may be of two centuries. Write years with four digits.",
     )
+    if options.time_zone:
+        days = in_universal_time(column, days, options.time_zone)
     return days, day_first
 
 
-def read_declared_dates(column: Column, date_format: str | None) -> np.ndarray | None:
+def read_declared_dates(column: Column, options: Options) -> np.ndarray | None:
     """Returns the days since 1970 of a column in dataset.dates, or None if its dates are in a form for `read_dates`.
 
     There is one format for all such columns. One that it does not fit at all may yet be in a usual form.
     """
     if is_moment_type(column.stored_type) or not len(column.rows):
         return None
+    date_format = options.date_format
     if date_format is None:
         if not are_dates(column):
             column.refuse(
@@ -118,8 +124,11 @@ def read_declared_dates(column: Column, date_format: str | None) -> np.ndarray |
         return None
 
     words, word_of_row = column.distinct
+    texts = pd.Series(words, dtype=object)
+    if options.time_zone:  # pandas knows hardly any letters
+        texts = without_letters(texts, stand_in=" UTC" if "%Z" in date_format else "")
     try:
-        days = _days_in_format(pd.Series(words, dtype=object), date_format)[word_of_row]
+        days = _days_in_format(texts, date_format)[word_of_row]
         full_length = len(pd.Timestamp("2024-12-31").strftime(date_format))
     except (ValueError, re.error) as error:
         raise DataError(
@@ -130,11 +139,15 @@ def read_declared_dates(column: Column, date_format: str | None) -> np.ndarray |
     is_unfit = np.isnan(days) | is_cut_short
     if is_unfit.all() and are_dates(column):
         return None
+    if not options.time_zone:
+        refuse_letters_without_zone(column.where(is_unfit))
     column.refuse(
         is_unfit,
         f"{{}} does not fit dataset.date_format={date_format}. Correct the format, which has codes such as %Y-%m-%d, "
         "or correct the cell, or add it to dataset.missing_values.",
     )
+    if options.time_zone and "%z" not in date_format:
+        return in_universal_time(column, days, options.time_zone)
     return days
 
 
@@ -142,7 +155,7 @@ def _days_in_format(texts: pd.Series, date_format: str) -> np.ndarray:
     """Returns each text's days since 1970, or NaN if it does not fit the format."""
     moments = pd.to_datetime(texts, format=date_format, utc=True, errors="coerce")
     seconds = moments.dt.tz_localize(None).to_numpy("datetime64[s]").view(np.int64)
-    return np.where(moments.isna(), np.nan, seconds / _SECONDS_PER_DAY)
+    return np.where(moments.isna(), np.nan, seconds / SECONDS_PER_DAY)
 
 
 def _days_since_1970(texts: pd.Series, day_first: bool) -> np.ndarray:

@@ -168,13 +168,13 @@ class _BlockReader:
 
         cells = self.numeric_cells[column]
         if feature.date and feature.declared:
-            days = read_declared_dates(cells.column, self.options.date_format)
+            days = read_declared_dates(cells.column, self.options)
             if days is not None:
                 return FeatureBlock(feature, with_missing_rows(cells.column, cells.present, days))
         if feature.date:
             no_date = "{} is not a date like the others in its column. Correct it or leave it empty" + hint
             days, day_first = read_dates(
-                cells.column, self.options.day_first, trained_day_first=feature.day_first, no_date=no_date
+                cells.column, self.options, trained_day_first=feature.day_first, no_date=no_date
             )
             values = with_missing_rows(cells.column, cells.present, days)
             return FeatureBlock(replace(feature, day_first=day_first), values)

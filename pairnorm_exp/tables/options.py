@@ -39,6 +39,7 @@ class Options:
     text: Sequence[str]
     time_column: str | None
     edge_time_column: str | None
+    time_zone: str | None
     task: str
 
     @property

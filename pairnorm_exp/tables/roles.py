@@ -23,6 +23,7 @@ from .problems import Problems
 from .splits import columns_of, find_masks
 from .stray_rows import possible_comments
 from .table import Column, Table, all_columns, check_names, distinct_texts, find_in_any, is_in, is_position
+from .time_zones import zone_named
 
 _DEFAULT_POSITIONS = {"id": 0, "source": 0, "target": 1}  # by role, in a table without a header
 _MOST_COLUMNS_SHOWN = 12
@@ -77,6 +78,8 @@ def find_roles(
         problems: The list that gets the problems.
         training: If it is False, the tables are for a trained model, and need no label or split.
     """
+    if options.time_zone:
+        zone_named(options.time_zone)
     check_headers(node_tables, edge_tables=edge_tables, options=options, problems=problems)
     problems.raise_if_any()
     for table in (*node_tables, *edge_tables):

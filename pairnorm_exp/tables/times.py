@@ -65,7 +65,7 @@ def read_time_cells(cells: NumericCells, options: Options, trained: Feature) -> 
     is_among_dates = canonical_name(options.time_column or "") in map(canonical_name, options.dates)
     has_format = options.date_format is not None and (is_among_dates or not options.dates)
     if has_format:
-        days = read_declared_dates(as_text, options.date_format)
+        days = read_declared_dates(as_text, options)
         if days is not None:
             return days, Feature(column.name, date=True)
     elif cells.mostly_numbers:
@@ -74,5 +74,5 @@ def read_time_cells(cells: NumericCells, options: Options, trained: Feature) -> 
         return cells.numbers(decimal_mark, cells.find_unit()), Feature(column.name, decimal=decimal_mark)
 
     no_date = "{} is not a time that can be read. Correct it, or give the column's form in dataset.date_format."
-    days, day_first = read_dates(as_text, options.day_first, trained_day_first=trained.day_first, no_date=no_date)
+    days, day_first = read_dates(as_text, options, trained_day_first=trained.day_first, no_date=no_date)
     return days, Feature(column.name, date=True, day_first=day_first)
