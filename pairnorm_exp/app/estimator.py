@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -26,6 +25,7 @@ from ..store.estimator import Memory, read_memory, with_memory
 from ..store.model import SavedModel
 from ..store.model_files import model_folder, read_model, read_model_files, write_model_files
 from ..tables.advice import short_list
+from ..tables.frames import as_pandas
 from ..tables.stored_types import in_stored_type
 from .api import run
 from .estimator_inputs import KEEP_THE_INDEX, column_named, edge_tables, labels_for, rows_by_id, warn_the_caller
@@ -124,9 +124,10 @@ class _NodeEstimator(BaseEstimator):
         """Trains on the rows that have a label, and remembers all rows and edges.
 
         Args:
-            X: a DataFrame whose index holds the ids.
+            X: a DataFrame whose index holds the ids, or a polars or an Arrow table with a column `id`.
             y: each row's label, with None or NaN where there is none.
         """
+        X = as_pandas(X)
         edges = edge_tables(self.edges)
         if not edges and not as_list(self.link_by):
             edges = [pd.DataFrame(columns=[self.source_column, self.target_column])]
@@ -228,6 +229,7 @@ class _NodeEstimator(BaseEstimator):
 
     def _predictions(self, X: Any, edges: Any, explain: bool) -> pd.DataFrame:
         check_is_fitted(self)
+        X = as_pandas(X)
         new_edges = edge_tables(edges)
         has_edges = any(map(len, [*self._graph.edges, *new_edges]))
         frame = self._as_frame(X, has_edges, reset=False)
@@ -249,7 +251,6 @@ class _NodeEstimator(BaseEstimator):
             graph = self._graph.with_added(rows, new_edges, layout.options.get("edge_time_column"))
             all_edges = graph.edges_to_read(layout.options) or _empty_edge_tables(layout)
             dataset = read_for(model, graph.rows.reset_index(), all_edges or None, data=None, reading={})
-            _check_no_row_is_left_out(rows.index, dataset.ids or ())
             request = Request(explain=explain, threads=threads_in(self.overrides), rows=len(rows))
             table = score_graph(model, folder, dataset, request, self._tell)
         return table.drop(columns="id").set_axis(ids)
@@ -263,6 +264,7 @@ class _NodeEstimator(BaseEstimator):
             )
 
     def _score_by(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any, edges: Any) -> float:
+        X = as_pandas(X)
         predicted = self.predictions(X, edges)["predicted"]
         labels = labels_for(y, X, ids=predicted.index)
         is_known = labels.notna().to_numpy()
@@ -422,13 +424,6 @@ def _only_what_is_read(graph: RememberedGraph, layout: Layout) -> RememberedGrap
     of_rows = [*(feature.name for feature in layout.features), *options["link_by"], options["time_column"]]
     of_edges = [options.get(role) for role in _EDGE_ROLES]
     return RememberedGraph(only(graph.rows, of_rows), [only(table, of_edges) for table in graph.edges])
-
-
-def _check_no_row_is_left_out(given_ids: pd.Index, read_ids: Sequence[str]) -> None:
-    """Refuses an id that the readers take for a comment or a total, since its row would get no prediction."""
-    for given, read in zip_longest(given_ids, read_ids[: len(given_ids)], fillvalue=""):
-        if isinstance(given, str) and given.strip() != read.strip():
-            raise DataError(f"X has the id {given!r}, which is read as a comment or a total. Give that row another.")
 
 
 def _empty_edge_tables(layout: Layout) -> list[pd.DataFrame]:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import column_or_1d
 
 from ..errors import DataError
 from ..tables.advice import short_list
+from ..tables.frames import as_pandas
 from ..tables.table import canonical_name
 
 KEEP_THE_INDEX = (
@@ -69,6 +70,7 @@ def labels_for(y: Any, X: Any, ids: pd.Index) -> pd.Series:
     """
     if y is None:
         raise DataError("fit requires y to be passed, but the target y is None. Give each row a label, or a gap.")
+    y = as_pandas(y)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     if not isinstance(y, pd.Series):
@@ -107,7 +109,7 @@ def edge_tables(edges: Any) -> list[pd.DataFrame]:
     """Returns copies of the edge tables, of which there may be none, one or a list."""
     if edges is None:
         return []
-    tables = list(edges) if isinstance(edges, list | tuple) else [edges]
+    tables = [as_pandas(table) for table in (edges if isinstance(edges, list | tuple) else [edges])]
     for table in tables:
         if not isinstance(table, pd.DataFrame):
             raise DataError(

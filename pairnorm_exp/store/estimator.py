@@ -94,6 +94,8 @@ def _of_one_type(column: pd.Series) -> pd.Series:
     """Returns a column of mixed cells as text, which is how the readers take it. Parquet needs one type."""
     if isinstance(column.dtype, pd.SparseDtype):
         return column.sparse.to_dense()
+    if isinstance(column.dtype, pd.CategoricalDtype) and isinstance(column.cat.categories, pd.IntervalIndex):
+        return column.astype("string")  # Parquet cannot hold what `pd.cut` returns
     is_mixed = pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
     if not is_mixed or all(isinstance(cell, list | tuple | np.ndarray) for cell in column.dropna()):
         return column

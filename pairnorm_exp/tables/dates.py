@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,8 @@ from pandas.tseries.api import guess_datetime_format
 
 from ..errors import DataError
 from .options import Options
-from .stored_types import is_moment_type
-from .table import Column, matches
+from .stored_types import in_stored_type, is_moment_type, is_period_type
+from .table import Column, matches, text_array
 from .time_zones import SECONDS_PER_DAY, in_universal_time, refuse_letters_without_zone, without_letters
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -48,10 +49,12 @@ _FIRST_DAY_OF_2045 = 27394  # from then on, a year of two digits may as well be 
 
 
 def are_dates(column: Column) -> bool:
-    """Says whether at least half of the cells are dates, or all are months.
+    """Says whether at least half of the cells are dates, or all are months or periods.
 
     Months have to be all, because 2010-11 beside 2019-20 is a season.
     """
+    if is_period_type(column.stored_type):
+        return True
     date_count = matches(column.cells, _DATE).sum()
     if 2 * date_count >= len(column.rows):
         return True
@@ -71,6 +74,7 @@ def read_dates(
         trained_day_first: The order that a model's own table had.
         no_date: The refusal of a cell that is no date, as `Column.refuse` takes it.
     """
+    column = _with_periods_as_dates(column)
     column.refuse(~matches(column.cells, f"{_DATE}|{_WHOLE_MONTH}"), no_date)
     if not options.time_zone:
         refuse_letters_without_zone(column)
@@ -149,6 +153,17 @@ def read_declared_dates(column: Column, options: Options) -> np.ndarray | None:
     if options.time_zone and "%z" not in date_format:
         return in_universal_time(column, days, options.time_zone)
     return days
+
+
+def _with_periods_as_dates(column: Column) -> Column:
+    """Returns a column of periods with the moment at which each starts, and any other column as it is."""
+    if not is_period_type(column.stored_type):
+        return column
+    words, word_of_row = column.distinct
+    periods = in_stored_type(words, column.stored_type)
+    if periods is None:
+        return column
+    return replace(column, values=text_array(periods.dt.start_time.astype(str)).take(word_of_row))
 
 
 def _days_in_format(texts: pd.Series, date_format: str) -> np.ndarray:

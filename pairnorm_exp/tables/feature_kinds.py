@@ -25,14 +25,18 @@ _SHARE_OF_VALUES_IN_DIGITS = 0.8
 
 def recognize_feature(cells: NumericCells, options: Options, notes: list[str]) -> Feature | None:
     """Returns the feature that a column becomes, or None if its type is of no use or it is nearly unique text."""
+    column = cells.whole_column
+    if column.is_category:
+        holds_names = column.nearly_unique and len(column.distinct.words) > options.max_categories
+        return None if holds_names else _categorical_feature(column, options)
     feature = _numeric_feature(cells, options)
     if feature is not None:
         if not feature.length:
             _warn_of_three_numbers_as_one(cells, notes)
         return feature
-    if cells.whole_column.unusable_type or cells.whole_column.nearly_unique:
+    if column.unusable_type or column.nearly_unique:
         return None
-    feature = _categorical_feature(cells.whole_column, options)
+    feature = _categorical_feature(column, options)
     notes += _notes_on_numbers_as_categories(cells, options) or _notes_on_digits_as_categories(cells.column, options)
     return feature
 

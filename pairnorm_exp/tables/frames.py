@@ -40,13 +40,28 @@ def read_parquet(path: Path) -> Table:
     return replace(table, columns=[_marked_if_unusable(column, types.get(column.name)) for column in table.columns])
 
 
+def as_pandas(data: Any) -> Any:
+    """Returns a polars or an Arrow table as a pandas DataFrame, and anything else as it is."""
+    is_table = hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")
+    if not is_table or isinstance(data, pd.DataFrame):
+        return data
+    return pa.table(data).to_pandas(types_mapper=_nullable_if_whole)
+
+
+def _nullable_if_whole(arrow_type: pa.DataType) -> Any:
+    """Returns the dtype in which whole numbers stay exact beside a gap, or None for any other type."""
+    if not pa.types.is_integer(arrow_type):
+        return None
+    return pd.api.types.pandas_dtype(str(arrow_type).replace("uint", "UInt").replace("int", "Int"))
+
+
 def from_frame(frame: pd.DataFrame, file: str) -> Table:
     """Returns a DataFrame as a table that messages call `file`. A named index becomes a column."""
     index_is_a_new_column = frame.index.name is not None and frame.index.name not in frame
     frame = frame.reset_index(drop=not index_is_a_new_column)
     rows = np.arange(1, len(frame) + 1, dtype=np.int32)
     columns = [typed_column(name=str(name), cells=cells, file=file, rows=rows) for name, cells in frame.items()]
-    return Table(file, columns)
+    return Table(file, columns, has_only_data=True)
 
 
 def typed_column(name: str, cells: pd.Series | Sequence[Any], file: str, rows: np.ndarray) -> Column:
@@ -73,7 +88,13 @@ def typed_column(name: str, cells: pd.Series | Sequence[Any], file: str, rows: n
         series = series.map(_as_number_or_text, na_action="ignore")
     texts = _as_one_array(series.astype("string").fillna("")).cast(pa.large_string())
     return Column(
-        name=name, values=texts, file=file, rows=rows, has_stored_numbers=has_stored_numbers, stored_type=stored_type
+        name=name,
+        values=texts,
+        file=file,
+        rows=rows,
+        has_stored_numbers=has_stored_numbers,
+        stored_type=stored_type,
+        is_category=kind == "categorical",
     )
 
 

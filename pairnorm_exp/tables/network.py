@@ -235,4 +235,4 @@ def _as_table(cells_by_name: CellsByName, file: str, notes: list[str]) -> Table:
     first_cells = next(iter(cells_by_name.values()))
     rows = np.arange(1, len(first_cells) + 1)
     columns = [typed_column(name=name, cells=cells, file=file, rows=rows) for name, cells in cells_by_name.items()]
-    return without_blanks(Table(file, columns, notes=notes))
+    return without_blanks(Table(file, columns, notes=notes, has_only_data=True))

@@ -14,7 +14,7 @@ import pyarrow
 from ..errors import DataError
 from .advice import as_override
 from .delimited import read_delimited
-from .frames import from_frame, read_parquet
+from .frames import as_pandas, from_frame, read_parquet
 from .header import WantedNames
 from .options import Options
 from .table import Source, Table, TableKind, position_names, without_blanks
@@ -37,6 +37,7 @@ def read_table(source: Source, kind: TableKind, wanted: WantedNames, options: Op
 
     The wanted names serve only to find the header. If one is absent, `find_roles` says so, with all else that is wrong.
     """
+    source = as_pandas(source)
     if isinstance(source, pd.DataFrame):
         table = from_frame(source, f"the DataFrame of {kind}")
     elif isinstance(source, str | PathLike):
@@ -44,7 +45,9 @@ def read_table(source: Source, kind: TableKind, wanted: WantedNames, options: Op
         with explaining_read_errors(path, options.encoding):
             table = _read_file(path, kind=kind, wanted=wanted, options=options)
     else:
-        raise DataError(f"The {kind} were given as {type(source).__name__}. Give a path or a pandas DataFrame.")
+        raise DataError(
+            f"The {kind} were given as {type(source).__name__}. Give a path, or a table of pandas, polars or Arrow."
+        )
 
     names = [column.name for column in table.columns]
     if options.header is False and names == position_names(len(names)):

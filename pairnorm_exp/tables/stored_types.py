@@ -1,7 +1,7 @@
 """Ids and labels are compared as text. This names the type that they came in, and turns the text back into it.
 
-A type's name is "bool", "decimal", "date" or "uuid", or that of a dtype such as "int32" or "datetime64[us, UTC]". It is
-a text so that a saved model can keep it.
+A type's name is "bool", "decimal", "date" or "uuid", or that of a dtype such as "int32", "period[M]" or
+"datetime64[us, UTC]". It is a text so that a saved model can keep it.
 """
 
 import re
@@ -34,6 +34,8 @@ def stored_type_of(series: pd.Series, kind: str) -> str | None:
         return stored_type_of(categories, pd.api.types.infer_dtype(categories))
     if isinstance(series.dtype, pd.SparseDtype):
         return stored_type_of(series.sparse.to_dense(), kind)
+    if isinstance(series.dtype, pd.PeriodDtype):
+        return str(series.dtype)
     dtype = getattr(series.dtype, "numpy_dtype", series.dtype)  # int64 for Int64, which may have gaps
     if dtype.kind in "iufM" and kind != "date":
         return str(dtype)
@@ -48,8 +50,13 @@ def is_number_type(stored_type: str | None) -> bool:
 
 
 def is_moment_type(stored_type: str | None) -> bool:
-    """Says whether cells of this type are dates, with or without a time."""
-    return stored_type is not None and stored_type.startswith("date")
+    """Says whether cells of this type are dates, with or without a time, or periods."""
+    return stored_type is not None and stored_type.startswith(("date", "period"))
+
+
+def is_period_type(stored_type: str | None) -> bool:
+    """Says whether cells of this type are pandas' periods, such as quarters or weeks."""
+    return stored_type is not None and stored_type.startswith("period")
 
 
 def in_stored_type(texts: Sequence[str], stored_type: str | None) -> pd.Series | None:
@@ -76,6 +83,8 @@ def _convert(texts: Sequence[str], stored_type: str) -> pd.Series:
     if stored_type.startswith("datetime"):
         has_zone = "," in stored_type
         return pd.to_datetime(pd.Series(texts), format="ISO8601", utc=has_zone).astype(stored_type)
+    if is_period_type(stored_type):
+        return pd.Series(texts).astype(stored_type)
     if stored_type.startswith("float"):
         return pd.Series([float(text) for text in texts], dtype=stored_type)
     return _as_whole_numbers(texts, stored_type)

@@ -19,7 +19,7 @@ _QUOTED_COMMENT_CHARACTERS = 30
 def possible_comments(table: Table) -> np.ndarray:
     """Says for each row whether it starts with a comment mark, or is the fence of a block of Markdown."""
     first_column = table.columns[0]
-    if not first_column.is_text:
+    if table.has_only_data or not first_column.is_text:
         return np.zeros(len(table), bool)
     return matches(first_column.cells, rf"(?s)[{COMMENT_MARKS}].*|```")
 
@@ -31,6 +31,8 @@ def without_stray_nodes(
 
     A line of totals has no label. As a node, it would skew the scale of every column.
     """
+    if table.has_only_data:
+        return table
     ids = table[id_name]
     label = table.find(label_name)
     is_stray = matches(ids.cells, _TOTAL)

@@ -107,6 +107,7 @@ class Column:
     has_stored_numbers: bool = False  # some of its text was stored as numbers, so the decimal mark is known
     stored_type: str | None = None  # the type that its cells came in, as `stored_types` names it; None for text
     unusable_type: str | None = None  # its type in a Parquet file, if no feature can be made of that
+    is_category: bool = False  # its dtype says so
     number: int | None = None  # its place in the file, from 1, if it has no name
 
     @property
@@ -205,6 +206,7 @@ class Table:
     title: Sequence[tuple[int, list[str]]] = ()  # the rows above the header, with their numbers
     notes: Sequence[str] = field(default_factory=list)
     index: Column | None = None  # an unnamed first column, which is not among `columns`
+    has_only_data: bool = False  # it is a DataFrame, a Parquet file or a graph, and so has no comments or totals
     is_undirected: bool = False  # it holds the edges of a graph that says that they have no direction
 
     def __len__(self) -> int:

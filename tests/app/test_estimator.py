@@ -237,7 +237,6 @@ def test_bad_input_to_predict_is_refused_with_its_cause(model):
         (NEW_X, [NEW_EDGES, NEW_EDGES], "was 1 in fit, and is now 2"),
         (NEW_X.rename(index={"c1003": None}), None, "have no id"),
         (NEW_X[:0], None, "X has no rows"),
-        (NEW_X.rename(index={"c1003": "Total"}), None, "the id 'Total'"),
     ):
         with pytest.raises(PairNormError, match=message):
             model.predict(rows, edges=edges)
