@@ -131,10 +131,11 @@ class _NodeEstimator(BaseEstimator):
         edges = edge_tables(self.edges)
         if not edges and not as_list(self.link_by):
             edges = [pd.DataFrame(columns=[self.source_column, self.target_column])]
-        frame = self._as_frame(X, has_edges=any(map(len, edges)), reset=True)
+        has_edges = any(map(len, edges))
+        frame = self._as_frame(X, has_edges, reset=True)
         id_name = str(self.id_column or frame.index.name or "id")
         rows = rows_by_id(frame, id_name, prefer_column=self.id_column is not None)
-        labels = labels_for(y, X, ids=rows.index)
+        labels = labels_for(y, X, ids=rows.index, has_edges=has_edges)
         self._check_labels(labels.dropna().infer_objects())
         label_name = self.label_column or (labels.name if isinstance(labels.name, str) else "label")
         if column_named(rows, label_name) is not None:
@@ -231,8 +232,7 @@ class _NodeEstimator(BaseEstimator):
         check_is_fitted(self)
         X = as_pandas(X)
         new_edges = edge_tables(edges)
-        has_edges = any(map(len, [*self._graph.edges, *new_edges]))
-        frame = self._as_frame(X, has_edges, reset=False)
+        frame = self._as_frame(X, self._has_edges(new_edges), reset=False)
         with ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch, naming_parameters():
             write_model_files(Path(scratch), self._model_files)
             model, folder = open_model(Path(scratch), self._tell)
@@ -255,6 +255,9 @@ class _NodeEstimator(BaseEstimator):
             table = score_graph(model, folder, dataset, request, self._tell)
         return table.drop(columns="id").set_axis(ids)
 
+    def _has_edges(self, new_edges: Sequence[pd.DataFrame]) -> bool:
+        return any(map(len, [*self._graph.edges, *new_edges]))
+
     def _warn_of_changed_rows(self, rows: pd.DataFrame) -> None:
         changed = self._graph.changed_ids(rows) if len(self._graph.rows) else []
         if changed:
@@ -266,7 +269,7 @@ class _NodeEstimator(BaseEstimator):
     def _score_by(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any, edges: Any) -> float:
         X = as_pandas(X)
         predicted = self.predictions(X, edges)["predicted"]
-        labels = labels_for(y, X, ids=predicted.index)
+        labels = labels_for(y, X, ids=predicted.index, has_edges=self._has_edges(edge_tables(edges)))
         is_known = labels.notna().to_numpy()
         weights = None if sample_weight is None else np.asarray(sample_weight)[is_known]
         return float(metric(labels[is_known].tolist(), predicted[is_known].tolist(), sample_weight=weights))

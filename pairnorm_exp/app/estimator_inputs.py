@@ -63,10 +63,11 @@ def rows_by_id(X: pd.DataFrame, id_name: str, prefer_column: bool) -> pd.DataFra
     return rows.rename_axis(id_name)
 
 
-def labels_for(y: Any, X: Any, ids: pd.Index) -> pd.Series:
+def labels_for(y: Any, X: Any, ids: pd.Index, has_edges: bool) -> pd.Series:
     """Returns a label or a gap for each row of X, with a fresh index.
 
-    A Series that is indexed by the rows' ids is matched by id. Anything else is matched by position.
+    A Series that is indexed by the rows' ids is matched by id. Anything else is matched by position. A row counter
+    holds ids only if edges name its rows, or if y leaves some rows out.
     """
     if y is None:
         raise DataError("fit requires y to be passed, but the target y is None. Give each row a label, or a gap.")
@@ -78,7 +79,9 @@ def labels_for(y: Any, X: Any, ids: pd.Index) -> pd.Series:
         has_gaps = isinstance(y, list | tuple) and bool(pd.isna(np.asarray(y, object)).any())
         y = pd.Series(column_or_1d(np.asarray(y, object if has_gaps else None), warn=True))
     elif isinstance(X, pd.DataFrame) and not y.index.equals(X.index):
-        y = _matched_by_id_if_plain(y, ids)
+        only_counts_the_rows = _is_row_counter(X.index) and X.index.equals(ids)
+        if not only_counts_the_rows or has_edges or len(y) != len(X):
+            y = _matched_by_id_if_plain(y, ids)
     if len(y) != len(ids):
         raise DataError(
             f"X has {len(ids):,} rows and y has {len(y):,}, which are inconsistent numbers of samples. Give y an entry "
@@ -89,6 +92,10 @@ def labels_for(y: Any, X: Any, ids: pd.Index) -> pd.Series:
     if y.isna().all():
         raise DataError("y has no label, only gaps. Give some rows a label.")
     return y.reset_index(drop=True)
+
+
+def _is_row_counter(index: pd.Index) -> bool:
+    return index.name is None and index.equals(pd.RangeIndex(len(index)))
 
 
 def _matched_by_id_if_plain(y: pd.Series, ids: pd.Index) -> pd.Series:

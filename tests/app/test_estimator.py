@@ -95,13 +95,38 @@ def test_gaps_in_y_and_ids_that_only_edges_name_are_fine_and_no_file_is_left(tmp
 def test_labels_are_matched_by_id_wherever_the_ids_are_and_a_doubt_gets_a_warning():
     rows = pd.DataFrame({"id": ["a", "b", "c"]})
     by_id = pd.Series([3, 1, 2], index=["c", "a", "b"])
-    assert labels_for(by_id, rows, ids=pd.Index(rows.id)).tolist() == [1, 2, 3]
-    assert labels_for(by_id.set_axis([0, 1, 2]), rows, ids=pd.Index(rows.id)).tolist() == [3, 1, 2]
+    assert labels_for(by_id, rows, pd.Index(rows.id), has_edges=False).tolist() == [1, 2, 3]
+    assert labels_for(by_id.set_axis([0, 1, 2]), rows, pd.Index(rows.id), has_edges=False).tolist() == [3, 1, 2]
     for doubtful, index in ((by_id.rename({"c": "z"}), rows.id), (by_id.set_axis([0, 1, 2]), [2, 1, 0])):
         with pytest.warns(UserWarning, match="matched with X by position"):
-            assert labels_for(doubtful, rows.set_axis(index), ids=pd.Index(index)).tolist() == [3, 1, 2]
+            assert labels_for(doubtful, rows.set_axis(index), pd.Index(index), has_edges=True).tolist() == [3, 1, 2]
     fitted = NodeClassifier(edges=EDGES, overrides=QUICK).fit(X.reset_index(), Y.sample(frac=1, random_state=0))
     assert fitted.score(X.reset_index(), Y[::-1]) > 0.85
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("index", "places", "has_edges", "expected"),
+    [
+        (pd.RangeIndex(3), [2, 0, 1], False, ["a", "b", "c"]),
+        (pd.Index([0, 1, 2]), [2, 7, 1], False, ["a", "b", "c"]),
+        (pd.RangeIndex(3), [2, 0, 1], True, ["b", "c", "a"]),
+        (pd.RangeIndex(3, name="id"), [2, 0, 1], False, ["b", "c", "a"]),
+        (pd.RangeIndex(4), [2, 0, 1], False, ["b", "c", "a", "gap"]),
+    ],
+)
+def test_a_row_counter_matches_labels_by_position_unless_its_numbers_are_ids(index, places, has_edges, expected):
+    labels = labels_for(pd.Series(["a", "b", "c"], places), pd.DataFrame(index=index), index, has_edges)
+    assert labels.fillna("gap").tolist() == expected
+
+
+@pytest.mark.slow
+def test_shuffled_rows_keep_their_labels_after_the_index_of_x_alone_is_reset():
+    shuffled = pd.DataFrame({"a": np.arange(200) % 2, "user": np.arange(200) % 7}).sample(frac=1, random_state=0)
+    rows, labels = shuffled.reset_index(drop=True), shuffled.a.rename("label")
+    fitted = NodeClassifier(link_by=["user"], overrides=QUICK)
+    with pytest.warns(UserWarning, match="gives the label away"):
+        assert fitted.fit(rows, labels).score(rows, labels) == 1
 
 
 @pytest.mark.slow
