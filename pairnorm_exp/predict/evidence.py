@@ -80,7 +80,7 @@ def calibrated_logits(
         nodes = torch.from_numpy(situations == kind) & is_asked
         if nodes.any():
             logits[nodes] = _logits_in(model.situations.get(kind, as_chosen), nodes, logits_of)
-    return logits
+    return logits.clamp_(min=model.floor)
 
 
 def _logits_in(situation: Situation, nodes: Tensor, logits_of: Callable[[FittedMethod], Tensor]) -> Tensor:
@@ -99,4 +99,4 @@ def bounds_for(model: SavedModel, situations: np.ndarray, logits: Tensor) -> Bou
         if situation.margins:
             nodes = situations == kind
             bounds.low[nodes], bounds.high[nodes] = bounds_within(situation.margins, logits[:, 0].numpy()[nodes])
-    return bounds
+    return bounds._replace(low=np.maximum(bounds.low, model.floor))

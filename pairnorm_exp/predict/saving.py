@@ -80,6 +80,7 @@ def to_save(name: str, fitted: FittedModel, calibration: Calibration, dataset: D
         bias=calibration.bias,
         vocabularies=list(dataset.vocabularies),
         offsets=dataset.offsets,
+        has_negative_val_label=bool((dataset.y[split.val] < -dataset.label_offset).any()),
     )
 
 

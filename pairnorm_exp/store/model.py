@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -79,6 +80,15 @@ class SavedModel:
     reads_labels: bool | None = None  # whether any member reads the neighbours' labels; None before format 4
     typical: TypicalValues | None = None
     offsets: list[float] | None = None  # of features that came as tensors. The layout has those of tables
+    has_negative_val_label: bool = False  # `nodes` has all other known labels. Formats before 5 do not record it
+
+    @cached_property
+    def floor(self) -> float:
+        """The least logit of a regression. It stands for 0 if no known label is negative, and else there is none."""
+        if self.classes or self.has_negative_val_label:
+            return -math.inf
+        zero = 0.0 - (self.layout.label_offset if self.layout else 0.0)
+        return -math.inf if (self.nodes.y < zero).any() else zero
 
     @property
     def feature_offsets(self) -> list[float] | None:

@@ -31,7 +31,7 @@ from .runfolder import MODEL
 # Format 2 adds the kinds that the user declared for columns, the labels' type, and the labels of unused nodes. Each has
 # a default that does what format 1 did. Format 3 adds relations, times, vocabularies and regression in the same way.
 # Format 4 adds the situations, the statistics of PairNorm and the columns' typical values. Format 5 adds each
-# vocabulary's tokenizer, and the offsets of large numbers.
+# vocabulary's tokenizer, the offsets of large numbers, the edges' times, and whether a validation label was negative.
 FORMAT = 5
 PYTHON = "python"  # the folder of the plug-ins' source
 _TYPICAL = "typical.safetensors"
@@ -65,6 +65,7 @@ class _Description:
     situations: dict[str, _SituationDescription] = field(default_factory=dict)
     reads_labels: bool | None = None
     offsets: list[float] | None = None
+    has_negative_val_label: bool = False
     files: dict[str, str] = field(default_factory=dict)
     format: int = FORMAT
 
@@ -101,6 +102,7 @@ def write_model(run_folder: Path, model: SavedModel, source: dict[str, bytes]) -
         situations={kind: _describe_situation(situation, members) for kind, situation in model.situations.items()},
         reads_labels=model.reads_labels,
         offsets=model.offsets,
+        has_negative_val_label=model.has_negative_val_label,
         files=_digests(files),
     )
     files["model.json"] = _as_model_json(_DESCRIPTION.dump_python(description, mode="json"))
@@ -222,6 +224,7 @@ def read_model(folder: Path) -> SavedModel:
         situations={kind: _situation(described, members) for kind, described in description.situations.items()},
         reads_labels=description.reads_labels,
         offsets=description.offsets,
+        has_negative_val_label=description.has_negative_val_label,
         typical=TypicalValues(**safetensors.torch.load(files[_TYPICAL])) if _TYPICAL in files else None,
     )
 
