@@ -46,7 +46,7 @@ def places_among(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:
     depends on the program that wrote it, and on whether a cell is empty. If the known texts answer a question of yes
     or no, any spelling of the two will do.
     """
-    normalizers = [_exact_spelling, plain_spelling, _spelling_with_booleans_as_digits]
+    normalizers = [_exact_spelling, plain_spelling, _spelling_with_booleans_as_digits, _spelling_of_intervals]
     if _are_answers(known):
         normalizers.append(_spelling_with_yes_and_no_as_digits)
     places = np.full(len(texts), -1)
@@ -84,6 +84,11 @@ def _exact_spelling(text: str) -> str:
 def _spelling_with_booleans_as_digits(text: str) -> str:
     spelling = plain_spelling(text)
     return _BOOLEANS_AS_DIGITS.get(spelling, spelling)
+
+
+def _spelling_of_intervals(text: str) -> str:
+    """Returns (0, 9] for (0.0, 9.0], which is how pandas writes that interval in a column with a gap."""
+    return re.sub(r"^([(\[]-?\d+)\.0(, -?\d+)\.0([)\]])$", r"\1\2\3", text)
 
 
 def _spelling_with_yes_and_no_as_digits(text: str) -> str:
