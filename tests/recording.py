@@ -65,6 +65,7 @@ _AWAY = {
     "jumping_knowledge": "max",
     "label_steps": 3,
     "lamda": 0.1,
+    "least_hidden": 24,
     "linear_residual": True,
     "mode": "graph",
     "negatives": 2,

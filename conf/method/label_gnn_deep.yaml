@@ -4,7 +4,7 @@ defaults:
   - override /norm: none
 depth: 8
 model:
-  hidden: 16
+  least_hidden: 16
   dropout: 0.1
   label_steps: 0
   symmetric: false

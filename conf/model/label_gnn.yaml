@@ -2,7 +2,10 @@
 # A residual GraphSAGE with LayerNorm that also reads the train labels. It takes no norm and no filling.
 model:
   _target_: pairnorm_exp.train.methods.label_gnn.LabelGNN
-  hidden: 32
+  # The width. By default it is two units for each class, up to 64, and at least `least_hidden`.
+  hidden: null
+  # The least width if `hidden` is not given.
+  least_hidden: 32
   dropout: 0.2
   # The model also reads the shown labels after spreading them over 1, 2, 4 and up to so many steps.
   label_steps: 8

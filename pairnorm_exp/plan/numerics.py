@@ -18,10 +18,11 @@ from typing import Any
 # The keys are `_target_`s, and "plug-in" stands for all of the users' own. A version that is not listed is 1.
 VERSIONS: dict[str, int] = {
     "pairnorm_exp.train.ensemble.combine": 2,  # a member that is no better than the base rates gets no weight
+    "pairnorm_exp.train.methods.label_gnn.LabelGNN": 2,  # a width that is given is no longer raised for many classes
 }
 # A model that was saved under an earlier version of its model, norm or filling gets a warning. If only the training has
 # changed, and such a model predicts as it did, list the new version here too, and the warning ends.
-PREDICT_AS_BEFORE: dict[str, int] = {}
+PREDICT_AS_BEFORE: dict[str, int] = {"pairnorm_exp.train.methods.label_gnn.LabelGNN": 2}
 
 RECORD = Path(__file__).with_name("numerics.json")
 _EDIT_MARK = re.compile(r"~[0-9a-f]+")

@@ -89,7 +89,8 @@ class LabelGNN(Procedure):
     `train.batch_nodes`, the shown labels are still spread over the whole graph, once in each epoch.
 
     Args:
-        hidden: the width. With many classes it grows to two units for each class, up to 64.
+        hidden: the width. None stands for two units for each class, in steps of 16 and up to 64.
+        least_hidden: the least width that None stands for.
         label_steps: it also reads the shown labels spread over 1, 2, 4 ... up to so many steps.
         symmetric: aggregate with D^-½ A D^-½, and not with the neighbours' mean.
         hide_features: the share of nodes whose features are hidden in each epoch.
@@ -104,12 +105,13 @@ class LabelGNN(Procedure):
         features: int,
         classes: int,
         depth: int,
-        hidden: Size = 32,
+        hidden: Size | None = None,
         dropout: BelowOne = 0.2,
         label_steps: Whole = 8,
         symmetric: Flag = True,
         hide_features: BelowOne = 0.3,
         hide_labels: BelowOne = 0.2,
+        least_hidden: Size = 32,
     ) -> None:
         super().__init__()
         check_depth(depth)
@@ -117,7 +119,7 @@ class LabelGNN(Procedure):
             raise ConfigError("model.hide_labels=0 leaves no label to ask for. Give a share above 0.")
         self.classes = classes
         self.depth = depth
-        self.width = max(hidden, min(64, 16 * math.ceil(classes / 8)))
+        self.width = hidden or max(least_hidden, min(64, 16 * math.ceil(classes / 8)))
         self.dropout = dropout
         self.label_steps = label_steps
         self.symmetric = symmetric
@@ -145,7 +147,7 @@ class LabelGNN(Procedure):
         x = _inputs(state, near, columns)
         x_without_features = _inputs(state, near, columns * torch.nan)
 
-        network = self._network(x.shape[1])
+        network = self._network(x.shape[1], self.width)
         average = copy.deepcopy(network).requires_grad_(False)
         optimizer = torch.optim.AdamW(
             network.parameters(), lr=settings.lr, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True
@@ -217,7 +219,8 @@ class LabelGNN(Procedure):
     def predict(self, state: State, graph: Graph) -> Tensor:
         near = Neighbours(graph)
         x = _inputs(state, near, ranked_columns(state, graph))
-        network = self._network(x.shape[1]).requires_grad_(False)
+        width = len(state["network.embed.bias"])  # the first version could be wider than `hidden`
+        network = self._network(x.shape[1], width).requires_grad_(False)
         network.load_state_dict({name: state[f"network.{name}"] for name in network.state_dict()})
 
         def outputs_from(labels: Tensor) -> Tensor:
@@ -236,10 +239,10 @@ class LabelGNN(Procedure):
             parts += [mass / (total + 1e-6), total]
         return torch.cat(parts, 1)
 
-    def _network(self, inputs: int) -> _Network:
+    def _network(self, inputs: int, width: int) -> _Network:
         with lend_global_generator():
             return _Network(
-                inputs=inputs, classes=self.classes, depth=self.depth, width=self.width, label_steps=self.label_steps
+                inputs=inputs, classes=self.classes, depth=self.depth, width=width, label_steps=self.label_steps
             )
 
     def cost(self, shape: Shape, method: Method) -> Cost:
