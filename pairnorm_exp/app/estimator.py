@@ -20,10 +20,12 @@ from ..predict.predictions import as_given
 from ..predict.reading import read_for
 from ..predict.scorer import Request, score_graph
 from ..report import leaderboard_of
+from ..select.results import read_results
 from ..store.assessment import read_assessment
 from ..store.estimator import Memory, read_memory, with_memory
 from ..store.model import SavedModel
 from ..store.model_files import model_folder, read_model, read_model_files, write_model_files
+from ..store.runfolder import Records
 from ..tables.advice import short_list
 from ..tables.frames import as_pandas
 from ..tables.stored_types import in_stored_type
@@ -150,7 +152,7 @@ class _NodeEstimator(BaseEstimator):
         with tempfile.TemporaryDirectory() as scratch, naming_parameters():
             folder = Path(scratch)
             parameters = self.get_params(deep=False) | {"id_column": id_name, "label_column": label_name}
-            log = self._train(tables, all_overrides(parameters, self._task, tables, folder))
+            log = self._train(tables, all_overrides(parameters, self._task, tables, folder), folder)
             if not (folder / "model").is_dir():
                 raise PairNormError("\n".join(line for line in log if line.startswith("No model is saved")))
             model = self._adopt(folder)
@@ -181,10 +183,18 @@ class _NodeEstimator(BaseEstimator):
     def _check_labels(self, known: pd.Series) -> None:
         """Refuses labels that are not of this estimator's kind. The readers find all other faults."""
 
-    def _train(self, tables: GivenTables, overrides: list[str]) -> list[str]:
-        """Runs the sweep, and returns the lines that it would have printed."""
-        log = run(overrides, data=tables, quiet=True).attrs["log"]
+    def _train(self, tables: GivenTables, overrides: list[str], folder: Path) -> list[str]:
+        """Runs the sweep, which writes to that folder, and returns the lines that it would have printed."""
+        try:
+            log = run(overrides, data=tables, quiet=True).attrs["log"]
+        except PairNormError as error:
+            failures = _failures(folder)
+            if failures:  # the error would point to a log that is about to be deleted
+                raise PairNormError("\n".join([str(error).splitlines()[0], *failures])) from error
+            raise
         self._tell(log)
+        for failure in _failures(folder):
+            warn_the_caller(in_terms_of_parameters(failure))
         return log.splitlines()
 
     def _tell(self, text: str) -> None:
@@ -402,6 +412,20 @@ class NodeRegressor(RegressorMixin, _NodeEstimator):
     def predict(self, X: Any, edges: Any = None) -> np.ndarray:
         """Returns each row's number. The arguments are those of `predictions`."""
         return self.predictions(X, edges)["predicted"].to_numpy(float)
+
+
+def _failures(folder: Path) -> list[str]:
+    """Returns a sentence for each member of which a trial has failed, with the first error."""
+    records = Records(folder)
+    if all(record.status == "ok" for record in records.values()):
+        return []
+    trials = read_results([folder]).frame
+    sentences = []
+    for name, own in trials.groupby(trials.get("method", trials.model).fillna(trials.model), sort=False):
+        failed = own.key[own.status == "failed"].tolist()
+        if failed:
+            sentences.append(f"{name} failed in {len(failed)} of {len(own)} trials: {records[failed[0]].error}")
+    return sentences
 
 
 def _leaderboard(folder: Path) -> pd.DataFrame:

@@ -311,3 +311,29 @@ def test_rows_that_are_given_together_can_be_each_others_neighbours(model):
     rows = pd.DataFrame({"age": [np.nan, 70], "income": [np.nan, 3000], "noise": [np.nan, 0]}, index=["a", "b"])
     edges = pd.DataFrame({"source": ["a"], "target": ["b"]})
     assert not np.allclose(model.predict_proba(rows, edges)[0], model.predict_proba(rows[:1], edges)[0], atol=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("overrides", [["experiment=null", "model=gcn"], {"experiment": None, "model": "gcn"}])
+def test_one_model_can_take_the_place_of_autos(overrides):
+    fitted = NodeClassifier(edges=EDGES, overrides=overrides).fit(X, Y)
+    assert fitted.leaderboard_.model.tolist() == ["gcn"]
+    assert fitted.score(NEW_X, NEW_Y, edges=NEW_EDGES) > 0.7
+    fitted.save("saved")
+    assert np.array_equal(NodeClassifier.load("saved").predict(NEW_X), fitted.predict(NEW_X))
+
+
+@pytest.mark.slow
+def test_a_member_that_fails_gets_one_warning_or_an_error_if_it_is_the_only_one(monkeypatch):
+    def fail(*arguments):
+        raise RuntimeError("out of luck")
+
+    monkeypatch.setattr("pairnorm_exp.train.methods.classic.LabelPropagation.fit", fail)
+    estimator = NodeClassifier(edges=EDGES, overrides=["method=trees,label_propagation", "depth=[2,4]", *QUICK[1:]])
+    with pytest.warns(UserWarning) as caught:
+        estimator.fit(X, Y)
+    [message] = [str(warning.message) for warning in caught if "out of luck" in str(warning.message)]
+    assert message.startswith("label_propagation failed")
+    assert estimator.score(X, Y) > 0.8
+    with pytest.raises(PairNormError, match=r"label_propagation failed in 1 of 1 trials: .*out of luck"):
+        estimator.set_params(overrides=["experiment=null", "model=label_propagation", "depth=2"]).fit(X, Y)
