@@ -146,3 +146,10 @@ def test_a_model_of_format_3_predicts_as_it_did():
     pd.testing.assert_frame_equal(predictions.drop(columns="evidence"), expected, check_dtype=False, rtol=1e-3)
     with pytest.raises(PairNormError, match="reads relations, text or times"):
         _ = load_run(folder).model
+
+
+def test_a_model_of_format_5_keeps_its_offsets_its_tokenizer_its_zone_and_its_edge_times():
+    folder = ROOT / "tests" / "fixtures" / "model5"
+    predictions = load_run(folder).predict(folder / "nodes.csv", folder / "edges.csv").astype({"id": int})
+    expected = pd.read_csv(folder / "predictions.csv")
+    pd.testing.assert_frame_equal(predictions, expected, check_dtype=False, rtol=0, atol=1e-3)
