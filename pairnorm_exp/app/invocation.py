@@ -1,7 +1,9 @@
 """Takes one command from its composed jobs to an outcome. It serves a single job, a grid and a search alike."""
 
+import glob
+import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,8 +18,10 @@ from ..plan.trial import ENSEMBLE
 from ..runner.messages import Messages
 from ..runner.outcome import Outcome
 from ..runner.workers import Engine
+from ..store.claiming import claiming
 from ..store.manifest import Manifest
 from .composition import Composer
+from .destination import hydras_files, input_files
 from .process import end_start_up
 from .rerun import Original, copies, recipe
 
@@ -54,6 +58,8 @@ class Invocation:
         self.large_graph_overrides: list[tuple[str, list[str]]] = []  # for each job that got any, with its method
         self.engine = Engine()
         self.outcome = Outcome()
+        self.until_done = ExitStack()  # it is closed once Hydra has been left
+        self._jobs: list[Job] = []  # those that have been checked
         self._held_error: BaseException | None = None
 
     @contextmanager
@@ -73,7 +79,7 @@ class Invocation:
         launcher: Any = OmegaConf.to_container(cfg.hydra.launcher, resolve=True)
         self.engine = Engine.of(launcher)
         self.cfg = cfg
-        path = Path(str(folder)).absolute()
+        path = Path(os.path.abspath(str(folder)))
         if "${" in str(path):
             raise ConfigError(f"Hydra would read the ${{ in {path} as an interpolation. Set hydra.run.dir=/ELSEWHERE.")
         if self.original and path.resolve() == self.original.folder:
@@ -98,6 +104,7 @@ class Invocation:
         jobs = [self.composer.job(lines) for lines in overrides]
         check_sweep(jobs)
         plans = self.planner.plan_all([self._for_its_graph(job) for job in jobs], jobs_at_once)
+        self._jobs += [plan.job for plan in plans]
         if self.original:
             self.original.check_data(self.planner.summaries)
         report = jobs[0].config.report
@@ -168,14 +175,20 @@ class Invocation:
             self.messages.say("For the best predictions on your own tables, add experiment=auto.")
 
     def new_sweep(self, first: Job, folder: Path, multirun: bool) -> "Sweep":
-        """Returns a sweep that has no jobs yet, and whose outcome is this command's."""
+        """Claims the folder, and returns a sweep that has no jobs yet and whose outcome is this command's."""
         from ..runner.sweep import Sweep
+
+        of_hydra = hydras_files(self.cfg, multirun=multirun, searching=bool(self.searcher))
+        of_user = map(glob.escape, copies(self.composer, self.cfg, self._jobs))
+        inputs = input_files(self.composer, self._jobs, self.directory)
+        configs = [job.config for job in self._jobs]
+        self.until_done.enter_context(claiming(folder, configs, further=[*of_hydra, *of_user], inputs=inputs))
 
         manifest = self._manifest(first)
         manifest.rerun = recipe(self.composer, first, self.directory)
         manifest.left_out = self.planner.left_out
         manifest.searched = manifest.swept if self.searcher else []
-        sweep = Sweep(manifest, self.planner, folder, multirun=multirun)
+        sweep = Sweep(manifest, self.planner, folder, just_written=() if multirun else of_hydra)
         self.outcome = sweep.outcome
         return sweep
 
@@ -183,13 +196,12 @@ class Invocation:
         """Adds jobs to the sweep, with copies of the user's files that they need."""
         sweep.add(plans, copies(self.composer, self.cfg, [plan.job for plan in plans]))
 
-    def run_alone(self, plan: "JobPlan", folder: Path) -> float | None:
+    def run_alone(self, sweep: "Sweep", plan: "JobPlan") -> float | None:
         """Runs a single job as a sweep of one, and returns its validation score. Or it raises `JobFailed`."""
-        sweep = self.new_sweep(plan.job, folder, multirun=False)
 
         def launch(overrides: Any, number: int) -> list[BaseException]:
             try:
-                sweep.dispatcher.queue.run(number, folder)
+                sweep.dispatcher.queue.run(number, sweep.folder)
             except Exception as error:
                 return [error]
             return []

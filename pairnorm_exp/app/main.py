@@ -4,18 +4,16 @@ import os
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import hydra
-from hydra.core.hydra_config import HydraConfig
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
 from ..errors import ConfigError, StorageError
 from ..plan import key_of
 from ..runner.messages import Messages
-from .arguments import Command, parse_command
+from .arguments import Command, parse_command, quoted
 from .composition import CONF, Composer
 from .explain import short_config_errors
 from .isolation import OLD_HYDRA, VERSION_BASE, command_line, own_hydra
@@ -123,10 +121,11 @@ def _train(invocation: "Invocation") -> "Outcome":
     if _is_search(first):
         invocation.searcher = first.hydra.sweeper._target_
     try:
-        if multirun:
-            _run_sweep(invocation)
-        else:
-            _run_single_job(invocation, first)
+        with invocation.until_done:
+            if multirun:
+                _run_sweep(invocation)
+            else:
+                _run_single_job(invocation, first)
     except BrokenPipeError:  # the output's reader has left
         raise
     except OSError as error:
@@ -155,17 +154,19 @@ def _run_single_job(invocation: "Invocation", cfg: DictConfig) -> None:
     from .invocation import JobFailed
 
     composer = invocation.composer
-    invocation.configure(cfg, cfg.hydra.run.dir)
+    folder = invocation.configure(cfg, cfg.hydra.run.dir)
     [plan] = invocation.check([composer.space.first])
     invocation.announce([plan])
     if plan.job.config.dry_run:
         return
+    sweep = invocation.new_sweep(plan.job, folder, multirun=False)
 
     def task(config: DictConfig) -> float | None:
-        return invocation.run_alone(plan, Path(HydraConfig.get().runtime.output_dir))
+        return invocation.run_alone(sweep, plan)
 
+    ours = ["hydra.mode=RUN", f"hydra.run.dir={quoted(str(folder))}"]  # Hydra would read the clock again
     with suppress(JobFailed):
-        _enter_hydra(composer, [], [*composer.space.first, *composer.hydra_overrides, "hydra.mode=RUN"], task)
+        _enter_hydra(composer, [], [*composer.space.first, *composer.hydra_overrides, *ours], task)
     invocation.raise_held_error()
 
 

@@ -46,20 +46,23 @@ def _command() -> int:
         parser.error("give --nodes with any --edges, or else --graph")
     inputs = [args.graph] if gives_graph else [*args.nodes, *(args.edges or [])]
     out = args.out.expanduser()
-    if any(path.expanduser().resolve() == out.resolve() for path in inputs):
+    if out.exists() and any(path.exists() and path.samefile(out) for path in map(Path.expanduser, inputs)):
         raise ConfigError(f"--out {args.out} would overwrite an input. Choose another file.")
     if out.suffix.lower() not in (".csv", ".parquet", ".pq"):
         raise ConfigError(f"--out {args.out} does not end in .csv or .parquet, which are what can be written.")
 
     from ..predict.reading import check_reading_keys
     from ..report.spreadsheet import describe_escaping, write_table
+    from ..store.disk import remove_temporaries
     from .saved import load_run
 
+    _check_replaceable(out)
     nodes, edges = (paths[0] if paths and len(paths) == 1 else paths for paths in (args.nodes, args.edges))
     reading = _reading_options(args.reading)
     check_reading_keys(reading)
     flags = {"all_labels": args.all_labels, "explain": args.explain, "threads": args.threads, "quiet": args.quiet}
     table = load_run(args.folder).predict(nodes, edges, data=args.graph, **flags, **reading)
+    remove_temporaries(out.parent)
     write_table(table, out)
     if args.quiet:
         return 0
@@ -69,6 +72,15 @@ def _command() -> int:
             print(f"In {out}, {altered}. For the exact text, let --out end in .parquet.", file=sys.stderr)
     print(f"Predictions are in {out}", file=sys.stderr)
     return 0
+
+
+def _check_replaceable(out: Path) -> None:
+    """Refuses a file that exists, unless it is empty or holds earlier predictions."""
+    from ..store.outputs import holds_predictions
+
+    is_empty = out.is_file() and not out.stat().st_size
+    if out.is_symlink() or (out.exists() and not (is_empty or holds_predictions(out))):
+        raise ConfigError(f"--out {out} would replace what pairnorm did not write. Move that, or choose another file.")
 
 
 def _reading_options(lines: list[str]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -30,7 +31,10 @@ def _make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("words", metavar="DIR", nargs="+", help="a run or sweep folder; several are joined")
     parser.add_argument(
-        "-o", "--out", type=Path, help="where to write (default: DIR, or for several, combined/ in the first)"
+        "-o",
+        "--out",
+        type=Path,
+        help="where to write (default: DIR; DIR/partial while its run goes on; for several, combined/ in the first)",
     )
     return parser
 
@@ -49,9 +53,18 @@ def _command() -> int:
         raise ConfigError(f"--out {out} is a run folder, whose own tables would be lost. Choose another.")
 
     from ..report import write_report
+    from ..store.locking import InUse, locked
 
     layout = _changed_layout(folders[0], changes) if changes else None
-    report = write_report(folders, out, layout)
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(out))
+        except InUse:
+            if args.out or len(folders) > 1:
+                raise
+            out /= "partial"  # the run is about to write its own report
+            held.enter_context(locked(out))
+        report = write_report(folders, out, layout)
     print(f"{report.text}\n", flush=True)
     print(report.whereabouts, file=sys.stderr)
     return 0

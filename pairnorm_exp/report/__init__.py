@@ -1,6 +1,7 @@
 """Makes tables, figures and HTML from run folders. Nothing here imports torch."""
 
-from collections.abc import Sequence
+import glob
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +15,8 @@ from ..select.distances import distance_rows
 from ..select.ranking import References, leaderboard_rows
 from ..select.results import Results, read_results
 from ..store.assessment import read_assessment
-from ..store.disk import write_whole, writing_to
-from ..store.runfolder import is_ours
+from ..store.disk import write_whole
+from ..store.outputs import FIGURES, REPORT_FILES, Outputs
 from . import render
 from .assessment import assessment_lines
 from .baseline import Comparison, baseline_references, baseline_tables, compare, comparison_rows
@@ -111,28 +112,20 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
     tables = _tables(displayed, references, comparisons)
 
     csv_files = _csv_files(results, references, comparisons) | {"importance.csv": _importance_rows(assessment)}
-    texts = {name: None if rows is None else csv_text(rows) for name, rows in csv_files.items()}
-    texts |= _latex_files(tables)
-    for name, text in texts.items():
-        if text is None:
-            continue
-        if (out / name).is_file() and not is_ours(out / name):
-            lines.append(f"Warning: {name} was not written, since the folder has another file of that name.")
-        else:
-            write_whole(out / name, text)
-    write_whole(out / "table.md", render.markdown(tables.all, lines))
+    files: dict[str, str | bytes] = {name: csv_text(rows) for name, rows in csv_files.items() if rows is not None}
+    files |= {name: text for name, text in _latex_files(tables).items() if text is not None}
+    files["table.md"] = render.markdown(tables.all, lines)
 
     images = {}
     if wants_figures or results.axis_columns:
         from .figures import figure_files  # matplotlib is slow to import
 
         images = figure_files(results, assessment)
-    _remove_stale_files(out, [name for name, text in texts.items() if text is None])
     for name, formats in images.items():
-        for suffix, content in formats.items():
-            write_whole(out / "figures" / f"pairnorm-{name}.{suffix}", content)
+        files |= {f"figures/pairnorm-{name}.{suffix}": content for suffix, content in formats.items()}
     pngs = {name: formats["png"] for name, formats in images.items()}
-    write_whole(out / "report.html", html_page(displayed, tables=tables.all, lines=lines, images=pngs))
+    files["report.html"] = html_page(displayed, tables=tables.all, lines=lines, images=pngs)
+    _replace_report(out, files)
 
     notes = [note for table in headlines for note in table.notes] + lines
     warnings = [note for note in dict.fromkeys(notes) if note.startswith("Warning")]
@@ -178,13 +171,15 @@ def _importance_rows(assessment: Assessment | None) -> pd.DataFrame | None:
     return pd.DataFrame(assessment.importance, columns=["source", "importance"])
 
 
-def _remove_stale_files(out: Path, absent_files: list[str]) -> None:
-    """Removes an earlier report's figures, and those of its files that this report does not have."""
-    with writing_to(out):
-        paths = list(out.glob("figures/pairnorm-*")) + [out / name for name in absent_files]
-        for path in paths:
-            if is_ours(path):
-                path.unlink()
+def _replace_report(out: Path, files: Mapping[str, str | bytes]) -> None:
+    """Puts these files in the place of an earlier report's. It writes none if another file is in the way of one."""
+    outputs = Outputs(out)
+    patterns = list(map(glob.escape, files))
+    outputs.claim(patterns)
+    outputs.remove(name for name in outputs.ours([*REPORT_FILES, *FIGURES]) if name not in files)
+    for name, content in files.items():
+        write_whole(out / name, content)
+    outputs.settle(patterns)
 
 
 def _latex_files(tables: _Tables) -> dict[str, str | None]:

@@ -1,6 +1,7 @@
 """Runs a whole sweep. It reuses what is stored, launches the rest, and writes the table whatever happens."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import glob
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,12 +14,13 @@ from ..report import write_report
 from ..select.cells import best_trial
 from ..select.objective import chosen_validation_score
 from ..select.results import Results, read_results
-from ..store import runfolder
 from ..store.assessment import write_assessment
-from ..store.disk import write_whole, writing_to
+from ..store.claiming import clear
+from ..store.disk import write_whole
 from ..store.entries import Store
 from ..store.fits import Fits
 from ..store.manifest import Manifest, PlannedJob, write_manifest
+from ..store.outputs import MODEL_JSON, Outputs
 from ..store.runfolder import LOG, MODEL, PREDICTIONS, Journal, Records
 from ..train.machine import using_threads
 from .assignment import Assignment, JobRun
@@ -35,15 +37,20 @@ from .refit import refitted
 
 
 class Sweep:
-    """Takes planned jobs in one batch or, from a search, in many. `add` and `compute` are called inside `running`."""
+    """Takes planned jobs in one batch or, from a search, in many. `add` and `compute` are called inside `running`.
 
-    def __init__(self, manifest: Manifest, planner: Planner, folder: Path, multirun: bool) -> None:
+    Args:
+        folder: the run folder, which the caller has claimed.
+        just_written: the files in it that are this run's own when the first job is added.
+    """
+
+    def __init__(self, manifest: Manifest, planner: Planner, folder: Path, just_written: Collection[str]) -> None:
         self.manifest = manifest
         self.datasets = planner.datasets
         self.engine = planner.engine
         self.messages = planner.messages
         self.folder = folder
-        self.multirun = multirun
+        self.just_written = just_written
         self.dispatcher = Dispatcher(folder, self.datasets, self.engine, self.messages)
         self.plans: list[JobPlan] = []
         self.records = Records(folder)
@@ -83,13 +90,13 @@ class Sweep:
         for store in filter(None, stores):
             Store(store).check_writable()
         if not self.plans:
-            was_used = (self.folder / "run.json").exists()
-            runfolder.begin(self.folder, self.multirun)
-            if was_used:
-                self._earlier_outputs = {name for name in (MODEL, *PREDICTIONS) if (self.folder / name).exists()}
+            self._earlier_outputs = clear(self.folder, self.just_written)
+            for store in filter(None, {plan.job.config.store for plan in batch}):
+                Store(store).tidy()
             self.records = Records(self.folder)
             self._start_logger(batch[0].job.config)
         for name in sorted(copies.keys() - set(self.manifest.copies)):
+            Outputs(self.folder).claim([glob.escape(name)])  # a search may bring files that were not known at its start
             write_whole(self.folder / name, copies[name])
             self.manifest.copies.append(name)
         add_to_manifest(self.manifest, batch)
@@ -223,10 +230,12 @@ class Sweep:
                 self.messages.say("Training the chosen model again, on all labelled nodes.")
                 delivery = refitted(delivery, chosen.catalogue, self.records)
                 write_assessment(self.folder, replace(assessment, refit_nodes=len(delivery.split.train)))
+            Outputs(self.folder).claim([MODEL_JSON])  # another file may have appeared while the trials trained
             delivery.write_model(self.folder)
             self._earlier_outputs.discard(MODEL)
             self._remove_earlier_predictions()
         if config.writes_predictions:
+            Outputs(self.folder).claim(PREDICTIONS)
             delivery.write_predictions(self.folder, config.explain and not chosen.obstacle, self.messages)
             self._earlier_outputs -= set(PREDICTIONS)
             self.outcome.predictions = self.folder / PREDICTIONS[0]
@@ -235,10 +244,9 @@ class Sweep:
         """Removes the predictions of a model that has been replaced, unless new ones are about to replace them."""
         if self.plans[0].job.config.writes_predictions:
             return
-        for name in self._earlier_outputs.intersection(PREDICTIONS):
-            with writing_to(self.folder / name):
-                (self.folder / name).unlink(missing_ok=True)
-            self._earlier_outputs.remove(name)
+        outputs = Outputs(self.folder)
+        outputs.remove(outputs.ours(PREDICTIONS))
+        self._earlier_outputs -= set(PREDICTIONS)
 
     def _add_ensembles(self, catalogue: Catalogue, fits: Fits, config: Config) -> None:
         cells = read_results([self.folder]).cells

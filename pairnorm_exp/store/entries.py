@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..plan.records import Record
 from ..plan.trial import Ensemble, Trial
-from .disk import write_whole, writing_to
+from .disk import remove_temporaries, write_whole, writing_to
 from .encoding import decode, encode
 
 FORMAT = 1
@@ -27,6 +27,10 @@ class Store:
             self.folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryFile(dir=self.folder, buffering=0) as probe:
                 probe.write(b"0")
+
+    def tidy(self) -> None:
+        """Removes the temporary files of runs that were killed. Runs that are writing now come to no harm."""
+        remove_temporaries(self.folder, ["*"])
 
     def get(self, key: str, warn: Callable[[str], None] | None = None) -> Record | None:
         """Returns None for an entry that is absent or damaged. `warn` is told of the latter."""

@@ -21,6 +21,7 @@ from ..plan.records import DataSummary
 from ..plan.task import SPLIT_SEED, may_be_chosen
 from ..plan.trial import ENSEMBLE, NO_NORM, Ensemble, Trial
 from .disk import write_whole
+from .replacing import check_names
 
 FORMAT = 2
 _PACKAGES = ("pairnorm-exp", "torch", "torch_geometric", "numba", "numpy", "scipy", "pandas", "hydra-core", "omegaconf")
@@ -191,8 +192,10 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         fields = json.loads(path.read_bytes())
         its_format = int(fields["format"])
-        if its_format <= FORMAT:
-            return _MANIFEST.validate_python(fields)
+        manifest = _MANIFEST.validate_python(fields) if its_format <= FORMAT else None
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise DataError(f"{path} is damaged. Run its command again; stored trials are reused.") from error
-    raise DataError(f"{path} has format {its_format}; this release reads up to {FORMAT}. Upgrade pairnorm-exp.")
+    if manifest is None:
+        raise DataError(f"{path} has format {its_format}; this release reads up to {FORMAT}. Upgrade pairnorm-exp.")
+    check_names(manifest.copies, folder)
+    return manifest

@@ -1,11 +1,13 @@
 """Replaces the files of a folder all at once, so that a failure at any moment leaves the old ones or the new ones."""
 
+import json
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from .disk import write_whole, writing_to
+from ..errors import DataError
+from .disk import stays_inside, write_whole, writing_to
 
 
 def replace_folder(folder: Path, files: Mapping[str, bytes], superseded: Collection[Path]) -> None:
@@ -15,6 +17,7 @@ def replace_folder(folder: Path, files: Mapping[str, bytes], superseded: Collect
         files: the new content, by path below the folder.
         superseded: the old files that are to go, by path below the folder. Any other file is the user's, and stays.
     """
+    check_names(files, folder)
     folder = folder.resolve()  # if it is a link, the link stays
     incoming = _incoming(folder)
     with writing_to(folder):
@@ -35,6 +38,21 @@ def replace_folder(folder: Path, files: Mapping[str, bytes], superseded: Collect
         finally:
             with suppress(OSError):  # the first error is the one to tell
                 recover(folder)
+
+
+def listed_files(folder: Path) -> set[Path]:
+    """Returns the files of the model that is saved in this folder, by their path below it."""
+    try:
+        return {Path(name) for name in json.loads((folder / "model.json").read_bytes())["files"]}
+    except (OSError, ValueError, LookupError, TypeError):
+        return set()
+
+
+def check_names(names: Iterable[str], folder: Path) -> None:
+    """Refuses a folder whose list of its own files has a name that leads out of it."""
+    for name in names:
+        if not stays_inside(name):
+            raise DataError(f"{folder} lists the file {name}, which is outside it. pairnorm did not write that list.")
 
 
 def recover(folder: Path) -> None:

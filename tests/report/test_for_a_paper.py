@@ -118,7 +118,8 @@ def test_a_folder_from_before_costs_were_stored_leaves_them_empty(monkeypatch):
 
 def test_a_users_own_file_of_the_same_name_is_left_alone(rebuild):
     Path("copy/costs.csv").write_text("mine\n")
-    assert "costs.csv was not written" in rebuild()
+    with pytest.raises(PairNormError, match=r"did not write there.*costs\.csv"):
+        rebuild()
     assert Path("copy/costs.csv").read_text() == "mine\n"
 
 
