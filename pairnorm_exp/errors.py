@@ -21,6 +21,10 @@ class Unsuited(ConfigError):
         self.cause = cause
 
 
+class UntrustedCode(PairNormError):
+    """A saved model or a run folder that would run code which the user has not said they trust."""
+
+
 class DataError(PairNormError, ValueError):
     """A dataset or run folder that is absent, damaged or ambiguous."""
 

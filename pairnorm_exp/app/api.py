@@ -22,7 +22,13 @@ if TYPE_CHECKING:
     from ..plan.job import Job
 
 
-def run(overrides: Sequence[str] | Mapping[str, Any] = (), *, data: Any = None, quiet: bool = False) -> "pd.DataFrame":
+def run(
+    overrides: Sequence[str] | Mapping[str, Any] = (),
+    *,
+    data: Any = None,
+    quiet: bool = False,
+    trust_code: bool = False,
+) -> "pd.DataFrame":
     """Does what the `pairnorm` command does, and returns the rows of results.csv.
 
     Args:
@@ -31,6 +37,7 @@ def run(overrides: Sequence[str] | Mapping[str, Any] = (), *, data: Any = None, 
             makes a sweep, except for the keys that take a list and for those that start with `+`.
         data: a torch_geometric `Data` or a networkx graph to use as the dataset.
         quiet: whether to print nothing. The text, with its warnings, is then in `attrs["log"]` of the result.
+        trust_code: whether `--rerun` may run any code that its folder names or holds, as with `--trust-code`.
 
     The result's `attrs["folder"]` is the run folder. The table's warnings are printed, but the table itself is not.
     After a dry run, the result is empty.
@@ -44,6 +51,8 @@ def run(overrides: Sequence[str] | Mapping[str, Any] = (), *, data: Any = None, 
     if isinstance(overrides, str):
         raise ConfigError(f"run() takes a list of overrides, such as run({overrides.split()}).")
     arguments = list(from_mapping(overrides) if isinstance(overrides, Mapping) else map(str, overrides))
+    if trust_code:
+        arguments.append("--trust-code")
     log = io.StringIO()
     with ONE_AT_A_TIME, printing_to(log) if quiet else nullcontext():
         messages = Messages(log, log) if quiet else Messages(sys.stdout, sys.stderr)

@@ -34,7 +34,7 @@ _ITEM = re.compile(r""" *('[^']*'|"[^"]*"|[^,]+)""")  # one of several that comm
 
 @dataclass
 class Command:
-    """Holds a command's overrides and its flags, which are Hydra's and --rerun."""
+    """Holds a command's overrides and its flags, which are Hydra's, --rerun and --trust-code."""
 
     overrides: list[str] = field(default_factory=list)
     multirun: bool = False
@@ -43,6 +43,7 @@ class Command:
     config_path: str | None = None
     config_name: str | None = None
     rerun: str | None = None
+    trust_code: bool = False
     help: bool = False
     cfg: str | None = None
     resolve: bool = False
@@ -71,6 +72,7 @@ def _make_parser() -> _Parser:
     parser.add_argument("--config-path", "-cp")
     parser.add_argument("--config-name", "-cn")
     parser.add_argument("--rerun")
+    parser.add_argument("--trust-code", action="store_true")
     parser.add_argument("--package", "-p")
     for names in (["--hydra-help"], ["--version"], ["--shell-completion", "-sc"]):
         parser.add_argument(*names, dest="for_hydra", action="append_const", const=names[0], default=[])

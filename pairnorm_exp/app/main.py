@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import hydra
+from hydra.core.config_loader import ConfigLoader
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
@@ -33,7 +34,7 @@ def execute(arguments: Sequence[str], messages: Messages, data: Any = None) -> "
     """Runs a command. Returns None if it only printed something, as --help does."""
     command = parse_command(arguments)
     typed = shlex.join(["pairnorm", *arguments])
-    if not command.rerun:
+    if not command.rerun or "--shell-completion" in command.for_hydra:
         return _execute(command, typed, messages, data=data, original=None)
     from .rerun import repeating
 
@@ -49,7 +50,7 @@ def _execute(
             composer = Composer(loader, Command(config_path=command.config_path), None)
             _enter_hydra(composer, command.for_hydra, command.overrides)
             return None
-        composer = Composer(loader, command, _dataset_option_for(data))
+        composer = _composer(loader, command, data, original, messages)
         has_users_help = any(key_of(line).startswith(("hydra.help", "hydra/help")) for line in composer.hydra_overrides)
         printing_flags = _printing_flags(command)
         if command.help and not has_users_help:
@@ -63,6 +64,16 @@ def _execute(
 
             return _train(Invocation(composer=composer, typed=typed, data=data, original=original, messages=messages))
     return None
+
+
+def _composer(
+    loader: ConfigLoader, command: Command, data: Any, original: "Original | None", messages: Messages
+) -> Composer:
+    if original is None or original.code.trusted:
+        return Composer(loader, command, _dataset_option_for(data))
+    from .vetting import VettingComposer
+
+    return VettingComposer(loader, command, _dataset_option_for(data), original, messages)
 
 
 def _enter_hydra(

@@ -30,6 +30,7 @@ def _make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--explain", action="store_true", help="add the three main reasons for each prediction")
     parser.add_argument("--threads", metavar="N", type=int, help="use no more than N threads (default: all cores)")
+    parser.add_argument("--trust-code", action="store_true", help="let the model run any code that it names or holds")
     parser.add_argument("-q", "--quiet", action="store_true", help="print nothing but errors")
     parser.add_argument(
         "reading", metavar="dataset.KEY=VALUE", nargs="*", help="where these tables differ, such as in their encoding"
@@ -61,7 +62,7 @@ def _command() -> int:
     reading = _reading_options(args.reading)
     check_reading_keys(reading)
     flags = {"all_labels": args.all_labels, "explain": args.explain, "threads": args.threads, "quiet": args.quiet}
-    table = load_run(args.folder).predict(nodes, edges, data=args.graph, **flags, **reading)
+    table = load_run(args.folder, trust_code=args.trust_code).predict(nodes, edges, data=args.graph, **flags, **reading)
     remove_temporaries(out.parent)
     write_table(table, out)
     if args.quiet:

@@ -11,17 +11,18 @@ from typing import TYPE_CHECKING, Any
 from omegaconf import DictConfig, OmegaConf
 
 from ..errors import ConfigError, DataError
-from ..plan import key_of
-from ..plan.copies import importing_from
+from ..plan import PLUG_IN_PATH, key_of
 from ..plan.job import Job, flat
 from ..plan.records import DataSummary
 from ..plan.sources import users_files
 from ..plan.targets import named_in
 from ..plan.trial import ENSEMBLE
+from ..plan.trust import FolderCode, our_loaders
 from ..store.manifest import Manifest, PlannedJob, Rerun, read_manifest
 from ..store.runfolder import COPIES
 from .arguments import RUN_DIRS, Command, literal, parse_command, quoted
 from .composition import Composer, without_hydra
+from .vetting import check_recorded
 
 if TYPE_CHECKING:
     from ..runner.planning import JobPlan
@@ -67,7 +68,12 @@ class Original:
     folder: Path
     manifest: Manifest
     directory: Path  # what its relative paths start from
-    overridden: list[str]  # the keys that are given beside --rerun
+    typed: list[str]  # the overrides that are given beside --rerun
+    code: FolderCode
+
+    @property
+    def overridden(self) -> list[str]:
+        return [key_of(line) for line in self.typed]
 
     def check_data(self, summaries: Mapping[tuple[str, str], DataSummary]) -> None:
         """Refuses data that is not the original run's."""
@@ -106,9 +112,20 @@ def repeating(command: Command, data_given: bool) -> Iterator[tuple[Command, Ori
     # Format 1 has only the command as it was typed.
     recorded = manifest.rerun or Rerun(shlex.split(manifest.command)[1:], os.getcwd())
     directory = Path(recorded.directory) if Path(recorded.directory).is_dir() else Path.cwd()
-    original = Original(folder, manifest, directory, overridden=[key_of(line) for line in command.overrides])
-    with importing_from(folder / _PYTHON):
-        yield _repeated(command, recorded, original), original
+    typed_targets = [match[0] for line in command.overrides for match in PLUG_IN_PATH.finditer(line.partition("=")[2])]
+    code = FolderCode(
+        folder=folder,
+        copies=_PYTHON,
+        listed=[name.removeprefix(f"{_PYTHON}/") for name in manifest.copies if name.startswith(f"{_PYTHON}/")],
+        trusted=command.trust_code,
+        also_allowed={*our_loaders(), *typed_targets},
+    )
+    original = Original(folder=folder, manifest=manifest, directory=directory, typed=command.overrides, code=code)
+    old = _recorded_command(recorded, original)
+    if not code.trusted:
+        check_recorded(code, old)
+    with code.running():
+        yield _repeated(command, old, original), original
 
 
 def _read_original(folder: Path, as_typed: str, data_given: bool) -> Manifest:
@@ -128,21 +145,32 @@ def _read_original(folder: Path, as_typed: str, data_given: bool) -> Manifest:
     return manifest
 
 
-def _repeated(command: Command, recorded: Rerun, original: Original) -> Command:
-    """Joins the recorded command with the present one. Unless that says otherwise, it writes to a new folder."""
+def _recorded_command(recorded: Rerun, original: Original) -> Command:
+    """Returns the recorded command with the folder's own YAML, and without the overrides that are to be replaced."""
     old = parse_command(recorded.arguments)
-    overrides = [line for line in old.overrides if key_of(line) not in (*RUN_DIRS, *original.overridden)]
+    copied_yaml = str(original.folder / _CONF) if (original.folder / _CONF).is_dir() else None
+    return Command(
+        overrides=[line for line in old.overrides if key_of(line) not in (*RUN_DIRS, *original.overridden)],
+        multirun=old.multirun,
+        config_name=old.config_name,
+        config_dir=old.config_dir or (None if recorded.own_primary else copied_yaml),
+        config_path=old.config_path or (copied_yaml if recorded.own_primary else None),
+    )
+
+
+def _repeated(command: Command, old: Command, original: Original) -> Command:
+    """Joins the recorded command with the present one. Unless that says otherwise, it writes to a new folder."""
+    overrides = list(old.overrides)
     if "hydra.sweep.dir" not in original.overridden:
         overrides += [f"{key}={quoted(value)}" for key, value in _NEW_FOLDER.items() if key not in original.overridden]
     overrides += [_with_absolute_paths(line) for line in command.overrides]
-    copied_yaml = str(original.folder / _CONF) if (original.folder / _CONF).is_dir() else None
     return replace(
         command,
         overrides=overrides,
         multirun=old.multirun or command.multirun,
         config_name=old.config_name,
-        config_dir=old.config_dir or (None if recorded.own_primary else copied_yaml),
-        config_path=old.config_path or (copied_yaml if recorded.own_primary else None),
+        config_dir=old.config_dir,
+        config_path=old.config_path,
     )
 
 

@@ -11,9 +11,11 @@ import pandas as pd
 
 from ..errors import DataError
 from ..plan.config import parse_threads
+from ..plan.trust import FolderCode
 from ..report import arrange_as_recorded
 from ..select.results import Results, read_results
 from ..store.assessment import read_assessment
+from ..store.replacing import check_names, listed_files
 from .turns import ONE_AT_A_TIME
 
 if TYPE_CHECKING:
@@ -26,8 +28,9 @@ if TYPE_CHECKING:
 class Run:
     """The tables, figures and saved model of one run folder. `load_run` returns it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, trust_code: bool = False) -> None:
         self.folder = folder
+        self.trust_code = trust_code
 
     def __repr__(self) -> str:
         return f"load_run({str(self.folder)!r})"
@@ -80,7 +83,7 @@ class Run:
         from ..predict.modules import as_module
 
         with ONE_AT_A_TIME:
-            return as_module(*open_model(self.folder, _warn))
+            return as_module(*open_model(self.folder, _warn, trust_code=self.trust_code))
 
     def predict(
         self,
@@ -113,26 +116,31 @@ class Run:
         request = Request(all_labels=all_labels, explain=explain, threads=parse_threads(threads))
         tell = _say_nothing if quiet else _warn
         with ONE_AT_A_TIME:
-            model, folder = open_model(self.folder, tell)
+            model, code = open_model(self.folder, tell, trust_code=self.trust_code)
             dataset = read_for(model, nodes=nodes, edges=edges, data=data, reading=reading)
-            return score_graph(model, folder, dataset, request, tell)
+            return score_graph(model, code, dataset, request, tell)
 
 
-def open_model(folder: Path, tell: Callable[[str], None]) -> tuple["SavedModel", Path]:
-    """Returns the model that is saved in or below the folder, and its own folder.
+def open_model(
+    folder: Path, tell: Callable[[str], None], *, trust_code: bool = False
+) -> tuple["SavedModel", FolderCode]:
+    """Returns the model that is saved in or below the folder, and its plug-ins.
 
     Args:
         tell: gets a warning if the code is not that which trained the model.
+        trust_code: whether the model may run any code. `load_run` says what it may run without.
     """
-    from ..predict.code_check import warning_about_code
+    from ..predict.code_check import checked_code, warning_about_code
     from ..store.model_files import model_folder, read_model
 
     folder = model_folder(folder)
+    check_names(map(str, listed_files(folder)), folder)
     model = read_model(folder)
+    code = checked_code(model, folder, trust_code)
     warning = warning_about_code(model)
     if warning:
         tell(warning)
-    return model, folder
+    return model, code
 
 
 def _say_nothing(text: str) -> None:
@@ -143,9 +151,15 @@ def _warn(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def load_run(folder: str | PathLike[str]) -> Run:
-    """Opens a folder that `pairnorm` or `run()` wrote, wherever it has been copied to."""
+def load_run(folder: str | PathLike[str], *, trust_code: bool = False) -> Run:
+    """Opens a folder that `pairnorm` or `run()` wrote, wherever it has been copied to.
+
+    Args:
+        trust_code: whether its saved model may run any code. Without it, the model may use only the built-in parts,
+            the classes of `torch.nn` and `torch_geometric.nn`, and plug-ins whose files you have, unchanged, in the
+            working folder. Reading the tables and figures never runs any of the folder's code.
+    """
     path = Path(folder).expanduser().absolute()
     if not any((path / name).is_file() for name in ("run.json", "model.json", "model/model.json")):
         raise DataError(f"{folder} holds no run (no run.json or model.json). Give a folder that pairnorm wrote.")
-    return Run(path)
+    return Run(path, trust_code)

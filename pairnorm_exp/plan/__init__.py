@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # wheel, or checkout
 
 GROUPS = ("dataset", "model", "norm", "impute", "missing_pattern")
 TRAINING_PLUG_INS = ("loss", "penalty", "optimizer", "schedule")  # the sections of `train` that may name a `_target_`

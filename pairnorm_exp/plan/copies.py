@@ -1,30 +1,33 @@
 """Imports the copies of a user's source files that a run folder or a saved model keeps."""
 
 import importlib
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
 
 @contextmanager
-def importing_from(folder: Path) -> Iterator[None]:
-    """Inside the block, the modules in this folder take the place of any others with the same names.
+def importing_from(folder: Path, files: Iterable[str]) -> Iterator[None]:
+    """Inside the block, the modules of these files in this folder take the place of any others with the same names.
 
     Python imports each name only once. So the modules that have those names are set aside, and are put back afterwards.
     Two folders may then each have their own `mine.py`, beside the one that the program itself has imported.
     """
-    names = {path.name.partition(".")[0] for path in folder.glob("*")}
+    names = {Path(file).parts[0].partition(".")[0] for file in files}
     set_aside = _take_modules(names)
     wrote_no_bytecode = sys.dont_write_bytecode
     sys.dont_write_bytecode = True  # the folder stays as it is
-    sys.path.insert(0, str(folder))
+    search_path = list(sys.path)
+    # A relative entry would lead to other modules while a rerun reads its data in the directory that run.json names.
+    sys.path[:] = map(os.path.abspath, [folder, *search_path] if names else search_path)
     importlib.invalidate_caches()  # the folder may have been replaced since it was last read
     try:
         yield
     finally:
-        sys.path.remove(str(folder))
+        sys.path[:] = search_path
         sys.dont_write_bytecode = wrote_no_bytecode
         _take_modules(names)
         sys.modules.update(set_aside)

@@ -5,6 +5,8 @@ import json
 import pkgutil
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any
 
@@ -15,9 +17,24 @@ from . import GROUPS, values
 from .component import Component
 from .values import checked
 
+_GUARD: ContextVar[Callable[[str], None] | None] = ContextVar("guard", default=None)
+
+
+@contextmanager
+def guarded_by(guard: Callable[[str], None] | None) -> Iterator[None]:
+    """Inside the block, `guard` sees each target before it is imported, and may refuse it by raising."""
+    token = _GUARD.set(guard)
+    try:
+        yield
+    finally:
+        _GUARD.reset(token)
+
 
 def locate(target: str, key: str = "_target_") -> Callable[..., Any]:
     """Imports and returns the class or function that `module.name` names. An error calls it the value of `key`."""
+    guard = _GUARD.get()
+    if guard:
+        guard(target)
     try:
         found = pkgutil.resolve_name(target)
     except ConfigError:  # a module of ours has said what it lacks

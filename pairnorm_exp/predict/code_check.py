@@ -1,7 +1,24 @@
-"""Checks that a saved model's methods still have the numeric code that they were trained with."""
+"""Checks that a saved model runs only code that is trusted, and the numeric code that it was trained with."""
+
+from pathlib import Path
 
 from ..plan import numerics
+from ..plan.targets import named_in
+from ..plan.trust import FolderCode
 from ..store.model import SavedModel
+from ..store.model_files import PYTHON
+from ..store.replacing import listed_files
+
+
+def checked_code(model: SavedModel, folder: Path, trust_code: bool) -> FolderCode:
+    """Returns the code of the model that is saved in this folder, or refuses it if scoring would need more trust."""
+    copies = [path.relative_to(PYTHON).as_posix() for path in listed_files(folder) if Path(PYTHON) in path.parents]
+    code = FolderCode(folder=folder.absolute(), copies=PYTHON, listed=sorted(copies), trusted=trust_code)
+    methods = [member.trial.method for member in model.members]
+    components = [component for method in methods for component in (method.model, method.norm, method.impute)]
+    with code.running():
+        code.check(target for component in components for target in (component.target, *named_in(component.options)))
+    return code
 
 
 def warning_about_code(model: SavedModel) -> str | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,9 +16,8 @@ from ..data.target import are_numbers
 from ..errors import DataError
 from ..kernels.randomness import seeded
 from ..nn.wiring import Arguments
-from ..plan.copies import importing_from
+from ..plan.trust import FolderCode
 from ..store.model import SavedModel
-from ..store.model_files import PYTHON
 from ..train.build import build_model
 from ..train.ensemble import FittedEnsemble
 from ..train.fitted import FittedMethod
@@ -60,17 +58,17 @@ class Members(nn.ModuleList):
         return self.mixture.mix(logits.cpu()).to(logits.device)
 
 
-def as_module(model: SavedModel, folder: Path) -> nn.Module:
-    """Returns the model that is saved in this folder, in evaluation mode."""
+def as_module(model: SavedModel, code: FolderCode) -> nn.Module:
+    """Returns the saved model as a module, in evaluation mode."""
     check_reads_plain_edges(model)
-    with importing_from(folder / PYTHON):
-        members = [_member_as_module(member, model, folder) for member, _ in model.fitted.weighted_members()]
+    with code.running():
+        members = [_member_as_module(member, model, code) for member, _ in model.fitted.weighted_members()]
     if isinstance(model.fitted, FittedEnsemble):
         return Members(members, model.fitted.mixture)
     return members[0]
 
 
-def _member_as_module(fitted: FittedMethod, model: SavedModel, folder: Path) -> nn.Module:
+def _member_as_module(fitted: FittedMethod, model: SavedModel, code: FolderCode) -> nn.Module:
     assert fitted.state is not None
     features = 2 * model.features if adds_columns(fitted.trial.method.impute) else model.features
     with seeded(fitted.trial.repeat.seed):
@@ -82,12 +80,12 @@ def _member_as_module(fitted: FittedMethod, model: SavedModel, folder: Path) -> 
         number = number_in(fitted.scaler)
         if number:  # a network gives a regression's numbers in units of their spread
             module.register_forward_hook(lambda _, __, outputs: number.logits(outputs))
-    module.register_forward_pre_hook(partial(_prepare_arguments, fitted, model, folder), prepend=True, with_kwargs=True)
+    module.register_forward_pre_hook(partial(_prepare_arguments, fitted, model, code), prepend=True, with_kwargs=True)
     return module.eval()
 
 
 def _prepare_arguments(
-    fitted: FittedMethod, model: SavedModel, folder: Path, _: nn.Module, args: Any, kwargs: Any
+    fitted: FittedMethod, model: SavedModel, code: FolderCode, _: nn.Module, args: Any, kwargs: Any
 ) -> Arguments:
     """Turns the call `module(x, edge_index, edge_weight)` into one with the features and graph that training had."""
     given = dict(zip(("x", "edge_index", "edge_weight"), args, strict=False)) | kwargs
@@ -102,6 +100,6 @@ def _prepare_arguments(
     old_labels = model.nodes.train_labels[: len(x)]
     y = F.pad(old_labels, (0, len(x) - len(old_labels)), value=torch.nan if are_numbers(old_labels) else -1)
     raw = graph_to_score(x.float().cpu(), edge_index, edge_weight, y=y, classes=model.outputs)
-    with importing_from(folder / PYTHON):  # the filling may be a plug-in
+    with code.running():  # the filling may be a plug-in
         graph = fitted.prepared(raw).to(x.device)
     return (graph.x, graph), {}

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,9 +16,8 @@ from ..data.prepare import RawGraph
 from ..data.target import is_labelled, only_labels_where
 from ..data.union import union_edges
 from ..errors import DataError, Overflow, PairNormError, one_line
-from ..plan.copies import importing_from
+from ..plan.trust import FolderCode
 from ..store.model import Nodes, SavedModel
-from ..store.model_files import PYTHON
 from ..tables.context import Context
 from ..tables.stored_types import in_stored_type
 from ..tables.table import comparable_texts, text_array
@@ -53,12 +51,12 @@ class Request:
 
 
 def score_graph(
-    model: SavedModel, folder: Path, dataset: Dataset, request: Request, tell: Callable[[str], None]
+    model: SavedModel, code: FolderCode, dataset: Dataset, request: Request, tell: Callable[[str], None]
 ) -> pd.DataFrame:
     """Returns the predictions for the dataset's nodes, in their order.
 
     Args:
-        folder: where the model is saved.
+        code: the model's plug-ins, as `open_model` returns them.
         tell: gets a description of the graph, with any warnings.
     """
     match = _match(model.nodes, dataset, request.all_labels)
@@ -71,7 +69,7 @@ def score_graph(
     if request.rows is not None:
         raw = raw.asking_for(asked)
 
-    with using_threads(request.threads), importing_from(folder / PYTHON), _explaining_failures(model):
+    with using_threads(request.threads), code.running(), _explaining_failures(model):
         logits = logits_on(model, raw)
         found_reasons = reasons(model, raw, logits.argmax(1), tell) if request.explain else None
     evidence = evidence_of(raw)[places.numpy()]

@@ -52,12 +52,12 @@ def test_a_sweep_repeats_from_its_folder_alone_from_anywhere(run, monkeypatch, t
     monkeypatch.delenv("RATE")
     shutil.move("run", tmp_path / "elsewhere" / "moved")
     monkeypatch.chdir("elsewhere")
-    second = pairnorm_exp.run(["--rerun", "moved"], quiet=True)
+    second = pairnorm_exp.run(["--rerun", "moved", "--trust-code"], quiet=True)
     assert second.equals(first)
     assert "4 to compute" in second.attrs["log"]
     assert rerun_warnings(second.attrs["log"]) == []
     forget_imports("lab")
-    assert pairnorm_exp.run(["--rerun", second.attrs["folder"]]).equals(first)
+    assert pairnorm_exp.run(["--rerun", second.attrs["folder"]], trust_code=True).equals(first)
     forget_imports("lab")
 
 

@@ -42,14 +42,16 @@ def two_runs(run, monkeypatch):
 def test_two_saved_models_each_run_their_own_code_and_leave_the_programs_module_alone(two_runs):
     data = small_data()
     imported = sys.modules["same_name"]
-    modules = {folder: load_run(folder).model for folder in ("first", "second")}
+    modules = {folder: load_run(folder, trust_code=True).model for folder in ("first", "second")}
     for folder in ("first", "second", "first"):
         written = pd.read_csv(f"{folder}/predictions.csv")
-        assert load_run(folder).predict(data=data).p_0.to_numpy() == pytest.approx(written.p_0.to_numpy(), abs=1e-5)
+        assert load_run(folder, trust_code=True).predict(data=data).p_0.to_numpy() == pytest.approx(
+            written.p_0.to_numpy(), abs=1e-5
+        )
         assert modules[folder](data.x, data.edge_index).argmax(1).tolist() == written.predicted.tolist()
     assert sys.modules["same_name"] is imported and not list(Path("first").rglob("__pycache__"))
 
 
 def test_a_rerun_runs_its_own_copy_too(two_runs):
-    again = pairnorm_exp.run(["--rerun", "first", "store=null"], data=small_data())
+    again = pairnorm_exp.run(["--rerun", "first", "store=null"], data=small_data(), trust_code=True)
     assert again.val_loss[0] == load_run("first").trials.val_loss[0] != load_run("second").trials.val_loss[0]
