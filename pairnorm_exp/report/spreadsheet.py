@@ -8,14 +8,15 @@ import pandas as pd
 
 from ..store.disk import write_whole
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Some spreadsheets skip white space before a formula, and some take the full-width signs for the plain ones.
+_FORMULA = re.compile(r" *[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 def _looks_like_formula(value: Any) -> bool:
     if not isinstance(value, str):
         return False
-    return value.lstrip(" ").startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(value)
+    return bool(_FORMULA.match(value)) and not _NUMBER.fullmatch(value)
 
 
 def _escape_formula(value: Any) -> Any:
@@ -45,7 +46,11 @@ def csv_text(table: pd.DataFrame) -> str:
         texts = [_escape_formula(value) for value in table[column]]
         safe[column] = pd.Series(texts, index=table.index, dtype=object)
     safe = safe.rename(columns=_escape_formula)
-    return safe.to_csv(index=False, lineterminator="\n")
+    # The writer quotes a cell only for the line breaks that are in its line ending. So it gets both, and the endings
+    # outside quotes are shortened afterwards.
+    pieces = safe.to_csv(index=False, lineterminator="\r\n").split('"')
+    pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
+    return '"'.join(pieces)
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
