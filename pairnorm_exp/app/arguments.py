@@ -45,6 +45,7 @@ class Command:
     rerun: str | None = None
     trust_code: bool = False
     help: bool = False
+    version: bool = False
     cfg: str | None = None
     resolve: bool = False
     package: str | None = None
@@ -67,6 +68,7 @@ def _make_parser() -> _Parser:
     parser.add_argument("--multirun", "-m", action="store_true")
     parser.add_argument("--run", "-r", action="store_true")
     parser.add_argument("--help", "-h", action="store_true")
+    parser.add_argument("--version", action="store_true")
     parser.add_argument("--resolve", action="store_true")
     parser.add_argument("--config-dir", "-cd")
     parser.add_argument("--config-path", "-cp")
@@ -74,7 +76,7 @@ def _make_parser() -> _Parser:
     parser.add_argument("--rerun")
     parser.add_argument("--trust-code", action="store_true")
     parser.add_argument("--package", "-p")
-    for names in (["--hydra-help"], ["--version"], ["--shell-completion", "-sc"]):
+    for names in (["--hydra-help"], ["--shell-completion", "-sc"]):
         parser.add_argument(*names, dest="for_hydra", action="append_const", const=names[0], default=[])
     parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"])
     parser.add_argument("--info", "-i", nargs="?", const="all")

@@ -18,6 +18,7 @@ from .arguments import Command, parse_command, quoted
 from .composition import CONF, Composer
 from .explain import short_config_errors
 from .isolation import OLD_HYDRA, VERSION_BASE, command_line, own_hydra
+from .release import release
 from .show import help_text, job_configs
 
 if TYPE_CHECKING:
@@ -33,6 +34,9 @@ _OPTIONS = VERSION_BASE if OLD_HYDRA else {"execution_whitelist": vars(hydra.uti
 def execute(arguments: Sequence[str], messages: Messages, data: Any = None) -> "Outcome | None":
     """Runs a command. Returns None if it only printed something, as --help does."""
     command = parse_command(arguments)
+    if command.version:
+        messages.say(release())
+        return None
     typed = shlex.join(["pairnorm", *arguments])
     if not command.rerun or "--shell-completion" in command.for_hydra:
         return _execute(command, typed, messages, data=data, original=None)

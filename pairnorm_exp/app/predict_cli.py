@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from ..errors import ConfigError
 from .process import exit_with
+from .release import release
 
 _KEYWORDS = {"true": True, "false": False, "null": None}
 
@@ -35,6 +36,7 @@ def _make_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "reading", metavar="dataset.KEY=VALUE", nargs="*", help="where these tables differ, such as in their encoding"
     )
+    parser.add_argument("--version", action="version", version=release())
     return parser
 
 

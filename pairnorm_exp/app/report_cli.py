@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from ..errors import ConfigError
 from .process import exit_with
+from .release import release
 
 if TYPE_CHECKING:
     from ..plan.config import ReportConfig
@@ -36,6 +37,7 @@ def _make_parser() -> argparse.ArgumentParser:
         type=Path,
         help="where to write (default: DIR; DIR/partial while its run goes on; for several, combined/ in the first)",
     )
+    parser.add_argument("--version", action="version", version=release())
     return parser
 
 

@@ -24,7 +24,19 @@ from .disk import write_whole
 from .replacing import check_names
 
 FORMAT = 2
-_PACKAGES = ("pairnorm-exp", "torch", "torch_geometric", "numba", "numpy", "scipy", "pandas", "hydra-core", "omegaconf")
+_PACKAGES = (
+    "pairnorm-exp",
+    "torch",
+    "torch_geometric",
+    "numba",
+    "numpy",
+    "scipy",
+    "pandas",
+    "lightgbm",
+    "scikit-learn",
+    "hydra-core",
+    "omegaconf",
+)
 _REQUIRED_SETTINGS = {
     *GROUPS,
     SPLIT_SEED,

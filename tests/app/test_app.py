@@ -42,7 +42,7 @@ def test_the_files_have_the_public_columns_and_the_run_is_recorded(run):
     assert table.test_std[1] == pytest.approx(candidates.test_acc.std()[best])
     record = json.loads((folder / "run.json").read_text())
     assert record["jobs"][1]["config"]["train"]["epochs"] == 15
-    assert "torch" in record["versions"]
+    assert record["versions"].keys() >= {"pairnorm-exp", "torch", "lightgbm", "scikit-learn"}
     assert len(record["jobs"][0]["data"]["fingerprint"]) == 64
 
 

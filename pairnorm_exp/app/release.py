@@ -1,0 +1,8 @@
+"""Says which release is installed."""
+
+from importlib.metadata import version
+
+
+def release() -> str:
+    """Returns what --version prints."""
+    return f"pairnorm-exp {version('pairnorm-exp')}"
