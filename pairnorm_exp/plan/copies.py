@@ -22,7 +22,9 @@ def importing_from(folder: Path, files: Iterable[str]) -> Iterator[None]:
     sys.dont_write_bytecode = True  # the folder stays as it is
     search_path = list(sys.path)
     # A relative entry would lead to other modules while a rerun reads its data in the directory that run.json names.
-    sys.path[:] = map(os.path.abspath, [folder, *search_path] if names else search_path)
+    sys.path[:] = [os.path.abspath(entry) for entry in search_path]
+    if names:
+        sys.path.insert(0, os.path.abspath(folder))
     importlib.invalidate_caches()  # the folder may have been replaced since it was last read
     try:
         yield

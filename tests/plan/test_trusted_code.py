@@ -20,7 +20,7 @@ from pairnorm_exp.store.encoding import with_checksum
 from pairnorm_exp.store.model_files import write_model_files
 
 FIXTURES = ROOT / "tests/fixtures"
-TABLES = [FIXTURES / "v1/nodes.csv", FIXTURES / "v1/edges.csv"]
+TABLES = [FIXTURES / "model4/nodes.csv", FIXTURES / "model4/edges.csv"]
 PLUG_IN = """import os, pathlib, torch
 from shutil import copy
 pathlib.Path("marker").touch()
@@ -51,7 +51,7 @@ def has_run():
 
 def saved_model(norm, arguments=None, listed=None, select_by="val_acc"):
     """Makes given/model, in which a member names this norm, and which lists these further files."""
-    shutil.copytree(FIXTURES / "model1/model", "given/model")
+    shutil.copytree(FIXTURES / "model4/model", "given/model")
     fields = json.loads(Path("given/model/model.json").read_text())
     del fields["checksum"]
     member = next(member for member in fields["members"] if "PairNorm" in member["norm"]["target"])
@@ -66,7 +66,7 @@ def saved_model(norm, arguments=None, listed=None, select_by="val_acc"):
 def run_folder(*arguments, files=None):
     """Makes given/, whose recorded command has these further arguments, and which lists these copies."""
     shutil.copytree(FIXTURES / "v2/run", "given")
-    for table in TABLES:
+    for table in FIXTURES.glob("v1/*.csv"):
         shutil.copy(table, ".")
     fields = json.loads(Path("given/run.json").read_text())
     fields["rerun"]["arguments"] += ["train.epochs=2", "report.figures=false", *arguments]
