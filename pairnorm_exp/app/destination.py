@@ -15,14 +15,18 @@ from ..store.outputs import job_files
 from ..store.runfolder import LOG
 from .composition import Composer
 
+_MOST_DIGITS = 5  # of a job's number
+
 
 def hydras_files(cfg: DictConfig, multirun: bool, searching: bool) -> list[str]:
     """Returns glob patterns for the jobs' logs, and for all that Hydra and its sweeper write."""
     hydra_folder = cfg.hydra.output_subdir and glob.escape(cfg.hydra.output_subdir)
     if multirun:
         sweep: Any = OmegaConf.to_container(cfg.hydra.sweep)
-        numbered = glob.escape(str(sweep["subdir"])).replace("${hydra.job.num}", "[0-9]*")
-        patterns = [*job_files(re.sub(r"\$\{.*\}", "*", numbered), hydra_folder), "multirun.yaml", LOG]
+        subdir = glob.escape(str(sweep["subdir"]))
+        numbered = [subdir.replace("${hydra.job.num}", "[0-9]" * digits) for digits in range(1, _MOST_DIGITS + 1)]
+        job_folders = {re.sub(r"\$\{.*\}", "*", folder) for folder in numbered}
+        patterns = ["multirun.yaml", LOG, *(name for job in job_folders for name in job_files(job, hydra_folder))]
     else:
         patterns = job_files(".", hydra_folder)
     if searching:

@@ -14,7 +14,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from ..errors import ConfigError, DataError
-from ..plan import key_of
+from ..plan import PLUG_IN_PATH, key_of
 from ..plan.job import flat
 from ..plan.targets import named_in
 from ..plan.trust import FolderCode
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _RESOLVERS = ("now", "hydra", "oc.select", "pairnorm.sqrt")  # they only compute, and read nothing outside the config
 _INNERMOST_INTERPOLATION = re.compile(r"\$\{(?:(?!\$\{)[^}])*\}")
+_PLAIN_OVERRIDE = re.compile(r"\+*[\w.]+=[\w.,'\[\] -]*")
 # Hydra fills these in itself, or `--rerun` replaces them.
 _NOT_THE_FOLDERS = ("runtime.", "overrides.", "job.override_dirname", "job.config_name", "run.dir", "sweep.dir")
 # These may hold anything but an interpolation, since their targets are checked and their sweeps composed.
@@ -54,6 +55,21 @@ def check_recorded(code: FolderCode, recorded: Command) -> None:
                 raise DataError(f"{path} is damaged. Restore it, or copy the whole folder again.") from error
             for text in texts:
                 _check_text(code, text, where=str(path))
+
+
+def check_saved_overrides(code: FolderCode, overrides: Sequence[str]) -> None:
+    """Refuses the overrides of a saved estimator, which its next `fit` would run, unless they are plain settings."""
+    if code.trusted:
+        return
+    targets = []
+    for line in overrides:
+        if not _PLAIN_OVERRIDE.fullmatch(line) or key_of(line).startswith("hydra"):
+            raise code.refusal(f"the override {line}")
+        words = re.findall(r"[\w.-]+", line.partition("=")[2])
+        names_a_target = key_of(line).endswith("_target_")
+        targets += [word for word in words if PLUG_IN_PATH.fullmatch(word) or (names_a_target and word != "null")]
+    with code.running():
+        code.check(targets)
 
 
 def _texts_in(value: Any) -> Iterator[str]:

@@ -10,8 +10,8 @@ from ..errors import StorageError
 from ..plan.config import Config
 from .disk import writing_to
 from .locking import locked
-from .outputs import FIGURES, MODEL_JSON, REPORT_FILES, Outputs, refuse_to_replace
-from .replacing import listed_files
+from .outputs import FIGURES, MODEL_JSON, REPORT_FILES, Outputs
+from .replacing import listed_files, refuse_to_replace
 from .runfolder import JOURNALS, MODEL, PREDICTIONS, QUEUE_PREFIX
 
 _KEPT_UNTIL_REPLACED = (MODEL_JSON, *PREDICTIONS)

@@ -15,9 +15,10 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import TypeAdapter
 
-from ..errors import DataError, StorageError
+from ..errors import DataError
 from .disk import stays_inside, write_whole, writing_to
 from .manifest import read_manifest
+from .replacing import refuse_to_replace
 from .runfolder import JOURNALS, LOG, MODEL, PREDICTIONS
 
 FORMAT = 1
@@ -87,10 +88,10 @@ class Outputs:
     def claim(self, patterns: Collection[str]) -> None:
         """Announces that files with these names are to be written, or refuses if something else is in their way."""
         others = self._existing(patterns).difference(self.ours(patterns))
-        for parent in {parent for pattern in patterns for parent in PurePosixPath(pattern).parents[:-1]}:
-            path = self.folder / parent
-            if path.is_file() or self._is_behind_a_link(str(parent)):
-                others.add(str(parent))
+        parents = {str(parent) for pattern in patterns for parent in PurePosixPath(pattern).parents[:-1]}
+        for name in self._existing(parent for parent in parents if "*" not in parent):
+            if (self.folder / name).is_file() or self._is_behind_a_link(name):
+                others.add(name)
         refuse_to_replace(self.folder, others)
         self._record.claims = sorted({*self._record.claims, *patterns})
         self._save()
@@ -139,16 +140,6 @@ class Outputs:
         else:
             with writing_to(self.folder):
                 (self.folder / RECORD).unlink(missing_ok=True)
-
-
-def refuse_to_replace(folder: Path, others: Collection[str]) -> None:
-    """Raises if there are any such files, which are in the way of our outputs and are not our own."""
-    if others:
-        more = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
-        raise StorageError(
-            f"Writing to {folder} would replace what pairnorm did not write there, or what has been changed since: "
-            f"{', '.join(sorted(others)[:5])}{more}. Move or delete that, or choose another folder."
-        )
 
 
 def holds_predictions(path: Path) -> bool:

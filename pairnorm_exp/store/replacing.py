@@ -1,12 +1,13 @@
 """Replaces the files of a folder all at once, so that a failure at any moment leaves the old ones or the new ones."""
 
 import json
+import os
 import shutil
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ..errors import DataError
+from ..errors import DataError, StorageError
 from .disk import stays_inside, write_whole, writing_to
 
 
@@ -18,6 +19,8 @@ def replace_folder(folder: Path, files: Mapping[str, bytes], superseded: Collect
         superseded: the old files that are to go, by path below the folder. Any other file is the user's, and stays.
     """
     check_names(files, folder)
+    ours = {*superseded, Path("model.json")} if superseded else set()  # model.json lists all files but itself
+    refuse_to_replace(folder, [name for name in files if os.path.lexists(folder / name) and Path(name) not in ours])
     folder = folder.resolve()  # if it is a link, the link stays
     incoming = _incoming(folder)
     with writing_to(folder):
@@ -38,6 +41,16 @@ def replace_folder(folder: Path, files: Mapping[str, bytes], superseded: Collect
         finally:
             with suppress(OSError):  # the first error is the one to tell
                 recover(folder)
+
+
+def refuse_to_replace(folder: Path, others: Collection[str]) -> None:
+    """Raises if there are any such files, which are in the way of our outputs and are not our own."""
+    if others:
+        more = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
+        raise StorageError(
+            f"Writing to {folder} would replace what pairnorm did not write there, or what has been changed since: "
+            f"{', '.join(sorted(others)[:5])}{more}. Move or delete that, or choose another folder."
+        )
 
 
 def listed_files(folder: Path) -> set[Path]:

@@ -14,6 +14,7 @@ from support import ROOT, SMALL
 import pairnorm_exp
 from pairnorm_exp import PairNormError, load_run
 from pairnorm_exp.app import predict_cli, report_cli
+from pairnorm_exp.app.vetting import check_saved_overrides
 from pairnorm_exp.errors import UntrustedCode
 from pairnorm_exp.plan.trust import FolderCode
 from pairnorm_exp.store.encoding import with_checksum
@@ -202,6 +203,18 @@ def test_a_rerun_runs_a_copy_only_if_the_user_has_the_same_file_or_trusts_it():
     assert has_run()
     put("theirs.py", PLUG_IN)
     assert pairnorm_exp.run(["--rerun", "given"]).equals(trusted)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["norm=none,theirs.Norm", "logger._target_=theirs", "+logger={_target_:a}", "hydra.verbose=true", "--cfg=job"],
+)
+def test_a_saved_estimators_overrides_may_only_be_plain_settings(line):
+    code = FolderCode(Path("given"), "python", listed=[], trusted=False)
+    plain = ["method=trees,label_gnn", "depth=[2,4]", "train.lr=1e-3", "train.optimizer._target_=torch.optim.AdamW"]
+    check_saved_overrides(code, plain)
+    with pytest.raises(UntrustedCode):
+        check_saved_overrides(code, [*plain, line])
 
 
 def test_a_link_to_a_file_of_the_users_is_no_copy_of_it():

@@ -17,6 +17,7 @@ from pairnorm_exp.app import predict_cli, report_cli
 from pairnorm_exp.store import disk
 from pairnorm_exp.store.entries import Store
 from pairnorm_exp.store.locking import InUse, locked
+from pairnorm_exp.store.model_files import read_model_files, write_model_files
 from pairnorm_exp.store.outputs import RECORD, Outputs
 
 JOB = [*SMALL, "depth=1", "hydra.run.dir=run"]
@@ -75,6 +76,7 @@ def command(monkeypatch):
         ("rerun/python/plug_ins.py", [*JOB, "model=gcn", "norm=plug_ins.ByDegree"]),
         ("1/.hydra/overrides.yaml", SWEEP),
         ("job_1/pairnorm.log", [*SWEEP, "hydra.sweep.subdir=job_${seed}"]),
+        ("1", SWEEP),
         ("multirun.yaml", SWEEP),
         ("optimization_results.yaml", SEARCH),
     ],
@@ -170,6 +172,17 @@ def test_a_run_folder_of_an_earlier_release_is_reused(run, format):
     shutil.copytree(FIXTURES / format / "run", "run")
     run(*JOB)
     assert pd.read_csv("run/results.csv").dataset.tolist() == ["synthetic"]
+
+
+def test_saving_a_model_replaces_an_earlier_model_and_nothing_else():
+    files = read_model_files(FIXTURES / "model2/model")
+    for _ in range(2):
+        write_model_files(Path("saved"), files)
+    put("saved/model/model.json", '{"format": "of another program"}')
+    before = content_of("saved")
+    with pytest.raises(PairNormError, match=r"model\.json"):
+        write_model_files(Path("saved"), files)
+    assert content_of("saved") == before
 
 
 def test_a_report_replaces_an_earlier_report_and_nothing_else(command):
