@@ -178,6 +178,7 @@ class Invocation:
         """Claims the folder, and returns a sweep that has no jobs yet and whose outcome is this command's."""
         from ..runner.sweep import Sweep
 
+        self.engine.check()
         of_hydra = hydras_files(self.cfg, multirun=multirun, searching=bool(self.searcher))
         of_user = map(glob.escape, copies(self.composer, self.cfg, self._jobs))
         inputs = input_files(self.composer, self._jobs, self.directory)

@@ -61,7 +61,6 @@ class Sweep:
     @contextmanager
     def running(self, launch: Launch) -> Iterator[None]:
         """Once a job has been added, whatever ends the block leads to a table, and is told in `outcome`."""
-        self.engine.check()
         self.launch = launch
         try:
             with self._noting_problems(), self.dispatcher.supervisor.watching():
