@@ -43,7 +43,7 @@ def test_an_edited_metric_is_computed_again_and_the_report_needs_no_import(run, 
     assert load_run("run0").summary.test_level.item() == 0.25
     from pairnorm_exp import run as rerun
 
-    assert rerun(["--rerun", "run0", "store=null"]).test_level.item() == 0.25
+    assert rerun(["--rerun", "run0", "--trust-code", "store=null"]).test_level.item() == 0.25
 
 
 @pytest.mark.slow

@@ -97,7 +97,7 @@ def test_convolutions_are_swept_named_and_saved(run):
     assert list(run(*SMALL, convs, "depth=2").model) == ["gcn", "Conv", "SAGEConv"]
     data = small_data()
     trials = run("model.conv._target_=plug_ins.Conv", "+model.conv.keep=0.3", "depth=2", "save=true", data=data)
-    right = load_run(trials.attrs["folder"]).model(data.x, data.edge_index).argmax(1) == data.y
+    right = load_run(trials.attrs["folder"], trust_code=True).model(data.x, data.edge_index).argmax(1) == data.y
     assert right[data.test_mask].double().mean() == pytest.approx(trials.test_acc[0])
 
 
@@ -117,7 +117,10 @@ def test_a_class_is_swept_beside_built_in_options_and_repeats_from_the_folder(ru
     assert list(trials.model + " " + trials.norm) == ["gcn none", "gcn ByDegree", "Bare none", "Bare ByDegree"]
     again = run(*common, "model._target_=plug_ins.Bare", "norm._target_=plug_ins.ByDegree", quiet=True)
     assert "1 reused" in again.attrs["log"]
-    assert "4 reused" in pairnorm_exp.run(["--rerun", str(trials.attrs["folder"])], quiet=True).attrs["log"]
+    assert (
+        "4 reused"
+        in pairnorm_exp.run(["--rerun", str(trials.attrs["folder"]), "--trust-code"], quiet=True).attrs["log"]
+    )
     assert "ByDegree" not in [job.names["norm"] for job in compose_jobs(["norm=glob(*)"])]
 
 
@@ -146,7 +149,7 @@ def test_a_procedure_that_is_declared_by_its_attribute_is_fitted_saved_and_used(
     data.y[:30] = 4
     trials = run("model=plug_ins.Majority", "depth=1", "predict=true", data=data)
     assert trials.test_acc[0] == pytest.approx(float((data.y[data.test_mask] == 4).double().mean()))
-    assert set(load_run(trials.attrs["folder"]).predict(data=data).predicted) == {"4"}
+    assert set(load_run(trials.attrs["folder"], trust_code=True).predict(data=data).predicted) == {"4"}
 
 
 def test_an_attribute_trainer_that_is_no_name_is_the_models_own_business(run):

@@ -205,7 +205,7 @@ def test_a_plug_in_is_saved_with_its_source(run):
     run("model=gcn", "norm._target_=kept_norm.make", "depth=2", "predict=true", "hydra.run.dir=run", data=data)
     Path("kept_norm.py").unlink()
     del sys.modules["kept_norm"]
-    assert_same_predictions(load_run("run").predict(data=data).astype({"id": str}), read_predictions())
+    assert_same_predictions(load_run("run", trust_code=True).predict(data=data).astype({"id": str}), read_predictions())
 
 
 def test_a_model_that_cannot_be_saved_still_predicts_with_a_note(run):
