@@ -1,4 +1,4 @@
-"""Runs the commands and listings of the manual, as they are written there."""
+"""Checks that the tutorials and guides give what they promise. test_every_example.py runs all the other examples."""
 
 import contextlib
 import os
@@ -14,7 +14,6 @@ import pytest
 from support import ROOT
 
 import pairnorm_exp
-from pairnorm_exp.app.api import compose_jobs
 
 pytestmark = pytest.mark.slow
 SCRIPTS = Path(sys.executable).parent
@@ -98,17 +97,6 @@ def test_the_first_predictions():
     assert (newcomer.id, newcomer.evidence, newcomer.predicted) == ("0400", "neighbours", "family")
 
 
-def test_the_examples_of_the_help_are_valid_commands():
-    examples = re.search("To try it.*Commas", (ROOT / "pairnorm_exp/app/help.txt").read_text(), re.DOTALL)[0]
-    for _, _, arguments in commands_in(examples):
-        assert compose_jobs(arguments)
-
-
-@pytest.mark.parametrize("page", ["sweeps.md", "paper.md", "imputation.md", "your-data.md"])
-def test_the_commands_of_a_guide_finish(page):
-    run_guide(page, "train.epochs=10")
-
-
 def test_the_guide_to_new_rows():
     run_guide("new-rows.md", "train.epochs=30", "predict=true")
     pd.testing.assert_frame_equal(
@@ -144,11 +132,6 @@ def test_the_guide_to_plug_ins():
     assert trials.query("norm == 'RowRMS'").val_acc.min() > 0.4
 
 
-@pytest.mark.parametrize("page", ["training.md", "evaluation.md"])
-def test_the_guides_to_training_and_testing(page):
-    run_guide(page, "train.epochs=10", "dataset.num_nodes=400")
-
-
 @pytest.mark.parametrize(
     ("page", "source"),
     [
@@ -166,7 +149,7 @@ def test_a_pages_definitions_are_those_of_its_example(page, source):
         assert definition in Path("examples/plug_in", source).read_text()
 
 
-def test_a_contributor_can_add_a_norm_a_metric_and_a_method():
+def test_a_contributor_can_add_a_norm_a_metric_and_a_method(real_data):
     for folder in ("pairnorm_exp", "conf"):
         shutil.copytree(ROOT / folder, folder)
     for listing in listings("contributing.md", "(?:python|yaml)"):
@@ -177,8 +160,9 @@ def test_a_contributor_can_add_a_norm_a_metric_and_a_method():
         else:
             with open(first_line.removeprefix("# "), "a") as file:
                 file.write(code)
-    _, _, arguments = commands_in("".join(listings("contributing.md", "sh")))[-1]
-    subprocess.run([sys.executable, "-m", "pairnorm_exp", *arguments, "hydra.run.dir=run"], check=True)
+    quickly = ["train.epochs=20", "report.figures=false", f"data_root={real_data}", "hydra.run.dir=run"]
+    for _, _, arguments in commands_in("".join(listings("contributing.md", "sh"))):
+        subprocess.run([sys.executable, "-m", "pairnorm_exp", *arguments, *quickly], check=True)
     trials = pd.read_csv("run/results.csv")
     assert set(trials.norm) == {"none", "unit"}
     assert (trials.test_top_2 > trials.test_acc).all()
