@@ -22,7 +22,8 @@ from pairnorm_exp.plan.copies import importing_from
 EXAMPLES = all_examples()
 del EXAMPLES["docs/contributing.md"]  # its listings edit the package, so test_manual.py runs them on a copy
 MOST_JOBS = 8
-MOST_NODES = 100_000  # summed over a sweep's trials
+MOST_WORK = 1_000_000  # nodes times layers, summed over a sweep's trials
+LAYERS_OF_SETTING_UP = 8  # what a trial costs beside its own layers
 SET_UP = re.compile(r"^(scripts/|\.ci/|source |pip |git |python ).*", re.MULTILINE)
 # The shell does the quoting, the loops and the copying. It prints our commands, which then run in this process.
 SHELL = r"""PATH=
@@ -81,9 +82,12 @@ def _cut_short(monkeypatch, real_data):
 
     def stop_if_long(invocation, plans, *others):
         announce(invocation, plans, *others)
-        nodes = sum(part.data.nodes * len(part.trials) for plan in plans for part in plan.parts)
+        trials = [
+            (part.data.nodes, trial.method.depth) for plan in plans for part in plan.parts for trial in part.trials
+        ]
+        work = sum(nodes * (depth + LAYERS_OF_SETTING_UP) for nodes, depth in trials)
         may_be_read_later = "hydra.run.dir" in invocation.typed and "--config-dir" not in invocation.typed
-        if nodes > MOST_NODES and not may_be_read_later:
+        if work > MOST_WORK and not may_be_read_later:
             raise OnlyPlanned
 
     monkeypatch.setattr(api, "execute", execute_briefly)
