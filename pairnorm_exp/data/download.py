@@ -1,11 +1,9 @@
 """Finds or downloads a public dataset's files, and verifies them before anything opens them."""
 
 import hashlib
-import logging
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import pooch
 import requests
@@ -89,12 +87,12 @@ def _download_absent_files(folder: Path, blob_ids: dict[str, str], base_url: str
 
 def _download(path: Path, url: str, expected_id: str) -> None:
     """Downloads one file, which appears at its path only once it is verified."""
-
-    def download_and_verify(url: str, temporary: str, _pooch: Any) -> None:
-        pooch.HTTPDownloader(timeout=(_SECONDS_TO_CONNECT, _SECONDS_BETWEEN_BYTES))(url, temporary, None)
-        if blob_id(Path(temporary)) != expected_id:
+    partial = path.with_name(f".{path.name}.part")  # the next download replaces one that a killed run has left
+    try:
+        pooch.HTTPDownloader(timeout=(_SECONDS_TO_CONNECT, _SECONDS_BETWEEN_BYTES))(url, str(partial), None)
+        if blob_id(partial) != expected_id:
             raise DataError(f"{url} was cut off or is not the published file. Try again, or set dataset.url.")
-
-    pooch.get_logger().setLevel(logging.WARNING)
-    pooch.retrieve(url, known_hash=None, fname=path.name, path=path.parent, downloader=download_and_verify)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
     print(f"Downloaded {path.name}", file=sys.stderr)

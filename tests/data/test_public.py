@@ -98,6 +98,14 @@ def test_a_bad_download_leaves_nothing_behind(run, mirror, change):
     assert not [path for path in Path("data").rglob("*") if path.is_file()]
 
 
+def test_the_next_download_replaces_what_a_killed_one_has_left(run, mirror):
+    Path("data/PubMed/raw").mkdir(parents=True)
+    Path("data/PubMed/raw/.ind.pubmed.allx.part").write_bytes(b"half of a file")
+    Path("data/PubMed/download.lock").touch()
+    run(*mirror.overrides, "dry_run=true")
+    assert {path.name for path in Path("data").rglob("*") if path.is_file()} == set(public.CHECKSUMS["PubMed"])
+
+
 def test_a_damaged_file_is_refused_before_it_is_unpickled_or_anything_trains(run, mirror):
     run(*mirror.overrides, "dry_run=true")
     pickle_that_makes_a_folder = b"cos\nmkdir\n(Vunpickled\ntR."
