@@ -8,8 +8,8 @@ import torch
 from torch_geometric.data import Data
 
 from pairnorm_exp.app.api import compose_jobs
-from pairnorm_exp.app.composition import CONF
 from pairnorm_exp.data.synthetic import citation_graph
+from pairnorm_exp.plan import CONF
 from pairnorm_exp.plan.costs import GIB
 from pairnorm_exp.runner.datasets import Datasets
 from pairnorm_exp.runner.messages import Messages

@@ -14,8 +14,7 @@ import pytest
 from omegaconf import OmegaConf
 
 from pairnorm_exp.app.api import compose_jobs
-from pairnorm_exp.app.composition import CONF
-from pairnorm_exp.plan import numerics
+from pairnorm_exp.plan import CONF, numerics
 from pairnorm_exp.runner.datasets import Datasets
 from pairnorm_exp.runner.messages import Messages
 from pairnorm_exp.runner.planning import Planner

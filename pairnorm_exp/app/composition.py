@@ -20,7 +20,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from ..errors import ConfigError
-from ..plan import GROUPS, PLUG_IN_PATH, key_of
+from ..plan import CONF, GROUPS, PLUG_IN_PATH, key_of
 from .arguments import RUN_DIRS, Command
 from .explain import UnknownKey, short_config_errors
 from .for_relations import SECTION, methods_for_relations
@@ -29,8 +29,6 @@ from .space import Space
 if TYPE_CHECKING:
     from ..plan.job import Job
 
-_PACKAGE = Path(__file__).parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # wheel, or checkout
 _PLUG_IN_OPTIONS = {"dataset": "pyg", "model": "custom", "norm": "custom"}  # each group's option without arguments
 _TARGET_LINE = re.compile(r"\+*(?P<group>\w+)\._target_=.*?(?P<class_name>\w+)['\"]?")
 _CONV_TARGET = "model.conv._target_"

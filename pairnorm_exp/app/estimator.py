@@ -44,6 +44,7 @@ from .estimator_overrides import (
 from .remembered_graph import RememberedGraph
 from .saved import load_run, open_model
 from .turns import ONE_AT_A_TIME
+from .vetting import check_saved_overrides
 
 _EDGE_ROLES = ("source_column", "target_column", "weight_column", "type_column", "edge_time_column")
 
@@ -52,6 +53,7 @@ class _NodeEstimator(BaseEstimator):
     """Holds all that the two estimators share. `NodeClassifier` explains their parameters."""
 
     _task: ClassVar[str]
+    _trust_code = True  # a model that was fitted here is the user's own, and `load` decides for any other
 
     def __init__(
         self,
@@ -162,6 +164,7 @@ class _NodeEstimator(BaseEstimator):
             self.importance_ = pd.Series(dict(assessment.importance), name="importance").rename_axis("source")
         self._graph = _only_what_is_read(graph, _layout_of(model))
         self._columns = list(map(str, frame.columns))
+        self._trust_code = True
         return self
 
     def _as_frame(self, X: Any, has_edges: bool, reset: bool) -> pd.DataFrame:
@@ -245,7 +248,7 @@ class _NodeEstimator(BaseEstimator):
         frame = self._as_frame(X, self._has_edges(new_edges), reset=False)
         with ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch, naming_parameters():
             write_model_files(Path(scratch), self._model_files)
-            model, folder = open_model(Path(scratch), self._tell)
+            model, code = open_model(Path(scratch), self._tell, trust_code=self._trust_code)
             layout = _layout_of(model)
             id_name = layout.options["id_column"] or "id"
             rows = rows_by_id(frame, id_name, prefer_column=self.id_column is not None)
@@ -262,7 +265,7 @@ class _NodeEstimator(BaseEstimator):
             all_edges = graph.edges_to_read(layout.options) or _empty_edge_tables(layout)
             dataset = read_for(model, graph.rows.reset_index(), all_edges or None, data=None, reading={})
             request = Request(explain=explain, threads=threads_in(self.overrides), rows=len(rows))
-            table = score_graph(model, folder, dataset, request, self._tell)
+            table = score_graph(model, code, dataset, request, self._tell)
         return table.drop(columns="id").set_axis(ids)
 
     def _has_edges(self, new_edges: Sequence[pd.DataFrame]) -> bool:
@@ -307,13 +310,18 @@ class _NodeEstimator(BaseEstimator):
         write_model_files(path, with_memory(self._model_files, memory))
 
     @classmethod
-    def load(cls, folder: str | PathLike[str]) -> Self:
+    def load(cls, folder: str | PathLike[str], *, trust_code: bool = False) -> Self:
         """Returns the fitted estimator that `save` wrote, or one for a model that the command trained on tables.
 
         The command saves no rows or edges. So give such an estimator the whole graph, old rows and new.
+
+        Args:
+            trust_code: whether the model and its saved `overrides` may run any code, as for `load_run`.
         """
         path = load_run(folder).folder
+        _, code = open_model(path, tell=lambda warning: None, trust_code=trust_code)  # `predict` gives any warning
         estimator = cls()
+        estimator._trust_code = trust_code
         options = _layout_of(estimator._adopt(path)).options
         memory = read_memory(estimator._model_files)
         if memory is None:
@@ -321,6 +329,7 @@ class _NodeEstimator(BaseEstimator):
             leaderboard = _leaderboard(path) if (path / "run.json").exists() else pd.DataFrame()
             memory = Memory(parameters, columns=[], rows=pd.DataFrame(), edges=[], leaderboard=leaderboard)
         edges = memory.edges[0] if len(memory.edges) == 1 else memory.edges or None
+        check_saved_overrides(code, memory.parameters.get("overrides", []))
         estimator.set_params(edges=edges, **memory.parameters)
         if memory.columns:
             validate_data(estimator, pd.DataFrame(columns=memory.columns), skip_check_array=True)

@@ -18,9 +18,9 @@ from hydra.core.utils import JobRuntime
 from hydra.version import VersionBase
 
 from ..errors import ConfigError
+from ..plan import CONF
 from ..runner.messages import Messages
 from .arguments import Command
-from .composition import CONF
 from .context import CONFIG_DIR
 
 # Hydra 1.3 warns without a version_base, and 1.4 with one.

@@ -12,10 +12,10 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
 from ..errors import ConfigError, StorageError
-from ..plan import key_of
+from ..plan import CONF, key_of
 from ..runner.messages import Messages
 from .arguments import Command, parse_command, quoted
-from .composition import CONF, Composer
+from .composition import Composer
 from .explain import short_config_errors
 from .isolation import OLD_HYDRA, VERSION_BASE, command_line, own_hydra
 from .release import release

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..data.dataset import undirected
+from ..data.geometric import without_offsets
 from ..data.graph import number_in
 from ..data.impute import adds_columns
 from ..data.target import are_numbers
@@ -99,7 +100,8 @@ def _prepare_arguments(
     # The old nodes have their old numbers, and keep the labels that they were trained with.
     old_labels = model.nodes.train_labels[: len(x)]
     y = F.pad(old_labels, (0, len(x) - len(old_labels)), value=torch.nan if are_numbers(old_labels) else -1)
-    raw = graph_to_score(x.float().cpu(), edge_index, edge_weight, y=y, classes=model.outputs)
+    features = without_offsets(x, model.feature_offsets).float().cpu()
+    raw = graph_to_score(features, edge_index, edge_weight, y=y, classes=model.outputs)
     with code.running():  # the filling may be a plug-in
         graph = fitted.prepared(raw).to(x.device)
     return (graph.x, graph), {}

@@ -25,7 +25,7 @@ from ..train.lone_nodes import NormStatistics
 from .encoding import checksum, with_checksum
 from .fits import storable
 from .model import Nodes, SavedModel, Situation, TypicalValues
-from .replacing import outgoing, replace_folder
+from .replacing import listed_files, outgoing, replace_folder
 from .runfolder import MODEL
 
 # Format 2 adds the kinds that the user declared for columns, the labels' type, and the labels of unused nodes. Each has
@@ -111,7 +111,7 @@ def write_model(run_folder: Path, model: SavedModel, source: dict[str, bytes]) -
 
 def write_model_files(run_folder: Path, files: Mapping[str, bytes]) -> None:
     """Puts a saved model's files, which are given by their path below `model/`, in the place of an earlier one's."""
-    replace_folder(run_folder / MODEL, files, superseded=_listed_files(run_folder / MODEL))
+    replace_folder(run_folder / MODEL, files, superseded=listed_files(run_folder / MODEL))
 
 
 def read_model_files(folder: Path) -> dict[str, bytes]:
@@ -147,14 +147,6 @@ def _describe_situation(situation: Situation, members: list[FittedMethod]) -> _S
         margins=situation.margins,
         score=situation.score,
     )
-
-
-def _listed_files(folder: Path) -> set[Path]:
-    """Returns the files of the model that is saved in this folder, by their path below it."""
-    try:
-        return {Path(name) for name in json.loads((folder / "model.json").read_bytes())["files"]}
-    except (OSError, ValueError, LookupError, TypeError):
-        return set()
 
 
 def _member_files(number: int, member: FittedMethod) -> dict[str, bytes]:

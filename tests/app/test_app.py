@@ -14,7 +14,7 @@ from support import QUICK, SMALL, finish, small_data, start
 
 from pairnorm_exp import PairNormError
 from pairnorm_exp.app.api import compose_jobs
-from pairnorm_exp.app.composition import CONF
+from pairnorm_exp.plan import CONF
 from pairnorm_exp.report import write_report
 
 SETTING_COLUMNS = "dataset split model norm scale depth missing_rate adjacency select_by"

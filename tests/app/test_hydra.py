@@ -17,8 +17,8 @@ from support import QUICK, ROOT, SMALL
 import pairnorm_exp
 from pairnorm_exp import PairNormError
 from pairnorm_exp.app.api import compose_jobs
-from pairnorm_exp.app.composition import CONF
 from pairnorm_exp.app.isolation import VERSION_BASE
+from pairnorm_exp.plan import CONF
 from pairnorm_exp.report import write_report
 
 

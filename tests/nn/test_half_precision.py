@@ -6,8 +6,8 @@ from support import planned
 from torch.testing import assert_close
 
 from pairnorm_exp import PairNorm
-from pairnorm_exp.app.composition import CONF
 from pairnorm_exp.nn.wiring import Wiring
+from pairnorm_exp.plan import CONF
 from pairnorm_exp.train.build import build_norm
 
 NORMS = sorted(path.stem for path in (CONF / "norm").glob("*.yaml") if path.stem not in ("custom", "recipe"))

@@ -8,11 +8,12 @@ import shutil
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support import ROOT, SMALL
 
 import pairnorm_exp
-from pairnorm_exp import PairNormError, load_run
+from pairnorm_exp import NodeClassifier, PairNormError, load_run
 from pairnorm_exp.app import predict_cli, report_cli
 from pairnorm_exp.app.vetting import check_saved_overrides
 from pairnorm_exp.errors import UntrustedCode
@@ -215,6 +216,22 @@ def test_a_saved_estimators_overrides_may_only_be_plain_settings(line):
     check_saved_overrides(code, plain)
     with pytest.raises(UntrustedCode):
         check_saved_overrides(code, [*plain, line])
+
+
+@pytest.mark.slow
+def test_an_estimator_trusts_the_plug_in_that_it_was_fitted_with_and_a_loaded_one_has_to_be_told():
+    X = pd.DataFrame({"x": [0, 1] * 20, "user": list("abcde") * 8})
+    overrides = ["experiment=null", "model=gcn", "depth=2", "norm=theirs.Norm", "train.epochs=5"]
+    put("theirs.py", PLUG_IN)
+    fitted = NodeClassifier(link_by=["user"], overrides=overrides).fit(X, X.x.rename("label"))
+    fitted.save("saved")
+    Path("theirs.py").unlink()
+    expected = fitted.predict_proba(X)
+    Path("marker").unlink()
+    with pytest.raises(UntrustedCode, match=r"python/theirs\.py.*trust_code=True"):
+        NodeClassifier.load("saved")
+    assert not has_run()
+    assert NodeClassifier.load("saved", trust_code=True).predict_proba(X) == pytest.approx(expected)
 
 
 def test_a_link_to_a_file_of_the_users_is_no_copy_of_it():

@@ -106,3 +106,13 @@ def test_a_saved_model_subtracts_its_offsets_from_later_tensors(run):
     run("method=trees_no_graph", "train.lr=0.3", "save=true", "hydra.run.dir=run", data=data)
     data.x[data.y == 0] = LARGE + 1
     assert load_run("run").predict(data=data, quiet=True).predicted.astype(int).tolist() == data.y.clamp(min=1).tolist()
+
+
+def test_a_saved_model_as_a_module_subtracts_its_offsets_too(run):
+    data = small_data()
+    modules = {}
+    for offset in (LARGE, 0):
+        data.x = offset + data.y[:, None].double()
+        run("model=mlp", "dataset.feature_norm=standardize", "save=true", f"hydra.run.dir=run{offset}", data=data)
+        modules[offset] = load_run(f"run{offset}").model
+    torch.testing.assert_close(modules[LARGE](data.x + LARGE, data.edge_index), modules[0](data.x, data.edge_index))
