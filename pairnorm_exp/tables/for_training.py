@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow
 
-from ..plan.records import Layout
+from ..plan.records import Feature, Layout
 from .column_guesses import notes_on_unused_weights
 from .context import Context
 from .edge_times import without_later_edges
-from .edges import EdgeColumns
+from .edges import EdgeColumns, EdgeList
 from .features import feature_matrix, find_features
 from .labels import find_classes, read_amounts
 from .likely_keys import advice_on_keys, looks_like_key
 from .links import are_plain_edges, link_nodes, notes_on_direction, read_nodes_and_edges
 from .masks import SplitNodes
 from .network import network_tables
-from .offsets import find_offsets, in_float32, note_on_offsets
+from .offsets import find_label_offset, in_float32, note_on_offsets
 from .options import Options
 from .problems import Problems, read_or_refuse_with_guesses
 from .reading_log import ReadingLog
@@ -129,6 +129,29 @@ def _sort_columns(nodes: Table, edge_tables: Sequence[Table], roles: Roles, opti
     )
 
 
+class _NodesAndEdges(NamedTuple):
+    """Holds every node's id and time, and each table's edges that were known in time."""
+
+    ids: list[str]
+    times: np.ndarray | None
+    edge_lists: list[EdgeList]
+    # These two say how the times were written.
+    time_feature: Feature | None
+    edge_time_feature: Feature | None
+
+
+class _Labels(NamedTuple):
+    """Holds every node's label, with any splits that the table gives."""
+
+    values: np.ndarray
+    is_labelled: np.ndarray
+    class_names: list[str]
+    decimal_mark: str | None
+    offset: float
+    splits: list[SplitNodes]
+    notes: list[str]  # the user gets them after those on the features
+
+
 @dataclass
 class _TrainingReader:
     """Makes one attempt to read the tables. It goes on after a problem as far as it can, to find the others too."""
@@ -164,50 +187,26 @@ class _TrainingReader:
         log.read_as("time", columns.time)
         log.read_as("links between rows", *columns.keys)
 
-        # If the edges cannot be read, the listed nodes do to check the other columns.
-        ids: list[str] = []
-        node_count = len(nodes)
-        with problems.collecting():
-            times, time_feature = (None, None) if columns.time is None else read_times(columns.time, options)
-            ids, edge_lists = read_nodes_and_edges(columns.ids, columns.edges, times, options, log.notes)
-            node_count = len(ids)
-            edge_time = None
-            if times is not None and time_feature is not None:
-                edge_lists, edge_time = without_later_edges(edge_lists, times, time_feature, options, log.notes)
-
-        is_seen = np.ones(node_count, bool)
-        label_notes: list[str] = []
-        if columns.label is not None:  # or else `find_roles` has added the problem
-            with problems.collecting():
-                class_names, row_labels, label_decimal = self._read_labels(columns.label, label_notes)
-                labels = labels_of_all_nodes(row_labels, node_count)
-                labels_for_split = np.where(np.isnan(labels), -1, 0) if options.is_regression else labels
-                splits = self._read_splits(columns, labels_for_split, label_notes)
-                if ids:
-                    is_seen = self._seen_nodes(ids, times, splits, is_labelled=labels_for_split >= 0)
+        graph = self._read_nodes_and_edges(columns)
+        node_count = len(graph.ids) if graph else len(nodes)  # the listed nodes do to check the other columns
+        labels = self._read_labels(columns, node_count)
+        is_seen = self._seen_nodes(graph, labels) if graph and labels else np.ones(node_count, bool)
         row_is_seen = is_seen[: len(nodes)]
-
-        if ids:
+        if graph:
             with problems.collecting():
-                is_plain = are_plain_edges(edge_lists, options)
-                kinds = [] if is_plain else find_edge_kinds(edge_lists, is_seen, options, log.notes)
-                links = link_nodes(node_count, edge_lists, kinds, columns.keys, times, options, log.notes)
+                is_plain = are_plain_edges(graph.edge_lists, options)
+                kinds = [] if is_plain else find_edge_kinds(graph.edge_lists, is_seen, options, log.notes)
+                links = link_nodes(node_count, graph.edge_lists, kinds, columns.keys, graph.times, options, log.notes)
                 if not any(table.is_undirected for table in edge_tables):
-                    log.notes += notes_on_direction(edge_lists, node_count, len(nodes), options)
+                    log.notes += notes_on_direction(graph.edge_lists, node_count, len(nodes), options)
         if options.weight_column and all(edges.weight is None for edges in columns.edges):
             log.notes += notes_on_unused_weights(columns.unused_of_edges)
 
         pyarrow.default_memory_pool().release_unused()  # what matching the ids has taken
         blocks = find_features(columns.features, roles.declared, row_is_seen, options, log, problems)
         problems.raise_if_any()
-        assert columns.label is not None
-        log.notes += label_notes
-        label_offset = 0.0
-        if options.is_regression:
-            [label_offset] = find_offsets(labels, is_seen) or [0.0]
-            labels = in_float32(labels, [label_offset])
-        if label_offset:
-            log.notes.append(note_on_offsets("The label", [label_offset]))
+        assert graph and labels and columns.label
+        log.notes += labels.notes
 
         vocabularies = [fit_vocabulary(column, options, row_is_seen) for column in columns.texts]
         texts = read_texts(columns.texts, vocabularies, node_count, options)
@@ -215,9 +214,9 @@ class _TrainingReader:
             log.add_feature(block.feature)
         log.sum_up_features()
         blocks += texts.blocks
-        self._log_remaining_columns(columns, has_splits=bool(splits))
+        self._log_remaining_columns(columns, has_splits=bool(labels.splits))
 
-        unweighted_tables = [number for number, edges in enumerate(edge_lists) if edges.weights is None]
+        unweighted_tables = [number for number, edges in enumerate(graph.edge_lists) if edges.weights is None]
         layout = Layout(
             options=asdict(self._options_for_later_tables(nodes, columns.label)),
             features=[block.feature for block in blocks],
@@ -229,42 +228,81 @@ class _TrainingReader:
             edge_files=[PurePath(table.file).name for table in edge_tables] if len(edge_tables) > 1 else [],
             unweighted_tables=unweighted_tables,
             edge_kinds=kinds,
-            time=time_feature,
-            edge_time=edge_time,
-            label_decimal=label_decimal,
-            label_offset=label_offset,
+            time=graph.time_feature,
+            edge_time=graph.edge_time_feature,
+            label_decimal=labels.decimal_mark,
+            label_offset=labels.offset,
             suggestions=[advice_on_keys(likely_keys, options)] if likely_keys else [],
         )
         return TableGraph(
-            ids=ids,
+            ids=graph.ids,
             features=feature_matrix(blocks, node_count, nodes.file),
             plain_edges=links.plain_edges,
-            context=Context(links.relations, times=times, words=texts.words, word_components=texts.components),
-            labels=labels,
-            class_names=class_names,
+            context=Context(links.relations, times=graph.times, words=texts.words, word_components=texts.components),
+            labels=labels.values,
+            class_names=labels.class_names,
             label_rows=columns.label.rows.tolist(),
             notes=log.notes,
             id_type=columns.ids.stored_type,
             label_type=columns.label.stored_type,
-            label_offset=label_offset,
-            splits=splits,
+            label_offset=labels.offset,
+            splits=labels.splits,
             label_source=columns.label.place,
             layout=layout,
             vocabularies=vocabularies,
             is_seen=is_seen,
         )
 
-    def _seen_nodes(
-        self, ids: list[str], times: np.ndarray | None, splits: Sequence[SplitNodes], is_labelled: np.ndarray
-    ) -> np.ndarray:
-        """Says for each node whether the columns are to be fitted to it."""
+    def _read_nodes_and_edges(self, columns: _SortedColumns) -> _NodesAndEdges | None:
+        """Returns None if that has added a problem."""
+        options = self.options
+        notes = self.log.notes
+        with self.problems.collecting():
+            times, time_feature = (None, None) if columns.time is None else read_times(columns.time, options)
+            ids, edge_lists = read_nodes_and_edges(columns.ids, columns.edges, times, options, notes)
+            edge_time_feature = None
+            if times is not None and time_feature is not None:
+                edge_lists, edge_time_feature = without_later_edges(edge_lists, times, time_feature, options, notes)
+            return _NodesAndEdges(ids, times, edge_lists, time_feature, edge_time_feature)
+        return None
+
+    def _read_labels(self, columns: _SortedColumns, node_count: int) -> _Labels | None:
+        """Returns None if the labels or the splits have a problem, or if `find_roles` has found no label column."""
+        if columns.label is None:
+            return None
+        notes: list[str] = []
+        with self.problems.collecting():
+            class_names: list[str] = []
+            decimal_mark = None
+            offset = 0.0
+            if self.options.is_regression:
+                numbers, decimal_mark = read_amounts(columns.label, self.options, notes)
+                offset = find_label_offset(numbers)
+                values = in_float32(labels_of_all_nodes(numbers, node_count), [offset])
+                labels_for_split = np.where(np.isnan(values), -1, 0)
+            else:
+                class_names, classes = find_classes(columns.label, self.options, notes)
+                values = labels_for_split = labels_of_all_nodes(classes, node_count)
+            splits = self._read_splits(columns, labels_for_split, notes)
+            if offset:
+                notes.append(note_on_offsets("The label", [offset]))
+            return _Labels(values, labels_for_split >= 0, class_names, decimal_mark, offset, splits, notes)
+        return None
+
+    def _seen_nodes(self, graph: _NodesAndEdges, labels: _Labels) -> np.ndarray:
+        """Says for each node whether the columns are to be fitted to it.
+
+        Without `seen_ids`, this guesses the rows that training will see. `data.fitted_columns` has the tables read
+        again if the split turns out otherwise.
+        """
         if self.seen_ids is not None:
-            return is_in(text_array(ids), self.seen_ids)
-        if times is None or not is_labelled.any():  # a table without labels is refused later
-            return np.ones(len(ids), bool)
-        if splits and len(splits[0].train):
-            return is_no_later_than(splits[0].train, times)
-        return times <= last_times_of_parts(times[is_labelled], _USUAL_FRACTIONS)[0]
+            return is_in(text_array(graph.ids), self.seen_ids)
+        times = graph.times
+        if times is None or not labels.is_labelled.any():  # a table without labels is refused later
+            return np.ones(len(graph.ids), bool)
+        if labels.splits and len(labels.splits[0].train):
+            return is_no_later_than(labels.splits[0].train, times)
+        return times <= last_times_of_parts(times[labels.is_labelled], _USUAL_FRACTIONS)[0]
 
     def _refuse_without_links(self, likely_keys: list[str]) -> None:
         problem = (
@@ -276,14 +314,6 @@ class _TrainingReader:
         else:
             self.problems.add(problem)
         self.problems.raise_if_any()
-
-    def _read_labels(self, column: Column, notes: list[str]) -> tuple[list[str], np.ndarray, str | None]:
-        """Returns the names of the classes, each row's label, and the decimal mark of labels that are numbers."""
-        if self.options.is_regression:
-            numbers, decimal_mark = read_amounts(column, self.options, notes)
-            return [], numbers, decimal_mark
-        class_names, classes = find_classes(column, self.options, notes)
-        return class_names, classes, None
 
     def _log_remaining_columns(self, columns: _SortedColumns, has_splits: bool) -> None:
         log = self.log

@@ -1,5 +1,7 @@
 """Checks that numbers which are large beside their differences survive the rounding to float32."""
 
+import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import networkx
@@ -18,7 +20,7 @@ from pairnorm_exp import load_run
 from pairnorm_exp.data.files import read_files, read_graph
 from pairnorm_exp.data.geometric import from_geometric
 from pairnorm_exp.data.npz import read_npz
-from pairnorm_exp.tables.offsets import find_offsets, in_float32
+from pairnorm_exp.tables.offsets import find_label_offset, find_offsets, in_float32
 
 LARGE = 1_700_000_000
 STEPS = list(range(12))
@@ -116,3 +118,24 @@ def test_a_saved_model_as_a_module_subtracts_its_offsets_too(run):
         run("model=mlp", "dataset.feature_norm=standardize", "save=true", f"hydra.run.dir=run{offset}", data=data)
         modules[offset] = load_run(f"run{offset}").model
     torch.testing.assert_close(modules[LARGE](data.x + LARGE, data.edge_index), modules[0](data.x, data.edge_index))
+
+
+@given(st.integers(0, 999))
+def test_the_labels_offset_is_no_label_and_keeps_them_apart(seed):
+    labels = LARGE + 12_345 + np.random.default_rng(seed).permutation(40)[:20] + 0.25
+    offset = find_label_offset(labels)
+    assert offset == LARGE + 12_000
+    assert (in_float32(labels, [offset]).astype(float) + offset == labels).all()
+
+
+@pytest.mark.slow
+def test_a_refitted_model_keeps_the_labels_offset_that_it_was_calibrated_with(run):
+    table = payments()
+    falling = np.linspace(90, 10, len(table))[table.day.rank(method="first").astype(int) - 1]
+    save(table.assign(label=LARGE + falling.round()))
+    keys = [KEYS, TIME, REGRESSION, "dataset.ignore=[note]", "method=relation_trees"]
+    offsets = []
+    for refit in ("false", "true"):
+        run(*FILES, *keys, "save=true", f"refit={refit}", "hydra.run.dir=run")
+        offsets.append(json.loads(Path("run/model/model.json").read_text())["layout"]["label_offset"])
+    assert offsets == [LARGE, LARGE]
