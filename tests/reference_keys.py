@@ -140,7 +140,9 @@ def _group_section(group, common_names):
 
 def _own_keys_table(own_keys):
     """Returns a row for each key and meaning, with the options that have it, grouped by their default."""
-    comments = {key.name: key.comment for keys in own_keys.values() for key in keys if key.comment}
+    comments = {}  # a key without a comment of its own gets the first that another option has
+    for keys in own_keys.values():
+        comments = {key.name: key.comment for key in keys if key.comment} | comments
     options_by_default = {}  # by name and meaning
     for option, keys in own_keys.items():
         for key in keys:

@@ -41,7 +41,7 @@ separator: null
 decimal: null
 # Whether the day comes before the month, for dates in which that is ambiguous.
 day_first: null
-# The time zone, such as `Europe/Berlin`, of the times that have no offset. Those that end in letters such as CEST need it.
+# The time zone, such as `Europe/Berlin`, of the times that have no offset. Those that end in an abbreviation such as CEST need it.
 time_zone: null
 # The encoding of text files, such as `cp1252` or `utf-16`.
 encoding: utf-8-sig
@@ -61,7 +61,7 @@ bipartite: false
 text: []
 # The column with each row's time. A row is then predicted from earlier rows only.
 time_column: null
-# The column with each edge's time, if its name is not that of `time_column`. An edge that is dated after its later end is left out.
+# The column with each edge's time, if its name is not that of `time_column`. An edge that is dated after both its rows is left out.
 edge_time_column: null
 # `classification`, or `regression` to predict a number.
 task: classification

@@ -33,7 +33,7 @@ _PLUG_IN_OPTIONS = {"dataset": "pyg", "model": "custom", "norm": "custom"}  # ea
 _TARGET_LINE = re.compile(r"\+*(?P<group>\w+)\._target_=.*?(?P<class_name>\w+)['\"]?")
 _CONV_TARGET = "model.conv._target_"
 _KEYS_THAT_CHOOSE_A_MODEL = ("model", "model._target_", "method", "experiment")
-_KEYS_THAT_CHOOSE_A_NORM = ("norm", "norm._target_", "method", "experiment")
+_KEYS_THAT_CHOOSE_A_NORM = ("norm", "norm._target_", "method")
 _READ_BY_INTERPOLATION = ("recipes", "recipe")  # a tuned method's table of settings, and its own row of that
 _METHOD_FOR_A_RECIPE = {"model": "tuned", "norm": "tuned_gcn"}  # a method that gives each group's `recipe` a meaning
 
@@ -65,7 +65,17 @@ class Composer:
         task = [self._expand_glob(override) for override in given if not override.is_hydra_override()]
         implied = self.parse(_implied_lines(task, data_option))
         self.added_methods: list[str] = []  # those of `for_relations`, if the tables get them
-        self.space = Space([*self._preset_sweep(task, implied), *implied, *task])
+        overrides = [*self._preset_sweep(task, implied), *implied, *task]
+        self.space = Space([*self._norm_of_a_plug_in(overrides), *overrides])
+
+    def _norm_of_a_plug_in(self, overrides: list[Override]) -> list[Override]:
+        """Returns `norm=none` for a plug-in that would otherwise get PairNorm from the YAML of sgc, gcn or gat."""
+        keys = {override.key_or_group for override in overrides}
+        if keys.isdisjoint(["model._target_", _CONV_TARGET]) or not keys.isdisjoint(_KEYS_THAT_CHOOSE_A_NORM):
+            return []
+        group_lines = Space([override for override in overrides if self._is_group(override)]).first
+        without_the_models_yaml = self.load([*group_lines, "model=custom"])
+        return self.parse(["norm=none"]) if without_the_models_yaml.hydra.runtime.choices.norm == "none" else []
 
     def _offer_classes(self, given: list[Override]) -> None:
         """Makes `norm=module.Class` an option, so that a plug-in can be swept beside the built-in ones."""
@@ -320,9 +330,6 @@ def _implied_lines(task: list[Override], data_option: str | None) -> list[str]:
             lines.append(f"{group}={option}")
     if _CONV_TARGET in keys and keys.isdisjoint(_KEYS_THAT_CHOOSE_A_MODEL):
         lines.append("model=gcn")
-    # A plug-in that stands on the YAML of sgc, gcn or gat does not get their default norm.
-    if not keys.isdisjoint(["model._target_", _CONV_TARGET]) and keys.isdisjoint(_KEYS_THAT_CHOOSE_A_NORM):
-        lines.append("norm=none")
     if data_option and "dataset" not in keys:
         lines.append(f"dataset={data_option}")
     return lines

@@ -15,7 +15,7 @@ from ..store.outputs import job_files
 from ..store.runfolder import LOG
 from .composition import Composer
 
-_MOST_DIGITS = 5  # of a job's number
+_MOST_DIGITS = 5  # of a job's number. A glob cannot say "one or more digits", so each length gets a pattern
 
 
 def hydras_files(cfg: DictConfig, multirun: bool, searching: bool) -> list[str]:

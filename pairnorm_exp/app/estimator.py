@@ -53,7 +53,7 @@ class _NodeEstimator(BaseEstimator):
     """Holds all that the two estimators share. `NodeClassifier` explains their parameters."""
 
     _task: ClassVar[str]
-    _trust_code = True  # a model that was fitted here is the user's own, and `load` decides for any other
+    _trust_code = False  # `fit` and `load` set it
 
     def __init__(
         self,
@@ -164,7 +164,7 @@ class _NodeEstimator(BaseEstimator):
             self.importance_ = pd.Series(dict(assessment.importance), name="importance").rename_axis("source")
         self._graph = _only_what_is_read(graph, _layout_of(model))
         self._columns = list(map(str, frame.columns))
-        self._trust_code = True
+        self._trust_code = True  # the plug-ins are the user's own
         return self
 
     def _as_frame(self, X: Any, has_edges: bool, reset: bool) -> pd.DataFrame:
@@ -429,8 +429,9 @@ def _failures(folder: Path) -> list[str]:
     if all(record.status == "ok" for record in records.values()):
         return []
     trials = read_results([folder]).frame
+    member_names = trials.method.fillna(trials.model) if "method" in trials else trials.model
     sentences = []
-    for name, own in trials.groupby(trials.get("method", trials.model).fillna(trials.model), sort=False):
+    for name, own in trials.groupby(member_names, sort=False):
         failed = own.key[own.status == "failed"].tolist()
         if failed:
             sentences.append(f"{name} failed in {len(failed)} of {len(own)} trials: {records[failed[0]].error}")

@@ -79,8 +79,9 @@ def labels_for(y: Any, X: Any, ids: pd.Index, has_edges: bool) -> pd.Series:
         has_gaps = isinstance(y, list | tuple) and bool(pd.isna(np.asarray(y, object)).any())
         y = pd.Series(column_or_1d(np.asarray(y, object if has_gaps else None), warn=True))
     elif isinstance(X, pd.DataFrame) and not y.index.equals(X.index):
-        only_counts_the_rows = _is_row_counter(X.index) and X.index.equals(ids)
-        if not only_counts_the_rows or has_edges or len(y) != len(X):
+        has_no_ids = _is_row_counter(X.index) and X.index.equals(ids)
+        goes_by_position = has_no_ids and not has_edges and len(y) == len(X)
+        if not goes_by_position:
             y = _matched_by_id_if_plain(y, ids)
     if len(y) != len(ids):
         raise DataError(

@@ -58,7 +58,7 @@ class Invocation:
         self.large_graph_overrides: list[tuple[str, list[str]]] = []  # for each job that got any, with its method
         self.engine = Engine()
         self.outcome = Outcome()
-        self.until_done = ExitStack()  # it is closed once Hydra has been left
+        self.folder_lock = ExitStack()  # it is closed once Hydra has been left
         self._jobs: list[Job] = []  # those that have been checked
         self._held_error: BaseException | None = None
 
@@ -179,17 +179,18 @@ class Invocation:
         from ..runner.sweep import Sweep
 
         self.engine.check()
-        of_hydra = hydras_files(self.cfg, multirun=multirun, searching=bool(self.searcher))
-        of_user = map(glob.escape, copies(self.composer, self.cfg, self._jobs))
+        written_by_hydra = hydras_files(self.cfg, multirun=multirun, searching=bool(self.searcher))
+        copied_files = map(glob.escape, copies(self.composer, self.cfg, self._jobs))
         inputs = input_files(self.composer, self._jobs, self.directory)
         configs = [job.config for job in self._jobs]
-        self.until_done.enter_context(claiming(folder, configs, further=[*of_hydra, *of_user], inputs=inputs))
+        other_outputs = [*written_by_hydra, *copied_files]
+        self.folder_lock.enter_context(claiming(folder, configs, other_outputs, inputs))
 
         manifest = self._manifest(first)
         manifest.rerun = recipe(self.composer, first, self.directory)
         manifest.left_out = self.planner.left_out
         manifest.searched = manifest.swept if self.searcher else []
-        sweep = Sweep(manifest, self.planner, folder, just_written=() if multirun else of_hydra)
+        sweep = Sweep(manifest, self.planner, folder, just_written=() if multirun else written_by_hydra)
         self.outcome = sweep.outcome
         return sweep
 

@@ -136,7 +136,7 @@ def _train(invocation: "Invocation") -> "Outcome":
     if _is_search(first):
         invocation.searcher = first.hydra.sweeper._target_
     try:
-        with invocation.until_done:
+        with invocation.folder_lock:
             if multirun:
                 _run_sweep(invocation)
             else:

@@ -115,7 +115,7 @@ def repeating(command: Command, data_given: bool) -> Iterator[tuple[Command, Ori
     typed_targets = [match[0] for line in command.overrides for match in PLUG_IN_PATH.finditer(line.partition("=")[2])]
     code = FolderCode(
         folder=folder,
-        copies=_PYTHON,
+        python_folder=_PYTHON,
         listed=[name.removeprefix(f"{_PYTHON}/") for name in manifest.copies if name.startswith(f"{_PYTHON}/")],
         trusted=command.trust_code,
         also_allowed={*our_loaders(), *typed_targets},

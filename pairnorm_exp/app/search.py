@@ -269,13 +269,16 @@ def _check_has_one_split(plan: "JobPlan") -> None:
 
 def _several_splits_error(values_by_key: Mapping[str, Sequence[object]]) -> ConfigError:
     """Returns the refusal of a search over splits, with the loop that searches each split alone."""
-    key, values = next(iter(values_by_key.items()))
-    command = f"pairnorm ... {key}=$split hydra.run.dir=outputs/split$split"
+    variables = {key: "draw" if key == SPLIT_SEED else "fold" for key in values_by_key}
+    overrides = " ".join(f"{key}=${variable}" for key, variable in variables.items())
+    folder = "outputs/split" + "".join(f"-${variable}" for variable in variables.values())
+    loop = f"pairnorm ... {overrides} hydra.run.dir={folder}"
+    for key, values in values_by_key.items():
+        loop = f"for {variables[key]} in {' '.join(map(str, values))}; do {loop}; done"
     return ConfigError(
         "A search cannot have several splits, because one split's validation nodes are another's test nodes. "
-        f"Give {' and '.join(values_by_key)} one value in each search, and join the folders:\n"
-        f"  for split in {' '.join(map(str, values))}; do {command}; done\n"
-        "  pairnorm-report outputs/split* --out outputs/joined"
+        f"Search each split alone, and join the folders:\n  {loop}\n"
+        "  pairnorm-report outputs/split-* --out outputs/joined"
     )
 
 

@@ -32,11 +32,11 @@ _RESOLVERS = ("now", "hydra", "oc.select", "pairnorm.sqrt")  # they only compute
 _INNERMOST_INTERPOLATION = re.compile(r"\$\{(?:(?!\$\{)[^}])*\}")
 _PLAIN_OVERRIDE = re.compile(r"\+*[\w.]+=[\w.,'\[\] -]*")
 # Hydra fills these in itself, or `--rerun` replaces them.
-_NOT_THE_FOLDERS = ("runtime.", "overrides.", "job.override_dirname", "job.config_name", "run.dir", "sweep.dir")
+_FILLED_IN_KEYS = ("runtime.", "overrides.", "job.override_dirname", "job.config_name", "run.dir", "sweep.dir")
 # These may hold anything but an interpolation, since their targets are checked and their sweeps composed.
-_FREE = ("callbacks.", "sweeper.params.", "sweeper.search_space.", "sweeper.custom_search_space")
+_KEYS_CHECKED_ELSEWHERE = ("callbacks.", "sweeper.params.", "sweeper.search_space.", "sweeper.custom_search_space")
 # These may hold a number or one plain word, such as a number of workers or the name of a partition.
-_PLAIN = ("launcher.", "sweeper.", "mode", "verbose", "job.chdir", "job.name")
+_KEYS_FOR_ONE_WORD = ("launcher.", "sweeper.", "mode", "verbose", "job.chdir", "job.name")
 
 
 def check_recorded(code: FolderCode, recorded: Command) -> None:
@@ -50,7 +50,7 @@ def check_recorded(code: FolderCode, recorded: Command) -> None:
             raise code.refusal(f"the YAML of {folder}, which is no plain folder")
         for path in Path(folder).rglob("*.y*ml"):
             try:
-                texts = list(_texts_in(OmegaConf.to_container(OmegaConf.load(path))))
+                texts = list(_keys_and_values(OmegaConf.to_container(OmegaConf.load(path))))
             except Exception as error:  # the parser has many kinds
                 raise DataError(f"{path} is damaged. Restore it, or copy the whole folder again.") from error
             for text in texts:
@@ -72,12 +72,12 @@ def check_saved_overrides(code: FolderCode, overrides: Sequence[str]) -> None:
         code.check(targets)
 
 
-def _texts_in(value: Any) -> Iterator[str]:
+def _keys_and_values(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         value = [*value, *value.values()]
     if isinstance(value, list | tuple):
         for item in value:
-            yield from _texts_in(item)
+            yield from _keys_and_values(item)
     else:
         yield str(value)
 
@@ -117,7 +117,7 @@ class VettingComposer(Composer):
         stock_settings = flat(stock)
         for key, value in settings.items():
             is_stock = key in stock_settings and value == stock_settings[key]
-            if not (is_stock or key.startswith(_NOT_THE_FOLDERS) or _is_harmless(key, value, key in stock_settings)):
+            if not (is_stock or key.startswith(_FILLED_IN_KEYS) or _is_harmless(key, value, key in stock_settings)):
                 raise self.code.refusal(f"hydra.{key}={value}")
         self.code.check([target for target in _targets_of(node) if target not in _targets_of(stock)])
         return cfg
@@ -141,11 +141,11 @@ class VettingComposer(Composer):
 
 
 def _is_harmless(key: str, value: Any, is_known: bool) -> bool:
-    if key.startswith(_FREE):
+    if key.startswith(_KEYS_CHECKED_ELSEWHERE):
         return "${" not in str(value)
     if key == "launcher.python":  # submitit's newer releases run this program
         return False
-    return is_known and key.startswith(_PLAIN) and bool(re.fullmatch(r"\w[\w.-]*|-\d+", str(value)))
+    return is_known and key.startswith(_KEYS_FOR_ONE_WORD) and bool(re.fullmatch(r"\w[\w.-]*|-\d+", str(value)))
 
 
 def _targets_of(node: dict[str, Any]) -> list[str]:

@@ -43,7 +43,7 @@ class Reading(NamedTuple):
 
     is_seen: np.ndarray  # for each node of the tables, whether the columns were fitted to it
     notes: Sequence[str]  # the first of the dataset's notes
-    repeat: Callable[[pyarrow.Array], "Dataset"]  # reads them again, and learns from the nodes with these ids only
+    read_again: Callable[[pyarrow.Array], "Dataset"]  # reads them again, and learns from the nodes with these ids only
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,8 @@ class Dataset:
     context: Context = field(default_factory=Context)
     vocabularies: Sequence[Vocabulary] = ()  # one for each text column
     reading: Reading | None = None  # if it came from tables
-    by_fold: Sequence["Dataset"] = ()  # one for each split, if their columns differ. Its own are then the first's
+    # If the splits have different columns, this holds a dataset for each, and the other fields are those of the first.
+    by_fold: Sequence["Dataset"] = ()
 
     def of_fold(self, fold: int) -> "Dataset":
         """Returns the dataset whose columns were fitted to the rows that this split's training may see."""

@@ -134,7 +134,7 @@ def _training_dataset(read: Callable[..., TableGraph], seen_ids: pyarrow.Array |
     """Returns the dataset that `read(seen_ids)` gives, with the means to read it again."""
     graph = read(seen_ids)
     assert graph.is_seen is not None
-    reading = Reading(graph.is_seen, graph.notes, repeat=partial(_read_again, read, Path.cwd()))
+    reading = Reading(graph.is_seen, graph.notes, read_again=partial(_read_again, read, Path.cwd()))
     return replace(_as_dataset(graph), reading=reading)
 
 

@@ -35,11 +35,13 @@ def with_columns_fitted_to(dataset: Dataset, split: Split) -> Dataset:
         return dataset
 
     ids = text_array(dataset.ids or ())
-    again = reading.repeat(ids.filter(is_seen))
-    if again.layout == dataset.layout and not again.vocabularies:  # nothing has changed, so one copy is enough
+    again = reading.read_again(ids.filter(is_seen))
+    is_unchanged = again.layout == dataset.layout and not again.vocabularies  # a layout does not show the words
+    if is_unchanged:  # then one copy is enough
         return dataset
-    notes = [*again.notes, *dataset.notes[len(reading.notes) :]]
-    if len(again.y) > len(dataset.y):
+    notes_since_reading = dataset.notes[len(reading.notes) :]
+    notes = [*again.notes, *notes_since_reading]
+    if len(again.y) > len(dataset.y):  # dataset.largest_component has dropped the others
         again = only_nodes(again, torch.from_numpy(is_in(text_array(again.ids or ()), ids)))
     return replace(
         again,

@@ -56,10 +56,10 @@ def with_leak_warnings(dataset: Dataset) -> Dataset:
 
     notes = list(dataset.notes)
     for name, ways in ways_by_column.items():
-        for means, values, is_judged in ways:
+        for wording, values, is_judged in ways:
             classes = _classes_told(values[is_judged], _Sample(*(array[is_judged] for array in sample)), most_chance)
             if classes:
-                notes.append(_warning(name, means=means, classes=classes, dataset=dataset))
+                notes.append(_warning(name, means=wording, classes=classes, dataset=dataset))
                 break
     return replace(dataset, notes=notes)
 
@@ -142,7 +142,7 @@ def _guess_from_words(has_word: scipy.sparse.csr_array, sample: _Sample) -> np.n
 
 
 def _keys_of(dataset: Dataset) -> list[Relation]:
-    """Returns the relations that the columns of `dataset.link_by` have become."""
+    """Returns the relations that the columns of `dataset.link_by` have become. They come after all others."""
     assert dataset.layout is not None
     names = {canonical_name(name) for name in dataset.layout.options["link_by"]}
     return list(dataset.context.relations[-len(names) :]) if names else []

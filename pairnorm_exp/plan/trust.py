@@ -18,6 +18,7 @@ _LIBRARIES = ("torch.nn.", "torch.optim.", "torch_geometric.nn.")
 _LIBRARY_BASES = ("Module", "Optimizer", "LRScheduler")
 # The first compiles its arguments into Python, and the second downloads and loads the model that they name.
 _CODE_FROM_ARGUMENTS = ("torch_geometric.nn.sequential", "torch_geometric.nn.nlp")
+# These are our own targets too, though no file in conf/ names them.
 _NOT_IN_ANY_YAML = (
     GIVEN_DATA,
     "pairnorm_exp.nn.causal.CausalPairNorm",
@@ -35,8 +36,8 @@ class FolderCode:
     """
 
     folder: Path
-    copies: str  # the folder of its Python files, below `folder`
-    listed: Collection[str]  # the files that it says it has, by their path below `copies`
+    python_folder: str  # below `folder`
+    listed: Collection[str]  # the files that it says it has, by their path below `python_folder`
     trusted: bool
     also_allowed: Collection[str] = ()  # further targets, such as those that the user has typed
 
@@ -44,13 +45,13 @@ class FolderCode:
     def running(self) -> Iterator[None]:
         """Inside the block, the plug-ins can be imported, and any target that needs more trust is refused."""
         if self.trusted:
-            source = self.folder / self.copies
+            source = self.folder / self.python_folder
             with importing_from(source, [path.name for path in source.glob("*")]):
                 yield
             return
         unknown = [name for name in self.listed if not self._user_has(name)]
         if unknown:
-            files = ", ".join(f"{self.copies}/{name}" for name in unknown)
+            files = ", ".join(f"{self.python_folder}/{name}" for name in unknown)
             raise self.refusal(f"Python files that the working folder lacks, or has with other content: {files}")
         with importing_from(Path.cwd(), self.listed), guarded_by(lambda target: self.check([target])):
             yield
@@ -72,7 +73,7 @@ class FolderCode:
         )
 
     def _user_has(self, name: str) -> bool:
-        copy = self.folder / self.copies / name
+        copy = self.folder / self.python_folder / name
         is_inside = copy.resolve().is_relative_to(self.folder.resolve())  # a link would equal any file of the user's
         return is_inside and copy.is_file() and Path(name).is_file() and copy.read_bytes() == Path(name).read_bytes()
 
@@ -82,16 +83,16 @@ class FolderCode:
             return True
         modules = {_module_of(name) for name in self.listed if name.endswith(".py")}
         is_users = target.rpartition(".")[0] in modules
-        if not PLUG_IN_PATH.fullmatch(target) or not (
-            is_users or (target.startswith(_LIBRARIES) and "._" not in target)
-        ):
+        is_in_library = target.startswith(_LIBRARIES) and "._" not in target
+        may_be_imported = PLUG_IN_PATH.fullmatch(target) and (is_users or is_in_library)
+        if not may_be_imported:
             return False
         # A dotted name can reach whatever its modules have imported. So what counts is where that was defined.
         found = locate(target)
         return _is_library_class(found) or (is_users and getattr(found, "__module__", None) in modules)
 
     def _with_its_file(self, target: str) -> str:
-        name = f"{self.copies}/{target.rpartition('.')[0].replace('.', '/')}.py"
+        name = f"{self.python_folder}/{target.rpartition('.')[0].replace('.', '/')}.py"
         with suppress(OSError):
             if (self.folder / name).is_file():
                 return f"{target} ({name})"

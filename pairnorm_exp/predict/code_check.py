@@ -13,7 +13,7 @@ from ..store.replacing import listed_files
 def checked_code(model: SavedModel, folder: Path, trust_code: bool) -> FolderCode:
     """Returns the code of the model that is saved in this folder, or refuses it if scoring would need more trust."""
     copies = [path.relative_to(PYTHON).as_posix() for path in listed_files(folder) if Path(PYTHON) in path.parents]
-    code = FolderCode(folder=folder.absolute(), copies=PYTHON, listed=sorted(copies), trusted=trust_code)
+    code = FolderCode(folder=folder.absolute(), python_folder=PYTHON, listed=sorted(copies), trusted=trust_code)
     methods = [member.trial.method for member in model.members]
     components = [component for method in methods for component in (method.model, method.norm, method.impute)]
     with code.running():

@@ -64,9 +64,10 @@ def as_module(model: SavedModel, code: FolderCode) -> nn.Module:
     check_reads_plain_edges(model)
     with code.running():
         members = [_member_as_module(member, model, code) for member, _ in model.fitted.weighted_members()]
-    if isinstance(model.fitted, FittedEnsemble):
-        return Members(members, model.fitted.mixture)
-    return members[0]
+    module = Members(members, model.fitted.mixture) if isinstance(model.fitted, FittedEnsemble) else members[0]
+    if not model.classes:
+        module.register_forward_hook(lambda _, __, numbers: numbers.clamp(min=model.floor))
+    return module
 
 
 def _member_as_module(fitted: FittedMethod, model: SavedModel, code: FolderCode) -> nn.Module:

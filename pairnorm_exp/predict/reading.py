@@ -83,7 +83,7 @@ def check_reads_plain_edges(model: SavedModel) -> None:
             "Give it tables: load_run(DIR).predict(nodes, edges)."
         )
     if layout and layout.label_offset:
-        raise ConfigError("This model's numbers need more digits than a tensor has. Use load_run(DIR).predict.")
+        raise ConfigError("This model's numbers need more digits than float32 has. Use load_run(DIR).predict.")
 
 
 def _network_among(nodes: Source, data: Any) -> Any:

@@ -17,7 +17,7 @@ from ..store.entries import Store
 from ..store.fits import Fits
 from ..store.manifest import Manifest, PlannedJob
 from ..train.forecast import Forecast, forecast
-from ..train.machine import GPU, can_use_gpu
+from ..train.machine import GPU, check_device
 from ..train.scoring import guessing
 from .datasets import Datasets
 from .logger import check_logger
@@ -107,8 +107,8 @@ class Planner:
 
     def _plan(self, job: Job, budget: Budget) -> JobPlan:
         """Plans one job, or raises the reason why it cannot run."""
-        if self.engine.local and job.config.device == "cuda":  # a cluster's nodes may have a GPU that this one lacks
-            can_use_gpu("cuda")
+        if self.engine.local:  # a cluster's nodes may have a GPU that this machine lacks
+            check_device(job.config.device)
         if job.config.logger:
             check_logger(job.config.logger)
         parts = [self._plan_part(part, budget) for part in job.parts()]
@@ -170,7 +170,7 @@ def _check_gpu_has_room(plan: JobPlan) -> None:
     for part in plan.parts:
         on_gpu = [trial for trial in part.trials if part.expected.device(trial) == GPU and trial.key not in plan.stored]
         if on_gpu and not plan.job.config.dry_run:
-            part.expected.room_for(on_gpu)
+            part.expected.spare_gpu_memory(on_gpu)
 
 
 def _check_is_quick(plan: JobPlan) -> None:

@@ -167,7 +167,7 @@ def _one_by_one(part: Part, dataset: Dataset, threads: int, keep_fits: bool) -> 
     """Trains in the calling thread. On a small graph, further threads only slow a trial down, unless asked for."""
     config = part.job.config
     is_large = len(dataset.y) >= _WORTH_THREADS
-    threads_help = config.threads or is_large or part.expected.on_gpu or _shares_work(part)
+    threads_help = config.threads or is_large or part.expected.gpu_bytes or _shares_work(part)
     count = threads if threads_help else 1
     with torch_threads(count), allowing(cores=count):
         for trials in _trials_by_graph_and_path(part):

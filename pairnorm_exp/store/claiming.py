@@ -20,18 +20,18 @@ _MODEL_FILES = ("nodes.json", "*.safetensors", "[0-9]*.txt", "text[0-9]*.json", 
 
 @contextmanager
 def claiming(
-    folder: Path, configs: Sequence[Config], further: Collection[str], inputs: Collection[Path]
+    folder: Path, configs: Sequence[Config], other_outputs: Collection[str], inputs: Collection[Path]
 ) -> Iterator[None]:
     """Holds the folder for a run. It refuses one in which the run would replace an input, or what is not ours.
 
     Args:
         configs: those of the run's jobs.
-        further: glob patterns for what is written beside the tables and the model, such as the logs.
+        other_outputs: glob patterns for what is written beside the tables and the model, such as the logs.
         inputs: the files that the run reads.
     """
     with locked(folder):
         outputs = Outputs(folder)
-        patterns = {name for config in configs for name in _names_for(config)}.union(further)
+        patterns = {name for config in configs for name in _names_for(config)}.union(other_outputs)
         _check_inputs(outputs, inputs, replaces_model=MODEL_JSON in patterns)
         if MODEL_JSON in patterns:
             refuse_to_replace(folder, _in_the_way_of_a_model(outputs))
@@ -60,7 +60,7 @@ def clear(folder: Path, just_written: Collection[str]) -> set[str]:
 
 def _names_for(config: Config) -> list[str]:
     """Returns what a run with this config may write. Under any other name, the user may have a file."""
-    is_written = dict.fromkeys([*REPORT_FILES, "run.json", JOURNALS], True) | {
+    optional = {
         "assessment.json": config.keeps_model or config.ensemble,
         "comparisons.csv": config.report.baseline is not None,
         "history.csv": config.diagnose,
@@ -71,16 +71,17 @@ def _names_for(config: Config) -> list[str]:
         **dict.fromkeys(PREDICTIONS, config.writes_predictions),
         **dict.fromkeys(FIGURES, config.report.figures or config.report.x is not None),
     }
-    return [name for name, wanted in is_written.items() if wanted]
+    always = [name for name in (*REPORT_FILES, "run.json", JOURNALS) if name not in optional]
+    return always + [name for name, is_wanted in optional.items() if is_wanted]
 
 
 def _check_inputs(outputs: Outputs, inputs: Collection[Path], replaces_model: bool) -> None:
     """Refuses an input that an earlier run wrote, if this one would replace or remove it."""
     folder = outputs.folder
-    doomed = [folder / name for name in outputs.ours() if replaces_model or name not in _KEPT_UNTIL_REPLACED]
+    to_be_replaced = [folder / name for name in outputs.ours() if replaces_model or name not in _KEPT_UNTIL_REPLACED]
     if replaces_model:
-        doomed += [folder / MODEL / name for name in listed_files(folder / MODEL)]
-    for path in filter(Path.exists, doomed):
+        to_be_replaced += [folder / MODEL / name for name in listed_files(folder / MODEL)]
+    for path in filter(Path.exists, to_be_replaced):
         if any(map(path.samefile, inputs)):
             raise StorageError(
                 f"{path} is an input of this run, which would replace it. Move it, or choose another hydra.run.dir."

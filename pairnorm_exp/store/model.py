@@ -84,10 +84,10 @@ class SavedModel:
 
     @cached_property
     def floor(self) -> float:
-        """The least logit of a regression. It stands for 0 if no known label is negative, and else there is none."""
+        """The least number to predict, less the label's offset. It is −inf for classes, or if a label is negative."""
         if self.classes or self.has_negative_val_label:
             return -math.inf
-        zero = 0.0 - (self.layout.label_offset if self.layout else 0.0)
+        zero = 0.0 - (self.layout.label_offset if self.layout else 0.0)  # a plain minus would give -0.0
         return -math.inf if (self.nodes.y < zero).any() else zero
 
     @property

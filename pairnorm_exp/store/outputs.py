@@ -77,7 +77,7 @@ class Outputs:
         try:
             self._record = TypeAdapter(_Record).validate_json((folder / RECORD).read_bytes())
         except (OSError, ValueError):
-            self._record = _Record(claims=_claims_of_an_earlier_release(folder))
+            self._record = _Record(claims=_claims_without_a_record(folder))
 
     def ours(self, patterns: Iterable[str] | None = None) -> list[str]:
         """Returns the paths of our files below the folder. With `patterns`, it leaves out those that match none."""
@@ -160,7 +160,9 @@ def holds_predictions(path: Path) -> bool:
 def _looks_like_ours(folder: Path, name: str) -> bool:
     if name in PREDICTIONS:
         return holds_predictions(folder / name)
-    return _starts_with(folder / name, _STARTS.get(name, b""))
+    if name in _STARTS:
+        return _starts_with(folder / name, _STARTS[name])
+    return True  # figures, logs, journals and copies are known by their names alone
 
 
 def _starts_with(path: Path, expression: bytes) -> bool:
@@ -176,8 +178,8 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _claims_of_an_earlier_release(folder: Path) -> list[str]:
-    """Returns all that release 0.1, which kept no record, may have written here."""
+def _claims_without_a_record(folder: Path) -> list[str]:
+    """Returns all that we may have written in a folder whose record is damaged or absent, as it is from release 0.1."""
     is_used = _looks_like_ours(folder, "run.json") or _looks_like_ours(folder, "report.html")
     claims = [*_STARTS, *PREDICTIONS, *FIGURES] if is_used else []
     with suppress(DataError):

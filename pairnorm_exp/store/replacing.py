@@ -1,4 +1,7 @@
-"""Replaces the files of a folder all at once, so that a failure at any moment leaves the old ones or the new ones."""
+"""Replaces the files of a folder all at once, so that a failure at any moment leaves the old ones or the new ones.
+
+A folder's old files are those that it lists. All others are the user's, and are never replaced.
+"""
 
 import json
 import os

@@ -16,7 +16,7 @@ from .times import KINDS_OF_TIME, read_time_cells
 def without_later_edges(
     edge_lists: Sequence[EdgeList], times: np.ndarray, written: Feature, options: Options, notes: list[str]
 ) -> tuple[list[EdgeList], Feature | None]:
-    """Returns the edges that are dated no later than their later end, or not at all, and how their times were written.
+    """Returns the edges but for those that are dated after both their rows, and how their times were written.
 
     Args:
         times: Each row's time.
@@ -55,10 +55,10 @@ def _read_edge_times(column: Column, written: Feature, options: Options) -> tupl
 
 def _note(column: Column, is_later: np.ndarray) -> str:
     count = int(is_later.sum())
-    note = f"{column.place}: {count:,} of {len(is_later):,} edges are dated after their later end, and are left out."
+    note = f"{column.place}: {count:,} of {len(is_later):,} edges are dated after both their rows, and are left out."
     if 2 * count <= len(is_later):
         return note
     return (
-        f"Warning: {note} They were not known when that row was predicted. Check that each row's time is that of its "
-        "prediction, and that the edges' times are no finer than the rows'."
+        f"Warning: {note} They were not known when those rows were predicted. Check that each row's time is that of "
+        "its prediction, and that the edges' times are no finer than the rows'."
     )

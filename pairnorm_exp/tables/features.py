@@ -79,12 +79,12 @@ def find_features(
     for column in columns:
         with problems.collecting():
             seen_cells = numeric_cells[column].where(is_seen) if column in numeric_cells else None
-            if seen_cells and not seen_cells.present.any():
+            if seen_cells is not None and not seen_cells.present.any():
                 empty_columns.append(column)
                 continue
 
             feature: Feature | None
-            if seen_cells and column.name not in declared:
+            if seen_cells is not None and column.name not in declared:
                 feature = recognize_feature(seen_cells, options, log.notes)
             else:
                 feature = declared_feature(column.where(is_seen), declared[column.name], options)

@@ -1,4 +1,4 @@
-"""Reads the times of a clock in `dataset.time_zone`, which may end in letters such as CEST."""
+"""Reads the times of a clock in `dataset.time_zone`, which may end in the letters of an abbreviation such as CEST."""
 
 import re
 from datetime import datetime
@@ -67,9 +67,10 @@ def in_universal_time(column: Column, days: np.ndarray, time_zone: str) -> np.nd
         f"{{}} came twice in {time_zone}, when the clocks went back. Write its offset after it, as in +02:00.",
     )
     # Many zones have no letters of their own in the database, so any letters will do there.
-    are_foreign = (letters != "") & np.char.isalpha(summer_name) & (letters != summer_name) & (letters != winter_name)
+    can_be_checked = (letters != "") & np.char.isalpha(summer_name)
+    has_wrong_letters = can_be_checked & (letters != summer_name) & (letters != winter_name)
     column.refuse(
-        are_foreign,
+        has_wrong_letters,
         f"{{}} does not have the letters that {time_zone} had then. Correct the cell, or dataset.time_zone.",
     )
     universal = days.copy()
@@ -91,6 +92,7 @@ def _seconds_of(clock: pd.DatetimeIndex, zone: ZoneInfo, is_summer: bool) -> np.
 def _names_at(seconds: np.ndarray, clock: pd.DatetimeIndex, zone: ZoneInfo) -> np.ndarray:
     """Returns the zone's letters at each moment. They are looked up once for each day and offset."""
     offsets = clock.to_numpy("datetime64[s]").view(np.int64) - seconds
+    # An offset is within a day of 0, so with four days between them, two days' keys cannot meet.
     day_and_offset = seconds // SECONDS_PER_DAY * 4 * SECONDS_PER_DAY + offsets
     _, firsts, places = np.unique(day_and_offset, return_index=True, return_inverse=True)
     return np.array([datetime.fromtimestamp(second, zone).tzname() for second in seconds[firsts].tolist()], str)[places]

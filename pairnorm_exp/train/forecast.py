@@ -25,7 +25,7 @@ from ..plan.trial import NO_IMPUTATION, Trial
 from . import costs, fast
 from .build import build_sample, check_arguments
 from .fast.path import FastPath
-from .machine import CPU, GPU, can_use_gpu, free_gpu_memory, total_gpu_memory
+from .machine import CPU, GPU, can_use_gpu, check_device, free_gpu_memory, total_gpu_memory
 from .procedures import can_predict, check_procedure, procedure_for, trains_itself
 from .sampling import check_caches_no_graph
 from .suitability import check_suitability
@@ -45,7 +45,7 @@ _STOCK = re.compile(r"torch(_geometric)?\.nn\.\w*Norm\w*|torch\.optim\.[\w.]+")
 class Forecast:
     """What the trials of one part of a job need. Memory is in bytes, and time in seconds of one core."""
 
-    on_gpu: dict[int, float]  # the depths that train on the GPU, each with the bytes that it needs there
+    gpu_bytes: dict[int, float]  # by depth, for those that train on the GPU
     paths: dict[int, FastPath | None]  # by depth; None is the plain path
     costs: dict[int, Cost]  # by depth, with the measures and the diagnosis
     is_network: bool  # else the model trains itself
@@ -62,17 +62,22 @@ class Forecast:
         return {depth for depth, path in self.paths.items() if self.is_network and path is None}
 
     def device(self, trial: Trial) -> torch.device:
-        return GPU if trial.method.depth in self.on_gpu else CPU
+        return GPU if trial.method.depth in self.gpu_bytes else CPU
 
-    def room_for(self, trials: Sequence[Trial]) -> float:
-        """Returns the bytes that trials on one device may take, with their graph. It raises if the GPU lacks them."""
-        if self.device(trials[0]) == CPU:
-            return self.room
-        needed = max(self.on_gpu[trial.method.depth] for trial in trials)
+    def spare_gpu_memory(self, trials: Sequence[Trial]) -> float:
+        """Returns the GPU's free bytes beyond what each of these trials needs there, or raises if it has too few."""
+        needed = max(self.gpu_bytes[trial.method.depth] for trial in trials)
         free = free_gpu_memory()
         if needed > free:
             raise BusyGPU(f"model={trials[0].method.model.name} needs {gib(needed)}, and {free / GIB:.1f} GiB are free")
-        return self.graph + max(self.cost(trial).memory for trial in trials) + free - needed
+        return free - needed
+
+    def room_for(self, trials: Sequence[Trial]) -> float:
+        """Returns the bytes that trials on one device may take, with their graph."""
+        if self.device(trials[0]) == CPU:
+            return self.room
+        forecast = self.graph + max(self.cost(trial).memory for trial in trials)
+        return forecast + self.spare_gpu_memory(trials)
 
     def path(self, trial: Trial) -> FastPath | None:
         return self.paths[trial.method.depth]
@@ -90,7 +95,7 @@ class Forecast:
     @property
     def peak(self) -> float:
         """The main memory of the whole process, with one trial at a time. What a GPU holds is no part of it."""
-        training = max((cost.memory for depth, cost in self.costs.items() if depth not in self.on_gpu), default=0)
+        training = max((cost.memory for depth, cost in self.costs.items() if depth not in self.gpu_bytes), default=0)
         return self.resident + self.graph + max(self.preparation.memory, training)
 
 
@@ -167,6 +172,7 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     if features.has_scoring_graph:
         _check_scores_another_graph(sample, first, dataset)
     setting = config.device if here and not procedure_for(sample).cpu_only else "cpu"
+    check_device(setting)
     device_of_paths = GPU if setting == "cuda" else CPU  # under `auto`, a fast path on the CPU comes first
     paths = {depth: fast.take(group, samples[depth], device_of_paths) for depth, group in by_depth.items()}
     depth_costs = {
@@ -175,7 +181,8 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     }
     job = f"dataset={config.dataset.loader.name} model={config.model.name} depth={max(config.depth)}"
     wanting_gpu = {depth: cost for depth, cost in depth_costs.items() if setting == "cuda" or paths[depth] is None}
-    on_gpu = _depths_on_gpu(setting, wanting_gpu, shape, job)
+    gpu_bytes = _depths_on_gpu(setting, wanting_gpu, shape, job)
+    on_gpu = bool(gpu_bytes)
     path_reads_sparse = all(path and path.reads_sparse for path in paths.values())
     model_reads_sparse = promises_of(sample).sparse_input and not (isinstance(sample, Stack) and sample.needs_tensors)
     can_stay_sparse = features.is_held_sparse and not features.lose_their_zeros and not on_gpu
@@ -185,7 +192,7 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     shared_seconds = preparation.core_seconds + max(cost.shared for cost in depth_costs.values())
     resident = _resident(shape, features)
     expected = Forecast(
-        on_gpu=on_gpu,
+        gpu_bytes=gpu_bytes,
         paths=paths,
         costs=depth_costs,
         is_network=not trains_itself(sample),

@@ -23,14 +23,15 @@ _WORDS_FOR_A_BUSY_GPU = ("out of memory", "busy or unavailable", "ALLOC_FAILED")
 _NUMERIC_LIBRARIES = ("torch_geometric", "numba", "numpy", "scipy", "lightgbm", "scikit-learn")  # beside torch
 
 
+def check_device(setting: str) -> None:
+    """Refuses `device=cuda` where that cannot work."""
+    if setting == "cuda" and gpu_obstacle():
+        raise ConfigError(f"device=cuda, but {gpu_obstacle()}. Use device=cpu or device=auto.")
+
+
 def can_use_gpu(setting: str) -> bool:
-    """Says whether a trial may go to the GPU under this value of `device`. It refuses `cuda` where that cannot work."""
-    if setting == "cpu":
-        return False
-    obstacle = gpu_obstacle()
-    if setting == "cuda" and obstacle:
-        raise ConfigError(f"device=cuda, but {obstacle}. Use device=cpu or device=auto.")
-    return obstacle is None
+    """Says whether a trial may go to the GPU under this value of `device`."""
+    return setting != "cpu" and gpu_obstacle() is None
 
 
 def gpu_obstacle() -> str | None:

@@ -250,7 +250,7 @@ def test_a_plug_in_that_passes_its_arguments_on_gets_the_norm_and_seeded_generat
         "class Noisy(pairnorm_exp.nn.GAT):\n"
         "    def forward(self, x, graph): return super().forward(x * numpy.random.rand(), graph)\n"
     )
-    overrides = [*SMALL, "depth=2", "model._target_=own_gat.Noisy", "store=null", "measure=true"]
+    overrides = [*SMALL, "depth=2", "model._target_=own_gat.Noisy", "norm=pairnorm", "store=null", "measure=true"]
     first = run(*overrides)
     second = run(*overrides)
     assert first.norm.tolist() == ["pairnorm"]

@@ -36,6 +36,13 @@ def test_a_model_from_the_users_yaml_gets_no_norm():
     assert norms("--config-dir conf model=gcn,mine") == ["pairnorm", "none"]
 
 
+@pytest.mark.parametrize(("defaults", "norm"), [("", "none"), (", override /norm: pairnorm", "pairnorm")])
+def test_a_plug_in_in_a_users_preset_gets_only_the_norm_that_the_preset_names(defaults, norm):
+    Path("conf/experiment").mkdir(parents=True)
+    Path("conf/experiment/mine.yaml").write_text(f"# @package _global_\ndefaults: [override /model: gcn{defaults}]\n")
+    assert norms(f"--config-dir conf experiment=mine {CONV}") == [norm]
+
+
 def test_a_method_keeps_its_own_norm():
     assert norms(f"method=gcn,gcn_pairnorm_si {CONV}") == ["none", "pairnorm_si"]
     assert norms("method=sgc_pairnorm model=appnp") == ["pairnorm"]

@@ -1,10 +1,12 @@
 """Checks that no prediction or bound is negative if no known label is."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from payments import FILES, KEYS, REGRESSION, payments, save
 from support import ROOT
 
@@ -32,6 +34,16 @@ def test_a_run_and_its_saved_model_stay_at_zero_unless_a_known_label_is_below(ru
     assert (written.predicted.min() == written.low.min() == 0) == is_floored
     assert (written.predicted.min() < 0) != is_floored
     assert (written.low <= written.predicted).all() and (written.predicted <= written.high).all()
+
+
+@pytest.mark.slow
+def test_the_saved_model_as_a_module_stays_at_zero(run):
+    save(skewed_payments()[["id", "size", "label"]])
+    Path("edges.csv").write_text("source,target\n" + ",".join(map(str, skewed_payments().id[:2])))
+    line = ["model=mlp", "depth=1", "train.lr=0.2", "dataset.edges=edges.csv"]
+    run(*FILES, REGRESSION, *line, "save=true", "hydra.run.dir=run")
+    low, high = load_run("run").model(torch.tensor([[-50.0], [50.0]]), torch.tensor([[0], [1]])).flatten()
+    assert low == 0 < high
 
 
 @pytest.mark.slow

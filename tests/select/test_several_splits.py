@@ -77,14 +77,14 @@ def test_a_splits_ensemble_is_the_one_that_it_would_have_alone(run):
 
 @pytest.mark.parametrize("splits", ["[3,4]", "3,4", "range(3,5)"])
 def test_a_search_over_several_splits_is_refused_with_the_loop_that_searches_each(run, splits):
-    with pytest.raises(PairNormError, match=rf"for split in 3 4; do pairnorm \.\.\. {SPLIT}=\$split"):
+    with pytest.raises(PairNormError, match=rf"for draw in 3 4; do pairnorm \.\.\. {SPLIT}=\$draw"):
         run(*SEARCH, f"{SPLIT}={splits}")
     assert not Path("outputs/store").exists()
 
 
 def test_a_search_over_a_datasets_own_splits_is_refused(run, real_data):
     texas = ["hydra/sweeper=optuna", "train.lr=interval(0.01,0.2)", "dataset=texas", f"data_root={real_data}"]
-    with pytest.raises(PairNormError, match=r"for split in 0 1 .* 9; do pairnorm \.\.\. dataset.folds=\$split"):
+    with pytest.raises(PairNormError, match=r"for fold in 0 1 .* 9; do pairnorm \.\.\. dataset.folds=\$fold"):
         run(*texas)
     run(*texas, "dataset.folds=3", "dry_run=true")
 

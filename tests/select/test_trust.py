@@ -106,7 +106,7 @@ def test_an_undefined_score_is_empty_and_cannot_select(run):
 
 @pytest.mark.slow
 def test_a_model_that_only_guesses_gets_a_warning(run):
-    run(*SMALL, "model=mlp", "missing_rate=0,1", "train.epochs=60", "hydra.run.dir=run")
+    run(*SMALL, "model=mlp", "norm=pairnorm", "missing_rate=0,1", "train.epochs=60", "hydra.run.dir=run")
     assert "always naming the largest class: mlp + pairnorm at 100 %." in report_text("run")
 
 
@@ -184,7 +184,7 @@ def test_a_join_of_unlike_tasks_or_seeds_says_so_also_across_models(run):
     }
     for name, overrides in runs.items():
         run(*DRAWN_SPLIT, *overrides, f"hydra.run.dir={name}")
-    assert "mlp + pairnorm dataset.fractions=[0.5, 0.2]" in report_text("a", "fractions")
+    assert "mlp dataset.fractions=[0.5, 0.2]" in report_text("a", "fractions")
     assert "**" not in Path("out/table.md").read_text()  # they are no rivals, so validation picks neither
     assert "scored on different splits" in report_text("a", "split")
     assert "do not compete" in report_text("a", "seeds")

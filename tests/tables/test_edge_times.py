@@ -21,7 +21,7 @@ KNOWN_IN_TIME = {frozenset(pair) for pair in (("0", "4"), ("1", "5"), ("3", "7")
 def test_an_edge_that_is_dated_after_its_later_end_is_left_out_and_counted():
     dataset = read_tables(NODES, EDGES, time_column="day")
     assert linked_ids(dataset) == KNOWN_IN_TIME
-    assert "column 'day': 1 of 4 edges are dated after their later end" in notes_of(dataset)
+    assert "column 'day': 1 of 4 edges are dated after both their rows" in notes_of(dataset)
     assert "Warning" not in notes_of(dataset)
 
 
