@@ -168,7 +168,5 @@ def chosen_columns(manifests: Sequence[Manifest], settings: Sequence[str]) -> li
     wanted = [COLUMN_OF.get(key, key) for key in (*manifests[0].select_over, *searched, *grids) if may_be_chosen(key)]
     if "method" in wanted:
         wanted += ["model", "norm", "impute"]
-    if "model" in wanted and not any("adjacency" in manifest.swept for manifest in manifests):
-        wanted.append("adjacency")  # some models bring their own
     whole_sections = [key for key in wanted if key not in settings or key in searched]
     return [column for column in settings if column in wanted or within(column, whole_sections)]

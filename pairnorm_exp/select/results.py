@@ -31,6 +31,12 @@ from .columns import (
 )
 
 _PROBLEM = ("impute", "missing_pattern", "dataset.largest_component")  # what a published figure also depends on
+# For each group, the settings of which an option may bring its own value.
+_SETTINGS_OF_OPTIONS = {
+    "method": ("scale", "depth", "adjacency"),
+    "model": ("norm", "scale", "depth", "adjacency"),
+    "norm": ("scale",),
+}
 
 
 @dataclass(frozen=True)
@@ -337,7 +343,9 @@ def results_of(manifests: list[Manifest], journals: Sequence[Mapping[str, Record
     # A trial that was planned twice counts once, and as finished if either is.
     finished_first = frame.status.ne("ok").sort_values(kind="stable").index
     frame = frame[~places.loc[finished_first].duplicated().sort_index()].reset_index(drop=True)
-    over = chosen_columns(manifests, _settings(extra))
+    wanted = chosen_columns(manifests, _settings(extra))
+    brought = _brought_by_options(frame, wanted)
+    over = [column for column in _settings(extra) if column in wanted or column in brought]
     return Results(
         manifests=manifests,
         frame=frame,
@@ -347,6 +355,17 @@ def results_of(manifests: list[Manifest], journals: Sequence[Mapping[str, Record
         damaged=damaged,
         report=manifests[0].report,
     )
+
+
+def _brought_by_options(trials: pd.DataFrame, chosen: Sequence[str]) -> set[str]:
+    """Returns the settings that differ only because the chosen models or norms do, and so are chosen with them."""
+    brought = set()
+    for group, settings in _SETTINGS_OF_OPTIONS.items():
+        if group in chosen:
+            by_option = groups(trials, ["dataset", group])
+            differing = [key for key in settings if _varies(trials, key)]
+            brought |= {key for key in differing if not any(_varies(option, key) for option in by_option)}
+    return brought
 
 
 def _ever_more_columns(manifests: Sequence[Manifest], jobs: pd.DataFrame) -> Iterator[list[str]]:

@@ -98,3 +98,23 @@ def test_searches_of_one_split_each_are_joined_into_one_cell(run):
     assert (row.splits, row.test_acc) == (2, pytest.approx(alone.test_acc.mean()))
     assert pd.read_csv("joined/choices.csv")["train.lr"].tolist() == pytest.approx(alone["train.lr"].tolist())
     assert "do not compete" not in report.text
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "norm=none,pairnorm depth=[1,2] select_over=[depth,norm]",
+        "model=sgc,mlp depth=[1,2] select_over=[depth,model]",
+        "model=mlp,appnp select_over=[model]",
+        "method=sgc_pairnorm,label_propagation depth=[1,2] select_over=[depth,method]",
+    ],
+)
+def test_what_comes_with_a_chosen_norm_model_or_method_is_chosen_with_it(run, overrides):
+    trials = run(*RANDOM_SPLITS, f"{SPLIT}=[0,1]", *overrides.split(), "hydra.run.dir=run")
+    best = trials.groupby(SPLIT).val_acc.max()
+    assert pd.read_csv("run/summary.csv").val_acc.tolist() == [pytest.approx(best.mean())]
+
+
+def test_a_swept_norm_keeps_its_rows_beside_a_chosen_model(run):
+    run(*SMALL, "model=sgc,mlp", "norm=none,pairnorm", "depth=2", "select_over=[model]", "hydra.run.dir=run")
+    assert pd.read_csv("run/summary.csv").norm.tolist() == ["none", "pairnorm"]
