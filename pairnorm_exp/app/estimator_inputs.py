@@ -15,7 +15,8 @@ from ..tables.frames import as_pandas
 from ..tables.table import canonical_name
 
 KEEP_THE_INDEX = (
-    'Give a DataFrame whose index holds the ids. In a pipeline, call set_output(transform="pandas") to keep them.'
+    "Give a DataFrame whose index holds the ids, or a polars or an Arrow table with a column `id`. "
+    'In a pipeline, call set_output(transform="pandas") to keep them.'
 )
 
 

@@ -63,6 +63,8 @@ def check_saved_overrides(code: FolderCode, overrides: Sequence[str]) -> None:
         return
     targets = []
     for line in overrides:
+        if key_of(line) in ("data_root", "store") and "${" not in line:  # a path runs nothing
+            continue
         if not _PLAIN_OVERRIDE.fullmatch(line) or key_of(line).startswith("hydra"):
             raise code.refusal(f"the override {line}")
         words = re.findall(r"[\w.-]+", line.partition("=")[2])

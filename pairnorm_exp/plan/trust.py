@@ -52,7 +52,10 @@ class FolderCode:
         unknown = [name for name in self.listed if not self._user_has(name)]
         if unknown:
             files = ", ".join(f"{self.python_folder}/{name}" for name in unknown)
-            raise self.refusal(f"Python files that the working folder lacks, or has with other content: {files}")
+            raise self.refusal(
+                f"Python files that the working folder lacks, or has with other content: {files}. "
+                f"If they are yours, work in the folder that has {', '.join(unknown)}"
+            )
         with importing_from(Path.cwd(), self.listed), guarded_by(lambda target: self.check([target])):
             yield
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .advice import as_override
+from .dates import are_dates
 from .numbers import NumericCells
 from .options import Options
 from .table import Column, Table, any_contains, canonical_name, distinct_texts, is_in
@@ -97,6 +98,18 @@ def notes_on_unused_weights(unused_columns: Sequence[Column]) -> list[str]:
         return []
     override = as_override("weight_column", likely.name)
     return [f"The edges' column {likely.name!r} is not used. If it holds weights, set {override}."]
+
+
+def notes_on_unused_times(unused_columns: Sequence[Column]) -> list[str]:
+    """Returns a note for edges that have no time though the rows do, if an unused column may hold it."""
+    columns = [column for column in unused_columns if column.filled.any() and not is_usual_name(column.name, "id")]
+    if not columns:
+        return []
+    likely = next((column for column in columns if are_dates(column.where(column.filled))), columns[0])
+    return [
+        f"The edges have no time, so all count as known when their rows were predicted. If {likely.name!r} says when "
+        f"they were made, set {as_override('edge_time_column', likely.name)}."
+    ]
 
 
 def _guess_weight_column(columns: Sequence[Column]) -> Column | None:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow
 
 from ..plan.records import Feature, Layout
-from .column_guesses import notes_on_unused_weights
+from .column_guesses import notes_on_unused_times, notes_on_unused_weights
 from .context import Context
 from .edge_times import without_later_edges
 from .edges import EdgeColumns, EdgeList
@@ -199,6 +199,8 @@ class _TrainingReader:
                 links = link_nodes(node_count, graph.edge_lists, kinds, columns.keys, graph.times, options, log.notes)
                 if not any(table.is_undirected for table in edge_tables):
                     log.notes += notes_on_direction(graph.edge_lists, node_count, len(nodes), options)
+        if columns.time is not None and all(edges.time is None for edges in columns.edges):
+            log.notes += notes_on_unused_times(columns.unused_of_edges)
         if options.weight_column and all(edges.weight is None for edges in columns.edges):
             log.notes += notes_on_unused_weights(columns.unused_of_edges)
 

@@ -71,7 +71,8 @@ def in_universal_time(column: Column, days: np.ndarray, time_zone: str) -> np.nd
     has_wrong_letters = can_be_checked & (letters != summer_name) & (letters != winter_name)
     column.refuse(
         has_wrong_letters,
-        f"{{}} does not have the letters that {time_zone} had then. Correct the cell, or dataset.time_zone.",
+        f"{{}} does not have the letters that {time_zone} had then. Write the English ones, such as CEST, or an "
+        "offset such as +02:00, or correct dataset.time_zone.",
     )
     universal = days.copy()
     universal[is_local] = np.where(letters == winter_name, winter, summer) / SECONDS_PER_DAY

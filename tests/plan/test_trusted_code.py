@@ -213,6 +213,7 @@ def test_a_rerun_runs_a_copy_only_if_the_user_has_the_same_file_or_trusts_it():
 def test_a_saved_estimators_overrides_may_only_be_plain_settings(line):
     code = FolderCode(Path("given"), "python", listed=[], trusted=False)
     plain = ["method=trees,label_gnn", "depth=[2,4]", "train.lr=1e-3", "train.optimizer._target_=torch.optim.AdamW"]
+    plain += ["data_root=/data/public sets", "store=~/trials.cache"]
     check_saved_overrides(code, plain)
     with pytest.raises(UntrustedCode):
         check_saved_overrides(code, [*plain, line])

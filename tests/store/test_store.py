@@ -192,7 +192,7 @@ def test_an_edit_to_any_numeric_file_gives_the_trials_new_keys(computed, monkeyp
 )
 def test_no_fast_path_stands_in_for_edited_code(run, monkeypatch, model, file, name):
     edited = getattr(importlib.import_module(f"pairnorm_exp.nn.{file}"), name)
-    command = [*SMALL, f"model={model}", "depth=2", "store=null", "select_by=val_loss"]
+    command = [*SMALL, f"model={model}", "norm=pairnorm", "depth=2", "store=null", "select_by=val_loss"]
     before = run(*command).val_loss[0]
     forward = edited.forward
     monkeypatch.setattr(edited, "forward", lambda *arguments: 50 * forward(*arguments))

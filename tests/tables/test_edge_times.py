@@ -25,6 +25,14 @@ def test_an_edge_that_is_dated_after_its_later_end_is_left_out_and_counted():
     assert "Warning" not in notes_of(dataset)
 
 
+@pytest.mark.parametrize("made", [[4, 2, 7, 1], ["2024-05-31"] * 4])
+def test_edges_without_a_time_get_a_pointer_to_the_column_that_may_hold_it(made):
+    edges = EDGES[["source", "target"]].assign(made=made)
+    assert "dataset.edge_time_column=made" in notes_of(read_tables(NODES, edges, time_column="day"))
+    assert "edge_time_column" not in notes_of(read_tables(NODES, edges))
+    assert "edge_time_column" not in notes_of(read_tables(NODES, EDGES.assign(made=made), time_column="day"))
+
+
 def test_more_than_half_get_a_warning():
     dataset = read_tables(NODES, EDGES.assign(day=[400, 400, 400, 0]), time_column="day")
     assert "Warning: edges.csv, column 'day': 3 of 4 edges" in notes_of(dataset)
