@@ -47,7 +47,7 @@ _REQUIRED_SETTINGS = {
     "measure",
     "predict",
 }
-_METHOD_SECTIONS = ("model", "norm", "impute", "train", "adjacency", "method")
+_METHOD_SECTIONS = ("model", "norm", "impute", "train", "adjacency", "method", "dataset.feature_norm")
 
 
 @dataclass(frozen=True)

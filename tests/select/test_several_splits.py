@@ -75,6 +75,15 @@ def test_a_splits_ensemble_is_the_one_that_it_would_have_alone(run):
         assert alone.val_acc.tolist() == [score]
 
 
+@pytest.mark.slow
+def test_an_ensemble_has_one_row_though_its_members_scale_their_features_differently(run):
+    members = ["dataset=choice(synthetic)", "method=gcn3,sgc", "depth=2", "ensemble=true"]
+    run(*RANDOM_SPLITS, f"{SPLIT}=[0,1,2,3,4,5]", *members, "hydra.run.dir=run")
+    summary = pd.read_csv("run/summary.csv")
+    assert summary.method.tolist() == ["gcn3", "sgc", "ensemble"]
+    assert "dataset.feature_norm" not in summary
+
+
 @pytest.mark.parametrize("splits", ["[3,4]", "3,4", "range(3,5)"])
 def test_a_search_over_several_splits_is_refused_with_the_loop_that_searches_each(run, splits):
     with pytest.raises(PairNormError, match=rf"for draw in 3 4; do pairnorm \.\.\. {SPLIT}=\$draw"):

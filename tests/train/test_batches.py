@@ -172,7 +172,8 @@ def test_a_batch_as_large_as_the_graph_is_full_batch_training():
     ],
 )
 def test_any_network_learns_in_batches(overrides):
-    model, graph = fitted("depth=2", "train.epochs=25", "train.lr=0.02", "select_by=val_acc", *overrides.split())
+    common = ["depth=2", "norm=pairnorm", "train.epochs=25", "train.lr=0.02", "select_by=val_acc"]
+    model, graph = fitted(*common, *overrides.split())
     assert (model.predict()[graph.val].argmax(1) == graph.y[graph.val]).float().mean() > 0.45  # guessing gets 0.2
 
 
