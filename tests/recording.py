@@ -64,7 +64,7 @@ _AWAY = {
     "jumping_knowledge": "max",
     "label_steps": 3,
     "lamda": 0.1,
-    "least_hidden": 24,
+    "least_hidden": 40,
     "linear_residual": True,
     "mode": "graph",
     "negatives": 2,

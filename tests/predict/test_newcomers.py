@@ -152,7 +152,7 @@ class Nosy(torch.nn.Module):
 """)
     rows, labels = customers(200)
     edges = referrals(labels)
-    run(*write_tables(rows, labels, edges), "model=nosy_model.Nosy", "depth=1", "predict=true")
+    run(*write_tables(rows, labels, edges), "model=nosy_model.Nosy", "norm=pairnorm", "depth=1", "predict=true")
     found = load_run("run").predict(rows, edges)
     assert np.allclose(found[PROBABILITIES], pd.read_csv("run/predictions.csv")[PROBABILITIES], atol=1e-4)
 
