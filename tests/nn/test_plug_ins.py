@@ -82,7 +82,8 @@ def test_any_convolution_fits_the_stack_and_learns_in_every_layer(conv):
 
 
 def test_the_stack_around_gcnconv_is_the_gcn():
-    shared = "depth=4 adjacency=sym model.residual=1 model.initial_residual=0.2 model.jumping_knowledge=cat"
+    connections = "model.residual=1 model.initial_residual=0.2 model.jumping_knowledge=cat"
+    shared = f"norm=pairnorm depth=4 adjacency=sym {connections}"
     ours, graph = model_and_graph(f"model=gcn {shared}")
     theirs, _ = model_and_graph(f"model=gcn +model.conv._target_=torch_geometric.nn.GCNConv {shared}")
     for our_layer, their_layer in zip([*ours.layers, ours.head], [*theirs.layers, theirs.head], strict=True):
