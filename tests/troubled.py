@@ -26,6 +26,9 @@ class Model(nn.Module):
             self.started = True
             with open("started.txt", "a") as file:
                 file.write(f"{self.depth} {os.getpid()}\n")
+            if self.training:
+                with open("trained.txt", "a") as file:
+                    file.write(f"{os.getpid()}\n")
             if Path("slow").exists():
                 time.sleep(0.1)
         if self.trouble == "raise":

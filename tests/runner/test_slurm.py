@@ -86,7 +86,5 @@ def test_predictions_are_trained_on_the_cluster():
     process = start(*SMALL, *QUICK, "model._target_=troubled.Model", "depth=1", "predict=true", *SLURM)
     assert finish(process)[0] == 0
     assert Path("run/predictions.csv").exists()
-    *trained, checked = Path("started.txt").read_text().split()[1::2]  # the saved model is tried once, on the CPU
-    assert len(trained) == 2
-    assert str(process.pid) == checked
-    assert checked not in trained
+    [trainer] = Path("trained.txt").read_text().split()  # the command itself only scores with the model
+    assert trainer != str(process.pid)

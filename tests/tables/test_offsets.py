@@ -61,7 +61,7 @@ def from_sparse_npz():
 def test_a_large_counter_keeps_its_steps_however_it_comes_in(read):
     dataset = read()
     assert dataset.x[:, 0].tolist() == STEPS
-    assert any("less an offset (1,700,000,000)" in note for note in dataset.notes)
+    assert any("1,700,000,000 is subtracted" in note for note in dataset.notes)
 
 
 def test_dates_keep_their_seconds():
