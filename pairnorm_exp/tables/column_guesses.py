@@ -90,7 +90,7 @@ def guess_label_column(candidates: Sequence[Column]) -> Column | None:
 
 def notes_on_unused_weights(unused_columns: Sequence[Column]) -> list[str]:
     """Returns a note if one of an edge table's unused columns may hold weights."""
-    columns = [column for column in unused_columns if column.filled.any() and not is_usual_name(column.name, "id")]
+    columns = _without_empty_or_id_columns(unused_columns)
     if any(column.is_text and any_contains(column.cells, r"""['"]weight['"]:""") for column in columns):
         return ["The weights among the edges' attributes, as in {'weight': 2}, are not used. Give them a column."]
     likely = _guess_weight_column(columns)
@@ -102,7 +102,7 @@ def notes_on_unused_weights(unused_columns: Sequence[Column]) -> list[str]:
 
 def notes_on_unused_times(unused_columns: Sequence[Column]) -> list[str]:
     """Returns a note for edges that have no time though the rows do, if an unused column may hold it."""
-    columns = [column for column in unused_columns if column.filled.any() and not is_usual_name(column.name, "id")]
+    columns = _without_empty_or_id_columns(unused_columns)
     if not columns:
         return []
     likely = next((column for column in columns if are_dates(column.where(column.filled))), columns[0])
@@ -110,6 +110,10 @@ def notes_on_unused_times(unused_columns: Sequence[Column]) -> list[str]:
         f"The edges have no time, so all count as known when their rows were predicted. If {likely.name!r} says when "
         f"they were made, set {as_override('edge_time_column', likely.name)}."
     ]
+
+
+def _without_empty_or_id_columns(columns: Sequence[Column]) -> list[Column]:
+    return [column for column in columns if column.filled.any() and not is_usual_name(column.name, "id")]
 
 
 def _guess_weight_column(columns: Sequence[Column]) -> Column | None:

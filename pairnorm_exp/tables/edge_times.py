@@ -16,7 +16,7 @@ from .times import KINDS_OF_TIME, read_time_cells
 def without_later_edges(
     edge_lists: Sequence[EdgeList], times: np.ndarray, written: Feature, options: Options, notes: list[str]
 ) -> tuple[list[EdgeList], Feature | None]:
-    """Returns the edges but for those that are dated after both their rows, and how their times were written.
+    """Leaves out each edge that is dated after both its rows. Returns the rest, and how their times were written.
 
     Args:
         times: Each row's time.
