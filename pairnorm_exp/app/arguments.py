@@ -102,6 +102,7 @@ def parse_command(arguments: Sequence[str]) -> Command:
         raise ConfigError(f"--cfg and {command.for_hydra[0]} each print something else. Give one of them.")
     if "--shell-completion" not in command.for_hydra:
         lines = _rejoin_words(command.overrides, arguments)
+        lines = ["~experiment" if line == "experiment=null" else line for line in lines]  # Hydra takes no null there
         command.overrides = [_quote_as_meant(line) for line in _with_names_gathered(lines)]
     return command
 

@@ -45,7 +45,6 @@ _OTHER_WORDS = {
     "day_first=true": "day_first=True",
     "set dataset.task=regression": "use NodeRegressor",
 }
-_NO_EXPERIMENT = "experiment=null"
 _RESERVED_KEYS = ("dataset", "dataset.nodes", "dataset.edges", "dataset.task", "save", "dry_run", "hydra.run.dir")
 
 
@@ -81,8 +80,7 @@ def all_overrides(parameters: Mapping[str, Any], task: str, tables: GivenTables,
 
     users = users_overrides(parameters["overrides"])
     replaced = set(map(key_of, users))
-    if _NO_EXPERIMENT in users:  # Hydra cannot set a group to null. The model is still chosen as `auto` chooses it
-        users = [line for line in users if line != _NO_EXPERIMENT]
+    if "experiment=null" in users:  # the model is still chosen as `auto` chooses it
         settings |= {"select_by": "auto", "report.layout": "leaderboard"}
     ours = [f"{key}={_as_literal(value)}" for key, value in settings.items() if key not in replaced]
     return [*ours, *users, f"hydra.run.dir={_as_literal(str(folder))}"]

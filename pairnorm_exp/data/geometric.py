@@ -10,7 +10,7 @@ from ..errors import DataError
 from ..kernels.sparse import Sparse
 from ..tables.limits import check_matrix_size
 from ..tables.masks import PART_NAMES, can_make_split, notes_on_lone_mask, splits_from_masks
-from ..tables.offsets import find_offsets, note_on_offsets
+from ..tables.offsets import find_offsets, less_offsets, note_on_feature_offsets
 from .dataset import Dataset, Split, undirected
 from .matrix import Matrix, is_sparse, row_blocks
 
@@ -62,7 +62,7 @@ def from_geometric(
     splits, notes = _read_splits(masks, y, source)
     notes += _notes_on_edge_attr(data)
     if offsets:
-        notes.append(note_on_offsets("A column of x", offsets))
+        notes.append(note_on_feature_offsets("A column of x", offsets))
     edge_index, edge_weight = _read_edges(data, nodes, source)
     return Dataset(
         features=features,
@@ -100,7 +100,7 @@ def without_offsets(x: Tensor, offsets: Sequence[float] | None) -> Tensor:
     if not offsets or not any(offsets) or x.numel() != len(x) * len(offsets):
         return x
     check_matrix_size(len(x), len(offsets), "x")
-    return x.to_dense().reshape(len(x), -1) - torch.tensor(offsets, dtype=torch.float64, device=x.device)
+    return torch.from_numpy(less_offsets(x.to_dense().reshape(len(x), -1).double().numpy(force=True), offsets))
 
 
 def _only_graph(data: Any, source: str) -> Any:

@@ -13,7 +13,7 @@ from .dates import read_dates, read_declared_dates
 from .feature_kinds import advice_on_declaring, declared_feature, is_mostly_digits, recognize_feature
 from .limits import check_matrix_size
 from .numbers import DecimalMarks, NumericCells, decimal_marks, with_missing_rows
-from .offsets import find_offsets, in_float32, note_on_offsets
+from .offsets import find_offsets, less_offsets, note_on_feature_offsets
 from .options import KindKey, Options
 from .problems import Problems
 from .reading_log import ReadingLog
@@ -36,7 +36,7 @@ class FeatureBlock(NamedTuple):
         """Returns the block as a model gets it: with its numbers in float32, less their offsets."""
         if self.feature.categories is not None:
             return self
-        return FeatureBlock(self.feature, in_float32(self.values, self.feature.offsets))
+        return FeatureBlock(self.feature, less_offsets(self.values, self.feature.offsets))
 
     @property
     def missing_share(self) -> float:
@@ -100,7 +100,7 @@ def find_features(
                 blocks.append(block.rounded())
                 log.add_feature(block.feature)
                 if block.feature.offsets:
-                    log.notes.append(note_on_offsets(f"Column {column.name!r}", block.feature.offsets))
+                    log.notes.append(note_on_feature_offsets(f"Column {column.name!r}", block.feature.offsets))
 
     log.left_out("empty" if is_seen.all() else "empty in the rows that training sees", empty_columns, advice="")
     _log_unread_columns(unread_columns, options, log)

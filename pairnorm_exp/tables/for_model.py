@@ -17,7 +17,6 @@ from .features import feature_matrix, read_features
 from .labels import read_amounts, read_labels
 from .links import link_nodes, read_nodes_and_edges
 from .network import is_graph_file, is_network, network_tables
-from .offsets import in_float32
 from .options import Options
 from .problems import Problems
 from .reading_log import ReadingLog
@@ -99,7 +98,7 @@ def read_for_model(
         features=feature_matrix(blocks, len(ids), node_table.file),
         plain_edges=links.plain_edges,
         context=Context(links.relations, times=times, words=texts.words, word_components=texts.components),
-        labels=in_float32(labels, [layout.label_offset]) if options.is_regression else labels,
+        labels=(labels - layout.label_offset).astype(np.float32) if options.is_regression else labels,
         label_offset=layout.label_offset,
         class_names=trained.class_names,
         label_rows=None if label_column is None else label_column.rows.tolist(),

@@ -19,7 +19,7 @@ from .likely_keys import advice_on_keys, looks_like_key
 from .links import are_plain_edges, link_nodes, notes_on_direction, read_nodes_and_edges
 from .masks import SplitNodes
 from .network import network_tables
-from .offsets import find_label_offset, in_float32, note_on_offsets
+from .offsets import find_offset, note_on_offsets
 from .options import Options
 from .problems import Problems, read_or_refuse_with_guesses
 from .reading_log import ReadingLog
@@ -279,8 +279,8 @@ class _TrainingReader:
             offset = 0.0
             if self.options.is_regression:
                 numbers, decimal_mark = read_amounts(columns.label, self.options, notes)
-                offset = find_label_offset(numbers)
-                values = in_float32(labels_of_all_nodes(numbers, node_count), [offset])
+                offset = find_offset(numbers)
+                values = (labels_of_all_nodes(numbers, node_count) - offset).astype(np.float32)
                 labels_for_split = np.where(np.isnan(values), -1, 0)
             else:
                 class_names, classes = find_classes(columns.label, self.options, notes)

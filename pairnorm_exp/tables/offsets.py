@@ -19,26 +19,38 @@ def find_offsets(numbers: np.ndarray, rows: np.ndarray | slice = slice(None)) ->
         numbers: The values before any rounding, as (rows,) or (rows, columns), with NaN where one is missing.
     """
     columns = numbers.reshape(len(numbers), -1).T
-    offsets = [_offset_of(column[rows]) for column in columns]
+    offsets = [find_offset(column[rows]) for column in columns]
     return offsets if any(offsets) else None
 
 
-def find_label_offset(labels: np.ndarray) -> float:
-    """Returns what to subtract from labels that are numbers. All splits share it, and so does a refitted model.
+def find_offset(column: np.ndarray) -> float:
+    """Returns 0 unless the middle half of the different values is narrow, and then a round number just below them.
 
-    It is a round number, far coarser than the labels' spread, so that it gives no test label away.
+    That number is far coarser than the values' spread. So it gives no single value away, and all splits can share it.
     """
-    offset = _offset_of(labels)
-    if not offset:
+    different = np.unique(column[np.isfinite(column)]).astype(np.float64)
+    if len(different) < 2:
         return 0.0
-    low, high = _middle_half(_different_values(labels))
+    low, high = different[len(different) // 4], different[3 * len(different) // 4]
+    reach = _NARROW * abs(low)
+    if high - low >= reach:
+        return 0.0
+    least_nearby = different[np.searchsorted(different, low - reach)]
     step = 10.0 ** math.ceil(math.log10(10 * (high - low)))
-    return math.floor(offset / step) * step
+    return math.floor(least_nearby / step) * step
 
 
-def in_float32(numbers: np.ndarray, offsets: Sequence[float] | None) -> np.ndarray:
-    """Subtracts each column's offset, and only then rounds the numbers."""
-    return (numbers - np.array(offsets) if offsets else numbers).astype(np.float32)
+def less_offsets(numbers: np.ndarray, offsets: Sequence[float] | None) -> np.ndarray:
+    """Returns features in float32, which are rounded only after each column's offset has been subtracted.
+
+    A value that differs from its column's offset by more than half of that, such as a 0 among times, becomes missing.
+    It can only be a placeholder, and beside it all the others would be standardized to the same number.
+    """
+    if not offsets:
+        return numbers.astype(np.float32)
+    differences = numbers - np.array(offsets)
+    is_placeholder = np.not_equal(offsets, 0) & (np.abs(differences) > np.abs(offsets) / 2)
+    return np.where(is_placeholder, np.nan, differences).astype(np.float32)
 
 
 def note_on_offsets(subject: str, offsets: Sequence[float]) -> str:
@@ -47,25 +59,6 @@ def note_on_offsets(subject: str, offsets: Sequence[float]) -> str:
     return f"{subject} has large values that differ little, so {offset:,.15g} is subtracted before they are rounded."
 
 
-def _offset_of(column: np.ndarray) -> float:
-    """Returns 0 unless the middle half of the different values is narrow.
-
-    The offset is then the least value near that half, so that a stray 0 does not count.
-    """
-    different = _different_values(column)
-    if len(different) < 2:
-        return 0.0
-    low, high = _middle_half(different)
-    reach = _NARROW * abs(low)
-    if high - low >= reach:
-        return 0.0
-    return float(different[np.searchsorted(different, low - reach)])
-
-
-def _different_values(column: np.ndarray) -> np.ndarray:
-    return np.unique(column[np.isfinite(column)]).astype(np.float64)
-
-
-def _middle_half(rising: np.ndarray) -> tuple[float, float]:
-    """Returns the lower and the upper quartile."""
-    return rising[len(rising) // 4], rising[3 * len(rising) // 4]
+def note_on_feature_offsets(subject: str, offsets: Sequence[float]) -> str:
+    """Returns what `note_on_offsets` does, and says what becomes of placeholders."""
+    return f"{note_on_offsets(subject, offsets)} A value far from them, such as 0, counts as missing."

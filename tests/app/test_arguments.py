@@ -11,6 +11,7 @@ from support import QUICK, ROOT
 
 import pairnorm_exp
 from pairnorm_exp.app import predict_cli
+from pairnorm_exp.app.api import compose_jobs
 from pairnorm_exp.app.arguments import from_mapping, parse_command
 from pairnorm_exp.app.space import Space
 
@@ -78,3 +79,8 @@ def test_a_run_on_unc_paths_uses_them_and_repeats(sweep):
 def test_pairnorm_predict_reads_true_false_and_null_in_any_case():
     options = predict_cli._reading_options(["dataset.a=True", "dataset.b=FALSE", "dataset.c=Null", "dataset.d='True'"])
     assert options == {"a": True, "b": False, "c": None, "d": "True"}
+
+
+def test_experiment_null_means_no_experiment():
+    [job] = compose_jobs(["experiment=null", "model=gcn"])
+    assert job.resolved == compose_jobs(["model=gcn"])[0].resolved

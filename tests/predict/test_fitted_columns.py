@@ -118,3 +118,10 @@ def test_each_of_several_splits_has_columns_of_its_own(run, model):
     run(*common, "dataset.folds=[1]", "predict=true", "hydra.run.dir=run")
     scored = load_run("run").predict(table, quiet=True)
     assert np.allclose(pd.read_csv("run/predictions.csv").p_high, scored.p_high, atol=1e-5)
+
+
+def test_a_class_that_only_test_rows_have_is_never_predicted(run):
+    table = table_with_split()
+    save(table.assign(label=table.label.astype(str).mask(table.split == "test", "novel")))
+    trials = run(*FILES, KEYS, "dataset.ignore=[note]", INDUCTIVE, "model=gcn", "depth=2", "train.lr=0.1")
+    assert trials.val_acc.item() > 0.4 and trials.test_acc.item() == 0

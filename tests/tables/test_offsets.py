@@ -20,7 +20,7 @@ from pairnorm_exp import load_run
 from pairnorm_exp.data.files import read_files, read_graph
 from pairnorm_exp.data.geometric import from_geometric
 from pairnorm_exp.data.npz import read_npz
-from pairnorm_exp.tables.offsets import find_label_offset, find_offsets, in_float32
+from pairnorm_exp.tables.offsets import find_offset, find_offsets, less_offsets
 
 LARGE = 1_700_000_000
 STEPS = list(range(12))
@@ -82,8 +82,28 @@ def test_ordinary_columns_have_no_offset(values):
 @given(st.integers(-(10**14), 10**14), st.lists(st.integers(0, 1000), min_size=8, unique=True))
 def test_whole_numbers_of_any_size_stay_apart_even_beside_a_stray_zero(size, steps):
     numbers = np.array([0, *(size + step for step in steps)], float)
-    rounded = in_float32(numbers, find_offsets(numbers))
+    rounded = less_offsets(numbers, find_offsets(numbers))
     assert np.diff(rounded[1:]).tolist() == np.diff(steps).tolist()
+
+
+@pytest.mark.parametrize("placeholder", [0, -1, 9_999_999_999])
+def test_a_placeholder_among_large_numbers_counts_as_missing(placeholder):
+    values = [placeholder, *COUNTERS[1:]]
+    for dataset in (read_tables(node_table(v=values)), from_tensor(torch.tensor(values)[:, None])):
+        assert dataset.x[:, 0].tolist() == pytest.approx([np.nan, *STEPS[1:]], nan_ok=True)
+
+
+def test_a_placeholder_leaves_a_large_column_of_use_to_a_network(run):
+    data = small_data()
+    data.x = LARGE + 10 * (data.y[:, None] + torch.rand(250, 1) / 10).double()
+    data.y = (data.y >= 2).long()
+    data.x[0] = 0
+    trials = run("model=mlp", "depth=2", "train.lr=0.1", "dataset.feature_norm=standardize", data=data)
+    assert trials.test_acc.item() > 0.95
+
+
+def test_one_nodes_value_does_not_show_in_the_offset():
+    assert find_offset(np.array(COUNTERS) + 47.0) == find_offset(np.array([-3, *STEPS[1:]]) + LARGE + 47.0) == LARGE
 
 
 @pytest.mark.slow
@@ -123,9 +143,9 @@ def test_a_saved_model_as_a_module_subtracts_its_offsets_too(run):
 @given(st.integers(0, 999))
 def test_the_labels_offset_is_no_label_and_keeps_them_apart(seed):
     labels = LARGE + 12_345 + np.random.default_rng(seed).permutation(40)[:20] + 0.25
-    offset = find_label_offset(labels)
+    offset = find_offset(labels)
     assert offset == LARGE + 12_000
-    assert (in_float32(labels, [offset]).astype(float) + offset == labels).all()
+    assert ((labels - offset).astype(np.float32).astype(float) + offset == labels).all()
 
 
 @pytest.mark.slow
