@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from pairnorm_exp import load_run, run
-from pairnorm_exp.data.files import read_files
+from pairnorm_exp.tabular.reading.files import read_files
 
 from .isolation import run_isolated
 from .peer import lightgbm_peer

@@ -7,14 +7,14 @@ from typing import Any
 import torch
 from torch_geometric.data import Data
 
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
+from pairnorm_exp.cli.messages import Messages
+from pairnorm_exp.cli.workers import Engine
 from pairnorm_exp.data.synthetic import citation_graph
 from pairnorm_exp.plan import CONF
 from pairnorm_exp.plan.costs import GIB
-from pairnorm_exp.runner.datasets import Datasets
-from pairnorm_exp.runner.messages import Messages
-from pairnorm_exp.runner.planning import Planner
-from pairnorm_exp.runner.workers import Engine
+from pairnorm_exp.study.datasets import Datasets
+from pairnorm_exp.study.planning import Planner
 
 from .isolation import run_isolated, run_quietly
 

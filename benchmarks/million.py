@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pairnorm_exp import load_run, run
-from pairnorm_exp.tables.undirected import undirected_edges
+from pairnorm_exp.data.undirected import undirected_edges
 
 from .isolation import run_isolated
 from .peer import lightgbm_peer

@@ -10,14 +10,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
+from pairnorm_exp.cli.messages import Messages
+from pairnorm_exp.cli.workers import Engine
 from pairnorm_exp.data.dataset import Dataset
 from pairnorm_exp.data.prepare import Problem, prepare
-from pairnorm_exp.runner.datasets import Datasets
-from pairnorm_exp.runner.messages import Messages
-from pairnorm_exp.runner.planning import Part, Planner
-from pairnorm_exp.runner.training import train
-from pairnorm_exp.runner.workers import Engine
+from pairnorm_exp.study.datasets import Datasets
+from pairnorm_exp.study.planning import Part, Planner
+from pairnorm_exp.study.training import train
 from pairnorm_exp.train.machine import torch_threads
 
 from . import baseline, tuned

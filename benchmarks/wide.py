@@ -12,7 +12,7 @@ import torch_geometric.nn as geometric
 from torch import Tensor, nn
 from torch_geometric.utils import add_self_loops
 
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
 from pairnorm_exp.data.prepare import Problem
 from pairnorm_exp.plan.config import Config
 from pairnorm_exp.train.machine import torch_threads

@@ -11,7 +11,7 @@ from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
-from pairnorm_exp.app.context import CONFIG_DIR
+from pairnorm_exp.cli.context import CONFIG_DIR
 
 
 class CheckingSweeper(Sweeper):

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .app.api import run
-    from .app.diagnose import diagnose, plot_layers
-    from .app.estimator import NodeClassifier, NodeRegressor
-    from .app.saved import load_run
+    from .cli.api import run
+    from .cli.diagnose import diagnose, plot_layers
+    from .cli.estimator import NodeClassifier, NodeRegressor
+    from .cli.saved import load_run
     from .errors import PairNormError
     from .measures.smoothness import col_diff, dirichlet_energy, effective_rank, mean_average_distance, row_diff, tpsd
     from .nn.norms import PairNorm, PairNormSCS, PairNormSI
@@ -31,21 +31,21 @@ __all__ = [
     "tpsd",
 ]
 _HOMES = {
-    "NodeClassifier": "app.estimator",
-    "NodeRegressor": "app.estimator",
+    "NodeClassifier": "cli.estimator",
+    "NodeRegressor": "cli.estimator",
     "PairNorm": "nn",
     "PairNormError": "errors",
     "PairNormSCS": "nn",
     "PairNormSI": "nn",
     "col_diff": "measures.smoothness",
-    "diagnose": "app.diagnose",
+    "diagnose": "cli.diagnose",
     "dirichlet_energy": "measures.smoothness",
     "effective_rank": "measures.smoothness",
-    "load_run": "app.saved",
+    "load_run": "cli.saved",
     "mean_average_distance": "measures.smoothness",
-    "plot_layers": "app.diagnose",
+    "plot_layers": "cli.diagnose",
     "row_diff": "measures.smoothness",
-    "run": "app.api",
+    "run": "cli.api",
     "tpsd": "measures.smoothness",
 }
 

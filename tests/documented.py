@@ -31,7 +31,7 @@ class Example(NamedTuple):
 def all_examples():
     """Returns the examples of each file that has any, in their order, by the file's path."""
     pages = [page for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")) if page.name not in _GENERATED]
-    files = [*pages, ROOT / "pairnorm_exp/app/help.txt", *ROOT.glob("conf/**/*.yaml")]
+    files = [*pages, ROOT / "pairnorm_exp/cli/help.txt", *ROOT.glob("conf/**/*.yaml")]
     texts = {path: path.read_text("utf-8") for path in files if path.name != "CHANGELOG.md"}  # it shows old commands
     texts |= {path: _docstrings_as_markdown(path) for path in ROOT.glob("pairnorm_exp/**/*.py")}
     found = {path: examples_in(text, of_estimators="estimator" in path.name) for path, text in sorted(texts.items())}

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
 from pairnorm_exp.data.prepare import prepare
-from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.study.datasets import Datasets
 
 FILES = ["dataset=files", "dataset.nodes=payments.csv"]
 KEYS = "dataset.link_by=[card,shop]"

@@ -16,7 +16,7 @@ import pandas as pd
 from pairnorm_exp.plan.metrics import metric_of
 from pairnorm_exp.report.display_names import BUILT_IN_NAMES
 from pairnorm_exp.report.naming import percent, value_text
-from pairnorm_exp.select.cells import REPEATS, picks, select
+from pairnorm_exp.study.select.cells import REPEATS, picks, select
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -87,7 +87,7 @@ def _cell_text(cell, bold):
 
 def _table1_row(cell):
     """Returns the row, with a `score` and a `depth`, that the paper's Table 1 has for this cell."""
-    figures = pd.read_csv(ROOT / "pairnorm_exp" / "select" / "published_table1.csv", comment="#")
+    figures = pd.read_csv(ROOT / "pairnorm_exp/study/select" / "published_table1.csv", comment="#")
     keys = ["dataset", "model", "norm", "missing_rate"]
     matches = (figures[keys] == cell.chosen.iloc[0][keys].to_numpy()).all(axis=1)
     [row] = figures[matches].itertuples()

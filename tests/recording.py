@@ -13,13 +13,13 @@ from unittest import mock
 import pytest
 from omegaconf import OmegaConf
 
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
+from pairnorm_exp.cli.messages import Messages
+from pairnorm_exp.cli.workers import Engine
 from pairnorm_exp.plan import CONF, numerics
-from pairnorm_exp.runner.datasets import Datasets
-from pairnorm_exp.runner.messages import Messages
-from pairnorm_exp.runner.planning import Planner
-from pairnorm_exp.runner.training import train
-from pairnorm_exp.runner.workers import Engine
+from pairnorm_exp.study.datasets import Datasets
+from pairnorm_exp.study.planning import Planner
+from pairnorm_exp.study.training import train
 
 NUMBERS = Path(__file__).parent / "fixtures" / "numerics.json"
 SCORES = ("train_loss", "val_loss", "test_loss", "row_diff")

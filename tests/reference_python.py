@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pairnorm_exp
-from pairnorm_exp.app.saved import Run
+from pairnorm_exp.cli.saved import Run
 from pairnorm_exp.train import interface
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference" / "python.md"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pairnorm_exp.data.files import read_files, read_new_tables
+from pairnorm_exp.tabular.reading.files import read_files, read_new_tables
 
 NODE_COUNT = 12
 RING_EDGES = "source,target\n" + "".join(f"{node},{(node + 1) % NODE_COUNT}\n" for node in range(NODE_COUNT))

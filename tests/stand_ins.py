@@ -58,7 +58,7 @@ def write_files():
 
 def variables():
     """Returns the names that a listing may use without defining them."""
-    from pairnorm_exp.store.model_files import read_model
+    from pairnorm_exp.tabular.saved.model_files import read_model
 
     nodes = pd.read_csv("nodes.csv")
     edges = pd.read_csv("edges.csv")

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
 from pairnorm_exp.data import Graph
 from pairnorm_exp.data.dataset import undirected
 from pairnorm_exp.data.prepare import prepare
-from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.study.datasets import Datasets
 from pairnorm_exp.train import fast
 from pairnorm_exp.train.build import build_model
 from pairnorm_exp.train.group import fit_group

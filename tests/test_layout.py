@@ -11,19 +11,17 @@ from support import ROOT
 PACKAGE = ROOT / "pairnorm_exp"
 STAGES = [
     "errors",
+    "wording",
     "kernels",
     "plan",
-    "tables",
     "data",
     "nn",
     "measures",
     "train",
-    "store",
-    "select",
-    "predict",
+    "study",
     "report",
-    "runner",
-    "app",
+    "tabular",
+    "cli",
 ]
 
 
@@ -42,17 +40,17 @@ def test_the_top_level_is_the_stages():
     assert {path.stem for path in PACKAGE.iterdir() if not path.name.startswith("_")} == {*STAGES, "py"}
 
 
-@pytest.mark.parametrize("stage", STAGES[1:])
-def test_imports_flow_one_way_and_only_the_app_knows_hydra(stage):
+@pytest.mark.parametrize("stage", STAGES[2:])
+def test_imports_flow_one_way_and_only_the_commands_know_hydra(stage):
     stages_so_far = STAGES[: STAGES.index(stage) + 1]
     for path in (PACKAGE / stage).rglob("*.py"):
         for top, *rest in imported_names(path):
             if top == "pairnorm_exp":
                 assert rest[0] in stages_so_far, (path, rest)
             if top in ("hydra", "omegaconf"):
-                assert stage == "app", path
+                assert stage == "cli", path
             if top == "torch":
-                assert stage not in ("plan", "tables", "select", "report"), path
+                assert stage not in ("plan", "report") and path.parent.name != "select", path
 
 
 def test_nothing_private_is_imported_from_hydra():
@@ -71,11 +69,14 @@ print(*{name.partition(".")[0] for name in set(sys.modules) - before})"""
 
 
 def test_every_released_target_is_still_there():
+    from pairnorm_exp.plan.moved import with_present_names
     from pairnorm_exp.plan.targets import locate
 
     released = """data.files.read_files data.npz.read_npz data.public.planetoid data.public.coauthor_cs
         data.synthetic.citation_graph data.impute.pcfi data.missing.entries nn.SGC nn.GCN nn.GAT nn.MLP nn.NoNorm
         nn.NodeNorm nn.PairNormSCS nn.geometric.GCNII nn.geometric.MeanNorm train.methods.classic.LabelPropagation
-        train.methods.deepwalk.DeepWalk train.methods.dgi.DGI train.methods.gmnn.GMNN"""
+        train.methods.deepwalk.DeepWalk train.methods.dgi.DGI train.methods.gmnn.GMNN data.files.read_graph
+        train.methods.trees.Trees train.methods.label_gnn.LabelGNN train.methods.relation_mlp.RelationMLP
+        train.methods.relation_trees.RelationTrees"""
     for target in released.split():
-        assert locate(f"pairnorm_exp.{target}").__name__ == target.rpartition(".")[2]
+        assert locate(with_present_names(f"pairnorm_exp.{target}")).__name__ == target.rpartition(".")[2]

@@ -1,6 +1,6 @@
 # pairnorm dataset=files dataset.nodes=nodes.csv dataset.edges=edges.csv predict=true
 # Your own tables. See docs/guides/your-data.md.
-_target_: pairnorm_exp.data.files.read_files
+_target_: pairnorm_exp.tabular.reading.files.read_files
 # The node table, or a list of tables to join on the id.
 nodes: ???
 # The edge table, or a list of tables that are each a relation. With `link_by`, it may be left out.

@@ -1,6 +1,6 @@
 # pairnorm dataset=graph dataset.path=graph.graphml
 # A GraphML, GML or GEXF file, or a networkx graph that is passed to `run()`. It shares most keys with `files`.
-_target_: pairnorm_exp.data.files.read_graph
+_target_: pairnorm_exp.tabular.reading.files.read_graph
 # The file that holds the graph.
 path: ???
 id_column: null

@@ -1,7 +1,7 @@
 # @package _global_
 # A residual GraphSAGE with LayerNorm that also reads the train labels. It takes no norm and no filling.
 model:
-  _target_: pairnorm_exp.train.methods.label_gnn.LabelGNN
+  _target_: pairnorm_exp.tabular.methods.label_gnn.LabelGNN
   # The width. By default it is two units for each class, up to 64, and at least `least_hidden`.
   hidden: null
   # The least width if `hidden` is not given.

@@ -1,7 +1,7 @@
 # @package _global_
 # A residual MLP on the features and labels that each relation leads to. `depth` is how far the labels are spread.
 model:
-  _target_: pairnorm_exp.train.methods.relation_mlp.RelationMLP
+  _target_: pairnorm_exp.tabular.methods.relation_mlp.RelationMLP
   hidden: 192
   dropout: 0.2
   ignores: [norm, impute]

@@ -1,7 +1,7 @@
 # @package _global_
 # LightGBM on the features and labels that each relation leads to. `depth` is how far the labels are spread.
 model:
-  _target_: pairnorm_exp.train.methods.relation_trees.RelationTrees
+  _target_: pairnorm_exp.tabular.methods.relation_trees.RelationTrees
   ignores: [norm, impute]
 depth: 8
 train:

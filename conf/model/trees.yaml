@@ -1,7 +1,7 @@
 # @package _global_
 # LightGBM on propagated features and labels. `depth` is how far the labels are spread. It takes no norm and no filling.
 model:
-  _target_: pairnorm_exp.train.methods.trees.Trees
+  _target_: pairnorm_exp.tabular.methods.trees.Trees
   ignores: [norm, impute]
 depth: 16
 train:

@@ -13,14 +13,15 @@ import torch
 from torch import Tensor
 
 from ..kernels.sparse import Sparse
-from ..plan.records import DataSummary, Layout, Scores
-from ..tables.context import Context
-from ..tables.limits import MAX_FEATURE_CELLS
-from ..tables.masks import SplitNodes
-from ..tables.text import Vocabulary
-from ..tables.undirected import undirected_edges
+from ..plan.records import DataSummary, Scores
+from ..tabular.reading.layout import Layout
+from ..tabular.reading.text import Vocabulary
+from .context import Context
+from .limits import MAX_FEATURE_CELLS
+from .masks import SplitNodes
 from .matrix import Matrix, dense, overflows, row_blocks, value_blocks
 from .target import are_numbers, is_labelled
+from .undirected import undirected_edges
 
 NO_EDGES_WARNING = "Warning: the graph has no edges, so each node is predicted from its own features alone."
 
@@ -62,9 +63,10 @@ class Dataset:
     label_source: str = "the dataset"  # where an error about labels points to
     label_rows: Sequence[int] | None = None
     notes: Sequence[str] = ()  # how the input was understood
-    id_type: str | None = None  # the types that a table had, as `tables.stored_types` names them; None for text
+    # These are the types that a table had, as `tabular.reading.stored_types` names them. None stands for text.
+    id_type: str | None = None
     label_type: str | None = None
-    label_offset: float = 0.0  # what has been subtracted from labels that are numbers; see `tables.offsets`
+    label_offset: float = 0.0  # what has been subtracted from labels that are numbers; see `data.offsets`
     offsets: list[float] | None = None  # the same for each feature, if they came as tensors and so have no layout
     layout: Layout | None = None  # if it came from tables
     inductive: bool = False  # whether the test nodes are absent from the graph that a model is fitted on

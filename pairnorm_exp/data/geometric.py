@@ -8,11 +8,11 @@ from torch import Tensor
 
 from ..errors import DataError
 from ..kernels.sparse import Sparse
-from ..tables.limits import check_matrix_size
-from ..tables.masks import PART_NAMES, can_make_split, notes_on_lone_mask, splits_from_masks
-from ..tables.offsets import find_offsets, less_offsets, note_on_feature_offsets
 from .dataset import Dataset, Split, undirected
+from .limits import check_matrix_size
+from .masks import PART_NAMES, can_make_split, notes_on_lone_mask, splits_from_masks
 from .matrix import Matrix, is_sparse, row_blocks
+from .offsets import find_offsets, less_offsets, note_on_feature_offsets
 
 _FINER_THAN_FLOAT32 = (torch.float64, torch.int64, torch.int32)
 

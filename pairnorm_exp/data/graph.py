@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..kernels.sparse import Sparse
-from ..tables.context import Context
+from .context import Context
 from .matrix import Matrix, dense, is_sparse
 from .target import Classes, Number, Target, are_numbers
 

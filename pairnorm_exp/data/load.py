@@ -10,9 +10,9 @@ import pandas as pd
 from ..errors import DataError, PairNormError
 from ..plan import targets
 from ..plan.component import Component
-from ..tables.network import is_network
+from ..tabular.reading.files import read_files, read_graph
+from ..tabular.reading.network import is_network
 from .dataset import NO_EDGES_WARNING, Dataset, Split
-from .files import read_files, read_graph
 from .geometric import from_geometric
 from .matrix import compact
 from .target import is_labelled

@@ -17,10 +17,10 @@ import torch
 
 from ..errors import DataError
 from ..plan.values import Name
-from ..tables.limits import check_matrix_size
-from ..tables.masks import PART_NAMES
 from .dataset import Dataset
 from .geometric import from_geometric
+from .limits import check_matrix_size
+from .masks import PART_NAMES
 
 Archive = Any  # what `np.load` returns for an .npz
 

@@ -6,8 +6,8 @@ import torch
 from ..errors import ConfigError
 from ..kernels.sparse import Sparse
 from ..plan.values import Positive, Several, Share, Whole
-from ..tables.limits import check_matrix_size
 from .dataset import Dataset, Split, undirected
+from .limits import check_matrix_size
 
 _SAME_CLASS_SHARE = 0.65  # of citations, which are made to stay within a class
 _POPULARITY_SKEW = 1.5  # at 1, all papers would be cited equally often

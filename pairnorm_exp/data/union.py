@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..tables.context import Context, Relation
-from ..tables.undirected import distinct_edges, undirected_edges
+from .context import Context, Relation
+from .undirected import distinct_edges, undirected_edges
 
 SAMPLE = 10  # the most neighbours that a node gets in one group
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .moved import first_name
+
 _BUILT_IN = "pairnorm_exp."
 
 
@@ -33,4 +35,4 @@ class Component:
     @property
     def versioned_as(self) -> str:
         """The component's entry in `numerics.VERSIONS`."""
-        return self.target if self.built_in else "plug-in"
+        return first_name(self.target) if self.built_in else "plug-in"

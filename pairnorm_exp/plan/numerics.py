@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 # A correction that is meant to change a method's numbers raises its version here, which retires its stored trials.
-# The keys are `_target_`s, and "plug-in" stands for all of the users' own. A version that is not listed is 1.
+# The keys are the first names of `_target_`s, and "plug-in" stands for all the users' own. An unlisted version is 1.
 VERSIONS: dict[str, int] = {
     "pairnorm_exp.train.ensemble.combine": 2,  # a member that is no better than the base rates gets no weight
     "pairnorm_exp.train.methods.label_gnn.LabelGNN": 2,  # a width that is given is no longer raised for many classes
@@ -39,6 +39,7 @@ _NUMERIC_FILES = (
     "nn/*.py",
     "measures/*.py",
     "train/**/*.py",
+    "tabular/methods/*.py",
 )
 
 

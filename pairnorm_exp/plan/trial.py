@@ -9,6 +9,7 @@ from typing import Any
 from . import ADDED, numerics
 from .component import Component
 from .config import Training
+from .moved import first_name
 from .task import Method, Repeat, Task
 
 ENSEMBLE = "ensemble"  # its name as a model and as a method
@@ -54,6 +55,7 @@ class StoredForm:
         """
         unhashed = ("name", "ignores")
         fields = asdict(self, dict_factory=lambda items: {key: value for key, value in items if key not in unhashed})
+        fields["model"]["target"] = first_name(self.model.target)
         fields["train"] = {
             key: value for key, value in fields["train"].items() if not is_implied(f"train.{key}", value)
         }

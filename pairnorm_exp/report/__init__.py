@@ -10,13 +10,12 @@ import pandas as pd
 
 from ..errors import ConfigError
 from ..plan.config import ReportConfig
-from ..plan.records import Assessment
-from ..select.distances import distance_rows
-from ..select.ranking import References, leaderboard_rows
-from ..select.results import Results, read_results
-from ..store.assessment import read_assessment
-from ..store.disk import write_whole
-from ..store.outputs import FIGURES, REPORT_FILES, Outputs
+from ..study.select.distances import distance_rows
+from ..study.select.ranking import References, leaderboard_rows
+from ..study.select.results import Results, read_results
+from ..study.store.assessment import Assessment, read_assessment
+from ..study.store.disk import write_whole
+from ..study.store.outputs import FIGURES, REPORT_FILES, Outputs
 from . import render
 from .assessment import assessment_lines
 from .baseline import Comparison, baseline_references, baseline_tables, compare, comparison_rows

@@ -2,8 +2,8 @@
 
 from ..plan import evidence
 from ..plan.metrics import built_in_metrics
-from ..plan.records import Assessment, Expectation
-from ..tables.advice import printable
+from ..study.store.assessment import Assessment, Expectation
+from ..wording import printable
 
 _LEAST_SHOWN_WEIGHT = 0.005  # a smaller one would be printed as 0%
 _SHOWN_SOURCES = 5

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..plan.records import Assessment
+from ..study.store.assessment import Assessment
 from .canvas import PAGE_WIDTH, TITLE_SIZE, blank_figure
 
 _COLOUR = "#0072B2"

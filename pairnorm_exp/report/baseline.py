@@ -7,11 +7,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..errors import ConfigError
-from ..select.cells import Cell
-from ..select.columns import comparable
-from ..select.comparisons import Difference, holm, paired_difference
-from ..select.ranking import References
-from ..select.results import Results
+from ..study.select.cells import Cell
+from ..study.select.columns import comparable
+from ..study.select.comparisons import Difference, holm, paired_difference
+from ..study.select.ranking import References
+from ..study.select.results import Results
 from .main_table import row_label
 from .naming import label, method_name, missing_text, panel_of, panels, score_text, shown, traits
 from .notes import interval_notes, no_spread_notes

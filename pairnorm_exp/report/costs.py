@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..select.cells import Cell
-from ..select.results import Results
+from ..study.select.cells import Cell
+from ..study.select.results import Results
 from .naming import label, missing_text, panel_title, panels
 from .notes import PLAIN_PATH, differing_choice_notes, plain_path_notes
 from .tables import Entry, Table, depth_text

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..select.results import Results
+from ..study.select.results import Results
 from .naming import NAMED_KEYS, method_name, shown, traits, without_spaces
 
 _DATASETS = {

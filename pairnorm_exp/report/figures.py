@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..plan.metrics import METRICS, main_metric
-from ..plan.records import Assessment
-from ..select.cells import SPLITS, Cell, groups, rank
-from ..select.results import Results
+from ..study.select.cells import SPLITS, Cell, groups, rank
+from ..study.select.results import Results
+from ..study.store.assessment import Assessment
 from .assessment_figure import draw_assessment
 from .canvas import (
     BAND_OPACITY,

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 
 from ..plan.task import may_be_chosen
-from ..select.cells import Cell
-from ..select.distances import share_cut_off, share_without_features
-from ..select.results import Results
+from ..study.select.cells import Cell
+from ..study.select.distances import share_cut_off, share_without_features
+from ..study.select.results import Results
 from .naming import missing_text, traits
 
 _NOTES_BY_PATTERN = {

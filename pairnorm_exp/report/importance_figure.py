@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from ..plan.records import Assessment
+from ..study.store.assessment import Assessment
 from .assessment import metric_title
 from .canvas import COLUMN_WIDTH, blank_figure
 

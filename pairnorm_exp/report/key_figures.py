@@ -15,9 +15,9 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..select.cells import Cell, picks, rank
-from ..select.columns import KEY_OF, comparable
-from ..select.results import Results
+from ..study.select.cells import Cell, picks, rank
+from ..study.select.columns import KEY_OF, comparable
+from ..study.select.results import Results
 from .canvas import BAND_OPACITY, IN_LEGEND, MOST_LINES, draw_star, grid_axis, line_styles, panel_figure, with_legend
 from .naming import common_metric, is_mixed, label_without, panel_of, panel_title, percent, setting_text, shown
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ..plan.metrics import Metric
-from ..select.cells import Cell
-from ..select.comparisons import Difference
-from ..select.ranking import Place, References, rankings
-from ..select.results import Results
+from ..study.select.cells import Cell
+from ..study.select.comparisons import Difference
+from ..study.select.ranking import Place, References, rankings
+from ..study.select.results import Results
 from .naming import label, missing_text, score_text, shown, unit
 from .notes import (
     GAP,

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..plan.metrics import Metric
-from ..select.cells import Cell, picks
-from ..select.columns import comparable
-from ..select.results import Results
+from ..study.select.cells import Cell, picks
+from ..study.select.columns import comparable
+from ..study.select.results import Results
 from .naming import (
     common_metric,
     is_mixed,

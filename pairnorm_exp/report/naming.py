@@ -9,8 +9,8 @@ from ..plan import GROUPS
 from ..plan.metrics import METRICS, Metric, main_metric
 from ..plan.task import may_be_chosen
 from ..plan.trial import ENSEMBLE
-from ..select.cells import Cell
-from ..select.results import Results
+from ..study.select.cells import Cell
+from ..study.select.results import Results
 
 NAMED_KEYS = (*GROUPS, "method")  # the settings whose values may have display names
 _PANEL_KEYS = ("dataset", "split", "data")

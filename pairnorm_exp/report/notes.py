@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from ..plan.metrics import Metric, built_in_metrics
-from ..select.cells import Cell, rank
-from ..select.comparisons import Difference, at_top_of_grid, no_better_than_guessing, without_effect
-from ..select.results import Results
+from ..study.select.cells import Cell, rank
+from ..study.select.comparisons import Difference, at_top_of_grid, no_better_than_guessing, without_effect
+from ..study.select.results import Results
 from .hidden_nodes import hidden_node_notes
 from .naming import label, missing_text, panel_of, value_text
 

@@ -7,8 +7,8 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from ..select.cells import Cell
-from ..select.results import Results
+from ..study.select.cells import Cell
+from ..study.select.results import Results
 from .naming import label, missing_text, panel_title, value_text
 from .tables import Entry, Table
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..plan.task import may_be_chosen
-from ..select.cells import Cell
-from ..select.results import Results
+from ..study.select.cells import Cell
+from ..study.select.results import Results
 from .naming import label, panel_of, traits
 
 _DIGITS = 12  # mean scores are rounded, so that equal ones tie in any order of summing

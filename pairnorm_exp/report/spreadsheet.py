@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..store.disk import write_whole
+from ..study.store.disk import write_whole
 
 # Some spreadsheets skip white space before a formula, and some take the full-width signs for the plain ones.
 _FORMULA = re.compile(r" *[\t\r\n]|\s*[=+\-@＝＋－＠]")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from ..plan.metrics import Metric
 from ..plan.trial import ENSEMBLE
-from ..select.cells import Cell
-from ..select.comparisons import Difference, against_no_norm, published
-from ..select.distances import NO_PATH, by_distance, counts_differ_between_runs
-from ..select.results import Results
+from ..study.select.cells import Cell
+from ..study.select.comparisons import Difference, against_no_norm, published
+from ..study.select.distances import NO_PATH, by_distance, counts_differ_between_runs
+from ..study.select.results import Results
 from .naming import common_metric, label, missing_text, score_text, unit
 from .notes import DIFFERING, GAP, interval_notes, no_spread_notes
 

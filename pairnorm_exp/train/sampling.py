@@ -16,13 +16,13 @@ import torch
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..data.context import Context
 from ..data.matrix import rows_of
 from ..data.target import are_numbers
 from ..errors import ConfigError
 from ..kernels import masks
 from ..kernels.randomness import thread_generator
 from ..plan.large_graphs import batches_per_epoch
-from ..tables.context import Context
 from .subgraph import Subgraph
 
 _MOST_NODES_PER_ROOT = 48  # fewer roots would give each step too few labels

@@ -1,4 +1,4 @@
-"""Turns a fitted model into the stored numbers. It and `predict/assessment.py` alone score on test labels."""
+"""Turns a fitted model into the stored numbers. It and `tabular/trust/assessment.py` alone score on test labels."""
 
 from collections.abc import Collection
 

@@ -11,13 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..data.context import Context, Relation
 from ..data.dataset import Dataset
 from ..data.prepare import RawGraph, scale_and_fill
 from ..errors import Unsuited, one_line
 from ..kernels.randomness import seeded
 from ..plan.task import Repeat
 from ..plan.trial import NO_IMPUTATION, NO_NORM, Trial
-from ..tables.context import Context, Relation
 from .build import build_model
 from .procedures import trains_itself
 from .tracing import logits_of

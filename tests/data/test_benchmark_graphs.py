@@ -14,11 +14,11 @@ from support import ROOT, SMALL, small_data
 from torch_geometric.io import read_npz
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
 from pairnorm_exp.data.component import largest_component
 from pairnorm_exp.data.geometric import from_geometric
 from pairnorm_exp.data.matrix import compact
-from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.study.datasets import Datasets
 
 
 def load_with_config(*overrides):
@@ -95,6 +95,6 @@ def test_the_depths_preset_stands_beside_the_published_figures(run, real_data):
     assert "| SGC depth=16 | 0 % | 0.760 |" in text
     source = real_data.parent / "paper" / "depths.csv"
     if source.exists():
-        ours = pd.read_csv(ROOT / "pairnorm_exp/select/published_depths.csv", comment="#")
+        ours = pd.read_csv(ROOT / "pairnorm_exp/study/select/published_depths.csv", comment="#")
         published = pd.read_csv(source).filter(like="depth_").to_numpy()
         assert list(ours.score) == list(published.flat)

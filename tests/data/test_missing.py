@@ -11,11 +11,11 @@ from torch.testing import assert_close
 from torch_geometric.data import Data
 from torch_geometric.transforms import FeaturePropagation
 
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
 from pairnorm_exp.data import impute, missing
 from pairnorm_exp.data.dataset import hops_from
 from pairnorm_exp.data.prepare import prepare
-from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.study.datasets import Datasets
 
 # These are the sizes of the graph that SMALL asks for. Its train nodes come first.
 NODES = 250

@@ -12,10 +12,10 @@ import torch
 from support import SMALL, small_data
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
 from pairnorm_exp.data.npz import read_npz
 from pairnorm_exp.data.prepare import prepare
-from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.study.datasets import Datasets
 
 
 def dataset_of(data):

@@ -13,9 +13,9 @@ import pytest
 import scipy.sparse
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
 from pairnorm_exp.data import download, public
-from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.study.datasets import Datasets
 
 
 def made_up_pubmed():

@@ -9,7 +9,7 @@ from customers import customers, referrals, write_tables
 from sklearn.metrics import average_precision_score
 from support import SMALL, entries
 
-from pairnorm_exp.store.encoding import with_checksum
+from pairnorm_exp.study.store.encoding import with_checksum
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from support import SMALL, fast_path, planned, small_data
 
 import pairnorm_exp
 from pairnorm_exp import PairNormError, load_run
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
 from pairnorm_exp.nn import PairNorm
 from pairnorm_exp.train.build import build_model
 

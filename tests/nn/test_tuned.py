@@ -8,8 +8,8 @@ from support import SMALL, planned
 from torch.testing import assert_close
 from torch_geometric.utils import add_self_loops
 
-from pairnorm_exp.app.api import compose_jobs
-from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.cli.api import compose_jobs
+from pairnorm_exp.study.datasets import Datasets
 from pairnorm_exp.train.build import build_model
 
 

@@ -14,12 +14,13 @@ from support import ROOT, SMALL
 
 import pairnorm_exp
 from pairnorm_exp import NodeClassifier, PairNormError, load_run
-from pairnorm_exp.app import predict_cli, report_cli
-from pairnorm_exp.app.vetting import check_saved_overrides
+from pairnorm_exp.cli import predict_command
+from pairnorm_exp.cli import report_command as report_command
+from pairnorm_exp.cli.vetting import check_saved_overrides
 from pairnorm_exp.errors import UntrustedCode
 from pairnorm_exp.plan.trust import FolderCode
-from pairnorm_exp.store.encoding import with_checksum
-from pairnorm_exp.store.model_files import write_model_files
+from pairnorm_exp.study.store.encoding import with_checksum
+from pairnorm_exp.tabular.saved.model_files import write_model_files
 
 FIXTURES = ROOT / "tests/fixtures"
 TABLES = [FIXTURES / "model4/nodes.csv", FIXTURES / "model4/edges.csv"]
@@ -114,8 +115,8 @@ def test_our_components_and_the_libraries_classes_need_no_trust(target):
     [
         "os.mkdir",
         "pairnorm_exp.__main__.main",
-        "pairnorm_exp.store.disk.write_whole",
-        "pairnorm_exp.store.disk.os.mkdir",
+        "pairnorm_exp.study.store.disk.write_whole",
+        "pairnorm_exp.study.store.disk.os.mkdir",
         "pairnorm_exp.data.public.planetoid",
         "torch.nn.modules.module.torch.save",
         "torch.nn.modules.module.torch.package.PackageExporter",
@@ -142,7 +143,7 @@ def test_a_listed_copy_runs_only_if_the_user_has_the_same_file_or_trusts_it(monk
     assert has_run()
     arguments = ["given", "--nodes", TABLES[0], "--edges", TABLES[1], "--out", "scores.csv", "--trust-code"]
     monkeypatch.setattr(sys, "argv", ["pairnorm-predict", *map(str, arguments)])
-    assert predict_cli._command() == 0
+    assert predict_command._command() == 0
     put("theirs.py", PLUG_IN)
     assert load_run("given").predict(*TABLES).equals(trusted)
 
@@ -310,6 +311,6 @@ def test_reading_a_run_folder_imports_none_of_its_code(run, monkeypatch):
     Path("marker").unlink()
     del sys.modules["theirs"]
     monkeypatch.setattr(sys, "argv", ["pairnorm-report", "given"])
-    report_cli._command()
+    report_command._command()
     assert load_run("given").summary.val_score.item() == 0.5 and load_run("given").figures
     assert not has_run()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pairnorm_exp.app import report_cli
+from pairnorm_exp.cli import report_command
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def rebuild(swept, monkeypatch):
 
     def run_command(*changes):
         monkeypatch.setattr(sys, "argv", ["pairnorm-report", "copy", *changes])
-        report_cli._command()
+        report_command._command()
         return Path("copy/table.md").read_text()
 
     folder, _ = swept

@@ -15,15 +15,15 @@ from support import QUICK, ROOT, SMALL
 
 import pairnorm_exp
 from pairnorm_exp import PairNormError
-from pairnorm_exp.app import report_cli
-from pairnorm_exp.app.api import compose_jobs
-from pairnorm_exp.app.arguments import parse_command
+from pairnorm_exp.cli import report_command
+from pairnorm_exp.cli.api import compose_jobs
+from pairnorm_exp.cli.arguments import parse_command
 from pairnorm_exp.plan.config import ReportConfig
 from pairnorm_exp.report.display_names import BUILT_IN_NAMES
 from pairnorm_exp.report.figures import draw_figures
 from pairnorm_exp.report.latex import latex
 from pairnorm_exp.report.tables import Entry, Table
-from pairnorm_exp.select.results import read_results
+from pairnorm_exp.study.select.results import read_results
 
 METHODS = {"sgc": "SGC", "sgc_pairnorm": "SGC + PairNorm", "gcn_pairnorm_si": "GCN + PairNorm-SI"}
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="no TeX")
@@ -109,7 +109,7 @@ def test_costs_are_those_of_the_chosen_models(swept):
 def test_a_folder_from_before_costs_were_stored_leaves_them_empty(monkeypatch):
     shutil.copytree(ROOT / "tests" / "fixtures" / "v2" / "run", "old")
     monkeypatch.setattr(sys, "argv", ["pairnorm-report", "old", "report.figures=false"])
-    report_cli._command()
+    report_command._command()
     costs = pd.read_csv("old/costs.csv")
     assert costs[["parameters", "seconds_per_epoch"]].isna().all(axis=None)
     assert (costs.best_epoch > 0).all()

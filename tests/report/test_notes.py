@@ -13,7 +13,7 @@ from support import ROOT, SMALL
 
 from pairnorm_exp import load_run
 from pairnorm_exp.report import write_report
-from pairnorm_exp.store.manifest import read_manifest
+from pairnorm_exp.study.store.manifest import read_manifest
 
 DRAWN_SPLIT = [*SMALL, "depth=2", "dataset.split=stratified", "dataset.fractions=[0.3,0.3]"]
 LEADERBOARD = [*SMALL, "depth=2", "report.layout=leaderboard", "hydra.run.dir=run"]

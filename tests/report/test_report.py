@@ -36,7 +36,7 @@ def test_the_command_rebuilds_everything_without_torch(run):
     before = Path("run/summary.csv").read_text()
     shutil.rmtree("run/figures")
     Path("run/summary.csv").unlink()
-    script = "import sys; from pairnorm_exp.app.report_cli import main; main(); assert 'torch' not in sys.modules"
+    script = "import sys; from pairnorm_exp.cli.report_command import main; main(); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, "run"], check=True)
     assert Path("run/summary.csv").read_text() == before
     signatures = sorted(path.read_bytes()[:4] for path in Path("run/figures").iterdir())

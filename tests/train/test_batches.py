@@ -12,9 +12,9 @@ from torch.testing import assert_close
 
 from pairnorm_exp import PairNormError, load_run
 from pairnorm_exp.data import Graph, matrix
+from pairnorm_exp.data.context import Context
 from pairnorm_exp.data.dataset import undirected
 from pairnorm_exp.data.matrix import compact, dense, rows_of
-from pairnorm_exp.tables.context import Context
 from pairnorm_exp.train.averaging import WeightAverage
 from pairnorm_exp.train.build import build_model
 from pairnorm_exp.train.sampling import SubgraphSampler

@@ -11,7 +11,7 @@ from support import SMALL, planned, small_data
 
 from pairnorm_exp import PairNormError, effective_rank, load_run, row_diff
 from pairnorm_exp.kernels.randomness import seeded
-from pairnorm_exp.store.assessment import read_assessment
+from pairnorm_exp.study.store.assessment import read_assessment
 from pairnorm_exp.train.build import build_model
 
 
@@ -142,7 +142,7 @@ def test_an_ensemble_is_called_like_its_members_and_names_each_of_them(run, monk
     def favour_the_ensemble(candidate):
         return 1 if candidate.model.iloc[0] == "ensemble" else 0
 
-    monkeypatch.setattr("pairnorm_exp.select.cells.validation_mean", favour_the_ensemble)
+    monkeypatch.setattr("pairnorm_exp.study.select.cells.validation_mean", favour_the_ensemble)
     monkeypatch.setattr("pairnorm_exp.train.mixture._NEGLIGIBLE", 0)
     data = small_data()
     sweep = ["model=gcn", "impute=zero,mean", "train.lr=0.01,0.02", "depth=2"]

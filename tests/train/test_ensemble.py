@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import calibrated_logits_and_labels
 
 from pairnorm_exp.measures.scores import loss
-from pairnorm_exp.train.methods.quantiles import fit_knots, ranks
+from pairnorm_exp.tabular.methods.quantiles import fit_knots, ranks
 from pairnorm_exp.train.mixture import combine
 
 

@@ -5,9 +5,9 @@ import torch
 from support import SMALL
 from torch.testing import assert_close
 
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
 from pairnorm_exp.data.prepare import hide, prepare
-from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.study.datasets import Datasets
 from pairnorm_exp.train.ensemble import EnsembleLearner
 from pairnorm_exp.train.fitted import MethodLearner
 from pairnorm_exp.train.interface import Extras

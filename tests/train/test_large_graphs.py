@@ -16,9 +16,9 @@ from pairnorm_exp import PairNormError, load_run
 from pairnorm_exp.kernels import sparse
 from pairnorm_exp.kernels.ranks import doubled_ranks
 from pairnorm_exp.plan.large_graphs import ForLargeGraphs
-from pairnorm_exp.train.methods import trees
+from pairnorm_exp.tabular.methods import trees
+from pairnorm_exp.tabular.methods.label_gnn import LabelGNN
 from pairnorm_exp.train.methods.classic import LabelPropagation
-from pairnorm_exp.train.methods.label_gnn import LabelGNN
 from pairnorm_exp.train.methods.neighbours import Neighbours, shown_labels
 from pairnorm_exp.train.sampling import SubgraphSampler, sample_of
 

@@ -11,7 +11,7 @@ from support import planned, small_data
 from torch.testing import assert_close
 
 from pairnorm_exp import load_run
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
 from pairnorm_exp.plan.config import Training
 from pairnorm_exp.train.methods.classic import LabelPropagation
 from pairnorm_exp.train.methods.deepwalk import random_walks

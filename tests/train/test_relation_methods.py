@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from payments import FILES, KEYS, REGRESSION, TEXT, TIME, payments, planned, save, transfers
 
+from pairnorm_exp.data.context import Relation
 from pairnorm_exp.kernels.randomness import seeded
-from pairnorm_exp.tables.context import Relation
-from pairnorm_exp.train.methods.gathering import EarlierMembers, Groups
-from pairnorm_exp.train.methods.relation_table import RelationTable
-from pairnorm_exp.train.methods.ridge import Design, fit_ridge
+from pairnorm_exp.tabular.methods.gathering import EarlierMembers, Groups
+from pairnorm_exp.tabular.methods.relation_table import RelationTable
+from pairnorm_exp.tabular.methods.ridge import Design, fit_ridge
 
 NODES = 9
 MEMBERSHIPS = st.sets(st.tuples(st.integers(0, NODES - 1), st.integers(0, 3)), min_size=1)

@@ -13,12 +13,12 @@ from support import SMALL, entries, fitted_on, planned, small_data
 from torch.overrides import TorchFunctionMode
 
 from pairnorm_exp import PairNormError, load_run
-from pairnorm_exp.app.api import compose_jobs
+from pairnorm_exp.cli.api import compose_jobs
 from pairnorm_exp.data import Graph
 from pairnorm_exp.kernels.simd import has_kernel
 from pairnorm_exp.measures import scores
 from pairnorm_exp.plan.costs import GIB, Budget
-from pairnorm_exp.runner.datasets import Datasets
+from pairnorm_exp.study.datasets import Datasets
 from pairnorm_exp.train import machine
 from pairnorm_exp.train.best_epoch import BestEpoch
 from pairnorm_exp.train.costs import GPU_LAG

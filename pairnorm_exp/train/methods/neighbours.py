@@ -10,7 +10,9 @@ from ...data import Graph
 from ...kernels.extremes import neighbours_extremes
 from ...kernels.simd import array
 from ..interface import State
-from .gathering import ALL_ROWS, Rows
+
+Rows = np.ndarray | slice  # node numbers
+ALL_ROWS = slice(None)
 
 _FOLDS = 10
 # Each fold costs a pass over the whole graph. So a model that was trained on samples or batches predicts with fewer.

@@ -1,0 +1,386 @@
+"""Turns overrides into checked jobs, through Hydra's config loader. Nothing here imports torch.
+
+A "line" is one override as text, such as `depth=2`.
+"""
+
+import importlib.resources
+import math
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, ValueType
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from ..errors import ConfigError
+from ..plan import CONF, GROUPS, PLUG_IN_PATH, key_of
+from ..plan.moved import with_present_names
+from .arguments import RUN_DIRS, Command
+from .explain import UnknownKey, short_config_errors
+from .for_relations import SECTION, methods_for_relations
+from .space import Space
+
+if TYPE_CHECKING:
+    from ..plan.job import Job
+
+_PLUG_IN_OPTIONS = {"dataset": "pyg", "model": "custom", "norm": "custom"}  # each group's option without arguments
+_TARGET_LINE = re.compile(r"\+*(?P<group>\w+)\._target_=.*?(?P<class_name>\w+)['\"]?")
+_CONV_TARGET = "model.conv._target_"
+_KEYS_THAT_CHOOSE_A_MODEL = ("model", "model._target_", "method", "experiment")
+_KEYS_THAT_CHOOSE_A_NORM = ("norm", "norm._target_", "method")
+_READ_BY_INTERPOLATION = ("recipes", "recipe")  # a tuned method's table of settings, and its own row of that
+_METHOD_FOR_A_RECIPE = {"model": "tuned", "norm": "tuned_gcn"}  # a method that gives each group's `recipe` a meaning
+
+OmegaConf.register_new_resolver("pairnorm.sqrt", lambda number: round(math.sqrt(number), 2), replace=True)
+
+
+class Composer:
+    """Completes a command's overrides with what they imply, and composes its jobs one by one.
+
+    Args:
+        data_option: If `run()` was given the data, the option of `dataset` that has the keys for it.
+    """
+
+    def __init__(self, loader: ConfigLoader, command: Command, data_option: str | None) -> None:
+        self.loader = loader
+        self.command = command
+        self.data_given = data_option is not None
+        self.config_name = command.config_name or "config"
+        self.users_yaml: dict[str, bytes] = {}  # the files read so far, by their path below a config folder
+        # The first job's config is asked for several times, and composing is slow.
+        self._first_configs: dict[tuple[str, ...], DictConfig] = {}
+        self.space = Space([])  # `load` reads it, and is needed to work out the real one
+
+        given = self.parse(command.overrides)
+        for override in given:
+            _check_sweep(override)
+        self._offer_classes(given)
+        self.hydra_overrides = [str(override.input_line) for override in given if override.is_hydra_override()]
+        task = [self._expand_glob(override) for override in given if not override.is_hydra_override()]
+        implied = self.parse(_implied_lines(task, data_option))
+        self.added_methods: list[str] = []  # those of `for_relations`, if the tables get them
+        overrides = [*self._preset_sweep(task, implied), *implied, *task]
+        self.space = Space([*self._norm_of_a_plug_in(overrides), *overrides])
+
+    def _norm_of_a_plug_in(self, overrides: list[Override]) -> list[Override]:
+        """Returns `norm=none` for a plug-in that would otherwise get PairNorm from the YAML of sgc, gcn or gat."""
+        keys = {override.key_or_group for override in overrides}
+        if keys.isdisjoint(["model._target_", _CONV_TARGET]) or not keys.isdisjoint(_KEYS_THAT_CHOOSE_A_NORM):
+            return []
+        group_lines = Space([override for override in overrides if self._is_group(override)]).first
+        without_the_models_yaml = self.load([*group_lines, "model=custom"])
+        return self.parse(["norm=none"]) if without_the_models_yaml.hydra.runtime.choices.norm == "none" else []
+
+    def _offer_classes(self, given: list[Override]) -> None:
+        """Makes `norm=module.Class` an option, so that a plug-in can be swept beside the built-in ones."""
+        by_key = {override.key_or_group: override for override in given}
+        for group in ("model", "norm", "impute", "missing_pattern"):
+            if group not in by_key:
+                continue
+            override = by_key[group]
+            options = list(override.sweep_string_iterator()) if override.is_choice_sweep() else [str(override.value())]
+            target = by_key.get(f"{group}._target_")
+            if target and len(options) > 1 and "custom" in options:
+                _, _, class_path = str(target.input_line).partition("=")
+                advised = [class_path if option == "custom" else option for option in options]
+                raise ConfigError(
+                    f"{group}._target_ would replace every {group} of this sweep. Leave it out, and write "
+                    f"{group}={','.join(advised)}."
+                )
+            class_paths = {option for option in options if PLUG_IN_PATH.fullmatch(option)}
+            for class_path in class_paths - set(self.loader.get_group_options(group)):
+                ConfigStore.instance().store(name=class_path, node={"_target_": class_path}, group=group)
+
+    def parse(self, lines: Sequence[str]) -> list[Override]:
+        """Returns Hydra's reading of each line."""
+        with short_config_errors(self.loader):
+            return OverridesParser.create(self.loader).parse_overrides(list(lines))
+
+    def load(self, lines: Sequence[str]) -> DictConfig:
+        """Returns the config that these lines compose, with Hydra's own node."""
+        all_lines = (*lines, *self.hydra_overrides)
+        if all_lines in self._first_configs:
+            return self._first_configs[all_lines]
+        with short_config_errors(self.loader):
+            try:
+                cfg = self.loader.load_configuration(self.config_name, list(all_lines), RunMode.RUN)
+            except KeyError as error:
+                raise ConfigError(f"hydra.job.env_copy names {error}, which is not in the environment.") from error
+            self._keep_users_yaml(cfg, list(all_lines))
+        if list(lines) == self.space.first:
+            self._first_configs[all_lines] = cfg
+        return cfg
+
+    def load_job(self, lines: Sequence[str]) -> DictConfig:
+        """Returns one job's config as `load` does, with better advice for a key that it does not have."""
+        try:
+            return self.load(lines)
+        except UnknownKey as error:
+            raise self._error_if_only_some_have(error.key, lines) or _with_conv_advice(error, lines) from None
+
+    def job(self, lines: Sequence[str]) -> "Job":
+        """Returns the job that these lines compose, with its config resolved and checked."""
+        from ..plan import large_graphs  # --help does without pydantic
+        from ..plan.config import GIVEN_DATA, parse, parse_seconds
+        from ..plan.job import Job
+
+        cfg = self.load_job(lines)
+        first_hydra = self.load_job(self.space.first).hydra
+        for node in ("launcher", "sweeper", "callbacks"):
+            if OmegaConf.to_container(cfg.hydra[node]) != OmegaConf.to_container(first_hydra[node]):
+                raise ConfigError(f"hydra.{node} differs between the jobs of this sweep. Run one command for each.")
+        if self.data_given:
+            cfg.dataset._target_ = GIVEN_DATA
+            if OmegaConf.is_missing(cfg.dataset, "path"):
+                cfg.dataset.path = None
+        HydraConfig.instance().set_config(cfg)  # for ${hydra:...}
+        with short_config_errors(self.loader):
+            resolved: Any = OmegaConf.to_container(without_hydra(cfg), resolve=True, throw_on_missing=True)
+        resolved = with_present_names(resolved)  # the YAML may be that of an old run folder
+        for key in _READ_BY_INTERPOLATION:
+            resolved.pop(key, None)
+        names = self._option_names(cfg, lines)
+        for group in _METHOD_FOR_A_RECIPE:
+            # Hydra cannot let a value choose a group's option, as a recipe chooses its model and its norm.
+            if isinstance(resolved.get(group), dict) and "same_as" in resolved[group]:
+                names[group] = resolved[group].pop("same_as")
+                resolved[group] = _built_in_option(group, names[group]) | resolved[group]
+        _use_scores_of_a_regression(resolved, given_keys=[key_of(line) for line in lines])
+        for_relations = resolved.pop(SECTION, {})
+        most_seconds = None
+        if self.added_methods and names["method"] not in self.added_methods:
+            most_seconds = parse_seconds(for_relations.get("others_seconds"), f"{SECTION}.others_seconds")
+        for_large_graphs = None
+        if large_graphs.SECTION in resolved:
+            section = resolved.pop(large_graphs.SECTION)
+            for_large_graphs = large_graphs.ForLargeGraphs.parse(section, self.loader.get_group_options("method"))
+        return Job(
+            list(lines),
+            resolved,
+            names=names,
+            config=parse(resolved, names),
+            most_seconds=most_seconds,
+            for_large_graphs=for_large_graphs,
+        )
+
+    def _option_names(self, cfg: DictConfig, lines: Sequence[str]) -> dict[str, str]:
+        """Returns the name of the option of each built-in group, and of each of the user's groups that is swept.
+
+        A plug-in is named after its class.
+        """
+        choices = dict(cfg.hydra.runtime.choices)
+        saved = self._saved_hydra_node()
+        if saved:
+            choices = saved["runtime"]["choices"]
+            lines = [*saved["overrides"]["task"], *lines]
+
+        class_names = {group: _class_name(OmegaConf.select(cfg, f"{group}._target_")) for group in GROUPS}
+        names = dict(class_names)
+        for group in (*GROUPS, "method", *self.space.swept):
+            if choices.get(group):
+                names[group] = str(choices[group])
+        for group in GROUPS:
+            if PLUG_IN_PATH.fullmatch(names[group]):
+                names[group] = class_names[group]
+        for line in lines:
+            target = _TARGET_LINE.fullmatch(line)
+            if target:
+                names[target["group"]] = target["class_name"]
+
+        conv = OmegaConf.select(cfg, _CONV_TARGET)
+        if conv and (CONF / "model" / f"{names['model']}.yaml").is_file():  # else the user has named it
+            names["model"] = _class_name(conv)
+        if self.data_given:
+            names["dataset"] = "data"
+        return names
+
+    def _saved_hydra_node(self) -> Any:
+        """Returns Hydra's node if --config-path names a job's .hydra folder, whose config has no groups, or None."""
+        if not self.command.config_path:
+            return None
+        path = Path(self.command.config_path, "hydra.yaml")
+        if not path.is_file():
+            return None
+        saved: Any = OmegaConf.to_container(OmegaConf.load(path))
+        return saved["hydra"]
+
+    def _expand_glob(self, override: Override) -> Override:
+        """Turns a glob into a choice, without the options that are only a frame for the user's own class or files."""
+        if override.value_type != ValueType.GLOB_CHOICE_SWEEP:
+            return override
+        key = override.get_key_element()
+        group = override.key_or_group
+
+        def runs_as_it_is(option: str) -> bool:
+            if PLUG_IN_PATH.fullmatch(option):
+                return False
+            if group == "method":
+                return True
+            node = self.load([f"{key}={option}"]).get(group) or {}
+            stands_for_another = "same_as" in list(node)
+            return not stands_for_another and not OmegaConf.missing_keys(node)
+
+        options = [option for option in override.sweep_string_iterator() if runs_as_it_is(option)]
+        if not options:
+            raise ConfigError(f"{override.input_line} matches no option of {group}. See pairnorm --help.")
+        return self.parse([f"{key}=choice({','.join(options)})"])[0]
+
+    def _preset_sweep(self, task: list[Override], implied: list[Override]) -> list[Override]:
+        """Returns the overrides that the config lists in `hydra.sweeper.params`.
+
+        Only the choices of groups are composed to find them, because another key may belong to a group that they sweep.
+        """
+        group_lines = Space([override for override in task if self._is_group(override)]).first
+        sets_sweeper = any(key_of(line).startswith(("hydra/", "hydra.sweeper")) for line in self.hydra_overrides)
+        if not (group_lines or sets_sweeper or self.command.config_flags()):
+            return []
+        cfg = self.load(group_lines)
+        params = cfg.hydra.sweeper.get("params")
+        if not params:
+            return []
+        values = dict(params.items_ex(resolve=False))
+        if "method" in values and SECTION in cfg:
+            with_dataset = self.load([*Space(implied).first, *group_lines]) if implied else cfg
+            self.added_methods = methods_for_relations(with_dataset, task)
+            values["method"] = ",".join([*self.added_methods, values["method"]])
+        lines = [f"{key}={value}" for key, value in values.items()]
+        return [self._expand_glob(override) for override in self.parse(lines)]
+
+    def _is_group(self, override: Override) -> bool:
+        """Says whether the override chooses an option of a config group."""
+        key = override.key_or_group
+        if "." in key or isinstance(override.value(), dict):
+            return False
+        return bool(self.loader.get_group_options(key))
+
+    def _error_if_only_some_have(self, key: str, lines: Sequence[str]) -> ConfigError | None:
+        """Returns an error that says how to split the sweep, if only some options of a swept group have this key."""
+        needed_lines = [line for line in lines if key_of(line) == key or "." not in key_of(line)]
+        for override in filter(self._is_group, self.space.sweeps):
+            group = override.key_or_group
+            having = []
+            lacking = []
+            for option in override.sweep_string_iterator():
+                try:
+                    self.load([f"{group}={option}" if key_of(line) == group else line for line in needed_lines])
+                    having.append(option)
+                except ConfigError:
+                    lacking.append(option)
+            if having and lacking:
+                with_key = f"{group}={','.join(having)}"
+                without_key = f"{group}={','.join(lacking)}"
+                commands = [
+                    self._narrowed_command(with_key, dropped_keys=[group], folder="outputs/with"),
+                    self._narrowed_command(without_key, dropped_keys=[group, key], folder="outputs/without"),
+                    "pairnorm-report outputs/with outputs/without",
+                ]
+                return ConfigError(
+                    f"{key} is a key of {with_key}, but not of {without_key}. "
+                    f"Run them apart, and join the tables:\n  {' && '.join(commands)}"
+                )
+        return None
+
+    def _narrowed_command(self, sweep: str, dropped_keys: list[str], folder: str) -> str:
+        """Returns the user's command for a shell, without some keys, and with this sweep and run folder."""
+        kept = [line for line in self.command.overrides if key_of(line) not in (*dropped_keys, *RUN_DIRS)]
+        return shlex.join(["pairnorm", *self.command.config_flags(), *kept, sweep, f"hydra.run.dir={folder}"])
+
+    def _keep_users_yaml(self, cfg: DictConfig, lines: list[str]) -> None:
+        """Adds to `users_yaml` the files outside the package that this config was composed from."""
+        folders: list[Any] = []
+        for source in cfg.hydra.runtime.config_sources:
+            if source.schema == "file":
+                folders.append(Path(source.path))
+            elif source.provider.startswith("hydra.searchpath"):
+                folders.append(importlib.resources.files(source.path.replace("/", ".")))
+        if folders == [CONF]:
+            return
+        for default in self.loader.compute_defaults_list(self.config_name, lines, RunMode.RUN).defaults:
+            name = f"{default.config_path.removesuffix('.yaml')}.yaml"
+            folder = next((folder for folder in folders if (folder / name).is_file()), CONF)
+            if folder != CONF:
+                self.users_yaml.setdefault(name, (folder / name).read_bytes())
+
+
+def _check_sweep(override: Override) -> None:
+    """Raises if the override sweeps what cannot be swept, or gives a group a list where a sweep was meant."""
+    key = override.key_or_group
+    line = override.input_line
+    if override.is_sweep_override() and (key == "experiment" or override.is_hydra_override()):
+        raise ConfigError(f"{line}: {key} cannot be swept. Run one command for each value.")
+    if key in (*GROUPS, "method"):
+        value = override.value()
+        if isinstance(value, list):
+            options = ",".join(map(str, value)) or "A,B"
+            raise ConfigError(f"{line}: {key} takes one option. To sweep, write {key}={options}.")
+
+
+def _implied_lines(task: list[Override], data_option: str | None) -> list[str]:
+    """Returns the choices of groups that the user's overrides need, and do not make themselves."""
+    keys = {override.key_or_group for override in task}
+    lines = []
+    # A plug-in starts from an empty option, not from the default's arguments.
+    for group, option in _PLUG_IN_OPTIONS.items():
+        if f"{group}._target_" in keys and group not in keys:
+            lines.append(f"{group}={option}")
+    if _CONV_TARGET in keys and keys.isdisjoint(_KEYS_THAT_CHOOSE_A_MODEL):
+        lines.append("model=gcn")
+    if data_option and "dataset" not in keys:
+        lines.append(f"dataset={data_option}")
+    return lines
+
+
+def _use_scores_of_a_regression(resolved: dict[str, Any], given_keys: list[str]) -> None:
+    """Replaces the default scores, which are those of classes, if the task is a regression."""
+    from ..plan.config import table_key
+
+    dataset = resolved.get("dataset")
+    if not isinstance(dataset, dict) or table_key(str(dataset.get("_target_")), dataset, "task") != "regression":
+        return
+    if "select_by" not in given_keys and resolved.get("select_by") == "val_acc":
+        resolved["select_by"] = "val_r2"
+    if "dataset.metrics" not in given_keys and dataset.get("metrics") == ["acc", "macro_f1", "roc_auc"]:
+        dataset["metrics"] = ["r2", "mae", "rmse"]
+
+
+def _built_in_option(group: str, option: str | None) -> Any:
+    """Returns the content of the YAML file of the model or norm that a recipe names."""
+    if option is None:
+        method = _METHOD_FOR_A_RECIPE[group]
+        raise ConfigError(
+            f"{group}=recipe is the {group} of a tuned method. Add method={method}, or name another {group}."
+        )
+    path = CONF / group / f"{option}.yaml"
+    if not path.is_file():
+        raise ConfigError(
+            f"A recipe names the {group} {option}, which is not built in. Write {group}={option} instead."
+        )
+    return OmegaConf.to_container(OmegaConf.load(path))
+
+
+def _class_name(target: Any) -> str:
+    return str(target).rpartition(".")[2]
+
+
+def _with_conv_advice(error: UnknownKey, lines: Sequence[str]) -> ConfigError:
+    """Returns a more helpful error if the unknown key has to do with `model.conv`, and else the same one."""
+    if error.key == _CONV_TARGET:
+        return ConfigError(
+            f"{_CONV_TARGET} replaces the convolution of model=gcn, model=gat or a tuned method. Choose one of them."
+        )
+    group, _, name = error.key.rpartition(".")
+    if group == "model" and any(key_of(line) == _CONV_TARGET for line in lines):
+        return ConfigError(f"{error.key} is not a key. For an argument of the convolution: +model.conv.{name}=VALUE.")
+    return error
+
+
+def without_hydra(cfg: DictConfig) -> DictConfig:
+    """Returns a copy of the config without Hydra's own node."""
+    return OmegaConf.masked_copy(cfg, [str(key) for key in cfg if key != "hydra"])

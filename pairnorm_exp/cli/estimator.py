@@ -1,0 +1,468 @@
+"""scikit-learn estimators for DataFrames whose rows are linked. They train as the command does."""
+
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from ..data.load import GivenTables
+from ..errors import ConfigError, DataError, PairNormError
+from ..report import leaderboard_of
+from ..study.select.results import read_results
+from ..study.store.assessment import read_assessment
+from ..study.store.runfolder import Records
+from ..tabular.new_graph import read_for
+from ..tabular.predictions import as_given
+from ..tabular.reading.frames import as_pandas
+from ..tabular.reading.layout import Layout
+from ..tabular.reading.stored_types import in_stored_type
+from ..tabular.saved.estimator import Memory, read_memory, with_memory
+from ..tabular.saved.model import SavedModel
+from ..tabular.saved.model_files import model_folder, read_model, read_model_files, write_model_files
+from ..tabular.scorer import Request, score_graph
+from ..wording import short_list
+from .api import run
+from .estimator_inputs import KEEP_THE_INDEX, column_named, edge_tables, labels_for, rows_by_id, warn_the_caller
+from .estimator_overrides import (
+    LISTS_OF_TEXTS,
+    SINGLE_VALUES,
+    all_overrides,
+    as_list,
+    in_terms_of_parameters,
+    naming_parameters,
+    threads_in,
+    users_overrides,
+)
+from .remembered_graph import RememberedGraph
+from .saved import load_run, open_model
+from .turns import ONE_AT_A_TIME
+from .vetting import check_saved_overrides
+
+_EDGE_ROLES = ("source_column", "target_column", "weight_column", "type_column", "edge_time_column")
+
+
+class _NodeEstimator(BaseEstimator):
+    """Holds all that the two estimators share. `NodeClassifier` explains their parameters."""
+
+    _task: ClassVar[str]
+    _trust_code = False  # `fit` and `load` set it
+
+    def __init__(
+        self,
+        edges: pd.DataFrame | Sequence[pd.DataFrame] | None = None,
+        *,
+        link_by: Sequence[str] = (),
+        directed: bool = False,
+        type_column: str | None = None,
+        bipartite: bool = False,
+        text: Sequence[str] = (),
+        time_column: str | None = None,
+        edge_time_column: str | None = None,
+        categorical: Sequence[str] = (),
+        numeric: Sequence[str] = (),
+        dates: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        id_column: str | None = None,
+        label_column: str | None = None,
+        split_column: str | None = "split",
+        source_column: str = "source",
+        target_column: str = "target",
+        weight_column: str | None = "weight",
+        date_format: str | None = None,
+        day_first: bool | None = None,
+        time_zone: str | None = None,
+        decimal: str | None = None,
+        max_categories: int = 100,
+        missing_values: Sequence[str] = ("NA", "NaN"),
+        validation_fraction: float = 0.2,
+        random_state: int | None = 0,
+        overrides: Sequence[str] | Mapping[str, Any] = (),
+        store: str | PathLike[str] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.edges = edges
+        self.link_by = link_by
+        self.directed = directed
+        self.type_column = type_column
+        self.bipartite = bipartite
+        self.text = text
+        self.time_column = time_column
+        self.edge_time_column = edge_time_column
+        self.categorical = categorical
+        self.numeric = numeric
+        self.dates = dates
+        self.ignore = ignore
+        self.id_column = id_column
+        self.label_column = label_column
+        self.split_column = split_column
+        self.source_column = source_column
+        self.target_column = target_column
+        self.weight_column = weight_column
+        self.date_format = date_format
+        self.day_first = day_first
+        self.time_zone = time_zone
+        self.decimal = decimal
+        self.max_categories = max_categories
+        self.missing_values = missing_values
+        self.validation_fraction = validation_fraction
+        self.random_state = random_state
+        self.overrides = overrides
+        self.store = store
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Trains on the rows that have a label, and remembers all rows and edges.
+
+        Args:
+            X: a DataFrame whose index holds the ids, or a polars or an Arrow table with a column `id`.
+            y: each row's label, with None or NaN where there is none.
+        """
+        X = as_pandas(X)
+        edges = edge_tables(self.edges)
+        if not edges and not as_list(self.link_by):
+            edges = [pd.DataFrame(columns=[self.source_column, self.target_column])]
+        has_edges = any(map(len, edges))
+        frame = self._as_frame(X, has_edges, reset=True)
+        id_name = str(self.id_column or frame.index.name or "id")
+        rows = rows_by_id(frame, id_name, prefer_column=self.id_column is not None)
+        labels = labels_for(y, X, ids=rows.index, has_edges=has_edges)
+        self._check_labels(labels.dropna().infer_objects())
+        label_name = self.label_column or (labels.name if isinstance(labels.name, str) else "label")
+        if column_named(rows, label_name) is not None:
+            raise DataError(
+                f"X has a column {label_name!r}, which is the name of the labels. Drop it from X or, if it is a "
+                "feature, give the labels another name with label_column."
+            )
+        graph = RememberedGraph(rows, edges)
+        nodes = rows.reset_index().assign(**{label_name: labels})
+        tables = GivenTables(nodes, graph.edges_to_read(self.get_params(deep=False)))
+
+        with tempfile.TemporaryDirectory() as scratch, naming_parameters():
+            folder = Path(scratch)
+            parameters = self.get_params(deep=False) | {"id_column": id_name, "label_column": label_name}
+            log = self._train(tables, all_overrides(parameters, self._task, tables, folder), folder)
+            if not (folder / "model").is_dir():
+                raise PairNormError("\n".join(line for line in log if line.startswith("No model is saved")))
+            model = self._adopt(folder)
+            self.leaderboard_ = _leaderboard(folder)
+            assessment = read_assessment(folder)
+        if assessment and assessment.importance:
+            self.importance_ = pd.Series(dict(assessment.importance), name="importance").rename_axis("source")
+        self._graph = _only_what_is_read(graph, _layout_of(model))
+        self._columns = list(map(str, frame.columns))
+        self._trust_code = True  # the plug-ins are the user's own
+        return self
+
+    def _as_frame(self, X: Any, has_edges: bool, reset: bool) -> pd.DataFrame:
+        """Returns X as a DataFrame. With `reset`, it sets `n_features_in_` and `feature_names_in_`."""
+        if isinstance(X, pd.DataFrame):
+            if reset:
+                validate_data(self, X.rename(columns=str), skip_check_array=True)
+            return X
+        if isinstance(X, pd.Series):
+            raise DataError("X is a Series. Give a DataFrame, such as X.loc[[id]] for one row.")
+        if has_edges:
+            raise DataError(f"X is {type(X).__name__}, which has no ids for the edges to name. {KEEP_THE_INDEX}")
+        if any(not name.isdigit() for name in as_list(self.link_by)):
+            raise DataError(f"X is {type(X).__name__}, which has no columns for link_by to name. {KEEP_THE_INDEX}")
+        array = check_array(X, dtype=None, ensure_all_finite="allow-nan", ensure_min_samples=2 if reset else 1)
+        validate_data(self, array, reset=reset, skip_check_array=True)
+        return pd.DataFrame(array, columns=None if reset else self._columns or None).infer_objects()
+
+    def _check_labels(self, known: pd.Series) -> None:
+        """Refuses labels that are not of this estimator's kind. The readers find all other faults."""
+
+    def _train(self, tables: GivenTables, overrides: list[str], folder: Path) -> list[str]:
+        """Runs the sweep, which writes to that folder, and returns the lines that it would have printed."""
+        try:
+            log = run(overrides, data=tables, quiet=True).attrs["log"]
+        except PairNormError as error:
+            failures = _failures(folder)
+            if failures:  # the error would point to a log that is about to be deleted
+                raise PairNormError("\n".join([str(error).splitlines()[0], *failures])) from error
+            raise
+        self._tell(log)
+        for failure in _failures(folder):
+            warn_the_caller(in_terms_of_parameters(failure))
+        return log.splitlines()
+
+    def _tell(self, text: str) -> None:
+        """Turns the warnings among these lines into Python's. With `verbose`, it prints all of them."""
+        text = in_terms_of_parameters(text)
+        if self.verbose:
+            print(text)
+        for line in dict.fromkeys(line.strip() for line in text.splitlines()):
+            if line.startswith("Warning: ") or "the model has not seen" in line:
+                warn_the_caller(line.removeprefix("Warning: "))
+
+    def _adopt(self, folder: Path) -> SavedModel:
+        """Takes in the model that is saved in or below the folder, as the content of its files."""
+        folder = model_folder(folder)
+        model = read_model(folder)
+        layout = _layout_of(model)
+        task = layout.options.get("task", "classification")
+        if task != self._task:
+            other = "NodeRegressor" if task == "regression" else "NodeClassifier"
+            raise DataError(f"{folder} holds a model for {task}. Load it with {other}.load.")
+        self._model_files = read_model_files(folder)
+        scores = {kind: situation.score for kind, situation in model.situations.items()}
+        self.expected_scores_ = pd.Series(scores, dtype=float, name="score").rename_axis("evidence")
+        if hasattr(self, "importance_"):  # it is that of an earlier fit
+            del self.importance_
+        return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_graph")
+
+    def predictions(self, X: Any, edges: Any = None) -> pd.DataFrame:
+        """Returns the columns of predictions.csv for the rows of X, by their ids.
+
+        Args:
+            X: rows that are added to the remembered graph, or replace those with the same ids, for this call only.
+            edges: further edges, for this call only.
+        """
+        return self._predictions(X, edges, explain=False)
+
+    def explain(self, X: Any, edges: Any = None) -> pd.DataFrame:
+        """Returns what `predictions` does, with the three sources that have moved each prediction most."""
+        return self._predictions(X, edges, explain=True)
+
+    def _predictions(self, X: Any, edges: Any, explain: bool) -> pd.DataFrame:
+        check_is_fitted(self)
+        X = as_pandas(X)
+        new_edges = edge_tables(edges)
+        frame = self._as_frame(X, self._has_edges(new_edges), reset=False)
+        with ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch, naming_parameters():
+            write_model_files(Path(scratch), self._model_files)
+            model, code = open_model(Path(scratch), self._tell, trust_code=self._trust_code)
+            layout = _layout_of(model)
+            id_name = layout.options["id_column"] or "id"
+            rows = rows_by_id(frame, id_name, prefer_column=self.id_column is not None)
+            ids = rows.index
+            if not isinstance(X, pd.DataFrame) and not as_list(self.link_by):  # nothing links them to any old row
+                rows = rows.set_axis(pd.Index([f"new row {number}" for number in ids], name=id_name))
+            # The labels that count are those that the model was saved with.
+            rows = rows.drop(columns=list(filter(None, [column_named(rows, layout.options["label_column"])])))
+            self._warn_of_changed_rows(rows)
+            if not layout.weighted and any(column_named(table, self.weight_column) for table in new_edges):
+                self._tell("Warning: the edges' weights are not used, because the model was fitted without any.")
+
+            graph = self._graph.with_added(rows, new_edges, layout.options.get("edge_time_column"))
+            all_edges = graph.edges_to_read(layout.options) or _empty_edge_tables(layout)
+            dataset = read_for(model, graph.rows.reset_index(), all_edges or None, data=None, reading={})
+            request = Request(explain=explain, threads=threads_in(self.overrides), rows=len(rows))
+            table = score_graph(model, code, dataset, request, self._tell)
+        return table.drop(columns="id").set_axis(ids)
+
+    def _has_edges(self, new_edges: Sequence[pd.DataFrame]) -> bool:
+        return any(map(len, [*self._graph.edges, *new_edges]))
+
+    def _warn_of_changed_rows(self, rows: pd.DataFrame) -> None:
+        changed = self._graph.changed_ids(rows) if len(self._graph.rows) else []
+        if changed:
+            warn_the_caller(
+                f"{len(changed):,} rows of X replace rows with the same ids and other values: {short_list(changed)}. "
+                f"They take over those rows' edges and labels. New rows need new ids. {KEEP_THE_INDEX}"
+            )
+
+    def _score_by(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any, edges: Any) -> float:
+        X = as_pandas(X)
+        predicted = self.predictions(X, edges)["predicted"]
+        labels = labels_for(y, X, ids=predicted.index, has_edges=self._has_edges(edge_tables(edges)))
+        is_known = labels.notna().to_numpy()
+        weights = None if sample_weight is None else np.asarray(sample_weight)[is_known]
+        return float(metric(labels[is_known].tolist(), predicted[is_known].tolist(), sample_weight=weights))
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Writes the model that `pairnorm-predict` and `load` read. It includes the remembered rows and edges."""
+        check_is_fitted(self)
+        path = Path(folder).expanduser()
+        if path.is_file():
+            raise ConfigError(f"{folder} is a file. Save to a folder.")
+        if (path / "run.json").exists():
+            raise ConfigError(f"{folder} is a run folder, whose model would be lost. Save to another folder.")
+        parameters = self.get_params(deep=False) | {"overrides": users_overrides(self.overrides)}
+        parameters |= {key: as_list(parameters[key]) for key in LISTS_OF_TEXTS}
+        del parameters["edges"]
+        if isinstance(self.random_state, np.random.RandomState):
+            parameters["random_state"] = None
+        memory = Memory(
+            parameters=parameters,
+            columns=self._columns,
+            rows=self._graph.rows,
+            edges=list(self._graph.edges),
+            leaderboard=self.leaderboard_,
+        )
+        write_model_files(path, with_memory(self._model_files, memory))
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str], *, trust_code: bool = False) -> Self:
+        """Returns the fitted estimator that `save` wrote, or one for a model that the command trained on tables.
+
+        The command saves no rows or edges. So give such an estimator the whole graph, old rows and new.
+
+        Args:
+            trust_code: whether the model and its saved `overrides` may run any code, as for `load_run`.
+        """
+        path = load_run(folder).folder
+        _, code = open_model(path, tell=lambda warning: None, trust_code=trust_code)  # `predict` gives any warning
+        estimator = cls()
+        estimator._trust_code = trust_code
+        options = _layout_of(estimator._adopt(path)).options
+        memory = read_memory(estimator._model_files)
+        if memory is None:
+            parameters = {key: options[key] for key in (*LISTS_OF_TEXTS, *SINGLE_VALUES) if key in options}
+            leaderboard = _leaderboard(path) if (path / "run.json").exists() else pd.DataFrame()
+            memory = Memory(parameters, columns=[], rows=pd.DataFrame(), edges=[], leaderboard=leaderboard)
+        edges = memory.edges[0] if len(memory.edges) == 1 else memory.edges or None
+        check_saved_overrides(code, memory.parameters.get("overrides", []))
+        estimator.set_params(edges=edges, **memory.parameters)
+        if memory.columns:
+            validate_data(estimator, pd.DataFrame(columns=memory.columns), skip_check_array=True)
+        estimator.leaderboard_ = memory.leaderboard
+        estimator._columns = memory.columns
+        estimator._graph = RememberedGraph(memory.rows, memory.edges)
+        return estimator
+
+
+class NodeClassifier(ClassifierMixin, _NodeEstimator):
+    """Predicts a class for each row of a DataFrame, from its own columns and from the rows that it is linked to.
+
+        model = NodeClassifier(edges=edges).fit(X, y)  # or NodeClassifier(link_by=["user"])
+        model.predict_proba(X_new, edges=new_edges)
+
+    Args:
+        edges: a DataFrame whose columns `source` and `target` hold ids of X's index, or a list of such DataFrames.
+            Each of them is then a relation.
+        link_by: columns of X whose equal values link rows.
+        id_column, label_column: the names under which `pairnorm-predict` looks for the ids and the labels. By default
+            they are the names of X's index and of y, or else `id` and `label`.
+        validation_fraction: the share of the labelled rows that choose and calibrate the model.
+        random_state: the seed of the split and of training. None stands for 0, so that a fit can always be repeated.
+        overrides: any other keys of the command, such as `["refit=true", "method=trees,label_gnn"]`, or the same as a
+            dict. To train one model in place of those of `auto`, write `["experiment=null", "model=gcn"]`.
+        store: a folder that keeps finished trials, so that fitting again reuses them. Without it, no file is left.
+        verbose: whether to print how the tables were read. Warnings are Python's warnings either way.
+
+    The other parameters are the keys of `dataset=files` with the same names.
+
+    Attributes:
+        classes_: the classes, sorted.
+        leaderboard_: a row for each method and for their ensemble, with the best first.
+        expected_scores_: the validation score for each kind of evidence. It is ROC-AUC for two classes, accuracy for
+            more, and R² for a regression.
+        importance_: the validation score that is lost without each source, if `overrides` has `explain=true`.
+    """
+
+    _task = "classification"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, edges: Any = None) -> float:
+        """Returns the accuracy on those rows of X that have a label in y."""
+        return self._score_by(accuracy_score, X, y, sample_weight, edges)
+
+    def _check_labels(self, known: pd.Series) -> None:
+        if pd.api.types.is_float_dtype(known) and type_of_target(known.to_numpy(float), input_name="y") == "continuous":
+            raise DataError("Unknown label type: y has continuous numbers, and not classes. Use NodeRegressor.")
+
+    def _adopt(self, folder: Path) -> SavedModel:
+        model = super()._adopt(folder)
+        layout = _layout_of(model)
+        label_type = layout.label_type
+        if layout.labels_from_text_file:  # it has no types, so the classes get the one that pandas would read
+            fitting_types = [name for name in ("int64", "bool") if in_stored_type(model.classes, name) is not None]
+            label_type = fitting_types[0] if fitting_types else None
+        classes = as_given(model.classes, label_type).to_numpy()
+        order = np.argsort(classes)
+        self.classes_ = classes[order]
+        self._probability_columns = [f"p_{model.classes[number]}" for number in order]
+        return model
+
+    def predict_proba(self, X: Any, edges: Any = None) -> np.ndarray:
+        """Returns each row's calibrated probability of each of `classes_`. The arguments are those of `predictions`."""
+        probabilities = self.predictions(X, edges)[self._probability_columns].to_numpy(float)
+        return probabilities / probabilities.sum(1, keepdims=True)
+
+    def predict(self, X: Any, edges: Any = None) -> np.ndarray:
+        """Returns each row's most probable class. The arguments are those of `predictions`."""
+        return self.predictions(X, edges)["predicted"].to_numpy()
+
+    def _predictions(self, X: Any, edges: Any, explain: bool) -> pd.DataFrame:
+        table = super()._predictions(X, edges, explain)
+        return table.assign(predicted=self.classes_[table[self._probability_columns].to_numpy().argmax(1)])
+
+
+class NodeRegressor(RegressorMixin, _NodeEstimator):
+    """Predicts a number for each row of a DataFrame. It takes the parameters of `NodeClassifier`.
+
+    It has the same methods too, except `predict_proba`. `predict` returns the numbers, and `score` their R².
+    `predictions` also gives each number's 90 % interval, in the columns `low` and `high`.
+    """
+
+    _task = "regression"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, edges: Any = None) -> float:
+        """Returns the R² on those rows of X that have a label in y."""
+        return self._score_by(r2_score, X, y, sample_weight, edges)
+
+    def predict(self, X: Any, edges: Any = None) -> np.ndarray:
+        """Returns each row's number. The arguments are those of `predictions`."""
+        return self.predictions(X, edges)["predicted"].to_numpy(float)
+
+
+def _failures(folder: Path) -> list[str]:
+    """Returns a sentence for each member of which a trial has failed, with the first error."""
+    records = Records(folder)
+    if all(record.status == "ok" for record in records.values()):
+        return []
+    trials = read_results([folder]).frame
+    member_names = trials.method.fillna(trials.model) if "method" in trials else trials.model
+    sentences = []
+    for name, own in trials.groupby(member_names, sort=False):
+        failed = own.key[own.status == "failed"].tolist()
+        if failed:
+            sentences.append(f"{name} failed in {len(failed)} of {len(own)} trials: {records[failed[0]].error}")
+    return sentences
+
+
+def _leaderboard(folder: Path) -> pd.DataFrame:
+    """Returns a run folder's leaderboard with the methods first, and without the columns that say nothing here."""
+    table = leaderboard_of(folder).dropna(axis=1, how="all").drop(columns=["dataset", "split", "plain_path"])
+    first = [name for name in table if name in ("rank", "method") or name.startswith(("val_", "test_"))]
+    return table[[*first, *(name for name in table if name not in first)]]
+
+
+def _layout_of(model: SavedModel) -> Layout:
+    if model.layout is None:
+        raise DataError("This model was not trained on tables. Score it with load_run(DIR).predict(data=data).")
+    return model.layout
+
+
+def _only_what_is_read(graph: RememberedGraph, layout: Layout) -> RememberedGraph:
+    """Returns the graph without the columns that the model does not read, so that new rows need not have them."""
+
+    def only(table: pd.DataFrame, names: Sequence[str | None]) -> pd.DataFrame:
+        return table[list(dict.fromkeys(filter(None, [column_named(table, name) for name in names])))]
+
+    options = layout.options
+    of_rows = [*(feature.name for feature in layout.features), *options["link_by"], options["time_column"]]
+    of_edges = [options.get(role) for role in _EDGE_ROLES]
+    return RememberedGraph(only(graph.rows, of_rows), [only(table, of_edges) for table in graph.edges])
+
+
+def _empty_edge_tables(layout: Layout) -> list[pd.DataFrame]:
+    columns = list(filter(None, [layout.options.get(role) for role in _EDGE_ROLES]))
+    return [pd.DataFrame(columns=columns) for _ in range(layout.edge_tables)]

@@ -1,0 +1,147 @@
+"""Turns an estimator's parameters into the command's overrides, and the command's messages into the estimator's."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.load import GivenTables
+from ..errors import ConfigError, DataError
+from ..plan import key_of
+from ..tabular.reading.advice import hydra_literal
+from .arguments import from_mapping, literal
+from .estimator_inputs import column_named
+
+# These parameters are the keys of `dataset=files` with the same names.
+LISTS_OF_TEXTS = ("link_by", "text", "categorical", "numeric", "dates", "ignore", "missing_values")
+SINGLE_VALUES = (
+    "directed",
+    "type_column",
+    "bipartite",
+    "time_column",
+    "edge_time_column",
+    "source_column",
+    "target_column",
+    "weight_column",
+    "split_column",
+    "date_format",
+    "day_first",
+    "time_zone",
+    "decimal",
+    "max_categories",
+)
+_TABLE_KEYS = (*LISTS_OF_TEXTS, *SINGLE_VALUES, "id_column", "label_column")
+_KEY_IN_A_MESSAGE = re.compile(rf"\bdataset\.(?=(edges|{'|'.join(_TABLE_KEYS)})\b)")
+_OTHER_WORDS = {
+    "the DataFrame of nodes": "X",
+    "the DataFrame of edges": "edges",
+    "_column=null": "_column=None",
+    "directed=true": "directed=True",
+    "bipartite=true": "bipartite=True",
+    "day_first=true": "day_first=True",
+    "set dataset.task=regression": "use NodeRegressor",
+}
+_RESERVED_KEYS = ("dataset", "dataset.nodes", "dataset.edges", "dataset.task", "save", "dry_run", "hydra.run.dir")
+
+
+def all_overrides(parameters: Mapping[str, Any], task: str, tables: GivenTables, folder: Path) -> list[str]:
+    """Returns the command's arguments. The user's own take the place of any with the same key.
+
+    Args:
+        parameters: the estimator's, with the names that the ids and the labels have in the tables.
+    """
+    keys = {key: as_list(parameters[key]) for key in LISTS_OF_TEXTS}
+    keys |= {key: parameters[key] for key in (*SINGLE_VALUES, "id_column", "label_column")}
+    settings: dict[str, Any] = {f"dataset.{key}": value for key, value in keys.items()}
+    seed = _seed_of(parameters["random_state"])
+    settings |= {
+        # The tables are given as data. The config only has to show how many there are.
+        "dataset.nodes": "X",
+        "dataset.edges": [f"edges{number}" for number in range(len(tables.edges))],
+        "dataset.exact_labels": True,
+        "dataset.task": task,
+        "dataset.split_seed": seed,
+        "seed": seed,
+        "experiment": "auto",
+        "save": True,
+        "report.figures": False,
+        "store": str(parameters["store"]) if parameters["store"] else None,
+    }
+    share = parameters["validation_fraction"]
+    if not 0 < share < 1:
+        raise ConfigError(f"validation_fraction={share} is not between 0 and 1. Try 0.2.")
+    if column_named(tables.nodes, parameters["split_column"]) is None:
+        # Without test rows, only the ratio of the two shares counts. They still have to sum to less than 1.
+        settings["dataset.fractions"] = [(1 - share) / 2, share / 2]
+
+    users = users_overrides(parameters["overrides"])
+    replaced = set(map(key_of, users))
+    if "experiment=null" in users:  # the model is still chosen as `auto` chooses it
+        settings |= {"select_by": "auto", "report.layout": "leaderboard"}
+    ours = [f"{key}={_as_literal(value)}" for key, value in settings.items() if key not in replaced]
+    return [*ours, *users, f"hydra.run.dir={_as_literal(str(folder))}"]
+
+
+def users_overrides(overrides: Any) -> list[str]:
+    """Returns the parameter `overrides` as a list, or refuses a key that has no place in it."""
+    if isinstance(overrides, str):
+        raise ConfigError(f"overrides takes a list, such as overrides={overrides.split()}.")
+    lines = list(from_mapping(overrides) if isinstance(overrides, Mapping) else overrides or ())
+    for key in map(key_of, lines):
+        if key in _RESERVED_KEYS:
+            raise ConfigError(f"overrides has {key}, which the estimator sets itself. Leave it out.")
+        if _KEY_IN_A_MESSAGE.match(key):
+            raise ConfigError(f"overrides has a key that is a parameter. Give {in_terms_of_parameters(key)} as one.")
+    return lines
+
+
+def threads_in(overrides: Any) -> int | None:
+    """Returns the number of threads that the parameter `overrides` sets, which holds for predicting too."""
+    values = [line.partition("=")[2] for line in users_overrides(overrides) if key_of(line) == "threads"]
+    return int(values[-1]) if values and values[-1].isdigit() else None
+
+
+def _seed_of(random_state: Any) -> int:
+    if random_state is None:
+        return 0
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    if not isinstance(random_state, Integral) or int(random_state) < 0:
+        raise ConfigError(f"random_state={random_state!r} is no seed. Give a whole number of 0 or more.")
+    return int(random_state)
+
+
+def in_terms_of_parameters(message: str) -> str:
+    """Returns the message with the estimator's parameters in the place of the command's keys."""
+    message = _KEY_IN_A_MESSAGE.sub("", message)
+    for of_the_command, of_the_estimator in _OTHER_WORDS.items():
+        message = message.replace(of_the_command, of_the_estimator)
+    return message
+
+
+def as_list(names: Any) -> list[str]:
+    """Returns a parameter that names columns as a list of texts. It may be one name, several, or None."""
+    if names is None:
+        return []
+    return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
+
+
+def _as_literal(value: Any) -> str:
+    """Returns a value in Hydra's grammar, in which a user's text stays text."""
+    if isinstance(value, list):
+        return f"[{','.join(map(_as_literal, value))}]"
+    return hydra_literal(value) if isinstance(value, str) else literal(value)
+
+
+@contextmanager
+def naming_parameters() -> Iterator[None]:
+    """Lets an error name the estimator's parameter where it would name the command's key."""
+    try:
+        yield
+    except (ConfigError, DataError) as error:
+        kind = ConfigError if isinstance(error, ConfigError) else DataError
+        raise kind(in_terms_of_parameters(str(error))) from None

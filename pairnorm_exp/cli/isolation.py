@@ -1,0 +1,80 @@
+"""Hydra's state belongs to the process. run() may be called from another Hydra app, so it is put back afterwards."""
+
+import copy
+import logging
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import JobRuntime
+from hydra.version import VersionBase
+
+from ..errors import ConfigError
+from ..plan import CONF
+from .arguments import Command
+from .context import CONFIG_DIR
+from .messages import Messages
+
+# Hydra 1.3 warns without a version_base, and 1.4 with one.
+OLD_HYDRA = hydra.__version__.startswith("1.3.")
+VERSION_BASE: dict[str, Any] = {"version_base": "1.3"} if OLD_HYDRA else {}
+
+
+@contextmanager
+def own_hydra(command: Command, messages: Messages) -> Iterator[ConfigLoader]:
+    """Yields a loader with the command's search path, and afterwards puts Hydra's state and the logging back."""
+    if os.getcwd() not in sys.path:  # plug-ins in the current folder; `python -m` does the same
+        sys.path.append(os.getcwd())
+    _check_config_dir(command.config_dir, messages)
+    with ExitStack() as undo:
+        for singleton in (GlobalHydra.instance(), HydraConfig.instance(), VersionBase.instance()):
+            undo.callback(vars(singleton).update, dict(vars(singleton)))
+        undo.callback(setattr, JobRuntime(), "conf", copy.deepcopy(JobRuntime().conf))
+        undo.callback(setattr, logging.root, "handlers", list(logging.root.handlers))
+        undo.callback(logging.root.setLevel, logging.root.level)
+        token = CONFIG_DIR.set(os.path.abspath(command.config_dir) if command.config_dir else None)
+        undo.callback(CONFIG_DIR.reset, token)
+        GlobalHydra.instance().clear()
+        hydra.initialize_config_dir(os.path.abspath(command.config_path or CONF), "pairnorm", **VERSION_BASE)
+        loader = GlobalHydra.instance().config_loader()
+        GlobalHydra.instance().clear()  # @hydra.main makes its own
+        yield loader
+
+
+@contextmanager
+def command_line(arguments: list[str]) -> Iterator[None]:
+    """Sets what @hydra.main reads. With HYDRA_FULL_ERROR it raises its errors, so that we can explain them."""
+    argv = sys.argv
+    was_set = "HYDRA_FULL_ERROR" in os.environ
+    sys.argv = ["pairnorm", *arguments]
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    try:
+        yield
+    finally:
+        sys.argv = argv
+        if not was_set:
+            del os.environ["HYDRA_FULL_ERROR"]
+
+
+def _check_config_dir(given: str | None, messages: Messages) -> None:
+    if given is None:
+        return
+    folder = Path(given)
+    if not folder.is_dir():
+        raise ConfigError(f"--config-dir {given} is not a folder.")
+    if (folder / "hydra.yaml").is_file() and (folder / "overrides.yaml").is_file():
+        raise ConfigError(
+            f"{given} is a job's saved config, which --config-dir cannot use. Write --config-path {shlex.quote(given)} "
+            "for that job alone, or --rerun RUN_FOLDER for the whole sweep."
+        )
+    for file in (*folder.glob("*.yaml"), *folder.glob("*/*.yaml")):
+        if (CONF / file.relative_to(folder)).exists() and folder.resolve() != CONF.resolve():
+            messages.warn(f"Warning: {file} is ignored, because a built-in file has its name. Rename it.")

@@ -1,0 +1,165 @@
+"""A run folder, opened from Python."""
+
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ..errors import DataError
+from ..plan.config import parse_threads
+from ..plan.trust import FolderCode
+from ..report import arrange_as_recorded
+from ..study.select.results import Results, read_results
+from ..study.store.assessment import read_assessment
+from ..study.store.replacing import check_names, listed_files
+from .turns import ONE_AT_A_TIME
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from torch import nn
+
+    from ..tabular.saved.model import SavedModel
+
+
+class Run:
+    """The tables, figures and saved model of one run folder. `load_run` returns it."""
+
+    def __init__(self, folder: Path, trust_code: bool = False) -> None:
+        self.folder = folder
+        self.trust_code = trust_code
+
+    def __repr__(self) -> str:
+        return f"load_run({str(self.folder)!r})"
+
+    @cached_property
+    def _results(self) -> Results:
+        results, _ = arrange_as_recorded(read_results([self.folder]))
+        return results
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """The rows of results.csv."""
+        return self._results.trials
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """The rows of summary.csv."""
+        return self._results.summary
+
+    @property
+    def choices(self) -> pd.DataFrame:
+        """The rows of choices.csv."""
+        return self._results.choices
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The rows of history.csv. There are none without `diagnose=true`."""
+        return self._results.history
+
+    @property
+    def layers(self) -> pd.DataFrame:
+        """The rows of layers.csv. There are none without `diagnose=true`."""
+        return self._results.layers
+
+    @cached_property
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's figures by name, drawn anew with matplotlib."""
+        from ..report.figures import draw_figures
+
+        return draw_figures(self._results, read_assessment(self.folder))
+
+    @cached_property
+    def model(self) -> "nn.Module":
+        """The saved model, in evaluation mode; for an ensemble, a `ModuleList` of its members.
+
+        `model(x, edge_index, edge_weight=None)` gives its logits, uncalibrated. x is as the dataset has it, with NaN
+        where a value is missing. It is the model that validation chose, for every node: unlike `predict`, it does not
+        adapt to a node's evidence, and it takes PairNorm's statistics from x.
+        """
+        from ..tabular.saved.modules import as_module
+
+        with ONE_AT_A_TIME:
+            return as_module(*open_model(self.folder, _warn, trust_code=self.trust_code))
+
+    def predict(
+        self,
+        nodes: Any = None,
+        edges: Any = None,
+        *,
+        data: Any = None,
+        all_labels: bool = False,
+        explain: bool = False,
+        threads: int | None = None,
+        quiet: bool = False,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """Scores a whole graph, old nodes and new, with the saved model. Returns the columns of predictions.csv.
+
+        Args:
+            nodes, edges: paths or DataFrames, with the columns that the model was trained on. Either may be a list.
+                A model that was trained without an edge table needs none.
+            data: in their place, a networkx graph or a graph file; or a torch_geometric `Data` in which the old nodes
+                have their old numbers.
+            all_labels: also read the labels of the model's own validation and test nodes.
+            explain: add the columns `reason_1` to `reason_3`.
+            threads: use no more than so many. By default, all cores are used.
+            quiet: print nothing, not even warnings.
+            reading: keys of `dataset=files` that differ for these tables, such as `encoding`.
+        """
+        from ..tabular.new_graph import read_for
+        from ..tabular.scorer import Request, score_graph
+
+        request = Request(all_labels=all_labels, explain=explain, threads=parse_threads(threads))
+        tell = _say_nothing if quiet else _warn
+        with ONE_AT_A_TIME:
+            model, code = open_model(self.folder, tell, trust_code=self.trust_code)
+            dataset = read_for(model, nodes=nodes, edges=edges, data=data, reading=reading)
+            return score_graph(model, code, dataset, request, tell)
+
+
+def open_model(
+    folder: Path, tell: Callable[[str], None], *, trust_code: bool = False
+) -> tuple["SavedModel", FolderCode]:
+    """Returns the model that is saved in or below the folder, and its plug-ins.
+
+    Args:
+        tell: gets a warning if the code is not that which trained the model.
+        trust_code: whether the model may run any code. `load_run` says what it may run without.
+    """
+    from ..tabular.saved.code_check import checked_code, warning_about_code
+    from ..tabular.saved.model_files import model_folder, read_model
+
+    folder = model_folder(folder)
+    check_names(map(str, listed_files(folder)), folder)
+    model = read_model(folder)
+    code = checked_code(model, folder, trust_code)
+    warning = warning_about_code(model)
+    if warning:
+        tell(warning)
+    return model, code
+
+
+def _say_nothing(text: str) -> None:
+    pass
+
+
+def _warn(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def load_run(folder: str | PathLike[str], *, trust_code: bool = False) -> Run:
+    """Opens a folder that `pairnorm` or `run()` wrote, wherever it has been copied to.
+
+    Args:
+        trust_code: whether its saved model may run any code. Without it, the model may use only the built-in parts,
+            the classes of `torch.nn` and `torch_geometric.nn`, and plug-ins whose files you have, unchanged, in the
+            working folder. Reading the tables and figures never runs any of the folder's code.
+    """
+    path = Path(folder).expanduser().absolute()
+    if not any((path / name).is_file() for name in ("run.json", "model.json", "model/model.json")):
+        raise DataError(f"{folder} holds no run (no run.json or model.json). Give a folder that pairnorm wrote.")
+    return Run(path, trust_code)

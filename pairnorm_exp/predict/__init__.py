@@ -1,1 +1,0 @@
-"""Turns a fitted model into calibrated predictions, and assesses them."""

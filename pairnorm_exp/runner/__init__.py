@@ -1,1 +1,0 @@
-"""Runs jobs and sweeps. It knows nothing of Hydra."""

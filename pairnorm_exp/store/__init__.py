@@ -1,1 +1,0 @@
-"""Trials, run folders and saved models on disk."""

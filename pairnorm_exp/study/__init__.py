@@ -1,0 +1,1 @@
+"""Turns trials into results: the store, the running of trials, selection and statistics."""

@@ -1,0 +1,53 @@
+"""Loads each dataset of a sweep as seldom as memory allows, and the same every time."""
+
+from contextlib import chdir
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..data.dataset import Dataset
+from ..data.load import load
+from ..data.splits import with_splits
+from ..errors import DataError
+from ..kernels.randomness import seeded
+from ..plan.component import Component
+from ..plan.config import Config, DatasetConfig
+from ..tabular.reading.fitted_columns import with_columns_fitted_to_splits
+from ..tabular.reading.leaks import with_leak_warnings
+
+
+@dataclass
+class Datasets:
+    """Holds the loaded datasets. Of the built-in ones it keeps only the last, since consecutive jobs mostly share it.
+
+    A plug-in's is never loaded twice, because it may come out differently.
+    """
+
+    data: Any = None  # what `run(data=)` was given
+    directory: Path = field(default_factory=Path.cwd)  # where relative paths start
+    loaded: dict[Component, Dataset] = field(default_factory=dict)
+    _with_splits: dict[DatasetConfig, Dataset] = field(default_factory=dict)
+
+    def source(self, config: Config) -> Dataset:
+        """Returns the config's dataset as it was loaded, before any split is drawn."""
+        loader = config.dataset.loader
+        if loader not in self.loaded:
+            self._with_splits.clear()
+            self.loaded = {other: dataset for other, dataset in self.loaded.items() if not other.built_in}
+            with chdir(self.directory), seeded(0):  # a random transform then gives the data that the store knows
+                self.loaded[loader] = load(loader, config.data_root, self.data)
+        return self.loaded[loader]
+
+    def get(self, config: Config) -> Dataset:
+        """Returns the dataset with its splits, for a config that has one split seed."""
+        if config.dataset not in self._with_splits:
+            source = self.source(config)
+            if config.dataset.feature_norm == "row_sum" and source.count_values(lambda x: x < 0):
+                raise DataError(
+                    f"dataset={config.dataset.loader.name} has negative features, which dataset.feature_norm=row_sum "
+                    "cannot scale. Use dataset.feature_norm=standardize or none."
+                )
+            with chdir(self.directory):
+                dataset = with_splits(source, config.dataset, config.data_root)
+            self._with_splits[config.dataset] = with_leak_warnings(with_columns_fitted_to_splits(dataset))
+        return self._with_splits[config.dataset]

@@ -1,0 +1,183 @@
+"""Groups trials into the cells of a table, and chooses the best in each. No test score has a part in the choice.
+
+Each split chooses for itself. Two splits of a graph overlap, so one's validation nodes are the other's test nodes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from ...plan.metrics import Metric, headline, main_metric
+from ...plan.task import SPLIT_SEED, Task
+from .columns import comparable
+
+# These are the columns that hold a trial's `Repeat`. They are averaged, and never chosen.
+SPLITS = [SPLIT_SEED, "fold"]
+REPEATS = ["seed", *SPLITS]
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """The trials of one task among whose methods validation chooses.
+
+    A candidate is a method with all its seeds on one split.
+    """
+
+    fixed: dict[str, Any]  # the settings that all its trials share
+    over: Sequence[str]  # the settings that validation chooses
+    trials: pd.DataFrame
+    choices: list[pd.DataFrame]  # each split's winning candidate; none at all if some split has no complete one
+    short: int = 0  # the candidates that were never planned with all of their split's seeds
+
+    @cached_property
+    def chosen(self) -> pd.DataFrame:
+        """The trials of all the splits' choices, whose mean test score is the cell's."""
+        return pd.concat(self.choices).sort_index() if self.choices else self.trials.iloc[:0]
+
+    @cached_property
+    def _splits_by_choice(self) -> list[pd.DataFrame]:
+        """For each method that was chosen, one trial from every split that chose it. The most frequent comes first."""
+        by_method = groups(self.chosen.drop_duplicates(SPLITS), self.over)
+        return sorted(by_method, key=lambda splits: (-len(splits), *_size(splits)))
+
+    @property
+    def usual_choice(self) -> pd.Series:
+        """A trial of the method that the most splits chose. Ties go to the shallower, then the smaller."""
+        return self._splits_by_choice[0].iloc[0]
+
+    @property
+    def splits_with_usual_choice(self) -> int:
+        return len(self._splits_by_choice[0])
+
+    @property
+    def choices_differ(self) -> bool:
+        return len(self._splits_by_choice) > 1
+
+    @cached_property
+    def gaps(self) -> int:
+        """The number of its trials that failed or are unfinished."""
+        return int((self.trials.status != "ok").sum())
+
+    @property
+    def on_plain_path(self) -> bool:
+        """Whether any of its finished trials trained a network on the plain path, which is slower than a fast path."""
+        return bool(self.trials.on_plain_path[self.trials.status == "ok"].any())
+
+    @property
+    def splits(self) -> set[tuple[int, ...]]:
+        """The splits that its score is from."""
+        return set(zip(*(self.chosen[key] for key in SPLITS), strict=True))
+
+    @property
+    def rate(self) -> float:
+        return self.fixed["missing_rate"]
+
+    @cached_property
+    def task(self) -> Task:
+        """The task, as far as the table's columns tell it. The scores of cells with equal tasks can be compared."""
+        return Task.of(self.fixed)
+
+    @property
+    def metric(self) -> Metric:
+        """The metric that was selected by."""
+        return self.trials.metric.iloc[0]
+
+    @property
+    def headline(self) -> Metric:
+        """The metric that a table shows."""
+        return headline(self.metric)
+
+    @property
+    def test_scores(self) -> pd.Series:
+        """The test score of each chosen trial, in the `headline` metric."""
+        return self.chosen[f"test_{self.headline.name}"]
+
+    @property
+    def is_regression(self) -> bool:
+        return self.metric.of_numbers
+
+    @property
+    def main_scores(self) -> dict[str, float]:
+        """The chosen trials' mean accuracies or R², and the spread of their test scores."""
+        val, test = (f"{part}_{main_metric(self.is_regression).name}" for part in ("val", "test"))
+        return {val: self.chosen[val].mean(), test: self.chosen[test].mean(), "test_std": self.chosen[test].std()}
+
+
+def groups(frame: pd.DataFrame, columns: Sequence[str]) -> list[pd.DataFrame]:
+    """Groups the rows by these columns, in order of first appearance. A missing value is a value like any other."""
+    values_by_column = [frame[column].tolist() for column in columns]
+    rows_by_values: dict[tuple[str, ...], list[int]] = {}
+    for row in range(len(frame)):
+        values = tuple(comparable(column[row]) for column in values_by_column)
+        rows_by_values.setdefault(values, []).append(row)
+    if len(rows_by_values) == 1:
+        return [frame]
+    return [frame.take(rows) for rows in rows_by_values.values()]
+
+
+def select(trials: pd.DataFrame, settings: Sequence[str], over: Sequence[str]) -> list[Cell]:
+    """Returns a cell for each value of the settings that validation does not choose.
+
+    Args:
+        settings: the columns that tell trials apart, but for `REPEATS`.
+        over: those of them that validation chooses.
+    """
+    fixed = [column for column in settings if column not in over]
+    return [_cell(rows, fixed, over) for rows in groups(trials, fixed)]
+
+
+def _cell(trials: pd.DataFrame, fixed: Sequence[str], over: Sequence[str]) -> Cell:
+    splits = groups(trials, SPLITS)
+    choices = []
+    short = 0
+    for split in splits:
+        seeds = split.seed.nunique()
+        candidates = groups(split, over)
+        short += sum(len(candidate) < seeds for candidate in candidates)
+        complete = [candidate for candidate in candidates if (candidate.status == "ok").sum() == seeds]
+        if complete:
+            choices.append(min(complete, key=rank))
+    if len(choices) < len(splits):  # a mean over the other splits could not be compared with other cells
+        choices = []
+    return Cell(fixed=trials.iloc[0][fixed].to_dict(), over=over, trials=trials, choices=choices, short=short)
+
+
+def validation_mean(candidate: pd.DataFrame) -> float:
+    """Returns a candidate's mean validation score. It is rounded, so that equal counts tie in any order of summing."""
+    return round(candidate[candidate.select_by.iloc[0]].mean(), 12)
+
+
+def rank(candidate: pd.DataFrame) -> tuple[float, int, float]:
+    """Returns a key that sorts the best mean validation score first. Ties go to the shallower, then the smaller."""
+    sign = candidate.metric.iloc[0].sign
+    return -sign * validation_mean(candidate), *_size(candidate)
+
+
+def _size(candidate: pd.DataFrame) -> tuple[int, float]:
+    """Returns a candidate's depth and scale."""
+    scale = candidate.scale.iloc[0]
+    return candidate.depth.iloc[0], 0 if pd.isna(scale) else scale
+
+
+def picks(cells: Sequence[Cell]) -> list[Cell]:
+    """Returns the cell with the best mean validation score, for each task that has several of these cells.
+
+    A pick is only a mark beside scores that are all shown. No score and no saved model depends on it.
+    """
+    by_task: dict[Task, list[Cell]] = {}
+    for cell in cells:
+        by_task.setdefault(cell.task, []).append(cell)
+    contests = [[cell for cell in rivals if cell.choices] for rivals in by_task.values() if len(rivals) > 1]
+    return [min(finished, key=lambda cell: rank(cell.chosen)) for finished in contests if finished]
+
+
+def best_trial(cells: Sequence[Cell]) -> str | None:
+    """Returns the key of the trial that the first split chooses among these cells, with the first seed.
+
+    The cells are all of one task and one run, so they have the same splits in the same order.
+    """
+    on_first_split = [cell.choices[0] for cell in cells if cell.choices]
+    return min(on_first_split, key=rank).key.iloc[0] if on_first_split else None

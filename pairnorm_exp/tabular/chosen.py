@@ -1,0 +1,231 @@
+"""Validates and assesses the one model that validation chose."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+from torch import Tensor
+
+from ..cli.messages import Messages
+from ..data.dataset import Dataset
+from ..data.prepare import RawGraph, graph_to_fit, hide
+from ..plan.evidence import EVIDENCE
+from ..plan.metrics import headline, main_metric
+from ..plan.records import Record
+from ..plan.trial import Ensemble, Trial
+from ..report.naming import label
+from ..study.catalogue import Catalogue
+from ..study.select.cells import Cell, best_trial
+from ..study.select.results import Results
+from ..study.store.assessment import Assessment, Expectation
+from ..study.store.fits import Fits
+from ..train.ensemble import FittedEnsemble
+from ..train.fitted import FittedMethod, FittedModel
+from ..train.lone_nodes import uses_kept_statistics
+from ..train.machine import one_blas_thread
+from .delivery import Delivery
+from .saved.saving import obstacle_to_saving, to_save, with_norm_statistics
+from .trust.assessment import assess, score_on_test_nodes
+from .trust.calibration import calibrate
+from .trust.evidence import bounds_for, calibrated_logits, evidence_of, has_features, logits_on, situations_of
+from .trust.interval import fit_interval
+from .trust.reasons import importance
+from .trust.samples import Sampler
+from .trust.situations import SituationFitter
+from .trust.sources import typical_values
+
+# These simpler models are shown beside the chosen one. Each is known by what it ignores.
+_SIMPLER_MODELS = {"features alone": "graph", "the graph alone": "features"}
+_ROUNDING = 1e-6
+
+
+class Chosen:
+    """The chosen trial's fitted model, validated and calibrated for each kind of evidence.
+
+    Attributes:
+        fitted: the model as its trial was scored.
+        model: that model and its situations, as they are saved.
+        logits: the calibrated logits of `model` for the dataset's nodes.
+        obstacle: a clause that says why the model cannot score another graph, or None.
+    """
+
+    def __init__(
+        self, trial: Trial | Ensemble, catalogue: Catalogue, fits: Fits, dataset: Dataset, messages: Messages
+    ) -> None:
+        dataset = dataset.of_fold(trial.repeat.fold)
+        self.trial = trial
+        self.catalogue = catalogue
+        self.dataset = dataset
+        self.messages = messages
+        self.split = dataset.splits[trial.repeat.fold]
+        self.metric = catalogue.part_of(trial).job.config.metric
+        self.fitted = fits.fitted_model(trial)
+        self.inputs = (trial.members[0] if isinstance(trial, Ensemble) else trial).inputs
+        self.whole = hide(dataset, self.inputs)
+        self.fitted_on, self.fitted_nodes = graph_to_fit(dataset, self.inputs, self.whole)
+        self.evidence = self._as_scored(evidence_of)
+        self.obstacle = next(
+            filter(None, (self._obstacle(member) for member, _ in self.fitted.weighted_members())), None
+        )
+        with one_blas_thread():
+            self._validate(self._members(fits))
+        self.situations = self._as_scored(partial(situations_of, reads_labels=self.model.reads_labels))
+        self.logits = self._own_logits()
+
+    def _as_scored(self, describe: Callable[[RawGraph], np.ndarray]) -> np.ndarray:
+        """Describes each node as it is in the graph that it was scored on, which may be another for the test nodes."""
+        texts = describe(self.whole)
+        is_no_test_node = ~np.isin(self.fitted_nodes, self.split.test)
+        texts[self.fitted_nodes.numpy()[is_no_test_node]] = describe(self.fitted_on)[is_no_test_node]
+        return texts
+
+    def _obstacle(self, member: FittedMethod) -> str | None:
+        obstacle = obstacle_to_saving(member, self.dataset)
+        return f"{self.catalogue.name_of(member.trial)} {obstacle}" if obstacle else None
+
+    def _members(self, fits: Fits) -> dict[str, FittedMethod]:
+        """Returns, by key, the chosen model's members and those of their rivals that could be saved with them."""
+        members = {member.trial.key: member for member, _ in self.fitted.weighted_members()}
+        if self.obstacle:
+            return members
+        for rival in self.catalogue.rivals_of(self.trial):
+            if rival.key not in members:
+                fitted = fits.fitted_method(rival)
+                if self._obstacle(fitted) is None:
+                    members[rival.key] = fitted
+        return {key: with_norm_statistics(member, self.fitted_on) for key, member in members.items()}
+
+    def _validate(self, members: dict[str, FittedMethod]) -> None:
+        """Sets `validated`, `failures` and `model`, from the validation nodes."""
+        val = self.split.val
+        logits = self.fitted.predict()[val]
+        labels = self.dataset.y[val]
+        calibration = calibrate(logits, labels, self.metric)
+        chosen = self.fitted.with_members(lambda member: members[member.trial.key])
+        candidates = list(members.values())
+        own_logits = {key: member.predict()[val] for key, member in members.items()}
+        sampler = Sampler(self.fitted_on, candidates, own_logits, may_hide=self.obstacle is None)
+        self.validated = SituationFitter(chosen, calibration, candidates, self.metric).fit_all(sampler)
+        self.failures = sampler.failures
+
+        model = to_save(self.catalogue.name_of(self.trial), chosen, calibration, self.dataset, self.split)
+        if self.dataset.is_regression:
+            model = replace(model, interval=fit_interval(logits, labels, has_features(self.evidence)[val]))
+        self.model = replace(
+            model,
+            situations={kind: validated.situation for kind, validated in self.validated.items()},
+            reads_labels=sampler.reads_labels,
+            typical=typical_values(self.fitted_on, self.dataset.layout),
+        )
+
+    def _own_logits(self) -> Tensor:
+        """Returns the calibrated logits, from those that the members gave when they were fitted."""
+        graph = self.whole.graph
+        logits = calibrated_logits(self.model, self.situations, FittedMethod.predict, is_asked=graph.is_asked)
+        # In these two cases, fitting scored the lone nodes with other statistics than the saved model keeps.
+        had_other_statistics = graph.has_times or self.fitted_on is not self.whole
+        if had_other_statistics and any(member.norm_statistics for member in self.model.members):
+            lone = uses_kept_statistics(graph)
+            logits[lone] = logits_on(self.model, self.whole.asking_for(lone))[lone]
+        return logits
+
+    def assessment(self, results: Results, records: Mapping[str, Record], explain: bool) -> Assessment:
+        """Returns all that the report says of the model. With `explain`, that includes the sources' importance."""
+        metric = headline(self.metric)  # calibration has changed the loss
+        with_features = has_features(self.evidence)
+        assessment = assess(
+            name=self._title(results.cells),
+            logits=self.logits,
+            dataset=self.dataset,
+            split=self.split,
+            has_features=with_features,
+            metric=metric,
+            bounds=bounds_for(self.model, self.situations, self.logits),
+        )
+        reads_no_edges = all("graph" in member.trial.method.model.ignores for member in self.model.members)
+        if reads_no_edges and not with_features.all():
+            assessment.cautions.append("This model reads no edges, so it says the same of all nodes without features.")
+        assessment.cautions.extend(self.failures)
+        if explain and self.obstacle:
+            assessment.cautions.append(f"explain=true gives no reasons: {self.obstacle}.")
+
+        row_names = {key: label(cell.fixed, results) for cell in results.cells for key in cell.chosen.key}
+        return replace(
+            assessment,
+            beside=self._simpler_scores(results.cells, records, f"test_{metric.name}"),
+            weights=_weights(self.fitted, row_names),
+            score_in_table=score_on_test_nodes(metric, self.fitted.predict(), self.dataset, self.split),
+            expectations=self._expectations(row_names),
+            importance=importance(self.model, self.fitted_on, metric) if explain and not self.obstacle else [],
+        )
+
+    def _expectations(self, row_names: Mapping[str, str]) -> list[Expectation]:
+        expectations = []
+        for kind, (situation, nodes, hidden, has_own_mixture) in self.validated.items():
+            weights = _weights(situation.fitted, row_names) if has_own_mixture and kind in EVIDENCE else {}
+            expectations.append(Expectation(kind, score=situation.score, nodes=nodes, hidden=hidden, weights=weights))
+        return expectations
+
+    def _title(self, cells: Sequence[Cell]) -> str:
+        title = self.catalogue.name_of(self.trial)
+        if isinstance(self.trial, Trial):
+            title += f" at depth {self.trial.method.depth}"
+        if any(len(cell.chosen) > 1 for cell in cells):
+            title += f", seed {self.trial.repeat.seed}"
+        if any(len(cell.splits) > 1 for cell in cells):
+            title += " on the first split"
+        return title
+
+    def _simpler_scores(
+        self, cells: Sequence[Cell], records: Mapping[str, Record], column: str
+    ) -> dict[str, float | None]:
+        """Returns the score of guessing, and that of the best model of each simpler kind that the sweep has."""
+        guess = self.catalogue.part_of(self.trial).data.guess[self.trial.repeat.fold]
+        scores = {f"guessing the {'mean' if self.dataset.is_regression else 'largest class'}": guess.get(column)}
+        for kind, ignored in _SIMPLER_MODELS.items():
+            key = best_trial([cell for cell in cells if self._ignores(cell, ignored)])
+            result = records[key].result if key else None
+            if key and result:
+                scores[f"{kind} ({self.catalogue.name_of(self.catalogue.find(key))})"] = result.scores[column]
+        return scores
+
+    def _ignores(self, cell: Cell, setting: str) -> bool:
+        """Says whether the model that was chosen in this cell ignores the graph, or the features."""
+        if cell.chosen.empty:
+            return False
+        trial = self.catalogue.find(cell.chosen.key.iloc[0])
+        return isinstance(trial, Trial) and setting in trial.method.model.ignores
+
+    def warn_unless_as_recorded(self, record: Record) -> None:
+        """Warns if the fitted model is not the one that the trial's record was scored on."""
+        metric = main_metric(self.dataset.is_regression)
+        score = score_on_test_nodes(metric, self.fitted.predict(), self.dataset, self.split)
+        stored_score = record.result.scores[f"test_{metric.name}"] if record.result else None
+        if score is not None and stored_score is not None and abs(score - stored_score) > _ROUNDING:
+            self.messages.warn(
+                f"Warning: these predictions have test {metric.title} {score:.4f}, not the stored trial's "
+                f"{stored_score:.4f}, which came from {record.environment}. store=null makes them agree."
+            )
+
+    @cached_property
+    def delivery(self) -> Delivery:
+        """The model and its predictions. An inductive model makes them all on the whole graph, as it will later."""
+        if self.dataset.inductive and not self.obstacle:
+            return Delivery.scoring(self.whole, self.model, self.dataset, self.split)
+        return Delivery(
+            self.model,
+            self.dataset,
+            split=self.split,
+            raw=self.whole,
+            evidence=self.evidence,
+            situations=self.situations,
+            logits=self.logits,
+        )
+
+
+def _weights(fitted: FittedModel | None, row_names: Mapping[str, str]) -> dict[str, float]:
+    """Returns the weights of an ensemble's members, by the names of their rows. Any other model has none."""
+    if not isinstance(fitted, FittedEnsemble):
+        return {}
+    return {row_names[member.trial.key]: weight for member, weight in fitted.weighted_members()}

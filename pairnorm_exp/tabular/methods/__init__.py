@@ -1,0 +1,1 @@
+"""The boosted trees and the networks that read labels, which are members of `auto`."""

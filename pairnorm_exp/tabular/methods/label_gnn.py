@@ -1,0 +1,275 @@
+"""A residual GNN that reads labels. Each epoch shows it most of the train labels, and asks it for the others."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ...data import Graph
+from ...errors import ConfigError
+from ...kernels import cores, progress
+from ...kernels.pointwise import RELU
+from ...kernels.randomness import lend_global_generator, thread_generator
+from ...kernels.sparse import Sparse
+from ...measures.scores import validation_score
+from ...nn.functional import activate
+from ...nn.models import check_depth
+from ...plan.config import Training
+from ...plan.large_graphs import batches_per_epoch
+from ...plan.task import Method
+from ...plan.values import BelowOne, Flag, Size, Whole
+from ...train.best_epoch import BestEpoch, nan_unless_finite
+from ...train.interface import Cost, Fit, NotFinite, Procedure, Shape, State
+from ...train.methods.neighbours import FEWER_FOLDS, Neighbours, reported_steps, shown_labels, without_own_label
+from ...train.sampling import SubgraphSampler
+from ...train.subgraph import WithStandIns
+from .quantiles import NARROW, fit_columns, fit_knots, ranked_columns, ranks
+
+_KEPT_COLUMNS = 64
+_COMPONENTS = 64
+_VALIDATE_EVERY = 10  # epochs. With batches, every epoch is validated
+_LEAST_SHARE_IN_AVERAGE = 0.02  # the least weight that one epoch's steps have in the moving average
+_SAMPLER_BYTES = 16  # for each edge: scipy's form of A. These batches need no Â
+_ALL_NODES = slice(None)
+
+_Aggregate = Callable[[Tensor], Tensor]  # takes one step along the edges
+
+
+class _Batch(NamedTuple):
+    """The part of the graph that one step is taken on."""
+
+    nodes: Tensor | slice
+    asked: Tensor  # the places among `nodes` of those whose labels are hidden, and are to be predicted
+    aggregate: _Aggregate
+
+
+class _Layer(nn.Module):
+    """Computes h + W₃ · dropout(ReLU(W₁u + W₂ · aggregate(u))), with u = LayerNorm(h)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.own = nn.Linear(width, width)
+        self.mix = nn.Linear(width, width)
+        self.around = nn.Linear(width, width, bias=False)
+
+    def forward(self, h: Tensor, aggregate: _Aggregate, p: float) -> Tensor:
+        u = self.norm(h)
+        return h + self.mix(activate(self.own(u) + self.around(aggregate(u)), None, RELU, p))
+
+
+class _Network(nn.Module):
+    def __init__(self, inputs: int, classes: int, depth: int, width: int, label_steps: int) -> None:
+        super().__init__()
+        # It reads the shown labels and each of their spread forms, each beside its total.
+        label_inputs = (max(classes, 2) + 1) * (1 + len(reported_steps(label_steps)))
+        self.embed = nn.Linear(inputs, width)
+        self.read = nn.Linear(label_inputs, width, bias=False)
+        self.layers = nn.ModuleList(_Layer(width) for _ in range(depth))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, classes))
+
+    def forward(
+        self, x: Tensor, of_labels: Tensor, aggregate: _Aggregate, nodes: Tensor | slice, dropout: float = 0
+    ) -> Tensor:
+        """Returns the outputs of `nodes`. x and `of_labels` are what `_inputs` and `_label_inputs` return."""
+        h = F.relu(self.embed(x) + self.read(of_labels))
+        for layer in self.layers:
+            h = layer(h, aggregate, dropout)
+        return self.head(h[nodes])
+
+
+class LabelGNN(Procedure):
+    """GraphSAGE with LayerNorm before each of `depth` layers, on the features' ranks, their gaps, and the degree.
+
+    Training on masked labels follows Shi et al., 2021. A moving average of the weights is validated and kept. With
+    `train.batch_nodes`, the shown labels are still spread over the whole graph, once in each epoch.
+
+    Args:
+        hidden: the width. None stands for two units for each class, in steps of 16 and up to 64.
+        least_hidden: the least width that None stands for.
+        label_steps: it also reads the shown labels spread over 1, 2, 4 ... up to so many steps.
+        symmetric: aggregate with D^-½ A D^-½, and not with the neighbours' mean.
+        hide_features: the share of nodes whose features are hidden in each epoch.
+        hide_labels: the share of train nodes that are asked for in each epoch.
+    """
+
+    threadsafe = cpu_only = predicts_numbers = True
+    takes_options = ("batch_nodes",)
+
+    def __init__(
+        self,
+        features: int,
+        classes: int,
+        depth: int,
+        hidden: Size | None = None,
+        dropout: BelowOne = 0.2,
+        label_steps: Whole = 8,
+        symmetric: Flag = True,
+        hide_features: BelowOne = 0.3,
+        hide_labels: BelowOne = 0.2,
+        least_hidden: Size = 32,
+    ) -> None:
+        super().__init__()
+        check_depth(depth)
+        if not hide_labels:
+            raise ConfigError("model.hide_labels=0 leaves no label to ask for. Give a share above 0.")
+        self.classes = classes
+        self.depth = depth
+        self.width = hidden or max(least_hidden, min(64, 16 * math.ceil(classes / 8)))
+        self.dropout = dropout
+        self.label_steps = label_steps
+        self.symmetric = symmetric
+        self.hide_features = hide_features
+        self.hide_labels = hide_labels
+
+    def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
+        state = fit_columns(graph, _KEPT_COLUMNS, _COMPONENTS) | {"degrees": fit_knots(graph.degree[:, None])}
+        best = self._train(state, graph, settings, select_by)
+        if best.has_failed:
+            raise NotFinite
+        state |= best.kept
+        if _batches_per_epoch(graph.num_nodes, settings) > 1:
+            state["folds"] = torch.tensor(FEWER_FOLDS)
+        parameters = sum(weight.numel() for weight in best.kept.values())
+        return best.to_fit(self.predict(state, graph), state=state, parameters=parameters)
+
+    def _train(self, state: State, graph: Graph, settings: Training, select_by: str) -> BestEpoch[State]:
+        target = graph.target
+        near = Neighbours(graph)
+        aggregate = self._aggregate(near)
+        labels = shown_labels(graph)
+        of_all_labels = self._label_inputs(labels, near)
+        columns = ranked_columns(state, graph)
+        x = _inputs(state, near, columns)
+        x_without_features = _inputs(state, near, columns * torch.nan)
+
+        network = self._network(x.shape[1], self.width)
+        average = copy.deepcopy(network).requires_grad_(False)
+        optimizer = torch.optim.AdamW(
+            network.parameters(), lr=settings.lr, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True
+        )
+        steps_per_epoch = _batches_per_epoch(graph.num_nodes, settings)
+        sampler = None
+        if settings.batch_nodes and steps_per_epoch > 1:
+            sampler = SubgraphSampler(graph, settings.batch_nodes, hops=self.depth)
+        number_asked = max(1, round(self.hide_labels * len(graph.train)))
+        best = BestEpoch[State](settings.patience, keep_last=graph.is_refit)
+        steps = 0
+        for epoch in range(1, settings.epochs + 1):
+            asked = graph.train[torch.randperm(len(graph.train), generator=thread_generator())[:number_asked]]
+            of_labels = self._label_inputs(labels.index_fill(0, asked, 0), near)
+            for batch in self._batches(sampler, asked, near) if sampler else [_Batch(_ALL_NODES, asked, aggregate)]:
+                cores.check()
+                shown_x = self._with_some_hidden(x[batch.nodes], x_without_features[batch.nodes])
+                outputs = network(shown_x, of_labels[batch.nodes], batch.aggregate, batch.asked, self.dropout)
+                loss = target.loss(target.logits(outputs), graph.y[batch.nodes][batch.asked])
+                if not loss.isfinite():
+                    best.offer(epoch, math.nan)
+                    return best
+                optimizer.zero_grad()
+                loss.backward()
+                nn.utils.clip_grad_norm_(network.parameters(), 1)
+                optimizer.step()
+                steps += 1
+                share = max(_LEAST_SHARE_IN_AVERAGE / steps_per_epoch, 5 / (steps + 4))
+                for averaged, present in zip(average.parameters(), network.parameters(), strict=True):
+                    averaged.lerp_(present.detach(), share)
+
+            progress.report_epoch(epoch, settings.epochs)
+            if sampler or epoch % _VALIDATE_EVERY == 0 or epoch == settings.epochs:
+                val_logits = target.logits(average(x, of_all_labels, aggregate, graph.val))
+                score = nan_unless_finite(validation_score(select_by, val_logits, graph.y[graph.val]), val_logits.sum())
+                best.offer(epoch, float(score), keep=lambda: copy.deepcopy(average.state_dict(prefix="network.")))
+                if best.is_over:
+                    break
+        return best
+
+    def _with_some_hidden(self, x: Tensor, x_without_features: Tensor) -> Tensor:
+        if not self.hide_features:
+            return x
+        is_hidden = torch.rand(len(x), 1, generator=thread_generator()) < self.hide_features
+        return torch.where(is_hidden, x_without_features, x)
+
+    def _batches(self, sampler: SubgraphSampler, asked: Tensor, near: Neighbours) -> Iterator[_Batch]:
+        """Yields one epoch's batches, whose roots are among the asked nodes.
+
+        As in a `Subgraph`, the edges keep the whole graph's weights, and the mean row stands in for an absent node.
+        """
+        whole_row_sums = self._aggregate(near)(torch.ones_like(near.degree))[:, 0]
+        sampler.take_roots_from(asked)
+        for draw in sampler.draws_of_epoch():
+            nodes = torch.from_numpy(draw.nodes).long()
+            rows = torch.from_numpy(draw.links.row).long()
+            columns = torch.from_numpy(draw.links.col).long()
+            weights = torch.from_numpy(draw.links.data)
+            if self.symmetric:
+                inverse_root_degree = near.inverse_root_degree[nodes, 0]
+                weights = weights * inverse_root_degree[rows] * inverse_root_degree[columns]
+            else:
+                weights = weights * near.inverse_degree[nodes, 0][rows]
+            present = Sparse(rows, columns, weights, shape=(len(nodes), len(nodes)))
+            absent_weight = whole_row_sums[nodes] - present.row_sums()
+            step = WithStandIns(present, absent_weight, stand_in=lambda x: x.mean(0))
+            yield _Batch(nodes, asked=torch.from_numpy(draw.roots), aggregate=step.multiply)
+
+    def predict(self, state: State, graph: Graph) -> Tensor:
+        near = Neighbours(graph)
+        x = _inputs(state, near, ranked_columns(state, graph))
+        width = len(state["network.embed.bias"])  # the first version could be wider than `hidden`
+        network = self._network(x.shape[1], width).requires_grad_(False)
+        network.load_state_dict({name: state[f"network.{name}"] for name in network.state_dict()})
+
+        def outputs_from(labels: Tensor) -> Tensor:
+            return network(x, self._label_inputs(labels, near), self._aggregate(near), _ALL_NODES)
+
+        return graph.target.logits(without_own_label(state, graph, outputs_from))
+
+    def _aggregate(self, near: Neighbours) -> _Aggregate:
+        return near.symmetric if self.symmetric else near.mean
+
+    def _label_inputs(self, labels: Tensor, near: Neighbours) -> Tensor:
+        """Joins the shown labels and their spread forms. labels: (nodes, classes), with zeros where none is shown."""
+        parts = [labels, labels.sum(1, keepdim=True)]
+        for mass in near.spread(labels, self.label_steps):
+            total = mass.sum(1, keepdim=True)
+            parts += [mass / (total + 1e-6), total]
+        return torch.cat(parts, 1)
+
+    def _network(self, inputs: int, width: int) -> _Network:
+        with lend_global_generator():
+            return _Network(
+                inputs=inputs, classes=self.classes, depth=self.depth, width=width, label_steps=self.label_steps
+            )
+
+    def cost(self, shape: Shape, method: Method) -> Cost:
+        inputs = min(2 * shape.features, _KEPT_COLUMNS + _COMPONENTS) + 5 * shape.classes
+        per_layer = shape.nodes * self.width * (1e-8 + self.width * 2e-10) + shape.entries * self.width * 2e-10
+        spreading = self.label_steps * shape.entries * shape.classes * 5e-10
+        per_epoch = 2e-3 + method.depth * per_layer + shape.nodes * inputs * 1e-8 + spreading
+        values_per_node = 18 * inputs + self.width * (15 * method.depth + 6)
+        memory = 4 * shape.nodes * values_per_node
+        steps_per_epoch = _batches_per_epoch(shape.nodes, method.train)
+        if steps_per_epoch > 1:
+            # Only a batch has gradients. The whole graph has its inputs, and one layer at a time.
+            per_epoch *= 3
+            whole_graph = 4 * shape.nodes * (4 * inputs + 6 * self.width) + _SAMPLER_BYTES * shape.entries
+            memory = whole_graph + 2 * memory // steps_per_epoch
+        return Cost(
+            core_seconds=0.7 * method.train.epochs * per_epoch + shape.cells * 2e-7, memory=14 * shape.cells + memory
+        )
+
+
+def _batches_per_epoch(nodes: int, settings: Training) -> int:
+    return batches_per_epoch(nodes, settings.batch_nodes or nodes)
+
+
+def _inputs(state: State, near: Neighbours, columns: Tensor) -> Tensor:
+    """Joins the ranked columns, their gaps and the rank of the degree. A wide table has one share of gaps."""
+    gaps = columns.isnan().float()
+    if columns.shape[1] > NARROW:
+        gaps = gaps.mean(1, keepdim=True)
+    return torch.cat([columns.nan_to_num(0), gaps, ranks(near.degree, state["degrees"])], 1)

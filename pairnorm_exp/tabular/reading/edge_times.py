@@ -1,0 +1,64 @@
+"""Leaves out the edges that were not yet known when their rows were predicted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...errors import DataError
+from .edges import EdgeList
+from .layout import Feature
+from .numbers import NumericCells
+from .options import Options
+from .table import Column
+from .times import KINDS_OF_TIME, read_time_cells
+
+
+def without_later_edges(
+    edge_lists: Sequence[EdgeList], times: np.ndarray, written: Feature, options: Options, notes: list[str]
+) -> tuple[list[EdgeList], Feature | None]:
+    """Leaves out each edge that is dated after both its rows. Returns the rest, and how their times were written.
+
+    Args:
+        times: Each row's time.
+        written: How the times of a model's own edges were written, or else those of the rows.
+    """
+    kept_lists = []
+    found = None
+    for edges in edge_lists:
+        column = edges.columns.time
+        if column is None or not column.filled.any():
+            kept_lists.append(edges)
+            continue
+        edge_times, found = _read_edge_times(column, written, options)
+        end_times = times[edges.source] if options.bipartite else np.maximum(times[edges.source], times[edges.target])
+        is_later = edge_times > end_times
+        kept_lists.append(edges.where(~is_later))
+        notes.append(_note(column, is_later))
+    return kept_lists, found
+
+
+def _read_edge_times(column: Column, written: Feature, options: Options) -> tuple[np.ndarray, Feature]:
+    """Returns each edge's time or NaN, and how they were written. Each different cell is read only once."""
+    different, place_of_row = column.first_mentions
+    cells = NumericCells.of(different, options.missing_values)
+    times = np.full(len(different.rows), np.nan)
+    if not cells.present.any():
+        return times[place_of_row], written
+    times[cells.present], found = read_time_cells(cells, options, written)
+    if found.date != written.date:
+        raise DataError(
+            f"{column.place} has {KINDS_OF_TIME[found.date]}, and the rows' times are {KINDS_OF_TIME[written.date]}. "
+            "Convert it or, if it is not the edges' time, rename it."
+        )
+    return times[place_of_row], found
+
+
+def _note(column: Column, is_later: np.ndarray) -> str:
+    count = int(is_later.sum())
+    note = f"{column.place}: {count:,} of {len(is_later):,} edges are dated after both their rows, and are left out."
+    if 2 * count <= len(is_later):
+        return note
+    return (
+        f"Warning: {note} They were not known when those rows were predicted. Check that each row's time is that of "
+        "its prediction, and that the edges' times are no finer than the rows'."
+    )

@@ -1,0 +1,80 @@
+"""Trains a chosen model's members again on every labelled node. Nothing that is trained here is ever scored."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import replace
+
+from ..data.dataset import Dataset, Split
+from ..data.prepare import RawGraph, graph_to_fit, hide, scale_and_fill
+from ..data.target import is_labelled
+from ..errors import PairNormError, one_line
+from ..plan.records import Record
+from ..plan.targets import locate
+from ..plan.trial import Inputs, Trial
+from ..study.catalogue import Catalogue
+from ..study.planning import Part
+from ..train.fitted import FittedMethod
+from ..train.group import fit_group
+from ..train.interface import Extras
+from ..train.machine import deterministic_on
+from .delivery import Delivery
+from .reading.fitted_columns import with_columns_fitted_to
+from .saved.saving import nodes_to_save, with_norm_statistics
+from .trust.sources import typical_values
+
+
+def refitted(validated: Delivery, catalogue: Catalogue, records: Mapping[str, Record]) -> Delivery:
+    """Returns the model with its columns and each of its members fitted again. The mixtures and calibrations stay."""
+    train = is_labelled(validated.dataset.y).nonzero().flatten()
+    split = Split(train, val=train[:0], test=train[:0])
+    dataset = with_columns_fitted_to(validated.dataset, split)
+    inputs = validated.model.members[0].trial.inputs
+    raw = _graph_to_refit(dataset, inputs)
+    members = {}
+    for member in validated.model.members:
+        result = records[member.trial.key].result
+        assert result is not None
+        members[member] = _refit(member.trial, result.best_epoch, catalogue.part_of(member.trial), raw)
+
+    model = replace(
+        validated.model.with_members(members.__getitem__),
+        features=dataset.features.shape[1],
+        layout=dataset.layout,
+        vocabularies=list(dataset.vocabularies),
+        typical=typical_values(raw, dataset.layout),
+        nodes=nodes_to_save(dataset, split),
+    )
+    return Delivery.scoring(_with_all_labels(hide(dataset, inputs), dataset), model, dataset, split)
+
+
+def _with_all_labels(raw: RawGraph, dataset: Dataset) -> RawGraph:
+    """Returns a graph of all the dataset's nodes, in which every labelled one is a train node."""
+    train = is_labelled(dataset.y).nonzero().flatten()
+    return replace(raw, graph=replace(raw.graph, y=dataset.y, train=train, is_refit=True))
+
+
+def _graph_to_refit(dataset: Dataset, inputs: Inputs) -> RawGraph:
+    """Returns the graph that was fitted on, with the same features hidden, but with all nodes and all labels."""
+    with_test_nodes = replace(dataset, inductive=False)
+    raw, _ = graph_to_fit(with_test_nodes, inputs, hide(with_test_nodes, inputs))
+    return _with_all_labels(raw, dataset)
+
+
+def _refit(trial: Trial, best_epoch: int, part: Part, raw: RawGraph) -> FittedMethod:
+    """Trains the trial's method for as many epochs as validation chose, and keeps the last one."""
+    settings = trial.method.train
+    if best_epoch and not getattr(locate(trial.method.model.target), "trains_in_phases", False):
+        settings = replace(settings, epochs=best_epoch, patience=None)
+    trial = replace(trial, method=replace(trial.method, train=settings))
+    expected = part.expected
+    memory = expected.room_for([trial]) - expected.graph
+    graph = scale_and_fill(raw, trial.inputs).to(expected.device(trial))
+    outcomes = fit_group(graph, [trial], expected.path(trial), Extras(state=True), memory)
+    with deterministic_on(graph.device), closing(outcomes):
+        _, outcome = next(outcomes)
+    if isinstance(outcome, Exception):
+        raise PairNormError(
+            f"refit=true failed for {trial} ({one_line(outcome)}). To save the model as it was validated, leave refit "
+            "out, and add save=true."
+        ) from outcome
+    return with_norm_statistics(outcome, raw)

@@ -1,0 +1,116 @@
+"""What a saved model holds. `model_files.py` writes and reads it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ...data.target import are_numbers, only_labels_where
+from ...train.fitted import FittedMethod, FittedModel
+from ..reading.layout import Layout
+from ..reading.text import Vocabulary
+from ..trust.interval import Interval, Margins
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """The nodes of the graph that the model was trained on."""
+
+    ids: list[str]
+    parts: list[str]  # train, val, test, unused or unlabelled
+    labels: list[int]  # -1 for the validation and test nodes, and for those without a label
+    numbers: list[float | None] | None = None  # a regression has these in place of `labels`, with None for -1
+
+    @classmethod
+    def of(cls, ids: list[str], parts: list[str], y: Tensor) -> "Nodes":
+        if not are_numbers(y):
+            return cls(ids, parts, labels=y.tolist())
+        return cls(ids, parts, labels=[], numbers=[None if math.isnan(number) else number for number in y.tolist()])
+
+    @property
+    def y(self) -> Tensor:
+        """The labels as a `Dataset` holds them."""
+        if self.numbers is None:
+            return torch.tensor(self.labels)
+        return torch.tensor([math.nan if number is None else number for number in self.numbers])
+
+    @property
+    def train_labels(self) -> Tensor:
+        """The labels that the model was trained with, and none for all other nodes."""
+        return only_labels_where(torch.tensor([part == "train" for part in self.parts]), self.y)
+
+
+@dataclass(frozen=True)
+class Situation:
+    """How some nodes are predicted, such as those without edges. `tabular/trust/evidence.py` has all situations."""
+
+    fitted: FittedModel | None  # None if the bias alone is the logits
+    scale: float  # this and the bias calibrate the logits
+    bias: list[float]
+    margins: Margins | None = None  # of a regression, if they are not those of the model's `interval`
+    score: float | None = None  # on the validation nodes
+
+
+class TypicalValues(NamedTuple):
+    """What stands in for a column while it is hidden. Each has the shape (features,)."""
+
+    first: Tensor
+    second: Tensor
+    share_of_second: Tensor  # 0 where the first is all that is used
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A fitted model, with all that it takes to score a user's tables with it."""
+
+    name: str
+    fitted: FittedModel
+    classes: list[str]
+    features: int
+    layout: Layout | None
+    nodes: Nodes
+    scale: float  # this and the bias calibrate the logits
+    bias: list[float]
+    interval: Interval | None = None  # of a regression
+    vocabularies: list[Vocabulary] = field(default_factory=list)  # one for each text column
+    situations: dict[str, Situation] = field(default_factory=dict)  # by name. In any other, `fitted` predicts
+    reads_labels: bool | None = None  # whether any member reads the neighbours' labels; None before format 4
+    typical: TypicalValues | None = None
+    offsets: list[float] | None = None  # of features that came as tensors. The layout has those of tables
+    has_negative_val_label: bool = False  # `nodes` has all other known labels. Formats before 5 do not record it
+
+    @cached_property
+    def floor(self) -> float:
+        """The least number to predict, less the label's offset. It is −inf for classes, or if a label is negative."""
+        if self.classes or self.has_negative_val_label:
+            return -math.inf
+        zero = 0.0 - (self.layout.label_offset if self.layout else 0.0)  # a plain minus would give -0.0
+        return -math.inf if (self.nodes.y < zero).any() else zero
+
+    @property
+    def feature_offsets(self) -> list[float] | None:
+        """What is subtracted from each feature before it is rounded to float32."""
+        return self.layout.offsets if self.layout else self.offsets
+
+    @property
+    def members(self) -> list[FittedMethod]:
+        """The single methods that any prediction rests on, each once. Those of `fitted` come first."""
+        models = [self.fitted, *(situation.fitted for situation in self.situations.values())]
+        return list(dict.fromkeys(member for model in models if model for member, _ in model.weighted_members()))
+
+    def with_members(self, changed: Callable[[FittedMethod], FittedMethod]) -> "SavedModel":
+        """Returns the model with `changed(member)` in each member's place."""
+        situations = dict(self.situations)
+        for kind, situation in self.situations.items():
+            if situation.fitted:
+                situations[kind] = replace(situation, fitted=situation.fitted.with_members(changed))
+        return replace(self, fitted=self.fitted.with_members(changed), situations=situations)
+
+    @property
+    def outputs(self) -> int:
+        """The number of logits for each node. A regression has no classes, and one number."""
+        return len(self.classes) or 1

@@ -1,0 +1,1 @@
+"""Calibrates a model's predictions, assesses them, and finds their reasons."""

@@ -1,0 +1,158 @@
+"""Says how the chosen model's probabilities, or its numbers, do on the test nodes."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from ...data.dataset import Dataset, Split
+from ...measures.scores import score_or_none
+from ...plan.metrics import Metric
+from ...study.store.assessment import Assessment, Shortlist
+from .interval import Bounds
+
+_RESAMPLES = 500
+_MOST_BINS = 10
+_CURVE_POINTS = 200
+_FEW_NODES = 20
+_SHORTLIST_SHARES = (0.001, 0.01, 0.1)
+
+
+def assess(
+    name: str,
+    logits: Tensor,
+    dataset: Dataset,
+    split: Split,
+    has_features: Tensor,
+    metric: Metric,
+    bounds: Bounds | None = None,
+) -> Assessment:
+    """Assesses calibrated logits: (nodes, classes). has_features: (nodes,) bool. A regression has `bounds`."""
+    test_logits = logits[split.test]
+    labels = dataset.y[split.test]
+    groups = {"with features": has_features[split.test], "without features": ~has_features[split.test]}
+    probabilities = test_logits.double().softmax(1)
+    predicted = test_logits.argmax(1)
+    positive = None
+    if dataset.is_regression:
+        claims, outcomes = test_logits[:, 0] + dataset.label_offset, labels.double() + dataset.label_offset
+    elif len(dataset.class_names) == 2:  # the probability that matters is the rarer class's
+        positive = int(dataset.y[split.train].double().mean() <= 0.5)
+        claims, outcomes = probabilities[:, positive], labels == positive
+    else:
+        claims, outcomes = probabilities.amax(1), predicted == labels
+    confusion = Counter(() if dataset.is_regression else zip(labels.tolist(), predicted.tolist(), strict=True))
+    return Assessment(
+        name=name,
+        metric=metric.name,
+        nodes=len(labels),
+        score=score_or_none(metric, test_logits, labels),
+        interval=_interval(metric, test_logits, labels),
+        beside={},
+        by_features={
+            title: (int(nodes.sum()), score_or_none(metric, test_logits[nodes], labels[nodes]))
+            for title, nodes in groups.items()
+        },
+        classes=list(dataset.class_names),
+        confusion=[(true, said, nodes) for (true, said), nodes in sorted(confusion.items())],
+        reliability=reliability(claims, outcomes),
+        positive=positive,
+        precision_recall=[] if positive is None else precision_recall(claims, outcomes),
+        cautions=list(_cautions(dataset, split, has_features)),
+        coverage=None if bounds is None else _coverage(bounds, dataset, split),
+        shortlists=[] if positive is None else shortlists(claims, outcomes),
+    )
+
+
+def score_on_test_nodes(metric: Metric, logits: Tensor, dataset: Dataset, split: Split) -> float | None:
+    """Returns a test score, to be compared with that in a trial's record. logits: (nodes, classes)."""
+    return score_or_none(metric, logits[split.test], dataset.y[split.test])
+
+
+def _coverage(bounds: Bounds, dataset: Dataset, split: Split) -> float | None:
+    if not len(split.test):
+        return None
+    labels = dataset.y.numpy()
+    is_covered = (bounds.low <= labels) & (labels <= bounds.high)
+    return float(is_covered[split.test.numpy()].mean())
+
+
+def _interval(metric: Metric, logits: Tensor, labels: Tensor) -> tuple[float, float] | None:
+    """Returns the score's 95 % interval, from resampling the nodes."""
+    if not len(labels):
+        return None
+    generator = torch.Generator().manual_seed(0)
+    scores = []
+    for _ in range(_RESAMPLES):
+        nodes = torch.randint(len(labels), labels.shape, generator=generator)
+        scores.append(score_or_none(metric, logits[nodes], labels[nodes]))
+    defined = torch.tensor([score for score in scores if score is not None], dtype=torch.float64)
+    if not len(defined):
+        return None
+    return float(defined.quantile(0.025)), float(defined.quantile(0.975))
+
+
+def _cautions(dataset: Dataset, split: Split, has_features: Tensor) -> Iterator[str]:
+    for nodes, part, what in ((split.val, "validation", "choice of model"), (split.test, "test", "score's interval")):
+        if not len(nodes):  # an estimator has no test nodes
+            return
+        if dataset.is_regression:
+            if len(nodes) < _FEW_NODES:
+                also = " So are the predictions' intervals." if part == "validation" else ""
+                yield f"There are only {len(nodes)} {part} nodes, so the {what} is unreliable.{also}"
+            continue
+        outside_largest = len(nodes) - int(torch.bincount(dataset.y[nodes]).max())
+        if outside_largest < _FEW_NODES:
+            yield f"Only {outside_largest} {part} nodes are outside the largest class, so the {what} is unreliable."
+    if has_features[split.test].all() and not has_features.all():
+        yield "Every test node has features, so nothing here measures the nodes without. Label some of those."
+
+
+def reliability(claims: Tensor, outcomes: Tensor) -> list[tuple[float, float, int]]:
+    """Returns the mean claimed probability, the observed share and the number of nodes in each bin.
+
+    The bins have about equally many nodes, so that a rare class's small probabilities are told apart.
+    """
+    if not len(claims):
+        return []
+    bins = max(1, min(_MOST_BINS, len(claims) // _FEW_NODES))
+    edges = claims.sort().values[torch.arange(1, bins) * len(claims) // bins]
+    bin_of_node = torch.bucketize(claims.contiguous(), edges, right=True)
+    rows = []
+    for number in bin_of_node.unique():
+        inside = bin_of_node == number
+        rows.append((float(claims[inside].mean()), float(outcomes[inside].double().mean()), int(inside.sum())))
+    return rows
+
+
+def precision_recall(claims: Tensor, outcomes: Tensor) -> list[tuple[float, float]]:
+    """Returns precision and recall at falling thresholds. Nodes with equal probabilities enter together."""
+    if not outcomes.any():
+        return []
+    from sklearn.metrics import precision_recall_curve  # it is slow to import, and only two classes need it
+
+    precision, recall, thresholds = precision_recall_curve(outcomes.numpy(), claims.numpy())
+    points = list(zip(precision.tolist(), recall.tolist(), strict=True))[: len(thresholds)][::-1]
+    kept = torch.linspace(0, len(points) - 1, _CURVE_POINTS).round().long().unique()
+    return [points[place] for place in kept.tolist()]
+
+
+def shortlists(claims: Tensor, outcomes: Tensor) -> list[Shortlist]:
+    """Returns the precision and recall among the highest probabilities.
+
+    If a list ends among nodes with equal probabilities, each of them counts with their mean outcome. So the order of
+    the rows decides nothing.
+    """
+    if not outcomes.any():
+        return []
+    ordered = claims.sort(descending=True).values
+    lists = []
+    for share in _SHORTLIST_SHARES:
+        nodes = math.ceil(share * len(claims) - 1e-9)
+        is_above = claims > ordered[nodes - 1]
+        is_tied = claims == ordered[nodes - 1]
+        found = float(outcomes[is_above].sum() + (nodes - is_above.sum()) * outcomes[is_tied].double().mean())
+        lists.append(Shortlist(share=share, nodes=nodes, precision=found / nodes, recall=found / int(outcomes.sum())))
+    return lists
