@@ -10,7 +10,8 @@ from ..data import Graph
 from ..kernels.pointwise import pointwise
 from ..nn.functional import Deferred
 from ..nn.models import Stack
-from .tracing import Step, model_input, trace
+from .forward import model_input
+from .tracing import Step, trace
 
 
 @dataclass

@@ -15,10 +15,10 @@ from ..plan.config import Training
 from .averaging import WeightAverage
 from .best_epoch import BestEpoch, nan_unless_finite
 from .descent import Descent
+from .forward import evaluate
 from .interface import Extras, Fit, NotFinite, State
 from .objective import Objective
 from .sampling import SubgraphSampler, with_sampled_labels
-from .tracing import logits_of
 
 
 class _Snapshot(NamedTuple):
@@ -79,21 +79,6 @@ def train_network(
     kept = best.kept
     points = [point.tolist() for point in history[: best.last_epoch]]
     return best.to_fit(kept.logits, representation=kept.representation, state=kept.state, history=points)
-
-
-@torch.no_grad()
-def evaluate(model: nn.Module, graph: Graph, extras: Extras) -> tuple[Tensor, Tensor | None]:
-    """Returns the logits in evaluation mode and, if the representation is wanted, the input of the model's `head`."""
-    head = getattr(model, "head", None)
-    if not (extras.representation and isinstance(head, nn.Module)):
-        return logits_of(model.eval(), graph), None
-    head_inputs = []
-    with head.register_forward_pre_hook(lambda _, arguments: head_inputs.append(arguments[0])):
-        logits = logits_of(model.eval(), graph)
-    if not head_inputs:
-        return logits, None
-    # The head of a one-layer model reads the features, which may be sparse.
-    return logits, head_inputs[-1] if isinstance(head_inputs[-1], Tensor) else graph.x
 
 
 def _snapshot(model: nn.Module, logits: Tensor, representation: Tensor | None, extras: Extras) -> _Snapshot:

@@ -14,8 +14,9 @@ from ..errors import ConfigError, described, one_line
 from ..plan import targets
 from ..plan.component import Component
 from ..plan.config import Training
+from .forward import logits_of
 from .layer_outputs import logits_and_layer_outputs
-from .tracing import kind_of_layers, logits_of
+from .tracing import kind_of_layers
 
 _PENALTY_ARGUMENTS = ("model", "graph", "logits", "layers")
 

@@ -12,8 +12,9 @@ from ..plan.task import Method
 from ..plan.trial import Trial
 from . import costs
 from .build import trainer_of
+from .forward import evaluate
 from .interface import Cost, Extras, Fit, Procedure, Shape, State
-from .loop import evaluate, train_network
+from .loop import train_network
 
 _NO_EXTRAS = Extras()
 

@@ -19,8 +19,8 @@ from ..kernels.randomness import seeded
 from ..plan.task import Repeat
 from ..plan.trial import NO_IMPUTATION, NO_NORM, Trial
 from .build import build_model
+from .forward import logits_of
 from .procedures import trains_itself
-from .tracing import logits_of
 
 # These describe the two small graphs that a method is tried on.
 _NODES = 24

@@ -10,9 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..data.matrix import Matrix
-from ..nn.promises import promises_of
 from ..nn.wiring import is_norm
+from .forward import as_logits, model_input
 
 # These are the kinds of step that do not read the graph. LINEAR sorts after all that do, so it is the last resort.
 LINEAR = 10**6
@@ -31,22 +30,6 @@ class Step(NamedTuple):
 
 
 Watcher = Callable[[Step, Any], None]
-
-
-def model_input(model: nn.Module, graph: Graph) -> Matrix:
-    """Returns the graph's features in the form that this model reads."""
-    return graph.features if promises_of(model).sparse_input else graph.x
-
-
-def logits_of(model: nn.Module, graph: Graph) -> Tensor:
-    """Calls the model on the graph's features, and returns its logits."""
-    return _as_logits(model(model_input(model, graph), graph), graph)
-
-
-def _as_logits(outputs: Any, graph: Graph) -> Tensor:
-    if not isinstance(outputs, Tensor):
-        raise TypeError(f"forward has to return the logits alone, not a {type(outputs).__name__}")
-    return graph.target.logits(outputs)
 
 
 def _is_edge_index(value: Any) -> bool:
@@ -95,7 +78,7 @@ def trace(model: nn.Module, graph: Graph, entering: Watcher, leaving: Watcher) -
             if module is not model:
                 hooks.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
                 hooks.enter_context(module.register_forward_hook(leave))
-        return _as_logits(model(x, watched_graph), graph)
+        return as_logits(model(x, watched_graph), graph)
 
 
 @torch.no_grad()

@@ -22,8 +22,8 @@ from ...plan.task import Method
 from ...plan.trial import Trial
 from .. import costs
 from ..best_epoch import BestEpoch
+from ..forward import evaluate
 from ..interface import Extras, Fit, NotFinite
-from ..loop import evaluate
 from .passes import REACH_BYTES, Passes
 from .path import TrialByTrial
 

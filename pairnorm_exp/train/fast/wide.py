@@ -13,8 +13,9 @@ from ...plan.costs import FLOAT_BYTES, Cost, Shape
 from ...plan.task import Method
 from ...plan.trial import Trial
 from .. import costs
+from ..forward import evaluate
 from ..interface import Extras, Fit
-from ..loop import evaluate, train_network
+from ..loop import train_network
 from .path import TrialByTrial
 from .wide_network import WideNetwork
 
