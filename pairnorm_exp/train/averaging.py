@@ -9,10 +9,15 @@ _RECENCY = 4  # step t of T counts about (t / T) to this power, so the average r
 
 
 class WeightAverage:
-    """Holds the average of a model's parameters and running statistics."""
+    """Holds the average of a model's parameters and running statistics.
 
-    def __init__(self, model: nn.Module) -> None:
+    Args:
+        least_share: the least weight that a new step has in the average, which bounds how far that reaches back.
+    """
+
+    def __init__(self, model: nn.Module, least_share: float = 0.0) -> None:
         self.model = model
+        self.least_share = least_share
         self.steps = 0
         self.averages: list[Tensor] = []
 
@@ -25,8 +30,9 @@ class WeightAverage:
         self.steps += 1
         if self.steps == 1:
             self.averages = [tensor.clone() for tensor in self._tensors()]
+        share = max(self.least_share, (_RECENCY + 1) / (self.steps + _RECENCY))
         for average, present in zip(self.averages, self._tensors(), strict=True):
-            average.lerp_(present, (_RECENCY + 1) / (self.steps + _RECENCY))
+            average.lerp_(present, share)
 
     @contextmanager
     def in_place(self) -> Iterator[None]:

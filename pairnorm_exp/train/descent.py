@@ -22,16 +22,27 @@ class Descent:
 
     Args:
         extra_parameters: the loss's and the penalty's own parameters, which are trained beside the model's.
+        usual_optimizer, usual_clip_norm: these hold unless the settings name others.
     """
 
-    def __init__(self, model: nn.Module, settings: Training, extra_parameters: Iterable[nn.Parameter] = ()) -> None:
+    def __init__(
+        self,
+        model: nn.Module,
+        settings: Training,
+        extra_parameters: Iterable[nn.Parameter] = (),
+        usual_optimizer: Callable[..., torch.optim.Optimizer] = torch.optim.Adam,
+        usual_clip_norm: float | None = None,
+    ) -> None:
         groups: Any = getattr(model, "parameter_groups", model.parameters)()
-        self.optimizer = _optimizer(groups, settings)
+        if settings.optimizer:
+            self.optimizer = _optimizer(groups, settings.optimizer, settings)
+        else:
+            self.optimizer = usual_optimizer(groups, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
         extra_parameters = list(extra_parameters)
         if extra_parameters:
             self.optimizer.add_param_group({"params": extra_parameters})
         self.schedule = _schedule(self.optimizer, settings.schedule, settings.epochs) if settings.schedule else None
-        self.clip_norm = settings.clip_norm
+        self.clip_norm = settings.clip_norm or usual_clip_norm
         closure = inspect.signature(self.optimizer.step).parameters.get("closure")
         self.needs_closure = closure is not None and closure.default is closure.empty  # as L-BFGS does
 
@@ -53,12 +64,15 @@ class Descent:
         self.optimizer.step()
         return loss
 
-    def end_epoch(self, val_logits: Tensor, val_labels: Tensor, score: Tensor, target: Target) -> None:
-        """Advances the schedule. One that waits for a plateau watches the validation loss, or for `max` the score."""
+    def watch_for_plateau(self, val_logits: Tensor, val_labels: Tensor, score: Tensor, target: Target) -> None:
+        """Shows a schedule that waits for a plateau the validation loss or, if its mode is `max`, the score."""
         if isinstance(self.schedule, ReduceLROnPlateau):
             watched = score if self.schedule.mode == "max" else target.loss(val_logits, val_labels)
             self.schedule.step(float(watched))
-        elif self.schedule is not None:
+
+    def end_epoch(self) -> None:
+        """Advances any schedule that goes by the number of epochs."""
+        if self.schedule is not None and not isinstance(self.schedule, ReduceLROnPlateau):
             self.schedule.step()
 
     def largest_square(self) -> Tensor:
@@ -68,10 +82,7 @@ class Descent:
         return torch.stack(largest).max() if largest else torch.zeros(())
 
 
-def _optimizer(groups: Any, settings: Training) -> torch.optim.Optimizer:
-    plug_in = settings.optimizer
-    if plug_in is None:
-        return torch.optim.Adam(groups, lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
+def _optimizer(groups: Any, plug_in: Component, settings: Training) -> torch.optim.Optimizer:
     shared = {"lr": settings.lr, "weight_decay": settings.weight_decay}
     for name in shared:
         if name in plug_in.options:

@@ -4,7 +4,6 @@ It works on a model of its own after the trial has ended, so it changes no resul
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Literal
 
 import torch
@@ -59,8 +58,9 @@ class Examiner:
     def _examine(self, model: nn.Module, method: Method, kind: int, stage: Stage) -> list[LayerRecord]:
         turn_off_dropout(model, is_untrained=stage == "start")
         shared = self._shared_by_scale.setdefault(method.scale, {}) if trainer_of(model) == "propagated" else {}
-        loss = partial(Loss(self.graph, method.train), graph=self.graph)
-        values = measure_layers(model, self.graph, kind, loss, shared)
+        loss = Loss(self.graph, method.train)
+        train, labels = self.graph.train, self.graph.y
+        values = measure_layers(model, self.graph, kind, lambda logits: loss(logits[train], labels[train]), shared)
         return [LayerRecord(stage, number, of_layer) for number, of_layer in enumerate(values, 1)]
 
 

@@ -22,30 +22,27 @@ _PENALTY_ARGUMENTS = ("model", "graph", "logits", "layers")
 
 
 class Loss(nn.Module):
-    """The loss on the train nodes of a graph, or of a subgraph of it. It is called with the logits of all its nodes."""
+    """The loss that the settings ask for. It is called with the logits and the labels of some of the train nodes."""
 
     def __init__(self, graph: Graph, settings: Training) -> None:
         super().__init__()
-        labels = graph.y[graph.train]
         self.plug_in = settings.loss
         self.function: Callable[[Tensor, Tensor], Any]
         if settings.loss:
             self.function = targets.as_function(settings.loss)
-        elif are_numbers(labels):
-            self.function = graph.target.loss
-        else:
-            weight = _balanced_weights(labels, graph.num_classes) if settings.class_weight else None
+        elif settings.class_weight or settings.label_smoothing:
+            weight = _balanced_weights(graph.y[graph.train], graph.num_classes) if settings.class_weight else None
             self.function = partial(F.cross_entropy, weight=weight, label_smoothing=settings.label_smoothing)
+        else:
+            self.function = graph.target.loss
         self.to(graph.device)
 
-    def forward(self, logits: Tensor, graph: Graph) -> Tensor:
-        train_logits = logits[graph.train]
-        labels = graph.y[graph.train]
+    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         if self.plug_in is None:
-            return self.function(train_logits, labels)
+            return self.function(logits, labels)
         if are_numbers(labels):  # torch's losses for numbers want both in one shape
-            train_logits = train_logits[:, 0]
-        loss = _checked_result(partial(self.function, train_logits, labels), "train.loss", self.plug_in)
+            logits = logits[:, 0]
+        loss = _checked_result(partial(self.function, logits, labels), "train.loss", self.plug_in)
         if logits.requires_grad and not loss.requires_grad:
             raise ConfigError(
                 f"train.loss._target_={self.plug_in.target} returned a number without a gradient. "
@@ -63,11 +60,13 @@ def _balanced_weights(labels: Tensor, classes: int) -> Tensor:
 class Objective:
     """Runs a model's forward pass for training, and returns the loss plus the penalty."""
 
-    def __init__(self, model: nn.Module, graph: Graph, settings: Training, depth: int | None) -> None:
+    def __init__(
+        self, model: nn.Module, graph: Graph, loss: Loss, penalty: Component | None, depth: int | None
+    ) -> None:
         self.model = model
-        self.loss = Loss(graph, settings)
-        self.plug_in = settings.penalty
-        self.penalty = targets.as_function(settings.penalty) if settings.penalty else None
+        self.loss = loss
+        self.plug_in = penalty
+        self.penalty = targets.as_function(penalty) if penalty else None
         if isinstance(self.penalty, nn.Module):
             self.penalty.to(graph.device)
         self.asked_for = targets.asked_for(self.penalty, _PENALTY_ARGUMENTS) if self.penalty else []
@@ -85,7 +84,7 @@ class Objective:
             logits = logits_of(self.model, graph)
         else:
             logits, layers = logits_and_layer_outputs(self.model, graph, self.kind_of_layers)
-        loss = self.loss(logits, graph)
+        loss = self.loss(logits[graph.train], graph.y[graph.train])
         if self.penalty is None or self.plug_in is None:
             return loss
         at_hand = {"model": self.model, "graph": graph, "logits": logits, "layers": layers}

@@ -15,6 +15,7 @@ from .build import trainer_of
 from .forward import evaluate
 from .interface import Cost, Extras, Fit, Procedure, Shape, State
 from .loop import train_network
+from .trainable import OnGraph
 
 _NO_EXTRAS = Extras()
 
@@ -78,7 +79,7 @@ class NetworkProcedure(Procedure):
         self.depth = depth
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
-        return train_network(self.network, graph, settings, select_by, self.extras, self.depth)
+        return train_network(OnGraph(self.network, graph, settings, self.depth), select_by, self.extras)
 
     def predict(self, state: State, graph: Graph) -> Tensor:
         self.network.load_state_dict(state)

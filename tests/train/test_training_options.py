@@ -77,7 +77,7 @@ def test_balanced_weights_are_scikit_learns():
     assert weights.max() > 1.1 * weights.min()
     logits = torch.randn(250, 5)
     expected = F.cross_entropy(logits[graph.train], labels, weight=torch.tensor(weights).float())
-    assert_close(Loss(graph, trial.method.train)(logits, graph), expected)
+    assert_close(Loss(graph, trial.method.train)(logits[graph.train], labels), expected)
 
 
 def test_a_penalty_on_the_weights_is_weight_decay():

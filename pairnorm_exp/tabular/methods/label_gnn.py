@@ -1,8 +1,9 @@
 """A residual GNN that reads labels. Each epoch shows it most of the train labels, and asks it for the others."""
 
-import copy
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -11,22 +12,21 @@ from torch import Tensor, nn
 
 from ...data import Graph
 from ...errors import ConfigError
-from ...kernels import cores, progress
 from ...kernels.pointwise import RELU
 from ...kernels.randomness import lend_global_generator, thread_generator
 from ...kernels.sparse import Sparse
-from ...measures.scores import validation_score
 from ...nn.functional import activate
 from ...nn.models import check_depth
 from ...plan.config import Training
 from ...plan.large_graphs import batches_per_epoch
 from ...plan.task import Method
 from ...plan.values import BelowOne, Flag, Size, Whole
-from ...train.best_epoch import BestEpoch, nan_unless_finite
-from ...train.interface import Cost, Fit, NotFinite, Procedure, Shape, State
-from ...train.methods.neighbours import FEWER_FOLDS, Neighbours, reported_steps, shown_labels, without_own_label
-from ...train.sampling import SubgraphSampler
+from ...train.interface import Cost, Extras, Fit, Procedure, Shape, State
+from ...train.loop import train_network
+from ...train.methods.neighbours import FEWER_FOLDS, Neighbours, reported_steps, shown_labels, spread, without_own_label
+from ...train.sampling import Draw, SubgraphSampler
 from ...train.subgraph import WithStandIns
+from ...train.trainable import LOOP_OPTIONS, Evaluation, Trainable
 from .quantiles import NARROW, fit_columns, fit_knots, ranked_columns, ranks
 
 _KEPT_COLUMNS = 64
@@ -42,9 +42,11 @@ _Aggregate = Callable[[Tensor], Tensor]  # takes one step along the edges
 class _Batch(NamedTuple):
     """The part of the graph that one step is taken on."""
 
-    nodes: Tensor | slice
-    asked: Tensor  # the places among `nodes` of those whose labels are hidden, and are to be predicted
+    x: Tensor
+    of_labels: Tensor
     aggregate: _Aggregate
+    asked: Tensor  # the rows of the nodes whose labels are hidden, and are to be predicted
+    labels: Tensor  # of those nodes
 
 
 class _Layer(nn.Module):
@@ -75,7 +77,7 @@ class _Network(nn.Module):
     def forward(
         self, x: Tensor, of_labels: Tensor, aggregate: _Aggregate, nodes: Tensor | slice, dropout: float = 0
     ) -> Tensor:
-        """Returns the outputs of `nodes`. x and `of_labels` are what `_inputs` and `_label_inputs` return."""
+        """Returns the outputs of `nodes`. x and `of_labels` are what `_inputs` and `label_inputs` return."""
         h = F.relu(self.embed(x) + self.read(of_labels))
         for layer in self.layers:
             h = layer(h, aggregate, dropout)
@@ -98,7 +100,7 @@ class LabelGNN(Procedure):
     """
 
     threadsafe = cpu_only = predicts_numbers = True
-    takes_options = ("batch_nodes",)
+    takes_options = (*LOOP_OPTIONS, "batch_nodes")
 
     def __init__(
         self,
@@ -128,118 +130,40 @@ class LabelGNN(Procedure):
 
     def fit(self, graph: Graph, settings: Training, select_by: str) -> Fit:
         state = fit_columns(graph, _KEPT_COLUMNS, _COMPONENTS) | {"degrees": fit_knots(graph.degree[:, None])}
-        best = self._train(state, graph, settings, select_by)
-        if best.has_failed:
-            raise NotFinite
-        state |= best.kept
-        if _batches_per_epoch(graph.num_nodes, settings) > 1:
+        trainable = _OnMaskedLabels(self, state, graph, settings)
+        fit = train_network(trainable, select_by, Extras(state=True))
+        assert fit.state is not None
+        state |= {f"network.{name}": weight for name, weight in fit.state.items()}
+        if trainable.sampler:
             state["folds"] = torch.tensor(FEWER_FOLDS)
-        parameters = sum(weight.numel() for weight in best.kept.values())
-        return best.to_fit(self.predict(state, graph), state=state, parameters=parameters)
-
-    def _train(self, state: State, graph: Graph, settings: Training, select_by: str) -> BestEpoch[State]:
-        target = graph.target
-        near = Neighbours(graph)
-        aggregate = self._aggregate(near)
-        labels = shown_labels(graph)
-        of_all_labels = self._label_inputs(labels, near)
-        columns = ranked_columns(state, graph)
-        x = _inputs(state, near, columns)
-        x_without_features = _inputs(state, near, columns * torch.nan)
-
-        network = self._network(x.shape[1], self.width)
-        average = copy.deepcopy(network).requires_grad_(False)
-        optimizer = torch.optim.AdamW(
-            network.parameters(), lr=settings.lr, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True
-        )
-        steps_per_epoch = _batches_per_epoch(graph.num_nodes, settings)
-        sampler = None
-        if settings.batch_nodes and steps_per_epoch > 1:
-            sampler = SubgraphSampler(graph, settings.batch_nodes, hops=self.depth)
-        number_asked = max(1, round(self.hide_labels * len(graph.train)))
-        best = BestEpoch[State](settings.patience, keep_last=graph.is_refit)
-        steps = 0
-        for epoch in range(1, settings.epochs + 1):
-            asked = graph.train[torch.randperm(len(graph.train), generator=thread_generator())[:number_asked]]
-            of_labels = self._label_inputs(labels.index_fill(0, asked, 0), near)
-            for batch in self._batches(sampler, asked, near) if sampler else [_Batch(_ALL_NODES, asked, aggregate)]:
-                cores.check()
-                shown_x = self._with_some_hidden(x[batch.nodes], x_without_features[batch.nodes])
-                outputs = network(shown_x, of_labels[batch.nodes], batch.aggregate, batch.asked, self.dropout)
-                loss = target.loss(target.logits(outputs), graph.y[batch.nodes][batch.asked])
-                if not loss.isfinite():
-                    best.offer(epoch, math.nan)
-                    return best
-                optimizer.zero_grad()
-                loss.backward()
-                nn.utils.clip_grad_norm_(network.parameters(), 1)
-                optimizer.step()
-                steps += 1
-                share = max(_LEAST_SHARE_IN_AVERAGE / steps_per_epoch, 5 / (steps + 4))
-                for averaged, present in zip(average.parameters(), network.parameters(), strict=True):
-                    averaged.lerp_(present.detach(), share)
-
-            progress.report_epoch(epoch, settings.epochs)
-            if sampler or epoch % _VALIDATE_EVERY == 0 or epoch == settings.epochs:
-                val_logits = target.logits(average(x, of_all_labels, aggregate, graph.val))
-                score = nan_unless_finite(validation_score(select_by, val_logits, graph.y[graph.val]), val_logits.sum())
-                best.offer(epoch, float(score), keep=lambda: copy.deepcopy(average.state_dict(prefix="network.")))
-                if best.is_over:
-                    break
-        return best
-
-    def _with_some_hidden(self, x: Tensor, x_without_features: Tensor) -> Tensor:
-        if not self.hide_features:
-            return x
-        is_hidden = torch.rand(len(x), 1, generator=thread_generator()) < self.hide_features
-        return torch.where(is_hidden, x_without_features, x)
-
-    def _batches(self, sampler: SubgraphSampler, asked: Tensor, near: Neighbours) -> Iterator[_Batch]:
-        """Yields one epoch's batches, whose roots are among the asked nodes.
-
-        As in a `Subgraph`, the edges keep the whole graph's weights, and the mean row stands in for an absent node.
-        """
-        whole_row_sums = self._aggregate(near)(torch.ones_like(near.degree))[:, 0]
-        sampler.take_roots_from(asked)
-        for draw in sampler.draws_of_epoch():
-            nodes = torch.from_numpy(draw.nodes).long()
-            rows = torch.from_numpy(draw.links.row).long()
-            columns = torch.from_numpy(draw.links.col).long()
-            weights = torch.from_numpy(draw.links.data)
-            if self.symmetric:
-                inverse_root_degree = near.inverse_root_degree[nodes, 0]
-                weights = weights * inverse_root_degree[rows] * inverse_root_degree[columns]
-            else:
-                weights = weights * near.inverse_degree[nodes, 0][rows]
-            present = Sparse(rows, columns, weights, shape=(len(nodes), len(nodes)))
-            absent_weight = whole_row_sums[nodes] - present.row_sums()
-            step = WithStandIns(present, absent_weight, stand_in=lambda x: x.mean(0))
-            yield _Batch(nodes, asked=torch.from_numpy(draw.roots), aggregate=step.multiply)
+        del trainable
+        parameters = sum(weight.numel() for weight in fit.state.values())
+        return replace(fit, logits=self.predict(state, graph), state=state, parameters=parameters)
 
     def predict(self, state: State, graph: Graph) -> Tensor:
         near = Neighbours(graph)
         x = _inputs(state, near, ranked_columns(state, graph))
         width = len(state["network.embed.bias"])  # the first version could be wider than `hidden`
-        network = self._network(x.shape[1], width).requires_grad_(False)
+        network = self.new_network(x.shape[1], width).requires_grad_(False)
         network.load_state_dict({name: state[f"network.{name}"] for name in network.state_dict()})
 
         def outputs_from(labels: Tensor) -> Tensor:
-            return network(x, self._label_inputs(labels, near), self._aggregate(near), _ALL_NODES)
+            return network(x, self.label_inputs(labels, near), self.aggregate(near), _ALL_NODES)
 
         return graph.target.logits(without_own_label(state, graph, outputs_from))
 
-    def _aggregate(self, near: Neighbours) -> _Aggregate:
+    def aggregate(self, near: Neighbours) -> _Aggregate:
         return near.symmetric if self.symmetric else near.mean
 
-    def _label_inputs(self, labels: Tensor, near: Neighbours) -> Tensor:
+    def label_inputs(self, labels: Tensor, near: Neighbours) -> Tensor:
         """Joins the shown labels and their spread forms. labels: (nodes, classes), with zeros where none is shown."""
         parts = [labels, labels.sum(1, keepdim=True)]
-        for mass in near.spread(labels, self.label_steps):
+        for mass in spread(labels, near.symmetric, self.label_steps):
             total = mass.sum(1, keepdim=True)
             parts += [mass / (total + 1e-6), total]
         return torch.cat(parts, 1)
 
-    def _network(self, inputs: int, width: int) -> _Network:
+    def new_network(self, inputs: int, width: int) -> _Network:
         with lend_global_generator():
             return _Network(
                 inputs=inputs, classes=self.classes, depth=self.depth, width=width, label_steps=self.label_steps
@@ -261,6 +185,79 @@ class LabelGNN(Procedure):
         return Cost(
             core_seconds=0.7 * method.train.epochs * per_epoch + shape.cells * 2e-7, memory=14 * shape.cells + memory
         )
+
+
+class _OnMaskedLabels(Trainable[_Batch]):
+    """The network with its inputs. Each epoch hides some of the train labels from it, and asks for just those."""
+
+    clip_norm = 1.0
+    is_averaged = True
+
+    def __init__(self, method: LabelGNN, state: State, graph: Graph, settings: Training) -> None:
+        self.method = method
+        self.near = Neighbours(graph)
+        self.aggregate = method.aggregate(self.near)
+        self.labels = shown_labels(graph)
+        self.of_all_labels = method.label_inputs(self.labels, self.near)
+        columns = ranked_columns(state, graph)
+        self.x = _inputs(state, self.near, columns)
+        self.x_without_features = _inputs(state, self.near, columns * torch.nan)
+        super().__init__(method.new_network(self.x.shape[1], method.width), graph, settings)
+
+        self.optimizer = partial(torch.optim.AdamW, betas=(0.9, 0.99))
+        steps_per_epoch = _batches_per_epoch(graph.num_nodes, settings)
+        self.least_share = _LEAST_SHARE_IN_AVERAGE / steps_per_epoch
+        self.sampler = None
+        if settings.batch_nodes and steps_per_epoch > 1:
+            self.sampler = SubgraphSampler(graph, settings.batch_nodes, hops=method.depth)
+        else:
+            self.validate_every = _VALIDATE_EVERY
+
+    def batches(self) -> Iterator[_Batch]:
+        train, y = self.graph.train, self.graph.y
+        number_asked = max(1, round(self.method.hide_labels * len(train)))
+        asked = train[torch.randperm(len(train), generator=thread_generator())[:number_asked]]
+        of_labels = self.method.label_inputs(self.labels.index_fill(0, asked, 0), self.near)
+        if self.sampler is None:
+            yield _Batch(self._with_some_hidden(_ALL_NODES), of_labels, self.aggregate, asked, y[asked])
+            return
+        whole_row_sums = self.aggregate(torch.ones_like(self.near.degree))[:, 0]
+        self.sampler.take_roots_from(asked)
+        for draw in self.sampler.draws_of_epoch():
+            nodes = torch.from_numpy(draw.nodes).long()
+            roots = torch.from_numpy(draw.roots)
+            aggregate = self._aggregate_within(draw, nodes, whole_row_sums)
+            yield _Batch(self._with_some_hidden(nodes), of_labels[nodes], aggregate, roots, y[nodes][roots])
+
+    def objective(self, batch: _Batch) -> Tensor:
+        outputs = self.network(batch.x, batch.of_labels, batch.aggregate, batch.asked, self.method.dropout)
+        return self.loss(self.graph.target.logits(outputs), batch.labels)
+
+    def evaluate(self, extras: Extras) -> Evaluation:
+        logits = self.graph.target.logits(self.network(self.x, self.of_all_labels, self.aggregate, self.graph.val))
+        return Evaluation(val_logits=logits, logits=logits)
+
+    def _with_some_hidden(self, nodes: Tensor | slice) -> Tensor:
+        """Returns these nodes' inputs, some of them as if the node had no features."""
+        x = self.x[nodes]
+        if not self.method.hide_features:
+            return x
+        is_hidden = torch.rand(len(x), 1, generator=thread_generator()) < self.method.hide_features
+        return torch.where(is_hidden, self.x_without_features[nodes], x)
+
+    def _aggregate_within(self, draw: Draw, nodes: Tensor, whole_row_sums: Tensor) -> _Aggregate:
+        """As in a `Subgraph`, the edges keep the whole graph's weights, and the mean row stands in for absent nodes."""
+        rows = torch.from_numpy(draw.links.row).long()
+        columns = torch.from_numpy(draw.links.col).long()
+        weights = torch.from_numpy(draw.links.data)
+        if self.method.symmetric:
+            inverse_root_degree = self.near.inverse_root_degree[nodes, 0]
+            weights = weights * inverse_root_degree[rows] * inverse_root_degree[columns]
+        else:
+            weights = weights * self.near.inverse_degree[nodes, 0][rows]
+        present = Sparse(rows, columns, weights, shape=(len(nodes), len(nodes)))
+        absent_weight = whole_row_sums[nodes] - present.row_sums()
+        return WithStandIns(present, absent_weight, stand_in=lambda x: x.mean(0)).multiply
 
 
 def _batches_per_epoch(nodes: int, settings: Training) -> int:

@@ -1,7 +1,8 @@
 """A residual MLP on the columns of every relation. It trains in batches of rows, so it needs no pass over the graph."""
 
-import copy
 import math
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,16 +10,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...data import Graph
-from ...kernels import cores, progress
 from ...kernels.randomness import lend_global_generator, thread_generator
-from ...measures.scores import validation_score
 from ...nn.functional import dropout
 from ...plan.config import Training
 from ...plan.task import Method
 from ...plan.values import BelowOne, Size
-from ...train.best_epoch import BestEpoch, nan_unless_finite
-from ...train.interface import Cost, Fit, NotFinite, Procedure, Shape, State
+from ...train.interface import Cost, Extras, Fit, Procedure, Shape, State
+from ...train.loop import train_network
 from ...train.methods.neighbours import logits_of_asked
+from ...train.trainable import LOOP_OPTIONS, Evaluation, Trainable
 from .relation_table import RelationTable, Scaling, table_cost, table_width
 
 _LABEL_COLUMNS = 1000
@@ -30,18 +30,48 @@ _ROWS_AT_ONCE = 8192  # in evaluation
 
 
 class _Network(nn.Module):
-    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+    def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float) -> None:
         super().__init__()
+        self.dropout = dropout
         self.embed = nn.Linear(inputs, hidden)
         self.norm = nn.LayerNorm(hidden)
         self.inner = nn.Linear(hidden, hidden)
         self.mix = nn.Linear(hidden, hidden)
         self.head = nn.Linear(hidden, outputs)
 
-    def forward(self, x: Tensor, p: float = 0) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
+        p = self.dropout if self.training else 0.0
         h = self.embed(dropout(x, p / 2))
         h = h + self.mix(dropout(F.relu(self.inner(self.norm(h))), p))
         return self.head(dropout(F.gelu(h), p))
+
+
+class _OnRows(Trainable[Tensor]):
+    """The network with the rows of its table. A batch has the numbers of some of the rows x."""
+
+    optimizer = torch.optim.AdamW
+    clip_norm = 1.0
+    is_averaged = True
+
+    def __init__(
+        self, network: _Network, graph: Graph, settings: Training, x: Tensor, labels: Tensor, val_x: Tensor
+    ) -> None:
+        super().__init__(network, graph, settings)
+        self.x = x
+        self.labels = labels
+        self.val_x = val_x
+        self.batch_size = int(np.clip(len(x) // _STEPS_PER_EPOCH, _SMALLEST_BATCH, _LARGEST_BATCH))
+        self.least_share = 0.5 / math.ceil(len(x) / self.batch_size)  # the average reaches back about two epochs
+
+    def batches(self) -> Iterable[Tensor]:
+        return torch.randperm(len(self.x), generator=thread_generator()).split(self.batch_size)
+
+    def objective(self, batch: Tensor) -> Tensor:
+        return self.loss(self.graph.target.logits(self.network.train()(self.x[batch])), self.labels[batch])
+
+    def evaluate(self, extras: Extras) -> Evaluation:
+        logits = self.graph.target.logits(self.network.eval()(self.val_x))
+        return Evaluation(val_logits=logits, logits=logits)
 
 
 class RelationMLP(Procedure):
@@ -52,6 +82,7 @@ class RelationMLP(Procedure):
 
     threadsafe = cpu_only = sparse_input = True
     predicts_numbers = respects_time = True
+    takes_options = LOOP_OPTIONS
 
     def __init__(self, features: int, classes: int, depth: int, hidden: Size = 192, dropout: BelowOne = 0.2) -> None:
         super().__init__()
@@ -67,52 +98,23 @@ class RelationMLP(Procedure):
         x = torch.from_numpy(scaling.apply(rows))
         del rows
         val_x = torch.from_numpy(scaling.apply(table.for_prediction(graph.val.numpy())))
-        best = self._train(x, graph.y[nodes], val_x, graph, settings, select_by)
-        del x, val_x
-        if best.has_failed:
-            raise NotFinite
-        state = table.state | best.kept
-        state |= {"row_centre": torch.from_numpy(scaling.centre), "row_spread": torch.from_numpy(scaling.spread)}
-        parameters = sum(weight.numel() for weight in best.kept.values())
-        return best.to_fit(self._logits(state, table.for_prediction(), graph), state=state, parameters=parameters)
-
-    def _train(
-        self, x: Tensor, labels: Tensor, val_x: Tensor, graph: Graph, settings: Training, select_by: str
-    ) -> BestEpoch[State]:
-        target = graph.target
         network = self._network(x.shape[1])
-        average = copy.deepcopy(network).requires_grad_(False)
-        optimizer = torch.optim.AdamW(
-            network.parameters(), lr=settings.lr, weight_decay=settings.weight_decay, fused=True
+        fit = train_network(_OnRows(network, graph, settings, x, graph.y[nodes], val_x), select_by, Extras(state=True))
+        del x, val_x
+        assert fit.state is not None
+        state = table.state | {f"network.{name}": weight for name, weight in fit.state.items()}
+        state |= {"row_centre": torch.from_numpy(scaling.centre), "row_spread": torch.from_numpy(scaling.spread)}
+        parameters = sum(weight.numel() for weight in network.parameters())
+        return replace(
+            fit, logits=self._logits(state, table.for_prediction(), graph), state=state, parameters=parameters
         )
-        batch_size = int(np.clip(len(x) // _STEPS_PER_EPOCH, _SMALLEST_BATCH, _LARGEST_BATCH))
-        least_share = 0.5 / math.ceil(len(x) / batch_size)  # the average reaches back about two epochs
-        best = BestEpoch[State](settings.patience, keep_last=graph.is_refit)
-        steps = 0
-        for epoch in range(1, settings.epochs + 1):
-            for batch in torch.randperm(len(x), generator=thread_generator()).split(batch_size):
-                cores.check()
-                optimizer.zero_grad()
-                target.loss(target.logits(network(x[batch], self.dropout)), labels[batch]).backward()
-                nn.utils.clip_grad_norm_(network.parameters(), 1)
-                optimizer.step()
-                steps += 1
-                for averaged, present in zip(average.parameters(), network.parameters(), strict=True):
-                    averaged.lerp_(present.detach(), max(least_share, 5 / (steps + 4)))
-            val_logits = target.logits(average(val_x))
-            score = nan_unless_finite(validation_score(select_by, val_logits, graph.y[graph.val]), val_logits.sum())
-            best.offer(epoch, float(score), keep=lambda: copy.deepcopy(average.state_dict(prefix="network.")))
-            progress.report_epoch(epoch, settings.epochs)
-            if best.is_over:
-                break
-        return best
 
     def predict(self, state: State, graph: Graph) -> Tensor:
         table = RelationTable(graph, state, self.depth, _LABEL_COLUMNS)
         return logits_of_asked(graph, lambda nodes: self._logits(state, table.for_prediction(nodes), graph))
 
     def _logits(self, state: State, rows: np.ndarray, graph: Graph) -> Tensor:
-        network = self._network(rows.shape[1]).requires_grad_(False)
+        network = self._network(rows.shape[1]).eval().requires_grad_(False)
         network.load_state_dict({name: state[f"network.{name}"] for name in network.state_dict()})
         scaling = Scaling(state["row_centre"].numpy(), state["row_spread"].numpy())
         blocks = [rows[first : first + _ROWS_AT_ONCE] for first in range(0, len(rows), _ROWS_AT_ONCE)]
@@ -120,7 +122,7 @@ class RelationMLP(Procedure):
 
     def _network(self, inputs: int) -> _Network:
         with lend_global_generator():
-            return _Network(inputs, self.hidden, self.outputs)
+            return _Network(inputs, self.hidden, self.outputs, self.dropout)
 
     def cost(self, shape: Shape, method: Method) -> Cost:
         cost = table_cost(shape, method.depth, _LABEL_COLUMNS)

@@ -21,7 +21,7 @@ from ...kernels import cores
 from ...kernels.randomness import thread_generator
 from ...plan.costs import FLOAT_BYTES, Cost, Shape
 from ...train.interface import State
-from ...train.methods.neighbours import ALL_ROWS, Rows, draw_folds, reported_steps, shown_labels
+from ...train.methods.neighbours import ALL_ROWS, Rows, draw_folds, shown_labels, spread
 from .gathering import DECAYS, Blend, Gatherer, Groups, gatherers_of, ratio
 from .relation_columns import (
     MOST_COLUMNS,
@@ -228,24 +228,21 @@ class RelationTable:
         return weights / weights.sum(1, keepdims=True)
 
     def _spread(self, shown: np.ndarray, nodes: Rows) -> Iterator[np.ndarray]:
-        """Yields the labels' shares and mass after 1, 2, 4 ... steps over all relations, like `Neighbours.spread`."""
+        """Yields the labels' shares and mass after 1, 2, 4 ... steps over all relations."""
         if self.times is None:
             inverse_root = 1 / np.sqrt(np.maximum(self.blend.degree, 1e-6))
         else:  # the earliest nodes have the degree 0, but still send their labels
             inverse_root = 1 / np.sqrt(1 + self.blend.degree)
-        mass = shown
-        for step in range(1, self.depth + 1):
-            mass = self.blend.total(mass * inverse_root)
-            mass *= inverse_root
-            if step == 1:
-                restart = 0.1 * mass
-            elif step > 2:
-                mass *= 0.9
-                mass += restart
-            if step in reported_steps(self.depth):
-                total = mass[nodes].sum(1, keepdims=True)
-                yield ratio(_informative(mass[nodes]), total)
-                yield np.sqrt(np.maximum(total, 0))
+
+        def step(mass: np.ndarray) -> np.ndarray:
+            gathered = self.blend.total(mass * inverse_root)
+            gathered *= inverse_root
+            return gathered
+
+        for mass in spread(shown, step, self.depth):
+            total = mass[nodes].sum(1, keepdims=True)
+            yield ratio(_informative(mass[nodes]), total)
+            yield np.sqrt(np.maximum(total, 0))
 
     def _over_two_relations(self, shown: np.ndarray, nodes: Rows) -> Iterator[np.ndarray]:
         """Yields the labels' shares at the end of one step in one relation and another in a second."""

@@ -11,7 +11,7 @@ from ...plan.config import Training
 from ...plan.task import Method
 from ...plan.values import Flag
 from ...train.interface import Cost, Fit, Procedure, Shape, State
-from ...train.methods.neighbours import FEWER_FOLDS, Neighbours, draw_folds, shown_labels, without_own_label
+from ...train.methods.neighbours import FEWER_FOLDS, Neighbours, draw_folds, shown_labels, spread, without_own_label
 from ...train.sampling import sample_of
 from .boosting import LabelledTable, boost, boosted_logits, boosting_seconds
 from .quantiles import NARROW, fit_columns, ranked_columns
@@ -106,7 +106,7 @@ class Trees(Procedure):
             return [columns.new_zeros(len(columns), 0)]
         counts = near.total(labels)
         share_labelled = counts.sum(1, keepdim=True) * near.inverse_degree
-        votes = [_shares(mass) for mass in (counts, *near.spread(labels, self.depth))]
+        votes = [_shares(mass) for mass in (counts, *spread(labels, near.symmetric, self.depth))]
         parts = [counts, share_labelled]
         if self.classes == 2:
             votes = [vote[:, 1:] for vote in votes]

@@ -16,6 +16,7 @@ from .. import costs
 from ..forward import evaluate
 from ..interface import Extras, Fit
 from ..loop import train_network
+from ..trainable import OnGraph
 from .path import TrialByTrial
 from .wide_network import WideNetwork
 
@@ -48,7 +49,7 @@ class WidePath(TrialByTrial):
     def train(self, model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
         network = WideNetwork(cast(Stack, model), graph)
         wanted = Extras(state=True, history=extras.history)
-        fit = train_network(network, graph, trial.method.train, trial.task.select_by, wanted)
+        fit = train_network(OnGraph(network, graph, trial.method.train), trial.task.select_by, wanted)
         assert fit.state is not None
         network.load_state_dict(fit.state)
         fit.state = model.state_dict()

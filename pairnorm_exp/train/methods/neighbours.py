@@ -1,6 +1,7 @@
 """Carries values and labels along the edges, for the methods that read labels. They run on the CPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from ...kernels.extremes import neighbours_extremes
 from ...kernels.simd import array
 from ..interface import State
 
+Mass = TypeVar("Mass", Tensor, np.ndarray)  # (nodes, classes)
 Rows = np.ndarray | slice  # node numbers
 ALL_ROWS = slice(None)
 
@@ -46,21 +48,23 @@ class Neighbours:
         """Returns the neighbours' minimum and their maximum, ignoring NaN."""
         return [torch.from_numpy(extreme) for extreme in neighbours_extremes(self.links, array(x))]
 
-    def spread(self, labels: Tensor, depth: int) -> list[Tensor]:
-        """Returns the labels' mass after each of `reported_steps`.
 
-        From the third step on, a tenth of the mass restarts from where it was after the first.
-        """
-        reported = reported_steps(depth)
-        mass = labels
-        masses: list[Tensor] = []
-        for step in range(1, depth + 1):
-            mass = self.symmetric(mass)
-            if step > 2:
-                mass = 0.9 * mass + 0.1 * masses[0]
-            if step in reported:
-                masses.append(mass)
-        return masses
+def spread(labels: Mass, step: Callable[[Mass], Mass], depth: int) -> Iterator[Mass]:
+    """Yields the labels' mass after each of `reported_steps`. `step` takes one along the edges, into a new matrix.
+
+    From the third step on, a tenth of the mass restarts from where it was after the first.
+    """
+    reported = reported_steps(depth)
+    mass = labels
+    for number in range(1, depth + 1):
+        mass = step(mass)
+        if number == 1:
+            restart = 0.1 * mass
+        elif number > 2:
+            mass *= 0.9
+            mass += restart
+        if number in reported:
+            yield mass
 
 
 def reported_steps(depth: int) -> set[int]:
