@@ -7,7 +7,7 @@ from torch import nn
 from torch_geometric.nn import GCNConv
 
 from pairnorm_exp.nn import SGC
-from pairnorm_exp.train.interface import Cost, Fit
+from pairnorm_exp.train.interface import Cost, Fit, Procedure
 
 SEEN = []  # what the plug-ins were given, for a test to read
 
@@ -118,10 +118,8 @@ class TakesAdj(nn.Module):
         return adj @ x
 
 
-class Majority(nn.Module):
-    """A procedure of the user's own, which is declared by an attribute alone. It predicts the largest train class."""
-
-    trainer = "procedure"
+class Majority(Procedure):
+    """A procedure of the user's own, which predicts the largest train class."""
 
     def __init__(self, features, classes, depth):
         super().__init__()
@@ -137,18 +135,12 @@ class Majority(nn.Module):
         return Cost(trial.train.epochs * 1e-6, trial.depth * shape.nodes * 2**20)
 
 
-class Misspelt(Majority):
-    trainer = "proceedure"
-
-
-class MisspeltWhenBuilt(Wrapped):
+class OnlyFits(nn.Module):
     def __init__(self, features, classes, depth):
-        super().__init__(features, classes, depth)
-        self.trainer = "Layered"
+        super().__init__()
 
-
-class KeepsItsOwnTrainer(Wrapped):
-    trainer = None  # as a framework's module has it, until the framework attaches one
+    def fit(self, graph, settings, select_by):
+        return Fit(torch.zeros(graph.num_nodes, graph.num_classes), 0)
 
 
 class SubclassOfSGC(SGC):
@@ -157,7 +149,7 @@ class SubclassOfSGC(SGC):
 
 
 class DeclaredSGC(SGC):
-    trainer = "propagated"
+    propagates_once = True
 
 
 class Warming(nn.Module):

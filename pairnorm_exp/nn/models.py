@@ -2,7 +2,7 @@
 
 A model is built as `Model(features, classes, depth=, norm=, ...)`, where `norm(width)` makes one layer's norm. It is
 called as `model(x, graph)`. Its `head` is the output layer, whose input is the representation that `measure=true`
-measures. `promises.py` explains the attributes `sparse_input`, `threadsafe` and `by_kernels`.
+measures. `train/capabilities.py` explains the attributes `sparse_input`, `threadsafe` and `propagates_once`.
 """
 
 from collections.abc import Callable
@@ -46,8 +46,7 @@ class SGC(Network):
     With `norm_on="logits"`, dropout and the linear layer come first, and `depth` times [propagate, norm] follow.
     """
 
-    threadsafe = True
-    trainer = "propagated"
+    threadsafe = propagates_once = True
 
     def __init__(
         self,
@@ -61,7 +60,7 @@ class SGC(Network):
         super().__init__()
         self.dropout = dropout
         self.on_logits = norm_on == "logits"
-        self.head_dropout: HeadDropout | None = None  # a trial sets it if the `trainer` is `propagated`
+        self.head_dropout: HeadDropout | None = None  # a trial sets it if the model propagates once
         if self.on_logits:
             self.first = Dense(features, classes)
             self.norms = nn.ModuleList(norm(classes) for _ in range(depth))
@@ -245,7 +244,7 @@ def _without_some_edges(graph: Graph, p: float) -> Graph:
 class GCN(Stack):
     """A stack of graph convolutions (Kipf and Welling, 2017)."""
 
-    sparse_input = threadsafe = by_kernels = True
+    sparse_input = threadsafe = True
 
     def layer(self, width_in: int, width_out: int, last: bool) -> nn.Module:
         return GraphConv(width_in, width_out)
@@ -263,7 +262,7 @@ class MLP(Stack):
 class GAT(Stack):
     """A stack of attention layers. The hidden ones have `heads` heads and ELU, and the output layer has one head."""
 
-    sparse_input = threadsafe = by_kernels = True
+    sparse_input = threadsafe = True
     activation = ELU
     kept_tensors = 2.5
 

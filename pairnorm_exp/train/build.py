@@ -13,7 +13,6 @@ from ..kernels.randomness import lend_global_generator, seeded
 from ..nn.foreign import NormSlot, fill_slots
 from ..nn.head_dropout import HeadDropout
 from ..nn.models import SGC
-from ..nn.promises import promises_of
 from ..nn.wiring import PARTS, Wiring, required_by
 from ..plan import targets
 from ..plan.component import Component
@@ -21,10 +20,11 @@ from ..plan.costs import Shape
 from ..plan.signatures import is_geometric, uses
 from ..plan.task import Method
 from ..plan.trial import Trial
+from .capabilities import capabilities_of
 from .descent import check_descent
+from .interface import Procedure
 from .objective import check_objective
 
-_TRAINERS = ("layered", "propagated", "procedure")
 _KEEP_STATISTICS = "track_running_stats"
 
 
@@ -55,7 +55,7 @@ def build_model(trial: Trial, features: int, classes: int, graph: Graph | None =
         model = _model_call(method, features, classes, wiring).make()
         if geometric:
             fill_slots(model, lambda: build_norm(method, method.model.options["hidden_channels"], wiring))
-    if isinstance(model, SGC) and trainer_of(model) == "propagated":
+    if isinstance(model, SGC) and capabilities_of(model).propagates_once:
         model.head_dropout = HeadDropout(trial.repeat.seed)
     return wiring.wire_model(model, geometric)
 
@@ -63,36 +63,6 @@ def build_model(trial: Trial, features: int, classes: int, graph: Graph | None =
 def build_norm(method: Method, width: int, wiring: Wiring) -> nn.Module:
     """Returns the method's norm for one layer."""
     return wiring.wire_norm(_norm_call(method, width).make())
-
-
-def trainer_of(model: nn.Module) -> str:
-    """Returns how the model asks to be trained, through its attribute `trainer`.
-
-    `layered`, the default, is a network. `procedure` has its own `fit` and `predict`. `propagated` is an SGC, whose
-    features need be computed only once if its norm allows it. A subclass has to declare that again, since it may have
-    changed `forward`.
-    """
-    trainer = getattr(model, "trainer", None)
-    if not isinstance(trainer, str):  # a model may use the name for something else
-        return "layered"
-    _check_trainer(type(model), trainer)
-    if trainer == "propagated" and not ("trainer" in vars(type(model)) and _has_fixed_features(model)):
-        return "layered"
-    return trainer
-
-
-def _has_fixed_features(model: nn.Module) -> bool:
-    """Says whether the model has SGC's `norms` before a `head`, and these are neither trained nor random."""
-    norms = getattr(model, "norms", [])
-    return hasattr(model, "head") and len(norms) > 0 and promises_of(norms[0]).stateless
-
-
-def _check_trainer(model_class: Any, trainer: str) -> None:
-    if trainer not in _TRAINERS:
-        raise ConfigError(
-            f"{model_class.__name__}.trainer is {trainer!r}, which is not one of {', '.join(_TRAINERS)}. "
-            "For an ordinary network, leave it out."
-        )
 
 
 def build_sample(trial: Trial, shape: Shape) -> nn.Module:
@@ -176,8 +146,11 @@ def _check_classes(method: Method) -> None:
     """Refuses a model or a norm that could not be called."""
     model = method.model
     model_class: Any = targets.locate(model.target)
-    if isinstance(getattr(model_class, "trainer", None), str):  # a class that cannot be sampled is checked too
-        _check_trainer(model_class, model_class.trainer)
+    has_no_forward = getattr(model_class, "forward", None) is nn.Module.forward
+    if has_no_forward and hasattr(model_class, "fit") and not issubclass(model_class, Procedure):
+        raise ConfigError(
+            f"{model.name} has no forward. If it trains itself, subclass pairnorm_exp.train.interface.Procedure."
+        )
     is_convolution = any(base.__name__ == "MessagePassing" for base in getattr(model_class, "__mro__", ()))
     if is_convolution and not is_geometric(model) and "depth" not in targets.parameters(model):
         raise ConfigError(f"{model.name} is one convolution. Write model.conv._target_={model.target}.")

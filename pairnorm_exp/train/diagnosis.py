@@ -15,11 +15,11 @@ from ..kernels import cores
 from ..kernels.randomness import seeded
 from ..plan.records import Diagnosis, LayerRecord, Scores
 from ..plan.task import Method
-from .build import build_model, trainer_of
+from .build import build_model
+from .capabilities import capabilities_of
 from .fitted import FittedMethod
 from .layer_outputs import Layer, watch_layers
 from .objective import Loss
-from .procedures import trains_itself
 from .scoring import smoothness_of
 from .tracing import kind_of_layers
 
@@ -43,7 +43,7 @@ class Examiner:
         try:
             with seeded(trial.repeat.seed):
                 model = build_model(trial, graph.num_features, graph.num_classes, graph).to(graph.device)
-                if trains_itself(model):
+                if capabilities_of(model).trains_itself:
                     return Diagnosis([], [], obstacle="it has a training procedure of its own")
                 kind = kind_of_layers(model, graph, trial.method.depth)
                 layers += self._examine(model, trial.method, kind, "start")
@@ -57,7 +57,7 @@ class Examiner:
 
     def _examine(self, model: nn.Module, method: Method, kind: int, stage: Stage) -> list[LayerRecord]:
         turn_off_dropout(model, is_untrained=stage == "start")
-        shared = self._shared_by_scale.setdefault(method.scale, {}) if trainer_of(model) == "propagated" else {}
+        shared = self._shared_by_scale.setdefault(method.scale, {}) if capabilities_of(model).propagates_once else {}
         loss = Loss(self.graph, method.train)
         train, labels = self.graph.train, self.graph.y
         values = measure_layers(model, self.graph, kind, lambda logits: loss(logits[train], labels[train]), shared)

@@ -1,8 +1,8 @@
 """The one interface through which every method is fitted, and the fitted model that it returns.
 
 `group.fit_group` is the way in for single methods. It hands a group of trials to a fast path, if one has taken them,
-and otherwise gives each trial to a `MethodLearner`. That builds the model and lets its `Procedure` train it. Either
-way, the result is a `FittedMethod`. An `EnsembleLearner` then makes a `FittedEnsemble` of several of those.
+and otherwise gives each trial to a `MethodLearner`. That builds the model, which the loop trains unless it is a
+`Procedure`. Either way, the result is a `FittedMethod`. An `EnsembleLearner` then makes a `FittedEnsemble` of those.
 """
 
 from abc import ABC, abstractmethod
@@ -24,9 +24,12 @@ from ..plan.signatures import uses_features
 from ..plan.trial import NO_NORM, Trial
 from . import lone_nodes
 from .build import build_model
-from .interface import Extras, Fit, State
+from .forward import predict_with
+from .interface import Extras, Fit, Procedure, State
 from .lone_nodes import NormStatistics
-from .procedures import check_fit, procedure_for, trains_itself
+from .loop import train_network
+from .procedures import check_fit
+from .trainable import OnGraph
 
 
 @dataclass(kw_only=True, eq=False)
@@ -132,7 +135,7 @@ class FittedMethod(FittedModel):
         graph = self.prepared(fitted_on)
         with seeded(self.trial.repeat.seed):
             model = build_model(self.trial, graph.num_features, graph.num_classes, graph)
-        if trains_itself(model) or not lone_nodes.has_pairnorm(model):
+        if isinstance(model, Procedure) or not lone_nodes.has_pairnorm(model):
             return self
         statistics: list[NormStatistics] = []
         record = partial(lone_nodes.record_statistics, nodes=graph.nodes_to_learn_from, statistics=statistics)
@@ -163,7 +166,7 @@ class FittedMethod(FittedModel):
             model = build_model(self.trial, graph.num_features, graph.num_classes, graph)
             if change:
                 change(model)
-            logits = procedure_for(model).predict(state, graph)
+            logits = model.predict(state, graph) if isinstance(model, Procedure) else predict_with(model, state, graph)
         check_features(self.trial, graph)
         if not logits[graph.is_asked].isfinite().all():
             raise Overflow
@@ -188,12 +191,15 @@ class MethodLearner(Learner):
 
     def fit(self, graph: Graph) -> FittedMethod:
         trial = self.trial
+        settings, select_by = trial.method.train, trial.task.select_by
         load_optimizers()
         began = clock.now()
         with seeded(trial.repeat.seed), progress.training(trial.key):
             model = build_model(trial, graph.num_features, graph.num_classes, graph).to(graph.device)
-            procedure = procedure_for(model, self.extras, trial.method.depth)
-            fit = procedure.fit(graph, trial.method.train, trial.task.select_by)
+            if isinstance(model, Procedure):
+                fit = model.fit(graph, settings, select_by)
+            else:
+                fit = train_network(OnGraph(model, graph, settings, trial.method.depth), select_by, self.extras)
         check_fit(fit, trial, graph)
         return FittedMethod.of(trial, graph, with_parameter_count(fit, model), seconds=clock.now() - began)
 

@@ -15,8 +15,6 @@ from ..data.missing import traits_of
 from ..data.prepare import has_scoring_graph
 from ..errors import BusyGPU, ConfigError, TooLarge
 from ..kernels.sparse import Sparse
-from ..nn.models import Stack
-from ..nn.promises import promises_of
 from ..plan.config import Config
 from ..plan.costs import FLOAT_BYTES, GIB, Budget, Cost, Shape
 from ..plan.targets import locate
@@ -24,9 +22,11 @@ from ..plan.task import Method
 from ..plan.trial import NO_IMPUTATION, Trial
 from . import costs, fast
 from .build import build_sample, check_arguments
+from .capabilities import Capabilities, capabilities_of
 from .fast.path import FastPath
+from .interface import Procedure
 from .machine import CPU, GPU, can_use_gpu, check_device, free_gpu_memory, total_gpu_memory
-from .procedures import can_predict, check_procedure, procedure_for, trains_itself
+from .procedures import check_procedure
 from .sampling import check_caches_no_graph
 from .suitability import check_suitability
 
@@ -164,14 +164,15 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
         by_depth.setdefault(trial.method.depth, []).append(trial)
     samples = _samples(first, sorted(by_depth), shape)
     sample = samples[max(by_depth)]
-    if trains_itself(sample):
+    can = capabilities_of(sample)
+    if isinstance(sample, Procedure):
         check_procedure(sample, first)
     elif first.method.train.batch_nodes:
         check_caches_no_graph(sample)
-    check_suitability(by_depth[max(by_depth)][0], sample, dataset)  # a shallow model may have no norm
+    check_suitability(by_depth[max(by_depth)][0], can, dataset)  # a shallow model may have no norm
     if features.has_scoring_graph:
-        _check_scores_another_graph(sample, first, dataset)
-    setting = config.device if here and not procedure_for(sample).cpu_only else "cpu"
+        _check_scores_another_graph(can, first, dataset)
+    setting = config.device if here and not can.cpu_only else "cpu"
     check_device(setting)
     device_of_paths = GPU if setting == "cuda" else CPU  # under `auto`, a fast path on the CPU comes first
     paths = {depth: fast.take(group, samples[depth], device_of_paths) for depth, group in by_depth.items()}
@@ -184,7 +185,7 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     gpu_bytes = _depths_on_gpu(setting, wanting_gpu, shape, job)
     on_gpu = bool(gpu_bytes)
     path_reads_sparse = all(path and path.reads_sparse for path in paths.values())
-    model_reads_sparse = promises_of(sample).sparse_input and not (isinstance(sample, Stack) and sample.needs_tensors)
+    model_reads_sparse = can.sparse_input
     can_stay_sparse = features.is_held_sparse and not features.lose_their_zeros and not on_gpu
     calls_the_model = config.diagnose or features.has_scoring_graph or not path_reads_sparse
     stays_sparse = can_stay_sparse and (model_reads_sparse or not calls_the_model)
@@ -195,8 +196,8 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
         gpu_bytes=gpu_bytes,
         paths=paths,
         costs=depth_costs,
-        is_network=not trains_itself(sample),
-        threadsafe=not on_gpu and promises_of(sample).threadsafe and _is_all_stock(first),
+        is_network=not can.trains_itself,
+        threadsafe=not on_gpu and can.threadsafe and _is_all_stock(first),
         preparation=preparation,
         overhead=shared_seconds * len({trial.inputs for trial in trials}) / len(trials),
         resident=resident,
@@ -243,9 +244,9 @@ def _samples(trial: Trial, depths: list[int], shape: Shape) -> dict[int, nn.Modu
     return {depth: built[min(depth, _SAMPLE_DEPTH)] for depth in depths}
 
 
-def _check_scores_another_graph(sample: nn.Module, trial: Trial, dataset: Dataset) -> None:
+def _check_scores_another_graph(can: Capabilities, trial: Trial, dataset: Dataset) -> None:
     """Refuses a method that knows only the graph that it was fitted on."""
-    if not can_predict(sample):
+    if not can.scores_other_graphs:
         culprit = f"model={trial.method.model.name}"
     elif locate(trial.method.impute.target) is fisf:
         culprit = "impute=fisf"
@@ -258,7 +259,14 @@ def _check_scores_another_graph(sample: nn.Module, trial: Trial, dataset: Datase
 def _trial_cost(
     config: Config, shape: Shape, method: Method, sample: nn.Module, path: FastPath | None, scores_another_graph: bool
 ) -> Cost:
-    cost = path.cost(shape, method, sample) if path else procedure_for(sample).cost(shape, method)
+    if path:
+        cost = path.cost(shape, method, sample)
+    elif isinstance(sample, Procedure):
+        cost = sample.cost(shape, method)
+    elif method.train.batch_nodes and method.train.batch_nodes < shape.nodes:
+        cost = costs.of_network_in_batches(shape, method, sample, method.train.batch_nodes)
+    else:
+        cost = costs.of_network(shape, method, sample)
     if scores_another_graph and path:  # one forward pass of the plain model, without gradients
         seconds = 2 * method.depth * shape.propagation_seconds(cost.width)
         cost = _plus(cost, seconds, _FORWARD_TENSORS * FLOAT_BYTES * shape.nodes * cost.width)
@@ -268,7 +276,7 @@ def _trial_cost(
     measures = costs.of_measures(shape, cost.width or shape.classes)
     if config.measure:
         cost = _plus(cost, measures.core_seconds, measures.memory)
-    if not config.diagnose or trains_itself(sample):
+    if not config.diagnose or isinstance(sample, Procedure):
         return cost
     if path and path.shares_work:  # the layers depend on no weights, so the trials of a scale share their measures
         cost = _plus(cost, 3 * cost.shared, 5 * FLOAT_BYTES * shape.cells + measures.memory)

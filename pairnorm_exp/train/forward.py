@@ -7,13 +7,13 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..data.matrix import Matrix
-from ..nn.promises import promises_of
-from .interface import Extras
+from .capabilities import capabilities_of
+from .interface import Extras, State
 
 
 def model_input(model: nn.Module, graph: Graph) -> Matrix:
     """Returns the graph's features in the form that this model reads."""
-    return graph.features if promises_of(model).sparse_input else graph.x
+    return graph.features if capabilities_of(model).sparse_input else graph.x
 
 
 def logits_of(model: nn.Module, graph: Graph) -> Tensor:
@@ -41,3 +41,10 @@ def evaluate(model: nn.Module, graph: Graph, extras: Extras) -> tuple[Tensor, Te
         return logits, None
     # The head of a one-layer model reads the features, which may be sparse.
     return logits, head_inputs[-1] if isinstance(head_inputs[-1], Tensor) else graph.x
+
+
+def predict_with(network: nn.Module, state: State, graph: Graph) -> Tensor:
+    """Loads the state into the network, and returns its logits in evaluation mode."""
+    network.load_state_dict(state)
+    logits, _ = evaluate(network, graph, Extras())
+    return logits

@@ -70,7 +70,6 @@ class Fit:
 class Procedure(nn.Module, ABC):
     """A way of training. It is built as `Model(features, classes, depth=, ...)`, as a network is."""
 
-    trainer = "procedure"
     cpu_only = False  # if so, it is given graphs on the CPU whatever `device` says
     # A method is refused for a regression, and for a table with times, unless it says that it can do these.
     predicts_numbers = False

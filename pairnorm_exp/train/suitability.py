@@ -19,8 +19,8 @@ from ..kernels.randomness import seeded
 from ..plan.task import Repeat
 from ..plan.trial import NO_IMPUTATION, NO_NORM, Trial
 from .build import build_model
+from .capabilities import Capabilities
 from .forward import logits_of
-from .procedures import trains_itself
 
 # These describe the two small graphs that a method is tried on.
 _NODES = 24
@@ -28,19 +28,19 @@ _EARLY = 13  # so many nodes are the same in both. The last of them has the same
 _DEPTH = 3
 
 
-def check_suitability(trial: Trial, sample: nn.Module, dataset: Dataset) -> None:
-    """Raises `Unsuited` if the trial's method cannot do this dataset's task. The sample is the trial's model."""
+def check_suitability(trial: Trial, can: Capabilities, dataset: Dataset) -> None:
+    """Raises `Unsuited` if the trial's method cannot do this dataset's task."""
     model = f"model={trial.method.model.name}"
-    if dataset.is_regression and trains_itself(sample) and not getattr(sample, "predicts_numbers", False):
+    if dataset.is_regression and not can.predicts_numbers:
         raise Unsuited(f"{model} predicts only classes, and dataset.task=regression needs numbers")
     if dataset.context.times is None:
         return
-    if trains_itself(sample) and not getattr(sample, "respects_time", False):
+    if not can.respects_time:
         culprit: str | None = model
     else:
         method = replace(trial.method, depth=min(trial.method.depth, _DEPTH))
         small = replace(trial, method=method, repeat=Repeat(seed=0, split_seed=0, fold=0), data="")
-        culprit = _what_sees_later_rows(small, dataset.features.shape[1], dataset.outputs, not trains_itself(sample))
+        culprit = _what_sees_later_rows(small, dataset.features.shape[1], dataset.outputs, not can.trains_itself)
     if culprit:
         raise Unsuited(f"{culprit} lets a row see later rows, which dataset.time_column forbids")
 

@@ -145,16 +145,12 @@ def test_an_adjacency_that_no_layer_reads_and_a_second_output_are_named(run):
     assert "logits alone, not a tuple" in trials.attrs["log"]
 
 
-def test_a_procedure_that_is_declared_by_its_attribute_is_fitted_saved_and_used(run):
+def test_a_procedure_of_ones_own_is_fitted_saved_and_used(run):
     data = small_data()
     data.y[:30] = 4
     trials = run("model=plug_ins.Majority", "depth=1", "predict=true", data=data)
     assert trials.test_acc[0] == pytest.approx(float((data.y[data.test_mask] == 4).double().mean()))
     assert set(load_run(trials.attrs["folder"], trust_code=True).predict(data=data).predicted) == {"4"}
-
-
-def test_an_attribute_trainer_that_is_no_name_is_the_models_own_business(run):
-    assert run(*SMALL, "model=plug_ins.KeepsItsOwnTrainer", "depth=2").status.tolist() == ["ok"]
 
 
 @pytest.mark.parametrize(("model", "is_fast"), [("SubclassOfSGC", False), ("DeclaredSGC", True)])
@@ -225,8 +221,7 @@ def test_sweeping_the_norm_of_a_model_that_takes_none_says_so(run, model):
         ("model=plug_ins.TakesData", r"has to take \(x, graph\)"),
         ("norm=plug_ins.TakesAdj", "needs `adj`"),
         ("norm=none,custom norm._target_=plug_ins.Optional", "write norm=none,plug_ins.Optional"),
-        ("model=plug_ins.Misspelt", "Misspelt.trainer is 'proceedure', which is not one of layered, propagated, proc"),
-        ("model=plug_ins.MisspeltWhenBuilt", "MisspeltWhenBuilt.trainer is 'Layered'"),
+        ("model=plug_ins.OnlyFits", "OnlyFits has no forward. If it trains itself, subclass"),
         ("model=plug_ins.Majority depth=100 memory_gb=4", r"needs about 25\.\d GiB"),
         ("model=gmnn train.label_smoothing=0.1", "without train.label_smoothing"),
     ],

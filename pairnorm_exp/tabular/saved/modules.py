@@ -19,11 +19,11 @@ from ...kernels.randomness import seeded
 from ...nn.wiring import Arguments
 from ...plan.trust import FolderCode
 from ...train.build import build_model
+from ...train.capabilities import capabilities_of
 from ...train.ensemble import FittedEnsemble
 from ...train.fitted import FittedMethod
 from ...train.interface import State
 from ...train.mixture import Mixture
-from ...train.procedures import procedure_for, trains_itself
 from ..new_graph import check_reads_plain_edges
 from ..scorer import graph_to_score
 from .model import SavedModel
@@ -39,7 +39,7 @@ class FittedProcedure(nn.Module):
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         """Returns the logits on the graph's device, wherever the method has to compute them."""
-        device = torch.device("cpu") if procedure_for(self.method).cpu_only else graph.device
+        device = torch.device("cpu") if capabilities_of(self.method).cpu_only else graph.device
         state = {name: value.to(device) if isinstance(value, Tensor) else value for name, value in self.state.items()}
         with seeded(0):
             return self.method.predict(state, graph.to(device)).to(graph.device)
@@ -75,7 +75,7 @@ def _member_as_module(fitted: FittedMethod, model: SavedModel, code: FolderCode)
     features = 2 * model.features if adds_columns(fitted.trial.method.impute) else model.features
     with seeded(fitted.trial.repeat.seed):
         module = build_model(fitted.trial, features, model.outputs)
-    if trains_itself(module):
+    if capabilities_of(module).trains_itself:
         module = FittedProcedure(module, fitted.state)
     else:
         module.load_state_dict(fitted.state)

@@ -24,7 +24,8 @@ from ...nn.wiring import Wiring
 from ...plan.costs import FLOAT_BYTES, Cost, Shape
 from ...plan.task import Method
 from ...plan.trial import Trial
-from ..build import build_model, build_norm, trainer_of
+from ..build import build_model, build_norm
+from ..capabilities import capabilities_of
 from ..fitted import FittedMethod
 from ..interface import Extras, NotFinite
 from ..machine import torch_threads
@@ -51,14 +52,14 @@ class _Started(NamedTuple):
 
 
 class SGCPath(FastPath):
-    """Takes the models that declare `trainer = "propagated"`."""
+    """Takes an SGC that may propagate once."""
 
     known_settings = frozenset({"epochs", "lr", "weight_decay", "patience", "label_smoothing", "sample_nodes"})
     shares_work = True
     reads_sparse = True
 
     def computes(self, sample: nn.Module, device: torch.device) -> bool:
-        return trainer_of(sample) == "propagated"
+        return capabilities_of(sample).propagates_once
 
     def cost(self, shape: Shape, method: Method, sample: nn.Module) -> Cost:
         shape = shape.with_sampled_labels(method.train.sample_nodes)

@@ -14,7 +14,7 @@ from ...kernels.descent import adam
 from ...kernels.pointwise import fuses_product
 from ...kernels.simd import padded, zeros
 from ...measures.scores import curve_point, validation_score
-from ...nn.models import GAT, Stack
+from ...nn.models import GAT, GCN, Stack
 from ...nn.promises import promises_of
 from ...plan.config import Training
 from ...plan.costs import FLOAT_BYTES, Cost, Shape
@@ -34,8 +34,9 @@ class StackPath(TrialByTrial):
     known_settings = frozenset({"epochs", "lr", "weight_decay", "patience"})
 
     def computes(self, sample: nn.Module, device: torch.device) -> bool:
-        if device.type != "cpu" or not isinstance(sample, Stack) or not promises_of(sample).by_kernels:
+        if device.type != "cpu" or type(sample) not in (GCN, GAT):
             return False
+        sample = cast(Stack, sample)
         if sample.needs_tensors or sample.initial_residual or sample.linear_residual or sample.drop_edge:
             return False
         if sample.jump is not None or (isinstance(sample, GAT) and sample.heads > 1):

@@ -19,8 +19,8 @@ from ...plan.task import Method
 from ...plan.values import BelowOne, Positive, Size
 from .. import costs
 from ..best_epoch import BestEpoch, nan_unless_finite
+from ..forward import predict_with
 from ..interface import Cost, Fit, NotFinite, Procedure, Shape, State
-from ..procedures import NetworkProcedure
 from .logistic import with_known_labels
 
 _ALL_NODES = slice(None)
@@ -116,7 +116,7 @@ class GMNN(Procedure):
         return Fit(logits, best.epoch, state=weights, epochs=epochs, diverged_at=diverged_at)
 
     def predict(self, state: State, graph: Graph) -> Tensor:
-        return NetworkProcedure(self.q).predict(state, graph)
+        return predict_with(self.q, state, graph)
 
     def cost(self, shape: Shape, method: Method) -> Cost:
         return costs.of_network(shape, method, self, Footprint.of_stack(shape, self.q.hidden, method.depth, tensors=3))
