@@ -61,6 +61,7 @@ class SGC(Network):
         self.dropout = dropout
         self.on_logits = norm_on == "logits"
         self.head_dropout: HeadDropout | None = None  # a trial sets it if the model propagates once
+        self._propagated: tuple[Graph, Tensor] | None = None
         if self.on_logits:
             self.first = Dense(features, classes)
             self.norms = nn.ModuleList(norm(classes) for _ in range(depth))
@@ -75,13 +76,23 @@ class SGC(Network):
             for norm in self.norms:
                 logits = norm(graph.propagate(logits))
             return logits
-        first_norm, *later_norms = self.norms
-        x = first_norm(x)
-        for norm in later_norms:
-            x = norm(graph.propagate(x))
+        h = self._before_head(x, graph)
         if self.head_dropout is not None and p > 0:
-            return self.head(self.head_dropout.apply(x, graph.train, p))
-        return self.head(dropout(x, p))
+            return self.head(self.head_dropout.apply(h, graph.train, p))
+        return self.head(dropout(h, p))
+
+    def propagate_once(self, graph: Graph) -> None:
+        """Keeps the head's input for all later calls on this graph. The norms must be neither trained nor random."""
+        self._propagated = graph, self._before_head(graph.x, graph)
+
+    def _before_head(self, x: Tensor, graph: Graph) -> Tensor:
+        if self._propagated and self._propagated[0] is graph and graph.has_features(x):
+            return self._propagated[1]
+        first_norm, *later_norms = self.norms
+        h = first_norm(x)
+        for norm in later_norms:
+            h = norm(graph.propagate(h))
+        return h
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:
         width = shape.classes if self.on_logits else shape.features

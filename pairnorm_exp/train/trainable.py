@@ -8,7 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..nn.models import SGC
 from ..plan.config import Training
+from .capabilities import capabilities_of
 from .forward import evaluate
 from .interface import Extras
 from .objective import Loss, Objective
@@ -77,6 +79,8 @@ class OnGraph(Trainable[Graph]):
         if settings.batch_nodes and settings.batch_nodes < graph.num_nodes:
             self.sampler = SubgraphSampler(graph, settings.batch_nodes, hops=depth)
             self.is_averaged = True
+        if isinstance(model, SGC) and capabilities_of(model).propagates_once:
+            model.propagate_once(graph)
 
     def further_parameters(self) -> list[nn.Parameter]:
         return self.loss_and_penalty.parameters()

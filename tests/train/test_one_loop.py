@@ -1,4 +1,4 @@
-"""Checks that the networks that read labels take the options of the training loop."""
+"""Checks that the networks that read labels take the options of the training loop, and how often SGC propagates."""
 
 import own_training
 import pytest
@@ -7,6 +7,8 @@ from support import SMALL, fitted_on, planned
 from torch.testing import assert_close
 
 from pairnorm_exp import PairNormError
+from pairnorm_exp.data import Graph
+from pairnorm_exp.nn.models import SGC
 
 BASE = ["depth=2", "dataset.num_features=20", "dataset.split=random", "dataset.fractions=[0.4,0.2]"]
 LABEL_GNN = "model=label_gnn train.epochs=10"
@@ -64,3 +66,18 @@ def test_the_command_takes_class_weights_and_refuses_a_penalty(run, model):
     assert list(run(*command, "train.class_weight=balanced").status) == ["ok"]
     with pytest.raises(PairNormError, match=r"without train\.penalty"):
         run(*command, "train.penalty._target_=pairnorm_exp.train.penalties.dirichlet_energy")
+
+
+@pytest.mark.parametrize(
+    ("setting", "passes"),
+    [("norm=pairnorm", 1), ("norm=pairnorm_si", 1), ("norm=batchnorm", 8), ("model.norm_on=logits", 8)],
+)
+def test_the_plain_sgc_propagates_once_if_nothing_before_its_head_is_trained(setting, passes, monkeypatch):
+    steps = []
+    propagate = Graph.propagate
+    monkeypatch.setattr(Graph, "propagate", lambda graph, x: steps.append(x) or propagate(graph, x))
+    logits = fitted("model=sgc depth=3 train.epochs=4", setting).predict()
+    assert len(steps) == 3 * passes
+
+    monkeypatch.setattr(SGC, "propagate_once", lambda *_: None)
+    assert torch.equal(fitted("model=sgc depth=3 train.epochs=4", setting).predict(), logits)
