@@ -209,7 +209,7 @@ def overrides_of(case):
 @contextmanager
 def fast_paths(are_on):
     """Turns every fast path on or off, the fused norms too, whether or not the code is as recorded."""
-    with mock.patch.object(numerics, "is_as_recorded", return_value=are_on):
+    with mock.patch.object(numerics, "edited_files", return_value=[] if are_on else ["train/loop.py"]):
         yield
 
 
@@ -258,18 +258,7 @@ def check(name, recorded):
     return recorded
 
 
-def _forget_compiled_kernels():
-    """numba's cache does not notice an edit to a file that a kernel only imports."""
-    from pairnorm_exp.kernels.cache import _FOLDER
-
-    if _FOLDER is not None:
-        for path in _FOLDER.glob("*.nb[ci]"):
-            path.unlink()
-
-
 def main():
-    if any(file.startswith("kernels/") for file in numerics.edited_files()):
-        _forget_compiled_kernels()
     recorded = json.loads(NUMBERS.read_text())
     entries = {}
     problems = []

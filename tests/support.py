@@ -25,9 +25,9 @@ SMALL = ["dataset.num_nodes=250", "dataset.num_features=130"]  # synthetic: 100 
 QUICK = ["train.epochs=15", "report.figures=false"]
 
 
-def planned(*overrides):
+def planned(*overrides, graph=SMALL):
     """Returns the problem of the first job's first trial, and all that job's trials."""
-    job = compose_jobs([*SMALL, *overrides])[0]
+    job = compose_jobs([*graph, *overrides])[0]
     dataset = Datasets().get(job.config)
     trials = job.trials(dataset.fingerprint, folds=1)
     return prepare(dataset, trials[0].inputs), trials

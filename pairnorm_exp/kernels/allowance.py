@@ -28,6 +28,7 @@ class Allowance:
     generator: torch.Generator | None = None  # the trial's own, if other trials run beside it
     on_epoch: Callable[[str, int, int], None] = _ignore_epoch  # gets a trial's key, its epoch, and its most epochs
     trial_key: str = ""
+    trusts_kernels: bool = False  # whether the fused norms may run though the code has been edited
 
 
 class _OfThread(threading.local):

@@ -1,5 +1,6 @@
 """Compiles with numba's disk cache where there can be one, one process at a time."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -43,8 +44,22 @@ class _CompilerFileLock(event.Listener):
         self._lock_of(os.getpid()).release()
 
 
+def _forget_stale_kernels(folder: Path) -> None:
+    """Empties the cache after an edit to any file here. numba misses one to a file that a kernel only imports."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("[!.]*.py")))
+    digest = hashlib.sha256(sources).hexdigest()
+    stamp = folder / "sources.sha256"
+    with event.trigger_event("numba:compiler_lock"):  # no other process loads or saves a kernel meanwhile
+        if stamp.is_file() and stamp.read_text() == digest:
+            return
+        for path in folder.glob("*.nb[ci]"):
+            path.unlink(missing_ok=True)
+        stamp.write_text(digest)
+
+
 _FOLDER = _cache_folder()
 if _FOLDER:
     event.register("numba:compiler_lock", _CompilerFileLock(_FOLDER))
+    _forget_stale_kernels(_FOLDER)
 
 jit: Callable[..., Any] = partial(numba.njit, cache=_FOLDER is not None, nogil=True, error_model="numpy")

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..data.matrix import Matrix, dense, rows_at_once
-from ..kernels import NO_NORM, masks
+from ..kernels import NO_NORM, allowance, masks
 from ..kernels.pointwise import ELU, IDENTITY, RELU, Recipe, fuses_norm, pointwise
 from ..kernels.simd import has_kernel
 from ..kernels.sparse import Sparse
@@ -69,7 +69,8 @@ def activate(x: Tensor, norm: nn.Module | None, activation: int, p: float) -> Te
 
 def activate_later(x: Tensor, norm: nn.Module | None, activation: int, p: float) -> Tensor | Deferred:
     """Does what `activate` does, but leaves the work to the next product with weights where a kernel can do both."""
-    if not (has_kernel(x) and numerics.is_as_recorded()):
+    may_fuse = numerics.is_as_recorded() or allowance.current().trusts_kernels
+    if not (may_fuse and has_kernel(x)):
         return _activate_plainly(x, norm, activation, p)
     fused_norm = promises_of(norm).fused
     if norm is not None and (fused_norm is None or not fuses_norm(x.shape[1])):

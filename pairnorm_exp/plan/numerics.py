@@ -1,8 +1,8 @@
-"""Says which numeric code a trial runs, so that the store never answers with the result of other code.
+"""Says which code a trial runs, so that the store never answers with the result of other code.
 
-`numerics.json` has one digest for each numeric file. `scripts/record-numerics` writes it, after it has seen the plain
-path and the fast paths give the recorded numbers. While any file differs from that record, every trial has another
-key, and the fast paths are off.
+`numerics.json` has a digest of each file of the package. `scripts/record-numerics` writes it, after it has seen the
+plain path and the fast paths give the recorded numbers. While any file differs from that record, every trial has
+another key, and `train/group.py` checks a fast path against the plain path before it uses it.
 """
 
 import ast
@@ -27,28 +27,18 @@ PREDICT_AS_BEFORE: dict[str, int] = {"pairnorm_exp.train.methods.label_gnn.Label
 RECORD = Path(__file__).with_name("numerics.json")
 _EDIT_MARK = re.compile(r"~[0-9a-f]+")
 _PACKAGE = Path(__file__).parents[1]
-_NUMERIC_FILES = (
-    "kernels/*.py",
-    "data/graph.py",
-    "data/impute.py",
-    "data/matrix.py",
-    "data/missing.py",
-    "data/prepare.py",
-    "data/target.py",
-    "data/union.py",
-    "nn/*.py",
-    "measures/*.py",
-    "train/**/*.py",
-    "tabular/methods/*.py",
-)
+# These folders only read finished trials, and no code that trains a trial imports them. Every other file is covered.
+_AFTER_TRAINING = ("report/", "study/select/")
+# An edit to the loop may take effect in any epoch, so no short check can show that a fast path still agrees with it.
+TRAINING_LOOP = ("train/loop.py", "train/trainable.py", "train/objective.py", "train/descent.py", "train/best_epoch.py")
 
 
 def version(targets: Iterable[str]) -> str:
     """Returns the part of a trial's key that names its numeric code. It is empty for the first release's numbers."""
     parts = [f"{target}@{VERSIONS[target]}" for target in sorted(VERSIONS.keys() & set(targets))]
     if not is_as_recorded():
-        everything = json.dumps(digests(), sort_keys=True)
-        parts.append(f"edited~{_short_hash(everything)}")
+        everything = json.dumps(_of_code(digests()), sort_keys=True)
+        parts.append(f"edited~{_short_hash(everything.encode())}")
     return " ".join(parts)
 
 
@@ -75,28 +65,76 @@ def changes_since(trained_with: str, targets: Iterable[str]) -> list[str]:
     return clauses
 
 
+def note_on_edits() -> str | None:
+    """Returns what a run tells its user about edited code, or None if the code is as recorded."""
+    if is_as_recorded():
+        return None
+    if loop_is_edited():
+        fast_paths = "The fast paths are off, because the training loop is among the edits."
+    else:
+        fast_paths = "A fast path is used where it agrees with the plain path for a few epochs."
+    return (
+        f"Built-in code has been edited ({', '.join(edited_files()[:3])}), so results of the earlier code are not "
+        f"reused. {fast_paths} If the numbers are meant to stay, run scripts/record-numerics."
+    )
+
+
 def is_as_recorded() -> bool:
-    """Says whether the numeric code is the recorded code. If it is not, no fast path may stand in for it."""
+    """Says whether all the code that may change a trial's numbers is the recorded code."""
     return not edited_files()
+
+
+def loop_is_edited() -> bool:
+    """Says whether the plain training loop has been edited, in which case no fast path may stand in for it."""
+    return any(name in TRAINING_LOOP for name in edited_files())
 
 
 @cache
 def edited_files() -> list[str]:
-    """Returns the numeric files that were changed, added or removed since the record was made."""
-    recorded, present = json.loads(RECORD.read_bytes()), digests()
+    """Returns the files whose code was changed, added or removed since the record was made."""
+    recorded = _of_code(_recorded())
+    present = _of_code(digests())
     return sorted(name for name in recorded.keys() | present.keys() if recorded.get(name) != present.get(name))
 
 
 @cache
 def digests() -> dict[str, str]:
-    """Returns the digest of each numeric file, by its path in the package."""
-    paths = sorted(path for pattern in _NUMERIC_FILES for path in _PACKAGE.glob(pattern))
-    return {path.relative_to(_PACKAGE).as_posix(): digest(path.read_bytes()) for path in paths}
+    """Returns, by each covered file's path in the package, the `digest` of its code, a colon, and a hash of its bytes.
+
+    Parsing the whole package would take most of a second. The second hash spares that for files that are unchanged.
+    """
+    recorded = _recorded()
+    present = {}
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        name = path.relative_to(_PACKAGE).as_posix()
+        is_hidden = "/." in f"/{name}"  # as an editor's lock files and checkpoints are
+        if is_hidden or name.startswith(_AFTER_TRAINING):
+            continue
+        source = path.read_bytes()
+        of_bytes = _short_hash(source)
+        is_unchanged = recorded.get(name, "").endswith(of_bytes)
+        present[name] = recorded[name] if is_unchanged else f"{digest(source)}:{of_bytes}"
+    return present
+
+
+def _recorded() -> dict[str, str]:
+    return json.loads(RECORD.read_bytes())
+
+
+def _of_code(entries: dict[str, str]) -> dict[str, str]:
+    return {name: entry.partition(":")[0] for name, entry in entries.items()}
 
 
 def digest(source: bytes) -> str:
-    """Returns a hash of the code that comments, docstrings and layout do not change."""
-    return _short_hash(_as_text(ast.parse(source)))
+    """Returns a hash of the code that comments, docstrings, layout and the words of a raised error do not change."""
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:  # a half-written file must not stop the runs that never import it
+        return _short_hash(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+            node.exc.args = [argument for argument in node.exc.args if not _is_text(argument)]
+    return _short_hash(_as_text(tree).encode())
 
 
 def _as_text(node: Any) -> str:
@@ -114,5 +152,9 @@ def _is_docstring(node: Any) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+def _is_text(node: ast.expr) -> bool:
+    return isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str))
+
+
+def _short_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 
 from ..data import Graph
+from ..kernels.allowance import allowing
+from ..plan import numerics
 from ..plan.trial import Trial
+from .fast.agreement import may_be_fast
 from .fast.path import FastPath, Outcomes
 from .fitted import MethodLearner, check_features
 from .interface import Extras
@@ -14,10 +17,21 @@ def fit_group(graph: Graph, trials: Sequence[Trial], path: FastPath | None, extr
 
     Args:
         trials: they differ in depth and scale only.
-        path: the fast path that has taken them, if any.
+        path: the fast path that has taken them, if any. With edited code, each trial checks it first.
         memory: the bytes that they may use beside the graph.
     """
     check_features(trials[0], graph)
+    if numerics.is_as_recorded():
+        yield from _fit(graph, trials, path, extras, memory)
+        return
+    fast = [trial for trial in trials if not numerics.loop_is_edited() and may_be_fast(graph, trial, path, memory)]
+    if fast:
+        with allowing(trusts_kernels=True):
+            yield from _fit(graph, fast, path, extras, memory)
+    yield from _fit(graph, [trial for trial in trials if trial not in fast], None, extras, memory)
+
+
+def _fit(graph: Graph, trials: Sequence[Trial], path: FastPath | None, extras: Extras, memory: float) -> Outcomes:
     if path is not None:
         yield from path.fit(graph, trials, extras, memory)
         return

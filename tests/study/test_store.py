@@ -196,7 +196,7 @@ def test_no_fast_path_stands_in_for_edited_code(run, monkeypatch, model, file, n
     before = run(*command).val_loss[0]
     forward = edited.forward
     monkeypatch.setattr(edited, "forward", lambda *arguments: 50 * forward(*arguments))
-    pretend_edited(monkeypatch, f"nn/{file}.py")
+    pretend_edited(monkeypatch, f"nn/{file}.py", digest=name)
     assert run(*command).val_loss[0] != pytest.approx(before, rel=1e-2)
 
 

@@ -22,7 +22,7 @@ def take(trials: Sequence[Trial], sample: nn.Module, device: torch.device) -> Fa
         trials: they share a model and its training settings.
         sample: their model, as `build_sample` gives it.
     """
-    if not numerics.is_as_recorded():
+    if numerics.loop_is_edited():
         return None
     for path in _PATHS:
         if all(path.knows(trial.method.train) for trial in trials) and path.computes(sample, device):

@@ -13,6 +13,7 @@ from ...data.target import Number
 from ...kernels import clock, lanes, progress
 from ...kernels.simd import array, has_kernel
 from ...measures.scores import curve_point, validation_score
+from ...plan import numerics
 from ...plan.costs import Shape
 from ...plan.trial import Trial
 from ..best_epoch import BestEpoch, nan_unless_finite
@@ -42,12 +43,16 @@ def in_lanes(graph: Graph, trial: Trial) -> bool:
 
 
 def is_screened(graph: Graph, trial: Trial) -> bool:
-    """Says whether a `Screen` can find this trial's best epoch. Early stopping would need every epoch's score."""
+    """Says whether a `Screen` can find this trial's best epoch. Early stopping would need every epoch's score.
+
+    A screen counts the errors itself, and `agreement.py` does not check it. So it is off if either count is edited.
+    """
     return (
         has_kernel(graph.edge_weight)
         and trial.task.select_by == "val_acc"
         and trial.method.train.patience is None
         and not graph.is_refit
+        and not {"measures/scores.py", "train/fast/screening.py"} & set(numerics.edited_files())
     )
 
 
