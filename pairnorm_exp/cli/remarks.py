@@ -34,11 +34,8 @@ def remarks(plans: Sequence[JobPlan], swept: Sequence[str], local: bool) -> Iter
         if not is_told_above and not within(key, ["logger", "for_large_graphs"]) and _changes_nothing(parts, key):
             fix = " The split is fixed; dataset.split=stratified draws one." if key == SPLIT_SEED else ""
             yield f"Warning: {key} changes nothing here: all its values give the same trials.{fix}"
-    if not numerics.is_as_recorded():
-        yield (
-            f"Built-in code has been edited ({', '.join(numerics.edited_files()[:3])}), so results of the earlier code "
-            "are not reused, and the fast paths are off. If the numbers are meant to stay, run scripts/record-numerics."
-        )
+    if note := numerics.note_on_edits():
+        yield note
 
 
 def _ignored_norms(jobs_without_norm: Sequence[Job], swept: Sequence[str]) -> Iterator[str]:
