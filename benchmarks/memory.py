@@ -1,6 +1,5 @@
 """Sets the forecast beside the peak of a whole run, for every model, norm and filling. It fails if a peak is higher."""
 
-import sys
 from argparse import Namespace
 from typing import Any
 
@@ -8,13 +7,11 @@ import torch
 from torch_geometric.data import Data
 
 from pairnorm_exp.cli.api import compose_jobs
-from pairnorm_exp.cli.messages import Messages
-from pairnorm_exp.cli.workers import Engine
 from pairnorm_exp.data.synthetic import citation_graph
 from pairnorm_exp.plan import CONF
 from pairnorm_exp.plan.costs import GIB
 from pairnorm_exp.study.datasets import Datasets
-from pairnorm_exp.study.planning import Planner
+from pairnorm_exp.study.planning import plan_trials
 
 from .isolation import run_isolated, run_quietly
 
@@ -90,11 +87,9 @@ def _data(graph: str) -> Any:
 def _measure(graph: str, overrides: list[str]) -> float:
     """Runs one case, and returns its forecast in GiB."""
     data = _data(graph)
-    planner = Planner(Datasets(data), Engine(), Messages(sys.stdout, sys.stderr))
-    [plan] = planner.plan_all(compose_jobs(overrides, data is not None))
-    [part] = plan.parts
+    trials = plan_trials(compose_jobs(overrides, data is not None), Datasets(data))
     run_quietly(overrides, data)
-    return part.expected.peak / GIB
+    return trials[0].expected.peak / GIB
 
 
 def main(args: Namespace) -> None:

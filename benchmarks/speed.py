@@ -11,13 +11,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pairnorm_exp.cli.api import compose_jobs
-from pairnorm_exp.cli.messages import Messages
-from pairnorm_exp.cli.workers import Engine
-from pairnorm_exp.data.dataset import Dataset
 from pairnorm_exp.data.prepare import Problem, prepare
 from pairnorm_exp.study.datasets import Datasets
-from pairnorm_exp.study.planning import Part, Planner
-from pairnorm_exp.study.training import train
+from pairnorm_exp.study.planning import PlannedTrial, by_job, plan_trials
+from pairnorm_exp.study.running import run_trials
 from pairnorm_exp.train.machine import torch_threads
 
 from . import baseline, tuned
@@ -59,30 +56,27 @@ def usual_epochs(depth: int) -> int:
     return max(100, 1000 // depth)
 
 
-def _parts(overrides: Sequence[str]) -> list[tuple[Part, Dataset]]:
-    planner = Planner(_DATASETS, Engine(), Messages(sys.stdout, sys.stderr))
-    plans = planner.plan_all(compose_jobs([*overrides, "store=null"]))
-    return [(part, _DATASETS.get(part.job.config)) for plan in plans for part in plan.parts]
+def _planned(overrides: Sequence[str]) -> list[PlannedTrial]:
+    return plan_trials(compose_jobs(overrides), _DATASETS)
 
 
 def timed_trials(overrides: Sequence[str], threads: int) -> tuple[float, list[float]]:
     """Returns the seconds and the test accuracies. Everything is timed but reading the files and planning."""
-    warm_up = [
-        (replace(part, trials=list(dict.fromkeys([part.trials[0], part.trials[-1]]))), dataset)
-        for part, dataset in _parts([*overrides, "train.epochs=2"])
-    ]
-    list(train(warm_up, threads))
-    parts = _parts(overrides)
-    seconds, ended = timed(lambda: list(train(parts, threads)))
-    assert all(trial.record.result for trial in ended), overrides
-    return seconds, [trial.record.result.scores["test_acc"] for trial in ended]
+    overrides = [*overrides, f"threads={threads}"]
+    short_jobs = by_job(_planned([*overrides, "train.epochs=2"]))
+    run_trials([planned for job in short_jobs for planned in (job[0], job[-1])], _DATASETS)
+    trials = _planned(overrides)
+    seconds, records = timed(lambda: run_trials(trials, _DATASETS))
+    results = [record.result for record in records.values()]
+    assert all(results), overrides
+    return seconds, [result.scores["test_acc"] or 0.0 for result in results if result]
 
 
 def problem_of(overrides: Sequence[str]) -> Problem:
     """Returns the problem of the first trial, on its device."""
-    part, dataset = _parts(overrides)[0]
-    problem = prepare(dataset, part.trials[0].inputs)
-    device = part.job.config.device
+    first = _planned(overrides)[0]
+    problem = prepare(_DATASETS.get(first.config), first.trial.inputs)
+    device = first.config.device
     return replace(problem, graph=problem.graph.to(device), labels=problem.labels.to(device))
 
 

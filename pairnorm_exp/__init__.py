@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from .cli.diagnose import diagnose, plot_layers
     from .cli.estimator import NodeClassifier, NodeRegressor
     from .cli.saved import load_run
-    from .errors import PairNormError
+    from .errors import PairNormError, PairNormWarning
     from .measures.smoothness import col_diff, dirichlet_energy, effective_rank, mean_average_distance, row_diff, tpsd
     from .nn.norms import PairNorm, PairNormSCS, PairNormSI
 
@@ -19,6 +19,7 @@ __all__ = [
     "PairNormError",
     "PairNormSCS",
     "PairNormSI",
+    "PairNormWarning",
     "col_diff",
     "diagnose",
     "dirichlet_energy",
@@ -37,6 +38,7 @@ _HOMES = {
     "PairNormError": "errors",
     "PairNormSCS": "nn",
     "PairNormSI": "nn",
+    "PairNormWarning": "errors",
     "col_diff": "measures.smoothness",
     "diagnose": "cli.diagnose",
     "dirichlet_energy": "measures.smoothness",

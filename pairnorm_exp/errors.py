@@ -1,4 +1,4 @@
-"""Errors that a user can mend. The commands print them without a traceback."""
+"""Errors that a user can mend, which the commands print without a traceback, and warnings."""
 
 
 class PairNormError(Exception):
@@ -14,7 +14,7 @@ class TooLarge(ConfigError):
 
 
 class Unsuited(ConfigError):
-    """A method that cannot do the task, such as a regression, or not within the time that it is given."""
+    """A method that cannot do the task, such as a regression."""
 
     def __init__(self, cause: str, fix: str = "Choose another.") -> None:
         super().__init__(f"{cause}. {fix}")
@@ -51,6 +51,30 @@ class Overflow(ArithmeticError):
             "values overflow float32; use dataset.feature_norm=standardize or a lower norm.scale, "
             "and in a deep model a norm or less dropout"
         )
+
+
+class PairNormWarning(UserWarning):
+    """Tells of something that may make a result wrong or weaker. The estimators give it as a Python warning."""
+
+
+class DataWarning(PairNormWarning):
+    """Tables or a graph that may not have been read, or split, as they were meant."""
+
+
+class MemberLeftOut(PairNormWarning):
+    """A member that an ensemble has to do without, for lack of memory."""
+
+
+class MemberFailed(PairNormWarning):
+    """A member of an estimator of which a trial has failed."""
+
+
+Note = str | PairNormWarning  # something to tell the user. Plain text only informs
+
+
+def as_line(note: Note) -> str:
+    """Returns a note as a command prints it."""
+    return note if isinstance(note, str) else f"Warning: {note}"
 
 
 def one_line(error: BaseException) -> str:

@@ -14,11 +14,9 @@ import pytest
 from omegaconf import OmegaConf
 
 from pairnorm_exp.cli.api import compose_jobs
-from pairnorm_exp.cli.messages import Messages
-from pairnorm_exp.cli.workers import Engine
 from pairnorm_exp.plan import CONF, numerics
 from pairnorm_exp.study.datasets import Datasets
-from pairnorm_exp.study.planning import Planner
+from pairnorm_exp.study.planning import plan_trials
 from pairnorm_exp.study.training import train
 
 NUMBERS = Path(__file__).parent / "fixtures" / "numerics.json"
@@ -27,7 +25,7 @@ BETWEEN_PATHS = 1e-3  # they differ by rounding
 BETWEEN_MACHINES = 1e-2  # another processor may round differently in every step
 
 _TINY = "dataset.num_nodes=250 dataset.num_features=130 dataset.feature_norm=none missing_rate=0.2"
-_SCORING = "select_by=val_loss measure=true device=cpu store=null"
+_SCORING = "select_by=val_loss measure=true device=cpu threads=1 store=null"
 _COMMON = f"{_TINY} {_SCORING}"
 
 # Principal components round differently on each processor, which trees and long training would magnify.
@@ -223,12 +221,10 @@ class Case:
 
     def retrain(self):
         """Returns the trial's scores, with the versions of its numerics that were raised on purpose."""
-        [plan] = Planner(self.datasets, Engine(), Messages(sys.stdout, sys.stderr)).plan_all([self.job])
-        part = plan.parts[0]
-        del part.trials[1:]
-        [ended] = train([(part, self.datasets.get(part.job.config))], threads=1)
+        planned = plan_trials([self.job], self.datasets)[0]
+        [(ended, _)] = train([planned], self.datasets)
         assert ended.record.result, f"{self.name} failed:\n{ended.traceback}"
-        versions = [word for word in ended.trial.numerics.split() if "@" in word]
+        versions = [word for word in planned.trial.numerics.split() if "@" in word]
         return ended.record.result.scores, versions
 
 

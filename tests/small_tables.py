@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from pairnorm_exp.errors import as_line
 from pairnorm_exp.tabular.reading.files import read_files, read_new_tables
 
 NODE_COUNT = 12
@@ -60,7 +61,7 @@ def train_on(run, nodes, edges, *overrides):
 
 def notes_of(dataset):
     """Returns all of a dataset's notes as one text."""
-    return "\n".join(dataset.notes)
+    return "\n".join(map(as_line, dataset.notes))
 
 
 def linked_ids(dataset):

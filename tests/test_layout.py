@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT
+from support import ROOT, SMALL
 
 PACKAGE = ROOT / "pairnorm_exp"
 STAGES = [
@@ -80,3 +80,11 @@ def test_every_released_target_is_still_there():
         train.methods.relation_trees.RelationTrees"""
     for target in released.split():
         assert locate(with_present_names(f"pairnorm_exp.{target}")).__name__ == target.rpartition(".")[2]
+
+
+@pytest.mark.parametrize("sweep", ["model=sgc", "model=gcn,gat norm=none,pairnorm report.figures=false"])
+def test_a_sweep_of_networks_imports_nothing_of_the_tables_product(sweep):
+    script = f"""import sys, pairnorm_exp
+pairnorm_exp.run({[*SMALL, *sweep.split(), "depth=[1,2]", "train.epochs=2"]}, quiet=True)
+print(*[name for name in sys.modules if name.startswith(("pairnorm_exp.tabular", "lightgbm", "sklearn"))])"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"

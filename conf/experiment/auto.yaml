@@ -7,10 +7,16 @@ report:
   title: Auto
   layout: leaderboard
 # Tables with relations, text, times or a number to predict also get these methods. Beside them, any other is left out
-# if it is expected to take more than so many seconds of one core for each seed and split.
+# above its `largest_size`. The size of tables is their number of rows, plus their train rows times their classes.
 for_relations:
   methods: [relation_trees, relation_mlp]
-  others_seconds: 60
+  largest_size:
+    trees: 550000
+    trees_no_graph: 550000
+    label_gnn: 150000
+    label_gnn_deep: 150000
+    sgc_pairnorm: 1000000
+    sgc_pairnorm_pcfi: 1000000
 # On a graph with at least `from_nodes` nodes, each method gets its `overrides`. One that trains in batches also gets
 # as many epochs as it takes to make `steps` steps. A key that the command sets is left as it is.
 for_large_graphs:

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import ConfigError, PairNormError
 from .arguments import from_mapping, parse_command
 from .composition import Composer
-from .isolation import own_hydra
+from .isolation import finding_plug_ins, own_hydra
 from .main import execute
 from .messages import Messages
 from .outcome import Outcome
@@ -84,6 +85,6 @@ def _trials_of(outcome: Outcome) -> "pd.DataFrame":
 def compose_jobs(overrides: Sequence[str], data_given: bool = False) -> list["Job"]:
     """Returns the jobs of a command, for the tests and the benchmarks."""
     command = parse_command(overrides)
-    with ONE_AT_A_TIME, own_hydra(command, Messages(sys.stdout, sys.stderr)) as loader:
+    with ONE_AT_A_TIME, finding_plug_ins(), own_hydra(command, warnings.warn) as loader:
         composer = Composer(loader, command, "pyg" if data_given else None)
         return [composer.job(lines) for lines in composer.space.grid()]

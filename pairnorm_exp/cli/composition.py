@@ -7,7 +7,7 @@ import importlib.resources
 import math
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,17 +19,18 @@ from hydra.core.override_parser.types import Override, ValueType
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from ..errors import ConfigError
+from ..errors import ConfigError, Note
 from ..plan import CONF, GROUPS, PLUG_IN_PATH, key_of
 from ..plan.moved import with_present_names
 from .arguments import RUN_DIRS, Command
 from .explain import UnknownKey, short_config_errors
-from .for_relations import SECTION, methods_for_relations
 from .space import Space
 
 if TYPE_CHECKING:
     from ..plan.job import Job
+    from ..study.datasets import Datasets
 
+_AUTO_SECTIONS = ("for_relations", "for_large_graphs")
 _PLUG_IN_OPTIONS = {"dataset": "pyg", "model": "custom", "norm": "custom"}  # each group's option without arguments
 _TARGET_LINE = re.compile(r"\+*(?P<group>\w+)\._target_=.*?(?P<class_name>\w+)['\"]?")
 _CONV_TARGET = "model.conv._target_"
@@ -46,12 +47,23 @@ class Composer:
 
     Args:
         data_option: If `run()` was given the data, the option of `dataset` that has the keys for it.
+        dataset_values: Keys of `dataset` that are given as Python values. An override of the same key wins.
     """
 
-    def __init__(self, loader: ConfigLoader, command: Command, data_option: str | None) -> None:
+    def __init__(
+        self,
+        loader: ConfigLoader,
+        command: Command,
+        data_option: str | None,
+        dataset_values: Mapping[str, Any] | None = None,
+    ) -> None:
         self.loader = loader
         self.command = command
         self.data_given = data_option is not None
+        given_keys = set(map(key_of, command.overrides))
+        self.dataset_values = {
+            key: value for key, value in (dataset_values or {}).items() if f"dataset.{key}" not in given_keys
+        }
         self.config_name = command.config_name or "config"
         self.users_yaml: dict[str, bytes] = {}  # the files read so far, by their path below a config folder
         # The first job's config is asked for several times, and composing is slow.
@@ -127,8 +139,7 @@ class Composer:
 
     def job(self, lines: Sequence[str]) -> "Job":
         """Returns the job that these lines compose, with its config resolved and checked."""
-        from ..plan import large_graphs  # --help does without pydantic
-        from ..plan.config import GIVEN_DATA, parse, parse_seconds
+        from ..plan.config import GIVEN_DATA, parse  # --help does without pydantic
         from ..plan.job import Job
 
         cfg = self.load_job(lines)
@@ -138,12 +149,15 @@ class Composer:
                 raise ConfigError(f"hydra.{node} differs between the jobs of this sweep. Run one command for each.")
         if self.data_given:
             cfg.dataset._target_ = GIVEN_DATA
-            if OmegaConf.is_missing(cfg.dataset, "path"):
-                cfg.dataset.path = None
+            for key in ("path", "nodes"):
+                if OmegaConf.is_missing(cfg.dataset, key):
+                    cfg.dataset[key] = None
         HydraConfig.instance().set_config(cfg)  # for ${hydra:...}
         with short_config_errors(self.loader):
             resolved: Any = OmegaConf.to_container(without_hydra(cfg), resolve=True, throw_on_missing=True)
         resolved = with_present_names(resolved)  # the YAML may be that of an old run folder
+        if self.dataset_values:  # they are added only now, so that a user's text is never taken for an interpolation
+            resolved["dataset"] |= self.dataset_values
         for key in _READ_BY_INTERPOLATION:
             resolved.pop(key, None)
         names = self._option_names(cfg, lines)
@@ -153,22 +167,21 @@ class Composer:
                 names[group] = resolved[group].pop("same_as")
                 resolved[group] = _built_in_option(group, names[group]) | resolved[group]
         _use_scores_of_a_regression(resolved, given_keys=[key_of(line) for line in lines])
-        for_relations = resolved.pop(SECTION, {})
-        most_seconds = None
-        if self.added_methods and names["method"] not in self.added_methods:
-            most_seconds = parse_seconds(for_relations.get("others_seconds"), f"{SECTION}.others_seconds")
-        for_large_graphs = None
-        if large_graphs.SECTION in resolved:
-            section = resolved.pop(large_graphs.SECTION)
-            for_large_graphs = large_graphs.ForLargeGraphs.parse(section, self.loader.get_group_options("method"))
-        return Job(
-            list(lines),
-            resolved,
-            names=names,
-            config=parse(resolved, names),
-            most_seconds=most_seconds,
-            for_large_graphs=for_large_graphs,
-        )
+        auto = {section: resolved.pop(section) for section in _AUTO_SECTIONS if section in resolved}
+        return Job(list(lines), resolved, names, parse(resolved, names), swept=tuple(self.space.swept), auto=auto)
+
+    def fitted_to_data(self, jobs: list["Job"], datasets: "Datasets", tell: Callable[[Note], None]) -> list["Job"]:
+        """Returns the jobs as `experiment=auto` has them for data of this kind and size. Others stay as they are."""
+        if not jobs[0].auto:
+            return jobs
+        from ..tabular import auto
+
+        if self.added_methods:
+            return auto.with_members_for_relations(jobs, datasets, tell)
+        if "for_large_graphs" in jobs[0].auto:
+            methods = self.loader.get_group_options("method")
+            return auto.with_settings_for_large_graphs(jobs, datasets, self.job, methods, tell)
+        return jobs
 
     def _option_names(self, cfg: DictConfig, lines: Sequence[str]) -> dict[str, str]:
         """Returns the name of the option of each built-in group, and of each of the user's groups that is swept.
@@ -246,12 +259,32 @@ class Composer:
         if not params:
             return []
         values = dict(params.items_ex(resolve=False))
-        if "method" in values and SECTION in cfg:
+        if "method" in values and "for_relations" in cfg:
             with_dataset = self.load([*Space(implied).first, *group_lines]) if implied else cfg
-            self.added_methods = methods_for_relations(with_dataset, task)
+            self.added_methods = self._methods_for_relations(with_dataset, task)
             values["method"] = ",".join([*self.added_methods, values["method"]])
         lines = [f"{key}={value}" for key, value in values.items()]
         return [self._expand_glob(override) for override in self.parse(lines)]
+
+    def _methods_for_relations(self, cfg: DictConfig, task: list[Override]) -> list[str]:
+        """Returns the methods that `auto` adds for these tables. If the user names methods, it adds none.
+
+        Args:
+            cfg: The config as its groups' options compose it.
+            task: The user's overrides, which are not yet in it. A sweep's value is an object that equals no default.
+        """
+        from ..tabular.auto import ForRelations, is_more_than_a_graph
+
+        given = {override.key_or_group: override.value() for override in task}
+        sections: dict[str, Any] = {name: OmegaConf.to_container(cfg[name]) for name in ("dataset", "for_relations")}
+        sections["dataset"] |= self.dataset_values
+        for key, value in given.items():
+            section, _, name = key.partition(".")
+            if section in sections and name:
+                sections[section][name] = value
+        if "method" in given or not is_more_than_a_graph(sections["dataset"]):
+            return []
+        return list(ForRelations.parse(sections["for_relations"]).methods)
 
     def _is_group(self, override: Override) -> bool:
         """Says whether the override chooses an option of a config group."""

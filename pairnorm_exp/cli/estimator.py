@@ -1,6 +1,5 @@
-"""scikit-learn estimators for DataFrames whose rows are linked. They train as the command does."""
+"""scikit-learn estimators for DataFrames whose rows are linked. They hold what `fit_model` returns."""
 
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -13,34 +12,35 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from ..data.load import GivenTables
-from ..errors import ConfigError, DataError, PairNormError
+from ..errors import ConfigError, DataError, DataWarning, Note, PairNormWarning, as_line
+from ..plan.trust import FolderCode
 from ..report import leaderboard_of
-from ..study.select.results import read_results
-from ..study.store.assessment import read_assessment
-from ..study.store.runfolder import Records
+from ..study.select.results import Results, read_results
 from ..tabular.new_graph import read_for
 from ..tabular.predictions import as_given
 from ..tabular.reading.frames import as_pandas
+from ..tabular.reading.given import GivenTables
 from ..tabular.reading.layout import Layout
 from ..tabular.reading.stored_types import in_stored_type
+from ..tabular.saved.code_check import warning_about_code
 from ..tabular.saved.estimator import Memory, read_memory, with_memory
 from ..tabular.saved.model import SavedModel
-from ..tabular.saved.model_files import model_folder, read_model, read_model_files, write_model_files
+from ..tabular.saved.model_files import PYTHON, model_files, read_files_below, write_model_files
+from ..tabular.saved.saving import source_files
 from ..tabular.scorer import Request, score_graph
 from ..wording import short_list
-from .api import run
+from .estimator_fit import fit_tables
 from .estimator_inputs import KEEP_THE_INDEX, column_named, edge_tables, labels_for, rows_by_id, warn_the_caller
 from .estimator_overrides import (
     LISTS_OF_TEXTS,
     SINGLE_VALUES,
-    all_overrides,
     as_list,
     in_terms_of_parameters,
     naming_parameters,
     threads_in,
     users_overrides,
 )
+from .isolation import finding_plug_ins
 from .remembered_graph import RememberedGraph
 from .saved import load_run, open_model
 from .turns import ONE_AT_A_TIME
@@ -53,7 +53,6 @@ class _NodeEstimator(BaseEstimator):
     """Holds all that the two estimators share. `NodeClassifier` explains their parameters."""
 
     _task: ClassVar[str]
-    _trust_code = False  # `fit` and `load` set it
 
     def __init__(
         self,
@@ -151,20 +150,18 @@ class _NodeEstimator(BaseEstimator):
         nodes = rows.reset_index().assign(**{label_name: labels})
         tables = GivenTables(nodes, graph.edges_to_read(self.get_params(deep=False)))
 
-        with tempfile.TemporaryDirectory() as scratch, naming_parameters():
-            folder = Path(scratch)
-            parameters = self.get_params(deep=False) | {"id_column": id_name, "label_column": label_name}
-            log = self._train(tables, all_overrides(parameters, self._task, tables, folder), folder)
-            if not (folder / "model").is_dir():
-                raise PairNormError("\n".join(line for line in log if line.startswith("No model is saved")))
-            model = self._adopt(folder)
-            self.leaderboard_ = _leaderboard(folder)
-            assessment = read_assessment(folder)
-        if assessment and assessment.importance:
-            self.importance_ = pd.Series(dict(assessment.importance), name="importance").rename_axis("source")
+        parameters = self.get_params(deep=False) | {"id_column": id_name, "label_column": label_name}
+        notes: list[Note] = []
+        with ONE_AT_A_TIME, finding_plug_ins(), naming_parameters():
+            chosen = fit_tables(tables, parameters, self._task, notes)
+            model = chosen.delivery.model.without_own_logits()
+            self._adopt(model, source_files(model), code=None)
+        self.leaderboard_ = _leaderboard(chosen.results)
+        if chosen.assessment.importance:
+            self.importance_ = pd.Series(dict(chosen.assessment.importance), name="importance").rename_axis("source")
         self._graph = _only_what_is_read(graph, _layout_of(model))
         self._columns = list(map(str, frame.columns))
-        self._trust_code = True  # the plug-ins are the user's own
+        self._tell(notes)
         return self
 
     def _as_frame(self, X: Any, has_edges: bool, reset: bool) -> pd.DataFrame:
@@ -186,44 +183,28 @@ class _NodeEstimator(BaseEstimator):
     def _check_labels(self, known: pd.Series) -> None:
         """Refuses labels that are not of this estimator's kind. The readers find all other faults."""
 
-    def _train(self, tables: GivenTables, overrides: list[str], folder: Path) -> list[str]:
-        """Runs the sweep, which writes to that folder, and returns the lines that it would have printed."""
-        try:
-            log = run(overrides, data=tables, quiet=True).attrs["log"]
-        except PairNormError as error:
-            failures = _failures(folder)
-            if failures:  # the error would point to a log that is about to be deleted
-                raise PairNormError("\n".join([str(error).splitlines()[0], *failures])) from error
-            raise
-        self._tell(log)
-        for failure in _failures(folder):
-            warn_the_caller(in_terms_of_parameters(failure))
-        return log.splitlines()
+    def _tell(self, notes: Sequence[Note]) -> None:
+        """Gives the warnings among the notes as Python's. With `verbose`, it prints all the notes."""
+        for note in {str(note): note for note in notes}.values():
+            if self.verbose:
+                print(in_terms_of_parameters(as_line(note)))
+            if isinstance(note, PairNormWarning):
+                warn_the_caller(type(note)(in_terms_of_parameters(str(note))))
 
-    def _tell(self, text: str) -> None:
-        """Turns the warnings among these lines into Python's. With `verbose`, it prints all of them."""
-        text = in_terms_of_parameters(text)
-        if self.verbose:
-            print(text)
-        for line in dict.fromkeys(line.strip() for line in text.splitlines()):
-            if line.startswith("Warning: ") or "the model has not seen" in line:
-                warn_the_caller(line.removeprefix("Warning: "))
+    def _adopt(self, model: SavedModel, source: Mapping[str, bytes], code: FolderCode | None) -> None:
+        """Makes this the estimator's model.
 
-    def _adopt(self, folder: Path) -> SavedModel:
-        """Takes in the model that is saved in or below the folder, as the content of its files."""
-        folder = model_folder(folder)
-        model = read_model(folder)
-        layout = _layout_of(model)
-        task = layout.options.get("task", "classification")
-        if task != self._task:
-            other = "NodeRegressor" if task == "regression" else "NodeClassifier"
-            raise DataError(f"{folder} holds a model for {task}. Load it with {other}.load.")
-        self._model_files = read_model_files(folder)
+        Args:
+            source: the files of its plug-ins, to be saved with it.
+            code: where those are imported from, if the model was loaded.
+        """
+        self._model = model
+        self._source = source
+        self._code = code
         scores = {kind: situation.score for kind, situation in model.situations.items()}
         self.expected_scores_ = pd.Series(scores, dtype=float, name="score").rename_axis("evidence")
         if hasattr(self, "importance_"):  # it is that of an earlier fit
             del self.importance_
-        return model
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_graph")
@@ -246,38 +227,46 @@ class _NodeEstimator(BaseEstimator):
         X = as_pandas(X)
         new_edges = edge_tables(edges)
         frame = self._as_frame(X, self._has_edges(new_edges), reset=False)
-        with ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch, naming_parameters():
-            write_model_files(Path(scratch), self._model_files)
-            model, code = open_model(Path(scratch), self._tell, trust_code=self._trust_code)
-            layout = _layout_of(model)
-            id_name = layout.options["id_column"] or "id"
-            rows = rows_by_id(frame, id_name, prefer_column=self.id_column is not None)
-            ids = rows.index
-            if not isinstance(X, pd.DataFrame) and not as_list(self.link_by):  # nothing links them to any old row
-                rows = rows.set_axis(pd.Index([f"new row {number}" for number in ids], name=id_name))
-            # The labels that count are those that the model was saved with.
-            rows = rows.drop(columns=list(filter(None, [column_named(rows, layout.options["label_column"])])))
-            self._warn_of_changed_rows(rows)
-            if not layout.weighted and any(column_named(table, self.weight_column) for table in new_edges):
-                self._tell("Warning: the edges' weights are not used, because the model was fitted without any.")
+        model = self._model
+        layout = _layout_of(model)
+        id_name = layout.options["id_column"] or "id"
+        rows = rows_by_id(frame, id_name, prefer_column=self.id_column is not None)
+        ids = rows.index
+        if not isinstance(X, pd.DataFrame) and not as_list(self.link_by):  # nothing links them to any old row
+            rows = rows.set_axis(pd.Index([f"new row {number}" for number in ids], name=id_name))
+        # The labels that count are those that the model was saved with.
+        rows = rows.drop(columns=list(filter(None, [column_named(rows, layout.options["label_column"])])))
 
-            graph = self._graph.with_added(rows, new_edges, layout.options.get("edge_time_column"))
-            all_edges = graph.edges_to_read(layout.options) or _empty_edge_tables(layout)
+        notes = self._warnings_on_scoring(rows, new_edges)
+        graph = self._graph.with_added(rows, new_edges, layout.options.get("edge_time_column"))
+        all_edges = graph.edges_to_read(layout.options) or _empty_edge_tables(layout)
+        request = Request(explain=explain, threads=threads_in(self.overrides), rows=len(rows))
+        with ONE_AT_A_TIME, self._code.running() if self._code else finding_plug_ins(), naming_parameters():
             dataset = read_for(model, graph.rows.reset_index(), all_edges or None, data=None, reading={})
-            request = Request(explain=explain, threads=threads_in(self.overrides), rows=len(rows))
-            table = score_graph(model, code, dataset, request, self._tell)
+            table = score_graph(model, dataset, request, notes.append)
+        self._tell(notes)
         return table.drop(columns="id").set_axis(ids)
 
     def _has_edges(self, new_edges: Sequence[pd.DataFrame]) -> bool:
         return any(map(len, [*self._graph.edges, *new_edges]))
 
-    def _warn_of_changed_rows(self, rows: pd.DataFrame) -> None:
+    def _warnings_on_scoring(self, rows: pd.DataFrame, new_edges: Sequence[pd.DataFrame]) -> list[Note]:
+        warnings: list[Note] = []
+        about_code = warning_about_code(self._model)
+        if about_code:
+            warnings.append(about_code)
         changed = self._graph.changed_ids(rows) if len(self._graph.rows) else []
         if changed:
-            warn_the_caller(
-                f"{len(changed):,} rows of X replace rows with the same ids and other values: {short_list(changed)}. "
-                f"They take over those rows' edges and labels. New rows need new ids. {KEEP_THE_INDEX}"
+            warnings.append(
+                DataWarning(
+                    f"{len(changed):,} rows of X replace rows with the same ids and other values: "
+                    f"{short_list(changed)}. They take over those rows' edges and labels. New rows need new ids. "
+                    f"{KEEP_THE_INDEX}"
+                )
             )
+        if not _layout_of(self._model).weighted and any(column_named(table, self.weight_column) for table in new_edges):
+            warnings.append(DataWarning("the edges' weights are not used, because the model was fitted without any."))
+        return warnings
 
     def _score_by(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any, edges: Any) -> float:
         X = as_pandas(X)
@@ -307,7 +296,7 @@ class _NodeEstimator(BaseEstimator):
             edges=list(self._graph.edges),
             leaderboard=self.leaderboard_,
         )
-        write_model_files(path, with_memory(self._model_files, memory))
+        write_model_files(path, with_memory(model_files(self._model, self._source), memory))
 
     @classmethod
     def load(cls, folder: str | PathLike[str], *, trust_code: bool = False) -> Self:
@@ -319,14 +308,19 @@ class _NodeEstimator(BaseEstimator):
             trust_code: whether the model and its saved `overrides` may run any code, as for `load_run`.
         """
         path = load_run(folder).folder
-        _, code = open_model(path, tell=lambda warning: None, trust_code=trust_code)  # `predict` gives any warning
+        with ONE_AT_A_TIME:
+            model, code = open_model(path, tell=lambda warning: None, trust_code=trust_code)  # `predict` gives any
+        options = _layout_of(model).options
+        task = options.get("task", "classification")
+        if task != cls._task:
+            other = "NodeRegressor" if task == "regression" else "NodeClassifier"
+            raise DataError(f"{code.folder} holds a model for {task}. Load it with {other}.load.")
         estimator = cls()
-        estimator._trust_code = trust_code
-        options = _layout_of(estimator._adopt(path)).options
-        memory = read_memory(estimator._model_files)
+        estimator._adopt(model, read_files_below(code.folder, PYTHON), code)
+        memory = read_memory(code.folder)
         if memory is None:
             parameters = {key: options[key] for key in (*LISTS_OF_TEXTS, *SINGLE_VALUES) if key in options}
-            leaderboard = _leaderboard(path) if (path / "run.json").exists() else pd.DataFrame()
+            leaderboard = _leaderboard(read_results([path])) if (path / "run.json").exists() else pd.DataFrame()
             memory = Memory(parameters, columns=[], rows=pd.DataFrame(), edges=[], leaderboard=leaderboard)
         edges = memory.edges[0] if len(memory.edges) == 1 else memory.edges or None
         check_saved_overrides(code, memory.parameters.get("overrides", []))
@@ -356,7 +350,7 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
         overrides: any other keys of the command, such as `["refit=true", "method=trees,label_gnn"]`, or the same as a
             dict. To train one model in place of those of `auto`, write `["experiment=null", "model=gcn"]`.
         store: a folder that keeps finished trials, so that fitting again reuses them. Without it, no file is left.
-        verbose: whether to print how the tables were read. Warnings are Python's warnings either way.
+        verbose: whether to print how the tables were read. Either way, each warning is given as a `PairNormWarning`.
 
     The other parameters are the keys of `dataset=files` with the same names.
 
@@ -378,8 +372,8 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
         if pd.api.types.is_float_dtype(known) and type_of_target(known.to_numpy(float), input_name="y") == "continuous":
             raise DataError("Unknown label type: y has continuous numbers, and not classes. Use NodeRegressor.")
 
-    def _adopt(self, folder: Path) -> SavedModel:
-        model = super()._adopt(folder)
+    def _adopt(self, model: SavedModel, source: Mapping[str, bytes], code: FolderCode | None) -> None:
+        super()._adopt(model, source, code)
         layout = _layout_of(model)
         label_type = layout.label_type
         if layout.labels_from_text_file:  # it has no types, so the classes get the one that pandas would read
@@ -389,7 +383,6 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
         order = np.argsort(classes)
         self.classes_ = classes[order]
         self._probability_columns = [f"p_{model.classes[number]}" for number in order]
-        return model
 
     def predict_proba(self, X: Any, edges: Any = None) -> np.ndarray:
         """Returns each row's calibrated probability of each of `classes_`. The arguments are those of `predictions`."""
@@ -423,24 +416,9 @@ class NodeRegressor(RegressorMixin, _NodeEstimator):
         return self.predictions(X, edges)["predicted"].to_numpy(float)
 
 
-def _failures(folder: Path) -> list[str]:
-    """Returns a sentence for each member of which a trial has failed, with the first error."""
-    records = Records(folder)
-    if all(record.status == "ok" for record in records.values()):
-        return []
-    trials = read_results([folder]).frame
-    member_names = trials.method.fillna(trials.model) if "method" in trials else trials.model
-    sentences = []
-    for name, own in trials.groupby(member_names, sort=False):
-        failed = own.key[own.status == "failed"].tolist()
-        if failed:
-            sentences.append(f"{name} failed in {len(failed)} of {len(own)} trials: {records[failed[0]].error}")
-    return sentences
-
-
-def _leaderboard(folder: Path) -> pd.DataFrame:
-    """Returns a run folder's leaderboard with the methods first, and without the columns that say nothing here."""
-    table = leaderboard_of(folder).dropna(axis=1, how="all").drop(columns=["dataset", "split", "plain_path"])
+def _leaderboard(results: Results) -> pd.DataFrame:
+    """Returns a run's leaderboard with the methods first, and without the columns that say nothing here."""
+    table = leaderboard_of(results).dropna(axis=1, how="all").drop(columns=["dataset", "split", "plain_path"])
     first = [name for name in table if name in ("rank", "method") or name.startswith(("val_", "test_"))]
     return table[[*first, *(name for name in table if name not in first)]]
 

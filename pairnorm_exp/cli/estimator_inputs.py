@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from ..errors import DataError
+from ..errors import DataError, DataWarning, PairNormWarning
 from ..tabular.reading.frames import as_pandas
 from ..tabular.reading.table import canonical_name
 from ..wording import short_list
@@ -20,14 +20,14 @@ KEEP_THE_INDEX = (
 )
 
 
-def warn_the_caller(message: str) -> None:
+def warn_the_caller(warning: PairNormWarning) -> None:
     """Gives a Python warning that points at the nearest line outside this package."""
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals["__name__"].startswith("pairnorm_exp."):
         level += 1
         frame = frame.f_back
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(warning, stacklevel=level)
 
 
 def column_named(table: pd.DataFrame, name: str | None) -> str | None:
@@ -108,8 +108,10 @@ def _matched_by_id_if_plain(y: pd.Series, ids: pd.Index) -> pd.Series:
         return y.astype(object).reindex(ids)  # as objects, whole numbers stay whole beside a gap
     if is_an_id.any() and len(y) == len(ids) and not y.index.equals(ids):
         warn_the_caller(
-            "y is matched with X by position, although its index holds ids of X in another order. To match it by id, "
-            "give y.reindex(X.index). To end this warning, give y.to_numpy()."
+            DataWarning(
+                "y is matched with X by position, although its index holds ids of X in another order. To match it by "
+                "id, give y.reindex(X.index). To end this warning, give y.to_numpy()."
+            )
         )
     return y
 

@@ -1,19 +1,17 @@
-"""Turns an estimator's parameters into the command's overrides, and the command's messages into the estimator's."""
+"""Turns an estimator's parameters into the config's keys, and those keys in a message into parameters."""
 
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..data.load import GivenTables
 from ..errors import ConfigError, DataError
 from ..plan import key_of
-from ..tabular.reading.advice import hydra_literal
-from .arguments import from_mapping, literal
+from ..tabular.reading.given import GivenTables
+from .arguments import from_mapping
 from .estimator_inputs import column_named
 
 # These parameters are the keys of `dataset=files` with the same names.
@@ -48,42 +46,38 @@ _OTHER_WORDS = {
 _RESERVED_KEYS = ("dataset", "dataset.nodes", "dataset.edges", "dataset.task", "save", "dry_run", "hydra.run.dir")
 
 
-def all_overrides(parameters: Mapping[str, Any], task: str, tables: GivenTables, folder: Path) -> list[str]:
-    """Returns the command's arguments. The user's own take the place of any with the same key.
-
-    Args:
-        parameters: the estimator's, with the names that the ids and the labels have in the tables.
-    """
-    keys = {key: as_list(parameters[key]) for key in LISTS_OF_TEXTS}
-    keys |= {key: parameters[key] for key in (*SINGLE_VALUES, "id_column", "label_column")}
-    settings: dict[str, Any] = {f"dataset.{key}": value for key, value in keys.items()}
+def all_overrides(parameters: Mapping[str, Any]) -> list[str]:
+    """Returns the overrides that choose the members. The user's own take the place of any with the same key."""
     seed = _seed_of(parameters["random_state"])
-    settings |= {
-        # The tables are given as data. The config only has to show how many there are.
-        "dataset.nodes": "X",
-        "dataset.edges": [f"edges{number}" for number in range(len(tables.edges))],
-        "dataset.exact_labels": True,
-        "dataset.task": task,
-        "dataset.split_seed": seed,
-        "seed": seed,
-        "experiment": "auto",
-        "save": True,
-        "report.figures": False,
-        "store": str(parameters["store"]) if parameters["store"] else None,
-    }
+    users = users_overrides(parameters["overrides"])
+    ours = ["experiment=auto", f"seed={seed}", f"dataset.split_seed={seed}", "save=true", "store=null"]
+    if "experiment=null" in users:  # the model is still chosen as `auto` chooses it
+        ours.append("select_by=auto")
+    replaced = set(map(key_of, users))
+    return [*(line for line in ours if key_of(line) not in replaced), *users]
+
+
+def dataset_values(parameters: Mapping[str, Any], task: str, tables: GivenTables) -> dict[str, Any]:
+    """Returns the keys of `dataset=files` that the parameters stand for."""
+    values: dict[str, Any] = {key: as_list(parameters[key]) for key in LISTS_OF_TEXTS}
+    values |= {key: _as_plain(parameters[key]) for key in (*SINGLE_VALUES, "id_column", "label_column")}
+    # The tables are given as data. The config only has to show how many there are.
+    values |= {"edges": [None] * len(tables.edges), "exact_labels": True, "task": task}
+
     share = parameters["validation_fraction"]
     if not 0 < share < 1:
         raise ConfigError(f"validation_fraction={share} is not between 0 and 1. Try 0.2.")
     if column_named(tables.nodes, parameters["split_column"]) is None:
         # Without test rows, only the ratio of the two shares counts. They still have to sum to less than 1.
-        settings["dataset.fractions"] = [(1 - share) / 2, share / 2]
+        values["fractions"] = [float(1 - share) / 2, float(share) / 2]
+    return values
 
-    users = users_overrides(parameters["overrides"])
-    replaced = set(map(key_of, users))
-    if "experiment=null" in users:  # the model is still chosen as `auto` chooses it
-        settings |= {"select_by": "auto", "report.layout": "leaderboard"}
-    ours = [f"{key}={_as_literal(value)}" for key, value in settings.items() if key not in replaced]
-    return [*ours, *users, f"hydra.run.dir={_as_literal(str(folder))}"]
+
+def _as_plain(value: Any) -> Any:
+    """Returns a parameter as a value that a config can hold."""
+    if isinstance(value, np.generic):
+        return value.item()
+    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def users_overrides(overrides: Any) -> list[str]:
@@ -94,6 +88,11 @@ def users_overrides(overrides: Any) -> list[str]:
     for key in map(key_of, lines):
         if key in _RESERVED_KEYS:
             raise ConfigError(f"overrides has {key}, which the estimator sets itself. Leave it out.")
+        if key.startswith(("hydra/launcher", "hydra.launcher", "hydra/sweeper", "hydra.sweeper")):
+            raise ConfigError(
+                f"overrides has {key}, but an estimator trains in its own process, on all cores. Leave it out. "
+                "To search, use scikit-learn's GridSearchCV, or the command."
+            )
         if _KEY_IN_A_MESSAGE.match(key):
             raise ConfigError(f"overrides has a key that is a parameter. Give {in_terms_of_parameters(key)} as one.")
     return lines
@@ -128,13 +127,6 @@ def as_list(names: Any) -> list[str]:
     if names is None:
         return []
     return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
-
-
-def _as_literal(value: Any) -> str:
-    """Returns a value in Hydra's grammar, in which a user's text stays text."""
-    if isinstance(value, list):
-        return f"[{','.join(map(_as_literal, value))}]"
-    return hydra_literal(value) if isinstance(value, str) else literal(value)
 
 
 @contextmanager

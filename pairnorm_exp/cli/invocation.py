@@ -1,6 +1,7 @@
 """Takes one command from its composed jobs to an outcome. It serves a single job, a grid and a search alike."""
 
 import glob
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,25 +12,30 @@ from typing import TYPE_CHECKING, Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from ..errors import ConfigError, PairNormError
+from ..errors import ConfigError, MemberLeftOut, Note, PairNormError
 from ..plan.checks import check_sweep
+from ..plan.costs import Budget
 from ..plan.job import Job
 from ..plan.trial import ENSEMBLE
 from ..study.store.claiming import claiming
 from ..study.store.manifest import Manifest
 from .composition import Composer
 from .destination import hydras_files, input_files
+from .engine import Engine
 from .messages import Messages
 from .outcome import Outcome
 from .process import end_start_up
 from .rerun import Original, copies, recipe
-from .workers import Engine
 
 if TYPE_CHECKING:  # they import torch, which is worth its two seconds only once the config is valid
-    from ..study.planning import JobPlan, Planner
+    from ..study.datasets import Datasets
+    from ..study.planning import PlannedTrial
+    from ..study.store.trials import Store
+    from .launch import Task
     from .sweep import Sweep
 
 MANY_JOBS = 50  # Hydra takes about ten seconds to compose so many
+_UNKNOWN_MEMORY = Budget(math.inf, limit="", remedy="")  # a cluster's worker checks the job against its own
 
 
 class JobFailed(PairNormError):
@@ -55,11 +61,11 @@ class Invocation:
         self.messages = messages
         self.directory = original.directory if original else Path.cwd()
         self.searcher: str | None = None  # the `_target_` of the sweeper that proposes the jobs, unless they are a grid
-        self.large_graph_overrides: list[tuple[str, list[str]]] = []  # for each job that got any, with its method
         self.engine = Engine()
         self.outcome = Outcome()
         self.folder_lock = ExitStack()  # it is closed once Hydra has been left
         self._jobs: list[Job] = []  # those that have been checked
+        self._left_out: list[str] = []  # a sentence for each member that an ensemble has to do without
         self._held_error: BaseException | None = None
 
     @contextmanager
@@ -87,95 +93,95 @@ class Invocation:
         return path
 
     @cached_property
-    def planner(self) -> "Planner":
+    def datasets(self) -> "Datasets":
         from ..study.datasets import Datasets
-        from ..study.planning import Planner
 
-        return Planner(Datasets(self.data, self.directory), self.engine, self.messages)
+        return Datasets(self.data, self.directory)
 
-    def check(self, overrides: Sequence[Sequence[str]], jobs_at_once: int | None = None) -> list["JobPlan"]:
-        """Composes every job, and only then loads the data and plans. It raises for the first job that cannot run.
+    @cached_property
+    def store(self) -> "Store":
+        """The store of the jobs that have been checked."""
+        from ..study.store.trials import open_store
 
-        Args:
-            jobs_at_once: how many jobs the launcher will get in one call, if not just these.
-        """
+        return open_store(self._jobs[0].config.store, self.messages.tell)
+
+    def compose(self, overrides: Sequence[Sequence[str]]) -> list[Job]:
+        """Returns the jobs for these overrides, or raises for the first that is not valid. No data is loaded."""
         if len(overrides) >= MANY_JOBS:
             self.messages.say(f"Checking {len(overrides)} jobs before the first one trains...")
         jobs = [self.composer.job(lines) for lines in overrides]
         check_sweep(jobs)
-        plans = self.planner.plan_all([self._for_its_graph(job) for job in jobs], jobs_at_once)
-        self._jobs += [plan.job for plan in plans]
+        return jobs
+
+    def plan(self, jobs: list[Job], jobs_at_once: int) -> list["PlannedTrial"]:
+        """Loads the data, and returns the jobs' trials. It raises for the first job that cannot run.
+
+        Args:
+            jobs_at_once: how many jobs the launcher will get in one call.
+        """
+        from ..study.planning import plan_trials
+
+        if jobs[0].config.logger:
+            from .logger import check_logger
+
+            check_logger(jobs[0].config.logger)
+        jobs = self.composer.fitted_to_data(jobs, self.datasets, self._tell)
+        memory = self.engine.memory(jobs_at_once) or _UNKNOWN_MEMORY
+        trials = plan_trials(jobs, self.datasets, memory, here=self.engine.local, tell=self._tell)
+        self._jobs += jobs
         if self.original:
-            self.original.check_data(self.planner.summaries)
+            self.original.check_data(trials)
         report = jobs[0].config.report
         if not self.searcher and (report.columns or report.baseline or report.x):
-            self._check_layout(plans)
-        return plans
+            _check_layout(trials)
+        return trials
 
-    def _for_its_graph(self, job: Job) -> Job:
-        """Returns the job with what `for_large_graphs` adds to it. Tables that get `for_relations` get nothing."""
-        if job.for_large_graphs is None or self.composer.added_methods:
-            return job
-        method = job.names.get("method", "")
-        nodes = len(self.planner.datasets.get(job.parts()[0].config).y)
-        added = job.for_large_graphs.overrides_for(method, nodes, given=job.overrides)
-        if not added:
-            return job
-        self.large_graph_overrides.append((method, added))
-        try:
-            return self.composer.job([*job.overrides, *added])
-        except ConfigError as error:
-            raise ConfigError(f"In for_large_graphs.overrides.{method}: {error}") from error
+    def _tell(self, note: Note) -> None:
+        if isinstance(note, MemberLeftOut):  # the report repeats this
+            self._left_out.append(str(note))
+        self.messages.tell(note)
 
-    def _check_layout(self, plans: Sequence["JobPlan"]) -> None:
-        """Refuses a key or a row that the report's settings name now, if the finished results would not have it."""
-        from ..report import arrange
-        from ..study.planning import add_to_manifest
-        from ..study.select.results import results_of
-
-        config = plans[0].job.config
-        manifest = self._manifest(plans[0].job)
-        add_to_manifest(manifest, plans)
-        report = config.report
-        if config.ensemble and report.baseline in (ENSEMBLE, *config.portfolios):  # its row is added later
-            report = replace(report, baseline=None)
-        arrange(results_of([manifest], [{}]), report)
-
-    def _manifest(self, first: Job) -> Manifest:
-        return Manifest(
-            command=self.typed,
-            report=first.config.report,
-            select_over=list(first.config.select_over),
-            swept=self.composer.space.swept,
-            jobs=[],
-        )
-
-    def announce(self, plans: Sequence["JobPlan"], work: str | None = None) -> None:
-        """Tells the user about the data and the work ahead. `work` takes the place of the count of trials."""
-        from .banner import describe_columns, describe_data, describe_large_graph, describe_work
+    def announce(self, trials: Sequence["PlannedTrial"]) -> None:
+        """Tells the user about the data, and about all that may be unexpected in the plan."""
+        from .banner import describe_columns, describe_data
         from .remarks import remarks
-        from .reuse import notes_on_reuse
 
         end_start_up()
-        first = plans[0].job
-        self.messages.say(describe_data(self.planner.summaries))
-        if first.config.dry_run and self.planner.layouts:
-            self.messages.say(describe_columns(self.planner.layouts))
-        if self.large_graph_overrides:
-            self.messages.say(describe_large_graph(self.large_graph_overrides))
-        self.messages.say(work or describe_work(plans, self.engine))
-        warnings = list(remarks(plans, self.composer.space.swept, self.engine.local))
-        if not self.searcher:  # a search knows only at its end which trials it has reused
-            warnings += notes_on_reuse(plans, self.engine.local)
-        if self.original and not self.searcher:
-            warnings += self.original.changes(plans)
-        for warning in warnings:
-            self.messages.warn(warning)
+        first = trials[0].job
+        self.messages.say(describe_data(trials))
+        if first.config.dry_run:
+            for block in describe_columns(self.datasets):
+                self.messages.say(block)
+        for remark in remarks(trials, self.engine.local):
+            self.messages.tell(remark)
         if first.names["dataset"] in ("files", "graph") and not first.config.ensemble:
             self.messages.say("For the best predictions on your own tables, add experiment=auto.")
 
-    def new_sweep(self, first: Job, folder: Path, multirun: bool) -> "Sweep":
-        """Claims the folder, and returns a sweep that has no jobs yet and whose outcome is this command's."""
+    def announce_work(self, trials: Sequence["PlannedTrial"], jobs_at_once: int) -> None:
+        """Tells the user which of a grid's trials are stored, and what the others need."""
+        from ..study.planning import check_gpu_has_room, manifest_of
+        from ..study.running import look_up
+        from .banner import describe_memory, describe_time, describe_work
+        from .reuse import notes_on_reuse
+
+        is_dry_run = trials[0].config.dry_run
+        reused, missing = look_up(trials, self.store)
+        if not is_dry_run:
+            check_gpu_has_room(missing)
+        self.messages.say(describe_work(len(reused), len(missing)))
+        if missing:
+            jobs_at_once = min(jobs_at_once, len({tuple(planned.job.overrides) for planned in missing}))
+            self.messages.say(describe_memory(missing, self.engine, jobs_at_once))
+            if is_dry_run:
+                self.messages.say(describe_time(missing, self.datasets, self.engine, jobs_at_once))
+        warnings = list(notes_on_reuse(reused, self.engine.local))
+        if self.original:
+            warnings += self.original.changes(manifest_of(trials).jobs)
+        for warning in warnings:
+            self.messages.warn(warning)
+
+    def new_sweep(self, folder: Path, multirun: bool) -> "Sweep":
+        """Claims the folder, and returns a sweep that has no trials yet and whose outcome is this command's."""
         from .sweep import Sweep
 
         self.engine.check()
@@ -183,34 +189,55 @@ class Invocation:
         copied_files = map(glob.escape, copies(self.composer, self.cfg, self._jobs))
         inputs = input_files(self.composer, self._jobs, self.directory)
         configs = [job.config for job in self._jobs]
-        other_outputs = [*written_by_hydra, *copied_files]
-        self.folder_lock.enter_context(claiming(folder, configs, other_outputs, inputs))
+        self.folder_lock.enter_context(claiming(folder, configs, [*written_by_hydra, *copied_files], inputs))
 
-        manifest = self._manifest(first)
-        manifest.rerun = recipe(self.composer, first, self.directory)
-        manifest.left_out = self.planner.left_out
-        manifest.searched = manifest.swept if self.searcher else []
-        sweep = Sweep(manifest, self.planner, folder, just_written=() if multirun else written_by_hydra)
+        first = self._jobs[0]
+        manifest = Manifest(
+            command=self.typed,
+            report=first.config.report,
+            select_over=list(first.config.select_over),
+            swept=[],
+            jobs=[],
+            rerun=recipe(self.composer, first, self.directory),
+            left_out=self._left_out,
+        )
+        just_written = () if multirun else written_by_hydra
+        sweep = Sweep(folder, manifest, just_written, self.datasets, self.store, self.engine, self.messages)
         self.outcome = sweep.outcome
         return sweep
 
-    def add(self, sweep: "Sweep", plans: Sequence["JobPlan"]) -> None:
-        """Adds jobs to the sweep, with copies of the user's files that they need."""
-        sweep.add(plans, copies(self.composer, self.cfg, [plan.job for plan in plans]))
+    def add(self, sweep: "Sweep", trials: Sequence["PlannedTrial"]) -> None:
+        """Adds trials to the sweep, with copies of the user's files that they need."""
+        from ..study.planning import by_job
 
-    def run_alone(self, sweep: "Sweep", plan: "JobPlan") -> float | None:
+        sweep.add(trials, copies(self.composer, self.cfg, [alike[0].job for alike in by_job(trials)]))
+
+    def run_alone(self, sweep: "Sweep", trials: Sequence["PlannedTrial"]) -> float | None:
         """Runs a single job as a sweep of one, and returns its validation score. Or it raises `JobFailed`."""
 
-        def launch(overrides: Any, number: int) -> list[BaseException]:
+        def launch(task: "Task", overrides: Any) -> list[BaseException]:
             try:
-                sweep.dispatcher.queue.run(number, sweep.folder)
+                task(0, sweep.folder)
             except Exception as error:
                 return [error]
             return []
 
         with self.holding_errors(), sweep.running(launch):
-            self.add(sweep, [plan])
-            sweep.compute([plan], every_job=True)
+            self.add(sweep, trials)
+            sweep.compute(trials, every_job=True)
         if self._held_error or self.outcome.problems:
             raise JobFailed(" ".join(self.outcome.problems) or str(self._held_error))
-        return sweep.validation_score(plan)
+        return sweep.validation_score(trials)
+
+
+def _check_layout(trials: Sequence["PlannedTrial"]) -> None:
+    """Refuses a key or a row that the report's settings name now, if the finished results would not have it."""
+    from ..report import arrange
+    from ..study.planning import manifest_of
+    from ..study.select.results import results_of
+
+    config = trials[0].config
+    report = config.report
+    if config.ensemble and report.baseline in (ENSEMBLE, *config.portfolios):  # its row is added later
+        report = replace(report, baseline=None)
+    arrange(results_of([manifest_of(trials)], [{}]), report)

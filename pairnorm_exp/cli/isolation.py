@@ -5,23 +5,23 @@ import logging
 import os
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import hydra
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import JobRuntime
 from hydra.version import VersionBase
 
-from ..errors import ConfigError
-from ..plan import CONF
+from ..errors import ConfigError, PairNormWarning
+from ..plan import CONF, GROUPS
 from .arguments import Command
 from .context import CONFIG_DIR
-from .messages import Messages
 
 # Hydra 1.3 warns without a version_base, and 1.4 with one.
 OLD_HYDRA = hydra.__version__.startswith("1.3.")
@@ -29,17 +29,18 @@ VERSION_BASE: dict[str, Any] = {"version_base": "1.3"} if OLD_HYDRA else {}
 
 
 @contextmanager
-def own_hydra(command: Command, messages: Messages) -> Iterator[ConfigLoader]:
+def own_hydra(command: Command, warn: Callable[[PairNormWarning], None]) -> Iterator[ConfigLoader]:
     """Yields a loader with the command's search path, and afterwards puts Hydra's state and the logging back."""
-    if os.getcwd() not in sys.path:  # plug-ins in the current folder; `python -m` does the same
-        sys.path.append(os.getcwd())
-    _check_config_dir(command.config_dir, messages)
+    _check_config_dir(command.config_dir, warn)
     with ExitStack() as undo:
         for singleton in (GlobalHydra.instance(), HydraConfig.instance(), VersionBase.instance()):
             undo.callback(vars(singleton).update, dict(vars(singleton)))
         undo.callback(setattr, JobRuntime(), "conf", copy.deepcopy(JobRuntime().conf))
         undo.callback(setattr, logging.root, "handlers", list(logging.root.handlers))
         undo.callback(logging.root.setLevel, logging.root.level)
+        options = ConfigStore.instance().repo  # a plug-in that is named as a group's option is added to these
+        for group in GROUPS:
+            undo.callback(_restore_group, options, group, dict(options.get(group, {})))
         token = CONFIG_DIR.set(os.path.abspath(command.config_dir) if command.config_dir else None)
         undo.callback(CONFIG_DIR.reset, token)
         GlobalHydra.instance().clear()
@@ -47,6 +48,26 @@ def own_hydra(command: Command, messages: Messages) -> Iterator[ConfigLoader]:
         loader = GlobalHydra.instance().config_loader()
         GlobalHydra.instance().clear()  # @hydra.main makes its own
         yield loader
+
+
+def _restore_group(options: dict[str, Any], group: str, earlier: dict[str, Any]) -> None:
+    options.pop(group, None)
+    if earlier:
+        options[group] = earlier
+
+
+@contextmanager
+def finding_plug_ins() -> Iterator[None]:
+    """Lets modules be imported from the current folder inside the block, as `python -m` does."""
+    folder = os.getcwd()
+    is_added = folder not in sys.path
+    if is_added:
+        sys.path.append(folder)
+    try:
+        yield
+    finally:
+        if is_added and folder in sys.path:
+            sys.path.remove(folder)
 
 
 @contextmanager
@@ -64,7 +85,7 @@ def command_line(arguments: list[str]) -> Iterator[None]:
             del os.environ["HYDRA_FULL_ERROR"]
 
 
-def _check_config_dir(given: str | None, messages: Messages) -> None:
+def _check_config_dir(given: str | None, warn: Callable[[PairNormWarning], None]) -> None:
     if given is None:
         return
     folder = Path(given)
@@ -77,4 +98,4 @@ def _check_config_dir(given: str | None, messages: Messages) -> None:
         )
     for file in (*folder.glob("*.yaml"), *folder.glob("*/*.yaml")):
         if (CONF / file.relative_to(folder)).exists() and folder.resolve() != CONF.resolve():
-            messages.warn(f"Warning: {file} is ignored, because a built-in file has its name. Rename it.")
+            warn(PairNormWarning(f"{file} is ignored, because a built-in file has its name. Rename it."))

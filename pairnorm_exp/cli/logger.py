@@ -1,21 +1,19 @@
 """Hands each finished trial to the class that `logger._target_` names."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..errors import ConfigError, one_line
+from ..errors import ConfigError, PairNormWarning, one_line
 from ..kernels.randomness import seeded
 from ..plan import targets
 from ..plan.component import Component
 from ..plan.records import Record, curve_names
-from ..study.store.manifest import PlannedJob, PlannedTrial
-from ..study.store.runfolder import Records
-from .messages import Messages
+from ..study.store.manifest import ListedTrial, PlannedJob
 
 _LOG_ARGUMENTS = ("settings", "scores", "curves")
 
@@ -44,10 +42,9 @@ class TrialLogger:
     If the logger fails, the user is warned, and the sweep goes on without it.
     """
 
-    def __init__(self, plug_in: Component, folder: Path, messages: Messages) -> None:
+    def __init__(self, plug_in: Component, folder: Path, warn: Callable[[PairNormWarning], None]) -> None:
         self.target = plug_in.target
-        self.messages = messages
-        self._records = Records(folder)  # its own, since another thread reads the sweep's
+        self.warn = warn
         self._logged: set[str] = set()
         self._has_failed = False
         try:
@@ -56,18 +53,17 @@ class TrialLogger:
         except Exception as error:  # a user's class may raise anything
             raise ConfigError(f"logger._target_={self.target} cannot be built ({one_line(error)}).") from error
 
-    def catch_up(self, jobs: Sequence[PlannedJob]) -> None:
+    def catch_up(self, jobs: Sequence[PlannedJob], records: Mapping[str, Record]) -> None:
         """Logs those of the jobs' trials that have finished since the last call."""
-        self._records.refresh()
         for job in jobs:
             for trial in job.trials:
-                record = self._records.get(trial.key)
+                record = records.get(trial.key)
                 if record and record.result and trial.key not in self._logged and not self._has_failed:
                     self._logged.add(trial.key)
                     with self._guarded():
                         self._log(job, trial, record)
 
-    def _log(self, job: PlannedJob, trial: PlannedTrial, record: Record) -> None:
+    def _log(self, job: PlannedJob, trial: ListedTrial, record: Record) -> None:
         assert record.result is not None
         own = {
             "key": trial.key,
@@ -103,7 +99,9 @@ class TrialLogger:
                 yield
         except Exception as error:  # a user's class may raise anything
             self._has_failed = True
-            self.messages.warn(
-                f"Warning: logger._target_={self.target} failed ({one_line(error)}), and gets no further trial. "
-                "Mend it and run the same command: stored trials are logged too."
+            self.warn(
+                PairNormWarning(
+                    f"logger._target_={self.target} failed ({one_line(error)}), and gets no further trial. "
+                    "Mend it and run the same command: stored trials are logged too."
+                )
             )

@@ -16,7 +16,7 @@ from ..plan import CONF, key_of
 from .arguments import Command, parse_command, quoted
 from .composition import Composer
 from .explain import short_config_errors
-from .isolation import OLD_HYDRA, VERSION_BASE, command_line, own_hydra
+from .isolation import OLD_HYDRA, VERSION_BASE, command_line, finding_plug_ins, own_hydra
 from .messages import Messages
 from .release import release
 from .show import help_text, job_configs
@@ -49,12 +49,13 @@ def execute(arguments: Sequence[str], messages: Messages, data: Any = None) -> "
 def _execute(
     command: Command, typed: str, messages: Messages, data: Any, original: "Original | None"
 ) -> "Outcome | None":
-    with own_hydra(command, messages) as loader:
+    with finding_plug_ins(), own_hydra(command, messages.tell) as loader:
         if "--shell-completion" in command.for_hydra:
             composer = Composer(loader, Command(config_path=command.config_path), None)
             _enter_hydra(composer, command.for_hydra, command.overrides)
             return None
-        composer = _composer(loader, command, data, original, messages)
+        data, data_option = _given(data)
+        composer = _composer(loader, command, data_option, original)
         has_users_help = any(key_of(line).startswith(("hydra.help", "hydra/help")) for line in composer.hydra_overrides)
         printing_flags = _printing_flags(command)
         if command.help and not has_users_help:
@@ -70,14 +71,12 @@ def _execute(
     return None
 
 
-def _composer(
-    loader: ConfigLoader, command: Command, data: Any, original: "Original | None", messages: Messages
-) -> Composer:
+def _composer(loader: ConfigLoader, command: Command, data_option: str | None, original: "Original | None") -> Composer:
     if original is None or original.code.trusted:
-        return Composer(loader, command, _dataset_option_for(data))
+        return Composer(loader, command, data_option)
     from .vetting import VettingComposer
 
-    return VettingComposer(loader, command, _dataset_option_for(data), original, messages)
+    return VettingComposer(loader, command, data_option, original)
 
 
 def _enter_hydra(
@@ -113,16 +112,17 @@ def _printing_flags(command: Command) -> list[str]:
     return [*flags, *command.for_hydra]
 
 
-def _dataset_option_for(data: Any) -> str | None:
-    """Returns the option of `dataset` that has the keys for the data that `run()` was given."""
+def _given(data: Any) -> tuple[Any, str | None]:
+    """Returns what `run()` was given as the loader takes it, and the option of `dataset` that has the keys for it."""
     if data is None:
-        return None
-    from ..data.load import GivenTables
-    from ..tabular.reading.network import is_network
+        return None, None
+    from ..data.load import is_network
 
-    if isinstance(data, GivenTables):
-        return "files"
-    return "graph" if is_network(data) else "pyg"
+    if not is_network(data):
+        return data, "pyg"
+    from ..tabular.reading.given import GivenNetwork
+
+    return GivenNetwork(data), "graph"
 
 
 def _train(invocation: "Invocation") -> "Outcome":
@@ -170,14 +170,15 @@ def _run_single_job(invocation: "Invocation", cfg: DictConfig) -> None:
 
     composer = invocation.composer
     folder = invocation.configure(cfg, cfg.hydra.run.dir)
-    [plan] = invocation.check([composer.space.first])
-    invocation.announce([plan])
-    if plan.job.config.dry_run:
+    trials = invocation.plan(invocation.compose([composer.space.first]), jobs_at_once=1)
+    invocation.announce(trials)
+    invocation.announce_work(trials, jobs_at_once=1)
+    if trials[0].config.dry_run:
         return
-    sweep = invocation.new_sweep(plan.job, folder, multirun=False)
+    sweep = invocation.new_sweep(folder, multirun=False)
 
     def task(config: DictConfig) -> float | None:
-        return invocation.run_alone(sweep, plan)
+        return invocation.run_alone(sweep, trials)
 
     ours = ["hydra.mode=RUN", f"hydra.run.dir={quoted(str(folder))}"]  # Hydra would read the clock again
     with suppress(JobFailed):

@@ -5,6 +5,8 @@ from typing import TextIO
 
 from tqdm import tqdm
 
+from ..errors import Note, as_line
+
 
 @dataclass(frozen=True)
 class Messages:
@@ -20,3 +22,7 @@ class Messages:
     def warn(self, text: str) -> None:
         """Tells a warning or the progress, above the progress bar if there is one."""
         tqdm.write(text, file=self.err)
+
+    def tell(self, note: Note) -> None:
+        """Tells a note or a warning that the runner has given."""
+        self.warn(as_line(note))

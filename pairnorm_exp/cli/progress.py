@@ -2,12 +2,14 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from statistics import fmean
 
 from tqdm import tqdm
 
-from ..study.planning import Awaited
+from ..study.planning import PlannedTrial
 from ..study.store.runfolder import Records
 from .heartbeat import Beat, Heartbeats
 from .messages import Messages
@@ -16,7 +18,6 @@ _POLL = 0.2  # seconds
 _LINE_EVERY = 10.0  # seconds
 _LINE_OF_EPOCHS_EVERY = 30.0  # seconds, while no trial ends
 _MOST_BEATS_SHOWN = 3
-_TRUST_IN_FORECAST = 0.03  # the pace is estimated as if this share of the work had already gone as forecast
 
 
 def duration(seconds: float) -> str:
@@ -30,17 +31,11 @@ def duration(seconds: float) -> str:
 
 @contextmanager
 def showing_progress(
-    records: Records, heartbeats: Heartbeats, awaited: Mapping[str, Awaited], messages: Messages, in_lines: bool
+    records: Records, heartbeats: Heartbeats, awaited: Sequence[PlannedTrial], messages: Messages
 ) -> Iterator[None]:
-    """Shows a bar while the block runs, and tells of failed trials as they arrive.
-
-    Args:
-        awaited: the trials that are to be trained, by key.
-        in_lines: whether to print the progress in lines where there is no terminal for a bar.
-    """
+    """Shows a bar while the block trains the awaited trials, and tells of those that fail."""
     stop = threading.Event()
-    progress = _Progress(records=records, heartbeats=heartbeats, awaited=awaited, messages=messages, in_lines=in_lines)
-    watcher = threading.Thread(target=progress.watch, args=(stop,))
+    watcher = threading.Thread(target=_Progress(records, heartbeats, awaited, messages).watch, args=(stop,))
     watcher.start()
     try:
         yield
@@ -49,42 +44,44 @@ def showing_progress(
         watcher.join()
 
 
+_Kind = tuple[str, str, int]  # a trial's dataset, model and depth
+
+
+def _kind_of(planned: PlannedTrial) -> _Kind:
+    return planned.job.names["dataset"], planned.trial.method.model.name, planned.trial.method.depth
+
+
 class _Progress:
     def __init__(
-        self,
-        records: Records,
-        heartbeats: Heartbeats,
-        awaited: Mapping[str, Awaited],
-        messages: Messages,
-        in_lines: bool,
+        self, records: Records, heartbeats: Heartbeats, awaited: Sequence[PlannedTrial], messages: Messages
     ) -> None:
         self.records = records
         self.heartbeats = heartbeats
-        self.beats: dict[str, Beat] = {}  # of the trials that have been running for a while
-        self.awaited = awaited
         self.messages = messages
-        self.in_lines = in_lines
-        self.trials_done = 0
-        # These two are in the forecast's seconds.
-        self.total_cost = sum(trial.seconds for trial in awaited.values())
-        self.cost_done = 0.0
+        self.total = len(awaited)
+        self.in_lines = not any(planned.job.searched for planned in awaited)  # a search has a line for each job
+        self.waiting = {planned.key: planned for planned in awaited}
+        self.waiting_by_kind = Counter(map(_kind_of, awaited))
+        self.seconds_by_kind: dict[_Kind, list[float]] = defaultdict(list)  # of the trials that have finished
+        self.beats: dict[str, Beat] = {}  # of the trials that have been running for a while
         self.began = time.monotonic()
 
     def watch(self, stop: threading.Event) -> None:
         layout = "{percentage:3.0f}%|{bar}| {desc}"
         last_printed = self.began
-        with tqdm(total=self.total_cost, bar_format=layout, file=self.messages.err, disable=None, leave=False) as bar:
+        with tqdm(total=1, bar_format=layout, file=self.messages.err, disable=None, leave=False) as bar:
             is_last_look = False
             while not is_last_look:
                 is_last_look = stop.wait(_POLL)
                 has_news = self._read_news()
-                self.beats = {key: beat for key, beat in self.heartbeats.read().items() if self._is_running(key)}
-                if self.awaited and (has_news or self.beats or not self.trials_done):
-                    bar.n = min(self._cost_so_far(), self.total_cost)
+                self.beats = {key: beat for key, beat in self.heartbeats.read().items() if key in self.waiting}
+                if self.total and (has_news or self.beats or len(self.waiting) == self.total):
+                    bar.n = self._share_done()
                     bar.set_description_str(self._line())
+
                 silence = time.monotonic() - last_printed
                 if has_news:
-                    is_due = self.trials_done == len(self.awaited) or silence > _LINE_EVERY
+                    is_due = not self.waiting or silence > _LINE_EVERY
                 else:
                     is_due = bool(self.beats) and silence > _LINE_OF_EPOCHS_EVERY
                 if self.in_lines and bar.disable and is_due:
@@ -93,33 +90,47 @@ class _Progress:
 
     def _read_news(self) -> bool:
         """Counts the trials that have ended since the last look, and says whether there were any."""
-        ended = [record for record in self.records.refresh() if record.key in self.awaited]
+        ended = [record for record in self.records.refresh() if record.key in self.waiting]
         for record in ended:
-            trial = self.awaited[record.key]
-            self.trials_done += 1
-            self.cost_done += trial.seconds
-            if record.status != "ok":
-                self.messages.warn(f"Trial failed: {trial.description}: {record.error}")
+            planned = self.waiting.pop(record.key)
+            self.waiting_by_kind[_kind_of(planned)] -= 1
+            if record.result:
+                self.seconds_by_kind[_kind_of(planned)].append(record.result.seconds)
+            else:
+                self.messages.warn(
+                    f"Trial failed: dataset={planned.job.names['dataset']} {planned.trial}: {record.error}"
+                )
         return bool(ended)
 
-    def _is_running(self, key: str) -> bool:
-        return key in self.awaited and key not in self.records
+    def _share_done(self) -> float:
+        """Returns the share of the work that is done, judged by the seconds of the trials so far."""
+        seconds = {kind: self._likely_seconds(kind) for kind in self.waiting_by_kind}
+        finished = sum(map(sum, self.seconds_by_kind.values()))
+        running = sum(
+            seconds[_kind_of(self.waiting[key])] * beat.epoch / beat.epochs for key, beat in self.beats.items()
+        )
+        waiting = sum(seconds[kind] * count for kind, count in self.waiting_by_kind.items())
+        return (finished + running) / (finished + waiting) if waiting else 1.0
 
-    def _cost_so_far(self) -> float:
-        running = sum(self.awaited[key].seconds * beat.epoch / beat.epochs for key, beat in self.beats.items())
-        return self.cost_done + running
+    def _likely_seconds(self, kind: _Kind) -> float:
+        """Returns the mean seconds of the finished trials that are most like this kind."""
+        for shared in (3, 2, 1, 0):
+            means = [
+                fmean(seconds) for other, seconds in self.seconds_by_kind.items() if other[:shared] == kind[:shared]
+            ]
+            if means:
+                return fmean(means)
+        return 1.0
 
     def _line(self) -> str:
         elapsed = time.monotonic() - self.began
-        line = f"{self.trials_done}/{len(self.awaited)} trials in {duration(elapsed)}"
-        if self.trials_done == len(self.awaited):
+        line = f"{self.total - len(self.waiting)}/{self.total} trials in {duration(elapsed)}"
+        share_done = self._share_done()
+        if not 0 < share_done < 1:
             return line
-        prior = _TRUST_IN_FORECAST * self.total_cost  # without it, the start-up would dominate the first estimates
-        cost_so_far = self._cost_so_far()
-        pace = (elapsed + prior) / (cost_so_far + prior)
-        time_left = duration(pace * (self.total_cost - cost_so_far))
+        time_left = duration(elapsed * (1 - share_done) / share_done)
         if not self.beats:
             return f"{line}, about {time_left} left"
-        shown = list(self.beats.values())[:_MOST_BEATS_SHOWN]
+        shown = list(dict.fromkeys(self.beats.values()))[:_MOST_BEATS_SHOWN]
         epochs = " and ".join(f"epoch {beat.epoch} of {beat.epochs}" for beat in shown)
         return f"{line}, at {epochs}; about {time_left} left without an early stop"

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +13,6 @@ from omegaconf import DictConfig, OmegaConf
 from ..errors import ConfigError, DataError
 from ..plan import PLUG_IN_PATH, key_of
 from ..plan.job import Job, flat
-from ..plan.records import DataSummary
 from ..plan.sources import users_files
 from ..plan.targets import named_in
 from ..plan.trial import ENSEMBLE
@@ -25,7 +24,7 @@ from .composition import Composer, without_hydra
 from .vetting import check_recorded
 
 if TYPE_CHECKING:
-    from ..study.planning import JobPlan
+    from ..study.planning import PlannedTrial
 
 _PYTHON = f"{COPIES}/python"
 _CONF = f"{COPIES}/conf"
@@ -75,10 +74,11 @@ class Original:
     def overridden(self) -> list[str]:
         return [key_of(line) for line in self.typed]
 
-    def check_data(self, summaries: Mapping[tuple[str, str], DataSummary]) -> None:
+    def check_data(self, trials: Sequence["PlannedTrial"]) -> None:
         """Refuses data that is not the original run's."""
         known = {digest for job in self.manifest.jobs for digest in (job.data.fingerprint, job.data.source)}
-        for (name, _), data in summaries.items():
+        for planned in trials:
+            name, data = planned.job.names["dataset"], planned.data
             if not known & {data.fingerprint, data.source}:
                 raise DataError(
                     f"The data of dataset={name} has changed since {self.folder} was made: its fingerprint is now "
@@ -86,7 +86,7 @@ class Original:
                     "To train on new data, run the command that is in its report.html, into another folder."
                 )
 
-    def changes(self, plans: Sequence["JobPlan"]) -> Iterator[str]:
+    def changes(self, now: Sequence[PlannedJob]) -> Iterator[str]:
         """Warns of settings that come out differently now, as they may after an upgrade."""
         from ..study.select.columns import comparable, decides_results
 
@@ -94,7 +94,6 @@ class Original:
             found = [job.settings.get(key) for job in jobs]
             return {comparable(str(value) if isinstance(value, list) else value) for value in found}
 
-        now = [part.for_manifest() for plan in plans for part in plan.parts]
         then = [job for job in self.manifest.jobs if job.settings["model"] != ENSEMBLE]
         keys = dict.fromkeys(key for job in then for key in job.settings if decides_results(key))
         changed = [key for key in keys if values(now, key) != values(then, key)]

@@ -1,32 +1,34 @@
 """Points out the stored trials that were trained otherwise than this run would. No key holds a device or a library."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..plan.records import Environment
-from ..study.planning import JobPlan
+from ..study.events import TrialEnded
 from ..train.machine import CPU, environment
 
 
-def notes_on_reuse(plans: Sequence[JobPlan], local: bool) -> Iterator[str]:
+def notes_on_reuse(reused: Sequence[TrialEnded], local: bool) -> Iterator[str]:
     """Yields a note for each other device or set of versions. `local` says whether the run is on this machine."""
-    keys_by_origin: dict[str, set[str]] = {}
     present = environment(CPU, threads=1).versions
-    for plan in plans:
-        for part in plan.parts:
-            for trial in part.trials:
-                then = plan.stored[trial.key].environment if trial.key in plan.stored else None
-                if then is None:
-                    continue
-                differences = _other_versions(then, present)
-                if local and then.device != part.expected.device(trial).type:
-                    differences.insert(0, f"device={then.device}")
-                if differences:
-                    keys_by_origin.setdefault(", ".join(differences), set()).add(trial.key)
-    for origin, keys in keys_by_origin.items():
-        yield (
-            f"Note: {len(keys)} of the stored trials were trained with {origin}, so their numbers may differ from "
-            "this run's. To train them again, add store=null or name another store."
-        )
+    origins = Counter(_origin_if_other(ended, present, local) for ended in reused)
+    for origin, count in origins.items():
+        if origin:
+            yield (
+                f"Note: {count} of the stored trials were trained with {origin}, so their numbers may differ from "
+                "this run's. To train them again, add store=null or name another store."
+            )
+
+
+def _origin_if_other(ended: TrialEnded, present: dict[str, str], local: bool) -> str:
+    """Returns the ways in which a trial was trained otherwise than it would be now, or no text."""
+    then = ended.record.environment
+    if then is None:
+        return ""
+    differences = _other_versions(then, present)
+    if local and then.device != ended.planned.expected.device(ended.planned.trial).type:
+        differences.insert(0, f"device={then.device}")
+    return ", ".join(differences)
 
 
 def _other_versions(then: Environment, present: dict[str, str]) -> list[str]:

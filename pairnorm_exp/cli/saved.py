@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..errors import DataError
+from ..errors import DataError, Note, as_line
 from ..plan.config import parse_threads
 from ..plan.trust import FolderCode
 from ..report import arrange_as_recorded
@@ -118,11 +118,12 @@ class Run:
         with ONE_AT_A_TIME:
             model, code = open_model(self.folder, tell, trust_code=self.trust_code)
             dataset = read_for(model, nodes=nodes, edges=edges, data=data, reading=reading)
-            return score_graph(model, code, dataset, request, tell)
+            with code.running():
+                return score_graph(model, dataset, request, tell)
 
 
 def open_model(
-    folder: Path, tell: Callable[[str], None], *, trust_code: bool = False
+    folder: Path, tell: Callable[[Note], None], *, trust_code: bool = False
 ) -> tuple["SavedModel", FolderCode]:
     """Returns the model that is saved in or below the folder, and its plug-ins.
 
@@ -143,12 +144,12 @@ def open_model(
     return model, code
 
 
-def _say_nothing(text: str) -> None:
+def _say_nothing(note: Note) -> None:
     pass
 
 
-def _warn(text: str) -> None:
-    print(text, file=sys.stderr)
+def _warn(note: Note) -> None:
+    print(as_line(note), file=sys.stderr)
 
 
 def load_run(folder: str | PathLike[str], *, trust_code: bool = False) -> Run:

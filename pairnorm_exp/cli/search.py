@@ -6,9 +6,10 @@ Scores on different datasets cannot be compared, so each dataset gets a study of
 import copy
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -20,6 +21,7 @@ from omegaconf import DictConfig, OmegaConf, flag_override
 from ..errors import ConfigError, PairNormError
 from ..plan import MAX_JOBS, key_of, within
 from ..plan.task import SPLIT_SEED, Role, may_be_chosen, role_of
+from ..plan.trial import Trial
 from ..study.select.columns import decides_results
 from ..study.store.disk import write_whole
 from .invocation import Invocation
@@ -27,7 +29,8 @@ from .launch import HydraLaunch
 from .space import Space
 
 if TYPE_CHECKING:
-    from ..study.planning import JobPlan
+    from ..study.events import TrialEnded
+    from ..study.planning import PlannedTrial
 
 _RELAY = "hydra_plugins.pairnorm_exp_plugins.RelayLauncher"
 _BEST_FILE = "optimization_results.yaml"
@@ -58,6 +61,7 @@ class Search:
         swept = invocation.composer.space.swept
         self.dataset_keys = [key for key in swept if _chooses_dataset(key)]
         self.searched_keys = [key for key in swept if not _chooses_dataset(key)]
+        self.reused: dict[str, TrialEnded] = {}  # by key, the trials that were stored before the search proposed them
         self.best_by_dataset: list[dict[str, Any]] = []
 
     def run(self) -> None:
@@ -66,11 +70,10 @@ class Search:
         corners = self._check_corners(studies)
         proposers = [self._proposer(study) for study in studies]
         self._announce(studies, corners)
-        if corners[0].job.config.dry_run:
+        if corners[0].config.dry_run:
             return
-        self.sweep = self.invocation.new_sweep(corners[0].job, self.folder, multirun=True)
-        self.sweep.manifest.searched = list(self.searched_keys)
-        with self.sweep.running(HydraLaunch(self.context, self.config, self.sweep)):
+        self.sweep = self.invocation.new_sweep(self.folder, multirun=True)
+        with self.sweep.running(HydraLaunch(self.context, self.config, self.folder)):
             for study, proposer in zip(studies, proposers, strict=True):
                 self._run_study(study, proposer)
                 if study.dataset_lines:
@@ -80,7 +83,7 @@ class Search:
     def _note_reuse(self) -> None:
         from .reuse import notes_on_reuse
 
-        for note in notes_on_reuse(self.sweep.plans, self.invocation.engine.local):
+        for note in notes_on_reuse(list(self.reused.values()), self.invocation.engine.local):
             self.invocation.messages.warn(note)
 
     def _check_options(self) -> None:
@@ -111,37 +114,41 @@ class Search:
             for lines in Space(dataset_sweeps).grid()
         ]
 
-    def _check_corners(self, studies: Sequence[_Study]) -> list["JobPlan"]:
-        """Returns the planned jobs at the corners of every study's space, and tells each study its score."""
+    def _check_corners(self, studies: Sequence[_Study]) -> list["PlannedTrial"]:
+        """Returns the trials at the corners of every study's space, and tells each study its score."""
         jobs = [lines for study in studies for lines in study.space.corners()]
         try:
-            corners = self.invocation.check(jobs, self.options.n_jobs)
+            corners = self.invocation.plan(self.invocation.compose(jobs), self.options.n_jobs)
         except ConfigError as error:
             hint = " For whole numbers, write int(interval(A,B))." if ".0 is not a whole" in str(error) else ""
             raise ConfigError(f"{error}{hint}") from error
         for study in studies:
-            own = [plan for plan in corners if set(study.dataset_lines) <= set(plan.job.overrides)]
+            own = [planned for planned in corners if set(study.dataset_lines) <= set(planned.job.overrides)]
             if not own:
                 raise ConfigError(f"No job of {' '.join(study.dataset_lines)} fits in memory. Leave that dataset out.")
-            for plan in own:
-                _check_has_one_split(plan)
-            config = own[0].parts[0].job.config
+            for _, of_job in groupby(own, lambda planned: planned.job.overrides):
+                _check_has_one_split([planned.trial for planned in of_job])
+            config = own[0].config
             study.select_by = config.select_by
             study.direction = "maximize" if config.metric.sign > 0 else "minimize"
         return corners
 
-    def _announce(self, studies: Sequence[_Study], corners: Sequence["JobPlan"]) -> None:
-        from .banner import estimate
+    def _announce(self, studies: Sequence[_Study], corners: Sequence["PlannedTrial"]) -> None:
+        from .banner import describe_memory, describe_time
 
-        parts = [part for plan in corners for part in plan.parts]
-        seconds_per_job = sum(part.expected.seconds(trial) for part in parts for trial in part.trials) / len(corners)
+        invocation = self.invocation
+        invocation.announce(corners)
         jobs = self.options.n_trials
         scores = " or ".join(dict.fromkeys(study.select_by for study in studies))
         work = f"A search of {jobs} jobs over {', '.join(self.searched_keys)}, for the best {scores}"
         if len(studies) > 1:
             work += f", on each of {len(studies)} datasets"
-        cost = estimate(corners, len(studies) * jobs * seconds_per_job, self.invocation.engine, self.options.n_jobs)
-        self.invocation.announce(corners, f"{work}.\n{cost} Stored trials are reused.")
+        invocation.messages.say(f"{work}. Stored trials are reused.")
+        invocation.messages.say(describe_memory(corners, invocation.engine, self.options.n_jobs))
+        if corners[0].config.dry_run:
+            times = len(studies) * jobs / len({tuple(planned.job.overrides) for planned in corners})
+            time = describe_time(corners, invocation.datasets, invocation.engine, self.options.n_jobs, times)
+            invocation.messages.say(time)
 
     def _proposer(self, study: _Study) -> Any:
         """Returns Optuna's sweeper, set up to hand each batch of its proposals to `_run_batch`."""
@@ -208,32 +215,35 @@ class Search:
 
     def _run_batch(self, study: _Study, proposals: Sequence[Sequence[str]], jobs_before: int) -> list[JobReturn]:
         """Runs the proposed jobs. One that is refused, or has no complete candidate, counts as a failed point."""
+        from ..study.running import look_up
+
         checked = [self._check_proposal(study, lines) for lines in proposals]
-        plans = [job for job in checked if not isinstance(job, ConfigError)]
-        if plans:
-            self.invocation.add(self.sweep, plans)
-            self.sweep.compute(plans, every_job=bool(self.config.hydra.callbacks))
+        trials = [planned for job in checked if not isinstance(job, ConfigError) for planned in job]
+        if trials:
+            reused, _ = look_up(trials, self.invocation.store)
+            self.reused |= {ended.record.key: ended for ended in reused}
+            self.invocation.add(self.sweep, trials)
+            self.sweep.compute(trials, every_job=bool(self.config.hydra.callbacks))
         return [
             self._conclude_job(study, number=number, lines=lines, job=job)
             for number, (lines, job) in enumerate(zip(proposals, checked, strict=True), jobs_before + 1)
         ]
 
-    def _check_proposal(self, study: _Study, lines: Sequence[str]) -> "JobPlan | ConfigError":
+    def _check_proposal(self, study: _Study, lines: Sequence[str]) -> "list[PlannedTrial] | ConfigError":
         keys = [key_of(line) for line in lines]
         _check_keys(keys)  # custom_search_space may bring more
-        manifest = self.sweep.manifest
-        manifest.searched = list(dict.fromkeys([*manifest.searched, *keys]))
-        manifest.swept = [*self.dataset_keys, *manifest.searched]
+        searched = tuple(dict.fromkeys([*self.searched_keys, *keys]))
         fixed_lines = [line for line in study.space.first if key_of(line) not in keys]
         try:
-            [plan] = self.invocation.check([[*fixed_lines, *lines]], self.options.n_jobs)
+            [job] = self.invocation.compose([[*fixed_lines, *lines]])
+            job = replace(job, swept=(*self.dataset_keys, *searched), searched=searched)
+            return self.invocation.plan([job], self.options.n_jobs)
         except ConfigError as error:
             self.sweep.outcome.problems.append(f"A proposed job was refused: {error}")
             return error
-        return plan
 
     def _conclude_job(
-        self, study: _Study, number: int, lines: Sequence[str], job: "JobPlan | ConfigError"
+        self, study: _Study, number: int, lines: Sequence[str], job: "list[PlannedTrial] | ConfigError"
     ) -> JobReturn:
         """Tells the user a job's score, and returns it in the form that Optuna's sweeper reads."""
         score = None if isinstance(job, ConfigError) else self.sweep.validation_score(job)
@@ -257,10 +267,10 @@ def _chooses_dataset(key: str) -> bool:
     return within(key, ["dataset"]) and role_of(key) is Role.TASK
 
 
-def _check_has_one_split(plan: "JobPlan") -> None:
+def _check_has_one_split(trials: Sequence[Trial]) -> None:
     """Refuses a job with several splits, since the proposals would follow the validation nodes of them all."""
-    split_seeds = {trial.data: trial.repeat.split_seed for trial in plan.trials.values()}.values()
-    folds = {trial.repeat.fold for trial in plan.trials.values()}
+    split_seeds = {trial.data: trial.repeat.split_seed for trial in trials}.values()
+    folds = {trial.repeat.fold for trial in trials}
     values_by_key = {SPLIT_SEED: sorted(split_seeds), "dataset.folds": sorted(folds)}
     several = {key: values for key, values in values_by_key.items() if len(values) > 1}
     if several:

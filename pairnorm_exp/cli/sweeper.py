@@ -27,12 +27,14 @@ def _run_grid(invocation: Invocation, context: HydraContext, config: DictConfig,
     at_once = config.hydra.sweeper.get("max_batch_size")
     if at_once is not None and at_once < 1:
         raise ConfigError(f"hydra.sweeper.max_batch_size={at_once} is not a whole number of 1 or more, or null.")
-    jobs = invocation.composer.space.grid()
-    plans = invocation.check(jobs, jobs_at_once=min(len(jobs), at_once or len(jobs)))
-    invocation.announce(plans)
-    if plans[0].job.config.dry_run:
+    jobs = invocation.compose(invocation.composer.space.grid())
+    jobs_at_once = min(len(jobs), at_once or len(jobs))
+    trials = invocation.plan(jobs, jobs_at_once)
+    invocation.announce(trials)
+    invocation.announce_work(trials, jobs_at_once)
+    if trials[0].config.dry_run:
         return
-    grid = invocation.new_sweep(plans[0].job, folder, multirun=True)
-    with grid.running(HydraLaunch(context, config, grid)):
-        invocation.add(grid, plans)
-        grid.compute(plans, every_job=bool(config.hydra.callbacks), at_once=at_once)
+    grid = invocation.new_sweep(folder, multirun=True)
+    with grid.running(HydraLaunch(context, config, folder)):
+        invocation.add(grid, trials)
+        grid.compute(trials, every_job=bool(config.hydra.callbacks), at_once=at_once)

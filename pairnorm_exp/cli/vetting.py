@@ -5,6 +5,7 @@ launcher, the sweeper, the callbacks and the logging from its own part of the co
 """
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,6 @@ from .arguments import Command
 from .composition import Composer
 from .explain import short_config_errors
 from .isolation import own_hydra
-from .messages import Messages
 
 if TYPE_CHECKING:
     from .rerun import Original
@@ -101,11 +101,8 @@ class VettingComposer(Composer):
     What the user has typed beside `--rerun` needs no trust.
     """
 
-    def __init__(
-        self, loader: ConfigLoader, command: Command, data_option: str | None, original: "Original", messages: Messages
-    ) -> None:
+    def __init__(self, loader: ConfigLoader, command: Command, data_option: str | None, original: "Original") -> None:
         self.code = original.code
-        self.messages = messages
         self._typed = [line for line in original.typed if key_of(line).startswith(("hydra.", "hydra/"))]
         self._stock_nodes: dict[tuple[str, ...], dict[str, Any]] = {}
         super().__init__(loader, command, data_option)
@@ -133,7 +130,7 @@ class VettingComposer(Composer):
             if not all(re.fullmatch(r"[\w/]+=\w+", line) for line in lines):
                 raise self.code.refusal(" ".join(lines))
             try:
-                with own_hydra(Command(), self.messages) as loader, short_config_errors(loader):
+                with own_hydra(Command(), warnings.warn) as loader, short_config_errors(loader):
                     cfg = loader.load_configuration("config", [*lines, *self._typed], RunMode.RUN)
             except ConfigError as error:
                 raise self.code.refusal(f"its own options among {' '.join(lines)}") from error

@@ -1,6 +1,7 @@
 """Cuts a dataset down to its largest connected component."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import scipy.sparse
@@ -9,6 +10,8 @@ from torch import Tensor
 
 from .dataset import Dataset, Split
 from .matrix import rows_of
+
+AnyDataset = TypeVar("AnyDataset", bound=Dataset)
 
 
 def largest_component(dataset: Dataset) -> Dataset:
@@ -20,7 +23,7 @@ def largest_component(dataset: Dataset) -> Dataset:
     return replace(only_nodes(dataset, is_kept), notes=[*dataset.notes, note])
 
 
-def only_nodes(dataset: Dataset, is_kept: Tensor) -> Dataset:
+def only_nodes(dataset: AnyDataset, is_kept: Tensor) -> AnyDataset:
     """Returns the dataset of some of the nodes, which keep their order, their ids and their part of each split."""
     kept_nodes = is_kept.nonzero().flatten().tolist()
     new_number = is_kept.cumsum(0) - 1  # by old number; it means something only for a kept node

@@ -4,18 +4,16 @@ import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow
 import scipy.sparse
 import torch
 from torch import Tensor
 
+from ..errors import DataWarning, Note, as_line
 from ..kernels.sparse import Sparse
 from ..plan.records import DataSummary, Scores
-from ..tabular.reading.layout import Layout
-from ..tabular.reading.text import Vocabulary
 from .context import Context
 from .limits import MAX_FEATURE_CELLS
 from .masks import SplitNodes
@@ -23,7 +21,7 @@ from .matrix import Matrix, dense, overflows, row_blocks, value_blocks
 from .target import are_numbers, is_labelled
 from .undirected import undirected_edges
 
-NO_EDGES_WARNING = "Warning: the graph has no edges, so each node is predicted from its own features alone."
+NO_EDGES_WARNING = DataWarning("the graph has no edges, so each node is predicted from its own features alone.")
 
 
 class Split(NamedTuple):
@@ -37,14 +35,6 @@ class Split(NamedTuple):
     def from_arrays(cls, nodes: SplitNodes) -> "Split":
         """Returns the same split in tensors."""
         return cls(torch.from_numpy(nodes.train), torch.from_numpy(nodes.val), torch.from_numpy(nodes.test))
-
-
-class Reading(NamedTuple):
-    """Says how a user's tables became a dataset, so that their columns can be fitted to other rows."""
-
-    is_seen: np.ndarray  # for each node of the tables, whether the columns were fitted to it
-    notes: Sequence[str]  # the first of the dataset's notes
-    read_again: Callable[[pyarrow.Array], "Dataset"]  # reads them again, and learns from the nodes with these ids only
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,24 +52,29 @@ class Dataset:
     ids: Sequence[str] | None = None
     label_source: str = "the dataset"  # where an error about labels points to
     label_rows: Sequence[int] | None = None
-    notes: Sequence[str] = ()  # how the input was understood
+    notes: Sequence[Note] = ()  # how the input was understood
     # These are the types that a table had, as `tabular.reading.stored_types` names them. None stands for text.
     id_type: str | None = None
     label_type: str | None = None
     label_offset: float = 0.0  # what has been subtracted from labels that are numbers; see `data.offsets`
     offsets: list[float] | None = None  # the same for each feature, if they came as tensors and so have no layout
-    layout: Layout | None = None  # if it came from tables
     inductive: bool = False  # whether the test nodes are absent from the graph that a model is fitted on
     needs_test_nodes: bool = True  # an estimator only trains and validates
     context: Context = field(default_factory=Context)
-    vocabularies: Sequence[Vocabulary] = ()  # one for each text column
-    reading: Reading | None = None  # if it came from tables
     # If the splits have different columns, this holds a dataset for each, and the other fields are those of the first.
-    by_fold: Sequence["Dataset"] = ()
+    by_fold: Sequence[Self] = ()
 
-    def of_fold(self, fold: int) -> "Dataset":
+    def of_fold(self, fold: int) -> Self:
         """Returns the dataset whose columns were fitted to the rows that this split's training may see."""
         return self.by_fold[fold] if self.by_fold else self
+
+    def fitted_to_splits(self) -> "Dataset":
+        """Returns the dataset that trials get, once its splits are drawn. Only users' tables have anything to fit."""
+        return self
+
+    def how_columns_were_read(self) -> list[str]:
+        """Returns the lines with which a dry run explains users' tables."""
+        return []
 
     @property
     def is_regression(self) -> bool:
@@ -168,7 +163,7 @@ class Dataset:
             train=len(first_split.train),
             val=len(first_split.val),
             test=len(first_split.test),
-            notes=list(self.notes),
+            notes=[as_line(note) for note in self.notes],
             source=source,
             guess=guess,
         )

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import ConfigError, described, one_line
+from ..errors import ConfigError, Note, described, one_line
 from ..kernels.randomness import seeded
 from ..plan import targets
 from .dataset import Dataset, Split
@@ -14,7 +14,7 @@ from .graph import Graph
 from .target import is_labelled
 
 
-def split_by_function(dataset: Dataset, target: str, seed: int, notes: list[str]) -> Split:
+def split_by_function(dataset: Dataset, target: str, seed: int, notes: list[Note]) -> Split:
     """Returns the split that the user's function makes. Nodes without a label are left out of it, with a note."""
     setting = f"dataset.split={target}"
     function = targets.locate(target, key="dataset.split")

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import DataError
+from ..errors import DataError, DataWarning, Note
 from ..plan.config import SPLITS, DatasetConfig
 from .component import largest_component
 from .dataset import Dataset, Split
@@ -71,11 +71,13 @@ def with_splits(dataset: Dataset, config: DatasetConfig, data_root: Path | None 
     if problem:
         if is_drawn:  # a drawn split can be drawn better, but a given one is the user's to keep
             raise DataError(f"{problem}. Use dataset.split=stratified.")
-        notes.append(f"Warning: {problem}, so it cannot be learned there.")
+        notes.append(DataWarning(f"{problem}, so it cannot be learned there."))
     if any(_trains_on_the_future(dataset, split) for split in splits):
         notes.append(
-            f"Warning: the {name} split has train rows that are later than some of its test rows, so its scores do not "
-            "show how well the future is predicted. For that, use dataset.split=time."
+            DataWarning(
+                f"the {name} split has train rows that are later than some of its test rows, so its scores do not "
+                "show how well the future is predicted. For that, use dataset.split=time."
+            )
         )
     is_shuffled = is_plug_in or (is_drawn and name not in ("stratified", "per_class"))
     return replace(
@@ -175,7 +177,7 @@ def _draw_like_planetoid(dataset: Dataset, labelled: Tensor, rng: np.random.Gene
 
 
 def _complete_own_splits(
-    dataset: Dataset, fractions: tuple[float, ...], rng: np.random.Generator, notes: list[str]
+    dataset: Dataset, fractions: tuple[float, ...], rng: np.random.Generator, notes: list[Note]
 ) -> list[Split]:
     """Returns the dataset's own splits. Where one has no validation nodes, they are drawn from its train nodes."""
     train_fraction, val_fraction = fractions

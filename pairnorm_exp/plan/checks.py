@@ -8,7 +8,7 @@ from .job import Job
 from .task import may_be_chosen, task_settings
 
 _KEEPING_THE_MODEL = ("predict", "save", "refit", "explain")
-_SAME_IN_EVERY_JOB = ("select_over", "ensemble", *_KEEPING_THE_MODEL, "diagnose", "dry_run", "logger")
+_SAME_IN_EVERY_JOB = ("select_over", "ensemble", *_KEEPING_THE_MODEL, "diagnose", "dry_run", "logger", "store")
 
 
 def check_sweep(jobs: Sequence[Job]) -> None:

@@ -226,7 +226,6 @@ class Config:
 _CONFIG = TypeAdapter(Config)
 _SECTION = TypeAdapter(dict[str, Any])
 _TARGET = TypeAdapter(Name)
-_SECONDS: TypeAdapter[float | None] = TypeAdapter(NotNegative | None)
 _THREADS: TypeAdapter[int | None] = TypeAdapter(Threads | None)
 _IGNORES = TypeAdapter(Many[Literal["scale", "norm", "impute", "features", "graph"]])
 
@@ -250,11 +249,6 @@ def parse(raw: Mapping[str, Any], names: Mapping[str, str]) -> Config:
     logger = _optional_component("logger", raw.get("logger"))
     converted = {"norm.scale": scale, "dataset": dataset, "train": train, "logger": logger}
     return checked(_CONFIG, {**raw, **components, **converted})
-
-
-def parse_seconds(value: Any, key: str) -> float | None:
-    """Checks a limit of time, which may be null."""
-    return checked(_SECONDS, value, key)
 
 
 def parse_threads(value: Any) -> int | None:

@@ -1,7 +1,7 @@
 """A job is one composed config. It stands for many trials, since depth, scale and seeds are lists."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 from . import PLUG_IN_PATH, numerics, targets
 from .component import Component
 from .config import Config
-from .large_graphs import ForLargeGraphs
 from .signatures import may_read_graph, uses, uses_features, with_own_norm_built
 from .sources import source_hash
 from .task import Method, Repeat, Task
@@ -30,8 +29,10 @@ class Job:
     resolved: dict[str, Any]
     names: dict[str, str]  # the chosen option of each config group
     config: Config
-    most_seconds: float | None = None  # for each repeat. An ensemble does without a member that would take longer
-    for_large_graphs: ForLargeGraphs | None = None
+    swept: tuple[str, ...] = ()  # the keys that its sweep varies
+    searched: tuple[str, ...] = ()  # those of them whose values a search proposes
+    chosen_options: tuple[str, ...] = ()  # of one of `parts`: the options of its filling that came from the grid
+    auto: dict[str, Any] = field(default_factory=dict)  # the sections that fit `experiment=auto` to the data
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -84,7 +85,7 @@ class Job:
             dataset=replace(self.config.dataset, split_seed=(split_seed,)),
             impute=self.config.impute.with_options(self.config.impute.options | point),
         )
-        return replace(self, resolved=resolved, config=config)
+        return replace(self, resolved=resolved, config=config, chosen_options=tuple(point))
 
     def trials(self, fingerprint: str, folds: int, overflows: bool = False, is_shuffled: bool = False) -> list[Trial]:
         """Returns the trials of a job that has one split seed and no grid, as each of `parts` does.

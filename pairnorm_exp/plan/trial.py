@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -68,7 +68,7 @@ class StoredForm:
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(json.dumps([1, self.describe()], sort_keys=True).encode()).hexdigest()
+        return _key_of(self.describe())
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,10 @@ class Trial:
     @cached_property
     def key(self) -> str:
         return self.stored_form.key
+
+    def describe(self) -> dict[str, Any]:
+        """Returns all that decides its result."""
+        return self.stored_form.describe()
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -156,7 +160,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Ensemble:
-    """The trial of a method whose settings are other methods. Its members share a task, a repeat and their data."""
+    """A mixture of trials that share a task, a repeat and their data."""
 
     name: str
     members: tuple[Trial, ...]  # sorted by key
@@ -169,28 +173,21 @@ class Ensemble:
     def repeat(self) -> Repeat:
         return self.members[0].repeat
 
+    @property
+    def numerics(self) -> str:
+        return numerics.version([_ENSEMBLE_TARGET])
+
+    def describe(self) -> dict[str, Any]:
+        """Returns all that decides its result."""
+        return {"members": [member.key for member in self.members], "numerics": self.numerics}
+
     @cached_property
     def key(self) -> str:
-        return self.stored_form.key
+        return _key_of(self.describe())
 
-    @property
-    def stored_form(self) -> StoredForm:
-        """The ensemble in the layout of a single trial, which is the only one that the store knows.
 
-        Only the members' keys decide its result. The other fields get fixed values, which stored keys depend on. Its
-        depth is 0, so it wins a tie with any of its members.
-        """
-        first = self.members[0].stored_form
-        member_keys = json.dumps({"members": [member.key for member in self.members]})
-        return replace(
-            first,
-            inputs=replace(first.inputs, impute=NO_IMPUTATION),
-            model=Component(_ENSEMBLE_TARGET, member_keys, name=self.name),
-            norm=NO_NORM,
-            scale=None,
-            depth=0,
-            numerics=numerics.version([_ENSEMBLE_TARGET]),
-        )
+def _key_of(description: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps([1, description], sort_keys=True).encode()).hexdigest()
 
 
 def is_implied(key: str, value: Any) -> bool:

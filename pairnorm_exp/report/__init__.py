@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..errors import ConfigError
+from ..errors import ConfigError, as_line
 from ..plan.config import ReportConfig
 from ..study.select.distances import distance_rows
 from ..study.select.ranking import References, leaderboard_rows
@@ -77,9 +77,9 @@ def arrange_as_recorded(results: Results) -> tuple[Results, list[str]]:
         return results.arranged(plain), [f"Warning: {error} pairnorm-report can change it without training."]
 
 
-def leaderboard_of(folder: Path) -> pd.DataFrame:
-    """Returns the rows of leaderboard.csv for a run folder, whatever its layout is."""
-    results, _ = arrange_as_recorded(read_results([folder]))
+def leaderboard_of(results: Results) -> pd.DataFrame:
+    """Returns the rows of leaderboard.csv for a run, whatever its layout is."""
+    results, _ = arrange_as_recorded(results)
     return leaderboard_rows(list(panels(results).values()), baseline_references(results))
 
 
@@ -99,7 +99,7 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
         wants_figures = any(manifest.report.figures for manifest in results.manifests)
     assessment = read_assessment(folders[0]) if len(folders) == 1 else None
     if assessment:
-        lines += assessment_lines(assessment)
+        lines += map(as_line, assessment_lines(assessment))
     lines += _planning_warnings(folders, results)
     lines += unused_name_warnings(results)
     references = baseline_references(results)

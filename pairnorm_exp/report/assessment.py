@@ -1,5 +1,6 @@
 """Describes the chosen model in a few plain lines."""
 
+from ..errors import Note, PairNormWarning
 from ..plan import evidence
 from ..plan.metrics import built_in_metrics
 from ..study.store.assessment import Assessment, Expectation
@@ -17,14 +18,14 @@ _WHAT_A_NODE_HAS = {
 }
 
 
-def assessment_lines(assessment: Assessment) -> list[str]:
+def assessment_lines(assessment: Assessment) -> list[Note]:
     """Returns lines that name the chosen model, give its scores beside simpler ones, and warn where needed."""
     choice = f"Validation chose: {assessment.name}"
     members = _members_text(assessment.weights)
     if members:
         choice += f" ({members})"
 
-    lines = [f"{choice}."]
+    lines: list[Note] = [f"{choice}."]
     if assessment.nodes:
         lines += _test_lines(assessment)
     lines += _shortlist_lines(assessment)
@@ -35,7 +36,7 @@ def assessment_lines(assessment: Assessment) -> list[str]:
             "All scores are from before the refit. The saved model and the predictions were then trained on all "
             f"{assessment.refit_nodes:,} labelled nodes, so they have no test score."
         )
-    lines += [f"Warning: {caution}" for caution in assessment.cautions]
+    lines += map(PairNormWarning, assessment.cautions)
     return lines
 
 

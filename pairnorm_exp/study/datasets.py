@@ -12,8 +12,9 @@ from ..errors import DataError
 from ..kernels.randomness import seeded
 from ..plan.component import Component
 from ..plan.config import Config, DatasetConfig
-from ..tabular.reading.fitted_columns import with_columns_fitted_to_splits
-from ..tabular.reading.leaks import with_leak_warnings
+from ..plan.job import Job
+from ..plan.records import DataSummary
+from ..train.scoring import guessing
 
 
 @dataclass
@@ -26,6 +27,8 @@ class Datasets:
     data: Any = None  # what `run(data=)` was given
     directory: Path = field(default_factory=Path.cwd)  # where relative paths start
     loaded: dict[Component, Dataset] = field(default_factory=dict)
+    column_lines: list[list[str]] = field(default_factory=list)  # for each summary of tables, how they were read
+    _summaries: dict[str, DataSummary] = field(default_factory=dict)  # by the dataset's name and fingerprint
     _with_splits: dict[DatasetConfig, Dataset] = field(default_factory=dict)
 
     def source(self, config: Config) -> Dataset:
@@ -49,5 +52,16 @@ class Datasets:
                 )
             with chdir(self.directory):
                 dataset = with_splits(source, config.dataset, config.data_root)
-            self._with_splits[config.dataset] = with_leak_warnings(with_columns_fitted_to_splits(dataset))
+            self._with_splits[config.dataset] = dataset.fitted_to_splits()
         return self._with_splits[config.dataset]
+
+    def summary(self, job: Job) -> DataSummary:
+        """Returns what a run folder records about the dataset of a job that has one split seed."""
+        dataset = self.get(job.config)
+        identity = f"{job.names['dataset']} {dataset.fingerprint}"
+        if identity not in self._summaries:
+            guess = [guessing(dataset.y, split) for split in dataset.splits]
+            self._summaries[identity] = dataset.summary(self.source(job.config).fingerprint, guess)
+            if lines := dataset.how_columns_were_read():
+                self.column_lines.append(lines)
+        return self._summaries[identity]

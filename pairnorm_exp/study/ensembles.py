@@ -1,32 +1,34 @@
-"""Plans and fits a finished sweep's ensembles: for each task and repeat, one of the methods that validation chose."""
+"""Fits a finished sweep's ensembles: for each task and repeat, one of the methods that validation chose."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import torch
 
-from ..data.dataset import Dataset
 from ..data.prepare import Problem, without_test_labels
 from ..plan.records import Record
 from ..plan.task import Repeat, Task
 from ..plan.trial import ENSEMBLE, Ensemble, Trial
-from ..train.ensemble import EnsembleLearner
+from ..train.ensemble import EnsembleLearner, FittedEnsemble
 from ..train.machine import environment, one_blas_thread
 from ..train.scoring import score
-from .store.fits import Fits, StoredFit
+from .datasets import Datasets
+from .events import EnsemblesFitted
+from .planning import PlannedTrial
+from .select.cells import Cell
+from .store.fits import StoredFit
+from .store.manifest import PlannedJob
+from .store.trials import Store
 
 
-def plan_ensembles(names: Mapping[Trial, str], portfolios: Mapping[str, Sequence[str]]) -> Iterator[list[Ensemble]]:
-    """Yields, for each task, the ensembles of all the methods. Then it does so for each portfolio that is complete.
-
-    Args:
-        names: the trials that validation chose, each with the name of its method.
-        portfolios: the names of some methods, under a name for their ensemble.
-    """
-    yield from _for_each_task(ENSEMBLE, list(names))
+def plan_ensembles(cells: Sequence[Cell], trials: Mapping[str, PlannedTrial]) -> Iterator[list[Ensemble]]:
+    """Yields, for each task, the ensembles of all that the cells chose. Then it does so for each complete portfolio."""
+    chosen = [trials[key] for cell in cells for key in cell.chosen.key]
+    yield from _for_each_task(ENSEMBLE, [planned.trial for planned in chosen])
+    portfolios = next(iter(trials.values())).config.portfolios
     for portfolio, methods in portfolios.items():
-        if set(methods) <= set(names.values()):
-            yield from _for_each_task(portfolio, [trial for trial, name in names.items() if name in methods])
+        if set(methods) <= {planned.name for planned in chosen}:
+            yield from _for_each_task(portfolio, [planned.trial for planned in chosen if planned.name in methods])
 
 
 def _for_each_task(name: str, trials: Sequence[Trial]) -> Iterator[list[Ensemble]]:
@@ -45,23 +47,48 @@ def _for_each_task(name: str, trials: Sequence[Trial]) -> Iterator[list[Ensemble
             yield ensembles
 
 
-def fit_ensemble(ensemble: Ensemble, dataset: Dataset, fits: Fits, records: Mapping[str, Record]) -> Record:
+def fit_ensembles(
+    ensembles: Sequence[Ensemble], trials: Mapping[str, PlannedTrial], datasets: Datasets, store: Store
+) -> EnsemblesFitted:
+    """Fits and stores those of one task's ensembles that the store lacks."""
+    members = [trials[member.key] for member in ensembles[0].members]
+    first = members[0]
+    records = []
+    for ensemble in ensembles:
+        record = store.get(ensemble.key)
+        if record is None or not record.has_metrics_of(first.config) or store.get_fit(ensemble.key) is None:
+            record = _fit(ensemble, first, datasets, store)
+            store.put(ensemble, record)
+        records.append(record)
+    names = [member.name for member in members]
+    return EnsemblesFitted(PlannedJob.of_ensembles(ensembles, names, first.job, first.data), records)
+
+
+def _fit(ensemble: Ensemble, any_member: PlannedTrial, datasets: Datasets, store: Store) -> Record:
     """Fits and scores an ensemble, and keeps its fit. Its seconds include those of its members."""
+    dataset = datasets.get(any_member.config)
     fold = ensemble.repeat.fold
-    hops = fits.need(ensemble.members[0].key).hops
+    hops = store.need_fit(ensemble.members[0].key).hops
     graph = without_test_labels(dataset, fold)
-    members = [fits.fitted_method(member) for member in ensemble.members]
+    members = [store.fitted_method(member) for member in ensemble.members]
     with one_blas_thread():
         fitted = EnsembleLearner(members, ensemble.task.select_by).fit(graph)
-    fits.put(ensemble.key, StoredFit.of(fitted, hops))
+    store.put_fit(ensemble.key, StoredFit.of(fitted, hops))
 
     problem = Problem(graph=graph, labels=dataset.y, split=dataset.splits[fold], hops=hops)
     result = score(fitted, problem, ensemble.task)
-    member_results = [records[member.key].result for member in ensemble.members]
-    seconds = result.seconds + sum(member.seconds for member in member_results if member)
+    member_records = [store.get(member.key) for member in ensemble.members]
+    seconds = result.seconds + sum(record.result.seconds for record in member_records if record and record.result)
     return Record(
         key=ensemble.key,
         status="ok",
         result=replace(result, seconds=seconds),
         environment=environment(torch.device("cpu"), torch.get_num_threads()),
     )
+
+
+def fitted_ensemble(ensemble: Ensemble, store: Store) -> FittedEnsemble:
+    """Returns a stored ensemble with all its members."""
+    fit = store.need_fit(ensemble.key)
+    members = [store.fitted_method(member) for member in ensemble.members]
+    return FittedEnsemble(members=members, state=fit.state, own_logits=fit.logits)

@@ -1,19 +1,16 @@
 """Finds out how much memory a job may use when `memory_gb` does not say."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import psutil
 
-from ..errors import ConfigError
 from ..plan.config import Config
 from ..plan.costs import GIB, Budget
 
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
-_SLURM_UNITS = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
 
 def budget_for(config: Config, launchers_share: Budget | None) -> Budget:
@@ -33,30 +30,6 @@ def share_of_machine(workers: int) -> Budget:
         limit=f"each of {workers} workers may use {size / GIB:.1f} GiB",
         remedy="Run fewer workers at once (hydra.launcher.n_jobs or hydra.sweeper.max_batch_size)",
     )
-
-
-def slurm_budget(launcher: Mapping[str, Any]) -> Budget | None:
-    """Returns the memory that the Slurm launcher asks for each job, or None if it leaves that to the cluster."""
-    gpus = launcher["gpus_per_task"] or launcher["gpus_per_node"]
-    if launcher["mem_gb"]:
-        key, size = "mem_gb", launcher["mem_gb"] * GIB
-    elif launcher["mem_per_cpu"]:
-        key, size = "mem_per_cpu", _slurm_bytes(launcher, "mem_per_cpu") * (launcher["cpus_per_task"] or 1)
-    elif launcher["mem_per_gpu"] and gpus:
-        key, size = "mem_per_gpu", _slurm_bytes(launcher, "mem_per_gpu") * gpus
-    else:
-        return None
-    return Budget(size, limit=f"a job on the cluster gets {size / GIB:.1f} GiB", remedy=f"Raise hydra.launcher.{key}")
-
-
-def _slurm_bytes(launcher: Mapping[str, Any], key: str) -> float:
-    """Reads a size such as 4G or 4GB. Without a unit, Slurm takes it as megabytes."""
-    text = str(launcher[key]).upper().removesuffix("B")
-    unit = _SLURM_UNITS.get(text[-1:])
-    try:
-        return float(text) * _SLURM_UNITS["M"] if unit is None else float(text[:-1]) * unit
-    except ValueError:
-        raise ConfigError(f"hydra.launcher.{key}={launcher[key]} is not a size. Write, say, 4G or 4000M.") from None
 
 
 def usable_memory() -> float:

@@ -2,29 +2,27 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from torch import Tensor
 
-from ..cli.messages import Messages
-from ..data.dataset import Dataset
 from ..data.prepare import RawGraph, graph_to_fit, hide
+from ..errors import PairNormWarning
 from ..plan.evidence import EVIDENCE
 from ..plan.metrics import headline, main_metric
 from ..plan.records import Record
-from ..plan.trial import Ensemble, Trial
 from ..report.naming import label
-from ..study.catalogue import Catalogue
+from ..study.planning import PlannedTrial
 from ..study.select.cells import Cell, best_trial
 from ..study.select.results import Results
 from ..study.store.assessment import Assessment, Expectation
-from ..study.store.fits import Fits
 from ..train.ensemble import FittedEnsemble
 from ..train.fitted import FittedMethod, FittedModel
 from ..train.lone_nodes import uses_kept_statistics
 from ..train.machine import one_blas_thread
 from .delivery import Delivery
+from .reading.dataset import TableDataset
 from .saved.saving import obstacle_to_saving, to_save, with_norm_statistics
 from .trust.assessment import assess, score_on_test_nodes
 from .trust.calibration import calibrate
@@ -43,25 +41,36 @@ _ROUNDING = 1e-6
 class Chosen:
     """The chosen trial's fitted model, validated and calibrated for each kind of evidence.
 
+    Args:
+        fitted: the model as it was scored.
+        planned: its trial or, for an ensemble, that of any member.
+        rivals: other methods that were fitted on the same graph, and that may predict some kinds of evidence.
+        trials: all those of the sweep, by key.
+        dataset: with the columns of this trial's split.
+
     Attributes:
-        fitted: the model as its trial was scored.
-        model: that model and its situations, as they are saved.
+        model: the fitted model and its situations, as they are saved.
         logits: the calibrated logits of `model` for the dataset's nodes.
         obstacle: a clause that says why the model cannot score another graph, or None.
     """
 
     def __init__(
-        self, trial: Trial | Ensemble, catalogue: Catalogue, fits: Fits, dataset: Dataset, messages: Messages
+        self,
+        name: str,
+        fitted: FittedModel,
+        planned: PlannedTrial,
+        rivals: Sequence[FittedMethod],
+        trials: Mapping[str, PlannedTrial],
+        dataset: TableDataset,
     ) -> None:
-        dataset = dataset.of_fold(trial.repeat.fold)
-        self.trial = trial
-        self.catalogue = catalogue
+        self.name = name
+        self.fitted = fitted
+        self.planned = planned
+        self.trials = trials
         self.dataset = dataset
-        self.messages = messages
-        self.split = dataset.splits[trial.repeat.fold]
-        self.metric = catalogue.part_of(trial).job.config.metric
-        self.fitted = fits.fitted_model(trial)
-        self.inputs = (trial.members[0] if isinstance(trial, Ensemble) else trial).inputs
+        self.split = dataset.splits[planned.trial.repeat.fold]
+        self.metric = planned.config.metric
+        self.inputs = planned.trial.inputs
         self.whole = hide(dataset, self.inputs)
         self.fitted_on, self.fitted_nodes = graph_to_fit(dataset, self.inputs, self.whole)
         self.evidence = self._as_scored(evidence_of)
@@ -69,7 +78,7 @@ class Chosen:
             filter(None, (self._obstacle(member) for member, _ in self.fitted.weighted_members())), None
         )
         with one_blas_thread():
-            self._validate(self._members(fits))
+            self._validate(self._members(rivals))
         self.situations = self._as_scored(partial(situations_of, reads_labels=self.model.reads_labels))
         self.logits = self._own_logits()
 
@@ -82,18 +91,16 @@ class Chosen:
 
     def _obstacle(self, member: FittedMethod) -> str | None:
         obstacle = obstacle_to_saving(member, self.dataset)
-        return f"{self.catalogue.name_of(member.trial)} {obstacle}" if obstacle else None
+        return f"{self.trials[member.trial.key].name} {obstacle}" if obstacle else None
 
-    def _members(self, fits: Fits) -> dict[str, FittedMethod]:
+    def _members(self, rivals: Sequence[FittedMethod]) -> dict[str, FittedMethod]:
         """Returns, by key, the chosen model's members and those of their rivals that could be saved with them."""
         members = {member.trial.key: member for member, _ in self.fitted.weighted_members()}
         if self.obstacle:
             return members
-        for rival in self.catalogue.rivals_of(self.trial):
-            if rival.key not in members:
-                fitted = fits.fitted_method(rival)
-                if self._obstacle(fitted) is None:
-                    members[rival.key] = fitted
+        for rival in rivals:
+            if rival.trial.key not in members and self._obstacle(rival) is None:
+                members[rival.trial.key] = rival
         return {key: with_norm_statistics(member, self.fitted_on) for key, member in members.items()}
 
     def _validate(self, members: dict[str, FittedMethod]) -> None:
@@ -109,7 +116,7 @@ class Chosen:
         self.validated = SituationFitter(chosen, calibration, candidates, self.metric).fit_all(sampler)
         self.failures = sampler.failures
 
-        model = to_save(self.catalogue.name_of(self.trial), chosen, calibration, self.dataset, self.split)
+        model = to_save(self.name, chosen, calibration, self.dataset, self.split)
         if self.dataset.is_regression:
             model = replace(model, interval=fit_interval(logits, labels, has_features(self.evidence)[val]))
         self.model = replace(
@@ -168,11 +175,11 @@ class Chosen:
         return expectations
 
     def _title(self, cells: Sequence[Cell]) -> str:
-        title = self.catalogue.name_of(self.trial)
-        if isinstance(self.trial, Trial):
-            title += f" at depth {self.trial.method.depth}"
+        title = self.name
+        if isinstance(self.fitted, FittedMethod):
+            title += f" at depth {self.fitted.trial.method.depth}"
         if any(len(cell.chosen) > 1 for cell in cells):
-            title += f", seed {self.trial.repeat.seed}"
+            title += f", seed {self.planned.trial.repeat.seed}"
         if any(len(cell.splits) > 1 for cell in cells):
             title += " on the first split"
         return title
@@ -181,36 +188,37 @@ class Chosen:
         self, cells: Sequence[Cell], records: Mapping[str, Record], column: str
     ) -> dict[str, float | None]:
         """Returns the score of guessing, and that of the best model of each simpler kind that the sweep has."""
-        guess = self.catalogue.part_of(self.trial).data.guess[self.trial.repeat.fold]
+        guess = self.planned.data.guess[self.planned.trial.repeat.fold]
         scores = {f"guessing the {'mean' if self.dataset.is_regression else 'largest class'}": guess.get(column)}
         for kind, ignored in _SIMPLER_MODELS.items():
             key = best_trial([cell for cell in cells if self._ignores(cell, ignored)])
             result = records[key].result if key else None
             if key and result:
-                scores[f"{kind} ({self.catalogue.name_of(self.catalogue.find(key))})"] = result.scores[column]
+                scores[f"{kind} ({self.trials[key].name})"] = result.scores[column]
         return scores
 
     def _ignores(self, cell: Cell, setting: str) -> bool:
         """Says whether the model that was chosen in this cell ignores the graph, or the features."""
         if cell.chosen.empty:
             return False
-        trial = self.catalogue.find(cell.chosen.key.iloc[0])
-        return isinstance(trial, Trial) and setting in trial.method.model.ignores
+        planned = self.trials.get(cell.chosen.key.iloc[0])  # an ensemble is not among them
+        return planned is not None and setting in planned.trial.method.model.ignores
 
-    def warn_unless_as_recorded(self, record: Record) -> None:
+    def warn_unless_as_recorded(self, record: Record, warn: Callable[[PairNormWarning], None]) -> None:
         """Warns if the fitted model is not the one that the trial's record was scored on."""
         metric = main_metric(self.dataset.is_regression)
         score = score_on_test_nodes(metric, self.fitted.predict(), self.dataset, self.split)
         stored_score = record.result.scores[f"test_{metric.name}"] if record.result else None
         if score is not None and stored_score is not None and abs(score - stored_score) > _ROUNDING:
-            self.messages.warn(
-                f"Warning: these predictions have test {metric.title} {score:.4f}, not the stored trial's "
-                f"{stored_score:.4f}, which came from {record.environment}. store=null makes them agree."
+            warn(
+                PairNormWarning(
+                    f"these predictions have test {metric.title} {score:.4f}, not the stored trial's "
+                    f"{stored_score:.4f}, which came from {record.environment}. store=null makes them agree."
+                )
             )
 
-    @cached_property
     def delivery(self) -> Delivery:
-        """The model and its predictions. An inductive model makes them all on the whole graph, as it will later."""
+        """Returns the model with its predictions. An inductive model makes all on the whole graph, as it will later."""
         if self.dataset.inductive and not self.obstacle:
             return Delivery.scoring(self.whole, self.model, self.dataset, self.split)
         return Delivery(

@@ -1,20 +1,17 @@
-"""Writes what a user takes away from a run: the saved model, and its predictions for the dataset."""
+"""Holds what a user takes away from a run: the model, and its predictions for the dataset."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from torch import Tensor
 
-from ..cli.messages import Messages
-from ..data.dataset import Dataset, Split
+from ..data.dataset import Split
 from ..data.prepare import RawGraph
-from ..report.spreadsheet import describe_escaping, write_table
-from ..study.store.runfolder import PREDICTIONS
 from .predictions import parts_of, predictions_table
+from .reading.dataset import TableDataset
 from .saved.model import SavedModel
-from .saved.model_files import write_model
-from .saved.saving import source_files
 from .trust.evidence import bounds_for, evidence_of, logits_on, situations_of
 from .trust.reasons import reasons
 
@@ -24,7 +21,7 @@ class Delivery:
     """The chosen model as it was validated, or else as it was refitted."""
 
     model: SavedModel
-    dataset: Dataset
+    dataset: TableDataset
     split: Split  # that which the model was trained with
     raw: RawGraph  # all the dataset's nodes, with the labels that the model may read
     evidence: np.ndarray
@@ -32,7 +29,7 @@ class Delivery:
     logits: Tensor  # calibrated, (nodes, classes)
 
     @classmethod
-    def scoring(cls, raw: RawGraph, model: SavedModel, dataset: Dataset, split: Split) -> "Delivery":
+    def scoring(cls, raw: RawGraph, model: SavedModel, dataset: TableDataset, split: Split) -> "Delivery":
         """Returns the delivery whose predictions are the model's for this graph."""
         return cls(
             model,
@@ -44,18 +41,9 @@ class Delivery:
             logits=logits_on(model, raw),
         )
 
-    def write_model(self, folder: Path) -> None:
-        write_model(folder, self.model, source_files(self.model))
-
-    def write_predictions(self, folder: Path, explain: bool, messages: Messages) -> None:
-        """Writes the predictions and, with `explain`, their reasons."""
+    def predictions(self, explain: bool, tell: Callable[[str], None]) -> pd.DataFrame:
+        """Returns the rows of predictions.csv and, with `explain`, their reasons."""
         parts = parts_of(self.dataset, self.split)
         bounds = bounds_for(self.model, self.situations, self.logits)
         table = predictions_table(self.dataset, self.logits, self.evidence, parts, bounds)
-        if explain:
-            table = table.join(reasons(self.model, self.raw, self.logits.argmax(1), messages.say))
-        for name in PREDICTIONS:
-            write_table(table, folder / name)
-        altered = describe_escaping(table)
-        if altered:
-            messages.warn(f"In predictions.csv, {altered}. predictions.parquet has the exact text, to join on.")
+        return table.join(reasons(self.model, self.raw, self.logits.argmax(1), tell)) if explain else table

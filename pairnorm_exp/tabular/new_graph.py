@@ -7,10 +7,11 @@ from typing import Any
 
 from ..data.dataset import Dataset
 from ..data.geometric import from_geometric
+from ..data.load import is_network
 from ..errors import ConfigError, DataError
 from ..plan import targets
 from .reading.files import read_files, read_new_tables
-from .reading.network import is_graph_file, is_network
+from .reading.network import is_graph_file
 from .reading.table import Source
 from .saved.model import SavedModel
 

@@ -11,9 +11,9 @@ from ..errors import PairNormError, one_line
 from ..plan.records import Record
 from ..plan.targets import locate
 from ..plan.trial import Inputs, Trial
-from ..study.catalogue import Catalogue
-from ..study.planning import Part
+from ..study.planning import PlannedTrial
 from ..train.fitted import FittedMethod
+from ..train.forecast import Forecast
 from ..train.group import fit_group
 from ..train.interface import Extras
 from ..train.machine import deterministic_on
@@ -23,7 +23,7 @@ from .saved.saving import nodes_to_save, with_norm_statistics
 from .trust.sources import typical_values
 
 
-def refitted(validated: Delivery, catalogue: Catalogue, records: Mapping[str, Record]) -> Delivery:
+def refitted(validated: Delivery, trials: Mapping[str, PlannedTrial], records: Mapping[str, Record]) -> Delivery:
     """Returns the model with its columns and each of its members fitted again. The mixtures and calibrations stay."""
     train = is_labelled(validated.dataset.y).nonzero().flatten()
     split = Split(train, val=train[:0], test=train[:0])
@@ -34,7 +34,7 @@ def refitted(validated: Delivery, catalogue: Catalogue, records: Mapping[str, Re
     for member in validated.model.members:
         result = records[member.trial.key].result
         assert result is not None
-        members[member] = _refit(member.trial, result.best_epoch, catalogue.part_of(member.trial), raw)
+        members[member] = _refit(member.trial, result.best_epoch, trials[member.trial.key].expected, raw)
 
     model = replace(
         validated.model.with_members(members.__getitem__),
@@ -60,13 +60,12 @@ def _graph_to_refit(dataset: Dataset, inputs: Inputs) -> RawGraph:
     return _with_all_labels(raw, dataset)
 
 
-def _refit(trial: Trial, best_epoch: int, part: Part, raw: RawGraph) -> FittedMethod:
+def _refit(trial: Trial, best_epoch: int, expected: Forecast, raw: RawGraph) -> FittedMethod:
     """Trains the trial's method for as many epochs as validation chose, and keeps the last one."""
     settings = trial.method.train
     if best_epoch and not getattr(locate(trial.method.model.target), "trains_in_phases", False):
         settings = replace(settings, epochs=best_epoch, patience=None)
     trial = replace(trial, method=replace(trial.method, train=settings))
-    expected = part.expected
     memory = expected.room_for([trial]) - expected.graph
     graph = scale_and_fill(raw, trial.inputs).to(expected.device(trial))
     outcomes = fit_group(graph, [trial], expected.path(trial), Extras(state=True), memory)

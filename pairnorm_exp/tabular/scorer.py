@@ -16,8 +16,7 @@ from ..data.matrix import Matrix, observed_mask, rows_of
 from ..data.prepare import RawGraph
 from ..data.target import is_labelled, only_labels_where
 from ..data.union import union_edges
-from ..errors import DataError, Overflow, PairNormError, one_line
-from ..plan.trust import FolderCode
+from ..errors import DataError, DataWarning, Note, Overflow, PairNormError, one_line
 from ..train.machine import using_threads
 from .predictions import predictions_table
 from .reading.stored_types import in_stored_type
@@ -50,17 +49,15 @@ class Request:
     rows: int | None = None  # only so many nodes are scored, the first ones. None stands for all
 
 
-def score_graph(
-    model: SavedModel, code: FolderCode, dataset: Dataset, request: Request, tell: Callable[[str], None]
-) -> pd.DataFrame:
-    """Returns the predictions for the dataset's nodes, in their order.
+def score_graph(model: SavedModel, dataset: Dataset, request: Request, tell: Callable[[Note], None]) -> pd.DataFrame:
+    """Returns the predictions for the dataset's nodes, in their order. The model's plug-ins have to be importable.
 
     Args:
-        code: the model's plug-ins, as `open_model` returns them.
         tell: gets a description of the graph, with any warnings.
     """
     match = _match(model.nodes, dataset, request.all_labels)
-    tell(_describe(model, dataset, match))
+    for note in _notes_on(model, dataset, match):
+        tell(note)
     order = _canonical_order(match, len(model.nodes.ids))
     places = order.argsort()  # of the dataset's nodes in the reordered graph
     asked = places[: request.rows]
@@ -69,7 +66,7 @@ def score_graph(
     if request.rows is not None:
         raw = raw.asking_for(asked)
 
-    with using_threads(request.threads), code.running(), _explaining_failures(model):
+    with using_threads(request.threads), _explaining_failures(model):
         logits = logits_on(model, raw)
         found_reasons = reasons(model, raw, logits.argmax(1), tell) if request.explain else None
     evidence = evidence_of(raw)[places.numpy()]
@@ -111,7 +108,7 @@ def _comparable(ids: Iterable[str]) -> pd.Index:
     return pd.Index(comparable_texts(text_array(ids)).to_pylist())
 
 
-def _describe(model: SavedModel, dataset: Dataset, match: _Match) -> str:
+def _notes_on(model: SavedModel, dataset: Dataset, match: _Match) -> list[Note]:
     old = model.nodes
     new_nodes = int((match.old_numbers == _NEW).sum())
     known_labels = int(is_labelled(match.labels).sum())
@@ -122,20 +119,24 @@ def _describe(model: SavedModel, dataset: Dataset, match: _Match) -> str:
             f"There is no label column, so the labels of {known_labels:,} nodes are those saved with the model."
         )
     if new_nodes == len(match.ids):
-        lines.append(f"Warning: no id is one of the model's, such as {old.ids[0]!r}. Are they written alike?")
+        lines.append(DataWarning(f"no id is one of the model's, such as {old.ids[0]!r}. Are they written alike?"))
     if not dataset.edge_index.numel():
         lines.append(NO_EDGES_WARNING)
     if len(match.ids) < _SHARE_OF_A_FAR_SMALLER_GRAPH * len(old.ids):
         lines.append(
-            f"Warning: the model was trained on a far larger graph, of {len(old.ids):,} nodes. A prediction depends on "
-            "the rest of the graph, so give the whole graph: old nodes and new."
+            DataWarning(
+                f"the model was trained on a far larger graph, of {len(old.ids):,} nodes. A prediction depends on "
+                "the rest of the graph, so give the whole graph: old nodes and new."
+            )
         )
     if known_labels < trained_labels / 2 and model.reads_labels is not False:
         lines.append(
-            f"Warning: the model was trained with {trained_labels:,} labels. If it reads labels, it does worse with "
-            "so few: give the old nodes' rows and labels too."
+            DataWarning(
+                f"the model was trained with {trained_labels:,} labels. If it reads labels, it does worse with "
+                "so few: give the old nodes' rows and labels too."
+            )
         )
-    return "\n  ".join(lines)
+    return lines
 
 
 def _canonical_order(match: _Match, old_count: int) -> Tensor:

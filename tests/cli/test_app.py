@@ -185,7 +185,7 @@ def test_a_dry_run_counts_and_writes_nothing(run, capsys):
     before = set(Path().rglob("*"))
     assert run(*SMALL, "depth=[1,2,3]", "dry_run=true").empty
     assert set(Path().rglob("*")) == before
-    assert "3 trials: 2 reused from the store, 1 to compute.\nRough estimate" in capsys.readouterr().out
+    assert "3 trials: 2 reused from the store, 1 to compute.\nThey need at most" in capsys.readouterr().out
 
 
 @pytest.mark.slow

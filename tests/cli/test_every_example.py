@@ -14,8 +14,7 @@ from documented import Example, all_examples, examples_in
 from sklearn.base import BaseEstimator
 
 import pairnorm_exp
-from pairnorm_exp.cli import api, predict_command
-from pairnorm_exp.cli import report_command as report_command
+from pairnorm_exp.cli import api, predict_command, report_command
 from pairnorm_exp.cli.invocation import Invocation
 from pairnorm_exp.cli.space import Space
 from pairnorm_exp.plan.copies import importing_from
@@ -81,12 +80,9 @@ def _cut_short(monkeypatch, real_data):
             unseen.difference_update(kept[-1])
         return kept
 
-    def stop_if_long(invocation, plans, *others):
-        announce(invocation, plans, *others)
-        trials = [
-            (part.data.nodes, trial.method.depth) for plan in plans for part in plan.parts for trial in part.trials
-        ]
-        work = sum(nodes * (depth + LAYERS_OF_SETTING_UP) for nodes, depth in trials)
+    def stop_if_long(invocation, trials):
+        announce(invocation, trials)
+        work = sum(one.data.nodes * (one.trial.method.depth + LAYERS_OF_SETTING_UP) for one in trials)
         may_be_read_later = "hydra.run.dir" in invocation.typed and "--config-dir" not in invocation.typed
         if work > MOST_WORK and not may_be_read_later:
             raise OnlyPlanned

@@ -14,8 +14,7 @@ from support import ROOT, SMALL
 
 import pairnorm_exp
 from pairnorm_exp import NodeClassifier, PairNormError, load_run
-from pairnorm_exp.cli import predict_command
-from pairnorm_exp.cli import report_command as report_command
+from pairnorm_exp.cli import predict_command, report_command
 from pairnorm_exp.cli.vetting import check_saved_overrides
 from pairnorm_exp.errors import UntrustedCode
 from pairnorm_exp.plan.trust import FolderCode

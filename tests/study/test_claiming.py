@@ -13,13 +13,12 @@ import pytest
 from support import QUICK, ROOT, SMALL, entries, finish, start, wait_until
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.cli import predict_command
-from pairnorm_exp.cli import report_command as report_command
+from pairnorm_exp.cli import predict_command, report_command
 from pairnorm_exp.study.store import disk
-from pairnorm_exp.study.store.entries import Store
 from pairnorm_exp.study.store.locking import InUse, locked
 from pairnorm_exp.study.store.outputs import RECORD, Outputs
-from pairnorm_exp.tabular.saved.model_files import read_model_files, write_model_files
+from pairnorm_exp.study.store.trials import FolderStore
+from pairnorm_exp.tabular.saved.model_files import model_files, read_model, write_model_files
 
 JOB = [*SMALL, "depth=1", "hydra.run.dir=run"]
 SWEEP = [*JOB, "seed=0,1"]
@@ -176,7 +175,7 @@ def test_a_run_folder_of_an_earlier_release_is_reused(run, format):
 
 
 def test_saving_a_model_replaces_an_earlier_model_and_nothing_else():
-    files = read_model_files(FIXTURES / "model2/model")
+    files = model_files(read_model(FIXTURES / "model2/model"), source={})
     for _ in range(2):
         write_model_files(Path("saved"), files)
     put("saved/model/model.json", '{"format": "of another program"}')
@@ -261,7 +260,7 @@ with locked(pathlib.Path("run")):
 
 
 def test_tidying_the_store_does_not_harm_a_run_that_is_writing_to_it(monkeypatch):
-    store = Store(Path("store"))
+    store = FolderStore(Path("store"))
     interruptions = [store.tidy, store.tidy]
     monkeypatch.setattr(os, "fsync", lambda _: interruptions and interruptions.pop()())
     disk.write_whole(store.path("abc"), "whole")

@@ -16,7 +16,7 @@ import pytest
 from support import QUICK, ROOT, SMALL, entries, finish, start, wait_until
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.study.store.entries import Store
+from pairnorm_exp.study.store.trials import FolderStore
 
 JOBLIB = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
 SUBMITIT = ["hydra/launcher=submitit_local"]
@@ -160,7 +160,7 @@ def test_a_full_disk_is_a_clear_error_and_harms_nothing(run):
     assert "Cannot write" in output, output
     assert "Nothing stored is harmed" in output, output
     assert len(entries()) > 2
-    assert all(Store(Path("outputs/store")).get(path.stem) for path in entries())
+    assert all(FolderStore(Path("outputs/store")).get(path.stem) for path in entries())
     assert all(path.read_bytes() == content for path, content in before.items())
 
 

@@ -22,7 +22,7 @@ from support import ROOT, SMALL, planned
 from pairnorm_exp.kernels import cores
 from pairnorm_exp.kernels.allowance import allowing
 from pairnorm_exp.study import training
-from pairnorm_exp.study.pool import side_by_side
+from pairnorm_exp.study.side_by_side import side_by_side
 from pairnorm_exp.tabular.methods.trees import Trees
 
 METHODS = sorted(path.stem for path in (ROOT / "conf" / "method").glob("*.yaml"))
@@ -42,9 +42,7 @@ class Task:
     """What the pool needs to know of a piece of work."""
 
     run: Callable
-    seconds: float
     memory: float
-    memory_per_core: float = 0
 
 
 def run_side_by_side(tasks, count, room):
@@ -127,7 +125,7 @@ def test_running_tasks_stay_within_the_cores_and_the_memory(sizes, count):
                 del running[number]
             yield number, seen
 
-        return Task(work, seconds=1.0, memory=sizes[number], memory_per_core=1)
+        return Task(work, memory=sizes[number])
 
     found = dict(run_side_by_side([task(number) for number in range(len(sizes))], count, room=10))
     assert sorted(found) == list(range(len(sizes)))
@@ -138,9 +136,9 @@ def test_running_tasks_stay_within_the_cores_and_the_memory(sizes, count):
 
 def test_tasks_do_run_at_once_and_a_lone_one_gets_every_core():
     meeting = threading.Barrier(3, timeout=60)
-    waiting = Task(lambda _: [meeting.wait()], seconds=1, memory=1)
+    waiting = Task(lambda _: [meeting.wait()], memory=1)
     assert sorted(run_side_by_side([waiting] * 3, count=3, room=10)) == [0, 1, 2]
-    asking = Task(lambda _: [cores.available()], seconds=1, memory=6)
+    asking = Task(lambda _: [cores.available()], memory=6)
     assert list(run_side_by_side([asking], count=4, room=100)) == [4]
     assert list(run_side_by_side([asking] * 9, count=4, room=10)) == [4] * 9  # memory admits one at a time
 
@@ -153,7 +151,7 @@ def test_closing_the_pool_stops_its_tasks():
             time.sleep(0.01)
 
     before = threading.active_count()
-    items = run_side_by_side([Task(endless, seconds=1, memory=1)] * 5, count=2, room=10)
+    items = run_side_by_side([Task(endless, memory=1)] * 5, count=2, room=10)
     assert next(items) == 1
     items.close()
     assert threading.active_count() == before

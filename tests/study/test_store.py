@@ -17,7 +17,7 @@ from pairnorm_exp import PairNormError
 from pairnorm_exp.plan import numerics, sources
 from pairnorm_exp.plan.component import Component
 from pairnorm_exp.report import write_report
-from pairnorm_exp.study.store.entries import Store
+from pairnorm_exp.study.store.trials import FolderStore
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def test_a_damaged_entry_is_recomputed_with_a_warning(run, capsys, damage):
     entries()[0].write_text(damage(entries()[0].read_text()))
     assert run(*SMALL, "depth=[1,2]").equals(first)
     assert capsys.readouterr().err.count("is damaged") == 1
-    assert all(Store(Path("outputs/store")).get(path.stem) for path in entries())
+    assert all(FolderStore(Path("outputs/store")).get(path.stem) for path in entries())
 
 
 @pytest.mark.parametrize("key", ["store", "hydra.run.dir"])
@@ -118,7 +118,7 @@ def test_a_store_of_format_1_opens_whole():
     paths = entries(V1 / "store")
     assert len(paths) == 8
     for path in paths:
-        columns = Store(V1 / "store").get(path.stem).result.columns()
+        columns = FolderStore(V1 / "store").get(path.stem).result.columns()
         assert json.loads(json.dumps(columns)) == json.loads(path.read_text())["result"]
 
 

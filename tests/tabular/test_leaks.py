@@ -28,7 +28,7 @@ def dataset_with(labels=LABELS, options=None, **columns):
 
 
 def leak_warnings(notes):
-    return [note for note in notes if "alone gives" in note]
+    return [f"Warning: {note}" for note in notes if isinstance(note, Warning) and "alone gives" in str(note)]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from ...plan.metrics import Metric, main_metric
 from ...plan.records import MEASURES, OPTIONAL_FACTS, PARTS, Record, curve_names
 from ...plan.task import SPLIT_SEED, Task, may_be_chosen
 from ...plan.trial import ENSEMBLE
-from ..store.manifest import Manifest, PlannedJob, PlannedTrial, read_manifest
+from ..store.manifest import ListedTrial, Manifest, PlannedJob, read_manifest
 from ..store.runfolder import Records
 from .cells import REPEATS, SPLITS, Cell, groups, select
 from .columns import (
@@ -392,7 +392,7 @@ def _trial_rows(manifests: Sequence[Manifest], journals: Sequence[Mapping[str, R
     return frame.astype(dict.fromkeys(counts, "Int64") | dict.fromkeys(numbers, float))
 
 
-def _trial_row(job: PlannedJob, trial: PlannedTrial, record: Record | None) -> dict[str, Any]:
+def _trial_row(job: PlannedJob, trial: ListedTrial, record: Record | None) -> dict[str, Any]:
     row = {"own_missing": job.data.without_features / max(job.data.nodes, 1), "metric": job.metric, **vars(trial)}
     row["status"] = record.status if record else "unfinished"
     if record and record.result:

@@ -12,7 +12,7 @@ from .disk import writing_to
 from .locking import locked
 from .outputs import FIGURES, MODEL_JSON, REPORT_FILES, Outputs
 from .replacing import listed_files, refuse_to_replace
-from .runfolder import JOURNALS, MODEL, PREDICTIONS, QUEUE_PREFIX
+from .runfolder import HANDOVER_PREFIX, JOURNALS, MODEL, PREDICTIONS
 
 _KEPT_UNTIL_REPLACED = (MODEL_JSON, *PREDICTIONS)
 _MODEL_FILES = ("nodes.json", "*.safetensors", "[0-9]*.txt", "text[0-9]*.json", "python/**/*.py")
@@ -52,8 +52,8 @@ def clear(folder: Path, just_written: Collection[str]) -> set[str]:
     ours = outputs.ours()
     outputs.remove(name for name in ours if name not in (*_KEPT_UNTIL_REPLACED, *just_written))
     with writing_to(folder):
-        for queue in folder.glob(f"{QUEUE_PREFIX}*"):
-            shutil.rmtree(queue)
+        for handover in folder.glob(f"{HANDOVER_PREFIX}*"):
+            shutil.rmtree(handover)
         (folder / JOURNALS).parent.mkdir(exist_ok=True)
     return {Path(name).parts[0] for name in ours if name in _KEPT_UNTIL_REPLACED}
 

@@ -5,22 +5,16 @@ The 1 is the format. Text, such as LightGBM's, is held as bytes, and one tensor 
 
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
 
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from ...errors import DataError
-from ...plan.trial import Ensemble, Trial
-from ...train.ensemble import FittedEnsemble
 from ...train.fitted import FittedMethod, FittedModel
 from ...train.interface import State
-from .disk import write_whole
-from .entries import Store
 
-_SUFFIX = ".fit1.safetensors"
+FIT_SUFFIX = ".fit1.safetensors"
 
 
 @dataclass(frozen=True)
@@ -37,55 +31,16 @@ class StoredFit:
         scaler = fitted.scaler if isinstance(fitted, FittedMethod) else torch.empty(0, 3)
         return cls(logits=fitted.predict(), hops=hops, scaler=scaler, state=fitted.state)
 
+    def on_cpu(self) -> "StoredFit":
+        """Returns a copy whose tensors are as they would be read from a file."""
+        state = self.state and {
+            name: value if isinstance(value, str) else storable(value) for name, value in self.state.items()
+        }
+        return StoredFit(storable(self.logits), storable(self.hops), storable(self.scaler), state)
 
-class Fits:
-    """The fitted models in a store."""
-
-    def __init__(self, folder: Path) -> None:
-        self.store = Store(folder)
-
-    def get(self, key: str) -> StoredFit | None:
-        """Returns None for a file that is absent or damaged. Its trial is then trained again."""
-        try:
-            tensors = safetensors.torch.load(self.store.path(key, _SUFFIX).read_bytes())
-            if not torch.equal(tensors.pop("checksum"), _checksum(key, tensors)):
-                return None
-        except (OSError, SafetensorError, KeyError):
-            return None
-        state: State = {}
-        for stored_name, tensor in tensors.items():
-            kind, _, name = stored_name.partition(".")
-            if kind == "state":
-                state[name] = tensor
-            elif kind == "text":
-                state[name] = tensor.numpy().tobytes().decode()
-        return StoredFit(
-            logits=tensors["logits"],
-            hops=tensors["hops"],
-            scaler=tensors["scaler"],
-            state=state if tensors["has_state"] else None,
-        )
-
-    def need(self, key: str) -> StoredFit:
-        """Returns a fit that was stored earlier in this run, or raises if it has been lost since."""
-        stored = self.get(key)
-        if stored is None:
-            raise DataError(f"{self.store.path(key, _SUFFIX)} is damaged or absent. Run the same command again.")
-        return stored
-
-    def fitted_method(self, trial: Trial) -> FittedMethod:
-        stored = self.need(trial.key)
-        return FittedMethod(trial=trial, scaler=stored.scaler, state=stored.state, own_logits=stored.logits)
-
-    def fitted_model(self, trial: Trial | Ensemble) -> FittedModel:
-        """Returns the fitted model of a single trial, or that of an ensemble with all its members."""
-        if isinstance(trial, Trial):
-            return self.fitted_method(trial)
-        stored = self.need(trial.key)
-        members = [self.fitted_method(member) for member in trial.members]
-        return FittedEnsemble(members=members, state=stored.state, own_logits=stored.logits)
-
-    def put(self, key: str, fit: StoredFit) -> None:
+    def encode(self, key: str) -> bytes:
+        """Returns the file's content for the trial with this key."""
+        fit = self.on_cpu()
         has_state = torch.tensor(fit.state is not None)
         tensors = {"logits": fit.logits, "hops": fit.hops, "scaler": fit.scaler, "has_state": has_state}
         for name, value in (fit.state or {}).items():
@@ -93,9 +48,26 @@ class Fits:
                 tensors[f"text.{name}"] = _as_tensor(value.encode())
             else:
                 tensors[f"state.{name}"] = value
-        tensors = {name: storable(tensor) for name, tensor in tensors.items()}
-        content = safetensors.torch.save(tensors | {"checksum": _checksum(key, tensors)})
-        write_whole(self.store.path(key, _SUFFIX), content)
+        return safetensors.torch.save(tensors | {"checksum": _checksum(key, tensors)})
+
+    @classmethod
+    def decode(cls, key: str, content: bytes) -> "StoredFit | None":
+        """Returns None for a file that is damaged. Its trial is then trained again."""
+        try:
+            tensors = safetensors.torch.load(content)
+            if not torch.equal(tensors.pop("checksum"), _checksum(key, tensors)):
+                return None
+        except (SafetensorError, KeyError):
+            return None
+
+        state: State = {}
+        for stored_name, tensor in tensors.items():
+            kind, _, name = stored_name.partition(".")
+            if kind == "state":
+                state[name] = tensor
+            elif kind == "text":
+                state[name] = tensor.numpy().tobytes().decode()
+        return cls(tensors["logits"], tensors["hops"], tensors["scaler"], state if tensors["has_state"] else None)
 
 
 def storable(tensor: Tensor) -> Tensor:

@@ -52,7 +52,7 @@ _METHOD_SECTIONS = ("model", "norm", "impute", "train", "adjacency", "method", "
 
 
 @dataclass(frozen=True)
-class PlannedTrial:
+class ListedTrial:
     """A trial's key, and the settings that differ among the trials of one job."""
 
     key: str
@@ -63,16 +63,9 @@ class PlannedTrial:
     on_plain_path: bool = False  # whether it is a network that no fast path takes, so that its time is not comparable
 
     @classmethod
-    def of(cls, trial: Trial | Ensemble, on_plain_path: bool = False) -> "PlannedTrial":
-        stored = trial.stored_form
-        return cls(
-            key=trial.key,
-            scale=stored.scale,
-            depth=stored.depth,
-            seed=trial.repeat.seed,
-            fold=trial.repeat.fold,
-            on_plain_path=on_plain_path,
-        )
+    def of(cls, trial: Trial, on_plain_path: bool) -> "ListedTrial":
+        method, repeat = trial.method, trial.repeat
+        return cls(trial.key, method.scale, method.depth, repeat.seed, repeat.fold, on_plain_path)
 
 
 @dataclass(frozen=True)
@@ -83,7 +76,7 @@ class PlannedJob:
     config: dict[str, Any]
     settings: dict[str, Any]  # by dotted key
     data: DataSummary
-    trials: list[PlannedTrial]
+    trials: list[ListedTrial]
     own_metrics: list[Metric] = field(default_factory=list)  # the user's, so that a report need not import them
 
     def __post_init__(self) -> None:
@@ -118,7 +111,7 @@ class PlannedJob:
         settings["norm"] = first.method.norm.name
         settings["numerics"] = first.numerics
         settings["plug_in.source"] = "".join(component.source[:8] for component in first.components)
-        planned = [PlannedTrial.of(trial, trial.method.depth in plain_depths) for trial in trials]
+        planned = [ListedTrial.of(trial, trial.method.depth in plain_depths) for trial in trials]
         return cls(
             overrides=job.overrides,
             config=job.resolved,
@@ -130,19 +123,18 @@ class PlannedJob:
 
     @classmethod
     def of_ensembles(
-        cls, ensembles: Sequence[Ensemble], member_names: list[str], job: Job, data: DataSummary, swept: Sequence[str]
+        cls, ensembles: Sequence[Ensemble], member_names: list[str], job: Job, data: DataSummary
     ) -> "PlannedJob":
         """Describes one task's ensembles, one for each repeat, as a job that has none of its members' own settings.
 
         Args:
             job: that of any member.
-            swept: the keys that the sweep varies.
         """
         first = ensembles[0]
-        of_members = [*_METHOD_SECTIONS, *filter(may_be_chosen, swept)]
+        of_members = [*_METHOD_SECTIONS, *filter(may_be_chosen, job.swept)]
         settings = {key: value for key, value in job.settings.items() if not within(key, of_members)}
         settings |= {
-            "numerics": first.stored_form.numerics,
+            "numerics": first.numerics,
             "plug_in.source": "".join(one.source[:8] for one in (first.task.missing_pattern, *first.task.metrics)),
             "method": first.name,
             "model": ENSEMBLE,
@@ -151,7 +143,8 @@ class PlannedJob:
             "adjacency": None,
             "model.members": sorted(member_names),
         }
-        planned = [PlannedTrial.of(ensemble) for ensemble in ensembles]
+        # In results.csv an ensemble has the depth 0, so it wins a tie with any of its members.
+        planned = [ListedTrial(one.key, None, 0, one.repeat.seed, one.repeat.fold) for one in ensembles]
         return cls(
             overrides=[], config={}, settings=settings, data=data, trials=planned, own_metrics=job.config.own_metrics
         )
@@ -186,6 +179,13 @@ class Manifest:
         default_factory=lambda: {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
     )
     machine: str = f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores"
+
+    def extend(self, other: "Manifest") -> None:
+        """Adds the jobs of another manifest, and the keys that they vary."""
+        self.jobs += other.jobs
+        self.swept = list(dict.fromkeys([*self.swept, *other.swept]))
+        self.searched = list(dict.fromkeys([*self.searched, *other.searched]))
+        self.grids = list(dict.fromkeys([*self.grids, *other.grids]))
 
 
 _MANIFEST = TypeAdapter(Manifest)

@@ -17,7 +17,7 @@ LOG = "pairnorm.log"
 COPIES = "rerun"  # the folder of the user's own YAML and Python
 MODEL = "model"
 PREDICTIONS = ("predictions.csv", "predictions.parquet")
-QUEUE_PREFIX = ".handover-"  # of the passing folder through which jobs reach their workers
+HANDOVER_PREFIX = ".handover-"  # of the passing folder through which jobs reach their workers
 JOURNALS = "trials/journal-*.jsonl"
 
 
@@ -26,11 +26,15 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / JOURNALS.replace("*", uuid.uuid4().hex)
+        self._written: dict[str, Record] = {}
 
     def append(self, *records: Record) -> None:
-        if records:
+        """Writes those of the records that it has not written yet."""
+        new = [record for record in records if self._written.get(record.key) != record]
+        if new:
             with writing_to(self.path), self.path.open("a", encoding="utf-8") as file:
-                file.write("".join(encode(record) + "\n" for record in records))
+                file.write("".join(encode(record) + "\n" for record in new))
+            self._written |= {record.key: record for record in new}
 
 
 class Records(dict[str, Record]):

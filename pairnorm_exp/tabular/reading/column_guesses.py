@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...errors import Note
 from .advice import as_override
 from .dates import are_dates
 from .numbers import NumericCells
@@ -88,7 +89,7 @@ def guess_label_column(candidates: Sequence[Column]) -> Column | None:
     return None
 
 
-def notes_on_unused_weights(unused_columns: Sequence[Column]) -> list[str]:
+def notes_on_unused_weights(unused_columns: Sequence[Column]) -> list[Note]:
     """Returns a note if one of an edge table's unused columns may hold weights."""
     columns = _without_empty_or_id_columns(unused_columns)
     if any(column.is_text and any_contains(column.cells, r"""['"]weight['"]:""") for column in columns):
@@ -100,7 +101,7 @@ def notes_on_unused_weights(unused_columns: Sequence[Column]) -> list[str]:
     return [f"The edges' column {likely.name!r} is not used. If it holds weights, set {override}."]
 
 
-def notes_on_unused_times(unused_columns: Sequence[Column]) -> list[str]:
+def notes_on_unused_times(unused_columns: Sequence[Column]) -> list[Note]:
     """Returns a note for edges that have no time though the rows do, if an unused column may hold it."""
     columns = _without_empty_or_id_columns(unused_columns)
     if not columns:

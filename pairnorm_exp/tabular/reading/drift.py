@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...errors import DataWarning, Note
 from ...wording import short_list
 from .features import FeatureBlock
 
@@ -13,7 +14,7 @@ _LARGE_RISE = 0.25
 _STANDARD_ERRORS_BEYOND_CHANCE = 3
 
 
-def notes_on_emptier_columns(blocks: Sequence[FeatureBlock]) -> list[str]:
+def notes_on_emptier_columns(blocks: Sequence[FeatureBlock]) -> list[Note]:
     """Warns of the columns that have far more empty or unseen values than they had in training."""
     names_by_change = defaultdict(list)
     for block in blocks:
@@ -24,26 +25,30 @@ def notes_on_emptier_columns(blocks: Sequence[FeatureBlock]) -> list[str]:
         change = f"{state} in {_in_words(block.missing_share)}, against {_in_words(trained_share)} in training"
         names_by_change[change].append(repr(block.feature.name))
 
-    notes = []
+    notes: list[Note] = []
     for change, names in names_by_change.items():
         subject = f"column {names[0]} is" if len(names) == 1 else f"the columns {short_list(names)} are"
         notes.append(
-            f"Warning: {subject} now {change}. The predictions may be wrong, however confident. "
-            "Check the export, or train again on tables like this one."
+            DataWarning(
+                f"{subject} now {change}. The predictions may be wrong, however confident. "
+                "Check the export, or train again on tables like this one."
+            )
         )
     return notes
 
 
-def notes_on_unseen_words(text_blocks: Sequence[FeatureBlock]) -> list[str]:
+def notes_on_unseen_words(text_blocks: Sequence[FeatureBlock]) -> list[Note]:
     """Warns of each text column in which most texts have no word that the model knows."""
-    notes = []
+    notes: list[Note] = []
     for block in text_blocks:
         with_text = block.values[~np.isnan(block.values[:, 0])]
         unknown = int((~with_text.any(1)).sum())
         if 2 * unknown > len(with_text):
             notes.append(
-                f"Warning: {unknown:,} of the {len(with_text):,} texts in column {block.feature.name!r} have no word "
-                "that the model knows. Check the export, or train again on tables like this one."
+                DataWarning(
+                    f"{unknown:,} of the {len(with_text):,} texts in column {block.feature.name!r} have no word "
+                    "that the model knows. Check the export, or train again on tables like this one."
+                )
             )
     return notes
 

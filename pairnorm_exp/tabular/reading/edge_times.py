@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...errors import DataError
+from ...errors import DataError, DataWarning, Note
 from .edges import EdgeList
 from .layout import Feature
 from .numbers import NumericCells
@@ -14,7 +14,7 @@ from .times import KINDS_OF_TIME, read_time_cells
 
 
 def without_later_edges(
-    edge_lists: Sequence[EdgeList], times: np.ndarray, written: Feature, options: Options, notes: list[str]
+    edge_lists: Sequence[EdgeList], times: np.ndarray, written: Feature, options: Options, notes: list[Note]
 ) -> tuple[list[EdgeList], Feature | None]:
     """Leaves out each edge that is dated after both its rows. Returns the rest, and how their times were written.
 
@@ -53,12 +53,12 @@ def _read_edge_times(column: Column, written: Feature, options: Options) -> tupl
     return times[place_of_row], found
 
 
-def _note(column: Column, is_later: np.ndarray) -> str:
+def _note(column: Column, is_later: np.ndarray) -> Note:
     count = int(is_later.sum())
     note = f"{column.place}: {count:,} of {len(is_later):,} edges are dated after both their rows, and are left out."
     if 2 * count <= len(is_later):
         return note
-    return (
-        f"Warning: {note} They were not known when those rows were predicted. Check that each row's time is that of "
+    return DataWarning(
+        f"{note} They were not known when those rows were predicted. Check that each row's time is that of "
         "its prediction, and that the edges' times are no finer than the rows'."
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...errors import DataError
+from ...errors import DataError, Note
 from ...wording import short_list
 from .id_spelling import check_id_spelling, check_unlisted_ids, refuse_spreadsheet_exponents
 from .numbers import NumericCells
@@ -46,7 +46,7 @@ class EdgeList(NamedTuple):
 
 
 def number_nodes(
-    listed: Column, tables: Sequence[EdgeColumns], options: Options, notes: list[str]
+    listed: Column, tables: Sequence[EdgeColumns], options: Options, notes: list[Note]
 ) -> tuple[list[str], list[EdgeList]]:
     """Returns the ids by node number, as the user wrote them, and each table's edges.
 
@@ -113,7 +113,7 @@ def read_weights(column: Column | None, given_decimal_mark: str | None) -> np.nd
     return weights
 
 
-def _find_unlisted(listed: Column, ends: Sequence[Column], mentioned: pa.Array, notes: list[str]) -> pa.Array:
+def _find_unlisted(listed: Column, ends: Sequence[Column], mentioned: pa.Array, notes: list[Note]) -> pa.Array:
     """Returns the ids that only the edges have, sorted, and refuses them if they look like a mistake."""
     file = ends[0].file
     unlisted = mentioned.filter(~is_in(mentioned, listed.cells)).sort()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from ...errors import DataWarning, Note
 from .advice import as_override
 from .dates import UNCLEAR_DATE, are_dates
 from .layout import Feature
@@ -23,7 +24,7 @@ _MOST_VALUES_LOOKED_AT = 1000
 _SHARE_OF_VALUES_IN_DIGITS = 0.8
 
 
-def recognize_feature(cells: NumericCells, options: Options, notes: list[str]) -> Feature | None:
+def recognize_feature(cells: NumericCells, options: Options, notes: list[Note]) -> Feature | None:
     """Returns the feature that a column becomes, or None if its type is of no use or it is nearly unique text."""
     column = cells.whole_column
     if column.is_category:
@@ -132,29 +133,33 @@ def _texts_are_vectors(cells: NumericCells, length: int) -> bool:
     return any_contains(cells.column.cells, sign_of_vector) and not cells.mostly_numbers
 
 
-def _warn_of_three_numbers_as_one(cells: NumericCells, notes: list[str]) -> None:
+def _warn_of_three_numbers_as_one(cells: NumericCells, notes: list[Note]) -> None:
     column = cells.column
     if column.is_text and cells.is_formatted and matches(column.cells, _THREE_GROUPS_OF_DIGITS).all():
         notes.append(
-            f"Warning: column {column.name!r} is read as one number, as in {column.cells[0].as_py()!r}. "
-            "If each cell holds three, put it in brackets."
+            DataWarning(
+                f"column {column.name!r} is read as one number, as in {column.cells[0].as_py()!r}. "
+                "If each cell holds three, put it in brackets."
+            )
         )
 
 
-def _notes_on_numbers_as_categories(cells: NumericCells, options: Options) -> list[str]:
+def _notes_on_numbers_as_categories(cells: NumericCells, options: Options) -> list[Note]:
     """Warns of amounts with a unit in letters, of unclear dates, and of numbers beside one word in most cells."""
     column = cells.column
     words = column.where(~cells.valid).distinct.words
-    warning = f"Warning: column {column.name!r} is read as categories"
-    notes = []
+    warning = f"column {column.name!r} is read as categories"
+    notes: list[Note] = []
 
     if len(words) >= _FEWEST_AMOUNTS_TO_SHOW_A_UNIT and any_contains(column.cells, _DECIMALS) and _share_a_unit(words):
         notes.append(
-            f"{warning}, though it has amounts such as {words[0][:QUOTED_CHARACTERS]!r}. "
-            "For numbers, take the unit out of the cells."
+            DataWarning(
+                f"{warning}, though it has amounts such as {words[0][:QUOTED_CHARACTERS]!r}. "
+                "For numbers, take the unit out of the cells."
+            )
         )
     if len(words) > 1 and matches(column.cells, UNCLEAR_DATE).all():
-        notes.append(f"{warning}. If {words[0]!r} is a date, write it with a year of four digits.")
+        notes.append(DataWarning(f"{warning}. If {words[0]!r} is a date, write it with a year of four digits."))
     if len(words) == 1:
         [word] = words
         different_numbers = len(column.distinct.words) - 1
@@ -163,13 +168,15 @@ def _notes_on_numbers_as_categories(cells: NumericCells, options: Options) -> li
             if not re.search(r"\d", word):
                 override += f" or {as_override('numeric', [*options.numeric, column.name])}"
             notes.append(
-                f"{warning}, though all but {word[:QUOTED_CHARACTERS]!r} are numbers. "
-                f"If that means no value, set {override}."
+                DataWarning(
+                    f"{warning}, though all but {word[:QUOTED_CHARACTERS]!r} are numbers. "
+                    f"If that means no value, set {override}."
+                )
             )
     return notes
 
 
-def _notes_on_digits_as_categories(column: Column, options: Options) -> list[str]:
+def _notes_on_digits_as_categories(column: Column, options: Options) -> list[Note]:
     """Warns of numbers, dates or vectors in any form that is not recognized."""
     if not is_mostly_digits(column):
         return []
@@ -177,9 +184,11 @@ def _notes_on_digits_as_categories(column: Column, options: Options) -> list[str
     example = next(word for word in words if re.search(r"\d", word))
     as_categories = as_override("categorical", [*options.categorical, column.name])
     return [
-        f"Warning: column {column.name!r} is read as categories, though its {len(words):,} values are mostly digits "
-        f"and punctuation, as in {example[:QUOTED_CHARACTERS]!r}. {advice_on_declaring(column, options)} "
-        f"Write vectors as [1, 0.5]. If they are categories, {as_categories} ends this warning."
+        DataWarning(
+            f"column {column.name!r} is read as categories, though its {len(words):,} values are mostly digits "
+            f"and punctuation, as in {example[:QUOTED_CHARACTERS]!r}. {advice_on_declaring(column, options)} "
+            f"Write vectors as [1, 0.5]. If they are categories, {as_categories} ends this warning."
+        )
     ]
 
 

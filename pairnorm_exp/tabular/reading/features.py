@@ -8,7 +8,7 @@ import numpy as np
 
 from ...data.limits import check_matrix_size
 from ...data.offsets import find_offsets, less_offsets, note_on_feature_offsets
-from ...errors import DataError
+from ...errors import DataError, DataWarning, Note
 from ...wording import printable, short_list
 from .advice import as_override
 from .dates import read_dates, read_declared_dates
@@ -196,13 +196,15 @@ class _BlockReader:
         if unseen:
             unseen_count = (column.filled & (row_places < 0)).sum()
             self.log.notes.append(
-                f"Column {column.name!r}: {unseen_count:,} cells count as missing, "
-                f"because the model has not seen their category: {short_list(unseen)}."
+                DataWarning(
+                    f"Column {column.name!r}: {unseen_count:,} cells count as missing, "
+                    f"because the model has not seen their category: {short_list(unseen)}."
+                )
             )
         return row_places
 
 
-def _declared_cells(column: Column, is_date: bool, options: Options, notes: list[str]) -> NumericCells:
+def _declared_cells(column: Column, is_date: bool, options: Options, notes: list[Note]) -> NumericCells:
     """Returns the cells that hold a value, of a column in dataset.dates or dataset.numeric."""
     if is_date:
         as_text = replace(column, values=column.written)  # a file may store 20240531 as a number
@@ -224,7 +226,7 @@ def _declared_cells(column: Column, is_date: bool, options: Options, notes: list
     return replace(cells, column=column.where(present), present=present)
 
 
-def _cells_for_model(column: Column, feature: Feature, options: Options, notes: list[str]) -> NumericCells:
+def _cells_for_model(column: Column, feature: Feature, options: Options, notes: list[Note]) -> NumericCells:
     """Returns the cells that hold a value, of a column that a trained model reads as numbers, dates or vectors."""
     may_be_flag = feature.is_flag is not False and not feature.date and not feature.length
     if may_be_flag:
@@ -266,9 +268,11 @@ def _log_unread_columns(columns: Sequence[Column], options: Options, log: Readin
             continue
         log.left_out("a type that cannot be used", [column])
         log.notes.append(
-            f"Warning: column {column.name!r} is left out, because its Parquet type cannot be used: "
-            f"{printable(column.unusable_type)}. Store it as numbers, text or lists of numbers, or set "
-            f"{as_override('ignore', [*options.ignore, column.name])}."
+            DataWarning(
+                f"column {column.name!r} is left out, because its Parquet type cannot be used: "
+                f"{printable(column.unusable_type)}. Store it as numbers, text or lists of numbers, or set "
+                f"{as_override('ignore', [*options.ignore, column.name])}."
+            )
         )
     if name_columns:
         log.left_out("text that differs in nearly every row", name_columns, _advice_on_names(name_columns[0], options))
@@ -288,7 +292,7 @@ def _advice_on_names(column: Column, options: Options) -> str:
     return advice
 
 
-def _check_unit(column: Column, block: FeatureBlock, trained_unit: str | None, notes: list[str]) -> None:
+def _check_unit(column: Column, block: FeatureBlock, trained_unit: str | None, notes: list[Note]) -> None:
     """Refuses a column whose unit differs from that in training.
 
     If only one of the two has a unit, the column is accepted. If that unit is %, there is a warning too.
@@ -300,4 +304,4 @@ def _check_unit(column: Column, block: FeatureBlock, trained_unit: str | None, n
     if unit and trained_unit:
         raise DataError(f"{change}. Convert it.")
     if "%" in (unit, trained_unit):
-        notes.append(f"Warning: {change}. 25% is read as 0.25.")
+        notes.append(DataWarning(f"{change}. 25% is read as 0.25."))

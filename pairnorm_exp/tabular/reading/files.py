@@ -12,9 +12,10 @@ import pyarrow
 import torch
 from pydantic import BeforeValidator
 
-from ...data.dataset import Dataset, Reading, Split, undirected
+from ...data.dataset import Split, undirected
 from ...data.union import union_edges
 from ...plan.values import Count, Flag, Name, Names, Texts
+from .dataset import Reading, TableDataset
 from .for_model import Trained, read_for_model
 from .for_training import read_training_network, read_training_tables
 from .layout import Layout
@@ -57,7 +58,7 @@ def read_files(
     task: Literal["classification", "regression"] = "classification",
     edge_time_column: Name | None = None,
     time_zone: Name | None = None,
-) -> Dataset:
+) -> TableDataset:
     """Returns the dataset that one or more node tables and any edge tables describe.
 
     The arguments are the keys of `dataset=files`, which its YAML file explains. From Python, a table may also be a
@@ -92,7 +93,7 @@ def read_graph(
     task: Literal["classification", "regression"] = "classification",
     edge_time_column: Name | None = None,
     time_zone: Name | None = None,
-) -> Dataset:
+) -> TableDataset:
     """Returns the dataset in a GraphML, GML or GEXF file, whose attributes take the place of columns.
 
     The arguments are the keys of `dataset=graph`. From Python, `path` may also be a networkx graph.
@@ -108,7 +109,7 @@ def read_new_tables(
     nodes: Source | Sequence[Source],
     edges: Source | Sequence[Source] | None,
     vocabularies: Sequence[Vocabulary] = (),
-) -> Dataset:
+) -> TableDataset:
     """Returns a dataset for a trained model. If the tables have no label column, its `label_rows` is None.
 
     Args:
@@ -130,7 +131,7 @@ def _options_from(arguments: Mapping[str, Any]) -> Options:
     return Options(**{name: arguments.get(name, parameters[name].default) for name in names})
 
 
-def _training_dataset(read: Callable[..., TableGraph], seen_ids: pyarrow.Array | None = None) -> Dataset:
+def _training_dataset(read: Callable[..., TableGraph], seen_ids: pyarrow.Array | None = None) -> TableDataset:
     """Returns the dataset that `read(seen_ids)` gives, with the means to read it again."""
     graph = read(seen_ids)
     assert graph.is_seen is not None
@@ -138,19 +139,19 @@ def _training_dataset(read: Callable[..., TableGraph], seen_ids: pyarrow.Array |
     return replace(_as_dataset(graph), reading=reading)
 
 
-def _read_again(read: Callable[..., TableGraph], directory: Path, seen_ids: pyarrow.Array) -> Dataset:
+def _read_again(read: Callable[..., TableGraph], directory: Path, seen_ids: pyarrow.Array) -> TableDataset:
     with chdir(directory):
         return _training_dataset(read, seen_ids)
 
 
-def _as_dataset(graph: TableGraph) -> Dataset:
+def _as_dataset(graph: TableGraph) -> TableDataset:
     """Returns the same graph in tensors, which share the arrays' memory."""
     pyarrow.default_memory_pool().release_unused()  # or it would keep what the tables took
     if graph.context.relations:
         edge_index, edge_weight = union_edges(graph.context, len(graph.ids), seed=0)
     else:
         edge_index, edge_weight = undirected(*graph.plain_edges, nodes=len(graph.ids))
-    return Dataset(
+    return TableDataset(
         features=torch.from_numpy(graph.features),
         edge_index=edge_index,
         edge_weight=edge_weight,

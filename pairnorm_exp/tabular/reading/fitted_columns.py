@@ -6,18 +6,22 @@ than keeping their cells.
 """
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
 from ...data.component import only_nodes
-from ...data.dataset import Dataset, Split
+from ...data.dataset import Split
 from ...data.matrix import compact
 from .table import is_in, text_array
 from .times import is_no_later_than
 
+if TYPE_CHECKING:
+    from .dataset import TableDataset
 
-def with_columns_fitted_to_splits(dataset: Dataset) -> Dataset:
+
+def with_columns_fitted_to_splits(dataset: "TableDataset") -> "TableDataset":
     """Returns the dataset in which each split has the columns that its own training may learn."""
     if not dataset.inductive and dataset.context.times is None:
         return dataset
@@ -27,7 +31,7 @@ def with_columns_fitted_to_splits(dataset: Dataset) -> Dataset:
     return replace(by_fold[0], by_fold=by_fold)
 
 
-def with_columns_fitted_to(dataset: Dataset, split: Split) -> Dataset:
+def with_columns_fitted_to(dataset: "TableDataset", split: Split) -> "TableDataset":
     """Returns the dataset whose columns owe nothing to the rows that are hidden from this split's training."""
     reading = dataset.reading
     is_seen = _rows_that_training_sees(dataset, split)
@@ -55,7 +59,7 @@ def with_columns_fitted_to(dataset: Dataset, split: Split) -> Dataset:
     )
 
 
-def _rows_that_training_sees(dataset: Dataset, split: Split) -> np.ndarray:
+def _rows_that_training_sees(dataset: "TableDataset", split: Split) -> np.ndarray:
     is_seen = np.ones(len(dataset.y), bool)
     if dataset.context.times is not None:
         is_seen = is_no_later_than(split.train.numpy(), dataset.context.times)

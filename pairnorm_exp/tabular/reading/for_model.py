@@ -7,7 +7,8 @@ from pathlib import PurePath
 import numpy as np
 
 from ...data.context import Context
-from ...errors import DataError
+from ...data.load import is_network
+from ...errors import DataError, DataWarning, Note
 from ...wording import short_list
 from .drift import notes_on_emptier_columns, notes_on_unseen_words
 from .edge_times import without_later_edges
@@ -16,7 +17,7 @@ from .features import feature_matrix, read_features
 from .labels import read_amounts, read_labels
 from .layout import Layout
 from .links import link_nodes, read_nodes_and_edges
-from .network import is_graph_file, is_network, network_tables
+from .network import is_graph_file, network_tables
 from .options import Options
 from .problems import Problems
 from .reading_log import ReadingLog
@@ -108,7 +109,7 @@ def read_for_model(
     )
 
 
-def _row_labels(column: Column | None, trained: Trained, options: Options, notes: list[str]) -> np.ndarray:
+def _row_labels(column: Column | None, trained: Trained, options: Options, notes: list[Note]) -> np.ndarray:
     if column is None:
         return np.empty(0, float if options.is_regression else int)
     if options.is_regression:
@@ -120,7 +121,7 @@ def _had_weights(layout: Layout, table_number: int) -> bool:
     return layout.weighted and table_number not in layout.unweighted_tables
 
 
-def _without_unused_weights(tables: Sequence[EdgeColumns], layout: Layout, notes: list[str]) -> list[EdgeColumns]:
+def _without_unused_weights(tables: Sequence[EdgeColumns], layout: Layout, notes: list[Note]) -> list[EdgeColumns]:
     used = [
         table if _had_weights(layout, number) else table._replace(weight=None) for number, table in enumerate(tables)
     ]
@@ -140,22 +141,24 @@ def _check_number_of_edge_tables(layout: Layout, given: int) -> None:
     )
 
 
-def _notes_on_order(layout: Layout, edge_tables: Sequence[Table]) -> list[str]:
+def _notes_on_order(layout: Layout, edge_tables: Sequence[Table]) -> list[Note]:
     """Warns if the edge tables have the names that the model's had, but in another order."""
     names = [PurePath(table.file).name for table in edge_tables]
     if names == layout.edge_files or sorted(names) != sorted(layout.edge_files):
         return []
-    return [f"Warning: the edge tables are matched by their order, which was {short_list(layout.edge_files)}."]
+    return [DataWarning(f"the edge tables are matched by their order, which was {short_list(layout.edge_files)}.")]
 
 
-def _notes_on_absent_times(layout: Layout, edge_tables: Sequence[Table], options: Options) -> list[str]:
+def _notes_on_absent_times(layout: Layout, edge_tables: Sequence[Table], options: Options) -> list[Note]:
     """Warns if the model's edges had times, and these have none."""
     has_edges = any(map(len, edge_tables))
     if layout.edge_time is None or not has_edges or find_in_any(edge_tables, options.edge_time_column):
         return []
     return [
-        f"Warning: the edges have no column {options.edge_time_column!r}, as the model's had, so all count as known in "
-        "time. Add it, or name it with dataset.edge_time_column."
+        DataWarning(
+            f"the edges have no column {options.edge_time_column!r}, as the model's had, so all count as known in "
+            "time. Add it, or name it with dataset.edge_time_column."
+        )
     ]
 
 

@@ -12,6 +12,7 @@ from ...data.context import Context
 from ...data.masks import SplitNodes
 from ...data.offsets import find_offset, note_on_offsets
 from ...data.time_split import last_times_of_parts
+from ...errors import Note
 from .column_guesses import notes_on_unused_times, notes_on_unused_weights
 from .edge_times import without_later_edges
 from .edges import EdgeColumns, EdgeList
@@ -150,7 +151,7 @@ class _Labels(NamedTuple):
     decimal_mark: str | None
     offset: float
     splits: list[SplitNodes]
-    notes: list[str]  # the user gets them after those on the features
+    notes: list[Note]  # the user gets them after those on the features
 
 
 @dataclass
@@ -273,7 +274,7 @@ class _TrainingReader:
         """Returns None if the labels or the splits have a problem, or if `find_roles` has found no label column."""
         if columns.label is None:
             return None
-        notes: list[str] = []
+        notes: list[Note] = []
         with self.problems.collecting():
             class_names: list[str] = []
             decimal_mark = None
@@ -330,7 +331,7 @@ class _TrainingReader:
             log.read_as("edges' time", edges.time)
         log.read_as("edges' unused columns", *columns.unused_of_edges)
 
-    def _read_splits(self, columns: _SortedColumns, labels: np.ndarray, notes: list[str]) -> list[SplitNodes]:
+    def _read_splits(self, columns: _SortedColumns, labels: np.ndarray, notes: list[Note]) -> list[SplitNodes]:
         """Returns the split column's split, or else the masks' splits, or else none."""
         mask_columns = columns_of(columns.masks)
         if columns.split is not None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from ...errors import DataWarning, Note
 from ...wording import short_list
 from .column_guesses import END_ROLES, is_usual_name
 from .likeness import (
@@ -60,7 +61,7 @@ def has_unread_header(table: Table, kind: TableKind) -> bool:
     return starts_with_names(table)
 
 
-def warn_of_odd_first_row(table: Table, ids: pa.Array, notes: list[str]) -> None:
+def warn_of_odd_first_row(table: Table, ids: pa.Array, notes: list[Note]) -> None:
     """Warns if the first row of a table without a header is unlike the others. Among words, only this tells a header.
 
     Args:
@@ -73,8 +74,10 @@ def warn_of_odd_first_row(table: Table, ids: pa.Array, notes: list[str]) -> None
     first_row, sample = first_row_and_sample(table)
     if not any(cell_likeness(first_row, sample, ids)):
         notes.append(
-            f"Warning: {table.file}: the first row ({short_list(first_row)}) is read as data, but is unlike the "
-            "others. If it is a header, name its columns in the dataset.*_column keys."
+            DataWarning(
+                f"{table.file}: the first row ({short_list(first_row)}) is read as data, but is unlike the "
+                "others. If it is a header, name its columns in the dataset.*_column keys."
+            )
         )
 
 

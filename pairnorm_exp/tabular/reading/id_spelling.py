@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...errors import DataError
+from ...errors import DataError, DataWarning, Note
 from .spelling import NO_VALUE_WORDS, WHOLE_NUMBER_WITH_POINT
 from .table import Column, is_in, matches, text_array
 
@@ -41,7 +41,7 @@ _DIFFERENCES: dict[str, Callable[[pa.Array], pa.Array]] = {
 }
 
 
-def check_id_spelling(listed: Column, unlisted: pa.Array, mentioned: pa.Array, file: str, notes: list[str]) -> None:
+def check_id_spelling(listed: Column, unlisted: pa.Array, mentioned: pa.Array, file: str, notes: list[Note]) -> None:
     """Refuses ids of another file that are listed ids written otherwise.
 
     Where the listed ids differ from each other in just that way, it is a difference that counts.
@@ -78,7 +78,7 @@ def check_id_spelling(listed: Column, unlisted: pa.Array, mentioned: pa.Array, f
         is_another_node = difference == _LEADING_ZEROS and len(written) == 1 and is_in(meant, mentioned).all()
         if not is_another_node:
             raise DataError(f"{problem}. Write them the same way in both. If they are other nodes, list them too.")
-        notes.append(f"Warning: {problem}. They are read as two nodes.")
+        notes.append(DataWarning(f"{problem}. They are read as two nodes."))
 
 
 def refuse_spreadsheet_exponents(ids: Column) -> None:
@@ -87,7 +87,7 @@ def refuse_spreadsheet_exponents(ids: Column) -> None:
     ids.refuse(is_rounded, "the id {} was rounded by a spreadsheet. Export the ids again, as text.")
 
 
-def check_unlisted_ids(unlisted: pa.Array, file: str, notes: list[str]) -> None:
+def check_unlisted_ids(unlisted: pa.Array, file: str, notes: list[Note]) -> None:
     """Refuses an id that only the edges have and that they write in two ways, and warns of one such as NA."""
     with_point = unlisted.filter(matches(unlisted, r"[+-]?\d+\.0+"))
     written_both_ways = with_point.filter(is_in(_without_trailing_point(with_point), unlisted))
@@ -99,6 +99,8 @@ def check_unlisted_ids(unlisted: pa.Array, file: str, notes: list[str]) -> None:
     words_for_no_value = unlisted.filter(is_in(pc.utf8_lower(unlisted), text_array(NO_VALUE_WORDS)))
     if len(words_for_no_value):
         notes.append(
-            f"Warning: {words_for_no_value[0].as_py()!r} in {file} is read as a node, and joins all edges that name "
-            "it. If it means that an edge has no such end, delete those rows."
+            DataWarning(
+                f"{words_for_no_value[0].as_py()!r} in {file} is read as a node, and joins all edges that name "
+                "it. If it means that an edge has no such end, delete those rows."
+            )
         )

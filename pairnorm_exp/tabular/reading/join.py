@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...data.limits import check_table_size
+from ...errors import Note
 from .id_spelling import check_id_spelling
 from .table import Column, Table, as_numpy, canonical_name, is_in
 
 
-def join_node_tables(tables: Sequence[Table], id_names: Sequence[str], notes: list[str]) -> Table:
+def join_node_tables(tables: Sequence[Table], id_names: Sequence[str], notes: list[Note]) -> Table:
     """Returns the first table's nodes in its order, and then those that only later tables have.
 
     Args:
@@ -39,7 +40,7 @@ def _check_ids(ids: Column) -> None:
         ids.refuse(is_repeat, f"duplicate id {{}}, first in row {first_row}. Keep one row per node.")
 
 
-def _join_two(left: Table, left_ids: Column, right: Table, right_ids: Column, notes: list[str]) -> Table:
+def _join_two(left: Table, left_ids: Column, right: Table, right_ids: Column, notes: list[Note]) -> Table:
     is_new = ~is_in(right_ids.cells, left_ids.cells)
     new_ids = right_ids.cells.filter(is_new)
     check_id_spelling(listed=left_ids, unlisted=new_ids, mentioned=right_ids.cells, file=right.file, notes=notes)

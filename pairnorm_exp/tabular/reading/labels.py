@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from ...errors import DataError
+from ...errors import DataError, DataWarning, Note
 from ...wording import printable, short_list
 from .advice import as_override
 from .numbers import NumericCells
@@ -30,7 +30,7 @@ _WIDEST_MEAN_GAP_BETWEEN_CODES = 4
 Spellings = list[int]  # the places, among a column's distinct words, of those that name one class
 
 
-def find_classes(column: Column, options: Options, notes: list[str]) -> tuple[list[str], np.ndarray]:
+def find_classes(column: Column, options: Options, notes: list[Note]) -> tuple[list[str], np.ndarray]:
     """Returns the names of the classes, each as most rows write it, and every row's class or -1."""
     words, word_of_row = column.distinct
     row_counts = np.bincount(word_of_row, minlength=len(words))
@@ -61,7 +61,7 @@ def find_classes(column: Column, options: Options, notes: list[str]) -> tuple[li
     return names, class_of_word[word_of_row]
 
 
-def read_labels(column: Column, class_names: Sequence[str], options: Options, notes: list[str]) -> np.ndarray:
+def read_labels(column: Column, class_names: Sequence[str], options: Options, notes: list[Note]) -> np.ndarray:
     """Returns every row's place among a trained model's classes, or -1."""
     words, word_of_row = column.distinct
     class_of_word = places_among(words, class_names)
@@ -73,7 +73,7 @@ def read_labels(column: Column, class_names: Sequence[str], options: Options, no
 
 
 def read_amounts(
-    column: Column, options: Options, notes: list[str], trained_decimal_mark: str | None = None
+    column: Column, options: Options, notes: list[Note], trained_decimal_mark: str | None = None
 ) -> tuple[np.ndarray, str | None]:
     """Returns every row's number or NaN, and the decimal mark that the column has."""
     cells = NumericCells.of(column, options.missing_values)
@@ -141,7 +141,7 @@ def _most_written_form(column: Column, rows: np.ndarray) -> str:
     return forms[int(as_numpy(counts).argmax())].as_py()
 
 
-def _notes_on_unlabelled(words: Sequence[str], row_counts: np.ndarray, is_blank: np.ndarray) -> list[str]:
+def _notes_on_unlabelled(words: Sequence[str], row_counts: np.ndarray, is_blank: np.ndarray) -> list[Note]:
     written_blanks = [index for index in np.flatnonzero(is_blank).tolist() if words[index]]
     if not written_blanks:
         return []
@@ -152,7 +152,7 @@ def _notes_on_unlabelled(words: Sequence[str], row_counts: np.ndarray, is_blank:
     ]
 
 
-def _notes_on_merged_spellings(words: Sequence[str], classes: Sequence[Spellings]) -> list[str]:
+def _notes_on_merged_spellings(words: Sequence[str], classes: Sequence[Spellings]) -> list[Note]:
     merged = []
     for spellings in classes:
         if len(spellings) > 1:
@@ -162,7 +162,7 @@ def _notes_on_merged_spellings(words: Sequence[str], classes: Sequence[Spellings
     return [f"Spellings of one class: {short_list(merged)}. To keep them apart, set dataset.exact_labels=true."]
 
 
-def _notes_on_amounts(column: Column, names: Sequence[str]) -> list[str]:
+def _notes_on_amounts(column: Column, names: Sequence[str]) -> list[Note]:
     if len(names) < _FEWEST_CLASSES_TO_BE_AMOUNTS:
         return []
     classes = replace(column, values=text_array(names), rows=np.arange(len(names)))
@@ -171,9 +171,11 @@ def _notes_on_amounts(column: Column, names: Sequence[str]) -> list[str]:
     if len(numbers.rows) < _SHARE_OF_NUMBERS_AMONG_AMOUNTS * len(names) or not _look_like_amounts(numbers):
         return []
     return [
-        f"Warning: the label {column.name!r} looks like an amount, but each of its {len(names):,} values is read as a "
-        "class, in no order. To predict the amount, set dataset.task=regression. If they are classes, "
-        "dataset.exact_labels=true ends this warning."
+        DataWarning(
+            f"the label {column.name!r} looks like an amount, but each of its {len(names):,} values is read as a "
+            "class, in no order. To predict the amount, set dataset.task=regression. If they are classes, "
+            "dataset.exact_labels=true ends this warning."
+        )
     ]
 
 
@@ -187,18 +189,17 @@ def _look_like_amounts(numbers: Column) -> bool:
     return not have_one_width and max(values) - min(values) > _WIDEST_MEAN_GAP_BETWEEN_CODES * len(values)
 
 
-def _notes_on_doubtful_classes(names: Sequence[str], options: Options) -> list[str]:
-    notes = []
+def _notes_on_doubtful_classes(names: Sequence[str], options: Options) -> list[Note]:
+    notes: list[Note] = []
     for name in names:
         spelling = plain_spelling(name)
         if not _MAY_MEAN_NO_LABEL.fullmatch(spelling):
             continue
         override = as_override("missing_values", [*extra_missing_words(options.missing_values), name])
         note = (
-            f"Warning: {printable(name)} is a class, and will be predicted. If it means that there is no label, "
-            f"set {override}."
+            f"{printable(name)} is a class, and will be predicted. If it means that there is no label, set {override}."
         )
         if spelling == "-1":
             note += " That also makes it a missing value in numeric features."
-        notes.append(note)
+        notes.append(DataWarning(note))
     return notes

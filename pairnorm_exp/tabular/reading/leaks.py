@@ -5,18 +5,21 @@ Each column alone predicts the validation nodes from the train nodes. No test la
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import scipy.sparse
 import torch
 
 from ...data.context import Relation
-from ...data.dataset import Dataset
 from ...data.matrix import dense, rows_of
+from ...errors import DataWarning
 from ...wording import short_list
 from .advice import as_override
 from .table import canonical_name
+
+if TYPE_CHECKING:
+    from .dataset import TableDataset
 
 _ALMOST_PERFECT = 0.9  # a Matthews correlation, which is 0 for any guess, however rare the class
 _SAMPLED_NODES = 4000  # of each part, shared equally among the classes
@@ -42,7 +45,7 @@ class _Way(NamedTuple):
     is_judged: np.ndarray
 
 
-def with_leak_warnings(dataset: Dataset) -> Dataset:
+def with_leak_warnings(dataset: "TableDataset") -> "TableDataset":
     """Returns the dataset with a warning for each column of its tables that alone tells a class almost perfectly."""
     if dataset.layout is None:
         return dataset
@@ -65,13 +68,13 @@ def with_leak_warnings(dataset: Dataset) -> Dataset:
     return replace(dataset, notes=notes)
 
 
-def _as_two_classes(dataset: Dataset) -> Dataset:
+def _as_two_classes(dataset: "TableDataset") -> "TableDataset":
     """Returns a regression's dataset with labels that say only whether a number is above the train nodes' mean."""
     is_high = dataset.y > dataset.y[dataset.splits[0].train].mean()
     return replace(dataset, y=is_high.long(), class_names=["low", "high"])
 
 
-def _draw_sample(dataset: Dataset) -> tuple[np.ndarray, _Sample]:
+def _draw_sample(dataset: "TableDataset") -> tuple[np.ndarray, _Sample]:
     """Returns the numbers of some nodes of the first split, and their sample. It has all nodes of a rare class."""
     split = dataset.splits[0]
     per_class = max(_FEWEST_SAMPLED_PER_CLASS, _SAMPLED_NODES // len(dataset.class_names))
@@ -90,7 +93,7 @@ def _draw_sample(dataset: Dataset) -> tuple[np.ndarray, _Sample]:
     return np.flatnonzero(is_drawn), _Sample(labels=labels[is_drawn], weights=weights[is_drawn], is_train=is_train)
 
 
-def _ways_of_features(dataset: Dataset, nodes: np.ndarray, sample: _Sample) -> dict[str, list[_Way]]:
+def _ways_of_features(dataset: "TableDataset", nodes: np.ndarray, sample: _Sample) -> dict[str, list[_Way]]:
     """Returns the ways of each column that is a feature.
 
     Nodes without any feature would hide a leak among the others, so emptiness is judged without them too.
@@ -120,7 +123,7 @@ def _ways_of_features(dataset: Dataset, nodes: np.ndarray, sample: _Sample) -> d
     return ways_by_column
 
 
-def _words_of_each_text(dataset: Dataset, nodes: np.ndarray) -> Iterator[scipy.sparse.csr_array]:
+def _words_of_each_text(dataset: "TableDataset", nodes: np.ndarray) -> Iterator[scipy.sparse.csr_array]:
     """Yields, for each text column, the (nodes, words) matrix that says which words these nodes have."""
     if dataset.context.words is None:
         return
@@ -142,7 +145,7 @@ def _guess_from_words(has_word: scipy.sparse.csr_array, sample: _Sample) -> np.n
     return tree.fit(words[is_train], labels[is_train], weights[is_train]).predict(words)
 
 
-def _keys_of(dataset: Dataset) -> list[Relation]:
+def _keys_of(dataset: "TableDataset") -> list[Relation]:
     """Returns the relations that the columns of `dataset.link_by` have become. They come after all others."""
     assert dataset.layout is not None
     names = {canonical_name(name) for name in dataset.layout.options["link_by"]}
@@ -211,7 +214,7 @@ def _chance_of_match(is_named: np.ndarray, is_member: np.ndarray) -> float:
     return float(scipy.stats.hypergeom.sf(hits - 1, len(is_member), is_member.sum(), is_named.sum()))
 
 
-def _warning(name: str, means: str, classes: Sequence[int], dataset: Dataset) -> str:
+def _warning(name: str, means: str, classes: Sequence[int], dataset: "TableDataset") -> DataWarning:
     assert dataset.layout is not None
     told = "the label"
     if len(classes) < len(dataset.class_names) - 1:  # the last class follows from the others
@@ -221,7 +224,7 @@ def _warning(name: str, means: str, classes: Sequence[int], dataset: Dataset) ->
     other_keys = [key for key in options["link_by"] if canonical_name(key) != canonical_name(name)]
     if len(other_keys) < len(options["link_by"]):
         override = f"{as_override('link_by', other_keys)} {override}"
-    return (
-        f"Warning: column {name!r} alone gives {told} away, {means}: it predicts the validation labels almost "
+    return DataWarning(
+        f"column {name!r} alone gives {told} away, {means}: it predicts the validation labels almost "
         f"perfectly. If it is not known before the label is, the scores are too good, so set {override}."
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...data.context import Relation
 from ...data.undirected import PlainEdges, count_distinct_edges
-from ...errors import DataError
+from ...errors import DataError, Note
 from .edges import EdgeColumns, EdgeList, number_nodes
 from .layout import EdgeKind
 from .options import Options
@@ -23,7 +23,7 @@ class Links(NamedTuple):
 
 
 def read_nodes_and_edges(
-    listed: Column, tables: Sequence[EdgeColumns], times: np.ndarray | None, options: Options, notes: list[str]
+    listed: Column, tables: Sequence[EdgeColumns], times: np.ndarray | None, options: Options, notes: list[Note]
 ) -> tuple[list[str], list[EdgeList]]:
     """Returns the ids by node number, as the user wrote them, and each table's edges.
 
@@ -58,7 +58,7 @@ def link_nodes(
     keys: Sequence[Column],
     times: np.ndarray | None,
     options: Options,
-    notes: list[str],
+    notes: list[Note],
 ) -> Links:
     """Returns the links that the edges and the shared values make.
 
@@ -87,7 +87,7 @@ def link_nodes(
     return Links(no_edges, tuple(relations))
 
 
-def notes_on_direction(edge_lists: Sequence[EdgeList], nodes: int, listed_count: int, options: Options) -> list[str]:
+def notes_on_direction(edge_lists: Sequence[EdgeList], nodes: int, listed_count: int, options: Options) -> list[Note]:
     """Returns a note if the edges are read without their direction, though they seem to have one."""
     if options.directed or options.bipartite or not edge_lists:
         return []

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from ...data.limits import MEBIBYTE, check_table_size
-from ...errors import DataError
+from ...data.load import is_network
+from ...errors import DataError, DataWarning, Note
 from ...wording import short_list
 from .advice import as_override
 from .delimited import open_maybe_gzipped
@@ -34,11 +35,6 @@ _TARGET_COLUMN = "(target)"
 
 Network = Any  # a networkx graph
 CellsByName = dict[str, list[Any]]  # for each attribute, its value at each node or edge, or None
-
-
-def is_network(data: Any) -> bool:
-    """Says whether an object is a networkx graph, without the time that it takes to import networkx."""
-    return any(base.__module__.startswith("networkx.") for base in type(data).__mro__)
 
 
 def is_graph_file(source: Any) -> bool:
@@ -65,7 +61,7 @@ def network_tables(source: Any, options: Options) -> tuple[Table, Table, Options
     if not graph.number_of_nodes():
         raise DataError(f"{file} has no node. Give a graph with at least one.")
 
-    notes: list[str] = []
+    notes: list[Note] = []
     if options.directed and not graph.is_directed():
         raise DataError(f"The edges of {file} have no direction. Leave dataset.directed out, or give a directed graph.")
     defaults = graph.graph.get("node_default", {})
@@ -144,7 +140,7 @@ def _as_python_value(value: Any) -> Any:
 
 
 def _settle_label_attribute(
-    attributes: CellsByName, ids: Sequence[str], form: str, options: Options, notes: list[str]
+    attributes: CellsByName, ids: Sequence[str], form: str, options: Options, notes: list[Note]
 ) -> Options:
     """Decides whether `label` holds classes, ids or mere names, and removes it from the attributes if it is of no use.
 
@@ -189,7 +185,7 @@ def _find_id_attribute(attributes: CellsByName, id_column: str, file: str) -> st
     return found
 
 
-def _usable_attributes(attributes: CellsByName, notes: list[str]) -> CellsByName:
+def _usable_attributes(attributes: CellsByName, notes: list[Note]) -> CellsByName:
     """Returns the attributes that can be columns, and notes which cannot."""
     usable = {}
     dropped = []
@@ -204,16 +200,18 @@ def _usable_attributes(attributes: CellsByName, notes: list[str]) -> CellsByName
     return usable
 
 
-def _warn_of_gephi_drawing(attributes: CellsByName, options: Options, notes: list[str]) -> None:
+def _warn_of_gephi_drawing(attributes: CellsByName, options: Options, notes: list[Note]) -> None:
     if all(name in attributes and name not in options.ignore for name in _GEPHI_DRAWING_ATTRIBUTES):
         notes.append(
-            "Warning: Gephi's colours, places and sizes are among the features, and colours often show the label. "
-            f"To leave them out, set {as_override('ignore', [*options.ignore, *_GEPHI_DRAWING_ATTRIBUTES])}."
+            DataWarning(
+                "Gephi's colours, places and sizes are among the features, and colours often show the label. "
+                f"To leave them out, set {as_override('ignore', [*options.ignore, *_GEPHI_DRAWING_ATTRIBUTES])}."
+            )
         )
 
 
 def _edge_cells(
-    graph: Network, id_of_node: Mapping[Any, str], weight_name: str | None, file: str, notes: list[str]
+    graph: Network, id_of_node: Mapping[Any, str], weight_name: str | None, file: str, notes: list[Note]
 ) -> CellsByName:
     edges = list(graph.edges(data=True))
     cells_by_name = {
@@ -232,7 +230,7 @@ def _edge_cells(
     return cells_by_name
 
 
-def _as_table(cells_by_name: CellsByName, file: str, notes: list[str]) -> Table:
+def _as_table(cells_by_name: CellsByName, file: str, notes: list[Note]) -> Table:
     first_cells = next(iter(cells_by_name.values()))
     rows = np.arange(1, len(first_cells) + 1)
     columns = [typed_column(name=name, cells=cells, file=file, rows=rows) for name, cells in cells_by_name.items()]

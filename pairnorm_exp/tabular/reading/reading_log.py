@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from ...errors import Note
 from ...wording import short_list
 from .layout import Feature
 from .table import Column
@@ -12,7 +13,7 @@ class ReadingLog:
     """Holds the notes that every run prints, and the list of all columns that a dry run shows."""
 
     def __init__(self) -> None:
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
         self.columns: dict[str, list[str]] = defaultdict(list)  # the names of all columns, by how they were read
         self._features_by_kind: dict[str, list[str]] = defaultdict(list)
 

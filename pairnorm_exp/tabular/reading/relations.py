@@ -7,6 +7,7 @@ import numpy as np
 
 from ...data.context import Relation
 from ...data.undirected import distinct_edges, distinct_pairs, undirected_edges
+from ...errors import DataWarning, Note
 from ...wording import printable, short_list
 from .edges import EdgeList, group_numbers
 from .layout import EdgeKind
@@ -19,7 +20,7 @@ MOST_KINDS = 16  # of edge in one table. If there are more, the rarest become on
 
 
 def find_edge_kinds(
-    edge_lists: Sequence[EdgeList], is_seen: np.ndarray, options: Options, notes: list[str]
+    edge_lists: Sequence[EdgeList], is_seen: np.ndarray, options: Options, notes: list[Note]
 ) -> list[EdgeKind]:
     """Returns a kind for each table or, if it has a type column, for each of the values there.
 
@@ -54,7 +55,7 @@ def _most_frequent_first(column: Column) -> list[str]:
 
 
 def edge_relations(
-    edge_lists: Sequence[EdgeList], kinds: Sequence[EdgeKind], node_count: int, options: Options, notes: list[str]
+    edge_lists: Sequence[EdgeList], kinds: Sequence[EdgeKind], node_count: int, options: Options, notes: list[Note]
 ) -> Iterator[Relation]:
     """Yields the relation of each kind of edge or, for directed edges, its incoming and its outgoing relation."""
     for number, edges in enumerate(edge_lists):
@@ -78,7 +79,7 @@ def _of_edges(name: str, ends: np.ndarray, weights: np.ndarray) -> Relation:
     return Relation(name, nodes=ends[0], others=ends[1], weights=weights)
 
 
-def _places_among_kinds(edges: EdgeList, kinds: Sequence[EdgeKind], notes: list[str]) -> np.ndarray:
+def _places_among_kinds(edges: EdgeList, kinds: Sequence[EdgeKind], notes: list[Note]) -> np.ndarray:
     """Returns each edge's place among its table's kinds, or -1. A last kind without a value takes all other edges."""
     values = [kind.value for kind in kinds if kind.value is not None]
     column = edges.columns.kind
@@ -92,13 +93,15 @@ def _places_among_kinds(edges: EdgeList, kinds: Sequence[EdgeKind], notes: list[
     if (places < 0).any():
         unseen = [word for word, place in zip(words, word_places, strict=True) if place < 0]
         notes.append(
-            f"Warning: {(places < 0).sum():,} edges are left out, because the model has not seen their type: "
-            f"{short_list(unseen)}."
+            DataWarning(
+                f"{(places < 0).sum():,} edges are left out, because the model has not seen their type: "
+                f"{short_list(unseen)}."
+            )
         )
     return places
 
 
-def shared_value_relation(column: Column, options: Options, notes: list[str]) -> Relation:
+def shared_value_relation(column: Column, options: Options, notes: list[Note]) -> Relation:
     """Returns the relation in which the rows with one value are a group. A row without a value is in no group."""
     if column.is_list:
         column.refuse(column.filled, "{} is a list, and dataset.link_by needs one value. Use dataset.bipartite=true.")
@@ -107,7 +110,7 @@ def shared_value_relation(column: Column, options: Options, notes: list[str]) ->
     nodes = np.flatnonzero(has_key)
     groups = group_numbers(column.where(has_key))
     if np.bincount(groups).max(initial=0) < 2:
-        notes.append(f"Warning: no two rows share a value in column {column.name!r}, so it links nothing.")
+        notes.append(DataWarning(f"no two rows share a value in column {column.name!r}, so it links nothing."))
     weights = np.ones(len(nodes), np.float32)
     return Relation(column.name, nodes=nodes, others=groups, weights=weights, through_groups=True)
 

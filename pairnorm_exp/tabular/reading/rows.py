@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from ...errors import Note
 from .header_checks import warn_of_odd_first_row
 from .join import join_node_tables
 from .numeric_ids import refuse_large_float_ids
@@ -13,7 +14,7 @@ from .table import Table, text_array
 
 
 def node_and_edge_rows(
-    node_tables: Sequence[Table], edge_tables: Sequence[Table], roles: Roles, notes: list[str]
+    node_tables: Sequence[Table], edge_tables: Sequence[Table], roles: Roles, notes: list[Note]
 ) -> tuple[Table, list[Table]]:
     """Returns the joined node table and the edge tables, all without comments and totals."""
     for table in (*node_tables, *edge_tables):

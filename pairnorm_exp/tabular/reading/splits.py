@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...data.masks import PART_NAMES, SplitNodes, can_make_split, notes_on_lone_mask, splits_from_masks
-from ...errors import DataError
+from ...errors import DataError, DataWarning, Note
 from .advice import as_override
 from .spelling import NO_VALUE_WORDS, plain_spelling
 from .table import Column, canonical_name
@@ -68,7 +68,7 @@ def columns_of(masks: MaskColumns) -> list[Column]:
     return [column for columns in masks.values() for column in columns]
 
 
-def from_mask_columns(masks: MaskColumns, labels: np.ndarray, notes: list[str]) -> list[SplitNodes]:
+def from_mask_columns(masks: MaskColumns, labels: np.ndarray, notes: list[Note]) -> list[SplitNodes]:
     """Returns the splits that the mask columns give, which may be none. `labels` has each node's class, or -1."""
     if not masks:
         return []
@@ -94,9 +94,9 @@ def from_split_column(column: Column, labels: np.ndarray) -> list[SplitNodes]:
     return [SplitNodes(**nodes_by_part)]
 
 
-def notes_on_unused_splits(feature_columns: Sequence[Column]) -> list[str]:
+def notes_on_unused_splits(feature_columns: Sequence[Column]) -> list[Note]:
     """Returns a warning for each feature that looks like a mask or a split."""
-    notes = []
+    notes: list[Note] = []
     for column in feature_columns:
         if _looks_like_mask(column):
             fix = "If it is a split, give the masks train_mask and test_mask, or test_mask alone"
@@ -104,7 +104,7 @@ def notes_on_unused_splits(feature_columns: Sequence[Column]) -> list[str]:
             fix = f"If it is the split, set {as_override('split_column', column.name)}"
         else:
             continue
-        notes.append(f"Warning: column {column.name!r} is read as a feature. {fix}.")
+        notes.append(DataWarning(f"column {column.name!r} is read as a feature. {fix}."))
     return notes
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...errors import DataError
+from ...errors import DataError, Note
 from ...wording import short_list
 from .header import COMMENT_MARKS
 from .likeness import are_like_column
@@ -25,7 +25,7 @@ def possible_comments(table: Table) -> np.ndarray:
 
 
 def without_stray_nodes(
-    table: Table, id_name: str, label_name: str | None, edge_ends: pa.Array, notes: list[str]
+    table: Table, id_name: str, label_name: str | None, edge_ends: pa.Array, notes: list[Note]
 ) -> Table:
     """Returns a node table without its comments and totals. A row that an edge names is always kept.
 
@@ -46,7 +46,7 @@ def without_stray_nodes(
     return _without_rows(table, is_stray=is_stray, kind="nodes", notes=notes)
 
 
-def without_stray_edges(table: Table, end_names: Sequence[str], listed_ids: pa.Array, notes: list[str]) -> Table:
+def without_stray_edges(table: Table, end_names: Sequence[str], listed_ids: pa.Array, notes: list[Note]) -> Table:
     """Returns an edge table without its comments.
 
     A row that starts with # is an edge if it names a listed node, or if other rows show that ids start so.
@@ -106,7 +106,7 @@ def _is_only_marks(column: Column) -> np.ndarray:
     return matches(column.cells, rf"[{COMMENT_MARKS}]+")
 
 
-def _without_rows(table: Table, is_stray: np.ndarray, kind: TableKind, notes: list[str]) -> Table:
+def _without_rows(table: Table, is_stray: np.ndarray, kind: TableKind, notes: list[Note]) -> Table:
     if not is_stray.any():
         return table
     strays = table.where(is_stray)

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...errors import DataError
+from ...errors import DataError, Note
 
 QUOTED_CHARACTERS = 60  # a message quotes at most so many of a cell
 
@@ -204,7 +204,7 @@ class Table:
     has_header: bool = True  # if not, the columns' names are their positions
     header_row: int | None = None  # None unless the header was a row like any other
     title: Sequence[tuple[int, list[str]]] = ()  # the rows above the header, with their numbers
-    notes: Sequence[str] = field(default_factory=list)
+    notes: Sequence[Note] = field(default_factory=list)
     index: Column | None = None  # an unnamed first column, which is not among `columns`
     has_only_data: bool = False  # it is a DataFrame, a Parquet file or a graph, and so has no comments or totals
     is_undirected: bool = False  # it holds the edges of a graph that says that they have no direction

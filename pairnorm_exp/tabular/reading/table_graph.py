@@ -8,6 +8,7 @@ import numpy as np
 from ...data.context import Context
 from ...data.masks import SplitNodes
 from ...data.undirected import PlainEdges
+from ...errors import Note
 from .layout import Layout
 from .text import Vocabulary
 
@@ -24,7 +25,7 @@ class TableGraph:
     labels: np.ndarray  # (nodes,): each node's place in `class_names`, or -1. For regression, a float32 or NaN
     class_names: Sequence[str]  # none for regression
     label_rows: list[int] | None  # the row of each listed node's label; None without a label column
-    notes: list[str]  # how the input was understood
+    notes: list[Note]  # how the input was understood
     id_type: str | None  # the types that the predictions give back, as `stored_types` names them; None for text
     label_type: str | None
     label_offset: float  # what has been subtracted from labels that are numbers

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ...errors import PairNormWarning
 from ...plan import numerics
 from ...plan.targets import named_in
 from ...plan.trust import FolderCode
@@ -21,7 +22,7 @@ def checked_code(model: SavedModel, folder: Path, trust_code: bool) -> FolderCod
     return code
 
 
-def warning_about_code(model: SavedModel) -> str | None:
+def warning_about_code(model: SavedModel) -> PairNormWarning | None:
     """Returns a warning if the code has changed in a way that may change the model's predictions."""
     changes = []
     for member in model.members:
@@ -30,7 +31,7 @@ def warning_about_code(model: SavedModel) -> str | None:
         changes += numerics.changes_since(member.trial.numerics, targets)
     if not changes:
         return None
-    return (
-        f"Warning: this model may not predict as it did when it was trained: {'; '.join(dict.fromkeys(changes))}. "
+    return PairNormWarning(
+        f"this model may not predict as it did when it was trained: {'; '.join(dict.fromkeys(changes))}. "
         "Use the code that it was trained with, or train it again."
     )

@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,13 @@ import pandas as pd
 import pyarrow
 
 from ...errors import DataError, one_line
-from .model_files import with_more_files
+from .model_files import read_files_below, with_more_files
 
 FORMAT = 1
-_FOLDER = "estimator/"
-_DESCRIPTION = f"{_FOLDER}estimator.json"
-_LEADERBOARD = f"{_FOLDER}leaderboard.parquet"
-_ROWS = f"{_FOLDER}rows.parquet"
+_FOLDER = "estimator"
+_DESCRIPTION = "estimator.json"
+_LEADERBOARD = "leaderboard.parquet"
+_ROWS = "rows.parquet"
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,15 @@ def with_memory(model_files: Mapping[str, bytes], memory: Memory) -> dict[str, b
         _ROWS: _as_parquet(memory.rows.reset_index()),
     }
     files |= {_edges_file(number): _as_parquet(table) for number, table in enumerate(memory.edges)}
-    return with_more_files(model_files, files)
+    return with_more_files(model_files, {f"{_FOLDER}/{name}": content for name, content in files.items()})
 
 
-def read_memory(model_files: Mapping[str, bytes]) -> Memory | None:
-    """Returns the memory among a saved model's files, or None if the command has saved the model."""
-    if _DESCRIPTION not in model_files:
+def read_memory(folder: Path) -> Memory | None:
+    """Returns the memory in a saved model's folder, or None if the command has saved the model."""
+    files = read_files_below(folder, _FOLDER)
+    if _DESCRIPTION not in files:
         return None
-    description = json.loads(model_files[_DESCRIPTION])
+    description = json.loads(files[_DESCRIPTION])
     if description["format"] > FORMAT:
         raise DataError(
             f"This estimator has format {description['format']}; this release reads up to {FORMAT}. "
@@ -60,7 +62,7 @@ def read_memory(model_files: Mapping[str, bytes]) -> Memory | None:
         )
 
     def table(name: str) -> pd.DataFrame:
-        return pd.read_parquet(io.BytesIO(model_files[name]))
+        return pd.read_parquet(io.BytesIO(files[name]))
 
     rows = table(_ROWS)
     return Memory(
@@ -78,7 +80,7 @@ def _as_json(value: Any) -> Any:
 
 
 def _edges_file(number: int) -> str:
-    return f"{_FOLDER}edges{number}.parquet"
+    return f"edges{number}.parquet"
 
 
 def _as_parquet(table: pd.DataFrame) -> bytes:

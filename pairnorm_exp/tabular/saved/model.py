@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import torch
@@ -109,6 +109,10 @@ class SavedModel:
             if situation.fitted:
                 situations[kind] = replace(situation, fitted=situation.fitted.with_members(changed))
         return replace(self, fitted=self.fitted.with_members(changed), situations=situations)
+
+    def without_own_logits(self) -> "SavedModel":
+        """Returns the model as its files hold it, which is without the logits for the graph that it was fitted on."""
+        return self.with_members(cache(lambda member: replace(member, own_logits=None)))
 
     @property
     def outputs(self) -> int:

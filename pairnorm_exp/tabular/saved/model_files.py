@@ -76,8 +76,8 @@ _DESCRIPTION = TypeAdapter(_Description)
 _NODES = TypeAdapter(Nodes)
 
 
-def write_model(run_folder: Path, model: SavedModel, source: dict[str, bytes]) -> None:
-    """Saves the model, without the members that have no weight. An earlier model stays until this one is complete.
+def model_files(model: SavedModel, source: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Returns the model's files by their path below `model/`. The members that have no weight are left out.
 
     Args:
         source: the plug-ins' files, by their path.
@@ -108,7 +108,7 @@ def write_model(run_folder: Path, model: SavedModel, source: dict[str, bytes]) -
         files=_digests(files),
     )
     files["model.json"] = _as_model_json(_DESCRIPTION.dump_python(description, mode="json"))
-    write_model_files(run_folder, files)
+    return files
 
 
 def write_model_files(run_folder: Path, files: Mapping[str, bytes]) -> None:
@@ -116,11 +116,15 @@ def write_model_files(run_folder: Path, files: Mapping[str, bytes]) -> None:
     replace_folder(run_folder / MODEL, files, superseded=listed_files(run_folder / MODEL))
 
 
-def read_model_files(folder: Path) -> dict[str, bytes]:
-    """Returns the files of the folder that `model_folder` returns, by their path below it, or refuses a damaged one."""
-    description = _read_description(folder / "model.json")
-    files = {name: _read_checked(folder / name, digest) for name, digest in description.files.items()}
-    return files | {"model.json": (folder / "model.json").read_bytes()}
+def read_files_below(folder: Path, subfolder: str) -> dict[str, bytes]:
+    """Returns the files in a subfolder of a saved model, by their path below that, or refuses a damaged one."""
+    prefix = f"{subfolder}/"
+    listed = _read_description(folder / "model.json").files
+    return {
+        name.removeprefix(prefix): _read_checked(folder / name, digest)
+        for name, digest in listed.items()
+        if name.startswith(prefix)
+    }
 
 
 def with_more_files(files: Mapping[str, bytes], more: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -13,6 +13,7 @@ from ...plan.targets import locate
 from ...plan.task import Method
 from ...train.fitted import FittedMethod, FittedModel
 from ..predictions import parts_of
+from ..reading.dataset import TableDataset
 from ..trust.calibration import Calibration
 from .model import Nodes, SavedModel
 
@@ -67,7 +68,9 @@ def source_files(model: SavedModel) -> dict[str, bytes]:
     return files
 
 
-def to_save(name: str, fitted: FittedModel, calibration: Calibration, dataset: Dataset, split: Split) -> SavedModel:
+def to_save(
+    name: str, fitted: FittedModel, calibration: Calibration, dataset: TableDataset, split: Split
+) -> SavedModel:
     """Returns the model with all that it takes to score other tables."""
     return SavedModel(
         name=name,

@@ -89,7 +89,7 @@ class Batch:
                 self.val_rows[depth] = propagation.at(depth)[self.graph.val]
         self.factors = [propagation.factor(trial.method.depth, trial.method.scale) for trial in trials]
         self.seconds = 0.0
-        self.tell_progress = progress.listener_for(trials[0].key)  # the first trial speaks for all
+        self.listeners = [progress.listener_for(trial.key) for trial in trials]
 
     def fit(self, start: Tensor, dropout: float, chunk: int, stop: threading.Event, with_history: bool) -> list[Head]:
         """Trains the heads from the weights `start`, `chunk` epochs at a time, and returns them."""
@@ -106,7 +106,8 @@ class Batch:
         for epochs_done in range(0, settings.epochs, chunk):
             if stop.is_set() or all(head.best.is_over for head in heads):
                 break
-            self.tell_progress(epochs_done, settings.epochs)
+            for tell_progress in self.listeners:
+                tell_progress(epochs_done, settings.epochs)
             weights, losses = stepper.advance(min(chunk, settings.epochs - epochs_done))
             largest_squares = stepper.largest_squares()
             witnesses = losses + largest_squares  # such a sum is finite only if both parts are

@@ -20,18 +20,11 @@ _POLL = 0.2  # seconds. A signal that another thread receives does not wake this
 
 
 class Work(Protocol[T_co]):
-    """Something to run on one thread, with a forecast of what it takes."""
-
-    @property
-    def seconds(self) -> float: ...
+    """Something to run on one thread."""
 
     @property
     def memory(self) -> float:
         """The bytes that it takes on one core."""
-
-    @property
-    def memory_per_core(self) -> float:
-        """The further bytes that let it use one more core."""
 
     def run(self, memory: float) -> Iterable[T_co]:
         """Does the work within so many bytes, on the cores that `cores.available` gives."""
@@ -44,7 +37,6 @@ def side_by_side(works: Sequence[Work[T]], pool: Executor, cores: int, room: flo
         room: the bytes that the running works may take together. One that needs more runs alone.
     """
     waiting = deque(works)
-    seconds_left = sum(work.seconds for work in works)
     running: dict[Future[None], float] = {}  # with the bytes that each was given
     arrivals: SimpleQueue[T | Future[None]] = SimpleQueue()  # a work's items, and then its own future
     stop = threading.Event()
@@ -62,9 +54,10 @@ def side_by_side(works: Sequence[Work[T]], pool: Executor, cores: int, room: flo
                 free = room - sum(running.values())
                 if waiting and (not running or (len(running) < cores and waiting[0].memory <= free)):
                     work = waiting.popleft()
-                    its_cores = _cores_for(work, cores, seconds_left, room)
-                    its_memory = max(work.memory, min(free, work.memory + (its_cores - 1) * work.memory_per_core))
-                    seconds_left -= work.seconds
+                    # A work gets several cores if few others are left, or if memory keeps them waiting.
+                    at_once = min(len(waiting) + 1, max(1, int(room // work.memory)))
+                    its_cores = math.ceil(cores / at_once)
+                    its_memory = max(work.memory, min(free, its_cores * work.memory))
                     future = pool.submit(run, work, its_cores, its_memory)
                     running[future] = its_memory
                     future.add_done_callback(arrivals.put)
@@ -81,10 +74,3 @@ def side_by_side(works: Sequence[Work[T]], pool: Executor, cores: int, room: flo
         finally:
             stop.set()
             wait(running)
-
-
-def _cores_for(work: Work[T], cores: int, seconds_left: float, room: float) -> int:
-    """Gives a work several cores if it is much of what is left to do, or if memory keeps the others waiting."""
-    by_time = math.ceil(cores * work.seconds / max(seconds_left, work.seconds, 1e-9))
-    fit_in_memory = max(1, int(room // work.memory))
-    return max(1, by_time, cores // fit_in_memory)

@@ -1,99 +1,19 @@
-"""What Hydra's launchers leave undone: dividing the cores and the memory, and leaving no worker behind."""
+"""Makes sure that a sweep leaves no worker behind, which Hydra's launchers do not."""
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import psutil
 
-from ..errors import ConfigError
-from ..plan.costs import Budget
-from ..study.memory import share_of_machine, slurm_budget
 from . import guardian
-
-
-@dataclass(frozen=True)
-class Engine:
-    """The launcher's config, as far as it matters here."""
-
-    kind: str = "BasicLauncher"
-    slots: int | None = 1  # jobs at a time; None for all
-    cores: int | None = None  # per job, where the launcher decides that
-    cluster_memory: Budget | None = None  # per job, where the launcher asks for an amount
-    slurm_folder: Path | None = None  # where submitit keeps each cluster job's files
-
-    @classmethod
-    def of(cls, launcher: Mapping[str, Any]) -> "Engine":
-        """Reads the config `hydra.launcher`."""
-        kind = launcher["_target_"].rpartition(".")[2]
-        if kind == "SlurmLauncher":
-            # The folder's name may end in a pattern such as %j, which stands for each job's own folder.
-            before_pattern = launcher["submitit_folder"].partition("%")[0]
-            return cls(
-                kind=kind,
-                slots=launcher["array_parallelism"],
-                cores=launcher["cpus_per_task"] or 1,
-                cluster_memory=slurm_budget(launcher),
-                slurm_folder=Path(f"{before_pattern}_").parent.absolute(),
-            )
-        if kind == "JoblibLauncher":
-            from joblib import effective_n_jobs
-
-            if launcher["n_jobs"] == 0:
-                raise ConfigError(
-                    "hydra.launcher.n_jobs=0 leaves no worker. Give their number, or -1 for one per core."
-                )
-            return cls(kind, slots=effective_n_jobs(launcher["n_jobs"]))
-        return cls(kind, slots=None if kind == "LocalLauncher" else 1)
-
-    @property
-    def in_process(self) -> bool:
-        """Whether the jobs run in this very process."""
-        return self.kind == "BasicLauncher"
-
-    @property
-    def local(self) -> bool:
-        """Whether the jobs run on this machine."""
-        return self.kind in ("BasicLauncher", "JoblibLauncher", "LocalLauncher")
-
-    @property
-    def has_local_workers(self) -> bool:
-        """Whether the jobs run in other processes on this machine."""
-        return self.local and not self.in_process
-
-    def workers(self, jobs: int) -> int:
-        """Returns how many of so many jobs run at once."""
-        return max(1, min(jobs, self.slots or jobs))
-
-    def threads(self, jobs: int) -> int | None:
-        """Returns the cores of each worker when so many jobs are launched, or None for all that a process may use."""
-        from joblib import cpu_count  # it knows of affinity masks and cgroups
-
-        if self.has_local_workers:
-            return max(1, cpu_count() // self.workers(jobs))
-        return self.cores
-
-    def memory(self, jobs: int) -> Budget | None:
-        """Returns each worker's memory when so many jobs are launched, or None if only the worker can know it."""
-        return share_of_machine(self.workers(jobs)) if self.local else self.cluster_memory
-
-    def check(self) -> None:
-        """Refuses a launcher whose programs are not installed here."""
-        absent = [program for program in ("sbatch", "srun") if not shutil.which(program)]
-        if self.slurm_folder and absent:
-            raise ConfigError(
-                f"The Slurm launcher needs {' and '.join(absent)} on the PATH. Run this on the cluster's login node, "
-                "or use hydra/launcher=joblib."
-            )
+from .engine import Engine
 
 
 class Supervisor:

@@ -1,0 +1,45 @@
+"""Reads DataFrames and networkx graphs as files would be read, with the config's keys for the columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from ...data.dataset import Dataset, Split
+from ...data.load import GivenData
+from ...data.target import is_labelled
+from ...plan import targets
+from ...plan.component import Component
+from .files import read_files, read_graph
+
+
+@dataclass(frozen=True)
+class GivenTables(GivenData):
+    """An estimator's DataFrames. Unless they have a split of their own, none of their rows is held out for testing."""
+
+    nodes: pd.DataFrame
+    edges: Sequence[pd.DataFrame]
+
+    def read(self, loader: Component) -> Dataset:
+        options = {key: value for key, value in loader.options.items() if key not in ("nodes", "edges")}
+        reader = targets.typed("dataset", targets.naming(read_files, options))
+        dataset = targets.call(reader, self.nodes, list(self.edges))
+        labelled = is_labelled(dataset.y).nonzero().flatten()
+        all_to_train = Split(
+            train=labelled, val=labelled[:0], test=labelled[:0]
+        )  # validation nodes are drawn from them
+        return replace(dataset, splits=dataset.splits or [all_to_train], needs_test_nodes=False)
+
+
+@dataclass(frozen=True)
+class GivenNetwork(GivenData):
+    """A networkx graph that `run()` was given."""
+
+    graph: Any
+
+    def read(self, loader: Component) -> Dataset:
+        options = {key: value for key, value in loader.options.items() if key != "path"}
+        reader = targets.naming(read_graph, options)
+        targets.check_call("dataset", replace(reader, name="graph"), self.graph)
+        return targets.call(targets.typed("dataset", reader), self.graph)
