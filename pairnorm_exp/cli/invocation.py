@@ -25,13 +25,14 @@ from .engine import Engine
 from .messages import Messages
 from .outcome import Outcome
 from .process import end_start_up
-from .rerun import Original, copies, recipe
+from .recipe import copies, recipe
 
 if TYPE_CHECKING:  # they import torch, which is worth its two seconds only once the config is valid
     from ..study.datasets import Datasets
     from ..study.planning import PlannedTrial
     from ..study.store.trials import Store
     from .launch import Task
+    from .rerun import Original
     from .sweep import Sweep
 
 MANY_JOBS = 50  # Hydra takes about ten seconds to compose so many
@@ -52,7 +53,7 @@ class Invocation:
     """
 
     def __init__(
-        self, composer: Composer, typed: str, data: Any, original: Original | None, messages: Messages
+        self, composer: Composer, typed: str, data: Any, original: "Original | None", messages: Messages
     ) -> None:
         self.composer = composer
         self.typed = typed

@@ -19,7 +19,6 @@ from .explain import short_config_errors
 from .isolation import OLD_HYDRA, VERSION_BASE, command_line, finding_plug_ins, own_hydra
 from .messages import Messages
 from .release import release
-from .show import help_text, job_configs
 
 if TYPE_CHECKING:
     from .invocation import Invocation
@@ -59,8 +58,12 @@ def _execute(
         has_users_help = any(key_of(line).startswith(("hydra.help", "hydra/help")) for line in composer.hydra_overrides)
         printing_flags = _printing_flags(command)
         if command.help and not has_users_help:
+            from .show import help_text
+
             messages.say(help_text(composer))
         elif command.cfg == "job":
+            from .show import job_configs
+
             messages.say(job_configs(composer, _is_search(composer.load_job(composer.space.first))))
         elif printing_flags:
             _enter_hydra(composer, printing_flags, [*composer.space.first, *composer.hydra_overrides])

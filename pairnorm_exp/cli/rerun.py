@@ -1,4 +1,4 @@
-"""What a run folder keeps so that its sweep can be repeated, and `--rerun`."""
+"""Repeats the sweep of a run folder, for `--rerun`."""
 
 import os
 import shlex
@@ -6,58 +6,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from omegaconf import DictConfig, OmegaConf
+from typing import TYPE_CHECKING
 
 from ..errors import ConfigError, DataError
 from ..plan import PLUG_IN_PATH, key_of
-from ..plan.job import Job, flat
-from ..plan.sources import users_files
-from ..plan.targets import named_in
 from ..plan.trial import ENSEMBLE
 from ..plan.trust import FolderCode, our_loaders
 from ..study.store.manifest import Manifest, PlannedJob, Rerun, read_manifest
-from ..study.store.runfolder import COPIES
-from .arguments import RUN_DIRS, Command, literal, parse_command, quoted
-from .composition import Composer, without_hydra
+from .arguments import RUN_DIRS, Command, parse_command, quoted
+from .recipe import PYTHON_COPIES, YAML_COPIES
 from .vetting import check_recorded
 
 if TYPE_CHECKING:
     from ..study.planning import PlannedTrial
 
-_PYTHON = f"{COPIES}/python"
-_CONF = f"{COPIES}/conf"
 _NEW_FOLDER = {"hydra.run.dir": "outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}", "hydra.sweep.dir": "${hydra.run.dir}"}
-
-
-def recipe(composer: Composer, first: Job, directory: Path) -> Rerun:
-    """Returns what `--rerun` needs. A preset's sweep and the values of environment variables are spelled out."""
-    command = composer.command
-    space = composer.space
-    unresolved: Any = OmegaConf.to_container(without_hydra(composer.load(space.first)))
-    from_environment = [
-        key for key, value in flat(unresolved).items() if "${oc.env:" in str(value) and key not in space.swept
-    ]
-    arguments = replace(command, config_dir=None, config_path=None).config_flags()
-    if command.multirun:
-        arguments.append("--multirun")
-    arguments += [str(line.input_line) for line in space.overrides if line.key_or_group not in from_environment]
-    arguments += [f"++{key}={literal(first.settings[key])}" for key in from_environment if key in first.settings]
-    arguments += [line for line in composer.hydra_overrides if key_of(line) not in (*RUN_DIRS, "hydra.searchpath")]
-    return Rerun(arguments, str(directory), own_primary=bool(command.config_path))
-
-
-def copies(composer: Composer, cfg: DictConfig, jobs: Sequence[Job]) -> dict[str, bytes]:
-    """Returns the user's own YAML and Python files behind these jobs, by their path in the run folder."""
-    callbacks = OmegaConf.to_container(cfg.hydra.callbacks)
-    targets = {*named_in(callbacks), cfg.hydra.sweeper.get("custom_search_space")}
-    targets.update(target for job in jobs for target in job.targets)
-    files = {f"{_CONF}/{name}": content for name, content in composer.users_yaml.items()}
-    for target in filter(None, targets):
-        if not target.startswith(("pairnorm_exp.", "torch.", "torch_geometric.")):
-            files |= {f"{_PYTHON}/{name}": content for name, content in users_files(target).items()}
-    return files
 
 
 @dataclass(frozen=True)
@@ -114,8 +77,10 @@ def repeating(command: Command, data_given: bool) -> Iterator[tuple[Command, Ori
     typed_targets = [match[0] for line in command.overrides for match in PLUG_IN_PATH.finditer(line.partition("=")[2])]
     code = FolderCode(
         folder=folder,
-        python_folder=_PYTHON,
-        listed=[name.removeprefix(f"{_PYTHON}/") for name in manifest.copies if name.startswith(f"{_PYTHON}/")],
+        python_folder=PYTHON_COPIES,
+        listed=[
+            name.removeprefix(f"{PYTHON_COPIES}/") for name in manifest.copies if name.startswith(f"{PYTHON_COPIES}/")
+        ],
         trusted=command.trust_code,
         also_allowed={*our_loaders(), *typed_targets},
     )
@@ -147,7 +112,7 @@ def _read_original(folder: Path, as_typed: str, data_given: bool) -> Manifest:
 def _recorded_command(recorded: Rerun, original: Original) -> Command:
     """Returns the recorded command with the folder's own YAML, and without the overrides that are to be replaced."""
     old = parse_command(recorded.arguments)
-    copied_yaml = str(original.folder / _CONF) if (original.folder / _CONF).is_dir() else None
+    copied_yaml = str(original.folder / YAML_COPIES) if (original.folder / YAML_COPIES).is_dir() else None
     return Command(
         overrides=[line for line in old.overrides if key_of(line) not in (*RUN_DIRS, *original.overridden)],
         multirun=old.multirun,

@@ -9,7 +9,6 @@ from ..errors import DataError, PairNormError
 from ..plan import targets
 from ..plan.component import Component
 from .dataset import NO_EDGES_WARNING, Dataset
-from .geometric import from_geometric
 from .matrix import compact
 
 
@@ -39,7 +38,11 @@ def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset
         data = _call_loader(loader, data_root, source)
     elif isinstance(data, GivenData):
         data = data.read(loader)
-    dataset = data if isinstance(data, Dataset) else from_geometric(data, source)
+    if not isinstance(data, Dataset):
+        from .geometric import from_geometric
+
+        data = from_geometric(data, source)
+    dataset: Dataset = data
     if len(dataset.class_names) < 2 and not dataset.is_regression:
         raise DataError(f"{dataset.label_source} has fewer than two classes. Label nodes of at least two.")
     notes = list(dataset.notes)
