@@ -36,6 +36,21 @@ select_by: val_acc
 # The swept keys whose values validation chooses. Any other swept key gets a row or a column for each value.
 # A key that defines the task, such as `missing_rate`, is refused here.
 select_over: [depth, norm.scale]
+# The number of candidates that each cell of the table gets, drawn from its method's search space. See
+# docs/guides/search.md.
+tune: null
+# Ranges for `tune` that add to those of the model and the norm, or replace them. They are nested as the config is.
+space: {}
+# The ranges that every method with these keys gets.
+shared_space:
+  train:
+    # The learning rates to draw from.
+    lr: tag(log,interval(0.001,0.05))
+    # The weight decays to draw from.
+    weight_decay: tag(log,interval(1e-6,0.01))
+  model:
+    # The dropout rates to draw from.
+    dropout: interval(0,0.8)
 
 norm:
   # PairNorm's scale s, or a list of scales to try. A norm that has no scale is trained only once.
@@ -134,7 +149,7 @@ save: false
 refit: false
 # Whether to do what `predict` does, and add each prediction's reasons. See docs/guides/trust.md#reasons.
 explain: false
-# Whether to stop before training, after showing how your tables were read and what the trials would cost.
+# Whether only to show how your tables were read, and to time a few epochs. Nothing is written.
 dry_run: false
 
 logger:

@@ -80,7 +80,7 @@ _AWAY = {
     "walks": 3,
 }
 _OF_OPTION_CASES = "depth=3 train.epochs=12 norm=pairnorm"  # with a norm, so that its place in each model is recorded
-_NO_OPTIONS = ("_target_", "defaults", "ignores", "in_sgc", "same_as", "scale_grid")
+_NO_OPTIONS = ("_target_", "defaults", "ignores", "in_sgc", "same_as", "scale_grid", "space")
 _AWAY_IN_TUNED_MODELS = {"linear_residual": False}
 _FOR_MODEL = {
     "deepwalk": "model.walks=2",

@@ -34,6 +34,7 @@ _GROUPS = {
 }
 _METHODS = "A method is a model, a norm, a filling and some settings under one name. By default, none is chosen."
 _EXPERIMENTS = "An experiment is a preset for a whole sweep. By default, none is chosen."
+_IN_A_SPACE = re.compile(r"(model\.|norm\.)?space\.")
 _NOT_FOR_USERS = {"_target_", "defaults", "ignores", "in_sgc", "name", "recipe", "same_as"}
 _PAGE_IN_A_COMMENT = re.compile(r"docs/(?P<path>\S+\.md)(?P<anchor>#[\w-]+)?")
 
@@ -46,7 +47,11 @@ class Key(NamedTuple):
 
 
 def keys_in(path, group=None):
-    """Returns the keys of a YAML file that hold a value."""
+    """Returns the keys of a YAML file that hold a value, outside its search space."""
+    return [key for key in _all_keys_in(path, group) if not _IN_A_SPACE.match(key.name)]
+
+
+def _all_keys_in(path, group):
     text = path.read_text("utf-8")
     lines = text.splitlines()
 
@@ -177,10 +182,24 @@ def _experiment_section():
     return f"## experiment\n\n{_EXPERIMENTS}\n\n{_table(['`experiment=`', 'what it runs'], rows)}"
 
 
+def _spaces_section():
+    rows = []
+    for group in ("model", "norm", "method"):
+        for path in sorted((CONF / group).glob("*.yaml")):
+            keys = [key for key in _all_keys_in(path, group) if _IN_A_SPACE.match(key.name)]
+            if keys:
+                ranges = ", ".join(f"`{_IN_A_SPACE.sub('', key.name)}: {key.value}`" for key in keys)
+                source = re.search(r"# The ranges for `tune`\. (.*)", path.read_text("utf-8"))[1]
+                rows.append([f"`{group}={path.stem}`", ranges, source])
+    introduction = "[`tune`](../guides/search.md) draws these beside the depth and the ranges of `shared_space`."
+    return f"## Search spaces\n\n{introduction}\n\n{_table(['option', 'ranges', 'source'], rows)}"
+
+
 def page_text():
     common = [key for key in keys_in(CONF / "config.yaml") if key.name != "defaults"]
     groups = [_group_section(group, {key.name for key in common}) for group in _GROUPS]
-    return "\n".join([_INTRODUCTION, *_common_sections(common), *groups, _method_section(), _experiment_section()])
+    presets = [_method_section(), _experiment_section(), _spaces_section()]
+    return "\n".join([_INTRODUCTION, *_common_sections(common), *groups, *presets])
 
 
 if __name__ == "__main__":

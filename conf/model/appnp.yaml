@@ -12,3 +12,7 @@ train:
   lr: 0.01
   weight_decay: 0.005
   patience: 100
+# The ranges for `tune`. Its paper finds the best alpha from 0.05 to 0.2.
+space:
+  model:
+    alpha: interval(0.05,0.2)

@@ -12,3 +12,10 @@ model:
   negatives: 5
   ignores: [norm, impute, features]
 depth: 10
+# The ranges for `tune`. It has no use for `train.lr` or `train.weight_decay`. The widths are among those of its paper.
+space:
+  train:
+    lr: null
+    weight_decay: null
+  model:
+    hidden: choice(32,64,128,256)

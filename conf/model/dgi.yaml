@@ -9,3 +9,7 @@ train:
   lr: 0.001
   weight_decay: 0.0
   patience: 20
+# The ranges for `tune`. These are the widths of its paper.
+space:
+  model:
+    hidden: choice(256,512)

@@ -16,3 +16,8 @@ jumping_knowledge: null
 drop_edge: 0.0
 conv:
   _target_: null
+# The ranges for `tune`. The widths are those of the GCN, and the attention's dropout has the range of the other.
+space:
+  model:
+    hidden: choice(16,32,64)
+    attention_dropout: interval(0,0.8)

@@ -21,3 +21,7 @@ drop_edge: 0.0
 conv:
   # A convolution to use in place of the built-in one. See docs/guides/plug-ins.md.
   _target_: null
+# The ranges for `tune`. The widths of the papers on GCN and on PairNorm.
+space:
+  model:
+    hidden: choice(16,32,64)

@@ -15,3 +15,8 @@ adjacency: sym
 train:
   lr: 0.01
   patience: 100
+# The ranges for `tune`. These are the values that its paper uses for its graphs.
+space:
+  model:
+    alpha: choice(0.1,0.2,0.5)
+    theta: choice(0.5,1.0,1.5)

@@ -14,3 +14,7 @@ adjacency: sym
 train:
   epochs: 100
   lr: 0.05
+# The ranges for `tune`. The widths are those of the GCN.
+space:
+  model:
+    hidden: choice(16,32,64)

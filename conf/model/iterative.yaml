@@ -4,3 +4,8 @@ model:
   _target_: pairnorm_exp.train.methods.classic.IterativeClassification
   ignores: [norm]
 depth: 10
+# The ranges for `tune`. It has no use for `train.lr` or `train.weight_decay`.
+space:
+  train:
+    lr: null
+    weight_decay: null

@@ -22,3 +22,7 @@ train:
   lr: 0.01
   weight_decay: 0.05
   patience: 100
+# The ranges for `tune`. They span the default and the shares of Shi et al. (2021).
+space:
+  model:
+    hide_labels: interval(0.1,0.6)

@@ -7,3 +7,10 @@ model:
   ignores: [norm, impute, features]
 depth: [5, 10, 20, 50]
 adjacency: sym
+# The ranges for `tune`. It has no learning rate or weight decay.
+space:
+  train:
+    lr: null
+    weight_decay: null
+  model:
+    alpha: interval(0.5,0.999)

@@ -9,3 +9,7 @@ model:
   initial_residual: 0.0
   ignores: [graph]
 depth: 2
+# The ranges for `tune`. The widths are those of the GCN.
+space:
+  model:
+    hidden: choice(16,32,64)

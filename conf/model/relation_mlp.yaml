@@ -11,3 +11,7 @@ train:
   lr: 0.002
   weight_decay: 0.05
   patience: 5
+# The ranges for `tune`. These widths lie on both sides of the default.
+space:
+  model:
+    hidden: choice(96,192,384)

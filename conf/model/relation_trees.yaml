@@ -7,3 +7,8 @@ depth: 8
 train:
   lr: 0.03
   patience: 60
+# The ranges for `tune`. Boosting has larger learning rates than Adam, and no weight decay.
+space:
+  train:
+    lr: tag(log,interval(0.01,0.3))
+    weight_decay: null

@@ -15,3 +15,7 @@ depth: 2
 train:
   epochs: 200
   lr: 0.01
+# The ranges for `tune`. The widths are those of the GCN.
+space:
+  model:
+    hidden: choice(16,32,64)

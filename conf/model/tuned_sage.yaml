@@ -6,3 +6,8 @@ input_dropout: 0.0
 linear_residual: true
 conv:
   _target_: null
+# The ranges for `tune`. These are the widths of Luo et al. (2024).
+space:
+  model:
+    hidden: choice(64,256,512)
+    linear_residual: choice(true,false)

@@ -6,3 +6,8 @@ groups: 10
 lamda: 0.01
 in_sgc: logits  # as in its authors' code; read by model=sgc
 ignores: [scale]
+# The ranges for `tune`. These span the values of its paper.
+space:
+  norm:
+    groups: choice(5,10)
+    lamda: tag(log,interval(0.0005,0.1))

@@ -87,4 +87,5 @@ def compose_jobs(overrides: Sequence[str], data_given: bool = False) -> list["Jo
     command = parse_command(overrides)
     with ONE_AT_A_TIME, finding_plug_ins(), own_hydra(command, warnings.warn) as loader:
         composer = Composer(loader, command, "pyg" if data_given else None)
-        return [composer.job(lines) for lines in composer.space.grid()]
+        jobs = [composer.job(lines) for lines in composer.space.grid()]
+        return composer.with_candidates(jobs)

@@ -168,20 +168,31 @@ class Composer:
                 resolved[group] = _built_in_option(group, names[group]) | resolved[group]
         _use_scores_of_a_regression(resolved, given_keys=[key_of(line) for line in lines])
         auto = {section: resolved.pop(section) for section in _AUTO_SECTIONS if section in resolved}
-        return Job(list(lines), resolved, names, parse(resolved, names), swept=tuple(self.space.swept), auto=auto)
+        shared_space = _take_space(resolved, "shared_space")
+        space = _take_space(resolved.get("model")) | _take_space(resolved.get("norm")) | _take_space(resolved)
+        config = parse(resolved, names)
+        swept = tuple(self.space.swept)
+        return Job(list(lines), resolved, names, config, swept, space=space, shared_space=shared_space, auto=auto)
 
-    def fitted_to_data(self, jobs: list["Job"], datasets: "Datasets", tell: Callable[[Note], None]) -> list["Job"]:
-        """Returns the jobs as `experiment=auto` has them for data of this kind and size. Others stay as they are."""
-        if not jobs[0].auto:
+    def completed(self, jobs: list["Job"], datasets: "Datasets", tell: Callable[[Note], None]) -> list["Job"]:
+        """Returns the jobs to plan: with `auto`'s members for this data, and with the candidates of `tune`."""
+        if jobs[0].auto:
+            from ..tabular import auto
+
+            if self.added_methods:
+                jobs = auto.with_members_for_relations(jobs, datasets, tell)
+            elif "for_large_graphs" in jobs[0].auto:
+                methods = self.loader.get_group_options("method")
+                jobs = auto.with_settings_for_large_graphs(jobs, datasets, self.job, methods, tell)
+        return self.with_candidates(jobs)
+
+    def with_candidates(self, jobs: list["Job"]) -> list["Job"]:
+        """Returns the jobs with the candidates of each tuned one in its place."""
+        if not any(job.config.tune for job in jobs):
             return jobs
-        from ..tabular import auto
+        from .tuning import candidates_of
 
-        if self.added_methods:
-            return auto.with_members_for_relations(jobs, datasets, tell)
-        if "for_large_graphs" in jobs[0].auto:
-            methods = self.loader.get_group_options("method")
-            return auto.with_settings_for_large_graphs(jobs, datasets, self.job, methods, tell)
-        return jobs
+        return candidates_of(jobs, self)
 
     def _option_names(self, cfg: DictConfig, lines: Sequence[str]) -> dict[str, str]:
         """Returns the name of the option of each built-in group, and of each of the user's groups that is swept.
@@ -396,6 +407,15 @@ def _built_in_option(group: str, option: str | None) -> Any:
             f"A recipe names the {group} {option}, which is not built in. Write {group}={option} instead."
         )
     return OmegaConf.to_container(OmegaConf.load(path))
+
+
+def _take_space(section: Any, key: str = "space") -> dict[str, Any]:
+    """Takes a search space out of a section of the config, and returns its ranges by dotted key."""
+    from ..plan.job import flat
+
+    if not isinstance(section, dict) or not isinstance(section.get(key, ""), dict | None):
+        return {}  # a plug-in may have an argument of that name
+    return flat(section.pop(key) or {})
 
 
 def _class_name(target: Any) -> str:

@@ -11,7 +11,7 @@ from ..plan.records import Record
 from ..report.assessment import assessment_lines
 from ..study.datasets import Datasets
 from ..study.events import Event, TrialEnded
-from ..study.planning import PlannedTrial, plan_trials
+from ..study.planning import PlannedTrial, failures_among, plan_trials
 from ..study.running import look_up
 from ..study.store.trials import open_store
 from ..tabular.fitting import ChosenModel, NoModel, fit_model
@@ -75,15 +75,15 @@ def _jobs(
         check_sweep(jobs)
         if jobs[0].config.logger:
             check_logger(jobs[0].config.logger)
-        return composer.fitted_to_data(jobs, datasets, notes.append)
+        return composer.completed(jobs, datasets, notes.append)
 
 
 def _failures(trials: Sequence[PlannedTrial], records: Mapping[str, Record]) -> list[MemberFailed]:
     """Returns a warning for each member of which a trial has failed, with the first error."""
     warnings = []
     for name in dict.fromkeys(planned.name for planned in trials):
-        own = [records[planned.key] for planned in trials if planned.name == name]
-        errors = [record.error for record in own if record.error]
+        own = [planned for planned in trials if planned.name == name]
+        errors = [record.error for record in failures_among(own, records)]
         if errors:
             warnings.append(MemberFailed(f"{name} failed in {len(errors)} of {len(own)} trials: {errors[0]}"))
     return warnings

@@ -126,10 +126,10 @@ class Invocation:
             from .logger import check_logger
 
             check_logger(jobs[0].config.logger)
-        jobs = self.composer.fitted_to_data(jobs, self.datasets, self._tell)
+        self._jobs += jobs
+        jobs = self.composer.completed(jobs, self.datasets, self._tell)
         memory = self.engine.memory(jobs_at_once) or _UNKNOWN_MEMORY
         trials = plan_trials(jobs, self.datasets, memory, here=self.engine.local, tell=self._tell)
-        self._jobs += jobs
         if self.original:
             self.original.check_data(trials)
         report = jobs[0].config.report
@@ -170,6 +170,8 @@ class Invocation:
         if not is_dry_run:
             check_gpu_has_room(missing)
         self.messages.say(describe_work(len(reused), len(missing)))
+        if other_seeds := max(len(planned.other_seeds) for planned in trials):
+            self.messages.say(f"Then each split's winner trains with the other seeds, {other_seeds} more.")
         if missing:
             jobs_at_once = min(jobs_at_once, len({tuple(planned.job.overrides) for planned in missing}))
             self.messages.say(describe_memory(missing, self.engine, jobs_at_once))
@@ -199,6 +201,7 @@ class Invocation:
             select_over=list(first.config.select_over),
             swept=[],
             jobs=[],
+            config_flags=self.composer.command.config_flags(),
             rerun=recipe(self.composer, first, self.directory),
             left_out=self._left_out,
         )
@@ -207,11 +210,18 @@ class Invocation:
         self.outcome = sweep.outcome
         return sweep
 
-    def add(self, sweep: "Sweep", trials: Sequence["PlannedTrial"]) -> None:
-        """Adds trials to the sweep, with copies of the user's files that they need."""
+    def run_rounds(
+        self, sweep: "Sweep", trials: Sequence["PlannedTrial"], every_job: bool, at_once: int | None = None
+    ) -> None:
+        """Adds trials to the sweep, and runs them. With `tune`, it then does so for the winners' other seeds."""
         from ..study.planning import by_job
+        from ..study.winners import other_seeds_of_winners
 
         sweep.add(trials, copies(self.composer, self.cfg, [alike[0].job for alike in by_job(trials)]))
+        other_seeds = other_seeds_of_winners(trials, sweep.compute(trials, every_job, at_once))
+        if other_seeds:
+            sweep.add(other_seeds, copies={})
+            sweep.compute(other_seeds, every_job, at_once)
 
     def run_alone(self, sweep: "Sweep", trials: Sequence["PlannedTrial"]) -> float | None:
         """Runs a single job as a sweep of one, and returns its validation score. Or it raises `JobFailed`."""
@@ -224,8 +234,7 @@ class Invocation:
             return []
 
         with self.holding_errors(), sweep.running(launch):
-            self.add(sweep, trials)
-            sweep.compute(trials, every_job=True)
+            self.run_rounds(sweep, trials, every_job=True)
         if self._held_error or self.outcome.problems:
             raise JobFailed(" ".join(self.outcome.problems) or str(self._held_error))
         return sweep.validation_score(trials)

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..errors import PairNormError
 from ..study.datasets import Datasets
 from ..study.events import EpochEnded, Event, TrialEnded
-from ..study.planning import PlannedTrial
+from ..study.planning import PlannedTrial, failures_among
 from ..study.running import run_trials
 from ..study.select.objective import chosen_validation_score
 from ..study.store.disk import writing_to
@@ -55,7 +55,7 @@ class JobRunner:
             raise
 
         own = {planned.key: records[planned.key] for planned in trials}
-        errors = [record.error for record in own.values() if record.error]
+        errors = [record.error for record in failures_among(trials, own)]
         if errors:
             raise TrialsFailed(f"{len(errors)} of {len(own)} trials failed, the first with {errors[0]}")
         return chosen_validation_score([planned.trial for planned in trials], own)
@@ -79,9 +79,9 @@ class JobRunner:
 def _log_line(ended: TrialEnded) -> str:
     planned, result = ended.planned, ended.record.result
     if result is None:
-        return f"failed: {planned.trial}\n{ended.traceback}"
+        return f"failed: {planned}\n{ended.traceback}"
     column = planned.config.select_by
-    return f"ok: {planned.trial} {column}={result.scores[column]:.4f}"
+    return f"ok: {planned} {column}={result.scores[column]:.4f}"
 
 
 def _stamped(line: str) -> str:

@@ -96,10 +96,8 @@ class _Progress:
             self.waiting_by_kind[_kind_of(planned)] -= 1
             if record.result:
                 self.seconds_by_kind[_kind_of(planned)].append(record.result.seconds)
-            else:
-                self.messages.warn(
-                    f"Trial failed: dataset={planned.job.names['dataset']} {planned.trial}: {record.error}"
-                )
+            elif not (planned.chooses and record.has_diverged):
+                self.messages.warn(f"Trial failed: dataset={planned.job.names['dataset']} {planned}: {record.error}")
         return bool(ended)
 
     def _share_done(self) -> float:

@@ -14,7 +14,7 @@ from ..train.machine import NO_GPU, gpu_obstacle
 
 def remarks(trials: Sequence[PlannedTrial], local: bool) -> Iterator[Note]:
     """Yields the warnings and notes for a sweep of these trials. `local` says whether it runs on this machine."""
-    parts = by_job(trials)
+    parts = [part for part in by_job(trials) if part[0].job.candidate in (None, 1)]  # one speaks for all candidates
     firsts = [part[0] for part in parts]
     jobs = [first.job for first in firsts]
     swept = jobs[0].swept

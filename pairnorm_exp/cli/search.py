@@ -20,6 +20,7 @@ from omegaconf import DictConfig, OmegaConf, flag_override
 
 from ..errors import ConfigError, PairNormError
 from ..plan import MAX_JOBS, key_of, within
+from ..plan.config import Config
 from ..plan.task import SPLIT_SEED, Role, may_be_chosen, role_of
 from ..plan.trial import Trial
 from ..study.select.columns import decides_results
@@ -118,7 +119,9 @@ class Search:
         """Returns the trials at the corners of every study's space, and tells each study its score."""
         jobs = [lines for study in studies for lines in study.space.corners()]
         try:
-            corners = self.invocation.plan(self.invocation.compose(jobs), self.options.n_jobs)
+            composed = self.invocation.compose(jobs)
+            _check_config(composed[0].config, self.searched_keys)
+            corners = self.invocation.plan(composed, self.options.n_jobs)
         except ConfigError as error:
             hint = " For whole numbers, write int(interval(A,B))." if ".0 is not a whole" in str(error) else ""
             raise ConfigError(f"{error}{hint}") from error
@@ -222,8 +225,7 @@ class Search:
         if trials:
             reused, _ = look_up(trials, self.invocation.store)
             self.reused |= {ended.record.key: ended for ended in reused}
-            self.invocation.add(self.sweep, trials)
-            self.sweep.compute(trials, every_job=bool(self.config.hydra.callbacks))
+            self.invocation.run_rounds(self.sweep, trials, every_job=bool(self.config.hydra.callbacks))
         return [
             self._conclude_job(study, number=number, lines=lines, job=job)
             for number, (lines, job) in enumerate(zip(proposals, checked, strict=True), jobs_before + 1)
@@ -265,6 +267,19 @@ class Search:
 def _chooses_dataset(key: str) -> bool:
     """Says whether each value of the key is another dataset, or another kind of split of one."""
     return within(key, ["dataset"]) and role_of(key) is Role.TASK
+
+
+def _check_config(config: Config, searched_keys: Sequence[str]) -> None:
+    """Refuses `tune`, and a table whose columns would look tuned although the search served only the best of them."""
+    if config.tune:
+        raise ConfigError("tune and hydra/sweeper=optuna are two ways to search. Leave one of them out.")
+    column = config.report.columns
+    if column in (*config.select_over, *searched_keys):
+        raise ConfigError(
+            f"With report.columns={column}, a search would optimize only the best column. To tune each with the same "
+            f"budget, write tune=N in the place of hydra/sweeper=optuna. Or search each {column} alone, and join the "
+            "folders with pairnorm-report."
+        )
 
 
 def _check_has_one_split(trials: Sequence[Trial]) -> None:

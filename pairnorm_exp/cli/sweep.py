@@ -14,7 +14,7 @@ from ..plan.records import Record
 from ..report import write_report
 from ..study.datasets import Datasets
 from ..study.events import EnsemblesFitted, EpochEnded, Event, TrialEnded
-from ..study.planning import PlannedTrial, manifest_of
+from ..study.planning import PlannedTrial, failures_among, manifest_of
 from ..study.running import look_up, run_trials
 from ..study.select.objective import chosen_validation_score
 from ..study.store.claiming import clear
@@ -136,8 +136,8 @@ class Sweep:
             self._logger = TrialLogger(config.logger, self.folder, self.messages.tell)
             self._loggers_records = Records(self.folder)  # the thread of the progress bar reads the others
 
-    def compute(self, trials: Sequence[PlannedTrial], every_job: bool, at_once: int | None = None) -> None:
-        """Launches those of the trials' jobs that have something to train.
+    def compute(self, trials: Sequence[PlannedTrial], every_job: bool, at_once: int | None = None) -> dict[str, Record]:
+        """Launches those of the trials' jobs that have something to train, and returns the records.
 
         Args:
             every_job: whether a callback listens to each job's events. Then even a job with nothing to train is
@@ -145,7 +145,7 @@ class Sweep:
             at_once: the most jobs that the launcher gets in one call.
         """
         executor = partial(self._execute, trials, every_job, at_once)
-        run_trials(trials, self.datasets, self.store, executor, self._on_event)
+        return run_trials(trials, self.datasets, self.store, executor, self._on_event)
 
     def _execute(
         self, trials: Sequence[PlannedTrial], every_job: bool, at_once: int | None, missing: Sequence[PlannedTrial]
@@ -224,7 +224,7 @@ class Sweep:
     def _note_gaps(self) -> None:
         """Tells the outcome of the trials that failed or never ended."""
         unfinished = self._count_unfinished()
-        failed = sum(record.status != "ok" for record in self._records.values())
+        failed = len(failures_among(self.trials, self._records))
         if failed:
             self.outcome.problems.append(f"{failed} trials failed. Their errors are in {LOG} under {self.folder}.")
         if unfinished:

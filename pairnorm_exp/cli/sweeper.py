@@ -36,5 +36,4 @@ def _run_grid(invocation: Invocation, context: HydraContext, config: DictConfig,
         return
     grid = invocation.new_sweep(folder, multirun=True)
     with grid.running(HydraLaunch(context, config, folder)):
-        invocation.add(grid, trials)
-        grid.compute(trials, every_job=bool(config.hydra.callbacks), at_once=at_once)
+        invocation.run_rounds(grid, trials, every_job=bool(config.hydra.callbacks), at_once=at_once)

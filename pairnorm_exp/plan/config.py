@@ -173,6 +173,7 @@ class Config:
     diagnose: Flag = False
     portfolios: dict[Name, Some[Name]] = field(default_factory=dict)
     logger: Component | None = None
+    tune: Count | None = None
 
     def __post_init__(self) -> None:
         allowed = [*(f"val_{name}" for name in self.metrics), "auto"]

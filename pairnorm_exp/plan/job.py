@@ -1,5 +1,6 @@
 """A job is one composed config. It stands for many trials, since depth, scale and seeds are lists."""
 
+import json
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -31,7 +32,11 @@ class Job:
     config: Config
     swept: tuple[str, ...] = ()  # the keys that its sweep varies
     searched: tuple[str, ...] = ()  # those of them whose values a search proposes
-    chosen_options: tuple[str, ...] = ()  # of one of `parts`: the options of its filling that came from the grid
+    chosen: tuple[str, ...] = ()  # the overrides that a grid or `tune` has given it, for validation to choose among
+    candidate: int | None = None  # its number among the candidates of `tune`, from 1
+    # These two hold the ranges for `tune` by dotted key: the method's own, and those of every method that has the key.
+    space: dict[str, Any] = field(default_factory=dict)
+    shared_space: dict[str, Any] = field(default_factory=dict)
     auto: dict[str, Any] = field(default_factory=dict)  # the sections that fit `experiment=auto` to the data
 
     @cached_property
@@ -39,7 +44,7 @@ class Job:
         """The config by dotted key. Each group's key holds the name of its option."""
         return flat(self.resolved) | self.names
 
-    @property
+    @cached_property
     def task(self) -> Task:
         return Task.of(self.settings)
 
@@ -85,7 +90,8 @@ class Job:
             dataset=replace(self.config.dataset, split_seed=(split_seed,)),
             impute=self.config.impute.with_options(self.config.impute.options | point),
         )
-        return replace(self, resolved=resolved, config=config, chosen_options=tuple(point))
+        chosen = (*self.chosen, *(f"impute.{name}={json.dumps(value)}" for name, value in point.items()))
+        return replace(self, resolved=resolved, config=config, chosen=chosen)
 
     def trials(self, fingerprint: str, folds: int, overflows: bool = False, is_shuffled: bool = False) -> list[Trial]:
         """Returns the trials of a job that has one split seed and no grid, as each of `parts` does.
@@ -106,7 +112,7 @@ class Job:
             select_by=config.select_by if config.select_by == "auto" else config.metric.select_by,
             metrics=tuple(_identified("dataset.metrics", Component(target)) for target in metrics),
         )
-        methods = self._methods()
+        methods = self._methods
         first = methods[0]
         components = [first.model, first.norm, first.impute, pattern, *first.train.plug_ins.values(), *task.metrics]
         version = numerics.version(component.versioned_as for component in components)
@@ -129,8 +135,9 @@ class Job:
             for repeat, method in product(repeats, methods)
         ]
 
+    @cached_property
     def _methods(self) -> list[Method]:
-        """Returns a method for each depth and scale, without the settings that the model or its norm ignores."""
+        """A method for each depth and scale, without the settings that the model or its norm ignores."""
         config = self.config
         model = _identified("model", with_own_norm_built(config.model))
         norm = _identified("norm", config.norm) if uses(model, "norm") else NO_NORM

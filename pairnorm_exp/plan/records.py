@@ -93,6 +93,11 @@ class Record:
     error: str | None = None
     diagnosis: Diagnosis | None = None
 
+    @property
+    def has_diverged(self) -> bool:
+        """Whether it failed because its numbers grew without bound. `error` starts with the exception's class."""
+        return (self.error or "").startswith(("NotFinite:", "Overflow:"))
+
     def answers(self, config: Config) -> bool:
         """Says whether this record has all that the config asks for, so that the trial need not be trained."""
         if self.result is None or not self.has_metrics_of(config) or (config.diagnose and self.diagnosis is None):

@@ -7,8 +7,9 @@ averaged, and never chosen.
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import Enum
+from functools import cache
 from typing import Any
 
 from . import within
@@ -47,6 +48,7 @@ class Role(Enum):
     REPEAT = "repeat"
 
 
+@cache
 def role_of(key: str) -> Role:
     """Returns the role of a dotted key. Every key that is of neither the task nor the repeat counts as the method's."""
     if within(key, _REPEAT_KEYS):
@@ -110,6 +112,13 @@ class Method:
     feature_norm: str
     adjacency: str
     train: Training
+
+    @property
+    def structure(self) -> str:
+        """All that shapes its work at one depth. Of a fraction, such as a rate, only whether it is 0 counts."""
+        options = [(part.target, part.options) for part in (self.model, self.norm, self.impute)]
+        text = json.dumps([options, self.feature_norm, asdict(self.train)])
+        return repr(json.loads(text, parse_float=lambda number: float(number) != 0))
 
 
 @dataclass(frozen=True)

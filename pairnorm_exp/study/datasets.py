@@ -16,10 +16,12 @@ from ..plan.job import Job
 from ..plan.records import DataSummary
 from ..train.scoring import guessing
 
+_MOST_VALUES_TO_KEEP = 500_000  # of features and edges, in a dataset that is not in use
+
 
 @dataclass
 class Datasets:
-    """Holds the loaded datasets. Of the built-in ones it keeps only the last, since consecutive jobs mostly share it.
+    """Holds the loaded datasets. Of the large built-in ones it keeps only the last, which the next job mostly has too.
 
     A plug-in's is never loaded twice, because it may come out differently.
     """
@@ -35,8 +37,14 @@ class Datasets:
         """Returns the config's dataset as it was loaded, before any split is drawn."""
         loader = config.dataset.loader
         if loader not in self.loaded:
-            self._with_splits.clear()
-            self.loaded = {other: dataset for other, dataset in self.loaded.items() if not other.built_in}
+            self.loaded = {
+                other: dataset for other, dataset in self.loaded.items() if not other.built_in or _is_small(dataset)
+            }
+            self._with_splits = {
+                key: dataset
+                for key, dataset in self._with_splits.items()
+                if key.loader in self.loaded and _is_small(dataset)
+            }
             with chdir(self.directory), seeded(0):  # a random transform then gives the data that the store knows
                 self.loaded[loader] = load(loader, config.data_root, self.data)
         return self.loaded[loader]
@@ -65,3 +73,7 @@ class Datasets:
             if lines := dataset.how_columns_were_read():
                 self.column_lines.append(lines)
         return self._summaries[identity]
+
+
+def _is_small(dataset: Dataset) -> bool:
+    return dataset.nonzeros + dataset.edge_index.numel() <= _MOST_VALUES_TO_KEEP

@@ -1,16 +1,17 @@
 """Turns jobs into a list of trials, and checks them against the data. Nothing is trained or written here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from ..data.dataset import Dataset
 from ..errors import ConfigError, MemberLeftOut, Note, TooLarge, Unsuited
+from ..plan import key_of
 from ..plan.config import Config
 from ..plan.costs import Budget
 from ..plan.job import Job
 from ..plan.metrics import main_metric
-from ..plan.records import DataSummary
+from ..plan.records import DataSummary, Record
 from ..plan.trial import NO_NORM, Trial
 from ..train.forecast import Forecast, forecast
 from ..train.machine import GPU
@@ -30,6 +31,13 @@ class PlannedTrial:
     data: DataSummary
     expected: Forecast
     keeps_fit: bool = False  # whether the store is to keep its fitted model too
+    # Under `tune`, a candidate's first seed chooses, and its other seeds are trained only if it wins.
+    chooses: bool = False
+    other_seeds: tuple["PlannedTrial", ...] = ()
+
+    def __str__(self) -> str:
+        further = [line for line in self.job.chosen if key_of(line) not in ("depth", "norm.scale")]
+        return " ".join([str(self.trial), *further])
 
     @property
     def key(self) -> str:
@@ -66,15 +74,20 @@ def plan_trials(
         tell: is told of each member that is left out.
     """
     trials: list[PlannedTrial] = []
+    forecasts: dict[Hashable, Forecast] = {}
+    told: set[str] = set()
     for job in jobs:
         budget = budget_for(job.config, memory)
         try:
-            trials += [planned for part in job.parts() for planned in _plan(part, datasets, budget, here)]
+            trials += [planned for part in job.parts() for planned in _plan(part, datasets, budget, here, forecasts)]
         except (TooLarge, Unsuited) as error:
             none_remains = job is jobs[-1] and not trials
             if none_remains or not job.config.ensemble:
                 raise
             sentence = f"{job.names.get('method', 'A member')} is left out of the ensemble"
+            if job.candidate and sentence in told:
+                continue
+            told.add(sentence)
             if isinstance(error, Unsuited):
                 tell(f"Note: {sentence}: {error.cause}.")
             else:
@@ -84,16 +97,55 @@ def plan_trials(
     config = jobs[0].config
     will_be_chosen = config.keeps_model and not jobs[0].searched and len({planned.key for planned in trials}) == 1
     if config.ensemble or will_be_chosen:
-        return [replace(planned, keeps_fit=True) for planned in trials]
-    return trials
+        trials = [replace(planned, keeps_fit=True) for planned in trials]
+    return _first_round(trials)
 
 
-def _plan(job: Job, datasets: Datasets, budget: Budget, here: bool) -> list[PlannedTrial]:
+def _first_round(trials: Sequence[PlannedTrial]) -> list[PlannedTrial]:
+    """Returns the trials with only the first seed of each tuned candidate, which holds its other seeds."""
+    by_candidate: dict[Hashable, list[PlannedTrial]] = {}
+    for planned in trials:
+        trial = planned.trial
+        candidate = (trial.task, trial.method, trial.data, trial.repeat.fold, planned.name, planned.config.tune)
+        by_candidate.setdefault(candidate if planned.job.candidate else planned, []).append(planned)
+    first_round = []
+    for first, *others in by_candidate.values():
+        by_seed = {other.trial.repeat.seed: other for other in others}
+        by_seed.pop(first.trial.repeat.seed, None)
+        is_tuned = first.job.candidate is not None
+        first_round.append(replace(first, chooses=True, other_seeds=tuple(by_seed.values())) if is_tuned else first)
+    return first_round
+
+
+def failures_among(trials: Sequence[PlannedTrial], records: Mapping[str, Record]) -> list[Record]:
+    """Returns the records of the failed trials. A tuned candidate that diverged has only lost, unless all have."""
+    ended = {planned.key: planned for planned in trials if planned.key in records}
+    failed = [planned for key, planned in ended.items() if records[key].result is None]
+
+    def contest_of(planned: PlannedTrial) -> Hashable:
+        return tuple(planned.job.overrides), planned.trial.repeat
+
+    with_winner = {contest_of(planned) for key, planned in ended.items() if planned.chooses and records[key].result}
+    return [
+        records[planned.key]
+        for planned in failed
+        if not (records[planned.key].has_diverged and contest_of(planned) in with_winner)
+    ]
+
+
+def _plan(
+    job: Job, datasets: Datasets, budget: Budget, here: bool, forecasts: dict[Hashable, Forecast]
+) -> list[PlannedTrial]:
+    """Plans a job that has one split seed. Candidates of one size share a forecast, which `forecasts` keeps."""
     dataset = datasets.get(job.config)
     _check_kind_of_task(job.config, dataset)
     folds = len(dataset.splits)
     # This comes before the fingerprint, which takes seconds for a large dataset, so that a refusal need not wait.
-    expected = forecast(job.config, dataset, job.trials("", folds), budget, here=here)
+    drafts = job.trials("", folds)
+    size = (tuple(job.overrides), len(dataset.splits[0].train), job.config.depth, drafts[0].method.structure)
+    if job.candidate is None or size not in forecasts:
+        forecasts[size] = forecast(job.config, dataset, drafts, budget, here=here)
+    expected = forecasts[size]
 
     data = _with_guesses_of_own_metrics(datasets.summary(job), dataset, job.config)
     if job.config.select_by == "auto":
@@ -171,11 +223,18 @@ def manifest_of(trials: Sequence[PlannedTrial]) -> Manifest:
         select_over=list(jobs[0].config.select_over),
         swept=list(dict.fromkeys(key for job in jobs for key in job.swept)),
         searched=list(dict.fromkeys(key for job in jobs for key in job.searched)),
-        grids=list(dict.fromkeys(f"impute.{name}" for job in jobs for name in job.chosen_options)),
+        grids=list(dict.fromkeys(key_of(line) for job in jobs for line in job.chosen)),
         jobs=[_listed(alike) for alike in groups],
     )
 
 
 def _listed(alike: Sequence[PlannedTrial]) -> PlannedJob:
     first = alike[0]
-    return PlannedJob.of(first.job, first.data, [planned.trial for planned in alike], first.expected.plain_depths)
+    job = PlannedJob.of(first.job, first.data, [planned.trial for planned in alike], first.expected.plain_depths)
+    if not first.chooses:
+        return job
+    listed = [
+        replace(trial, seeds_if_chosen=1 + len(planned.other_seeds))
+        for trial, planned in zip(job.trials, alike, strict=True)
+    ]
+    return replace(job, trials=listed)

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
 from statistics import fmean
 
 from ..data import Graph
@@ -33,9 +32,7 @@ def measure_seconds(trials: Sequence[PlannedTrial], datasets: Datasets) -> float
 
 def _kind_of(planned: PlannedTrial) -> Hashable:
     """Returns what is equal for trials whose epochs take about equally long at one depth."""
-    method = planned.trial.method
-    filling = method.impute.with_options({})
-    return planned.config.dataset.loader, replace(method, depth=0, scale=None, impute=filling)
+    return planned.config.dataset.loader, planned.trial.method.structure
 
 
 def _seconds_of(alike: Sequence[PlannedTrial], datasets: Datasets) -> float:

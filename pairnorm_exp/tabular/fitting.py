@@ -15,6 +15,7 @@ from ..study.select.cells import best_trial
 from ..study.select.results import Results, results_of
 from ..study.store.assessment import Assessment
 from ..study.store.trials import Store
+from ..study.winners import other_seeds_of_winners
 from ..train.machine import using_threads
 from .chosen import Chosen
 from .delivery import Delivery
@@ -50,8 +51,11 @@ def fit_model(
     """
     store = store or Store()
     config = trials[0].config
-    by_key = {planned.key: planned for planned in trials}
     records = run_trials(trials, datasets, store, executor, on_event)
+    if other_seeds := other_seeds_of_winners(trials, records):
+        records |= run_trials(other_seeds, datasets, store, executor, on_event)
+        trials = [*trials, *other_seeds]
+    by_key = {planned.key: planned for planned in trials}
     manifest = manifest_of(trials)
     results = results_of([manifest], [records])
 

@@ -130,10 +130,10 @@ def test_a_store_of_format_1_still_answers_its_command(computed):
 
 
 def without_later_columns(name):
-    """Returns a CSV file of out/ without the columns that the fixtures are too old to have, which must be empty."""
+    """Returns a CSV file of out/ without the columns that the fixtures are too old to have."""
     table = pd.read_csv(Path("out", name), dtype=str, keep_default_na=False)
     assert set(table.pop("effective_rank")) == {""}
-    return table.to_csv(index=False)
+    return table.drop(columns="candidates", errors="ignore").to_csv(index=False)
 
 
 def test_a_run_folder_of_format_1_opens_whole():
@@ -144,8 +144,8 @@ def test_a_run_folder_of_format_1_opens_whole():
 
 def test_a_run_folder_from_the_future_is_refused():
     os.mkdir("run")
-    Path("run/run.json").write_text('{"format": 3, "jobs": []}')
-    with pytest.raises(PairNormError, match="format 3"):
+    Path("run/run.json").write_text('{"format": 4, "jobs": []}')
+    with pytest.raises(PairNormError, match="format 4"):
         write_report([Path("run")], Path("run"))
 
 
@@ -153,6 +153,14 @@ def test_a_run_folder_of_format_2_opens_whole():
     write_report([V1.with_name("v2") / "run"], Path("out"))
     for name in ("results.csv", "summary.csv"):
         assert without_later_columns(name) == (V1.with_name("v2") / "run" / name).read_text()
+
+
+def test_a_run_folder_of_format_3_opens_whole():
+    run = V1.with_name("v3") / "run"
+    write_report([run], Path("out"))
+    for name in ("results.csv", "summary.csv", "choices.csv"):
+        then = pd.read_csv(run / name)
+        pd.testing.assert_frame_equal(pd.read_csv(Path("out", name))[list(then)], then)
 
 
 def test_the_recorded_code_is_this_code():

@@ -31,6 +31,7 @@ class Cell:
     trials: pd.DataFrame
     choices: list[pd.DataFrame]  # each split's winning candidate; none at all if some split has no complete one
     short: int = 0  # the candidates that were never planned with all of their split's seeds
+    winners: Sequence[str] = ()  # under `tune`, the key of the trial that has won each split for its candidate
 
     @cached_property
     def chosen(self) -> pd.DataFrame:
@@ -58,8 +59,13 @@ class Cell:
 
     @cached_property
     def gaps(self) -> int:
-        """The number of its trials that failed or are unfinished."""
-        return int((self.trials.status != "ok").sum())
+        """The number of its trials that failed or are unfinished. A tuned candidate that diverged is neither."""
+        return int((~self.trials.status.isin(["ok", "diverged"] if self.choices else ["ok"])).sum())
+
+    @cached_property
+    def candidates(self) -> int:
+        """The number of methods that validation had to choose from, on the split that had the most."""
+        return max(len(groups(split, self.over)) for split in groups(self.trials, SPLITS))
 
     @property
     def on_plain_path(self) -> bool:
@@ -132,17 +138,37 @@ def select(trials: pd.DataFrame, settings: Sequence[str], over: Sequence[str]) -
 def _cell(trials: pd.DataFrame, fixed: Sequence[str], over: Sequence[str]) -> Cell:
     splits = groups(trials, SPLITS)
     choices = []
+    winners = []
     short = 0
     for split in splits:
-        seeds = split.seed.nunique()
-        candidates = groups(split, over)
-        short += sum(len(candidate) < seeds for candidate in candidates)
-        complete = [candidate for candidate in candidates if (candidate.status == "ok").sum() == seeds]
+        if "seeds_if_chosen" in split and split.seeds_if_chosen.any():
+            winner = winner_among(split)
+            if winner is None:
+                continue
+            winners.append(winner.key)
+            candidates = [rows for rows in groups(split, over) if winner.name in rows.index]
+            seeds = winner.seeds_if_chosen
+        else:
+            candidates = groups(split, over)
+            seeds = split.seed.nunique()
+            short += sum(len(candidate) < seeds for candidate in candidates)
+        complete = [candidate for candidate in candidates if (candidate.status == "ok").sum() >= seeds]
         if complete:
             choices.append(min(complete, key=rank))
     if len(choices) < len(splits):  # a mean over the other splits could not be compared with other cells
         choices = []
-    return Cell(fixed=trials.iloc[0][fixed].to_dict(), over=over, trials=trials, choices=choices, short=short)
+    return Cell(
+        fixed=trials.iloc[0][fixed].to_dict(), over=over, trials=trials, choices=choices, short=short, winners=winners
+    )
+
+
+def winner_among(split: pd.DataFrame) -> pd.Series | None:
+    """Returns the best trial among the first seeds of one split's tuned candidates. Ties go as for `rank`."""
+    first_seeds = split[(split.seeds_if_chosen > 0) & (split.status == "ok")]
+    if first_seeds.empty:
+        return None
+    loss = -first_seeds.metric.iloc[0].sign * first_seeds[first_seeds.select_by.iloc[0]].round(12)
+    return first_seeds.assign(loss=loss).sort_values(["loss", "depth", "scale"], kind="stable").iloc[0]
 
 
 def validation_mean(candidate: pd.DataFrame) -> float:

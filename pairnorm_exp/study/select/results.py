@@ -1,5 +1,6 @@
 """Reads run folders into one frame of trials, and selects its cells."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from ...errors import ConfigError
-from ...plan import key_of
+from ...plan import key_of, within
 from ...plan.config import ReportConfig
 from ...plan.metrics import Metric, main_metric
 from ...plan.records import MEASURES, OPTIONAL_FACTS, PARTS, Record, curve_names
@@ -272,6 +273,7 @@ class Results:
             **chosen_settings,
             "seeds": chosen.seed.nunique(),
             "trials": len(cell.trials) - cell.gaps,
+            "candidates": cell.candidates,
             **cell.main_scores,
             **{name: chosen[name].mean() for name in self._averaged_scores},
             "gaps": cell.gaps,
@@ -291,8 +293,31 @@ class Results:
         rows = []
         for cell in self.cells:
             for choice in cell.choices:
-                rows.append([*choice.iloc[0][keys], len(choice), *choice[scores].mean()])
-        return pd.DataFrame(rows, columns=[*keys, "seeds", *scores])
+                rows.append([*choice.iloc[0][keys], len(choice), *choice[scores].mean(), self._command_for(choice)])
+        return pd.DataFrame(rows, columns=[*keys, "seeds", *scores, "command"])
+
+    def _command_for(self, choice: pd.DataFrame) -> str | None:
+        """Returns the command that trains one split's choice again. An ensemble has none."""
+        trial = choice.iloc[0]
+        manifest, job = self._manifests_of_jobs[trial.job], self._jobs[trial.job]
+        if job.settings["model"] == ENSEMBLE:
+            return None
+        own = {
+            "depth": trial.depth,
+            "norm.scale": None if pd.isna(trial.scale) else trial.scale,
+            "seed": f"[{','.join(map(str, choice.seed))}]",
+            SPLIT_SEED: job.settings[SPLIT_SEED],
+            "dataset.folds": trial.fold if job.data.folds > 1 else None,
+            "tune": "null" if job.candidate else None,
+        }
+        own_lines = [f"{key}={value}" for key, value in own.items() if value is not None]
+        replaced = [*map(key_of, own_lines), "report", "select_over"]
+        lines = {key_of(line): line for line in (*job.overrides, *job.chosen) if not within(key_of(line), replaced)}
+        return shlex.join(["pairnorm", *manifest.config_flags, *lines.values(), *own_lines])
+
+    @cached_property
+    def _manifests_of_jobs(self) -> list[Manifest]:
+        return [manifest for manifest in self.manifests for _ in manifest.jobs]
 
 
 def _proposals_by_task(jobs: Sequence[PlannedJob]) -> Counter[Task]:
@@ -395,6 +420,9 @@ def _trial_rows(manifests: Sequence[Manifest], journals: Sequence[Mapping[str, R
 def _trial_row(job: PlannedJob, trial: ListedTrial, record: Record | None) -> dict[str, Any]:
     row = {"own_missing": job.data.without_features / max(job.data.nodes, 1), "metric": job.metric, **vars(trial)}
     row["status"] = record.status if record else "unfinished"
+    row["candidate"] = job.candidate
+    if record and record.has_diverged and trial.seeds_if_chosen:
+        row["status"] = "diverged"
     if record and record.result:
         row |= record.result.columns()
     row["diagnosis"] = record.diagnosis if record else None

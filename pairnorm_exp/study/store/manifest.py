@@ -13,7 +13,7 @@ import psutil
 from pydantic import Field, TypeAdapter
 
 from ...errors import DataError
-from ...plan import GROUPS, within
+from ...plan import GROUPS, key_of, within
 from ...plan.config import ReportConfig
 from ...plan.job import Job
 from ...plan.metrics import Metric, built_in_metrics
@@ -24,7 +24,8 @@ from ...plan.trial import ENSEMBLE, NO_NORM, Ensemble, Trial
 from .disk import write_whole
 from .replacing import check_names
 
-FORMAT = 2
+# Format 3 adds what `tune` needs. An earlier release would take the missing seeds of its losers for gaps.
+FORMAT = 3
 _PACKAGES = (
     "pairnorm-exp",
     "torch",
@@ -61,6 +62,7 @@ class ListedTrial:
     seed: int
     fold: int
     on_plain_path: bool = False  # whether it is a network that no fast path takes, so that its time is not comparable
+    seeds_if_chosen: int = 0  # for the first seed of a tuned candidate, how many seeds it has if it wins
 
     @classmethod
     def of(cls, trial: Trial, on_plain_path: bool) -> "ListedTrial":
@@ -78,6 +80,8 @@ class PlannedJob:
     data: DataSummary
     trials: list[ListedTrial]
     own_metrics: list[Metric] = field(default_factory=list)  # the user's, so that a report need not import them
+    chosen: list[str] = field(default_factory=list)  # the overrides that a grid or `tune` has given it
+    candidate: int | None = None  # its number among the candidates of `tune`
 
     def __post_init__(self) -> None:
         if not self.trials or not self.settings.keys() >= _REQUIRED_SETTINGS:
@@ -119,6 +123,8 @@ class PlannedJob:
             data=data,
             trials=planned,
             own_metrics=job.config.own_metrics,
+            chosen=list(job.chosen),
+            candidate=job.candidate,
         )
 
     @classmethod
@@ -131,7 +137,7 @@ class PlannedJob:
             job: that of any member.
         """
         first = ensembles[0]
-        of_members = [*_METHOD_SECTIONS, *filter(may_be_chosen, job.swept)]
+        of_members = [*_METHOD_SECTIONS, *filter(may_be_chosen, job.swept), *map(key_of, job.chosen)]
         settings = {key: value for key, value in job.settings.items() if not within(key, of_members)}
         settings |= {
             "numerics": first.numerics,
@@ -161,7 +167,7 @@ class Rerun:
 
 @dataclass
 class Manifest:
-    """The content of run.json. Format 1 lacks the fields from `searched` to `left_out`."""
+    """The content of run.json. Format 1 lacks the fields from `searched` to `config_flags`, and format 2 the last."""
 
     command: str
     report: ReportConfig
@@ -173,6 +179,7 @@ class Manifest:
     rerun: Rerun | None = None
     copies: list[str] = field(default_factory=list)  # the user's files, as paths in the run folder
     left_out: list[str] = field(default_factory=list)  # a sentence for each member that an ensemble had to do without
+    config_flags: list[str] = field(default_factory=list)  # such as --config-dir=conf
     format: int = FORMAT
     started: str = field(default_factory=lambda: time.strftime("%Y-%m-%dT%H:%M:%S%z"))
     versions: dict[str, str] = field(
