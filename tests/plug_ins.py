@@ -7,7 +7,7 @@ from torch import nn
 from torch_geometric.nn import GCNConv
 
 from pairnorm_exp.nn import SGC
-from pairnorm_exp.train.interface import Cost, Fit, Procedure
+from pairnorm_exp.train.interface import Fit, Procedure
 
 SEEN = []  # what the plug-ins were given, for a test to read
 
@@ -130,9 +130,6 @@ class Majority(Procedure):
 
     def predict(self, state, graph):
         return state["counts"].log().expand(graph.num_nodes, -1)
-
-    def cost(self, shape, trial):
-        return Cost(trial.train.epochs * 1e-6, trial.depth * shape.nodes * 2**20)
 
 
 class OnlyFits(nn.Module):

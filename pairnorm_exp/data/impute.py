@@ -6,7 +6,7 @@ value. Each returns the filled features.
 
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,39 +14,29 @@ from torch import Tensor
 from ..kernels.sparse import Sparse
 from ..plan import targets
 from ..plan.component import Component
-from ..plan.costs import FLOAT_BYTES, Cost, Shape
 from ..plan.values import NotNegative, Share, Size
 from .graph import Graph
 
 Filling = TypeVar("Filling", bound=Callable[..., Tensor])
 
 _BLOCK_COLUMNS = 128  # diffusion treats each feature alone, so it runs on blocks of columns that stay in the cache
+_PLUG_IN_COPIES = 13  # a guess: as many as the largest built-in filling needs
 
 
-class _Needs(NamedTuple):
-    """What a filling needs at most. The defaults are for a plug-in."""
-
-    copies: float = 13  # of the dense feature matrix, alive at once
-    diffusions: int = 1  # each takes `steps` products with the adjacency
-
-
-def needs(copies: float, diffusions: int = 0) -> Callable[[Filling], Filling]:
-    """Notes on a filling how many copies of the features it holds at most, and how often it diffuses them."""
+def needs(copies: float) -> Callable[[Filling], Filling]:
+    """Notes on a filling how many copies of the dense features it holds at most."""
 
     def note(filling: Any) -> Any:
-        filling.needs = _Needs(copies, diffusions)
+        filling.copies = copies
         return filling
 
     return note
 
 
-def filling_cost(filling: Component, shape: Shape) -> Cost:
-    """Returns the cost of filling the features of one graph."""
-    copies, diffusions = targets.locate(filling.target).needs if filling.built_in else _Needs()  # type: ignore[attr-defined]
-    steps = filling.options.get("steps")
-    products = 5 + diffusions * (steps if isinstance(steps, int) else 200)
-    blocks = 4 * shape.nodes * min(shape.features, _BLOCK_COLUMNS)
-    return Cost(products * shape.propagation_seconds(shape.features), FLOAT_BYTES * (copies * shape.cells + blocks))
+def copies_made_by(filling: Component, features: int) -> float:
+    """Returns how many copies of the dense features the filling holds at most, with four of a block of columns."""
+    copies = getattr(targets.locate(filling.target), "copies", _PLUG_IN_COPIES) if filling.built_in else _PLUG_IN_COPIES
+    return copies + 4 * min(1, _BLOCK_COLUMNS / max(features, 1))
 
 
 @needs(copies=0)
@@ -79,7 +69,7 @@ def neighbor_mean(graph: Graph, observed: Tensor) -> Tensor:
     return torch.where(observed, graph.x, graph.links.multiply(graph.x) / weights.where(weights > 0, 1))
 
 
-@needs(copies=3, diffusions=1)
+@needs(copies=3)
 def feature_propagation(graph: Graph, observed: Tensor, steps: Size = 40) -> Tensor:
     """Diffuses with D^-½ A D^-½, and resets the known values after each step (Rossi et al., 2022).
 
@@ -95,7 +85,7 @@ def feature_propagation(graph: Graph, observed: Tensor, steps: Size = 40) -> Ten
     return filled
 
 
-@needs(copies=13, diffusions=1)
+@needs(copies=13)
 def pcfi(graph: Graph, observed: Tensor, alpha: Share = 0.9, beta: NotNegative = 1.0, steps: Size = 100) -> Tensor:
     """Diffuses with weights by confidence, then corrects each value from correlated features (Um et al., 2023).
 
@@ -118,7 +108,7 @@ def pcfi(graph: Graph, observed: Tensor, alpha: Share = 0.9, beta: NotNegative =
     return torch.zeros_like(graph.x).index_copy_(1, used, filled)
 
 
-@needs(copies=6, diffusions=2)
+@needs(copies=6)
 def fisf(
     graph: Graph, observed: Tensor, alpha: Share = 0.9, beta: Share = 0.9, gamma: Share = 0.7, steps: Size = 100
 ) -> Tensor:

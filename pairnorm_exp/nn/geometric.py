@@ -4,7 +4,6 @@ The layers keep their own arithmetic. Only `propagate` is replaced, by the graph
 transpose in the backward pass.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -16,7 +15,7 @@ from ..data.matrix import Matrix
 from ..kernels.pointwise import RELU
 from ..plan.costs import Shape
 from ..plan.values import BelowOne, NotNegative, Positive, Share, Size
-from .footprint import Footprint, Network
+from .footprint import Footprint
 from .functional import activate, dropout, input_dropout
 from .layers import Dense
 from .models import NormFactory, Stack, no_norm
@@ -60,7 +59,7 @@ class _PageRank(geometric.APPNP):
         return self.graph.adjacency.multiply(x, dropout(edge_weight.view(1, -1), self.p).view(-1))
 
 
-class APPNP(Network):
+class APPNP(nn.Module):
     """A two-layer MLP, followed by `depth` steps of personalized PageRank (Gasteiger et al., 2019).
 
     The norm acts on the MLP's hidden layer. As in the paper, only the first layer has weight decay.
@@ -95,8 +94,8 @@ class APPNP(Network):
         return self.pagerank.over(graph, self.second(h), p)
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:
-        mlp = Footprint.of_stack(shape, self.first.out_features, depth=1, tensors=4)
-        return replace(mlp, per_node=mlp.per_node + 2 * depth * shape.classes, per_edge=2 * depth)
+        hidden = self.first.out_features
+        return Footprint(hidden, tensors=2 * shape.classes / hidden, per_edge=2, columns=4 * hidden)
 
 
 class _GCN2Conv(geometric.GCN2Conv):
@@ -104,7 +103,7 @@ class _GCN2Conv(geometric.GCN2Conv):
         return graph.propagate(x)
 
 
-class GCNII(Network):
+class GCNII(nn.Module):
     """`depth` convolutions with an initial residual and an identity mapping (Chen et al., 2020)."""
 
     sparse_input = threadsafe = True
@@ -142,4 +141,4 @@ class GCNII(Network):
         return self.head(h)
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:
-        return Footprint.of_stack(shape, self.first.out_features, depth, tensors=5)
+        return Footprint(self.first.out_features, tensors=5)

@@ -22,7 +22,6 @@ class ContraNorm(nn.Module):
     """Computes LayerNorm(X − s · softmax(XXᵀ) X) (Guo et al., ICLR 2023). Its time, not its memory, grows as nodes²."""
 
     kept_tensors = 4
-    compares_all_pairs = True
 
     def __init__(self, width: int, scale: float = 1.0) -> None:
         super().__init__()

@@ -20,7 +20,7 @@ from ..kernels.pointwise import ELU, RELU
 from ..kernels.randomness import thread_generator
 from ..plan.costs import Shape
 from ..plan.values import BelowOne, Flag, Share, Size, Whole
-from .footprint import Footprint, Network
+from .footprint import Footprint
 from .foreign import Convolutions, with_attention
 from .functional import Features, activate, activate_later, dropout, input_dropout
 from .head_dropout import HeadDropout
@@ -40,7 +40,7 @@ def check_depth(depth: int) -> None:
         raise ConfigError(f"depth={depth} leaves this model without a layer. Use a depth of 1 or more.")
 
 
-class SGC(Network):
+class SGC(nn.Module):
     """Computes norm(X), then `depth` times [propagate, norm], then dropout and one linear layer (Wu et al., 2019).
 
     With `norm_on="logits"`, dropout and the linear layer come first, and `depth` times [propagate, norm] follow.
@@ -95,12 +95,10 @@ class SGC(Network):
         return h
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:
-        width = shape.classes if self.on_logits else shape.features
-        weights = shape.features * shape.classes
-        return Footprint(width=width, layers=depth + 1, weights=weights, per_node=(depth + 1) * width)
+        return Footprint(shape.classes if self.on_logits else shape.features, tensors=1)
 
 
-class Stack(Network):
+class Stack(nn.Module):
     """Computes depth − 1 times [dropout, layer, norm, activation], then dropout and an output layer.
 
     Args:
@@ -216,23 +214,14 @@ class Stack(Network):
     def footprint(self, shape: Shape, depth: int) -> Footprint:
         shortcuts = [self.residual, self.initial_residual, self.linear_residual, self.jumping_knowledge]
         tensors = self.kept_tensors + _TENSORS_PER_SHORTCUT * sum(bool(one) for one in shortcuts)
-        per_edge = _THINNED_EDGE_VALUES if self.drop_edge else 0
-        more_weights = 0
+        per_edge = _THINNED_EDGE_VALUES / depth if self.drop_edge else 0
         if self.has_foreign_conv:  # torch_geometric's layers make a message for each edge
             tensors += 4
-            per_edge += 3 * depth * self.hidden
+            per_edge += 3 * self.hidden
         if self.jumping_knowledge == "lstm":  # the LSTM's own width grows with the depth
             tensors += 16 * depth
-            more_weights = 4 * (depth * self.hidden) ** 2
-        stack = Footprint.of_stack(shape, self.hidden, depth, tensors)
-        weights = (2 if self.linear_residual else 1) * stack.weights + more_weights
-        return replace(
-            stack,
-            weights=weights,
-            per_edge=per_edge,
-            dense_input=self.needs_tensors,
-            keeps_all_layers=self.jumping_knowledge is not None,
-        )
+        all_outputs = 3 * depth * self.hidden if self.jumping_knowledge else 0  # which it holds in evaluation too
+        return Footprint(self.hidden, tensors, per_edge, columns=all_outputs)
 
 
 _TENSORS_PER_SHORTCUT = 4  # a bound of what each kind of residual connection, or jumping knowledge, adds to a layer
@@ -288,4 +277,4 @@ class GAT(Stack):
         return GraphAttention(width_in, width_out, 1 if last else self.heads, self.attention_dropout)
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:
-        return super().footprint(shape, depth).with_attention(self.heads)
+        return super().footprint(shape, depth)._replace(heads=self.heads)

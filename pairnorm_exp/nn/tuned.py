@@ -64,4 +64,4 @@ class TunedGAT(Stack):
         return attention
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:
-        return super().footprint(shape, depth).with_attention(heads=1)
+        return super().footprint(shape, depth)._replace(heads=1)

@@ -1,4 +1,4 @@
-"""The sizes of a problem, and what a trial of that size is expected to cost."""
+"""The sizes of a problem, and the memory that a job may use."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ FLOAT_BYTES = 4
 
 
 class Shape(NamedTuple):
-    """The sizes that time and memory depend on."""
+    """The sizes that memory depends on."""
 
     nodes: int
     entries: int  # of the adjacency Â, with its self-loops
@@ -28,21 +28,6 @@ class Shape(NamedTuple):
     def with_sampled_labels(self, count: int | None) -> "Shape":
         """Returns the shape with at most so many train nodes, and as many validation nodes."""
         return self if count is None else self._replace(train=min(self.train, count), val=min(self.val, count))
-
-    def propagation_seconds(self, width: int) -> float:
-        """Returns the rough time of one product of Â with a matrix of this width."""
-        return width * (self.entries * 1.2e-10 + self.nodes * 1e-9)
-
-
-class Cost(NamedTuple):
-    """A rough time, and a coarse upper bound of the memory. `scripts/benchmark memory` checks the bounds."""
-
-    core_seconds: float
-    memory: float  # bytes beyond the libraries and the graph
-    gpu_memory: float | None = None  # the same on a GPU, where that is another figure
-    per_core: float = 0  # further bytes that let the trial use one more core
-    shared: float = 0  # seconds of work that the trials of one group share; the longest counts
-    width: int = 0  # of the representation, if that is not the logits
 
 
 class Budget(NamedTuple):

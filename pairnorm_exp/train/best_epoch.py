@@ -7,10 +7,11 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
-from .costs import GPU_LAG
 from .interface import Fit
 
 T = TypeVar("T")
+
+GPU_LAG = 8  # the epochs for which a GPU runs on before their scores are read
 
 
 class BestEpoch(Generic[T]):

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +18,7 @@ from torch.nn.parameter import is_lazy
 from ..data import Graph
 from ..data.matrix import overflows
 from ..data.prepare import RawGraph, ScoringGraph, scale_and_fill
-from ..errors import ConfigError, Overflow
+from ..errors import ConfigError, Overflow, described
 from ..kernels import clock, progress
 from ..kernels.randomness import seeded
 from ..plan.signatures import uses_features
@@ -28,7 +29,6 @@ from .forward import predict_with
 from .interface import Extras, Fit, Procedure, State
 from .lone_nodes import NormStatistics
 from .loop import train_network
-from .procedures import check_fit
 from .trainable import OnGraph
 
 
@@ -200,8 +200,20 @@ class MethodLearner(Learner):
                 fit = model.fit(graph, settings, select_by)
             else:
                 fit = train_network(OnGraph(model, graph, settings, trial.method.depth), select_by, self.extras)
-        check_fit(fit, trial, graph)
+        _check_fit(fit, trial, graph)
         return FittedMethod.of(trial, graph, with_parameter_count(fit, model), seconds=clock.now() - began)
+
+
+def _check_fit(fit: Any, trial: Trial, graph: Graph) -> None:
+    """Refuses what a procedure's `fit` has returned, unless it is a `Fit` with logits for every node and class."""
+    source = f"The fit of model={trial.method.model.name}"
+    if not isinstance(fit, Fit):
+        raise ConfigError(f"{source} returned {described(fit)}. It has to return Fit(logits, best_epoch).")
+    if not isinstance(fit.logits, Tensor) or fit.logits.shape != (graph.num_nodes, graph.num_classes):
+        raise ConfigError(
+            f"{source} gave {described(fit.logits)} as its logits. "
+            f"They have to be a tensor of the shape {(graph.num_nodes, graph.num_classes)}, with a row for each node."
+        )
 
 
 def with_parameter_count(fit: Fit, model: nn.Module) -> Fit:

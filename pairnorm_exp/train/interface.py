@@ -10,11 +10,8 @@ from torch import Tensor, nn
 from ..data import Graph
 from ..measures.scores import validation_score
 from ..plan.config import Training
-from ..plan.costs import Cost, Shape
-from ..plan.task import Method
-from . import costs
 
-__all__ = ["Cost", "Extras", "Fit", "NotFinite", "Procedure", "Shape", "State", "validation_score"]
+__all__ = ["Extras", "Fit", "NotFinite", "Procedure", "State", "validation_score"]
 
 State = dict[str, Any]  # its values are tensors or text
 
@@ -87,11 +84,3 @@ class Procedure(nn.Module, ABC):
         It is called on a newly built instance, and only if `fit` gave a state.
         """
         raise NotImplementedError
-
-    def cost(self, shape: Shape, method: Method) -> Cost:
-        """Returns a rough time for `fit`, and a coarse upper bound of its memory.
-
-        It is called on an instance of a small depth, whose tensors hold no data. By default, the cost is that of a
-        network of the same depth.
-        """
-        return costs.of_network(shape, method, self)

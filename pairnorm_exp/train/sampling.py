@@ -13,13 +13,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..data import Graph
 from ..data.context import Context
 from ..data.matrix import rows_of
 from ..data.target import are_numbers
-from ..errors import ConfigError
 from ..kernels import masks
 from ..kernels.randomness import thread_generator
 from ..plan.large_graphs import batches_per_epoch
@@ -50,16 +49,6 @@ def with_sampled_labels(graph: Graph, count: int | None) -> Graph:
     if count is None:
         return graph
     return replace(graph, train=sample_of(graph.train, graph.y, count), val=sample_of(graph.val, graph.y, count))
-
-
-def check_caches_no_graph(model: nn.Module) -> None:
-    """Refuses a model with a layer of torch_geometric's that would use the first batch's edges for all the others."""
-    for module in model.modules():
-        if getattr(module, "cached", False) is True:
-            raise ConfigError(
-                f"{type(module).__name__} has cached=true, so it would keep the edges of the first batch. "
-                "Leave that out, or train.batch_nodes."
-            )
 
 
 class Draw(NamedTuple):

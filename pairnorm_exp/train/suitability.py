@@ -1,116 +1,81 @@
-"""Refuses a method that cannot predict numbers, or that would let a row see later rows.
+"""Refuses a method that cannot do a task, or that would ignore a setting."""
 
-A method that trains itself says what it can do. Networks, norms and fillings are tried out, so that the users' own
-need declare nothing.
-"""
+from torch import nn
 
-from dataclasses import replace
-from functools import lru_cache
-
-import torch
-from torch import Tensor, nn
-
-from ..data import Graph
-from ..data.context import Context, Relation
 from ..data.dataset import Dataset
-from ..data.prepare import RawGraph, scale_and_fill
-from ..errors import Unsuited, one_line
-from ..kernels.randomness import seeded
-from ..plan.task import Repeat
-from ..plan.trial import NO_IMPUTATION, NO_NORM, Trial
-from .build import build_model
-from .capabilities import Capabilities
-from .forward import logits_of
-
-# These describe the two small graphs that a method is tried on.
-_NODES = 24
-_EARLY = 13  # so many nodes are the same in both. The last of them has the same time as the first that differs
-_DEPTH = 3
+from ..data.impute import fisf
+from ..data.prepare import has_scoring_graph
+from ..errors import ConfigError, Unsuited
+from ..plan import targets
+from ..plan.trial import Trial
+from .capabilities import Capabilities, capabilities_of
+from .interface import Procedure
 
 
-def check_suitability(trial: Trial, can: Capabilities, dataset: Dataset) -> None:
-    """Raises `Unsuited` if the trial's method cannot do this dataset's task."""
-    model = f"model={trial.method.model.name}"
+def check_suitability(trial: Trial, sample: nn.Module, dataset: Dataset) -> None:
+    """Raises `Unsuited` if the trial's method cannot do this dataset's task. The sample is the trial's model."""
+    can = capabilities_of(sample)
+    if isinstance(sample, Procedure):
+        _check_procedure(sample, trial)
+    elif trial.method.train.batch_nodes:
+        _check_caches_no_graph(sample)
     if dataset.is_regression and not can.predicts_numbers:
-        raise Unsuited(f"{model} predicts only classes, and dataset.task=regression needs numbers")
-    if dataset.context.times is None:
-        return
-    if not can.respects_time:
-        culprit: str | None = model
-    else:
-        method = replace(trial.method, depth=min(trial.method.depth, _DEPTH))
-        small = replace(trial, method=method, repeat=Repeat(seed=0, split_seed=0, fold=0), data="")
-        culprit = _what_sees_later_rows(small, dataset.features.shape[1], dataset.outputs, not can.trains_itself)
+        raise Unsuited(
+            f"model={trial.method.model.name} predicts only classes, and dataset.task=regression needs numbers"
+        )
+    if dataset.context.times is not None:
+        _check_respects_time(can, trial, dataset)
+    if has_scoring_graph(dataset, trial.task.missing_pattern):
+        _check_scores_another_graph(can, trial, dataset)
+
+
+def _check_respects_time(can: Capabilities, trial: Trial, dataset: Dataset) -> None:
+    """A method that trains itself says so. Networks, norms and fillings are tried out, and need declare nothing."""
+    from .causality import what_sees_later_rows
+
+    culprit: str | None = f"model={trial.method.model.name}"
+    if can.respects_time:
+        culprit = what_sees_later_rows(trial, dataset, is_network=not can.trains_itself)
     if culprit:
         raise Unsuited(f"{culprit} lets a row see later rows, which dataset.time_column forbids")
 
 
-@lru_cache(maxsize=256)
-def _what_sees_later_rows(trial: Trial, features: int, outputs: int, is_network: bool) -> str | None:
-    """Returns the setting through which a change of the later nodes reaches the earlier ones, or None."""
-    method = trial.method
+def _check_scores_another_graph(can: Capabilities, trial: Trial, dataset: Dataset) -> None:
+    """Refuses a method that knows only the graph that it was fitted on."""
+    if not can.scores_other_graphs:
+        culprit = f"model={trial.method.model.name}"
+    elif targets.locate(trial.method.impute.target) is fisf:
+        culprit = "impute=fisf"
+    else:
+        return
+    setting = "dataset.inductive=true" if dataset.inductive else f"missing_pattern={trial.task.missing_pattern.name}"
+    raise ConfigError(f"{setting} scores on another graph than it trains on, which {culprit} cannot. Leave one out.")
+
+
+def _check_procedure(model: Procedure, trial: Trial) -> None:
+    """Refuses a model that trains itself, if it could not be called or would ignore a setting."""
+    name = f"model={trial.method.model.name}"
+    settings = trial.method.train
+    taken = capabilities_of(model).takes_options
+    ignored = [option for option in settings.changed_options if option not in taken]
+    if ignored:
+        option = ignored[0]
+        key = f"{option}._target_" if option in settings.plug_ins else option
+        fix = "Leave that key out."
+        if option in ("batch_nodes", "sample_nodes"):
+            fix += " With experiment=auto, set it for single methods in for_large_graphs.overrides."
+        raise ConfigError(f"{name} trains itself, without train.{key}. {fix}")
     try:
-        graphs = [scale_and_fill(_small_graph(features, outputs, future), trial.inputs) for future in (1, 2)]
-        if method.impute != NO_IMPUTATION and _differ_early(*(graph.x for graph in graphs)):
-            return f"impute={method.impute.name}"
-        if not is_network or not _network_sees_later_rows(trial, graphs):
-            return None
-        if _network_sees_later_rows(replace(trial, method=replace(method, norm=NO_NORM, scale=None)), graphs):
-            return f"model={method.model.name}"
-    except Exception as error:  # a plug-in may raise anything
-        raise Unsuited(
-            f"{trial} failed on a graph of {_NODES} nodes ({one_line(error)})",
-            fix="With dataset.time_column it has to run on any graph, so that it can be shown to see no later rows.",
-        ) from error
-    return f"norm={method.norm.name}"
+        targets.bind_arguments(model.fit, ("graph", "settings", "select_by"), ())
+    except TypeError as error:
+        raise ConfigError(f"{name} trains itself, so it needs a method fit(graph, settings, select_by).") from error
 
 
-def _network_sees_later_rows(trial: Trial, graphs: list[Graph]) -> bool:
-    """Tries training mode too, since running statistics would carry the later rows into evaluation."""
-    return any(_differ_early(*(_logits(trial, graph, training) for graph in graphs)) for training in (False, True))
-
-
-@torch.no_grad()
-def _logits(trial: Trial, graph: Graph, training: bool) -> Tensor:
-    with seeded(0):
-        model = build_model(trial, graph.num_features, graph.num_classes, graph)
-        generator = torch.Generator().manual_seed(0)
-        for weight in model.parameters():  # a weight that starts at zero would hide what lies behind it
-            if not nn.parameter.is_lazy(weight):
-                weight.add_(torch.randn(weight.shape, generator=generator), alpha=0.1)
-        return logits_of(model.train(training), graph)
-
-
-def _differ_early(first: Tensor, second: Tensor) -> bool:
-    size = float(first[:_EARLY].abs().max())
-    return not torch.allclose(first[:_EARLY], second[:_EARLY], rtol=0, atol=1e-4 * size)
-
-
-def _small_graph(features: int, outputs: int, future: int) -> RawGraph:
-    """Returns a graph whose later nodes' features and edges are drawn by `future`. Its sizes do not depend on that."""
-
-    def drawn(width: int, seed: int) -> Tensor:
-        early = torch.rand(_EARLY, width, generator=torch.Generator().manual_seed(seed))
-        later = torch.rand(_NODES - _EARLY, width, generator=torch.Generator().manual_seed(seed + future))
-        return torch.cat([early, later])
-
-    x = 0.1 + drawn(features, seed=0)
-    x[_EARLY:] *= future
-    times = torch.arange(_NODES) // 2
-    receivers = torch.arange(2, _NODES)
-    senders = (drawn(1, seed=10)[2:, 0] * 2 * times[2:]).long()  # each node has one strictly earlier neighbour
-    weights = torch.ones(len(receivers))
-    graph = Graph(
-        features=x,
-        edge_index=torch.stack([senders, receivers]),
-        edge_weight=weights,
-        y=torch.zeros(_NODES, dtype=torch.long),
-        train=torch.arange(_EARLY // 2),
-        val=torch.arange(_EARLY // 2, _EARLY),
-        num_classes=outputs,
-        context=Context(
-            relations=(Relation("edges", receivers.numpy(), senders.numpy(), weights.numpy()),),
-            times=times.double().numpy(),
-        ),
-    )
-    return RawGraph(graph, observed=(torch.arange(_NODES) % 3 != 1)[:, None])
+def _check_caches_no_graph(model: nn.Module) -> None:
+    """Refuses a model with a layer of torch_geometric's that would use the first batch's edges for all the others."""
+    for module in model.modules():
+        if getattr(module, "cached", False) is True:
+            raise ConfigError(
+                f"{type(module).__name__} has cached=true, so it would keep the edges of the first batch. "
+                "Leave that out, or train.batch_nodes."
+            )

@@ -222,7 +222,7 @@ def test_sweeping_the_norm_of_a_model_that_takes_none_says_so(run, model):
         ("norm=plug_ins.TakesAdj", "needs `adj`"),
         ("norm=none,custom norm._target_=plug_ins.Optional", "write norm=none,plug_ins.Optional"),
         ("model=plug_ins.OnlyFits", "OnlyFits has no forward. If it trains itself, subclass"),
-        ("model=plug_ins.Majority depth=100 memory_gb=4", r"needs about 25\.\d GiB"),
+        ("model=plug_ins.Majority depth=10000 memory_gb=4", r"needs about \d+\.\d GiB, and memory_gb=4"),
         ("model=gmnn train.label_smoothing=0.1", "without train.label_smoothing"),
     ],
 )

@@ -9,7 +9,7 @@ from support import SMALL, planned
 
 from pairnorm_exp import PairNormError
 from pairnorm_exp.kernels.simd import has_kernel
-from pairnorm_exp.train import costs, machine
+from pairnorm_exp.train import machine, memory
 from pairnorm_exp.train.build import build_model
 from pairnorm_exp.train.fast.sgc import shape_of
 from pairnorm_exp.train.fast.stack import StackPath
@@ -51,7 +51,7 @@ def test_the_gpu_forecast_covers_what_autograd_keeps_without_kernels(no_kernels,
 
     with torch.autograd.graph.saved_tensors_hooks(note_size, lambda tensor: tensor):
         logits = model(problem.graph.x, problem.graph)
-    forecast = costs.of_network(shape_of(problem.graph), trial.method, model).gpu_memory
+    forecast = memory.of_training(shape_of(problem.graph), trial.method, model, on_gpu=True)
     assert logits.requires_grad
     assert 1 < forecast / sum(kept.values()) < 2.5
 

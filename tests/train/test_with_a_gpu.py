@@ -20,8 +20,7 @@ from pairnorm_exp.measures import scores
 from pairnorm_exp.plan.costs import GIB, Budget
 from pairnorm_exp.study.datasets import Datasets
 from pairnorm_exp.train import machine
-from pairnorm_exp.train.best_epoch import BestEpoch
-from pairnorm_exp.train.costs import GPU_LAG
+from pairnorm_exp.train.best_epoch import GPU_LAG, BestEpoch
 from pairnorm_exp.train.forecast import forecast
 from pairnorm_exp.train.methods import dgi
 from pairnorm_exp.train.methods.logistic import Linear

@@ -16,7 +16,6 @@ from ...errors import ConfigError
 from ...kernels import cores, progress
 from ...kernels.randomness import thread_generator
 from ...plan.config import Training
-from ...plan.costs import Shape
 
 try:
     import lightgbm
@@ -120,8 +119,3 @@ def boosted_logits(booster: str, table: np.ndarray, target: Target) -> Tensor:
     if isinstance(target, Number):
         return target.logits(raw[:, None])
     return raw if raw.dim() == 2 else torch.stack([-raw / 2, raw / 2], 1)
-
-
-def boosting_seconds(shape: Shape, width: int) -> float:
-    """Returns the rough time of boosting on a table of this width."""
-    return shape.train * min(width, 250) * min(shape.classes, 20) * 1e-6

@@ -15,13 +15,14 @@ from ...errors import ConfigError
 from ...kernels.pointwise import RELU
 from ...kernels.randomness import lend_global_generator, thread_generator
 from ...kernels.sparse import Sparse
+from ...nn.footprint import Footprint
 from ...nn.functional import activate
 from ...nn.models import check_depth
 from ...plan.config import Training
+from ...plan.costs import Shape
 from ...plan.large_graphs import batches_per_epoch
-from ...plan.task import Method
 from ...plan.values import BelowOne, Flag, Size, Whole
-from ...train.interface import Cost, Extras, Fit, Procedure, Shape, State
+from ...train.interface import Extras, Fit, Procedure, State
 from ...train.loop import train_network
 from ...train.methods.neighbours import FEWER_FOLDS, Neighbours, reported_steps, shown_labels, spread, without_own_label
 from ...train.sampling import Draw, SubgraphSampler
@@ -169,22 +170,11 @@ class LabelGNN(Procedure):
                 inputs=inputs, classes=self.classes, depth=self.depth, width=width, label_steps=self.label_steps
             )
 
-    def cost(self, shape: Shape, method: Method) -> Cost:
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
         inputs = min(2 * shape.features, _KEPT_COLUMNS + _COMPONENTS) + 5 * shape.classes
-        per_layer = shape.nodes * self.width * (1e-8 + self.width * 2e-10) + shape.entries * self.width * 2e-10
-        spreading = self.label_steps * shape.entries * shape.classes * 5e-10
-        per_epoch = 2e-3 + method.depth * per_layer + shape.nodes * inputs * 1e-8 + spreading
-        values_per_node = 18 * inputs + self.width * (15 * method.depth + 6)
-        memory = 4 * shape.nodes * values_per_node
-        steps_per_epoch = _batches_per_epoch(shape.nodes, method.train)
-        if steps_per_epoch > 1:
-            # Only a batch has gradients. The whole graph has its inputs, and one layer at a time.
-            per_epoch *= 3
-            whole_graph = 4 * shape.nodes * (4 * inputs + 6 * self.width) + _SAMPLER_BYTES * shape.entries
-            memory = whole_graph + 2 * memory // steps_per_epoch
-        return Cost(
-            core_seconds=0.7 * method.train.epochs * per_epoch + shape.cells * 2e-7, memory=14 * shape.cells + memory
-        )
+        # The ranks of all the features are freed before training. A step makes further copies of its own inputs.
+        columns = max(3.5 * shape.features, 3 * inputs)
+        return Footprint(self.width, tensors=10 + 6 * inputs / (depth * self.width), columns=columns)
 
 
 class _OnMaskedLabels(Trainable[_Batch]):

@@ -11,15 +11,16 @@ from torch import Tensor, nn
 
 from ...data import Graph
 from ...kernels.randomness import lend_global_generator, thread_generator
+from ...nn.footprint import Footprint
 from ...nn.functional import dropout
 from ...plan.config import Training
-from ...plan.task import Method
+from ...plan.costs import Shape
 from ...plan.values import BelowOne, Size
-from ...train.interface import Cost, Extras, Fit, Procedure, Shape, State
+from ...train.interface import Extras, Fit, Procedure, State
 from ...train.loop import train_network
 from ...train.methods.neighbours import logits_of_asked
 from ...train.trainable import LOOP_OPTIONS, Evaluation, Trainable
-from .relation_table import RelationTable, Scaling, table_cost, table_width
+from .relation_table import RelationTable, Scaling, table_footprint
 
 _LABEL_COLUMNS = 1000
 _LEAST_SPREAD = 0.1  # or the share of a class that a relation hardly ever has would be blown up
@@ -124,11 +125,7 @@ class RelationMLP(Procedure):
         with lend_global_generator():
             return _Network(inputs, self.hidden, self.outputs, self.dropout)
 
-    def cost(self, shape: Shape, method: Method) -> Cost:
-        cost = table_cost(shape, method.depth, _LABEL_COLUMNS)
-        weights = self.hidden * (table_width(shape, _LABEL_COLUMNS) + 2 * self.hidden)
-        per_epoch = 0.15 + shape.train * weights * 1.5e-10
-        return Cost(
-            core_seconds=cost.core_seconds + 0.6 * method.train.epochs * per_epoch,
-            memory=cost.memory + 4 * (8 * weights + 6 * (shape.val + _ROWS_AT_ONCE) * self.hidden),
-        )
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        table = table_footprint(shape, _LABEL_COLUMNS)
+        evaluation = 6 * self.hidden * (shape.val + _ROWS_AT_ONCE) / shape.nodes
+        return table._replace(columns=table.columns + evaluation)

@@ -19,7 +19,8 @@ from ...data import Graph
 from ...data.target import Number
 from ...kernels import cores
 from ...kernels.randomness import thread_generator
-from ...plan.costs import FLOAT_BYTES, Cost, Shape
+from ...nn.footprint import Footprint
+from ...plan.costs import Shape
 from ...train.interface import State
 from ...train.methods.neighbours import ALL_ROWS, Rows, draw_folds, shown_labels, spread
 from .gathering import DECAYS, Blend, Gatherer, Groups, gatherers_of, ratio
@@ -320,7 +321,7 @@ def _judge_relations(gatherers: list[Gatherer], labels: np.ndarray, train: np.nd
     }
 
 
-def table_width(shape: Shape, label_columns: int) -> int:
+def _table_width(shape: Shape, label_columns: int) -> int:
     """Returns a bound of the number of columns."""
     gatherers = len(DECAYS) * shape.relations if shape.has_times else shape.relations
     classes = max(shape.classes, 2)
@@ -330,12 +331,9 @@ def table_width(shape: Shape, label_columns: int) -> int:
     return label_free + 3 * gatherers + max(fixed, min(label_columns, fixed + 4 * gatherers * (classes + 1)))
 
 
-def table_cost(shape: Shape, depth: int, label_columns: int) -> Cost:
-    """Returns the cost of making the rows for training and for prediction."""
-    width = table_width(shape, label_columns)
-    per_fold = max(shape.classes, 2) * ((depth + 20) * (shape.entries + 4 * shape.nodes) * 5e-10 + shape.words * 3e-8)
-    values = (3 * shape.nodes + 3 * _MOST_DRAWS * min(shape.train, 50_000)) * width + 8 * shape.words
-    return Cost(
-        core_seconds=1 + 20 * per_fold + shape.nodes * width * 2e-7,
-        memory=14 * shape.cells + FLOAT_BYTES * values + 300 * 50_000 * min(shape.words, 1) + 60 * shape.entries,
-    )
+def table_footprint(shape: Shape, label_columns: int) -> Footprint:
+    """Returns what it takes to make the rows for training and for prediction."""
+    rows = 3 * shape.nodes + 3 * _MOST_DRAWS * min(shape.train, 50_000)
+    of_words = 8 * shape.words + 75 * 50_000 if shape.words else 0  # the TF-IDF, and the first guess's weights for it
+    values = rows * _table_width(shape, label_columns) + 3.5 * shape.cells + 15 * shape.entries + of_words
+    return Footprint(shape.classes, columns=values / shape.nodes)

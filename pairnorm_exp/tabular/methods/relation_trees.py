@@ -4,12 +4,13 @@ import numpy as np
 from torch import Tensor
 
 from ...data import Graph
+from ...nn.footprint import Footprint
 from ...plan.config import Training
-from ...plan.task import Method
-from ...train.interface import Cost, Fit, Procedure, Shape, State
+from ...plan.costs import Shape
+from ...train.interface import Fit, Procedure, State
 from ...train.methods.neighbours import logits_of_asked
-from .boosting import LabelledTable, boost, boosted_logits, boosting_seconds
-from .relation_table import RelationTable, table_cost, table_width
+from .boosting import LabelledTable, boost, boosted_logits
+from .relation_table import RelationTable, table_footprint
 
 _LABEL_COLUMNS = 400
 _MANY_ROWS = 20_000  # from here on, the trees are larger and learn faster
@@ -47,10 +48,8 @@ class RelationTrees(Procedure):
             graph, lambda nodes: boosted_logits(state["booster"], _rounded(table.for_prediction(nodes)), graph.target)
         )
 
-    def cost(self, shape: Shape, method: Method) -> Cost:
-        cost = table_cost(shape, method.depth, _LABEL_COLUMNS)
-        seconds = boosting_seconds(shape, table_width(shape, _LABEL_COLUMNS))
-        return cost._replace(core_seconds=cost.core_seconds + seconds)
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        return table_footprint(shape, _LABEL_COLUMNS)
 
 
 def _rounded(rows: np.ndarray) -> np.ndarray:

@@ -7,13 +7,14 @@ from torch import Tensor
 from ...data import Graph
 from ...data.matrix import row_blocks
 from ...kernels.randomness import thread_generator
+from ...nn.footprint import Footprint
 from ...plan.config import Training
-from ...plan.task import Method
+from ...plan.costs import Shape
 from ...plan.values import Flag
-from ...train.interface import Cost, Fit, Procedure, Shape, State
+from ...train.interface import Fit, Procedure, State
 from ...train.methods.neighbours import FEWER_FOLDS, Neighbours, draw_folds, shown_labels, spread, without_own_label
 from ...train.sampling import sample_of
-from .boosting import LabelledTable, boost, boosted_logits, boosting_seconds
+from .boosting import LabelledTable, boost, boosted_logits
 from .quantiles import NARROW, fit_columns, ranked_columns
 
 _KEPT_COLUMNS = 32
@@ -122,26 +123,18 @@ class Trees(Procedure):
             parts += [_shares(after_one_step), _shares(near.symmetric(after_one_step))]
         return parts
 
-    def cost(self, shape: Shape, method: Method) -> Cost:
-        columns = min(shape.features, _KEPT_COLUMNS + _COMPONENTS)
-        # These two count columns. Those of the labels are held three times while the folds take turns.
-        of_features = columns
-        of_labels = 0
-        if method.depth:
-            of_features = (6 if columns <= NARROW else 3) * columns + 12
-            of_labels = 9 * self.classes + 8
-            if self.classes == 2:
-                of_labels += 2 * min(columns, NARROW)
-        width = of_features + of_labels
-        spreading = 30 * method.depth * shape.entries * shape.classes * 5e-10
-        rows = shape.with_sampled_labels(method.train.sample_nodes)
-        second_draw = min(rows.train, _FEW_TRAIN_CELLS // self.classes)
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        own = min(shape.features, _KEPT_COLUMNS + _COMPONENTS)
+        of_features, of_labels = own, 0
+        if self.depth:
+            of_features = (6 if own <= NARROW else 3) * own + 12
+            of_labels = 9 * self.classes + 8 + (2 * min(own, NARROW) if self.classes == 2 else 0)
+        second_draw = min(shape.train, _FEW_TRAIN_CELLS // self.classes)
         # Each table is copied once while it is put together. Those for training are freed before it predicts.
-        table_rows = 2 * max(rows.train + second_draw + rows.val, min(shape.nodes, _ROWS_AT_ONCE))
-        return Cost(
-            core_seconds=1 + boosting_seconds(rows, width) + spreading + shape.cells * 2e-7,
-            memory=14 * shape.cells + shape.nodes * (6 * of_features + 14 * of_labels) + 4 * table_rows * width,
-        )
+        table_rows = 2 * max(shape.train + second_draw + shape.val, min(shape.nodes, _ROWS_AT_ONCE))
+        tables = (of_features + of_labels) * table_rows / shape.nodes
+        # The labels' columns are held three times while the folds take turns.
+        return Footprint(self.classes, columns=1.5 * of_features + 3 * of_labels + tables)
 
 
 def _table(parts: Parts, nodes: Tensor) -> np.ndarray:

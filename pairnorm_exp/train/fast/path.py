@@ -11,7 +11,7 @@ from ...data import Graph
 from ...kernels import clock, progress
 from ...kernels.randomness import seeded
 from ...plan.config import Training
-from ...plan.costs import Cost, Shape
+from ...plan.costs import Shape
 from ...plan.task import Method
 from ...plan.trial import Trial
 from ..build import build_model
@@ -38,8 +38,8 @@ class FastPath(ABC):
         """Says whether it computes the same function as this model, on this device."""
 
     @abstractmethod
-    def cost(self, shape: Shape, method: Method, sample: nn.Module) -> Cost:
-        """Returns a rough time for one trial, and a coarse upper bound of its memory."""
+    def memory(self, shape: Shape, method: Method, sample: nn.Module) -> float:
+        """Returns a coarse upper bound of one trial's bytes, beside the graph."""
 
     @abstractmethod
     def fit(self, graph: Graph, trials: Sequence[Trial], extras: Extras, memory: float) -> Outcomes:

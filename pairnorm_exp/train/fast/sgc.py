@@ -21,7 +21,7 @@ from ...kernels.randomness import seeded
 from ...kernels.simd import LANES, has_kernel
 from ...nn.promises import promises_of
 from ...nn.wiring import Wiring
-from ...plan.costs import FLOAT_BYTES, Cost, Shape
+from ...plan.costs import FLOAT_BYTES, Shape
 from ...plan.task import Method
 from ...plan.trial import Trial
 from ..build import build_model, build_norm
@@ -36,9 +36,6 @@ from .path import FastPath, Outcomes
 from .propagation import propagation_for
 
 _GPU_HEADS = 128  # the most in one batch
-_SCREENED_SHARE = 0.2  # of the time that computing every logit would take
-_WORK_PER_SECOND = 2.2e10  # multiply-adds on one core, roughly
-_WORK_PER_LOGIT = 200  # its softmax and its scoring take as long as so many multiply-adds
 _POLL = 0.2  # seconds
 _SPARSE_PENALTY = 3  # a gathered multiply-add costs about this many in a dense product
 
@@ -61,24 +58,8 @@ class SGCPath(FastPath):
     def computes(self, sample: nn.Module, device: torch.device) -> bool:
         return capabilities_of(sample).propagates_once
 
-    def cost(self, shape: Shape, method: Method, sample: nn.Module) -> Cost:
-        shape = shape.with_sampled_labels(method.train.sample_nodes)
-        linear = _has_linear_norm(sample)
-        validation = float(shape.val * shape.features)
-        if method.train.patience is None:  # the time is that of selecting by accuracy, which is the usual case
-            validation *= _SCREENED_SHARE
-        elif linear:
-            validation = min(validation, _projected_work(shape, method.depth))
-        work = shape.train * shape.features + validation + _WORK_PER_LOGIT * (shape.train + shape.val)
-        per_epoch = shape.classes * work / _WORK_PER_SECOND
-        step = shape.propagation_seconds(shape.features) * (2 if linear else 6)
-        return Cost(
-            core_seconds=method.train.epochs * per_epoch + method.depth * shape.propagation_seconds(shape.classes),
-            memory=_propagation_bytes(shape, linear, measured=False) + _batch_bytes(shape),
-            per_core=_batch_bytes(shape),
-            shared=method.depth * step,
-            width=shape.features,
-        )
+    def memory(self, shape: Shape, method: Method, sample: nn.Module) -> float:
+        return _propagation_bytes(shape, _has_linear_norm(sample), measured=False) + _batch_bytes(shape)
 
     def fit(self, graph: Graph, trials: Sequence[Trial], extras: Extras, memory: float) -> Outcomes:
         with seeded(trials[0].repeat.seed):

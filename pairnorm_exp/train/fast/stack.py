@@ -17,13 +17,13 @@ from ...measures.scores import curve_point, validation_score
 from ...nn.models import GAT, GCN, Stack
 from ...nn.promises import promises_of
 from ...plan.config import Training
-from ...plan.costs import FLOAT_BYTES, Cost, Shape
+from ...plan.costs import FLOAT_BYTES, Shape
 from ...plan.task import Method
 from ...plan.trial import Trial
-from .. import costs
 from ..best_epoch import BestEpoch
 from ..forward import evaluate
 from ..interface import Extras, Fit, NotFinite
+from ..memory import COPIES_OF_WEIGHTS, input_values, weights_of
 from .passes import REACH_BYTES, Passes
 from .path import TrialByTrial
 
@@ -49,22 +49,15 @@ class StackPath(TrialByTrial):
             return False
         return fuses_product(*hidden_widths, padded(classes))
 
-    def cost(self, shape: Shape, method: Method, sample: nn.Module) -> Cost:
+    def memory(self, shape: Shape, method: Method, sample: nn.Module) -> float:
         stack = cast(Stack, sample)
-        footprint = stack.footprint(shape, method.depth)
-        layer = shape.nodes * footprint.width
+        layer = shape.nodes * stack.hidden
         per_layer = 2 * layer if stack.residual else layer
-        per_epoch = costs.product_seconds(shape, footprint)
         if isinstance(stack, GAT):
             per_layer += layer + 2 * shape.entries
-            per_epoch *= 1.8
-        scratch = 8 * layer + 6 * shape.nodes * (shape.classes + 8) + costs.input_values(shape)
-        values = method.depth * per_layer + scratch + costs.COPIES_OF_WEIGHTS * footprint.weights
-        return Cost(
-            core_seconds=costs.expected_epochs(method) * (2e-4 + per_epoch),
-            memory=FLOAT_BYTES * values + REACH_BYTES * shape.entries,
-            width=footprint.width,
-        )
+        scratch = 8 * layer + 6 * shape.nodes * (shape.classes + 8) + input_values(shape)
+        weights = COPIES_OF_WEIGHTS * weights_of(stack, stack.hidden, method.depth)
+        return FLOAT_BYTES * (method.depth * per_layer + scratch + weights) + REACH_BYTES * shape.entries
 
     def train(self, model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
         best, history = train_stack(cast(Stack, model), graph, trial.method.train, trial.task.select_by, extras)

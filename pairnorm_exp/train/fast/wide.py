@@ -9,18 +9,17 @@ from ...data import Graph
 from ...kernels.simd import TILE
 from ...nn.models import GCN, Stack
 from ...nn.tuned import TunedGCN, TunedSAGE
-from ...plan.costs import FLOAT_BYTES, Cost, Shape
+from ...plan.costs import FLOAT_BYTES, Shape
 from ...plan.task import Method
 from ...plan.trial import Trial
-from .. import costs
 from ..forward import evaluate
 from ..interface import Extras, Fit
 from ..loop import train_network
+from ..memory import of_training
 from ..trainable import OnGraph
 from .path import TrialByTrial
 from .wide_network import WideNetwork
 
-_SHARE_OF_PLAIN_TIME = 0.7
 _ENTRY_BYTES = 170  # for each entry of Â: its parts for training and for evaluation, and GraphSAGE's own matrix
 
 
@@ -40,11 +39,9 @@ class WidePath(TrialByTrial):
             return False
         return len(stack.layers) > 0 and stack.hidden % TILE == 0
 
-    def cost(self, shape: Shape, method: Method, sample: nn.Module) -> Cost:
-        plain = costs.of_network(shape, method, sample)
+    def memory(self, shape: Shape, method: Method, sample: nn.Module) -> float:
         padded_features = FLOAT_BYTES * shape.nodes * TILE
-        memory = plain.memory + padded_features + _ENTRY_BYTES * shape.entries
-        return plain._replace(core_seconds=plain.core_seconds * _SHARE_OF_PLAIN_TIME, memory=memory)
+        return of_training(shape, method, sample) + padded_features + _ENTRY_BYTES * shape.entries
 
     def train(self, model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
         network = WideNetwork(cast(Stack, model), graph)

@@ -6,10 +6,11 @@ from torch import Tensor
 
 from ...data import Graph
 from ...data.target import Number
+from ...nn.footprint import Footprint
 from ...plan.config import Training
-from ...plan.task import Method
+from ...plan.costs import Shape
 from ...plan.values import Share
-from ..interface import Cost, Fit, Procedure, Shape, State
+from ..interface import Fit, Procedure, State
 from .logistic import Linear, logistic_regression, with_known_labels
 from .neighbours import Neighbours, shown_labels
 
@@ -42,11 +43,8 @@ class LabelPropagation(Procedure):
             return graph.target.decode(beliefs)
         return (F.normalize(beliefs, p=1, eps=1e-30) + 1e-6).log()
 
-    def cost(self, shape: Shape, method: Method) -> Cost:
-        width = max(shape.classes, 2)
-        return Cost(
-            core_seconds=0.02 + 4 * method.depth * shape.propagation_seconds(width), memory=32 * shape.nodes * width
-        )
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        return Footprint(shape.classes)
 
 
 class IterativeClassification(Procedure):
@@ -80,9 +78,8 @@ class IterativeClassification(Procedure):
             logits = relational(_with_label_counts(x, logits, graph))
         return logits
 
-    def cost(self, shape: Shape, method: Method) -> Cost:
-        products = method.depth * shape.cells + 100 * shape.train * shape.features
-        return Cost(core_seconds=0.3 + products * 3e-9, memory=12 * shape.cells)
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        return Footprint(shape.classes)
 
 
 def _with_label_counts(x: Tensor, logits: Tensor, graph: Graph) -> Tensor:

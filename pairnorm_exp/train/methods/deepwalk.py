@@ -7,11 +7,12 @@ from ...data import Graph
 from ...kernels import cores, progress
 from ...kernels.masks import draw_key
 from ...kernels.skipgram import train_skipgram
+from ...nn.footprint import Footprint
 from ...nn.models import check_depth
 from ...plan.config import Training
-from ...plan.task import Method
+from ...plan.costs import Shape
 from ...plan.values import Several, Size
-from ..interface import Cost, Fit, Procedure, Shape
+from ..interface import Fit, Procedure
 from .logistic import logistic_regression
 
 _FIRST_RATE = 0.025  # word2vec's; it falls linearly to zero
@@ -84,9 +85,5 @@ class DeepWalk(Procedure):
                 train_skipgram(walks, windows, noise, self.negatives, rate, embedding, context, scratch)
         return embedding
 
-    def cost(self, shape: Shape, method: Method) -> Cost:
-        pairs = shape.nodes * self.walks * self.walk_length * (min(method.depth, self.walk_length) + 1)
-        return Cost(
-            core_seconds=pairs * (self.negatives + 1) * self.hidden * 4e-10,
-            memory=shape.nodes * (12 * self.hidden + 16 * self.walk_length),
-        )
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        return Footprint(self.hidden, columns=4 * self.walk_length)

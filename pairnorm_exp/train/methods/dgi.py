@@ -15,11 +15,10 @@ from ...nn.footprint import Footprint
 from ...nn.functional import input_dropout
 from ...nn.models import NormFactory, check_depth, no_norm
 from ...plan.config import Training
-from ...plan.task import Method
+from ...plan.costs import Shape
 from ...plan.values import Size
-from .. import costs
 from ..best_epoch import BestEpoch, nan_unless_finite
-from ..interface import Cost, Fit, NotFinite, Procedure, Shape, State
+from ..interface import Fit, NotFinite, Procedure, State
 from .logistic import Linear, logistic_regression
 
 
@@ -101,5 +100,5 @@ class DGI(Procedure):
         head = Linear(state["head.weight"], state["head.bias"])
         return head(encoder(graph, None))
 
-    def cost(self, shape: Shape, method: Method) -> Cost:
-        return costs.of_network(shape, method, self, Footprint.of_stack(shape, self.hidden, method.depth, tensors=8))
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        return Footprint(self.hidden, tensors=8)

@@ -15,12 +15,11 @@ from ...measures.scores import validation_score
 from ...nn.footprint import Footprint
 from ...nn.models import GCN, NormFactory, no_norm
 from ...plan.config import Training
-from ...plan.task import Method
+from ...plan.costs import Shape
 from ...plan.values import BelowOne, Positive, Size
-from .. import costs
 from ..best_epoch import BestEpoch, nan_unless_finite
 from ..forward import predict_with
-from ..interface import Cost, Fit, NotFinite, Procedure, Shape, State
+from ..interface import Fit, NotFinite, Procedure, State
 from .logistic import with_known_labels
 
 _ALL_NODES = slice(None)
@@ -118,5 +117,5 @@ class GMNN(Procedure):
     def predict(self, state: State, graph: Graph) -> Tensor:
         return predict_with(self.q, state, graph)
 
-    def cost(self, shape: Shape, method: Method) -> Cost:
-        return costs.of_network(shape, method, self, Footprint.of_stack(shape, self.q.hidden, method.depth, tensors=3))
+    def footprint(self, shape: Shape, depth: int) -> Footprint:
+        return Footprint(self.q.hidden, tensors=3)
