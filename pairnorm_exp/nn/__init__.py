@@ -17,4 +17,4 @@ from .norms import PairNormSI as PairNormSI
 def __getattr__(name: str) -> Any:
     if not name[0].isupper():  # the import system asks for submodules here first
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(".models", __name__), name)
+    return getattr(import_module(".sgc" if name == "SGC" else ".models", __name__), name)

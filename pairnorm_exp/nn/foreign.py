@@ -1,8 +1,7 @@
-"""Fits convolutions and models that were written for torch_geometric into a depth sweep."""
+"""Fits convolutions that were written for torch_geometric into a depth sweep."""
 
 import copy
 import inspect
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -145,18 +144,3 @@ def _measured_width(conv: nn.Module, width_in: int) -> int | None:
         out = _convolve(copy.deepcopy(conv).eval(), x, initial=x, graph=graph)
         return int(out.shape[1])
     return None
-
-
-class NormSlot(nn.Module):
-    """Marks where a stock model puts its norm. Given a real one, the model would copy or share that instance."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x
-
-
-def fill_slots(model: nn.Module, norm: Callable[[], nn.Module]) -> None:
-    """Replaces each `NormSlot` in the model by a new norm."""
-    for path, module in list(model.named_modules(remove_duplicate=False)):
-        if isinstance(module, NormSlot):
-            parent, _, name = path.rpartition(".")
-            setattr(model.get_submodule(parent), name, norm())

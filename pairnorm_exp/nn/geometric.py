@@ -18,7 +18,8 @@ from ..plan.values import BelowOne, NotNegative, Positive, Share, Size
 from .footprint import Footprint
 from .functional import activate, dropout, input_dropout
 from .layers import Dense
-from .models import NormFactory, Stack, no_norm
+from .models import Stack
+from .norms import NormFactory, no_norm
 
 
 class MeanNorm(geometric.MeanSubtractionNorm):

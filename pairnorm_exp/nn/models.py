@@ -1,11 +1,10 @@
-"""SGC, GCN and GAT as in the PairNorm authors' code, and an MLP.
+"""GCN and GAT as in the PairNorm authors' code, and an MLP.
 
 A model is built as `Model(features, classes, depth=, norm=, ...)`, where `norm(width)` makes one layer's norm. It is
 called as `model(x, graph)`. Its `head` is the output layer, whose input is the representation that `measure=true`
-measures. `train/capabilities.py` explains the attributes `sparse_input`, `threadsafe` and `propagates_once`.
+measures. `train/capabilities.py` explains the attributes `sparse_input` and `threadsafe`.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -20,82 +19,18 @@ from ..kernels.pointwise import ELU, RELU
 from ..kernels.randomness import thread_generator
 from ..plan.costs import Shape
 from ..plan.values import BelowOne, Flag, Share, Size, Whole
+from .attention import GraphAttention
 from .footprint import Footprint
 from .foreign import Convolutions, with_attention
 from .functional import Features, activate, activate_later, dropout, input_dropout
-from .head_dropout import HeadDropout
-from .layers import Dense, GraphAttention, GraphConv, LinearResidual
-from .norms import NoNorm
-
-NormFactory = Callable[[int], nn.Module]
-
-
-def no_norm(width: int) -> nn.Module:
-    return NoNorm()
+from .layers import Dense, GraphConv, LinearResidual
+from .norms import NormFactory, no_norm
 
 
 def check_depth(depth: int) -> None:
     """Refuses a depth of 0, for the models that need a layer."""
     if depth < 1:
         raise ConfigError(f"depth={depth} leaves this model without a layer. Use a depth of 1 or more.")
-
-
-class SGC(nn.Module):
-    """Computes norm(X), then `depth` times [propagate, norm], then dropout and one linear layer (Wu et al., 2019).
-
-    With `norm_on="logits"`, dropout and the linear layer come first, and `depth` times [propagate, norm] follow.
-    """
-
-    threadsafe = propagates_once = True
-
-    def __init__(
-        self,
-        features: int,
-        classes: int,
-        depth: int,
-        norm: NormFactory = no_norm,
-        dropout: BelowOne = 0.6,
-        norm_on: Literal["features", "logits"] = "features",
-    ) -> None:
-        super().__init__()
-        self.dropout = dropout
-        self.on_logits = norm_on == "logits"
-        self.head_dropout: HeadDropout | None = None  # a trial sets it if the model propagates once
-        self._propagated: tuple[Graph, Tensor] | None = None
-        if self.on_logits:
-            self.first = Dense(features, classes)
-            self.norms = nn.ModuleList(norm(classes) for _ in range(depth))
-        else:
-            self.head = nn.Linear(features, classes)
-            self.norms = nn.ModuleList(norm(features) for _ in range(depth + 1))
-
-    def forward(self, x: Tensor, graph: Graph) -> Tensor:
-        p = self.dropout if self.training else 0.0
-        if self.on_logits:
-            logits = self.first(input_dropout(x, graph, p))
-            for norm in self.norms:
-                logits = norm(graph.propagate(logits))
-            return logits
-        h = self._before_head(x, graph)
-        if self.head_dropout is not None and p > 0:
-            return self.head(self.head_dropout.apply(h, graph.train, p))
-        return self.head(dropout(h, p))
-
-    def propagate_once(self, graph: Graph) -> None:
-        """Keeps the head's input for all later calls on this graph. The norms must be neither trained nor random."""
-        self._propagated = graph, self._before_head(graph.x, graph)
-
-    def _before_head(self, x: Tensor, graph: Graph) -> Tensor:
-        if self._propagated and self._propagated[0] is graph and graph.has_features(x):
-            return self._propagated[1]
-        first_norm, *later_norms = self.norms
-        h = first_norm(x)
-        for norm in later_norms:
-            h = norm(graph.propagate(h))
-        return h
-
-    def footprint(self, shape: Shape, depth: int) -> Footprint:
-        return Footprint(shape.classes if self.on_logits else shape.features, tensors=1)
 
 
 class Stack(nn.Module):

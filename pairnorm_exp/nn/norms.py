@@ -8,6 +8,7 @@ how many tensors of x's size autograd keeps for one call.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -34,6 +35,13 @@ class NoNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x
+
+
+NormFactory = Callable[[int], nn.Module]
+
+
+def no_norm(width: int) -> nn.Module:
+    return NoNorm()
 
 
 def _graph_means(h: Tensor, batch: Tensor | None, batch_size: int | None) -> Tensor:

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..plan.costs import Shape
+from .attention import GraphAttention
 from .footprint import Footprint
 from .functional import Features
-from .layers import Dense, GraphAttention, GraphConv
+from .layers import Dense, GraphConv
 from .models import Stack
 
 

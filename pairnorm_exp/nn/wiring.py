@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from ..data import Graph
 
@@ -102,3 +102,18 @@ def _pass_graph_by_name(model: nn.Module, args: tuple[Any, ...], kwargs: dict[st
     """Turns a call `model(x, graph)` into one such as `model(x, edge_index=...)`."""
     x, graph = args[:2]
     return (x,), parts_for(model, graph)
+
+
+class NormSlot(nn.Module):
+    """Marks where a stock model puts its norm. Given a real one, the model would copy or share that instance."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x
+
+
+def fill_slots(model: nn.Module, norm: Callable[[], nn.Module]) -> None:
+    """Replaces each `NormSlot` in the model by a new norm."""
+    for path, module in list(model.named_modules(remove_duplicate=False)):
+        if isinstance(module, NormSlot):
+            parent, _, name = path.rpartition(".")
+            setattr(model.get_submodule(parent), name, norm())

@@ -10,10 +10,9 @@ from ..data import Graph
 from ..data.missing import privileged_arguments
 from ..errors import ConfigError
 from ..kernels.randomness import lend_global_generator, seeded
-from ..nn.foreign import NormSlot, fill_slots
 from ..nn.head_dropout import HeadDropout
-from ..nn.models import SGC
-from ..nn.wiring import PARTS, Wiring, required_by
+from ..nn.sgc import SGC
+from ..nn.wiring import PARTS, NormSlot, Wiring, fill_slots, required_by
 from ..plan import targets
 from ..plan.component import Component
 from ..plan.costs import Shape

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from ..nn.models import SGC
 from ..nn.promises import promises_of
+from ..nn.sgc import SGC
 from .interface import Procedure
 
 

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -23,13 +23,14 @@ from ..kernels import clock, progress
 from ..kernels.randomness import seeded
 from ..plan.signatures import uses_features
 from ..plan.trial import NO_NORM, Trial
-from . import lone_nodes
 from .build import build_model
 from .forward import predict_with
 from .interface import Extras, Fit, Procedure, State
-from .lone_nodes import NormStatistics
 from .loop import train_network
 from .trainable import OnGraph
+
+if TYPE_CHECKING:  # only a saved model needs that module
+    from .lone_nodes import NormStatistics
 
 
 @dataclass(kw_only=True, eq=False)
@@ -88,7 +89,7 @@ class FittedMethod(FittedModel):
 
     trial: Trial
     scaler: Tensor  # that of the graph that it was fitted on
-    norm_statistics: Sequence[NormStatistics] = ()  # for lone nodes, from `with_norm_statistics`
+    norm_statistics: Sequence["NormStatistics"] = ()  # for lone nodes, from `with_norm_statistics`
 
     @classmethod
     def of(cls, trial: Trial, graph: Graph, fit: Fit, seconds: float) -> "FittedMethod":
@@ -115,6 +116,8 @@ class FittedMethod(FittedModel):
         graph = self.prepared(raw)
         if not self.norm_statistics:
             return self._logits_on(graph)
+        from . import lone_nodes
+
         is_lone = lone_nodes.uses_kept_statistics(graph)
         logits = torch.zeros(graph.num_nodes, graph.num_classes)
         if (graph.is_asked & ~is_lone).any():
@@ -130,6 +133,8 @@ class FittedMethod(FittedModel):
 
     def with_norm_statistics(self, fitted_on: RawGraph) -> "FittedMethod":
         """Returns the model with what it needs to score lone nodes, if it is a network with PairNorm."""
+        from . import lone_nodes
+
         if self.trial.method.norm == NO_NORM:
             return self
         graph = self.prepared(fitted_on)

@@ -15,8 +15,6 @@ from ..plan import targets
 from ..plan.component import Component
 from ..plan.config import Training
 from .forward import logits_of
-from .layer_outputs import logits_and_layer_outputs
-from .tracing import kind_of_layers
 
 _PENALTY_ARGUMENTS = ("model", "graph", "logits", "layers")
 
@@ -70,7 +68,12 @@ class Objective:
         if isinstance(self.penalty, nn.Module):
             self.penalty.to(graph.device)
         self.asked_for = targets.asked_for(self.penalty, _PENALTY_ARGUMENTS) if self.penalty else []
-        self.kind_of_layers = kind_of_layers(model, graph, depth) if "layers" in self.asked_for else None
+        self.with_layers: Callable[[Graph], tuple[Tensor, list[Tensor]]] | None = None
+        if "layers" in self.asked_for:
+            from .layer_outputs import logits_and_layer_outputs
+            from .tracing import kind_of_layers
+
+            self.with_layers = partial(logits_and_layer_outputs, model, kind=kind_of_layers(model, graph, depth))
 
     def parameters(self) -> list[nn.Parameter]:
         """Returns the weights that the loss or the penalty has of its own. They are trained too."""
@@ -79,11 +82,7 @@ class Objective:
 
     def __call__(self, graph: Graph) -> Tensor:
         self.model.train()
-        layers: list[Tensor] = []
-        if self.kind_of_layers is None:
-            logits = logits_of(self.model, graph)
-        else:
-            logits, layers = logits_and_layer_outputs(self.model, graph, self.kind_of_layers)
+        logits, layers = self.with_layers(graph) if self.with_layers else (logits_of(self.model, graph), [])
         loss = self.loss(logits[graph.train], graph.y[graph.train])
         if self.penalty is None or self.plug_in is None:
             return loss

@@ -1,11 +1,10 @@
-"""Draws what a method is trained on: subgraphs for `train.batch_nodes`, and labelled nodes for `train.sample_nodes`.
+"""Draws the subgraphs that a network is trained on under `train.batch_nodes`.
 
 torch_geometric's samplers of neighbourhoods need pyg-lib or torch-sparse, which have to be compiled for each torch.
 """
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,37 +17,12 @@ from torch import Tensor
 from ..data import Graph
 from ..data.context import Context
 from ..data.matrix import rows_of
-from ..data.target import are_numbers
 from ..kernels import masks
-from ..kernels.randomness import thread_generator
 from ..plan.large_graphs import batches_per_epoch
 from .subgraph import Subgraph
 
 _MOST_NODES_PER_ROOT = 48  # fewer roots would give each step too few labels
 _MOST_NEIGHBOURS = 25  # that one node brings into a batch, so that a hub does not fill it
-
-
-def sample_of(nodes: Tensor, y: Tensor, count: int | None) -> Tensor:
-    """Returns so many random nodes, in their old order. If there are no more than that, nothing is drawn.
-
-    Each class keeps its share of the nodes, and a rare one keeps at least one node. y: (all nodes,) labels.
-    """
-    if count is None or len(nodes) <= count:
-        return nodes
-    places = torch.randperm(len(nodes), generator=thread_generator()).to(nodes.device)
-    if not are_numbers(y):
-        labels, by_class = y[nodes[places]].sort(stable=True)
-        rank_in_class = torch.arange(len(labels), device=nodes.device) - torch.searchsorted(labels, labels)
-        share_of_class = rank_in_class.double() / labels.bincount()[labels]
-        places = places[by_class][share_of_class.argsort(stable=True)]
-    return nodes[places[:count].sort().values]
-
-
-def with_sampled_labels(graph: Graph, count: int | None) -> Graph:
-    """Returns the graph with at most so many train nodes, and as many validation nodes."""
-    if count is None:
-        return graph
-    return replace(graph, train=sample_of(graph.train, graph.y, count), val=sample_of(graph.val, graph.y, count))
 
 
 class Draw(NamedTuple):

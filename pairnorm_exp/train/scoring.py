@@ -10,7 +10,6 @@ from ..data.dataset import Split
 from ..data.prepare import Problem
 from ..data.target import are_numbers
 from ..errors import ConfigError
-from ..measures import smoothness
 from ..measures.scores import score_or_none
 from ..plan.metrics import Metric, built_in_metrics, metric_named, metric_of
 from ..plan.records import Result, Scores
@@ -48,6 +47,8 @@ def score(fitted: FittedModel, problem: Problem, task: Task, measure: bool = Fal
 
 def smoothness_of(h: Tensor, graph: Graph) -> Scores:
     """Returns all of `records.MEASURES` for a representation h: (nodes, width)."""
+    from ..measures import smoothness
+
     row_diff = smoothness.row_diff(h)
     col_diff = smoothness.col_diff(h)
     edge_index = graph.edge_index.to(h.device)

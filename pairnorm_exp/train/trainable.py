@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..nn.models import SGC
+from ..nn.sgc import SGC
 from ..plan.config import Training
 from .capabilities import capabilities_of
 from .forward import evaluate
 from .interface import Extras
 from .objective import Loss, Objective
-from .sampling import SubgraphSampler, with_sampled_labels
+from .sampled_labels import with_sampled_labels
 
 Batch = TypeVar("Batch")
 
@@ -77,6 +77,8 @@ class OnGraph(Trainable[Graph]):
         self.loss_and_penalty = Objective(model, graph, self.loss, settings.penalty, depth)
         self.sampler = None
         if settings.batch_nodes and settings.batch_nodes < graph.num_nodes:
+            from .sampling import SubgraphSampler
+
             self.sampler = SubgraphSampler(graph, settings.batch_nodes, hops=depth)
             self.is_averaged = True
         if isinstance(model, SGC) and capabilities_of(model).propagates_once:

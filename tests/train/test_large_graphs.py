@@ -20,7 +20,8 @@ from pairnorm_exp.tabular.methods import trees
 from pairnorm_exp.tabular.methods.label_gnn import LabelGNN
 from pairnorm_exp.train.methods.classic import LabelPropagation
 from pairnorm_exp.train.methods.neighbours import Neighbours, shown_labels
-from pairnorm_exp.train.sampling import SubgraphSampler, sample_of
+from pairnorm_exp.train.sampled_labels import sample_of
+from pairnorm_exp.train.sampling import SubgraphSampler
 
 RULE = ForLargeGraphs(
     from_nodes=1000, steps=100, overrides={"gnn": ["train.batch_nodes=300"], "sgc": ["depth=[2]", "impute.steps=3"]}

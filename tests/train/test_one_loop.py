@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from pairnorm_exp import PairNormError
 from pairnorm_exp.data import Graph
-from pairnorm_exp.nn.models import SGC
+from pairnorm_exp.nn.sgc import SGC
 
 BASE = ["depth=2", "dataset.num_features=20", "dataset.split=random", "dataset.fractions=[0.4,0.2]"]
 LABEL_GNN = "model=label_gnn train.epochs=10"

@@ -13,7 +13,7 @@ from ...plan.costs import Shape
 from ...plan.values import Flag
 from ...train.interface import Fit, Procedure, State
 from ...train.methods.neighbours import FEWER_FOLDS, Neighbours, draw_folds, shown_labels, spread, without_own_label
-from ...train.sampling import sample_of
+from ...train.sampled_labels import sample_of
 from .boosting import LabelledTable, boost, boosted_logits
 from .quantiles import NARROW, fit_columns, ranked_columns
 

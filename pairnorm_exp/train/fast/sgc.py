@@ -29,7 +29,7 @@ from ..capabilities import capabilities_of
 from ..fitted import FittedMethod
 from ..interface import Extras, NotFinite
 from ..machine import torch_threads
-from ..sampling import with_sampled_labels
+from ..sampled_labels import with_sampled_labels
 from .batch import Batch, Head, epochs_per_chunk, in_lanes, is_screened
 from .heads import is_worth_sharing
 from .path import FastPath, Outcomes

@@ -13,7 +13,8 @@ from ...kernels import progress
 from ...kernels.randomness import thread_generator
 from ...nn.footprint import Footprint
 from ...nn.functional import input_dropout
-from ...nn.models import NormFactory, check_depth, no_norm
+from ...nn.models import check_depth
+from ...nn.norms import NormFactory, no_norm
 from ...plan.config import Training
 from ...plan.costs import Shape
 from ...plan.values import Size

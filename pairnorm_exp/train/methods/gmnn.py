@@ -13,7 +13,8 @@ from ...kernels import progress
 from ...kernels.randomness import thread_generator
 from ...measures.scores import validation_score
 from ...nn.footprint import Footprint
-from ...nn.models import GCN, NormFactory, no_norm
+from ...nn.models import GCN
+from ...nn.norms import NormFactory, no_norm
 from ...plan.config import Training
 from ...plan.costs import Shape
 from ...plan.values import BelowOne, Positive, Size
