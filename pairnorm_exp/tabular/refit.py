@@ -9,7 +9,6 @@ from ..data.prepare import RawGraph, graph_to_fit, hide, scale_and_fill
 from ..data.target import is_labelled
 from ..errors import PairNormError, one_line
 from ..plan.records import Record
-from ..plan.targets import locate
 from ..plan.trial import Inputs, Trial
 from ..study.planning import PlannedTrial
 from ..train.fitted import FittedMethod
@@ -63,7 +62,7 @@ def _graph_to_refit(dataset: Dataset, inputs: Inputs) -> RawGraph:
 def _refit(trial: Trial, best_epoch: int, expected: Forecast, raw: RawGraph) -> FittedMethod:
     """Trains the trial's method for as many epochs as validation chose, and keeps the last one."""
     settings = trial.method.train
-    if best_epoch and not getattr(locate(trial.method.model.target), "trains_in_phases", False):
+    if best_epoch and not expected.model.trains_in_phases:
         settings = replace(settings, epochs=best_epoch, patience=None)
     trial = replace(trial, method=replace(trial.method, train=settings))
     memory = expected.room_for([trial]) - expected.graph

@@ -136,7 +136,7 @@ def of_training(shape: Shape, method: Method, sample: nn.Module, on_gpu: bool = 
     if diagnose:  # it holds each layer's output, and its gradient
         tensors += 2
     if on_gpu:  # without kernels, autograd keeps each step between two layers, and for attention two rows for an edge
-        tensors += 2
+        tensors += 1.5
         per_edge += 2 * width if heads else 0
 
     batch_nodes = None if diagnose else method.train.batch_nodes  # a diagnosis takes gradients on the whole graph

@@ -191,7 +191,8 @@ def test_what_cannot_train_in_batches_is_refused(run, overrides, cause):
 
 
 @pytest.mark.slow
-def test_a_job_that_would_fit_in_batches_is_told_so(run):
+def test_a_job_that_would_fit_in_batches_is_told_so(run, monkeypatch):
+    monkeypatch.setattr("pairnorm_exp.study.timing.measure_seconds", lambda *_: 1.0)
     large = ["dataset.num_nodes=60000", "model=gcn", "depth=200", "memory_gb=3", "dry_run=true"]
     with pytest.raises(PairNormError, match=r"With train\.batch_nodes=10000, it would fit"):
         run(*large, "model.hidden=48")

@@ -1,6 +1,7 @@
 """Checks, without a GPU, the code that a GPU would run and the checks that come before it."""
 
 import json
+from dataclasses import replace
 
 import pytest
 import recording
@@ -51,7 +52,8 @@ def test_the_gpu_forecast_covers_what_autograd_keeps_without_kernels(no_kernels,
 
     with torch.autograd.graph.saved_tensors_hooks(note_size, lambda tensor: tensor):
         logits = model(problem.graph.x, problem.graph)
-    forecast = memory.of_training(shape_of(problem.graph), trial.method, model, on_gpu=True)
+    sample = build_model(replace(trial, method=replace(trial.method, depth=2)), 130, 5)
+    forecast = memory.of_training(shape_of(problem.graph), trial.method, sample, on_gpu=True)
     assert logits.requires_grad
     assert 1 < forecast / sum(kept.values()) < 2.5
 

@@ -15,13 +15,14 @@ from torch.testing import assert_close
 from pairnorm_exp import PairNormError, load_run
 from pairnorm_exp.kernels import sparse
 from pairnorm_exp.kernels.ranks import doubled_ranks
-from pairnorm_exp.plan.large_graphs import ForLargeGraphs
+from pairnorm_exp.plan.config import Training
+from pairnorm_exp.tabular.auto import ForLargeGraphs
 from pairnorm_exp.tabular.methods import trees
-from pairnorm_exp.tabular.methods.label_gnn import LabelGNN
+from pairnorm_exp.tabular.methods.label_gnn import LabelGNN, _OnMaskedLabels
+from pairnorm_exp.tabular.methods.quantiles import fit_columns, fit_knots
 from pairnorm_exp.train.methods.classic import LabelPropagation
 from pairnorm_exp.train.methods.neighbours import Neighbours, shown_labels
 from pairnorm_exp.train.sampled_labels import sample_of
-from pairnorm_exp.train.sampling import SubgraphSampler
 
 RULE = ForLargeGraphs(
     from_nodes=1000, steps=100, overrides={"gnn": ["train.batch_nodes=300"], "sgc": ["depth=[2]", "impute.steps=3"]}
@@ -89,15 +90,41 @@ def test_a_batch_of_label_gnn_has_asked_roots_and_its_mean_for_absent_neighbours
     graph = numbered_graph(300, 1500)
     near = Neighbours(graph)
     whole_step = near.symmetric if symmetric else near.mean
-    asked = graph.train[::4]
     model = LabelGNN(1, 2, depth=2, symmetric=symmetric)
-    batches = list(model._batches(SubgraphSampler(graph, 100, hops=2), asked, near))
+    state = fit_columns(graph, keep=1, components=1) | {"degrees": fit_knots(graph.degree[:, None])}
+    trainable = _OnMaskedLabels(model, state, graph, Training(1, 0.01, 0.0, None, batch_nodes=100))
+    draws = []
+    draws_of_epoch = trainable.sampler.draws_of_epoch
+    trainable.sampler.draws_of_epoch = lambda: (draws.append(draw) or draw for draw in draws_of_epoch())
+    batches = list(trainable.batches())
     assert len(batches) == 3
-    for batch in batches:
-        assert len(batch.asked) and torch.isin(batch.nodes[batch.asked], asked).all()
-        x = torch.randn(len(batch.nodes), 8)
-        expected = whole_step(x.mean(0).repeat(300, 1).index_copy(0, batch.nodes, x))[batch.nodes]
+    for batch, draw in zip(batches, draws, strict=True):
+        nodes = torch.from_numpy(draw.nodes).long()
+        assert len(batch.asked) and torch.isin(nodes[batch.asked], graph.train).all()
+        assert not batch.of_labels[batch.asked, :2].any()  # their own labels are hidden
+        assert torch.equal(batch.labels, graph.y[nodes[batch.asked]])
+        x = torch.randn(len(nodes), 8)
+        expected = whole_step(x.mean(0).repeat(300, 1).index_copy(0, nodes, x))[nodes]
         assert_close(batch.aggregate(x), expected)
+
+
+@pytest.mark.slow
+def test_every_member_of_auto_is_planned_for_a_million_nodes_in_six_gib(run, monkeypatch):
+    nodes = 1_000_000
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.standard_normal((nodes, 22), np.float32)).add_prefix("x")
+    for name in ("colour", "shape", "size"):
+        table[name] = rng.choice(list("abcdef"), nodes)
+    table[rng.random(nodes) < 0.5] = None
+    table.assign(id=range(nodes), label=rng.integers(5, size=nodes)).to_parquet("nodes.parquet")
+    pd.DataFrame(rng.integers(nodes, size=(10 * nodes, 2)), columns=["source", "target"]).to_parquet("edges.parquet")
+    del table
+
+    tables = ["dataset=files", "dataset.nodes=nodes.parquet", "dataset.edges=edges.parquet"]
+    monkeypatch.setattr("pairnorm_exp.study.timing.measure_seconds", lambda *_: 1.0)
+    log = run("experiment=auto", *tables, "memory_gb=6", "device=cpu", "dry_run=true", quiet=True).attrs["log"]
+    assert "left out" not in log
+    assert "11 to compute" in log  # seven methods, three of them at several depths
 
 
 @given(count=st.integers(3, 1200))
@@ -166,7 +193,7 @@ def test_auto_on_a_large_graph_trains_every_member_and_its_saved_model_agrees(ru
     assert trials.method.nunique() == 8
     assert (trials.status == "ok").all()
     assert sorted(trials[trials.method == "label_propagation"].depth) == [5, 20]
-    assert "label_gnn: train.batch_nodes=100" in capsys.readouterr().out
+    assert "label_gnn: train.batch_nodes=100" in capsys.readouterr().err
     scored = load_run(tmp_path / "auto").predict(data=data)
     written = pd.read_parquet(tmp_path / "auto" / "predictions.parquet")
     assert_close(scored.filter(like="p_").to_numpy(), written.filter(like="p_").to_numpy(), rtol=0, atol=1e-3)

@@ -111,7 +111,8 @@ def test_methods_that_need_the_cpu_are_cpu_jobs_whatever_the_gpu_has_free(run, g
     assert {json.loads(path.read_text())["environment"]["device"] for path in entries()} == {"cpu"}
 
 
-def test_main_memory_does_not_limit_what_trains_on_the_gpu(run, gpu):
+def test_main_memory_does_not_limit_what_trains_on_the_gpu(run, gpu, monkeypatch):
+    monkeypatch.setattr("pairnorm_exp.study.timing.measure_seconds", lambda *_: 1.0)
     deep = [*SMALL, "model=gcn", "depth=10000", "memory_gb=1", "dry_run=true"]
     assert "1 to compute" in run(*deep, "device=cuda", quiet=True).attrs["log"]
     with pytest.raises(PairNormError, match="memory_gb=1"):
