@@ -81,8 +81,6 @@ def own_metrics(names: Sequence[str], is_regression: bool = False) -> list[Metri
     """Returns the user's own among the metrics of `dataset.metrics`, or refuses one that could not be used."""
     metrics: list[Metric] = []
     taken_names = {*built_in_metrics(is_regression), "std"}  # summary.csv has a column test_std
-    if "ap" not in names:  # a user's metric could have this name before the built-in one did, and then replaces it
-        taken_names.discard("ap")
     for name in names:
         if name in ALL_METRICS:
             continue

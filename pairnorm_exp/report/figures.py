@@ -31,7 +31,7 @@ from .diagnosis_figures import diagnosis_figures
 from .display_names import with_display_names
 from .importance_figure import draw_importance
 from .key_figures import key_figures
-from .naming import common_metric, label_without, missing_text, panel_of, panels, percent, shown
+from .naming import common_metric, label_without, missing_phrase, panel_of, panels, percent, shown
 from .notes import PLAIN_PATH
 
 _MOST_COLUMNS = 3
@@ -90,11 +90,11 @@ def _line_name(cell: Cell, results: Results) -> str:
     return label_without(["depth"], cell, results)
 
 
-def _missing_texts_by_rate(cells: list[Cell]) -> dict[float, str]:
+def _missing_phrases_by_rate(cells: list[Cell]) -> dict[float, str]:
     """Returns what is missing at each rate. Cells may differ in the share of nodes that came without features."""
     texts = {}
     for rate in {cell.rate for cell in cells}:
-        distinct = dict.fromkeys(missing_text(cell) for cell in cells if cell.rate == rate)
+        distinct = dict.fromkeys(missing_phrase(cell) for cell in cells if cell.rate == rate)
         texts[rate] = " or ".join(distinct)
     return texts
 
@@ -122,9 +122,9 @@ class _PanelFigures:
         if len(names) > MOST_LINES:
             self.title += f", the {MOST_LINES} best of {len(names):,} by validation"
         self.cells = [cell for cell in finished if _line_name(cell, results) in drawn]
-        self.missing_texts = _missing_texts_by_rate(self.cells)
-        self.lacks_features = any(text != percent(0) for text in self.missing_texts.values())
-        self.rates = sorted(self.missing_texts)
+        self.missing_phrases = _missing_phrases_by_rate(self.cells)
+        self.lacks_features = any(cell.rate or cell.trials.own_missing.iloc[0] for cell in self.cells)
+        self.rates = sorted(self.missing_phrases)
         self.metric = common_metric(cells)
         self.main_metric = main_metric(self.metric.of_numbers)
         self.score = f"test_{self.metric.name}"
@@ -150,7 +150,7 @@ class _PanelFigures:
 
     def _title_at(self, rate: float) -> str:
         if self.lacks_features:
-            return f"{self.title}, {self.missing_texts[rate]} missing"
+            return f"{self.title}, {self.missing_phrases[rate]}"
         return self.title
 
     def _curves(self, rate: float) -> Iterator[_Curve]:
@@ -207,7 +207,7 @@ class _PanelFigures:
                 draw_star(axes, cell.usual_choice.depth, cell.chosen[self.score].mean(), style["color"])
         title_parts = [shown(model, self.results)] if model else []
         if self.lacks_features:
-            title_parts.append(f"{self.missing_texts[rate]} missing")
+            title_parts.append(self.missing_phrases[rate])
         axes.set(xlabel=xlabel, title=", ".join(title_parts))
         depth_axis(axes)
 
@@ -245,7 +245,7 @@ class _PanelFigures:
                 if cell.on_plain_path:
                     axes.annotate(PLAIN_PATH, (seconds, scores.mean()), xytext=(3, 3), textcoords="offset points")
                     xlabel = f"seconds for all trials\n({PLAIN_PATH} plain path: not comparable)"
-            axes.set(xscale="log", xlabel=xlabel, title=f"{self.missing_texts[rate]} missing")
+            axes.set(xscale="log", xlabel=xlabel, title=self.missing_phrases[rate])
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
             shortest, longest = axes.get_xlim()

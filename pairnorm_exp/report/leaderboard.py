@@ -7,7 +7,7 @@ from ..study.select.cells import Cell
 from ..study.select.comparisons import Difference
 from ..study.select.ranking import Place, References, rankings
 from ..study.select.results import Results
-from .naming import label, missing_text, score_text, shown, unit
+from .naming import label, missing_phrase, score_text, shown, unit
 from .notes import (
     GAP,
     PLAIN_PATH,
@@ -18,7 +18,6 @@ from .notes import (
     gap_notes,
     interval_notes,
     no_spread_notes,
-    own_missing_notes,
     plain_path_notes,
 )
 from .tables import Entry, Table, depth_text, mean_text
@@ -36,7 +35,6 @@ def leaderboard_tables(
         shared_notes.append(
             "The ensemble's val is cross-validated, since its weights are fitted on the validation nodes."
         )
-    shared_notes += own_missing_notes(cells)
     shared_notes += interval_notes(differences)
     header = ["method", "val", "test", "depth", "trials", "seconds"]
     if differences:
@@ -53,14 +51,14 @@ def leaderboard_tables(
             rows.append(row)
         marks = [*plain_path_notes(ranked_cells), *differing_choice_notes(ranked_cells)]
         notes = [*marks, *caveats(results, ranked_cells)]
-        caption = [explanation, *own_missing_notes(ranked_cells), *marks]
+        caption = [explanation, *marks]
         caption += no_spread_notes([place.difference for place in ranking if place.difference])
         caption += different_splits_notes(ranked_cells)
         caption += gap_notes(ranked_cells)
         caption += divergence_notes(ranked_cells)
         if ranking is all_rankings[-1]:
             notes = shared_notes + notes
-        subject = f"{panel}, {missing_text(ranked_cells[0])} missing, {metric.title}{unit(results, metric)}"
+        subject = f"{panel}, {missing_phrase(ranked_cells[0])}, {metric.title}{unit(results, metric)}"
         yield Table(
             title=f"{results.title or 'Leaderboard'}: {subject}",
             header=header,

@@ -48,6 +48,15 @@ def missing_text(cell: Cell) -> str:
     return text
 
 
+def missing_phrase(cell: Cell) -> str:
+    """Returns what `missing_text` says, in words that a title can have without a note."""
+    own_missing = cell.trials.own_missing.iloc[0]
+    if not own_missing:
+        return f"{percent(cell.rate)} missing"
+    phrase = f"{100 * own_missing:.3g} % without features"
+    return f"{phrase}, {percent(cell.rate)} hidden" if cell.rate else phrase
+
+
 def panels(results: Results) -> dict[str, list[Cell]]:
     """Returns the cells of each dataset and split, by the panel's title."""
     cells_by_title: dict[str, list[Cell]] = {}

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..study.select.cells import Cell
 from ..study.select.results import Results
-from .naming import label, missing_text, panel_title, value_text
+from .naming import label, missing_phrase, panel_title, value_text
 from .tables import Entry, Table
 
 _MOST_TRIALS = 20_000  # a browser stalls on many more rows
@@ -26,7 +26,7 @@ def html_page(results: Results, tables: list[Table], lines: list[str], images: d
     chosen = {}
     for cell in results.cells:
         if len(cell.chosen):
-            heading = f"{label(cell.fixed, results)}: {panel_title(cell, results)}, {missing_text(cell)} missing"
+            heading = f"{label(cell.fixed, results)}: {panel_title(cell, results)}, {missing_phrase(cell)}"
             if cell.choices_differ:
                 heading += f", as {cell.splits_with_usual_choice} of {len(cell.splits)} splits chose"
             chosen[heading] = _chosen_settings(cell, results)

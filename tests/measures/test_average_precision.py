@@ -9,6 +9,9 @@ from customers import customers, referrals, write_tables
 from sklearn.metrics import average_precision_score
 from support import SMALL, entries
 
+from pairnorm_exp import PairNormError
+from pairnorm_exp.plan.metrics import METRICS
+from pairnorm_exp.report import write_report
 from pairnorm_exp.study.store.encoding import with_checksum
 
 
@@ -38,8 +41,12 @@ def test_a_trial_that_was_stored_without_it_is_trained_again_only_if_it_is_asked
     assert run(*SMALL, "depth=1", "dataset.metrics=[acc,ap]").test_ap.notna().all()
 
 
-def test_a_users_own_metric_may_still_be_called_ap(run):
+def test_a_users_own_metric_may_not_be_called_ap_but_a_run_that_had_one_still_opens(run, monkeypatch):
     Path("my_precision.py").write_text("def ap(logits, labels):\n    return 70.0\n")
-    overrides = [*SMALL, "depth=1", "dataset.metrics=[acc,my_precision.ap]", "select_by=val_ap"]
-    assert run(*overrides).test_ap.item() == 70
-    assert "0 to compute" in run(*overrides, quiet=True).attrs["log"]
+    overrides = [*SMALL, "depth=1", "dataset.metrics=[acc,my_precision.ap]", "select_by=val_ap", "hydra.run.dir=run"]
+    with pytest.raises(PairNormError, match="a column test_ap exists"):
+        run(*overrides)
+    with monkeypatch.context() as as_in_earlier_releases:
+        as_in_earlier_releases.delitem(METRICS, "ap")
+        run(*overrides)
+    assert write_report([Path("run")], Path("out")).trials.test_ap.item() == 70

@@ -203,3 +203,12 @@ def test_methods_that_tie_with_nothing_to_fill_do_not_stand_for_all(run):
     trials = run(*SMALL, "method=sgc,sgc_fp,gcn", "depth=2", quiet=True)
     assert trials.val_acc[0] == trials.val_acc[1]
     assert "changed nothing" not in trials.attrs["log"]
+
+
+@pytest.mark.slow
+def test_a_leaderboards_title_says_in_words_which_nodes_came_without_features(run):
+    data = small_data()
+    data.x[200:] = torch.nan
+    run("depth=2", "missing_rate=0,0.5", "report.layout=leaderboard", "hydra.run.dir=run", data=data)
+    text = report_text("run")
+    assert "20 % without features, accuracy" in text and "20 % without features, 50 % hidden, accuracy" in text
