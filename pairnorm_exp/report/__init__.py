@@ -20,6 +20,7 @@ from . import render
 from .assessment import assessment_lines
 from .baseline import Comparison, baseline_references, baseline_tables, compare, comparison_rows
 from .costs import cost_rows, costs_table
+from .differences import norm_effect_table
 from .display_names import unused_name_warnings, with_display_names
 from .latex import latex
 from .leaderboard import leaderboard_tables
@@ -28,7 +29,7 @@ from .naming import panels
 from .page import html_page
 from .ranks import rank_rows
 from .spreadsheet import csv_text
-from .tables import Table, distance_table, norm_effect_table, other_scores_table, paper_table
+from .tables import Table, distance_table, other_scores_table, paper_table
 
 
 @dataclass(frozen=True)

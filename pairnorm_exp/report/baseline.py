@@ -9,13 +9,13 @@ import pandas as pd
 from ..errors import ConfigError
 from ..study.select.cells import Cell
 from ..study.select.columns import comparable
-from ..study.select.comparisons import Difference, holm, paired_difference
+from ..study.select.differences import Difference, holm, paired_difference
 from ..study.select.ranking import References
 from ..study.select.results import Results
+from .differences import interval_notes, interval_text, metrics_text, no_spread_notes
 from .main_table import row_label
 from .naming import label, method_name, missing_text, panel_of, panels, score_text, shown, traits
-from .notes import interval_notes, no_spread_notes
-from .tables import Table, interval_text, method_header, method_row, metrics_text
+from .tables import Table, method_header, method_row
 
 _METHOD_KEYS = ("method", "model", "norm")
 _SIGNIFICANCE = 0.05

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from ..plan.metrics import Metric
 from ..study.select.cells import Cell
-from ..study.select.comparisons import Difference
+from ..study.select.differences import Difference
 from ..study.select.ranking import Place, References, rankings
 from ..study.select.results import Results
+from .differences import interval_notes, no_spread_notes
 from .naming import label, missing_phrase, score_text, shown, unit
 from .notes import (
     GAP,
@@ -16,8 +17,6 @@ from .notes import (
     differing_choice_notes,
     divergence_notes,
     gap_notes,
-    interval_notes,
-    no_spread_notes,
     plain_path_notes,
 )
 from .tables import Entry, Table, depth_text, mean_text

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..plan.metrics import Metric, built_in_metrics
 from ..study.select.cells import Cell, rank
-from ..study.select.comparisons import Difference, at_top_of_grid, no_better_than_guessing, without_effect
+from ..study.select.comparisons import at_top_of_grid, no_better_than_guessing, without_effect
 from ..study.select.results import Results
 from .hidden_nodes import hidden_node_notes
 from .naming import label, missing_text, panel_of, value_text
@@ -198,20 +198,3 @@ def divergence_notes(cells: Sequence[Cell]) -> Iterator[str]:
             f"{diverged} trials diverged, and count with their best epoch before that. "
             f"Validation chose {chosen or 'none'} of them."
         )
-
-
-def interval_notes(differences: Sequence[Difference]) -> Iterator[str]:
-    """Yields sentences that say whether these differences' intervals cover other seeds or splits, or are absent."""
-    kinds = {(difference.pairs, difference.over_splits) for difference in differences if difference.has_interval}
-    for pairs, over_splits in sorted(kinds):
-        if over_splits:
-            yield f"The intervals are over {pairs} splits of this graph, each averaged over its seeds."
-        else:
-            yield f"The intervals are over {pairs} seeds on one split. Another split may give another result."
-    yield from no_spread_notes(differences)
-
-
-def no_spread_notes(differences: Sequence[Difference]) -> Iterator[str]:
-    """Yields the meaning of "no spread", if any of these differences has several pairs and still no interval."""
-    if any(difference.pairs > 1 and not difference.has_interval for difference in differences):
-        yield "No spread: every pair differs by the same amount, so there is no interval, p-value or claim."

@@ -1,17 +1,15 @@
 """Turns cells into tables of text, in no particular markup."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..plan.metrics import Metric
 from ..plan.trial import ENSEMBLE
 from ..study.select.cells import Cell
-from ..study.select.comparisons import Difference, against_no_norm, published
+from ..study.select.comparisons import published
 from ..study.select.distances import NO_PATH, by_distance, counts_differ_between_runs
 from ..study.select.results import Results
 from .naming import common_metric, label, missing_text, score_text, unit
-from .notes import DIFFERING, GAP, interval_notes, no_spread_notes
+from .notes import DIFFERING, GAP
 
 _FAR = 6  # distances from here on share a row
 
@@ -88,23 +86,6 @@ def differing_mark(cell: Cell) -> str:
     return DIFFERING if cell.choices_differ else ""
 
 
-def interval_text(difference: Difference, results: Results, metric: Metric) -> str:
-    """Returns a difference's 95 % interval, or says why it has none."""
-    if difference.pairs < 2:
-        return "none from one run"
-    if not difference.has_interval:
-        return "no spread"
-    low = score_text(difference.low, results, metric, sign="+")
-    high = score_text(difference.high, results, metric, sign="+")
-    return f"[{low}, {high}]"
-
-
-def metrics_text(results: Results, cells: Iterable[Cell]) -> str:
-    """Returns the metrics that these cells were selected by, such as "accuracy in % or loss"."""
-    names = dict.fromkeys(cell.metric.title + unit(results, cell.metric) for cell in cells)
-    return " or ".join(names)
-
-
 def method_header(headings: list[str], with_rate: bool = True) -> list[str]:
     """Returns the header above rows that `method_row` made."""
     start = ["method", "missing"] if with_rate else ["method"]
@@ -117,24 +98,6 @@ def method_row(results: Results, cell: Cell, texts: list[str], with_rate: bool =
     if with_rate:
         start.append(missing_text(cell))
     return [Entry(text) for text in start + texts]
-
-
-def norm_effect_table(results: Results, panel: str, cells: list[Cell]) -> Table:
-    """Returns the table of each norm's paired difference from having no norm."""
-    differences = dict(against_no_norm(cells))
-    rows = []
-    for cell, difference in differences.items():
-        mean = score_text(difference.mean, results, cell.metric, sign="+")
-        interval = interval_text(difference, results, cell.metric)
-        rows.append(method_row(results, cell, [mean, interval, difference.verdict]))
-    return Table(
-        title=f"Norm against none, paired, in test {metrics_text(results, differences.keys())}: {panel}",
-        header=method_header(["difference", "95 % interval", ""]),
-        rows=rows,
-        notes=list(interval_notes(list(differences.values()))),
-        caption=" ".join(no_spread_notes(list(differences.values()))),
-        key_columns=2,
-    )
 
 
 def paper_table(results: Results, panel: str, cells: list[Cell]) -> Table:

@@ -9,7 +9,7 @@ import scipy.stats
 
 from pairnorm_exp.plan.metrics import METRICS
 from pairnorm_exp.study.select.cells import Cell
-from pairnorm_exp.study.select.comparisons import paired_difference
+from pairnorm_exp.study.select.differences import paired_difference
 
 
 def cell_with(accuracies):

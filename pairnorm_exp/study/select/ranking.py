@@ -8,7 +8,7 @@ import pandas as pd
 from ...plan.task import Task, task_settings
 from .cells import Cell, rank
 from .columns import comparable
-from .comparisons import Difference, paired_difference
+from .differences import Difference, paired_difference
 
 _DEFAULT_BASELINE = {"model": "sgc", "norm": "pairnorm", "impute": "zero"}
 
