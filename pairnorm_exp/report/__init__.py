@@ -1,35 +1,35 @@
-"""Makes tables, figures and HTML from run folders. Nothing here imports torch."""
+"""Makes tables, figures and HTML from run folders. Nothing here imports torch.
+
+What only some reports have, such as a baseline, a leaderboard or an assessment, is imported where it is called for.
+"""
 
 import glob
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
 from ..errors import ConfigError, as_line
 from ..plan.config import ReportConfig
 from ..study.select.distances import distance_rows
-from ..study.select.ranking import References, leaderboard_rows
 from ..study.select.results import Results, read_results
 from ..study.store.assessment import Assessment, read_assessment
 from ..study.store.disk import write_whole
 from ..study.store.outputs import FIGURES, REPORT_FILES, Outputs
 from . import render
-from .assessment import assessment_lines
-from .baseline import Comparison, baseline_references, baseline_tables, compare, comparison_rows
 from .costs import cost_rows, costs_table
-from .differences import norm_effect_table
 from .display_names import unused_name_warnings, with_display_names
 from .latex import latex
-from .leaderboard import leaderboard_tables
 from .main_table import main_tables
 from .naming import panels
 from .page import html_page
-from .ranks import rank_rows
 from .spreadsheet import csv_text
 from .tables import Table, distance_table, other_scores_table, paper_table
+
+if TYPE_CHECKING:
+    from .baseline import Baseline
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class _Tables(NamedTuple):
 def arrange(results: Results, report: ReportConfig) -> Results:
     """Returns the results in this layout, or raises a ConfigError if it does not fit their trials."""
     arranged = results.arranged(report)
-    baseline_references(arranged)  # raises if the baseline names no row
+    _baseline(arranged)  # raises if the baseline names no row
     return arranged
 
 
@@ -80,8 +80,19 @@ def arrange_as_recorded(results: Results) -> tuple[Results, list[str]]:
 
 def leaderboard_of(results: Results) -> pd.DataFrame:
     """Returns the rows of leaderboard.csv for a run, whatever its layout is."""
+    from ..study.select.ranking import leaderboard_rows
+
     results, _ = arrange_as_recorded(results)
-    return leaderboard_rows(list(panels(results).values()), baseline_references(results))
+    baseline = _baseline(results)
+    return leaderboard_rows(list(panels(results).values()), baseline.references if baseline else None)
+
+
+def _baseline(results: Results) -> "Baseline | None":
+    if results.report.baseline is None:
+        return None
+    from .baseline import compare_with_baseline
+
+    return compare_with_baseline(results)
 
 
 def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None = None) -> Report:
@@ -100,18 +111,19 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
         wants_figures = any(manifest.report.figures for manifest in results.manifests)
     assessment = read_assessment(folders[0]) if len(folders) == 1 else None
     if assessment:
+        from .assessment import assessment_lines
+
         lines += map(as_line, assessment_lines(assessment))
     lines += _planning_warnings(folders, results)
     lines += unused_name_warnings(results)
-    references = baseline_references(results)
-    comparisons = None if references is None else compare(references)
+    baseline = _baseline(results)
 
     # The terminal and the CSV files have the names that are typed in commands. All else has the display names.
-    headlines = [table for table in _tables(results, references, comparisons).all if table.headline]
+    headlines = [table for table in _tables(results, baseline).all if table.headline]
     displayed = with_display_names(results)
-    tables = _tables(displayed, references, comparisons)
+    tables = _tables(displayed, baseline)
 
-    csv_files = _csv_files(results, references, comparisons) | {"importance.csv": _importance_rows(assessment)}
+    csv_files = _csv_files(results, baseline) | {"importance.csv": _importance_rows(assessment)}
     files: dict[str, str | bytes] = {name: csv_text(rows) for name, rows in csv_files.items() if rows is not None}
     files |= {name: text for name, text in _latex_files(tables).items() if text is not None}
     files["table.md"] = render.markdown(tables.all, lines)
@@ -146,23 +158,28 @@ def _planning_warnings(folders: Sequence[Path], results: Results) -> list[str]:
     return list(dict.fromkeys(warnings))
 
 
-def _csv_files(
-    results: Results, references: References | None, comparisons: list[Comparison] | None
-) -> dict[str, pd.DataFrame | None]:
+def _csv_files(results: Results, baseline: "Baseline | None") -> dict[str, pd.DataFrame | None]:
     """Returns the rows of each CSV file by its name, or None for a file that this report does not have."""
-    cells_by_panel = list(panels(results).values())
     return {
         "results.csv": results.trials,
         "summary.csv": results.summary,
         "choices.csv": results.choices,
         "costs.csv": cost_rows(results),
-        "ranks.csv": rank_rows(results),
+        "ranks.csv": _rank_rows(results),
         "by_distance.csv": distance_rows(results.cells),
-        "leaderboard.csv": leaderboard_rows(cells_by_panel, references) if results.is_leaderboard else None,
-        "comparisons.csv": None if comparisons is None else comparison_rows(results, comparisons),
+        "leaderboard.csv": leaderboard_of(results) if results.is_leaderboard else None,
+        "comparisons.csv": baseline.rows(results) if baseline else None,
         "history.csv": results.history if results.is_diagnosed else None,
         "layers.csv": results.layers if results.is_diagnosed else None,
     }
+
+
+def _rank_rows(results: Results) -> pd.DataFrame | None:
+    if not results.has_several_datasets:
+        return None
+    from .ranks import rank_rows
+
+    return rank_rows(results)
 
 
 def _importance_rows(assessment: Assessment | None) -> pd.DataFrame | None:
@@ -192,24 +209,30 @@ def _latex_files(tables: _Tables) -> dict[str, str | None]:
     return {name: latex(in_file) if in_file else None for name, in_file in by_file.items()}
 
 
-def _tables(results: Results, references: References | None, comparisons: list[Comparison] | None) -> _Tables:
+def _tables(results: Results, baseline: "Baseline | None") -> _Tables:
     """Returns every table that has any rows. A leaderboard of several datasets starts with a table of them all."""
     is_ranked = results.is_leaderboard and results.report.columns is None
     rankings_are_main = is_ranked and not results.has_several_datasets
     main = [] if rankings_are_main else list(main_tables(results, with_caveats=not is_ranked))
     details: list[Table] = []
     for panel, cells in panels(results).items():
-        if rankings_are_main:
-            main += leaderboard_tables(results, panel, cells, references=references)
-        elif is_ranked:
-            details += leaderboard_tables(results, panel, cells, references=references)
-        elif comparisons is None and results.column != "depth":
+        if is_ranked:
+            from .leaderboard import leaderboard_tables
+
+            rankings = leaderboard_tables(results, panel, cells, baseline.references if baseline else None)
+            if rankings_are_main:
+                main += rankings
+            else:
+                details += rankings
+        elif len(cells) > 1 and baseline is None and results.column != "depth":
+            from .differences import norm_effect_table
+
             details.append(norm_effect_table(results, panel, cells))
         if not is_ranked or cells[0].fixed["split"] == "development":  # a leaderboard's grids are not Table 1's
             details.append(paper_table(results, panel, cells))
         details.append(other_scores_table(results, panel, cells))
         details.append(distance_table(results, panel, cells))
-    if comparisons:
-        details += baseline_tables(results, comparisons)
+    if baseline:
+        details += baseline.tables(results)
     costs = costs_table(results)
     return _Tables(main, details=[table for table in details if table.rows], costs=[costs] if costs.rows else [])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
@@ -34,14 +35,46 @@ class Comparison(NamedTuple):
     p_value: float  # corrected for all the comparisons of the report
 
 
-def baseline_references(results: Results) -> References | None:
-    """Returns the baseline cell of each other cell, or None if the report has no baseline.
+@dataclass(frozen=True)
+class Baseline:
+    """How the rows of a report compare with those that `report.baseline` names."""
+
+    references: References
+    comparisons: list[Comparison]
+
+    def rows(self, results: Results) -> pd.DataFrame:
+        """Returns the rows of comparisons.csv."""
+        columns = list(results.cells[0].fixed)
+        columns += ["baseline", "metric", "difference", "low", "high", "p_value", "p_uncorrected", "pairs"]
+        rows = []
+        for cell, baseline, difference, p_value in self.comparisons:
+            row = list(cell.fixed.values())
+            row += [label(baseline.fixed, results), cell.metric.name]
+            row += [difference.mean, difference.low, difference.high, p_value, difference.p_value, difference.pairs]
+            rows.append(row)
+        return pd.DataFrame(rows, columns=columns)
+
+    def tables(self, results: Results) -> Iterator[Table]:
+        """Yields a table of differences from the baseline for each panel that has any."""
+        tests = sum(not math.isnan(comparison.p_value) for comparison in self.comparisons)
+        for panel, cells in panels(results).items():
+            in_panel = [comparison for comparison in self.comparisons if comparison.cell in cells]
+            if in_panel:
+                yield _baseline_table(results, panel, in_panel, tests=tests)
+
+
+def compare_with_baseline(results: Results) -> Baseline:
+    """Compares each row with its baseline, or raises a ConfigError if `report.baseline` names no row."""
+    references = _references(results)
+    return Baseline(references, _compare(references))
+
+
+def _references(results: Results) -> References:
+    """Returns the baseline cell of each other cell.
 
     A name that fits several rows gives each row the one that is otherwise like it.
     """
-    if results.report.baseline is None:
-        return None
-    wanted = _normalized(results.report.baseline)
+    wanted = _normalized(str(results.report.baseline))
     names_by_cell = [_names_of(cell, results) for cell in results.cells]
     # The most exact kind of name that fits any cell decides.
     for names_of_one_kind in zip(*names_by_cell, strict=True):
@@ -120,7 +153,7 @@ def _pair_with_baselines(results: Results, baselines: dict[Cell, _FixedKeys]) ->
     return references
 
 
-def compare(references: References) -> list[Comparison]:
+def _compare(references: References) -> list[Comparison]:
     """Returns the comparison of each cell with its baseline, leaving out pairs that have no run in common."""
     uncorrected = []
     for cell, baseline in references.items():
@@ -129,28 +162,6 @@ def compare(references: References) -> list[Comparison]:
             uncorrected.append(Comparison(cell, baseline, difference, p_value=difference.p_value))
     p_values = holm([comparison.p_value for comparison in uncorrected])
     return [comparison._replace(p_value=p) for comparison, p in zip(uncorrected, p_values, strict=True)]
-
-
-def comparison_rows(results: Results, comparisons: list[Comparison]) -> pd.DataFrame:
-    """Returns the rows of comparisons.csv."""
-    columns = list(results.cells[0].fixed)
-    columns += ["baseline", "metric", "difference", "low", "high", "p_value", "p_uncorrected", "pairs"]
-    rows = []
-    for cell, baseline, difference, p_value in comparisons:
-        row = list(cell.fixed.values())
-        row += [label(baseline.fixed, results), cell.metric.name]
-        row += [difference.mean, difference.low, difference.high, p_value, difference.p_value, difference.pairs]
-        rows.append(row)
-    return pd.DataFrame(rows, columns=columns)
-
-
-def baseline_tables(results: Results, comparisons: list[Comparison]) -> Iterator[Table]:
-    """Yields a table of differences from the baseline for each panel that has any."""
-    tests = sum(not math.isnan(comparison.p_value) for comparison in comparisons)
-    for panel, cells in panels(results).items():
-        in_panel = [comparison for comparison in comparisons if comparison.cell in cells]
-        if in_panel:
-            yield _baseline_table(results, panel, in_panel, tests=tests)
 
 
 def _baseline_table(results: Results, panel: str, comparisons: list[Comparison], tests: int) -> Table:

@@ -1,4 +1,4 @@
-"""Draws scores and measures against depth, missing rate and time."""
+"""Draws scores and measures against depth, missing rate and time. Rarer figures are imported where needed."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,6 @@ from ..plan.metrics import METRICS, main_metric
 from ..study.select.cells import SPLITS, Cell, groups, rank
 from ..study.select.results import Results
 from ..study.store.assessment import Assessment
-from .assessment_figure import draw_assessment
 from .canvas import (
     BAND_OPACITY,
     IN_LEGEND,
@@ -27,10 +26,7 @@ from .canvas import (
     value_axis,
     with_legend,
 )
-from .diagnosis_figures import diagnosis_figures
 from .display_names import with_display_names
-from .importance_figure import draw_importance
-from .key_figures import key_figures
 from .naming import common_metric, label_without, missing_phrase, panel_of, panels, percent, shown
 from .notes import PLAIN_PATH
 
@@ -73,14 +69,20 @@ def figure_files(results: Results, assessment: Assessment | None) -> dict[str, d
 
 def _titled_figures(results: Results, assessment: Assessment | None) -> Iterator[tuple[str, Figure]]:
     if assessment and assessment.nodes:
+        from .assessment_figure import draw_assessment
+
         yield "chosen model", draw_assessment(assessment)
     if assessment and assessment.importance:
+        from .importance_figure import draw_importance
+
         yield "importance", draw_importance(assessment)
     styles = line_styles(_line_name(cell, results) for cell in results.cells)
     for panel, cells in panels(results).items():
         for kind, figure in _PanelFigures(results, styles=styles, panel=panel, cells=cells).figures():
             yield f"{panel_of(cells[0])[:_LONGEST_PANEL_NAME]} {kind}", figure
     if results.axis_columns:
+        from .key_figures import key_figures
+
         for name, figure in key_figures(results):
             yield name[: 2 * _LONGEST_PANEL_NAME], figure
 
@@ -143,6 +145,8 @@ class _PanelFigures:
                 for rate in self.rates:
                     yield f"smoothness {percent(rate)}", self._smoothness_by_depth(rate)
         if self.results.is_diagnosed:
+            from .diagnosis_figures import diagnosis_figures
+
             for rate in self.rates:
                 methods = {curve.name: curve.trials for curve in self._curves(rate)}
                 for kind, figure in diagnosis_figures(self._title_at(rate), methods, self.styles, self.main_metric):

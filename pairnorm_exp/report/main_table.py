@@ -31,7 +31,6 @@ from .notes import (
     gap_notes,
     own_missing_notes,
 )
-from .ranks import method_ranks
 from .tables import Entry, Table, depth_text, differing_mark, mean_text
 
 _ACROSS_PANELS = ("dataset", "split")
@@ -128,6 +127,8 @@ def _mean_ranks(results: Results) -> dict[_RowKey, float]:
     """Returns the mean rank of each row that has one. Only a table with the datasets as its columns shows them."""
     if results.column != "dataset":
         return {}
+    from .ranks import method_ranks
+
     return {_row_key(method.cells[0], results): method.mean for method in method_ranks(results)}
 
 
