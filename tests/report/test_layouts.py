@@ -14,7 +14,7 @@ from support import QUICK, SMALL
 import pairnorm_exp
 from pairnorm_exp import PairNormError, load_run
 from pairnorm_exp.report.canvas import depth_axis, value_axis
-from pairnorm_exp.study.select.comparisons import holm
+from pairnorm_exp.study.select.differences import holm
 
 SWEEP = [*SMALL, "model=sgc,gcn", "norm=none,pairnorm", "depth=[2,4,8]", "seed=[0,1,2]"]
 
