@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Sequence
 
 from ..plan.costs import GIB
+from ..plan.metrics import CLASSES
 from ..study.datasets import Datasets
 from ..study.memory import usable_memory
 from ..study.planning import PlannedTrial, by_job
@@ -19,7 +20,7 @@ def describe_data(trials: Sequence[PlannedTrial], with_notes: bool = True) -> st
     for first, *_ in by_job(trials):
         data = first.data
         splits = f"{data.folds} splits, the first" if data.folds > 1 else "split"
-        target = "a number to predict" if data.is_regression else f"{data.classes} classes"
+        target = f"{data.classes} classes" if data.kind is CLASSES else "a number to predict"
         lines = [
             f"{first.job.names['dataset']}: {data.nodes:,} nodes, {data.edges:,} edges, {data.features:,} features, "
             f"{target}",

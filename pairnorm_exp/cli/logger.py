@@ -12,7 +12,7 @@ from ..errors import ConfigError, PairNormWarning, one_line
 from ..kernels.randomness import seeded
 from ..plan import targets
 from ..plan.component import Component
-from ..plan.records import Record, curve_names
+from ..plan.records import Record
 from ..study.store.manifest import ListedTrial, PlannedJob
 
 _LOG_ARGUMENTS = ("settings", "scores", "curves")
@@ -74,7 +74,7 @@ class TrialLogger:
         }
         curves = None
         if record.diagnosis and record.diagnosis.history:
-            curves = pd.DataFrame(record.diagnosis.history, columns=curve_names(job.data.is_regression))
+            curves = pd.DataFrame(record.diagnosis.history, columns=job.data.kind.curve_names)
             curves.insert(0, "epoch", curves.index + 1)
         at_hand: dict[str, Any] = {
             "settings": copy.deepcopy(job.settings) | own,

@@ -18,7 +18,7 @@ from .context import Context
 from .limits import MAX_FEATURE_CELLS
 from .masks import SplitNodes
 from .matrix import Matrix, dense, overflows, row_blocks, value_blocks
-from .target import are_numbers, is_labelled
+from .target import Target, are_numbers, is_labelled, target_of
 from .undirected import undirected_edges
 
 NO_EDGES_WARNING = DataWarning("the graph has no edges, so each node is predicted from its own features alone.")
@@ -77,13 +77,17 @@ class Dataset:
         return []
 
     @property
+    def target(self) -> Target:
+        return target_of(self.y, len(self.class_names))
+
+    @property
     def is_regression(self) -> bool:
         return are_numbers(self.y)
 
     @property
     def outputs(self) -> int:
         """Returns how many logits a model gives each node."""
-        return 1 if self.is_regression else len(self.class_names)
+        return self.target.width
 
     @property
     def x(self) -> Tensor:

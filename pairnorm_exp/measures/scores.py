@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..data.target import are_numbers, kind_of
 from ..errors import ConfigError, described, one_line
 from ..plan.metrics import Metric, metric_of
 from ..plan.targets import locate
@@ -22,7 +23,7 @@ def accuracy(logits: Tensor, labels: Tensor) -> Tensor:
 
 def loss(logits: Tensor, labels: Tensor) -> Tensor:
     """Returns the mean cross-entropy or, for a regression, the mean squared error."""
-    if labels.is_floating_point():
+    if are_numbers(labels):
         return _errors(logits, labels).square().mean(-1)
     of_true_class = logits.gather(-1, labels.expand(logits.shape[:-1]).unsqueeze(-1)).squeeze(-1)
     return (logits.logsumexp(-1) - of_true_class).double().mean(-1)
@@ -137,8 +138,7 @@ def _own_score(metric: Metric, logits: Tensor, labels: Tensor) -> float:
     """Calls a user's metric with copies on the CPU, which it may change or hand to numpy. logits: (nodes, classes)."""
     if not logits.isfinite().all():
         return math.nan
-    if labels.is_floating_point():  # (nodes, 1) less (nodes,) would silently give a square matrix
-        logits = logits[:, 0]
+    logits = logits.squeeze(1)  # for a number, since (nodes, 1) less (nodes,) would silently give a square matrix
     source = f"The metric {metric.function}"
     try:
         score = locate(metric.function)(logits.detach().to("cpu", torch.float32, copy=True), labels.cpu().clone())
@@ -170,7 +170,7 @@ def validation_score(select_by: str, logits: Tensor, labels: Tensor) -> Tensor:
 
 
 def curve_point(train_loss: Tensor, val_logits: Tensor, val_labels: Tensor) -> Tensor:
-    """Returns one epoch's values of `records.curve_names`, with the shape (..., 3)."""
-    main_score = r2 if val_labels.is_floating_point() else accuracy
-    values = [train_loss.detach().double(), loss(val_logits, val_labels), main_score(val_logits, val_labels)]
+    """Returns one epoch's values of `TargetKind.curve_names`, with the shape (..., 3)."""
+    main_score = compute(kind_of(val_labels).main, val_logits, val_labels)
+    values = [train_loss.detach().double(), loss(val_logits, val_labels), main_score]
     return torch.stack(values, -1)

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter
 from ..errors import ConfigError
 from . import GROUPS, TRAINING_PLUG_INS
 from .component import Component
-from .metrics import ALL_METRICS, REGRESSION_METRICS, Metric, built_in_metrics, own_metrics
+from .metrics import ALL_METRICS, CLASSES, NUMBER, REGRESSION_METRICS, Metric, TargetKind, own_metrics
 from .values import (
     BelowOne,
     Count,
@@ -97,15 +97,15 @@ class DatasetConfig:
                 f"dataset.fractions={list(self.fractions)} must be a train and a validation share that leave room "
                 "for test nodes, such as dataset.fractions=[0.6,0.2]."
             )
-        allowed = built_in_metrics(self.is_regression)
+        allowed = self.kind.metrics
         for name in self.metrics:
             if name in ALL_METRICS and name not in allowed:
-                kind = "classes, and dataset.task is regression" if self.is_regression else "dataset.task=regression"
+                kind = "classes, and dataset.task is regression" if self.kind is NUMBER else "dataset.task=regression"
                 raise ConfigError(f"dataset.metrics has {name}, which is for {kind}. Use any of {', '.join(allowed)}.")
 
     @property
-    def is_regression(self) -> bool:
-        return table_key(self.loader.target, self.loader.options, "task") == "regression"
+    def kind(self) -> TargetKind:
+        return NUMBER if table_key(self.loader.target, self.loader.options, "task") == "regression" else CLASSES
 
     @property
     def has_times(self) -> bool:
@@ -184,7 +184,7 @@ class Config:
                 f"select_by={self.select_by} is not one of {', '.join(allowed)}. "
                 "For a metric of your own, add 'dataset.metrics=[acc,module.name]' and select by val_name."
             )
-        if self.dataset.is_regression:
+        if self.dataset.kind is NUMBER:
             self._refuse_settings_for_classes()
 
     def _refuse_settings_for_classes(self) -> None:
@@ -202,12 +202,12 @@ class Config:
     @property
     def own_metrics(self) -> list[Metric]:
         """The user's own among `dataset.metrics`."""
-        return own_metrics(self.dataset.metrics, self.dataset.is_regression)
+        return own_metrics(self.dataset.metrics, self.dataset.kind)
 
     @property
     def metrics(self) -> dict[str, Metric]:
         """All the metrics that its trials are scored with, by name."""
-        return built_in_metrics(self.dataset.is_regression) | {metric.name: metric for metric in self.own_metrics}
+        return self.dataset.kind.metrics | {metric.name: metric for metric in self.own_metrics}
 
     @property
     def metric(self) -> Metric:

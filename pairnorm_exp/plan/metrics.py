@@ -27,6 +27,11 @@ class Metric:
         return "." not in self.function
 
     @property
+    def kind(self) -> "TargetKind":
+        """The kind of target that it scores."""
+        return NUMBER if self.of_numbers else CLASSES
+
+    @property
     def select_by(self) -> str:
         """The `select_by` of a task that selects by this metric.
 
@@ -57,14 +62,27 @@ REGRESSION_METRICS = {
 ALL_METRICS = METRICS | {name: metric for name, metric in REGRESSION_METRICS.items() if name not in METRICS}
 
 
-def built_in_metrics(is_regression: bool) -> dict[str, Metric]:
-    """Returns the metrics that every trial of this kind of task is scored with, by name."""
-    return REGRESSION_METRICS if is_regression else METRICS
+@dataclass(frozen=True, eq=False)
+class TargetKind:
+    """What code without torch has to know of a target: classes, or a number. `data/target.py` has the rest."""
+
+    metrics: dict[str, Metric]  # the built-in ones, which every trial is scored with
+    main: Metric  # the one that the outputs always have
+    guess: str  # what a model that has learned nothing says of every node
+
+    @property
+    def curve_names(self) -> list[str]:
+        """The names of the values that a history has for each epoch."""
+        return ["train_loss", "val_loss", f"val_{self.main.name}"]
 
 
-def main_metric(is_regression: bool) -> Metric:
-    """Returns the metric that the outputs always have: accuracy, or R² for a regression."""
-    return REGRESSION_METRICS["r2"] if is_regression else METRICS["acc"]
+CLASSES = TargetKind(METRICS, main=METRICS["acc"], guess="the largest class")
+NUMBER = TargetKind(REGRESSION_METRICS, main=REGRESSION_METRICS["r2"], guess="the mean")
+
+
+def kind_with(classes: int) -> TargetKind:
+    """Returns the kind of target that has so many classes. A number has none."""
+    return CLASSES if classes else NUMBER
 
 
 def metric_named(name: str) -> Metric:
@@ -77,14 +95,14 @@ def metric_named(name: str) -> Metric:
     return Metric(name=short_name, title=short_name, function=name, sign=sign)
 
 
-def own_metrics(names: Sequence[str], is_regression: bool = False) -> list[Metric]:
+def own_metrics(names: Sequence[str], kind: TargetKind) -> list[Metric]:
     """Returns the user's own among the metrics of `dataset.metrics`, or refuses one that could not be used."""
     metrics: list[Metric] = []
-    taken_names = {*built_in_metrics(is_regression), "std"}  # summary.csv has a column test_std
+    taken_names = {*kind.metrics, "std"}  # summary.csv has a column test_std
     for name in names:
         if name in ALL_METRICS:
             continue
-        metric = replace(metric_named(name), of_numbers=is_regression)
+        metric = replace(metric_named(name), of_numbers=kind.main.of_numbers)
         if metric.name in (*taken_names, *(other.name for other in metrics)):
             raise ConfigError(f"dataset.metrics has {name}, but a column test_{metric.name} exists. Rename it.")
         try:
@@ -102,4 +120,4 @@ def metric_of(select_by: str) -> Metric:
 
 def headline(selected_by: Metric) -> Metric:
     """Returns the metric to show for a model: the one that it was selected by or, if lower is better, the main."""
-    return selected_by if selected_by.sign > 0 else main_metric(selected_by.of_numbers)
+    return selected_by if selected_by.sign > 0 else selected_by.kind.main

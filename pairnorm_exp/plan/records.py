@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from .config import Config
-from .metrics import METRICS, main_metric
+from .metrics import METRICS, TargetKind, kind_with
 
 PARTS = ("train", "val", "test")
 MEASURES = (
@@ -21,11 +21,6 @@ SCORES = tuple(f"{part}_{name}" for name in METRICS for part in PARTS)
 OPTIONAL_FACTS = ("epochs", "parameters", "diverged_at")
 
 Scores = dict[str, float | None]  # by column; None where the score is undefined
-
-
-def curve_names(is_regression: bool) -> list[str]:
-    """Returns the names of the values that a history has for each epoch."""
-    return ["train_loss", "val_loss", f"val_{main_metric(is_regression).name}"]
 
 
 @dataclass(frozen=True)
@@ -77,7 +72,7 @@ class LayerRecord:
 class Diagnosis:
     """What `diagnose=true` adds to a trial."""
 
-    history: list[list[float]]  # the values of `curve_names` for each epoch
+    history: list[list[float]]  # the values of `TargetKind.curve_names` for each epoch
     layers: list[LayerRecord]
     obstacle: str | None = None  # why some of it is absent
 
@@ -144,8 +139,8 @@ class DataSummary:
     guess: list[Scores] = field(default_factory=list)  # per fold: what saying the same of all nodes scores
 
     @property
-    def is_regression(self) -> bool:
-        return self.classes == 0
+    def kind(self) -> TargetKind:
+        return kind_with(self.classes)
 
     @property
     def uses_fractions(self) -> bool:

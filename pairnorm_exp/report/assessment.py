@@ -2,7 +2,7 @@
 
 from ..errors import Note, PairNormWarning
 from ..plan import evidence
-from ..plan.metrics import built_in_metrics
+from ..plan.metrics import kind_with
 from ..study.store.assessment import Assessment, Expectation
 from ..wording import printable
 
@@ -42,7 +42,7 @@ def assessment_lines(assessment: Assessment) -> list[Note]:
 
 def metric_title(assessment: Assessment) -> str:
     """Returns the name of the assessment's score, as it stands in a sentence."""
-    metrics = built_in_metrics(is_regression=not assessment.classes)
+    metrics = kind_with(len(assessment.classes)).metrics
     return metrics[assessment.metric].title if assessment.metric in metrics else assessment.metric
 
 

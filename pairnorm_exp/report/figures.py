@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..plan.metrics import METRICS, main_metric
+from ..plan.metrics import METRICS
 from ..study.select.cells import SPLITS, Cell, groups, rank
 from ..study.select.results import Results
 from ..study.store.assessment import Assessment
@@ -128,7 +128,7 @@ class _PanelFigures:
         self.lacks_features = any(cell.rate or cell.trials.own_missing.iloc[0] for cell in self.cells)
         self.rates = sorted(self.missing_phrases)
         self.metric = common_metric(cells)
-        self.main_metric = main_metric(self.metric.of_numbers)
+        self.main_metric = self.metric.kind.main
         self.score = f"test_{self.metric.name}"
 
     def figures(self) -> Iterator[tuple[str, Figure]]:

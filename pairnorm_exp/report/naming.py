@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ..plan import GROUPS
-from ..plan.metrics import METRICS, Metric, main_metric
+from ..plan.metrics import METRICS, Metric
 from ..plan.task import may_be_chosen
 from ..plan.trial import ENSEMBLE
 from ..study.select.cells import Cell
@@ -98,7 +98,7 @@ def setting_text(key: str, value: Any, results: Results) -> str:
 def common_metric(cells: Sequence[Cell]) -> Metric:
     """Returns the metric that all these cells are shown in, or the main one if they differ."""
     headlines = {cell.headline for cell in cells}
-    return cells[0].headline if len(headlines) == 1 else main_metric(cells[0].is_regression)
+    return cells[0].headline if len(headlines) == 1 else cells[0].metric.kind.main
 
 
 def score_text(value: float, results: Results, metric: Metric = METRICS["acc"], sign: str = "") -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from ..plan.metrics import Metric, built_in_metrics
+from ..plan.metrics import Metric
 from ..study.select.cells import Cell, rank
 from ..study.select.comparisons import at_top_of_grid, no_better_than_guessing, without_effect
 from ..study.select.results import Results
@@ -113,7 +113,7 @@ def _doubtful_choices(results: Results, finished: list[Cell]) -> Iterator[str]:
     guessing = [cell for cell in judged if no_better_than_guessing(cell)]
     if guessing:
         names = _cell_names(guessing, results)
-        guess = "their mean" if guessing[0].is_regression else "the largest class"
+        guess = guessing[0].metric.kind.guess
         yield f"Warning: no better on the test nodes than always naming {guess}: {names}."
 
 
@@ -132,7 +132,7 @@ def _undefined_scores(results: Results, finished: list[Cell]) -> Iterator[str]:
 
 def _can_have(cell: Cell, metric: Metric) -> bool:
     """Says whether the metric is for the cell's kind of task. Joined runs may have both kinds."""
-    return not metric.built_in or metric.name in built_in_metrics(cell.is_regression)
+    return not metric.built_in or metric.name in cell.metric.kind.metrics
 
 
 def _absent_measures(results: Results, cells: list[Cell]) -> Iterator[str]:

@@ -167,7 +167,7 @@ def distance_table(results: Results, panel: str, cells: list[Cell]) -> Table:
     for cell in cells:
         counts = by_distance(cell)
         have_all_features = all(distance == 0 for distance in counts)
-        if have_all_features or cell.is_regression:
+        if have_all_features or not cell.has_accuracy:
             continue
         for name, distances in _distance_groups(list(counts)).items():
             group = [counts[distance] for distance in distances if distance in counts]

@@ -10,7 +10,6 @@ from ..plan import key_of
 from ..plan.config import Config
 from ..plan.costs import Budget
 from ..plan.job import Job
-from ..plan.metrics import main_metric
 from ..plan.records import DataSummary, Record
 from ..plan.trial import NO_NORM, Trial
 from ..train.forecast import Forecast, forecast
@@ -150,7 +149,7 @@ def _plan(
     data = _with_guesses_of_own_metrics(datasets.summary(job), dataset, job.config)
     if job.config.select_by == "auto":
         can_rank = data.classes == 2 and all(guess["val_roc_auc"] for guess in data.guess)
-        job = job.selecting_by("val_roc_auc" if can_rank else main_metric(data.is_regression).select_by)
+        job = job.selecting_by("val_roc_auc" if can_rank else data.kind.main.select_by)
     _check_select_by(job, data)
     overflows = job.config.dataset.feature_norm == "none" and dataset.overflows_float32
     trials = job.trials(dataset.fingerprint, folds, overflows=overflows, is_shuffled=dataset.is_shuffled)
@@ -171,7 +170,7 @@ def _with_guesses_of_own_metrics(summary: DataSummary, dataset: Dataset, config:
 
 
 def _check_kind_of_task(config: Config, dataset: Dataset) -> None:
-    if config.dataset.is_regression != dataset.is_regression:
+    if config.dataset.kind is not dataset.target.kind:
         raise ConfigError(
             "A regression needs dataset.task=regression, with dataset=files, dataset=graph or a networkx graph. "
             f"dataset={config.dataset.loader.name} cannot have one."

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..data.prepare import RawGraph, graph_to_fit, hide
 from ..errors import PairNormWarning
 from ..plan.evidence import EVIDENCE
-from ..plan.metrics import headline, main_metric
+from ..plan.metrics import headline
 from ..plan.records import Record
 from ..report.naming import label
 from ..study.planning import PlannedTrial
@@ -25,9 +25,8 @@ from .delivery import Delivery
 from .reading.dataset import TableDataset
 from .saved.saving import obstacle_to_saving, to_save, with_norm_statistics
 from .trust.assessment import assess, score_on_test_nodes
-from .trust.calibration import calibrate
+from .trust.calibration import calibrator_for
 from .trust.evidence import bounds_for, calibrated_logits, evidence_of, has_features, logits_on, situations_of
-from .trust.interval import fit_interval
 from .trust.reasons import importance
 from .trust.samples import Sampler
 from .trust.situations import SituationFitter
@@ -108,19 +107,19 @@ class Chosen:
         val = self.split.val
         logits = self.fitted.predict()[val]
         labels = self.dataset.y[val]
-        calibration = calibrate(logits, labels, self.metric)
+        calibrator = calibrator_for(self.dataset.target, self.metric)
+        calibration = calibrator.fit(logits, labels)
         chosen = self.fitted.with_members(lambda member: members[member.trial.key])
         candidates = list(members.values())
         own_logits = {key: member.predict()[val] for key, member in members.items()}
         sampler = Sampler(self.fitted_on, candidates, own_logits, may_hide=self.obstacle is None)
-        self.validated = SituationFitter(chosen, calibration, candidates, self.metric).fit_all(sampler)
+        self.validated = SituationFitter(chosen, calibration, candidates, self.metric, calibrator).fit_all(sampler)
         self.failures = sampler.failures
 
         model = to_save(self.name, chosen, calibration, self.dataset, self.split)
-        if self.dataset.is_regression:
-            model = replace(model, interval=fit_interval(logits, labels, has_features(self.evidence)[val]))
         self.model = replace(
             model,
+            interval=calibrator.interval(logits, labels, has_features(self.evidence)[val]),
             situations={kind: validated.situation for kind, validated in self.validated.items()},
             reads_labels=sampler.reads_labels,
             typical=typical_values(self.fitted_on, self.dataset.layout),
@@ -189,7 +188,7 @@ class Chosen:
     ) -> dict[str, float | None]:
         """Returns the score of guessing, and that of the best model of each simpler kind that the sweep has."""
         guess = self.planned.data.guess[self.planned.trial.repeat.fold]
-        scores = {f"guessing the {'mean' if self.dataset.is_regression else 'largest class'}": guess.get(column)}
+        scores = {f"guessing {self.dataset.target.kind.guess}": guess.get(column)}
         for kind, ignored in _SIMPLER_MODELS.items():
             key = best_trial([cell for cell in cells if self._ignores(cell, ignored)])
             result = records[key].result if key else None
@@ -206,7 +205,7 @@ class Chosen:
 
     def warn_unless_as_recorded(self, record: Record, warn: Callable[[PairNormWarning], None]) -> None:
         """Warns if the fitted model is not the one that the trial's record was scored on."""
-        metric = main_metric(self.dataset.is_regression)
+        metric = self.dataset.target.kind.main
         score = score_on_test_nodes(metric, self.fitted.predict(), self.dataset, self.split)
         stored_score = record.result.scores[f"test_{metric.name}"] if record.result else None
         if score is not None and stored_score is not None and abs(score - stored_score) > _ROUNDING:

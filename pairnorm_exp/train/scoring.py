@@ -8,10 +8,10 @@ from torch import Tensor
 from ..data import Graph
 from ..data.dataset import Split
 from ..data.prepare import Problem
-from ..data.target import are_numbers
+from ..data.target import target_of
 from ..errors import ConfigError
 from ..measures.scores import score_or_none
-from ..plan.metrics import Metric, built_in_metrics, metric_named, metric_of
+from ..plan.metrics import Metric, metric_named, metric_of
 from ..plan.records import Result, Scores
 from ..plan.task import Task
 from .fitted import FittedModel
@@ -20,7 +20,7 @@ from .interface import NotFinite
 
 def score(fitted: FittedModel, problem: Problem, task: Task, measure: bool = False) -> Result:
     """Scores a model on the problem that it was fitted on. With `measure`, it also measures its smoothness."""
-    metrics = list(built_in_metrics(are_numbers(problem.labels)).values())
+    metrics = list(problem.graph.target.kind.metrics.values())
     metrics += [metric_named(own.target) for own in task.metrics]
     logits = fitted.logits_to_score().cpu()
     if not logits.isfinite().all():
@@ -69,14 +69,12 @@ def smoothness_of(h: Tensor, graph: Graph) -> Scores:
 
 def guessing(labels: Tensor, split: Split, metrics: Collection[Metric] | None = None) -> Scores:
     """Returns the scores of saying the same of every node: each part's own shares of the classes, or its own mean."""
+    target = target_of(labels, classes=int(labels.nan_to_num().max()) + 1)
     if metrics is None:
-        metrics = built_in_metrics(are_numbers(labels)).values()
+        metrics = target.kind.metrics.values()
     scores: Scores = {}
     for part, nodes in split._asdict().items():
-        if are_numbers(labels):
-            logits = labels[nodes].double().mean(0, keepdim=True)
-        else:
-            logits = torch.bincount(labels[nodes], minlength=int(labels.max()) + 1).clamp(min=1e-9).log()
+        logits = target.guess(labels[nodes])
         scores |= _part_scores(part, logits.expand(len(nodes), -1), labels[nodes], metrics)
     return scores
 
@@ -91,10 +89,7 @@ def _by_distance(logits: Tensor, problem: Problem) -> list[tuple[int, int, int]]
     In a regression, no node counts as correct.
     """
     test = problem.split.test
-    if are_numbers(problem.labels):
-        is_correct = torch.zeros(len(test), dtype=torch.bool)
-    else:
-        is_correct = logits[test].argmax(1) == problem.labels[test]
+    is_correct = problem.graph.target.is_correct(logits[test], problem.labels[test])
     distances, place, nodes = problem.hops[test].unique(return_inverse=True, return_counts=True)
     correct = torch.bincount(place[is_correct], minlength=len(distances))
     return list(zip(distances.tolist(), nodes.tolist(), correct.tolist(), strict=True))

@@ -4,8 +4,13 @@ import pytest
 import torch
 from support import calibrated_logits_and_labels
 
+from pairnorm_exp.data.target import Classes
 from pairnorm_exp.plan.metrics import METRICS
-from pairnorm_exp.tabular.trust.calibration import calibrate
+from pairnorm_exp.tabular.trust.calibration import calibrator_for
+
+
+def calibrate(logits, labels, metric):
+    return calibrator_for(Classes(logits.shape[1]), metric).fit(logits, labels)
 
 
 @pytest.mark.parametrize("factor", [1e-3, 0.3, 1, 20])

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...plan.metrics import Metric, headline, main_metric
+from ...plan.metrics import CLASSES, Metric, headline
 from ...plan.task import SPLIT_SEED, Task
 from .columns import comparable
 
@@ -102,13 +102,14 @@ class Cell:
         return self.chosen[f"test_{self.headline.name}"]
 
     @property
-    def is_regression(self) -> bool:
-        return self.metric.of_numbers
+    def has_accuracy(self) -> bool:
+        """Whether each of its nodes is predicted rightly or wrongly, as in a classification."""
+        return self.metric.kind is CLASSES
 
     @property
     def main_scores(self) -> dict[str, float]:
         """The chosen trials' mean accuracies or R², and the spread of their test scores."""
-        val, test = (f"{part}_{main_metric(self.is_regression).name}" for part in ("val", "test"))
+        val, test = (f"{part}_{self.metric.kind.main.name}" for part in ("val", "test"))
         return {val: self.chosen[val].mean(), test: self.chosen[test].mean(), "test_std": self.chosen[test].std()}
 
 

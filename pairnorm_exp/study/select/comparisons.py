@@ -53,7 +53,7 @@ def published(cell: Cell) -> Published | None:
 
     It is the figure at the cell's depth, unless validation chose the depth in the paper too.
     """
-    if cell.chosen.empty or cell.is_regression or "model" not in cell.fixed or "norm" not in cell.fixed:
+    if cell.chosen.empty or not cell.has_accuracy or "model" not in cell.fixed or "norm" not in cell.fixed:
         return None
     trial = cell.usual_choice
     if trial.split == "development":

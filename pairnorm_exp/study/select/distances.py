@@ -61,7 +61,7 @@ def distance_rows(cells: list[Cell]) -> pd.DataFrame:
             values = {
                 "distance": math.inf if distance == NO_PATH else distance,
                 "nodes": count.nodes,
-                "test_acc": math.nan if cell.is_regression else count.correct / count.nodes,
+                "test_acc": count.correct / count.nodes if cell.has_accuracy else math.nan,
             }
             rows.append(cell.fixed | values)
     return pd.DataFrame(rows, columns=[*cells[0].fixed, "distance", "nodes", "test_acc"])

@@ -13,8 +13,8 @@ import pandas as pd
 from ...errors import ConfigError
 from ...plan import key_of, within
 from ...plan.config import ReportConfig
-from ...plan.metrics import Metric, main_metric
-from ...plan.records import MEASURES, OPTIONAL_FACTS, PARTS, Record, curve_names
+from ...plan.metrics import Metric
+from ...plan.records import MEASURES, OPTIONAL_FACTS, PARTS, Record
 from ...plan.task import SPLIT_SEED, Task, may_be_chosen
 from ...plan.trial import ENSEMBLE
 from ..store.manifest import ListedTrial, Manifest, PlannedJob, read_manifest
@@ -165,7 +165,7 @@ class Results:
     @cached_property
     def main_metrics(self) -> list[str]:
         """The names of the metrics that are always shown: accuracy for classes, and R² for a regression."""
-        return sorted({main_metric(job.data.is_regression).name for job in self._jobs})
+        return sorted({job.data.kind.main.name for job in self._jobs})
 
     @cached_property
     def scores(self) -> list[str]:
@@ -205,11 +205,11 @@ class Results:
     @property
     def history(self) -> pd.DataFrame:
         """The rows of history.csv."""
-        names = list(dict.fromkeys(name for job in self._jobs for name in curve_names(job.data.is_regression)))
+        names = list(dict.fromkeys(name for job in self._jobs for name in job.data.kind.curve_names))
 
         def rows(trial: Any) -> Iterable[list[Any]]:
             for epoch, values in enumerate(trial.diagnosis.history, 1):
-                by_name = dict(zip(curve_names(trial.metric.of_numbers), values, strict=False))
+                by_name = dict(zip(trial.metric.kind.curve_names, values, strict=False))
                 yield [epoch, *map(by_name.get, names)]
 
         return self._from_diagnoses(["epoch", *names], rows)

@@ -16,7 +16,7 @@ from ...errors import DataError
 from ...plan import GROUPS, key_of, within
 from ...plan.config import ReportConfig
 from ...plan.job import Job
-from ...plan.metrics import Metric, built_in_metrics
+from ...plan.metrics import Metric
 from ...plan.moved import with_present_names
 from ...plan.records import DataSummary
 from ...plan.task import SPLIT_SEED, may_be_chosen
@@ -94,7 +94,7 @@ class PlannedJob:
     @property
     def metrics(self) -> dict[str, Metric]:
         """All the metrics that its trials are scored with, by name."""
-        return built_in_metrics(self.data.is_regression) | {metric.name: metric for metric in self.own_metrics}
+        return self.data.kind.metrics | {metric.name: metric for metric in self.own_metrics}
 
     @property
     def metric(self) -> Metric:

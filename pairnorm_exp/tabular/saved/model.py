@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ...data.target import are_numbers, only_labels_where
+from ...data.target import Target, are_numbers, only_labels_where, target_of
 from ...train.fitted import FittedMethod, FittedModel
 from ..reading.layout import Layout
 from ..reading.text import Vocabulary
@@ -114,7 +114,11 @@ class SavedModel:
         """Returns the model as its files hold it, which is without the logits for the graph that it was fitted on."""
         return self.with_members(cache(lambda member: replace(member, own_logits=None)))
 
+    @cached_property
+    def target(self) -> Target:
+        return target_of(self.nodes.y, len(self.classes))
+
     @property
     def outputs(self) -> int:
         """The number of logits for each node. A regression has no classes, and one number."""
-        return len(self.classes) or 1
+        return self.target.width

@@ -1,5 +1,6 @@
 """Gives a saved model as torch modules, which are called as torch_geometric's are."""
 
+import math
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -13,7 +14,6 @@ from ...data.dataset import undirected
 from ...data.geometric import without_offsets
 from ...data.graph import number_in
 from ...data.impute import adds_columns
-from ...data.target import are_numbers
 from ...errors import DataError
 from ...kernels.randomness import seeded
 from ...nn.wiring import Arguments
@@ -65,7 +65,7 @@ def as_module(model: SavedModel, code: FolderCode) -> nn.Module:
     with code.running():
         members = [_member_as_module(member, model, code) for member, _ in model.fitted.weighted_members()]
     module = Members(members, model.fitted.mixture) if isinstance(model.fitted, FittedEnsemble) else members[0]
-    if not model.classes:
+    if math.isfinite(model.floor):
         module.register_forward_hook(lambda _, __, numbers: numbers.clamp(min=model.floor))
     return module
 
@@ -100,7 +100,7 @@ def _prepare_arguments(
     edge_index, edge_weight = undirected(source, target, weight, len(x))
     # The old nodes have their old numbers, and keep the labels that they were trained with.
     old_labels = model.nodes.train_labels[: len(x)]
-    y = F.pad(old_labels, (0, len(x) - len(old_labels)), value=torch.nan if are_numbers(old_labels) else -1)
+    y = F.pad(old_labels, (0, len(x) - len(old_labels)), value=model.target.no_label)
     features = without_offsets(x, model.feature_offsets).float().cpu()
     raw = graph_to_score(features, edge_index, edge_weight, y=y, classes=model.outputs)
     with code.running():  # the filling may be a plug-in

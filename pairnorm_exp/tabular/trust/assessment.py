@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -33,18 +33,7 @@ def assess(
     test_logits = logits[split.test]
     labels = dataset.y[split.test]
     groups = {"with features": has_features[split.test], "without features": ~has_features[split.test]}
-    probabilities = test_logits.double().softmax(1)
-    predicted = test_logits.argmax(1)
-    positive = None
-    if dataset.is_regression:
-        claims, outcomes = test_logits[:, 0] + dataset.label_offset, labels.double() + dataset.label_offset
-    elif len(dataset.class_names) == 2:  # the probability that matters is the rarer class's
-        positive = int(dataset.y[split.train].double().mean() <= 0.5)
-        claims, outcomes = probabilities[:, positive], labels == positive
-    else:
-        claims, outcomes = probabilities.amax(1), predicted == labels
-    confusion = Counter(() if dataset.is_regression else zip(labels.tolist(), predicted.tolist(), strict=True))
-    return Assessment(
+    assessment = Assessment(
         name=name,
         metric=metric.name,
         nodes=len(labels),
@@ -56,14 +45,72 @@ def assess(
             for title, nodes in groups.items()
         },
         classes=list(dataset.class_names),
+        confusion=[],
+        reliability=[],
+        positive=None,
+        precision_recall=[],
+    )
+    if bounds is None:
+        assessment = _with_classes(assessment, test_logits, dataset, split)
+    else:
+        assessment = _with_numbers(assessment, test_logits, dataset, split, bounds)
+    if len(labels) and has_features[split.test].all() and not has_features.all():
+        assessment.cautions.append(
+            "Every test node has features, so nothing here measures the nodes without. Label some of those."
+        )
+    return assessment
+
+
+def _with_classes(assessment: Assessment, test_logits: Tensor, dataset: Dataset, split: Split) -> Assessment:
+    """Adds how the classes are confused, and how honest the probabilities are."""
+    labels = dataset.y[split.test]
+    probabilities = test_logits.double().softmax(1)
+    predicted = test_logits.argmax(1)
+    confusion = Counter(zip(labels.tolist(), predicted.tolist(), strict=True))
+    cautions = []
+    for nodes, part, what in _parts(split):
+        outside_largest = len(nodes) - int(torch.bincount(dataset.y[nodes]).max())
+        if outside_largest < _FEW_NODES:
+            cautions.append(
+                f"Only {outside_largest} {part} nodes are outside the largest class, so the {what} is unreliable."
+            )
+    assessment = replace(
+        assessment,
         confusion=[(true, said, nodes) for (true, said), nodes in sorted(confusion.items())],
+        cautions=cautions,
+    )
+    if len(dataset.class_names) > 2:
+        return replace(assessment, reliability=reliability(probabilities.amax(1), predicted == labels))
+    positive = int(dataset.y[split.train].double().mean() <= 0.5)  # the probability that matters is the rarer class's
+    claims, outcomes = probabilities[:, positive], labels == positive
+    return replace(
+        assessment,
         reliability=reliability(claims, outcomes),
         positive=positive,
-        precision_recall=[] if positive is None else precision_recall(claims, outcomes),
-        cautions=list(_cautions(dataset, split, has_features)),
-        coverage=None if bounds is None else _coverage(bounds, dataset, split),
-        shortlists=[] if positive is None else shortlists(claims, outcomes),
+        precision_recall=precision_recall(claims, outcomes),
+        shortlists=shortlists(claims, outcomes),
     )
+
+
+def _with_numbers(
+    assessment: Assessment, test_logits: Tensor, dataset: Dataset, split: Split, bounds: Bounds
+) -> Assessment:
+    """Adds how the predicted numbers and their intervals meet the labels."""
+    predicted = test_logits[:, 0] + dataset.label_offset
+    labels = dataset.y[split.test].double() + dataset.label_offset
+    cautions = []
+    for nodes, part, what in _parts(split):
+        if len(nodes) < _FEW_NODES:
+            also = " So are the predictions' intervals." if part == "validation" else ""
+            cautions.append(f"There are only {len(nodes)} {part} nodes, so the {what} is unreliable.{also}")
+    coverage = _coverage(bounds, dataset, split)
+    return replace(assessment, reliability=reliability(predicted, labels), cautions=cautions, coverage=coverage)
+
+
+def _parts(split: Split) -> list[tuple[Tensor, str, str]]:
+    """Returns the validation and the test nodes, each with what rests on them. An estimator has no test nodes."""
+    parts = [(split.val, "validation", "choice of model"), (split.test, "test", "score's interval")]
+    return [(nodes, part, what) for nodes, part, what in parts if len(nodes)]
 
 
 def score_on_test_nodes(metric: Metric, logits: Tensor, dataset: Dataset, split: Split) -> float | None:
@@ -92,22 +139,6 @@ def _interval(metric: Metric, logits: Tensor, labels: Tensor) -> tuple[float, fl
     if not len(defined):
         return None
     return float(defined.quantile(0.025)), float(defined.quantile(0.975))
-
-
-def _cautions(dataset: Dataset, split: Split, has_features: Tensor) -> Iterator[str]:
-    for nodes, part, what in ((split.val, "validation", "choice of model"), (split.test, "test", "score's interval")):
-        if not len(nodes):  # an estimator has no test nodes
-            return
-        if dataset.is_regression:
-            if len(nodes) < _FEW_NODES:
-                also = " So are the predictions' intervals." if part == "validation" else ""
-                yield f"There are only {len(nodes)} {part} nodes, so the {what} is unreliable.{also}"
-            continue
-        outside_largest = len(nodes) - int(torch.bincount(dataset.y[nodes]).max())
-        if outside_largest < _FEW_NODES:
-            yield f"Only {outside_largest} {part} nodes are outside the largest class, so the {what} is unreliable."
-    if has_features[split.test].all() and not has_features.all():
-        yield "Every test node has features, so nothing here measures the nodes without. Label some of those."
 
 
 def reliability(claims: Tensor, outcomes: Tensor) -> list[tuple[float, float, int]]:

@@ -25,8 +25,7 @@ def importance(model: SavedModel, raw: RawGraph, metric: Metric) -> list[tuple[s
     raw = raw.asking_for(val)
 
     def score(outputs: Tensor) -> float:
-        logits = outputs.clamp(min=1e-300).log() if model.classes else outputs
-        return score_or_none(metric, logits[val], labels) or 0.0
+        return score_or_none(metric, model.target.logits_behind(outputs)[val], labels) or 0.0
 
     with_all = score(_outputs(model, raw))
     losses = [(source.name, with_all - score(_without(source, model, raw))) for source in sources_of(model, raw)]
@@ -51,7 +50,7 @@ def reasons(model: SavedModel, raw: RawGraph, predicted: Tensor, tell: Callable[
 
     with_all = prediction(_outputs(model, raw))
     moves = torch.cat([with_all - prediction(_without(source, model, raw)) for source in sources], 1)
-    least_move = _ROUNDING if model.classes else _ROUNDING * with_all.abs()
+    least_move = _ROUNDING * model.target.magnitude(with_all)
     moves = moves.where(moves.abs() > least_move, 0)
 
     largest_first = moves.abs().argsort(dim=1, descending=True, stable=True)
@@ -77,5 +76,4 @@ def _without(source: Source, model: SavedModel, raw: RawGraph) -> Tensor:
 
 def _outputs(model: SavedModel, raw: RawGraph) -> Tensor:
     """Returns the probabilities or, for a regression, the numbers."""
-    logits = logits_on(model, raw)
-    return logits.softmax(1) if model.classes else logits
+    return model.target.predictions(logits_on(model, raw))

@@ -9,13 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from ...data import Graph
-from ...data.target import are_numbers
 from ...measures.scores import score_or_none, validation_score
 from ...plan.evidence import FEATURES, NONE, SITUATIONS
 from ...plan.metrics import Metric, headline
@@ -23,8 +19,7 @@ from ...train.ensemble import FittedEnsemble
 from ...train.fitted import FittedMethod, FittedModel
 from ...train.mixture import combine
 from ..saved.model import Situation
-from .calibration import Calibration, calibrate
-from .interval import fit_margins
+from .calibration import Calibration, Calibrator
 from .samples import Sample, Sampler
 
 _FEWEST_NODES = 10  # to change anything
@@ -58,6 +53,7 @@ class SituationFitter:
     calibration: Calibration  # the chosen model's, from all validation nodes
     members: Sequence[FittedMethod]  # those that a situation may mix; they include the chosen model's own
     metric: Metric  # the one that the run selects by
+    calibrator: Calibrator
 
     def fit_all(self, sampler: Sampler) -> dict[str, Validated]:
         """Returns the situations by name. One that no validation node can be put in is left out."""
@@ -75,7 +71,8 @@ class SituationFitter:
     def _fit(self, name: str, sample: Sample, share: float) -> Validated:
         best = self._best_for(name, sample, share)
         real = sample.is_real
-        advantage_of_chosen = _gains(best.logits[real], self._as_chosen(sample).logits[real], sample.labels[real])
+        as_chosen = self._as_chosen(sample)
+        advantage_of_chosen = self.calibrator.gains(best.logits[real], as_chosen.logits[real], sample.labels[real])
         if not real.all() and _is_above(advantage_of_chosen, _STANDARD_ERRORS):
             # A real gap tells something about the label, which a hidden value does not.
             return self._fit(name, sample.real_nodes(), share)
@@ -100,7 +97,8 @@ class SituationFitter:
         if is_proven and len(members) == 1:
             return best
         mixed = self._mixed(members, sample, is_common)
-        has_lower_loss = _is_above(_gains(best.logits, mixed.logits, labels), _STANDARD_ERRORS if is_proven else 0)
+        gains = self.calibrator.gains(best.logits, mixed.logits, labels)
+        has_lower_loss = _is_above(gains, _STANDARD_ERRORS if is_proven else 0)
         before, after = (validation_score(self.metric.select_by, one.logits, labels) for one in (best, mixed))
         has_worse_score = bool(after < before)  # an undefined score is NaN, and so is no obstacle
         return mixed if has_lower_loss and not has_worse_score else best
@@ -110,7 +108,8 @@ class SituationFitter:
         as_chosen = self._as_chosen(sample)
         own = self._calibrated(self.chosen, self.chosen.from_members(sample.logits_of), sample.labels, is_common)
         parameters = 2 if any(own.calibration.bias) else 1
-        return own if _gains(as_chosen.logits, own.logits, sample.labels).sum() > parameters else as_chosen
+        gains = self.calibrator.gains(as_chosen.logits, own.logits, sample.labels)
+        return own if gains.sum() > parameters else as_chosen
 
     def _mixed(self, members: Sequence[FittedMethod], sample: Sample, is_common: bool) -> _Candidate:
         logits = torch.stack([sample.logits_of(member) for member in members])
@@ -123,11 +122,8 @@ class SituationFitter:
         return _Candidate(self.chosen, self.calibration, logits)
 
     def _calibrated(self, fitted: FittedModel, logits: Tensor, labels: Tensor, is_common: bool) -> _Candidate:
-        """Calibrates as usual. But a regression may be far off in a situation that it has hardly seen."""
-        if are_numbers(labels) and not is_common:
-            calibration = _best_line(logits, labels)
-        else:
-            calibration = calibrate(logits, labels, self.metric)
+        fit = self.calibrator.fit if is_common else self.calibrator.fit_to_rare_nodes
+        calibration = fit(logits, labels)
         return _Candidate(fitted, calibration, calibration.apply(logits))
 
     def _without_evidence(self, sampler: Sampler) -> Validated:
@@ -140,13 +136,14 @@ class SituationFitter:
         known = torch.cat([graph.train, graph.val])
         real = graph.val[has_none[graph.val]]
         val = graph.val
-        rates = _base_rates(known, graph)
+        base_rates = self.calibrator.base_rates
+        rates = base_rates(graph.y[known])
         real_train = graph.train[has_none[graph.train]]
         if len(real_train) and len(real):
-            before, after = (row.expand(len(real), -1) for row in (rates, _base_rates(real_train, graph)))
-            if _is_above(_gains(before, after, graph.y[real]), _STANDARD_ERRORS):
+            before, after = (row.expand(len(real), -1) for row in (rates, base_rates(graph.y[real_train])))
+            if _is_above(self.calibrator.gains(before, after, graph.y[real]), _STANDARD_ERRORS):
                 val = real
-                rates = _base_rates(known[has_none[known]], graph)
+                rates = base_rates(graph.y[known[has_none[known]]])
         situation = self._situation(None, Calibration(0.0, rates.tolist()), rates.expand(len(val), -1), graph.y[val])
         return Validated(situation, nodes=len(val), hidden=len(val) - len(real), has_own_mixture=False)
 
@@ -155,34 +152,9 @@ class SituationFitter:
     ) -> Situation:
         score = score_or_none(headline(self.metric), logits, labels)
         situation = Situation(fitted, scale=calibration.scale, bias=calibration.bias, score=score)
-        if are_numbers(labels) and (fitted is None or len(labels) >= _FEWEST_NODES_FOR_MARGINS):
-            return replace(situation, margins=fit_margins(logits[:, 0].numpy(), labels.double().numpy()))
+        if fitted is None or len(labels) >= _FEWEST_NODES_FOR_MARGINS:
+            return replace(situation, margins=self.calibrator.margins(logits, labels))
         return situation
-
-
-def _base_rates(nodes: Tensor, graph: Graph) -> Tensor:
-    """Returns the logits of the classes' shares among these nodes, or the mean of their numbers."""
-    labels = graph.y[nodes]
-    if are_numbers(labels):
-        return labels.double().mean(0, keepdim=True)
-    counts = labels.bincount(minlength=graph.num_classes).double().clamp(min=0.5)  # no class is ruled out
-    return (counts / counts.sum()).log()
-
-
-def _best_line(logits: Tensor, labels: Tensor) -> Calibration:
-    """Returns the factor and the offset of least squared error. The factor is not negative."""
-    predicted, true = logits[:, 0].double().numpy(), labels.double().numpy()
-    varies = predicted.std() > 1e-6 * true.std()
-    slope = max(float(np.cov(predicted, true, bias=True)[0, 1] / predicted.var()), 0.0) if varies else 0.0
-    return Calibration(scale=slope, bias=[float(true.mean() - slope * predicted.mean())])
-
-
-def _gains(before: Tensor, after: Tensor, labels: Tensor) -> Tensor:
-    """Returns by how much each node's log likelihood rises. A regression's errors are taken to be normal."""
-    if not are_numbers(labels):
-        return F.cross_entropy(before, labels, reduction="none") - F.cross_entropy(after, labels, reduction="none")
-    squares_before, squares_after = ((logits[:, 0] - labels).square() for logits in (before, after))
-    return (squares_before - squares_after) / (2 * squares_after.mean()).clamp(min=1e-300)
 
 
 def _is_above(gains: Tensor, standard_errors: float) -> bool:
