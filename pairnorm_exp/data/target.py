@@ -78,6 +78,22 @@ class Target(ABC):
     def is_correct(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Says for each node whether its class is the most probable. No number counts as correct."""
 
+    @abstractmethod
+    def decode(self, mass: Tensor) -> Tensor:
+        """Returns the logits for sums of encoded labels."""
+
+    def bounded(self, mass: Tensor) -> Tensor:
+        """Returns sums of encoded labels, cut to the range that one encoded label can have."""
+        return mass
+
+    def standardized(self, labels: Tensor) -> Tensor:
+        """Returns the labels in the unit of a network's outputs."""
+        return labels
+
+    def for_loss(self, logits: Tensor) -> Tensor:
+        """Returns logits: (nodes, width) in the shape that torch's losses take beside the labels."""
+        return logits
+
 
 @dataclass(frozen=True)
 class Classes(Target):
@@ -115,6 +131,12 @@ class Classes(Target):
     def is_correct(self, logits: Tensor, labels: Tensor) -> Tensor:
         return logits.argmax(1) == labels
 
+    def decode(self, mass: Tensor) -> Tensor:
+        return (F.normalize(mass, p=1, eps=1e-30) + 1e-6).log()
+
+    def bounded(self, mass: Tensor) -> Tensor:
+        return mass.clamp(0, 1)
+
 
 @dataclass(frozen=True)
 class Number(Target):
@@ -139,6 +161,9 @@ class Number(Target):
 
     def logits(self, outputs: Tensor) -> Tensor:
         return self.centre + self.spread * outputs
+
+    def for_loss(self, logits: Tensor) -> Tensor:
+        return logits[:, 0]
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Returns the mean squared error in units of the spread. The logits may have further leading dimensions."""

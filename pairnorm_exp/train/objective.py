@@ -9,7 +9,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..data.target import are_numbers
 from ..errors import ConfigError, described, one_line
 from ..plan import targets
 from ..plan.component import Component
@@ -24,6 +23,7 @@ class Loss(nn.Module):
 
     def __init__(self, graph: Graph, settings: Training) -> None:
         super().__init__()
+        self.target = graph.target
         self.plug_in = settings.loss
         self.function: Callable[[Tensor, Tensor], Any]
         if settings.loss:
@@ -38,9 +38,7 @@ class Loss(nn.Module):
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         if self.plug_in is None:
             return self.function(logits, labels)
-        if are_numbers(labels):  # torch's losses for numbers want both in one shape
-            logits = logits[:, 0]
-        loss = _checked_result(partial(self.function, logits, labels), "train.loss", self.plug_in)
+        loss = _checked_result(partial(self.function, self.target.for_loss(logits), labels), "train.loss", self.plug_in)
         if logits.requires_grad and not loss.requires_grad:
             raise ConfigError(
                 f"train.loss._target_={self.plug_in.target} returned a number without a gradient. "

@@ -86,8 +86,7 @@ def boost(
 
 
 def _as_dataset(rows: LabelledTable, target: Target) -> lightgbm.Dataset:
-    labels = target.standardized(rows.labels) if isinstance(target, Number) else rows.labels
-    return lightgbm.Dataset(rows.values, labels.numpy())
+    return lightgbm.Dataset(rows.values, target.standardized(rows.labels).numpy())
 
 
 def _usual_options(graph: Graph, settings: Training, draws: int) -> dict[str, Any]:

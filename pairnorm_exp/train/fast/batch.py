@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from ...data import Graph
-from ...data.target import Number
 from ...kernels import clock, lanes, progress
 from ...kernels.simd import array, has_kernel
 from ...measures.scores import curve_point, validation_score
@@ -146,9 +145,7 @@ class Batch:
         first = self.trials[0]
         inputs = Inputs([self.train_rows[depth] for depth in self.depths], self.factors)
         kind = LaneHeads if in_lanes(self.graph, first) else TorchHeads
-        labels = self.graph.y[self.graph.train]
-        if isinstance(self.graph.target, Number):
-            labels = self.graph.target.standardized(labels)
+        labels = self.graph.target.standardized(self.graph.y[self.graph.train])
         return kind(inputs, labels, start=start, p=dropout, settings=first.method.train, seed=first.repeat.seed)
 
     def _dense_logits(self, weights: Tensor) -> Tensor:

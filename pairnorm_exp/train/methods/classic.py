@@ -5,7 +5,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...data import Graph
-from ...data.target import Number
 from ...nn.footprint import Footprint
 from ...plan.config import Training
 from ...plan.costs import Shape
@@ -36,12 +35,8 @@ class LabelPropagation(Procedure):
         near = Neighbours(graph)
         beliefs = known
         for _ in range(self.depth):
-            beliefs = self.alpha * near.symmetric(beliefs) + (1 - self.alpha) * known
-            if not isinstance(graph.target, Number):  # a regression's values must not be clamped
-                beliefs = beliefs.clamp(0, 1)
-        if isinstance(graph.target, Number):
-            return graph.target.decode(beliefs)
-        return (F.normalize(beliefs, p=1, eps=1e-30) + 1e-6).log()
+            beliefs = graph.target.bounded(self.alpha * near.symmetric(beliefs) + (1 - self.alpha) * known)
+        return graph.target.decode(beliefs)
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:
         return Footprint(shape.classes)
