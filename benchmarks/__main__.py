@@ -7,11 +7,26 @@ from pathlib import Path
 
 import torch
 
-from . import cold_start, cores, large, memory, million, plug_in_norm, published, relations, scale, speed, table1, wide
+from . import (
+    cold_start,
+    cores,
+    large,
+    memory,
+    million,
+    plug_in_norm,
+    published,
+    relations,
+    scale,
+    speed,
+    table1,
+    tuning,
+    wide,
+)
 
 PARTS = {
     "speed": speed,
     "table1": table1,
+    "tune": tuning,
     "cores": cores,
     "plug-in": plug_in_norm,
     "wide": wide,
@@ -23,7 +38,7 @@ PARTS = {
     "cold-start": cold_start,
     "relations": relations,
 }
-_ON_ONE_THREAD = ("speed", "plug-in", "wide", "scale", "large")
+_ON_ONE_THREAD = ("speed", "tune", "plug-in", "wide", "scale", "large")
 
 
 def _parse_arguments() -> argparse.Namespace:

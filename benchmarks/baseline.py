@@ -23,9 +23,9 @@ def accuracy(logits: Tensor, labels: Tensor) -> float:
     return float((logits.argmax(1) == labels).float().mean())
 
 
-def layer_widths(problem: Problem, depth: int) -> list[int]:
+def layer_widths(problem: Problem, depth: int, hidden: int = HIDDEN) -> list[int]:
     """Returns the widths of a deep model's input, of its hidden layers and of its output."""
-    return [problem.graph.x.shape[1]] + [HIDDEN] * (depth - 1) + [problem.graph.num_classes]
+    return [problem.graph.x.shape[1]] + [hidden] * (depth - 1) + [problem.graph.num_classes]
 
 
 def fit(model: nn.Module, problem: Problem, epochs: int, logits_of: Callable[[str], Tensor]) -> float:

@@ -130,9 +130,9 @@ def _deep(dataset: str, model: str, depth: int, common: list[str], args: Namespa
     for seed in range(args.seeds):
         overrides = [*common, f"model={model}", "norm=pairnorm_si", "adjacency=sym", f"depth={depth}", f"seed={seed}"]
         problem = problem_of(overrides)
-        tuned.deep(problem, model, depth, 2, seed)  # to warm up
+        tuned.deep(problem, model, depth, 2, seed, tuned.Settings())  # to warm up
         our_seconds, accuracy = timed_trials([f"train.epochs={epochs}", *overrides], args.threads)
-        tuned_seconds, tuned_accuracy = timed(tuned.deep, problem, model, depth, epochs, seed)
+        tuned_seconds, tuned_accuracy = timed(tuned.deep, problem, model, depth, epochs, seed, tuned.Settings())
         # The plain script may hold its features dense or sparse, and the quicker form counts.
         forms = [partial(baseline.deep, problem, model, depth, sparse, seed=seed) for sparse in (False, True)]
         plain_seconds = epochs * min(seconds_per_epoch(form, 4) for form in forms)

@@ -7,7 +7,7 @@ seed.
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -15,18 +15,28 @@ from torch import Tensor, nn
 
 from pairnorm_exp.data.prepare import Problem
 
-from .baseline import DROPOUT, LEARNING_RATE, WEIGHT_DECAY, accuracy, layer_widths
+from .baseline import DROPOUT, HIDDEN, LEARNING_RATE, WEIGHT_DECAY, accuracy, layer_widths
 
 _LEAKY_SLOPE = 0.2
 _NORM_EPS = 1e-6
 
 
-def dropout_mask(like: Tensor) -> Tensor:
+class Settings(NamedTuple):
+    """The hyperparameters of a deep model. The defaults are those of the PairNorm paper."""
+
+    hidden: int = HIDDEN
+    dropout: float = DROPOUT
+    lr: float = LEARNING_RATE
+    weight_decay: float = WEIGHT_DECAY
+    scale: float | None = None  # of PairNorm. None stands for PairNorm-SI with a scale of 1
+
+
+def dropout_mask(like: Tensor, p: float = DROPOUT) -> Tensor:
     """Returns a tensor of this shape that holds 0 or 1 / (1 - p), from one random byte per value."""
     words = torch.empty(like.numel() // 8 + 1, dtype=torch.int64, device=like.device).random_(-(2**63), None)
     random_bytes = words.view(torch.uint8)[: like.numel()].view(like.shape)
-    kept = random_bytes.ge_(round(256 * DROPOUT))
-    return kept.float().mul_(1 / (1 - DROPOUT))
+    kept = random_bytes.ge_(round(256 * p))
+    return kept.float().mul_(1 / (1 - p))
 
 
 class Csr:
@@ -72,10 +82,11 @@ class Product(torch.autograd.Function):
 
 
 class Deep(nn.Module):
-    """Stacks GCN or one-head GAT layers, with PairNorm-SI between them."""
+    """Stacks GCN or one-head GAT layers, with PairNorm or PairNorm-SI between them."""
 
-    def __init__(self, model: str, widths: Sequence[int]) -> None:
+    def __init__(self, model: str, widths: Sequence[int], settings: Settings) -> None:
         super().__init__()
+        self.settings = settings
         self.attends = model == "gat"
         self.weights = nn.ParameterList()
         self.biases_or_scores = nn.ParameterList()
@@ -89,7 +100,14 @@ class Deep(nn.Module):
                 self.biases_or_scores.append(torch.empty(width_out).uniform_(-bound, bound))
 
     def dropout(self, x: Tensor) -> Tensor:
-        return x * dropout_mask(x) if self.training else x
+        return x * dropout_mask(x, self.settings.dropout) if self.training else x
+
+    def normalize(self, h: Tensor) -> Tensor:
+        h = h - h.mean(0)
+        if self.settings.scale is None:
+            return h * (torch.linalg.vecdot(h, h)[:, None] + _NORM_EPS).rsqrt()
+        values = h.view(-1)
+        return h * (self.settings.scale * (values.dot(values) / len(h) + _NORM_EPS).rsqrt())
 
     def attend(self, adjacency: Csr, h: Tensor, score: Tensor) -> Tensor:
         rows = adjacency.rows
@@ -112,13 +130,12 @@ class Deep(nn.Module):
             else:
                 h = Product.apply(adjacency, adjacency.values, h) + bias_or_score
             if number < len(self.weights):
-                h = h - h.mean(0)
-                h = h * (torch.linalg.vecdot(h, h)[:, None] + _NORM_EPS).rsqrt()
+                h = self.normalize(h)
                 x = F.elu(h) if self.attends else h.relu_()
         return h
 
 
-def deep(problem: Problem, model: str, depth: int, epochs: int, seed: int) -> float:
+def deep(problem: Problem, model: str, depth: int, epochs: int, seed: int, settings: Settings) -> float:
     """Trains a GCN or a GAT, and returns its test accuracy at the first epoch with the best validation accuracy."""
     torch.manual_seed(seed)
     graph = problem.graph
@@ -127,8 +144,8 @@ def deep(problem: Problem, model: str, depth: int, epochs: int, seed: int) -> fl
     rows, columns = graph.x.nonzero().T.contiguous()
     x = Csr(rows, columns, graph.x[rows, columns], shape=graph.x.shape)
     adjacency = Csr(graph.adjacency.rows, graph.adjacency.columns, graph.adjacency.values, shape=graph.adjacency.shape)
-    net = Deep(model, layer_widths(problem, depth)).to(labels.device)
-    optimizer = torch.optim.Adam(net.parameters(), lr=LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
+    net = Deep(model, layer_widths(problem, depth, settings.hidden), settings).to(labels.device)
+    optimizer = torch.optim.Adam(net.parameters(), lr=settings.lr, weight_decay=settings.weight_decay, fused=True)
     most_correct = -1
     for _ in range(epochs):
         net.train()

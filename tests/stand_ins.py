@@ -1,5 +1,6 @@
 """Makes the files and the variables that the examples of the docs take for granted."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -35,6 +36,10 @@ def write_files():
     for folder in ("examples", "benchmarks"):
         shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("outputs", "__pycache__"))
     Path("my_file.py").write_text(_MY_FILE)
+    for page in (ROOT / "docs/guides").glob("*.md"):
+        for name, content in re.findall(r"```yaml\n# (conf/\S+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(content)
 
     nodes = pd.read_csv("examples/cold_start/nodes.csv")
     edges = pd.read_csv("examples/cold_start/edges.csv")

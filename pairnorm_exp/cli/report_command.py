@@ -57,7 +57,7 @@ def _command() -> int:
     from ..report import write_report
     from ..study.store.locking import InUse, locked
 
-    layout = _changed_layout(folders[0], changes) if changes else None
+    layout = _changed_layout(folders, changes) if changes else None
     with ExitStack() as held:
         try:
             held.enter_context(locked(out))
@@ -78,15 +78,16 @@ def _is_override(word: str) -> bool:
     return bool(equals) and not Path(word).exists() and "/" not in key
 
 
-def _changed_layout(folder: Path, changes: list[str]) -> "ReportConfig":
-    """Returns the folder's own report settings with these overrides applied."""
+def _changed_layout(folders: list[Path], changes: list[str]) -> "ReportConfig":
+    """Returns the folders' own report settings with these overrides applied."""
     from pydantic import TypeAdapter
 
     from ..plan.config import ReportConfig
     from ..plan.values import checked
+    from ..study.select.results import report_of
     from ..study.store.manifest import read_manifest
 
-    settings = asdict(read_manifest(folder).report)
+    settings = asdict(report_of([read_manifest(folder) for folder in folders]))
     allowed = ", ".join(f"report.{name}" for name in settings)
     for change in changes:
         key, _, value = change.partition("=")

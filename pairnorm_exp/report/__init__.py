@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..errors import ConfigError, as_line
 from ..plan.config import ReportConfig
+from ..study.select.cells import Cell
 from ..study.select.distances import distance_rows
 from ..study.select.results import Results, read_results
 from ..study.store.assessment import Assessment, read_assessment
@@ -29,7 +30,7 @@ from .spreadsheet import csv_text
 from .tables import Table, distance_table, other_scores_table, paper_table
 
 if TYPE_CHECKING:
-    from .baseline import Baseline
+    from ..study.select.differences import Difference, References
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class _Tables(NamedTuple):
 def arrange(results: Results, report: ReportConfig) -> Results:
     """Returns the results in this layout, or raises a ConfigError if it does not fit their trials."""
     arranged = results.arranged(report)
-    _baseline(arranged)  # raises if the baseline names no row
+    _baselines(arranged)  # raises if the baseline gives no comparison
     return arranged
 
 
@@ -83,16 +84,29 @@ def leaderboard_of(results: Results) -> pd.DataFrame:
     from ..study.select.ranking import leaderboard_rows
 
     results, _ = arrange_as_recorded(results)
-    baseline = _baseline(results)
-    return leaderboard_rows(list(panels(results).values()), baseline.references if baseline else None)
+    return leaderboard_rows(list(panels(results).values()), _baselines(results))
 
 
-def _baseline(results: Results) -> "Baseline | None":
+def _baselines(results: Results) -> "References | None":
     if results.report.baseline is None:
         return None
-    from .baseline import compare_with_baseline
+    from .baseline import baselines_of
 
-    return compare_with_baseline(results)
+    return baselines_of(results)
+
+
+def _differences(results: Results) -> dict[Cell, "Difference"]:
+    """Returns the report's paired tests. Without a baseline, a table of several runs has each norm against none."""
+    compares_norms = results.has_repeats and results.column != "depth" and not _is_ranked(results)
+    if results.report.baseline is None and not compares_norms:
+        return {}
+    from ..study.select.differences import against_no_norm, compare
+
+    return compare(_baselines(results) or against_no_norm(results.cells))
+
+
+def _is_ranked(results: Results) -> bool:
+    return results.is_leaderboard and results.report.columns is None
 
 
 def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None = None) -> Report:
@@ -116,14 +130,15 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
         lines += map(as_line, assessment_lines(assessment))
     lines += _planning_warnings(folders, results)
     lines += unused_name_warnings(results)
-    baseline = _baseline(results)
+    baselines = _baselines(results)
+    differences = _differences(results)
 
     # The terminal and the CSV files have the names that are typed in commands. All else has the display names.
-    headlines = [table for table in _tables(results, baseline).all if table.headline]
+    headlines = [table for table in _tables(results, baselines, differences).all if table.headline]
     displayed = with_display_names(results)
-    tables = _tables(displayed, baseline)
+    tables = _tables(displayed, baselines, differences)
 
-    csv_files = _csv_files(results, baseline) | {"importance.csv": _importance_rows(assessment)}
+    csv_files = _csv_files(results, differences) | {"importance.csv": _importance_rows(assessment)}
     files: dict[str, str | bytes] = {name: csv_text(rows) for name, rows in csv_files.items() if rows is not None}
     files |= {name: text for name, text in _latex_files(tables).items() if text is not None}
     files["table.md"] = render.markdown(tables.all, lines)
@@ -158,7 +173,7 @@ def _planning_warnings(folders: Sequence[Path], results: Results) -> list[str]:
     return list(dict.fromkeys(warnings))
 
 
-def _csv_files(results: Results, baseline: "Baseline | None") -> dict[str, pd.DataFrame | None]:
+def _csv_files(results: Results, differences: dict[Cell, "Difference"]) -> dict[str, pd.DataFrame | None]:
     """Returns the rows of each CSV file by its name, or None for a file that this report does not have."""
     return {
         "results.csv": results.trials,
@@ -168,10 +183,18 @@ def _csv_files(results: Results, baseline: "Baseline | None") -> dict[str, pd.Da
         "ranks.csv": _rank_rows(results),
         "by_distance.csv": distance_rows(results.cells),
         "leaderboard.csv": leaderboard_of(results) if results.is_leaderboard else None,
-        "comparisons.csv": baseline.rows(results) if baseline else None,
+        "comparisons.csv": _comparison_rows(results, differences),
         "history.csv": results.history if results.is_diagnosed else None,
         "layers.csv": results.layers if results.is_diagnosed else None,
     }
+
+
+def _comparison_rows(results: Results, differences: dict[Cell, "Difference"]) -> pd.DataFrame | None:
+    if results.report.baseline is None:
+        return None
+    from .differences import comparison_rows
+
+    return comparison_rows(results, differences)
 
 
 def _rank_rows(results: Results) -> pd.DataFrame | None:
@@ -209,9 +232,9 @@ def _latex_files(tables: _Tables) -> dict[str, str | None]:
     return {name: latex(in_file) if in_file else None for name, in_file in by_file.items()}
 
 
-def _tables(results: Results, baseline: "Baseline | None") -> _Tables:
+def _tables(results: Results, baselines: "References | None", differences: dict[Cell, "Difference"]) -> _Tables:
     """Returns every table that has any rows. A leaderboard of several datasets starts with a table of them all."""
-    is_ranked = results.is_leaderboard and results.report.columns is None
+    is_ranked = _is_ranked(results)
     rankings_are_main = is_ranked and not results.has_several_datasets
     main = [] if rankings_are_main else list(main_tables(results, with_caveats=not is_ranked))
     details: list[Table] = []
@@ -219,20 +242,18 @@ def _tables(results: Results, baseline: "Baseline | None") -> _Tables:
         if is_ranked:
             from .leaderboard import leaderboard_tables
 
-            rankings = leaderboard_tables(results, panel, cells, baseline.references if baseline else None)
+            rankings = leaderboard_tables(results, panel, cells, baselines)
             if rankings_are_main:
                 main += rankings
             else:
                 details += rankings
-        elif len(cells) > 1 and baseline is None and results.column != "depth":
-            from .differences import norm_effect_table
+        if not differences.keys().isdisjoint(cells):
+            from .differences import difference_table
 
-            details.append(norm_effect_table(results, panel, cells))
+            details.append(difference_table(results, panel, cells, differences))
         if not is_ranked or cells[0].fixed["split"] == "development":  # a leaderboard's grids are not Table 1's
             details.append(paper_table(results, panel, cells))
         details.append(other_scores_table(results, panel, cells))
         details.append(distance_table(results, panel, cells))
-    if baseline:
-        details += baseline.tables(results)
     costs = costs_table(results)
     return _Tables(main, details=[table for table in details if table.rows], costs=[costs] if costs.rows else [])

@@ -1,30 +1,85 @@
-"""Writes paired differences between rows, with their intervals."""
+"""Writes paired differences between rows, with their intervals and verdicts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from ..plan.metrics import Metric
+import pandas as pd
+
 from ..study.select.cells import Cell
-from ..study.select.differences import Difference, against_no_norm
+from ..study.select.differences import SIGNIFICANCE, Difference
 from ..study.select.results import Results
-from .naming import score_text, unit
+from .naming import label, missing_text, score_text, shown, unit
 from .tables import Table, method_header, method_row
 
+_LEAST_SHOWN_P = 0.001
 
-def interval_text(difference: Difference, results: Results, metric: Metric) -> str:
+
+def comparison_rows(results: Results, differences: dict[Cell, Difference]) -> pd.DataFrame:
+    """Returns the rows of comparisons.csv."""
+    columns = list(results.cells[0].fixed)
+    columns += ["baseline", "metric", "difference", "low", "high", "p_value", "p_uncorrected", "pairs"]
+    rows = []
+    for cell, difference in differences.items():
+        row = [*cell.fixed.values(), label(difference.reference.fixed, results), cell.metric.name]
+        row += [difference.mean, difference.low, difference.high]
+        row += [difference.p_value, difference.p_uncorrected, difference.pairs]
+        rows.append(row)
+    return pd.DataFrame(rows, columns=columns)
+
+
+def difference_table(results: Results, panel: str, cells: list[Cell], differences: dict[Cell, Difference]) -> Table:
+    """Returns the table of one panel's differences. `differences` has those of the whole report."""
+    compared = [cell for cell in cells if cell in differences]
+    own = [differences[cell] for cell in compared]
+    with_rate = len({missing_text(cell) for cell in compared}) > 1
+    has_tests = any(difference.pairs > 1 for difference in own)
+    rows = []
+    for cell, difference in zip(compared, own, strict=True):
+        texts = [score_text(difference.mean, results, cell.metric, sign="+")]
+        if has_tests:
+            texts += [_interval_text(difference, results), _p_value_text(difference), difference.verdict]
+        rows.append(method_row(results, cell, texts, with_rate=with_rate))
+
+    headings = ["difference", "95 % interval", "p", ""] if has_tests else ["difference"]
+    notes = [*_test_notes(own, sum(one.has_interval for one in differences.values())), *interval_notes(own)]
+    if not has_tests:
+        notes.append("A difference from a single run may be chance. With more seeds, it gets a test.")
+    baseline = results.report.baseline
+    subject = f"Against {shown(baseline, results)}" if baseline else "Norm against none"
+    metrics = dict.fromkeys(cell.metric.title + unit(results, cell.metric) for cell in compared)
+    return Table(
+        title=f"{subject}, paired, in test {' or '.join(metrics)}: {panel}",
+        header=method_header(headings, with_rate=with_rate),
+        rows=rows,
+        notes=notes,
+        caption=" ".join(notes),
+        key_columns=2 if with_rate else 1,
+    )
+
+
+def _interval_text(difference: Difference, results: Results) -> str:
     """Returns a difference's 95 % interval, or says why it has none."""
     if difference.pairs < 2:
         return "none from one run"
     if not difference.has_interval:
         return "no spread"
+    metric = difference.reference.metric
     low = score_text(difference.low, results, metric, sign="+")
     high = score_text(difference.high, results, metric, sign="+")
     return f"[{low}, {high}]"
 
 
-def metrics_text(results: Results, cells: Iterable[Cell]) -> str:
-    """Returns the metrics that these cells were selected by, such as "accuracy in % or loss"."""
-    names = dict.fromkeys(cell.metric.title + unit(results, cell.metric) for cell in cells)
-    return " or ".join(names)
+def _p_value_text(difference: Difference) -> str:
+    if not difference.has_interval:
+        return ""
+    return f"<{_LEAST_SHOWN_P}" if difference.p_value < _LEAST_SHOWN_P else f"{difference.p_value:.3f}"
+
+
+def _test_notes(differences: Sequence[Difference], tests: int) -> Iterator[str]:
+    """Yields what the p-values and the verdicts mean. `tests` counts those of the whole report."""
+    if tests > 1:
+        yield f"p is Holm-corrected for {tests} tests, and the intervals are not."
+    if any(difference.verdict for difference in differences):
+        yield f"'Better' and 'worse' mean that p is below {SIGNIFICANCE}."
 
 
 def interval_notes(differences: Sequence[Difference]) -> Iterator[str]:
@@ -35,28 +90,5 @@ def interval_notes(differences: Sequence[Difference]) -> Iterator[str]:
             yield f"The intervals are over {pairs} splits of this graph, each averaged over its seeds."
         else:
             yield f"The intervals are over {pairs} seeds on one split. Another split may give another result."
-    yield from no_spread_notes(differences)
-
-
-def no_spread_notes(differences: Sequence[Difference]) -> Iterator[str]:
-    """Yields the meaning of "no spread", if any of these differences has several pairs and still no interval."""
     if any(difference.pairs > 1 and not difference.has_interval for difference in differences):
         yield "No spread: every pair differs by the same amount, so there is no interval, p-value or claim."
-
-
-def norm_effect_table(results: Results, panel: str, cells: list[Cell]) -> Table:
-    """Returns the table of each norm's paired difference from having no norm."""
-    differences = dict(against_no_norm(cells))
-    rows = []
-    for cell, difference in differences.items():
-        mean = score_text(difference.mean, results, cell.metric, sign="+")
-        interval = interval_text(difference, results, cell.metric)
-        rows.append(method_row(results, cell, [mean, interval, difference.verdict]))
-    return Table(
-        title=f"Norm against none, paired, in test {metrics_text(results, differences.keys())}: {panel}",
-        header=method_header(["difference", "95 % interval", ""]),
-        rows=rows,
-        notes=list(interval_notes(list(differences.values()))),
-        caption=" ".join(no_spread_notes(list(differences.values()))),
-        key_columns=2,
-    )

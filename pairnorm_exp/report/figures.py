@@ -27,7 +27,7 @@ from .canvas import (
     with_legend,
 )
 from .display_names import with_display_names
-from .naming import common_metric, label_without, missing_phrase, panel_of, panels, percent, shown
+from .naming import common_metric, label, label_without, missing_phrase, panel_of, panels, percent, shown
 from .notes import PLAIN_PATH
 
 _MOST_COLUMNS = 3
@@ -137,9 +137,16 @@ class _PanelFigures:
             return
         if len(self.rates) > 1 and "depth" not in self.cells[0].fixed:
             yield "accuracy by missing rate", self._score_by_rate()
+        tuned = [cell for cell in self.cells if cell.is_tuned]
+        if tuned:
+            from .budget_figure import budget_figure
+
+            for rate in sorted({cell.rate for cell in tuned}):
+                lines = {label(cell.fixed, self.results): cell for cell in tuned if cell.rate == rate}
+                yield f"score by budget {percent(rate)}", budget_figure(self._title_at(rate), lines)
         if self.results.is_leaderboard:
             yield "accuracy by time", self._score_by_time()
-        elif self.results.frame.depth.nunique() > 1:
+        elif self.results.frame.depth.nunique() > 1 and not any("depth" in cell.varied for cell in tuned):
             yield "accuracy by depth", self._score_by_depth()
             if self.results.frame.row_diff.notna().any():
                 for rate in self.rates:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from ..plan.metrics import Metric
 from ..study.select.cells import Cell
-from ..study.select.differences import Difference
-from ..study.select.ranking import Place, References, rankings
+from ..study.select.differences import Difference, References
+from ..study.select.ranking import Place, rankings
 from ..study.select.results import Results
-from .differences import interval_notes, no_spread_notes
+from .budgets import budget_notes
+from .differences import interval_notes
 from .naming import label, missing_phrase, score_text, shown, unit
 from .notes import (
     GAP,
@@ -49,9 +50,10 @@ def leaderboard_tables(
                 row.append(Entry(_difference_text(place.difference, results, metric)))
             rows.append(row)
         marks = [*plain_path_notes(ranked_cells), *differing_choice_notes(ranked_cells)]
+        marks += budget_notes(results, ranked_cells)
         notes = [*marks, *caveats(results, ranked_cells)]
         caption = [explanation, *marks]
-        caption += no_spread_notes([place.difference for place in ranking if place.difference])
+        caption += interval_notes([place.difference for place in ranking if place.difference])
         caption += different_splits_notes(ranked_cells)
         caption += gap_notes(ranked_cells)
         caption += divergence_notes(ranked_cells)
@@ -73,7 +75,7 @@ def _explanation(results: Results, differences: list[Difference]) -> str:
         baseline = shown(results.report.baseline or "sgc_pairnorm", results)
         sentences.append(f"The difference is a row's test score minus that of {baseline} in the same runs.")
     if any(difference.has_interval for difference in differences):
-        sentences.append("Its ± gives the 95 % interval.")
+        sentences.append("Its ± gives the 95 % interval, which is not corrected for multiple tests.")
     if any(difference.pairs == 1 for difference in differences):
         sentences.append("A difference from a single run may be chance.")
     return " ".join(sentences)

@@ -9,16 +9,16 @@ import pandas as pd
 
 from ..plan.metrics import Metric
 from ..study.select.cells import Cell, picks
-from ..study.select.columns import comparable
 from ..study.select.results import Results
+from .budgets import budget_notes, choice_notes
 from .naming import (
     common_metric,
     is_mixed,
-    label_without,
     missing_text,
     panel_of,
     panel_title,
     percent,
+    row_label,
     setting_text,
     shown,
     unit,
@@ -44,11 +44,6 @@ class _RowKey(NamedTuple):
 
     label: str
     rate: float  # 0 for all rows if the rates have the columns
-
-
-def row_label(cell: Cell, results: Results) -> str:
-    """Returns a cell's label without the setting that the columns show."""
-    return label_without([results.column], cell, results)
 
 
 def main_tables(results: Results, with_caveats: bool = True) -> Iterator[Table]:
@@ -88,10 +83,8 @@ def _main_table(results: Results, title: str, cells: list[Cell]) -> Table:
         for key, entries in rows.items():
             entries.append(Entry(f"{mean_ranks[key]:.2f}" if key in mean_ranks else ""))
 
-    chosen_keys = [key for key in results.over if any(_has_several_values(cell, key) for cell in cells)]
-    if chosen_keys:
-        explanation += f" Chosen by validation: {', '.join(chosen_keys)}."
-    explanation = " ".join([explanation, *differing_choice_notes(cells)])
+    sentences = [explanation, *choice_notes(results, cells), *budget_notes(results, cells)]
+    explanation = " ".join([*sentences, *differing_choice_notes(cells)])
     return Table(
         title=title,
         header=header,
@@ -221,10 +214,6 @@ def _sentences_on_runs(finished: list[Cell]) -> Iterator[str]:
 
 def _splits_text(splits: int) -> str:
     return "one split" if splits == 1 else f"{splits} splits"
-
-
-def _has_several_values(cell: Cell, key: str) -> bool:
-    return cell.trials[key].map(comparable).nunique() > 1
 
 
 def _caveats_by_panel(results: Results, cells: list[Cell]) -> Iterator[str]:

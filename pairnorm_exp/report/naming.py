@@ -129,6 +129,11 @@ def label_without(keys: Collection[str], cell: Cell, results: Results) -> str:
     return label({key: value for key, value in cell.fixed.items() if key not in keys}, results)
 
 
+def row_label(cell: Cell, results: Results) -> str:
+    """Returns a cell's label without the setting that the main table's columns show."""
+    return label_without([results.column], cell, results)
+
+
 def method_name(fixed: Mapping[str, Any], results: Results) -> str:
     """Returns a name such as "gcn + pairnorm". A named method adds only the model or norm that overrides its own."""
     method = fixed.get("method")

@@ -45,7 +45,9 @@ def _cell_names(cells: list[Cell], results: Results) -> str:
 
 def _chosen_values(results: Results, finished: list[Cell]) -> Iterator[str]:
     for cell in finished:
-        tuned = [key for key in results.tuned if key not in results.grids or cell.trials[key].nunique() > 1]
+        if cell.is_tuned and cell.choices_differ:  # among so many candidates, the most frequent is hardly more so
+            continue
+        tuned = [key for key in results.tuned if key in cell.varied or key in results.searched]
         values = cell.usual_choice[tuned].dropna().to_dict()
         if values:
             settings = ", ".join(f"{key}={value_text(value)}" for key, value in values.items())
@@ -87,9 +89,6 @@ def _unfair_joins(results: Results, finished: list[Cell]) -> Iterator[str]:
             "Warning: these rows were scored on different splits. "
             "Give their runs the same dataset.split_seed and dataset.folds."
         )
-    budgets = results.search_budgets(finished[0].fixed["dataset"]) if finished else []
-    if len(budgets) > 1 and len(results.manifests) > 1:
-        yield f"Warning: the joined searches had different budgets: {' and '.join(map(str, budgets))} jobs."
 
 
 def _settings_without_effect(results: Results, finished: list[Cell]) -> Iterator[str]:
@@ -106,7 +105,7 @@ def _doubtful_choices(results: Results, finished: list[Cell]) -> Iterator[str]:
     for column, config_key in (("depth", "depth"), ("scale", "norm.scale")):
         if config_key in results.searched:
             continue
-        at_top = [cell for cell in judged if column in at_top_of_grid(cell)]
+        at_top = [cell for cell in judged if not cell.is_tuned and column in at_top_of_grid(cell)]
         if at_top:
             names = _cell_names(at_top, results)
             yield f"Warning: the chosen {column} is at the top of its grid for {names}. Try larger ones."

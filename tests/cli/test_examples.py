@@ -21,7 +21,7 @@ def test_the_tensorboard_example_writes_the_curves(run, monkeypatch):
 @pytest.mark.slow
 def test_the_study_ends_in_a_latex_table():
     shutil.copytree(ROOT / "examples/study", ".", dirs_exist_ok=True)
-    small = ["dataset=synthetic", *SMALL, "train.epochs=5", "seed=[0,1]", "depth=2", "report.figures=false"]
+    small = ["dataset=synthetic", *SMALL, "train.epochs=5", "seed=[0,1]", "tune=2", "report.figures=false"]
     code, output = finish(start("--config-dir", "conf", "experiment=study", *small, "hydra.run.dir=run"))
     assert code == 0, output
     trials = pd.read_csv("run/results.csv")
@@ -30,6 +30,8 @@ def test_the_study_ends_in_a_latex_table():
     assert trials.test_worst_class.between(0, trials.test_acc).all()
     table = Path("run/table.tex").read_text()
     assert all(name in table for name in (r"\begin{tabular}", "Tuned GCN", r"with\_pairnorm", "ours"))
+    assert "Each cell had 2 candidates." in table
+    assert trials["train.penalty.least"].nunique() == 2
 
 
 @pytest.mark.parametrize("model", ["sgc", "gcn"])

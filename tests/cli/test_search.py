@@ -73,11 +73,11 @@ def test_joined_searches_keep_the_names_of_their_methods(run, key, names):
 
 
 @pytest.mark.slow
-def test_a_budget_counts_proposals_and_not_their_grid_points(run):
-    common = [*SEARCH, "impute=feature_propagation", "hydra.sweeper.n_trials=2", "train.lr=choice(0.1,0.1)"]
-    run(*common, "impute.steps=[1,2]", "hydra.run.dir=a")
-    run(*common, "model=mlp", "hydra.sweeper.n_trials=3", "hydra.run.dir=b")
-    assert "different budgets: 2 and 3 jobs" in write_report([Path("a"), Path("b")], Path("out")).text
+def test_joined_searches_say_that_their_budgets_differ(run):
+    run(*SEARCH, LR, "hydra.sweeper.n_trials=2", "depth=2", "hydra.run.dir=a")
+    run(*SEARCH, LR, "hydra.sweeper.n_trials=3", "depth=2", "model=mlp", "hydra.run.dir=b")
+    text = " ".join(write_report([Path("a"), Path("b")], Path("out")).text.split())
+    assert "different budgets: 2 candidates for sgc + pairnorm; 3 candidates for mlp." in text
 
 
 @pytest.fixture

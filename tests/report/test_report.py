@@ -54,7 +54,7 @@ def test_the_paired_interval_is_students_and_one_seed_claims_nothing(run):
     low, high = scipy.stats.ttest_rel(scores.get_group("pairnorm"), scores.get_group("none")).confidence_interval()
     assert f"[{low:+.3f}, {high:+.3f}]" in rebuild("run").text
     run(*sweep)
-    assert "none from one run" in rebuild("run").text
+    assert "interval" not in rebuild("run").text
     assert "better" not in rebuild("run").text
 
 

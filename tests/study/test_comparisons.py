@@ -9,13 +9,14 @@ import scipy.stats
 
 from pairnorm_exp.plan.metrics import METRICS
 from pairnorm_exp.study.select.cells import Cell
-from pairnorm_exp.study.select.differences import paired_difference
+from pairnorm_exp.study.select.differences import compare, paired_difference
 
 
-def cell_with(accuracies):
-    """Returns a cell that has a seed for each of these test accuracies."""
+def cell_with(accuracies, one_for_each="seed"):
+    """Returns a cell that has a seed, or else a fold, for each of these test accuracies."""
     runs = pd.DataFrame({"test_acc": [float(accuracy) for accuracy in accuracies], "dataset.split_seed": 0, "fold": 0})
-    runs["seed"] = runs.index
+    runs["seed"] = 0
+    runs[one_for_each] = runs.index
     runs["metric"] = METRICS["acc"]
     return Cell(fixed={"select_by": "val_acc"}, over=[], trials=runs, choices=[runs])
 
@@ -43,4 +44,27 @@ def test_one_node_in_a_million_is_a_spread():
     theirs = [0.7, 0.7, 0.7]
     difference = paired_difference(cell_with(ours), cell_with(theirs))
     assert difference.p_value == pytest.approx(scipy.stats.ttest_rel(ours, theirs).pvalue)
-    assert difference.verdict == "better"
+    assert difference.verdict == "better on this split"
+
+
+@pytest.mark.parametrize(("repeat", "verdicts"), [("seed", "{} on this split"), ("fold", "{}")])
+def test_only_several_splits_give_a_verdict_on_the_graph(repeat, verdicts):
+    high, low = cell_with([0.8, 0.81, 0.8], repeat), cell_with([0.7, 0.7, 0.71], repeat)
+    found = compare({high: low, low: high})
+    assert [found[high].verdict, found[low].verdict] == [verdicts.format("better"), verdicts.format("worse")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("repeat", ["seed", "fold"])
+def test_equal_methods_get_a_verdict_in_about_one_table_of_twenty(repeat):
+    rng = np.random.default_rng(0)
+    with_verdict = []
+    with_uncorrected_verdict = []
+    for _ in range(300):
+        difficulty = rng.normal(0.8, 0.015, size=5)
+        baseline, *others = [cell_with(difficulty + rng.normal(0, 0.005, size=5), repeat) for _ in range(7)]
+        differences = compare(dict.fromkeys(others, baseline)).values()
+        with_verdict.append(any(difference.verdict for difference in differences))
+        with_uncorrected_verdict.append(any(difference.p_uncorrected < 0.05 for difference in differences))
+    assert np.mean(with_verdict) <= 0.07
+    assert np.mean(with_uncorrected_verdict) > 0.15

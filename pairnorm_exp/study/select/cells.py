@@ -67,6 +67,16 @@ class Cell:
         """The number of methods that validation had to choose from, on the split that had the most."""
         return max(len(groups(split, self.over)) for split in groups(self.trials, SPLITS))
 
+    @cached_property
+    def varied(self) -> list[str]:
+        """The settings of which validation had several values to choose from."""
+        return [key for key in self.over if self.trials[key].map(comparable).nunique() > 1]
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether `tune` has drawn its candidates."""
+        return bool(self.trials.candidate.notna().any())
+
     @property
     def on_plain_path(self) -> bool:
         """Whether any of its finished trials trained a network on the plain path, which is slower than a fast path."""
@@ -76,6 +86,11 @@ class Cell:
     def splits(self) -> set[tuple[int, ...]]:
         """The splits that its score is from."""
         return set(zip(*(self.chosen[key] for key in SPLITS), strict=True))
+
+    @property
+    def repeats(self) -> set[tuple[int, ...]]:
+        """The seeds and splits that its trials were planned with."""
+        return set(zip(*(self.trials[key] for key in REPEATS), strict=True))
 
     @property
     def rate(self) -> float:
@@ -166,10 +181,28 @@ def _cell(trials: pd.DataFrame, fixed: Sequence[str], over: Sequence[str]) -> Ce
 def winner_among(split: pd.DataFrame) -> pd.Series | None:
     """Returns the best trial among the first seeds of one split's tuned candidates. Ties go as for `rank`."""
     first_seeds = split[(split.seeds_if_chosen > 0) & (split.status == "ok")]
-    if first_seeds.empty:
-        return None
-    loss = -first_seeds.metric.iloc[0].sign * first_seeds[first_seeds.select_by.iloc[0]].round(12)
-    return first_seeds.assign(loss=loss).sort_values(["loss", "depth", "scale"], kind="stable").iloc[0]
+    return None if first_seeds.empty else _best_first(first_seeds).iloc[0]
+
+
+def _best_first(trials: pd.DataFrame) -> pd.DataFrame:
+    """Sorts single trials by their validation score. Those without a score come last."""
+    loss = -trials.metric.iloc[0].sign * trials[trials.select_by.iloc[0]].round(12)
+    return trials.assign(loss=loss).sort_values(["loss", "depth", "scale"], kind="stable")
+
+
+def scores_by_budget(cell: Cell) -> pd.DataFrame:
+    """Returns the first seed's `val` and `test` score that each smaller budget would have given a tuned cell.
+
+    Its index is the budget. A score is the mean over the splits, each with its own best candidate so far.
+    """
+    columns = {f"val_{cell.metric.name}": "val", f"test_{cell.metric.name}": "test"}
+    by_split = []
+    for split in groups(cell.trials[cell.trials.seeds_if_chosen > 0], SPLITS):
+        drawn = split.sort_values("candidate", kind="stable").reset_index(drop=True)
+        best_first = _best_first(drawn).index
+        winners = [best_first[best_first < budget][0] for budget in range(1, len(drawn) + 1)]
+        by_split.append(drawn.loc[winners, list(columns)].set_axis(range(1, len(drawn) + 1)))
+    return (sum(by_split[1:], by_split[0]) / len(by_split)).rename(columns=columns).dropna()
 
 
 def validation_mean(candidate: pd.DataFrame) -> float:

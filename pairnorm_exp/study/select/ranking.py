@@ -8,11 +8,9 @@ import pandas as pd
 from ...plan.task import Task, task_settings
 from .cells import Cell, rank
 from .columns import comparable
-from .differences import Difference, paired_difference
+from .differences import Difference, References, paired_difference
 
 _DEFAULT_BASELINE = {"model": "sgc", "norm": "pairnorm", "impute": "zero"}
-
-References = dict[Cell, Cell]  # what each cell is compared with
 
 
 class Place(NamedTuple):

@@ -1,7 +1,6 @@
 """Reads run folders into one frame of trials, and selects its cells."""
 
 import shlex
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,7 +14,7 @@ from ...plan import key_of, within
 from ...plan.config import ReportConfig
 from ...plan.metrics import Metric
 from ...plan.records import MEASURES, OPTIONAL_FACTS, PARTS, Record
-from ...plan.task import SPLIT_SEED, Task, may_be_chosen
+from ...plan.task import SPLIT_SEED, may_be_chosen
 from ...plan.trial import ENSEMBLE
 from ..store.manifest import ListedTrial, Manifest, PlannedJob, read_manifest
 from ..store.runfolder import Records
@@ -110,6 +109,11 @@ class Results:
         return any(job.data.test for job in self._jobs)
 
     @property
+    def has_repeats(self) -> bool:
+        """Whether there are several seeds or splits."""
+        return any(_varies(self.frame, key) for key in REPEATS)
+
+    @property
     def has_ensembles(self) -> bool:
         return any(job.settings["model"] == ENSEMBLE for job in self._jobs)
 
@@ -154,7 +158,7 @@ class Results:
     def tuned(self) -> list[str]:
         """The chosen settings whose values a table has to spell out. It shows the depth anyway."""
         varied = [key for key in self.over if key in self.searched or _varies(self.frame, key)]
-        left_out = ["depth"] if "norm.scale" in self.searched else ["depth", "scale"]
+        left_out = ["depth"] if "norm.scale" in self.searched | self.grids else ["depth", "scale"]
         return [key for key in varied if key not in left_out]
 
     @cached_property
@@ -236,15 +240,6 @@ class Results:
         settings = self.frame.loc[table.pop("trial"), [*STANDARD, "seed", *self._further_keys]]
         return settings.reset_index(drop=True).join(table)
 
-    def search_budgets(self, dataset: str) -> list[int]:
-        """Returns the different numbers of jobs that the searches on this dataset had, in rising order."""
-        budgets: set[int] = set()
-        for manifest in self.manifests:
-            if manifest.searched:
-                jobs = [job for job in manifest.jobs if job.settings["dataset"] == dataset]
-                budgets.update(_proposals_by_task(jobs).values())
-        return sorted(budgets)
-
     def chosen_job(self, cell: Cell) -> PlannedJob:
         """Returns a job of a cell's most frequent choice."""
         return self._jobs[cell.usual_choice.job]
@@ -320,21 +315,6 @@ class Results:
         return [manifest for manifest in self.manifests for _ in manifest.jobs]
 
 
-def _proposals_by_task(jobs: Sequence[PlannedJob]) -> Counter[Task]:
-    """Counts the jobs that a search proposed for each task.
-
-    run.json lists a proposal once for each of its grid points, and a search may repeat a proposal.
-    So only the entries that equal the first one with their overrides are counted.
-    """
-    first_keys: dict[tuple[str, ...], str] = {}
-    proposals: Counter[Task] = Counter()
-    for job in jobs:
-        first_key = first_keys.setdefault(tuple(job.overrides), job.trials[0].key)
-        if job.trials[0].key == first_key and job.settings["model"] != ENSEMBLE:
-            proposals[Task.of(job.settings)] += 1
-    return proposals
-
-
 def _metrics_of(jobs: Iterable[PlannedJob]) -> dict[str, Metric]:
     return {name: metric for job in jobs for name, metric in job.metrics.items()}
 
@@ -378,8 +358,14 @@ def results_of(manifests: list[Manifest], journals: Sequence[Mapping[str, Record
         over=over,
         cells=select(frame, _settings(extra), over),
         damaged=damaged,
-        report=manifests[0].report,
+        report=report_of(manifests),
     )
+
+
+def report_of(manifests: Sequence[Manifest]) -> ReportConfig:
+    """Returns the layout of some joined runs: that of the first, with the baseline of the first that names one."""
+    baselines = [manifest.report.baseline for manifest in manifests if manifest.report.baseline]
+    return replace(manifests[0].report, baseline=baselines[0] if baselines else None)
 
 
 def _brought_by_options(trials: pd.DataFrame, chosen: Sequence[str]) -> set[str]:

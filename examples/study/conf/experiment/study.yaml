@@ -1,13 +1,17 @@
 # @package _global_
 # pairnorm --config-dir conf experiment=study
 # Does a new norm with a penalty help a tuned GCN? The two baselines are the tuned GCN, and that with PairNorm.
-# All three take the published recipe, but for the depth and the width below.
+# All three start from the published recipe, and get the same number of candidates.
 defaults:
   - tuned
   - _self_
+tune: 8
 depth: [3, 8]
 model:
   hidden: 64  # the recipe has 512, which takes far longer
+space:
+  model:
+    hidden: null  # so it is not drawn either
 dataset:
   metrics: [acc, my_metrics.worst_class]
 report:

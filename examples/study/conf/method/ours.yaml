@@ -6,3 +6,7 @@ train:
   penalty:
     _target_: mine.keep_neighbours_apart
     least: 0.2
+space:
+  train:
+    penalty:
+      least: interval(0.05,0.5)
