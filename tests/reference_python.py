@@ -20,7 +20,7 @@ Import these names from `pairnorm_exp`, unless a section says otherwise. They ke
 Submodules that the manual does not name may change. This page is generated from the docstrings.
 """
 SECTIONS = {
-    "Sweeps and run folders": ["run", "load_run", "Run", "PairNormError"],
+    "Sweeps and run folders": ["run", "load_run", "Run", "PairNormError", "PairNormWarning"],
     "Estimators": ["NodeClassifier", "NodeRegressor"],
     "Layers": ["PairNorm", "PairNormSI", "PairNormSCS"],
     "Oversmoothing": [
@@ -40,7 +40,7 @@ _SECTION_NOTES = {
     "Training procedures": "Import these from `pairnorm_exp.train.interface`.",
 }
 _DESCRIBED_BY_ANOTHER = {"NodeRegressor"}  # its docstring refers to NodeClassifier for its arguments and methods
-_NOT_CALLED_BY_USERS = {"Run", "PairNormError", "Procedure"}
+_NOT_CALLED_BY_USERS = {"PairNormWarning", "Run", "PairNormError", "Procedure"}
 _LIST_IN_A_DOCSTRING = re.compile(r"^(?P<title>Args|Attributes):\n(?P<entries>(?:    .*\n?)+)", re.MULTILINE)
 _LIST_TITLES = {"Args": "Arguments", "Attributes": "Attributes"}
 _CODE_IN_A_DOCSTRING = re.compile(r"(?<=\n\n)(?:    .*\n?)+")

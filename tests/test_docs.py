@@ -12,9 +12,7 @@ import pairnorm_exp
 
 LOCAL_LINK = re.compile(r"\]\((?!http)(?P<path>[^)#]*)#?(?P<anchor>[^)]*)\)")
 PATH_IN_THE_CHECKOUT = re.compile(r"(?<![\w/])(?:benchmarks|docs|examples|scripts|tests)/[\w./-]*\w")
-PATH_IN_THE_PACKAGE = re.compile(
-    r"`((?:app|data|measures|nn|plan|predict|report|runner|select|store|train)/[\w/]+\.py)`"
-)
+PATH_IN_THE_PACKAGE = re.compile(r"`((?:cli|data|kernels|measures|nn|plan|report|study|tabular|train)/[\w/]+\.py)`")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 

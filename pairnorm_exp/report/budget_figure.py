@@ -16,9 +16,8 @@ def budget_figure(title: str, cells: dict[str, Cell]) -> Figure:
     metric = " or ".join(dict.fromkeys(cell.metric.title for cell in cells.values()))
     figure, panels = panel_figure(f"{title}: the best candidate so far by validation, first seed", len(_PARTS))
     for axes, (part, word) in zip(panels, _PARTS.items(), strict=True):
-        for name, by_budget in scores.items():
-            style = styles[name] | {"markevery": [-1], "drawstyle": "steps-post"}
-            axes.plot(by_budget[part], label=name, gid=IN_LEGEND, **style)
+        for name, curves in scores.items():
+            axes.plot(curves[part], drawstyle="steps-post", markevery=[-1], label=name, gid=IN_LEGEND, **styles[name])
         axes.set(xlabel="candidates", ylabel=f"{word} {metric}")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return with_legend(figure)
