@@ -14,8 +14,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .descent import adam
 from .masks import keep_bits
-from .pointwise import transpose_bits
-from .simd import LANES, TILE, Span, inner, item, load, load_repeated, serial, store
+from .simd import LANES, TILE, Span, inner, item, load, load_repeated, serial, store, transpose_bits
 from .sparse import Csr
 
 # A tile has room for this many rows. The two spare ones keep the stride from being a power of two, which would map all

@@ -9,7 +9,8 @@ import numpy as np
 
 from . import attention, pointwise, sparse
 from .cores import BLOCK
-from .pointwise import Centred, Recipe
+from .pointwise import Centred
+from .recipe import Recipe
 from .simd import Span, serial
 from .sparse import Csr
 

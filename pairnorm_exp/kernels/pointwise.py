@@ -4,19 +4,18 @@ After ReLU and dropout four values in five are zero, so the product with the wei
 non-zeros only. The backward pass works the activations out again, which is cheaper than to have kept them.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
 from . import NO_NORM, ROW_FACTOR, SHARED_FACTOR
 from .cores import BLOCK, blocks, over_rows
 from .masks import mask_vector
+from .recipe import ELU, IDENTITY, RELU, Recipe
 from .simd import (
-    LANES,
     ROUNDER,
     TILE,
     Span,
@@ -33,59 +32,16 @@ from .simd import (
     span,
     splat,
     store,
+    transpose_bits,
     where_below,
 )
 
-IDENTITY, RELU, ELU = range(3)
-_WIDEST_NORM = 256
 _ONE_WORD = span(1)
 # Empty arrays stand for absent arguments, because numba would compile another version of a kernel for None.
 NO_ROWS = np.zeros((0, 0), np.float32)
 ALL_ROWS = np.zeros(0, np.bool_)
 
 Centred = tuple[np.ndarray, np.ndarray, np.ndarray]  # x, its column means, each row's scale / √(ε + ·)
-
-
-class Recipe(NamedTuple):
-    """Says which norm, activation and dropout mask a pass applies."""
-
-    norm: int  # NO_NORM, SHARED_FACTOR or ROW_FACTOR
-    scale: float
-    eps: float
-    activation: int  # IDENTITY, RELU or ELU
-    key: int  # of the dropout mask
-    cut: int  # masks.threshold(p)
-    gain: float  # 1 / (1 - p)
-
-
-def fuses_norm(width: int) -> bool:
-    """Says whether the kernels can normalize rows of this width."""
-    return width % LANES == 0 and width <= _WIDEST_NORM
-
-
-def fuses_product(*widths: int) -> bool:
-    """Says whether the kernels can multiply by weights of these widths. A row must fit the bits of one word."""
-    return all(width % LANES == 0 and width <= TILE for width in widths)
-
-
-def pointwise(x: Tensor, recipe: Recipe, weight: Tensor | None = None) -> Tensor:
-    """Returns x after the recipe's steps, multiplied by `weight` if that is given. It is differentiable.
-
-    Args:
-        x: (nodes, width), float32 on the CPU.
-    """
-    if weight is not None:
-        if fuses_product(*weight.shape):
-            return _Pointwise.apply(x, recipe, weight)
-        return pointwise(x, recipe) @ weight
-    if recipe.norm != NO_NORM:
-        return _Pointwise.apply(x, recipe, None)
-
-    # Rows matter only to a norm. So x is cut into rows of `TILE` values, and one compiled kernel serves every width.
-    padding = -x.numel() % TILE
-    flat = F.pad(x.flatten(), (0, padding)) if padding else x
-    out = _Pointwise.apply(flat.reshape(-1, TILE), recipe, None)
-    return out.flatten()[: x.numel()].view(x.shape)
 
 
 def forward(
@@ -186,26 +142,6 @@ def _activated(width: Span, x: Any, activation: int) -> Any:
     power = power_of_two(shifted)
     y = ((((t * 0.00836679 + 0.04187591) * t + 0.16666541) * t + 0.4999937) * t + 1) * t
     return where_below(x, zero, power * y + (power - 1), x)
-
-
-@inlined
-def transpose_bits(words: Any, count: int) -> None:
-    """Transposes a square of bits in place, of which the first `count` rows are given and the others count as zeros.
-
-    It swaps the off-diagonal quarters of ever smaller squares.
-    """
-    for i in range(count, TILE):
-        words[i] = 0
-    half = TILE // 2
-    low = np.uint64(0xFFFFFFFF)
-    for _ in range(6):  # log₂ TILE
-        for corner in range(0, TILE, 2 * half):
-            for i in range(corner, corner + half):
-                swapped = ((words[i] >> np.uint64(half)) ^ words[i + half]) & low
-                words[i] ^= swapped << np.uint64(half)
-                words[i + half] ^= swapped
-        half //= 2
-        low ^= low << np.uint64(half)
 
 
 @inner
@@ -372,7 +308,9 @@ def finish_backward(
         store(out, offset, gradient)
 
 
-class _Pointwise(torch.autograd.Function):
+class Pointwise(torch.autograd.Function):
+    """Joins the two passes to autograd."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, recipe: Recipe, weight: Tensor | None) -> Tensor:
         out_width = x.shape[1] if weight is None else weight.shape[1]

@@ -309,3 +309,23 @@ def nonzero_bits(_: Any, vector: Any) -> Any:
         return bits
 
     return types.uint64(vector), emit
+
+
+@inlined
+def transpose_bits(words: Any, count: int) -> None:
+    """Transposes a square of bits in place, of which the first `count` rows are given and the others count as zeros.
+
+    It swaps the off-diagonal quarters of ever smaller squares.
+    """
+    for i in range(count, TILE):
+        words[i] = 0
+    half = TILE // 2
+    low = np.uint64(0xFFFFFFFF)
+    for _ in range(6):  # log₂ TILE
+        for corner in range(0, TILE, 2 * half):
+            for i in range(corner, corner + half):
+                swapped = ((words[i] >> np.uint64(half)) ^ words[i + half]) & low
+                words[i] ^= swapped << np.uint64(half)
+                words[i + half] ^= swapped
+        half //= 2
+        low ^= low << np.uint64(half)

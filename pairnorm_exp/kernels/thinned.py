@@ -11,8 +11,21 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from . import cores
 from .masks import mask_vector, threshold
-from .pointwise import transpose_bits
-from .simd import TILE, dot, inner, item, load, nonzero_bits, scratch, span, splat, store, where_below, zeros
+from .simd import (
+    TILE,
+    dot,
+    inner,
+    item,
+    load,
+    nonzero_bits,
+    scratch,
+    span,
+    splat,
+    store,
+    transpose_bits,
+    where_below,
+    zeros,
+)
 
 _ROW = span(TILE)  # one row of a square
 _ONE_WORD = span(1)

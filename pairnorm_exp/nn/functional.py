@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ..data import Graph
 from ..data.matrix import Matrix, dense, rows_at_once
 from ..kernels import NO_NORM, allowance, masks
-from ..kernels.pointwise import ELU, IDENTITY, RELU, Recipe, fuses_norm, pointwise
+from ..kernels.recipe import ELU, IDENTITY, RELU, Recipe, fuses_norm, pointwise
 from ..kernels.simd import has_kernel
 from ..kernels.sparse import Sparse
 from ..plan import numerics

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..data.matrix import Matrix
-from ..kernels.pointwise import RELU
+from ..kernels.recipe import RELU
 from ..plan.costs import Shape
 from ..plan.values import BelowOne, NotNegative, Positive, Share, Size
 from .footprint import Footprint

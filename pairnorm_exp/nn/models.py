@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from ..data import Graph
 from ..data.matrix import Matrix, dense
 from ..errors import ConfigError
-from ..kernels.pointwise import ELU, RELU
 from ..kernels.randomness import thread_generator
+from ..kernels.recipe import ELU, RELU
 from ..plan.costs import Shape
 from ..plan.values import BelowOne, Flag, Share, Size, Whole
 from .attention import GraphAttention

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..kernels.pointwise import pointwise
+from ..kernels.recipe import pointwise
 from ..nn.functional import Deferred
 from ..nn.models import Stack
 from .forward import model_input

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 from pairnorm_exp.kernels import masks
 from pairnorm_exp.kernels.attention import attend
-from pairnorm_exp.kernels.pointwise import ELU, IDENTITY, RELU
+from pairnorm_exp.kernels.recipe import ELU, IDENTITY, RELU
 from pairnorm_exp.kernels.sparse import Sparse
 from pairnorm_exp.nn import NoNorm, PairNorm, PairNormSCS, PairNormSI
 from pairnorm_exp.nn.functional import activate_later, dropout, input_dropout

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from ...data import Graph
 from ...errors import ConfigError
-from ...kernels.pointwise import RELU
 from ...kernels.randomness import lend_global_generator, thread_generator
+from ...kernels.recipe import RELU
 from ...kernels.sparse import Sparse
 from ...nn.footprint import Footprint
 from ...nn.functional import activate

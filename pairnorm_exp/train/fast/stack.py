@@ -11,7 +11,7 @@ from ...data import Graph
 from ...errors import Overflow
 from ...kernels import progress
 from ...kernels.descent import adam
-from ...kernels.pointwise import fuses_product
+from ...kernels.recipe import fuses_product
 from ...kernels.simd import padded, zeros
 from ...measures.scores import curve_point, validation_score
 from ...nn.models import GAT, GCN, Stack

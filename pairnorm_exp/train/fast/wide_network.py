@@ -17,7 +17,7 @@ from ...data import Graph
 from ...data.matrix import rows_of
 from ...errors import ConfigError, described
 from ...kernels import masks, thinned
-from ...kernels.pointwise import IDENTITY
+from ...kernels.recipe import IDENTITY
 from ...kernels.simd import TILE, array, zeros
 from ...kernels.sparse import Sparse
 from ...kernels.thinned import Thinned
