@@ -9,7 +9,7 @@ from ..data.prepare import Problem, without_test_labels
 from ..plan.records import Record
 from ..plan.task import Repeat, Task
 from ..plan.trial import ENSEMBLE, Ensemble, Trial
-from ..train.ensemble import EnsembleLearner, FittedEnsemble
+from ..train.ensemble import FittedEnsemble, fit_ensemble
 from ..train.machine import environment, one_blas_thread
 from ..train.scoring import score
 from .datasets import Datasets
@@ -72,7 +72,7 @@ def _fit(ensemble: Ensemble, any_member: PlannedTrial, datasets: Datasets, store
     graph = without_test_labels(dataset, fold)
     members = [store.fitted_method(member) for member in ensemble.members]
     with one_blas_thread():
-        fitted = EnsembleLearner(members, ensemble.task.select_by).fit(graph)
+        fitted = fit_ensemble(graph, members, ensemble.task.select_by)
     store.put_fit(ensemble.key, StoredFit.of(fitted, hops))
 
     problem = Problem(graph=graph, labels=dataset.y, split=dataset.splits[fold], hops=hops)

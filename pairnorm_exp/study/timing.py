@@ -8,10 +8,9 @@ from ..data import Graph
 from ..data.prepare import prepare
 from ..kernels import clock
 from ..kernels.allowance import allowing
-from ..train.fitted import load_optimizers
 from ..train.group import fit_group
 from ..train.interface import Extras
-from ..train.machine import torch_threads
+from ..train.machine import load_optimizers, torch_threads
 from .datasets import Datasets
 from .planning import PlannedTrial
 from .training import alike_in_all_but_size, shares_work

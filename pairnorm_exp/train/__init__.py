@@ -1,1 +1,1 @@
-"""Fits methods. `fitted.py` has the interface, `loop.py` the training of a network, and `fast/` the fast paths."""
+"""Fits methods. `group.py` is the way in, `loop.py` trains a network, and `fast/` has the fast paths."""

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..data import Graph
 from ..data.prepare import RawGraph
-from .fitted import FittedMethod, FittedModel, Learner
+from .fitted import FittedMethod, FittedModel
 from .mixture import Mixture, combine
 
 
@@ -51,22 +51,16 @@ class FittedEnsemble(FittedModel):
         return [(member, weight) for member, weight in zip(self.members, weights, strict=True) if weight > 0]
 
 
-@dataclass(frozen=True)
-class EnsembleLearner(Learner):
+def fit_ensemble(graph: Graph, members: Sequence[FittedMethod], select_by: str) -> FittedEnsemble:
     """Fits the mixture of members on the validation nodes of the graph that they were fitted on."""
-
-    members: Sequence[FittedMethod]
-    select_by: str
-
-    def fit(self, graph: Graph) -> FittedEnsemble:
-        began = time.perf_counter()
-        member_logits = torch.stack([member.predict() for member in self.members])
-        mixture, held_out = combine(member_logits[:, graph.val], graph.y[graph.val], self.select_by)
-        logits = mixture.mix(member_logits)
-        return FittedEnsemble(
-            members=self.members,
-            state=mixture._asdict(),
-            own_logits=logits,
-            cross_fitted_logits=logits.index_copy(0, graph.val, held_out),
-            seconds=time.perf_counter() - began,
-        )
+    began = time.perf_counter()
+    member_logits = torch.stack([member.predict() for member in members])
+    mixture, held_out = combine(member_logits[:, graph.val], graph.y[graph.val], select_by)
+    logits = mixture.mix(member_logits)
+    return FittedEnsemble(
+        members=members,
+        state=mixture._asdict(),
+        own_logits=logits,
+        cross_fitted_logits=logits.index_copy(0, graph.val, held_out),
+        seconds=time.perf_counter() - began,
+    )

@@ -1,33 +1,28 @@
-"""The one interface through which every method is fitted, and the fitted model that it returns.
+"""The fitted model that every method returns.
 
-`group.fit_group` is the way in for single methods. It hands a group of trials to a fast path, if one has taken them,
-and otherwise gives each trial to a `MethodLearner`. That builds the model, which the loop trains unless it is a
-`Procedure`. Either way, the result is a `FittedMethod`. An `EnsembleLearner` then makes a `FittedEnsemble` of those.
+`group.fit_group` fits single methods, on a fast path or on the plain one. Either way, the result is a `FittedMethod`.
+`ensemble.fit_ensemble` then makes a `FittedEnsemble` of those.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
-from torch.nn.parameter import is_lazy
 
 from ..data import Graph
 from ..data.matrix import overflows
 from ..data.prepare import RawGraph, ScoringGraph, scale_and_fill
-from ..errors import ConfigError, Overflow, described
-from ..kernels import clock, progress
+from ..errors import ConfigError, Overflow
 from ..kernels.randomness import seeded
 from ..plan.signatures import uses_features
 from ..plan.trial import NO_NORM, Trial
 from .build import build_model
 from .forward import predict_with
-from .interface import Extras, Fit, Procedure, State
-from .loop import train_network
-from .trainable import OnGraph
+from .interface import Fit, Procedure, State
 
 if TYPE_CHECKING:  # only a saved model needs that module
     from .lone_nodes import NormStatistics
@@ -73,14 +68,6 @@ class FittedModel(ABC):
     @abstractmethod
     def weighted_members(self) -> list[tuple["FittedMethod", float]]:
         """Returns the single methods that its predictions rest on, each with its weight."""
-
-
-class Learner(ABC):
-    """Whatever can be fitted: a single method, or an ensemble of fitted ones."""
-
-    @abstractmethod
-    def fit(self, graph: Graph) -> FittedModel:
-        """Learns from a graph, which has no test label."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -187,50 +174,8 @@ class FittedMethod(FittedModel):
         return [(self, 1.0)]
 
 
-@dataclass(frozen=True)
-class MethodLearner(Learner):
-    """Fits a single method on the plain path. The graph is the one that `prepare` makes for the trial's inputs."""
-
-    trial: Trial
-    extras: Extras
-
-    def fit(self, graph: Graph) -> FittedMethod:
-        trial = self.trial
-        settings, select_by = trial.method.train, trial.task.select_by
-        load_optimizers()
-        began = clock.now()
-        with seeded(trial.repeat.seed), progress.training(trial.key):
-            model = build_model(trial, graph.num_features, graph.num_classes, graph).to(graph.device)
-            if isinstance(model, Procedure):
-                fit = model.fit(graph, settings, select_by)
-            else:
-                fit = train_network(OnGraph(model, graph, settings, trial.method.depth), select_by, self.extras)
-        _check_fit(fit, trial, graph)
-        return FittedMethod.of(trial, graph, with_parameter_count(fit, model), seconds=clock.now() - began)
-
-
-def _check_fit(fit: Any, trial: Trial, graph: Graph) -> None:
-    """Refuses what a procedure's `fit` has returned, unless it is a `Fit` with logits for every node and class."""
-    source = f"The fit of model={trial.method.model.name}"
-    if not isinstance(fit, Fit):
-        raise ConfigError(f"{source} returned {described(fit)}. It has to return Fit(logits, best_epoch).")
-    if not isinstance(fit.logits, Tensor) or fit.logits.shape != (graph.num_nodes, graph.num_classes):
-        raise ConfigError(
-            f"{source} gave {described(fit.logits)} as its logits. "
-            f"They have to be a tensor of the shape {(graph.num_nodes, graph.num_classes)}, with a row for each node."
-        )
-
-
-def with_parameter_count(fit: Fit, model: nn.Module) -> Fit:
-    """Returns the fit with the number of the model's trainable parameters, if it has any and the fit names none."""
-    trainable = [weight for weight in model.parameters() if weight.requires_grad and not is_lazy(weight)]
-    return replace(fit, parameters=fit.parameters or sum(weight.numel() for weight in trainable) or None)
-
-
-@cache
-def load_optimizers() -> None:
-    """Makes a first optimizer, for which torch imports its compiler. Those seconds are no trial's own."""
-    torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1).step()
+# The trials of a group as they end, each with its fitted model or with the exception that failed it.
+Outcomes = Generator[tuple[Trial, FittedMethod | Exception], None, None]
 
 
 def check_features(trial: Trial, graph: Graph) -> None:

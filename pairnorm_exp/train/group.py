@@ -7,9 +7,10 @@ from ..kernels.allowance import allowing
 from ..plan import numerics
 from ..plan.trial import Trial
 from .fast.agreement import may_be_fast
-from .fast.path import FastPath, Outcomes
-from .fitted import MethodLearner, check_features
+from .fast.path import FastPath
+from .fitted import Outcomes, check_features
 from .interface import Extras
+from .plain import fit_plainly
 
 
 def fit_group(graph: Graph, trials: Sequence[Trial], path: FastPath | None, extras: Extras, memory: float) -> Outcomes:
@@ -28,15 +29,9 @@ def fit_group(graph: Graph, trials: Sequence[Trial], path: FastPath | None, extr
     if fast:
         with allowing(trusts_kernels=True):
             yield from _fit(graph, fast, path, extras, memory)
-    yield from _fit(graph, [trial for trial in trials if trial not in fast], None, extras, memory)
+    if len(fast) < len(trials):
+        yield from _fit(graph, [trial for trial in trials if trial not in fast], None, extras, memory)
 
 
 def _fit(graph: Graph, trials: Sequence[Trial], path: FastPath | None, extras: Extras, memory: float) -> Outcomes:
-    if path is not None:
-        yield from path.fit(graph, trials, extras, memory)
-        return
-    for trial in trials:
-        try:
-            yield trial, MethodLearner(trial, extras).fit(graph)
-        except Exception as error:  # one trial's failure must not cost the others
-            yield trial, error
+    return fit_plainly(graph, trials, extras) if path is None else path.fit(graph, trials, extras, memory)

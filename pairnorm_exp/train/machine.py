@@ -122,6 +122,12 @@ def using_threads(threads: int | None) -> Iterator[None]:
         yield
 
 
+@cache
+def load_optimizers() -> None:
+    """Makes a first optimizer, for which torch imports its compiler. Those seconds are no trial's own."""
+    torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1).step()
+
+
 def one_blas_thread() -> AbstractContextManager[object]:
     """Keeps NumPy and SciPy to one thread. A calibration makes thousands of tiny calls, which more only slow down."""
     return threadpool_limits(1, user_api="blas")

@@ -10,15 +10,13 @@ import pytest
 import torch
 from customers import CLASSES, customers, referrals, write_tables
 from sklearn.ensemble import HistGradientBoostingClassifier
-from support import ROOT, planned
+from support import ROOT, fitted_on, planned
 
 import pairnorm_exp
 from pairnorm_exp import load_run
 from pairnorm_exp.data.prepare import RawGraph
 from pairnorm_exp.tabular.trust.evidence import evidence_of
 from pairnorm_exp.tabular.trust.hiding import without_features_of, without_links_of
-from pairnorm_exp.train.fitted import MethodLearner
-from pairnorm_exp.train.interface import Extras
 
 PROBABILITIES = [f"p_{name}" for name in CLASSES]
 NO_EDGES = pd.DataFrame(columns=["source", "target"])
@@ -263,7 +261,7 @@ def test_hiding_leaves_just_the_evidence_that_it_is_meant_to():
 @pytest.mark.parametrize("method", ["trees", "label_gnn", "relation_trees", "relation_mlp"])
 def test_asking_for_some_nodes_gives_them_the_logits_that_they_have_among_all(method):
     problem, [trial] = planned(f"method={method}", "train.epochs=10", "depth=2", "dataset.feature_norm=none")
-    fitted = MethodLearner(trial, Extras(state=True)).fit(problem.graph)
+    fitted = fitted_on(None, problem.graph, [trial], state=True)[trial]
     raw = RawGraph(problem.graph, observed=torch.ones(250, 1, dtype=torch.bool))
     nodes = torch.cat([problem.graph.train[:3], problem.graph.val[:20]])
     assert torch.allclose(fitted.predict(raw.asking_for(nodes))[nodes], fitted.predict()[nodes], atol=1e-5)

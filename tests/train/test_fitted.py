@@ -2,15 +2,13 @@
 
 import pytest
 import torch
-from support import SMALL
+from support import SMALL, fitted_on
 from torch.testing import assert_close
 
 from pairnorm_exp.cli.api import compose_jobs
 from pairnorm_exp.data.prepare import hide, prepare
 from pairnorm_exp.study.datasets import Datasets
-from pairnorm_exp.train.ensemble import EnsembleLearner
-from pairnorm_exp.train.fitted import MethodLearner
-from pairnorm_exp.train.interface import Extras
+from pairnorm_exp.train.ensemble import fit_ensemble
 
 
 @pytest.mark.slow
@@ -20,8 +18,8 @@ def test_networks_trees_label_propagation_and_their_ensemble_predict_a_raw_graph
     dataset = Datasets().get(jobs[0].config)
     trials = [job.parts()[0].trials(dataset.fingerprint, folds=1)[0] for job in jobs]
     graphs = [prepare(dataset, trial.inputs).graph for trial in trials]
-    members = [MethodLearner(trial, Extras(state=True)).fit(graph) for trial, graph in zip(trials, graphs, strict=True)]
-    ensemble = EnsembleLearner(members, "val_acc").fit(graphs[0])
+    members = [fitted_on(None, graph, [trial], state=True)[trial] for trial, graph in zip(trials, graphs, strict=True)]
+    ensemble = fit_ensemble(graphs[0], members, "val_acc")
 
     raw = hide(dataset, trials[0].inputs)
     for fitted in (*members, ensemble):

@@ -12,8 +12,9 @@ from ...data import Graph
 from ...kernels.allowance import allowing
 from ...plan.signatures import uses
 from ...plan.trial import Trial
-from ..fitted import FittedMethod, MethodLearner
+from ..fitted import FittedMethod
 from ..interface import Extras
+from ..plain import fit_plainly
 from .path import FastPath
 
 _EPOCHS = 3
@@ -61,11 +62,11 @@ def _fit_both_ways(
     short = replace(trial, method=replace(trial.method, train=settings))
     extras = Extras(state=True)
     with allowing(on_epoch=lambda *_: None):
-        plain = MethodLearner(short, extras).fit(graph)
+        [(_, plain)] = fit_plainly(graph, [short], extras)
         with allowing(trusts_kernels=True):
-            if path is None:
-                return plain, MethodLearner(short, extras).fit(graph)
-            [(_, fast)] = path.fit(graph, [short], extras, memory)
+            [(_, fast)] = path.fit(graph, [short], extras, memory) if path else fit_plainly(graph, [short], extras)
+    if isinstance(plain, Exception):
+        raise plain
     if isinstance(fast, Exception):
         raise fast
     return plain, fast

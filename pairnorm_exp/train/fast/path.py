@@ -1,24 +1,19 @@
 """What a fast path implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 
 import torch
 from torch import nn
 
 from ...data import Graph
-from ...kernels import clock, progress
-from ...kernels.randomness import seeded
 from ...plan.config import Training
 from ...plan.costs import Shape
 from ...plan.task import Method
 from ...plan.trial import Trial
-from ..build import build_model
-from ..fitted import FittedMethod, load_optimizers, with_parameter_count
-from ..interface import Extras, Fit
-
-Outcomes = Generator[tuple[Trial, FittedMethod | Exception], None, None]
+from ..fitted import Outcomes
+from ..interface import Extras
 
 
 class FastPath(ABC):
@@ -44,29 +39,3 @@ class FastPath(ABC):
     @abstractmethod
     def fit(self, graph: Graph, trials: Sequence[Trial], extras: Extras, memory: float) -> Outcomes:
         """Does what `group.fit_group` describes."""
-
-
-class TrialByTrial(FastPath):
-    """A fast path whose trials share no work."""
-
-    uses_torch_optimizer = False
-
-    @abstractmethod
-    def train(self, model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
-        """Trains the trial's newly built model, and returns its best epoch."""
-
-    def fit(self, graph: Graph, trials: Sequence[Trial], extras: Extras, memory: float) -> Outcomes:
-        for trial in trials:
-            try:
-                yield trial, self._fit_trial(graph, trial, extras)
-            except Exception as error:  # one trial's failure must not cost the others
-                yield trial, error
-
-    def _fit_trial(self, graph: Graph, trial: Trial, extras: Extras) -> FittedMethod:
-        if self.uses_torch_optimizer:
-            load_optimizers()
-        began = clock.now()
-        with seeded(trial.repeat.seed), progress.training(trial.key):
-            model = build_model(trial, graph.num_features, graph.num_classes, graph)
-            fit = self.train(model, graph, trial, extras)
-        return FittedMethod.of(trial, graph, with_parameter_count(fit, model), seconds=clock.now() - began)

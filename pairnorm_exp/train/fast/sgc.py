@@ -26,13 +26,13 @@ from ...plan.task import Method
 from ...plan.trial import Trial
 from ..build import build_model, build_norm
 from ..capabilities import capabilities_of
-from ..fitted import FittedMethod
+from ..fitted import FittedMethod, Outcomes
 from ..interface import Extras, NotFinite
 from ..machine import torch_threads
 from ..sampled_labels import with_sampled_labels
 from .batch import Batch, Head, epochs_per_chunk, in_lanes, is_screened
 from .heads import is_worth_sharing
-from .path import FastPath, Outcomes
+from .path import FastPath
 from .propagation import propagation_for
 
 _GPU_HEADS = 128  # the most in one batch

@@ -1,6 +1,7 @@
 """Trains the paper's GCN and GAT on a CPU without autograd. The kernels and the dropout masks are the modules' own."""
 
 import math
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
@@ -21,14 +22,16 @@ from ...plan.costs import FLOAT_BYTES, Shape
 from ...plan.task import Method
 from ...plan.trial import Trial
 from ..best_epoch import BestEpoch
+from ..each_trial import fit_each
+from ..fitted import Outcomes
 from ..forward import evaluate
 from ..interface import Extras, Fit, NotFinite
 from ..memory import COPIES_OF_WEIGHTS, input_values, weights_of
 from .passes import REACH_BYTES, Passes
-from .path import TrialByTrial
+from .path import FastPath
 
 
-class StackPath(TrialByTrial):
+class StackPath(FastPath):
     """Takes GCNs and one-head GATs whose norm and widths the kernels know."""
 
     known_settings = frozenset({"epochs", "lr", "weight_decay", "patience"})
@@ -59,10 +62,14 @@ class StackPath(TrialByTrial):
         weights = COPIES_OF_WEIGHTS * weights_of(stack, stack.hidden, method.depth)
         return FLOAT_BYTES * (method.depth * per_layer + scratch + weights) + REACH_BYTES * shape.entries
 
-    def train(self, model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
-        best, history = train_stack(cast(Stack, model), graph, trial.method.train, trial.task.select_by, extras)
-        logits, representation = evaluate(model, graph, extras)
-        return best.to_fit(logits, representation=representation, state=model.state_dict(), history=history)
+    def fit(self, graph: Graph, trials: Sequence[Trial], extras: Extras, memory: float) -> Outcomes:
+        return fit_each(graph, trials, extras, _train)
+
+
+def _train(model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
+    best, history = train_stack(cast(Stack, model), graph, trial.method.train, trial.task.select_by, extras)
+    logits, representation = evaluate(model, graph, extras)
+    return best.to_fit(logits, representation=representation, state=model.state_dict(), history=history)
 
 
 def train_stack(
