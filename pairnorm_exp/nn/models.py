@@ -5,6 +5,7 @@ called as `model(x, graph)`. Its `head` is the output layer, whose input is the 
 measures. `train/capabilities.py` explains the attributes `sparse_input` and `threadsafe`.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -21,7 +22,6 @@ from ..plan.costs import Shape
 from ..plan.values import BelowOne, Flag, Share, Size, Whole
 from .attention import GraphAttention
 from .footprint import Footprint
-from .foreign import Convolutions, with_attention
 from .functional import Features, activate, activate_later, dropout, input_dropout
 from .layers import Dense, GraphConv, LinearResidual
 from .norms import NormFactory, no_norm
@@ -81,7 +81,11 @@ class Stack(nn.Module):
         self.drop_edge = drop_edge
         self.has_foreign_conv = conv is not None
         self.needs_tensors = self.needs_tensors or self.has_foreign_conv
-        make_convolution = partial(Convolutions(conv).layer, hidden=hidden) if conv else self.layer
+        make_convolution: Callable[..., nn.Module] = self.layer
+        if conv:
+            from .foreign import Convolutions
+
+            make_convolution = partial(Convolutions(conv).layer, hidden=hidden)
 
         def make_layer(width_in: int, width_out: int, last: bool) -> nn.Module:
             convolution = make_convolution(width_in, width_out, last=last)
@@ -205,6 +209,8 @@ class GAT(Stack):
         self.heads = heads
         self.attention_dropout = attention_dropout
         if kwargs.get("conv"):
+            from .foreign import with_attention
+
             kwargs["conv"] = with_attention(kwargs["conv"], heads, attention_dropout)
         super().__init__(*args, **kwargs)
 

@@ -20,9 +20,7 @@ from ..plan.signatures import is_geometric, uses
 from ..plan.task import Method
 from ..plan.trial import Trial
 from .capabilities import capabilities_of
-from .descent import check_descent
 from .interface import Procedure
-from .objective import check_objective
 
 _KEEP_STATISTICS = "track_running_stats"
 
@@ -91,9 +89,13 @@ def check_arguments(trial: Trial) -> None:
     model_call = _model_call(method, features=1, classes=1, wiring=Wiring(None))
     _check_classes(method)
     model_call.check("model")
-    with seeded(0):  # these build the user's classes, which may draw random numbers
-        check_objective(method.train)
-        check_descent(method.train)
+    if method.train.plug_ins:
+        from .descent import check_descent
+        from .objective import check_objective
+
+        with seeded(0):  # these build the user's classes, which may draw random numbers
+            check_objective(method.train)
+            check_descent(method.train)
     targets.check_call("impute", method.impute, None, None)
     pattern = trial.task.missing_pattern
     privileged = privileged_arguments(pattern, labels=None, test=None)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 
 import torch
 from torch import nn
@@ -104,6 +105,8 @@ def forecast(config: Config, dataset: Dataset, trials: list[Trial], budget: Budg
     check_device(setting)
     device_of_paths = GPU if setting == "cuda" else CPU  # under `auto`, a fast path on the CPU comes first
     paths = {depth: fast.take(group, samples[depth], device_of_paths) for depth, group in by_depth.items()}
+    if None in paths.values():  # the loop is loaded now, so that an edit during the run cannot reach these trials
+        import_module(".plain", __package__)
     calls_the_model = config.diagnose or has_scoring_graph(dataset, first.task.missing_pattern)
 
     def bound(depth: int, on_gpu: bool) -> float:

@@ -6,11 +6,9 @@ from ..data import Graph
 from ..kernels.allowance import allowing
 from ..plan import numerics
 from ..plan.trial import Trial
-from .fast.agreement import may_be_fast
 from .fast.path import FastPath
 from .fitted import Outcomes, check_features
 from .interface import Extras
-from .plain import fit_plainly
 
 
 def fit_group(graph: Graph, trials: Sequence[Trial], path: FastPath | None, extras: Extras, memory: float) -> Outcomes:
@@ -25,6 +23,8 @@ def fit_group(graph: Graph, trials: Sequence[Trial], path: FastPath | None, extr
     if numerics.is_as_recorded():
         yield from _fit(graph, trials, path, extras, memory)
         return
+    from .fast.agreement import may_be_fast
+
     fast = [trial for trial in trials if not numerics.loop_is_edited() and may_be_fast(graph, trial, path, memory)]
     if fast:
         with allowing(trusts_kernels=True):
@@ -34,4 +34,8 @@ def fit_group(graph: Graph, trials: Sequence[Trial], path: FastPath | None, extr
 
 
 def _fit(graph: Graph, trials: Sequence[Trial], path: FastPath | None, extras: Extras, memory: float) -> Outcomes:
-    return fit_plainly(graph, trials, extras) if path is None else path.fit(graph, trials, extras, memory)
+    if path is not None:
+        return path.fit(graph, trials, extras, memory)
+    from .plain import fit_plainly
+
+    return fit_plainly(graph, trials, extras)

@@ -1,6 +1,7 @@
 """Fast paths, which give the plain loop's numbers, up to rounding, in less time. `take` is the only way in."""
 
 from collections.abc import Sequence
+from importlib import import_module
 
 import torch
 from torch import nn
@@ -8,11 +9,15 @@ from torch import nn
 from ...plan import numerics
 from ...plan.trial import Trial
 from .path import FastPath
-from .sgc import SGCPath
-from .stack import StackPath
-from .wide import WidePath
 
-_PATHS = (SGCPath(), StackPath(), WidePath())
+# For each class of model, these modules have a `PATH` that is offered its trials in turn. The others are not imported.
+_MODULES = {
+    "SGC": ["sgc"],
+    "GCN": ["stack", "wide"],
+    "GAT": ["stack"],
+    "TunedGCN": ["wide"],
+    "TunedSAGE": ["wide"],
+}
 
 
 def take(trials: Sequence[Trial], sample: nn.Module, device: torch.device) -> FastPath | None:
@@ -24,7 +29,9 @@ def take(trials: Sequence[Trial], sample: nn.Module, device: torch.device) -> Fa
     """
     if numerics.loop_is_edited():
         return None
-    for path in _PATHS:
-        if all(path.knows(trial.method.train) for trial in trials) and path.computes(sample, device):
-            return path
+    for model_class in type(sample).__mro__:
+        for module in _MODULES.get(model_class.__name__, []):
+            path: FastPath = import_module(f".{module}", __name__).PATH
+            if all(path.knows(trial.method.train) for trial in trials) and path.computes(sample, device):
+                return path
     return None

@@ -95,6 +95,9 @@ class SGCPath(FastPath):
                 stop.set()
 
 
+PATH = SGCPath()
+
+
 def shape_of(graph: Graph) -> Shape:
     return Shape(
         nodes=graph.num_nodes,

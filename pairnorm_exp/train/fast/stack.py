@@ -66,6 +66,9 @@ class StackPath(FastPath):
         return fit_each(graph, trials, extras, _train)
 
 
+PATH = StackPath()
+
+
 def _train(model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
     best, history = train_stack(cast(Stack, model), graph, trial.method.train, trial.task.select_by, extras)
     logits, representation = evaluate(model, graph, extras)

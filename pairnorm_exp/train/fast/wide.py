@@ -51,6 +51,9 @@ class WidePath(FastPath):
         return fit_each(graph, trials, extras, _train)
 
 
+PATH = WidePath()
+
+
 def _train(model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
     network = WideNetwork(cast(Stack, model), graph)
     wanted = Extras(state=True, history=extras.history)
