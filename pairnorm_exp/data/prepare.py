@@ -23,7 +23,6 @@ from .impute import adds_columns
 from .matrix import Matrix, dense, row_blocks, rows_of
 from .missing import privileged_arguments, traits_of
 from .target import Number, only_labels_where
-from .union import union_edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,6 +200,8 @@ def scale_and_fill(raw: RawGraph, inputs: Inputs, scaler: Tensor | None = None) 
 
     graph = replace(raw.graph, features=x, normalization=inputs.adjacency, scaler=scaler)
     if graph.context.has_groups and not graph.has_times:  # with times, the sample depends on no seed
+        from .union import union_edges
+
         edge_index, edge_weight = union_edges(graph.context, graph.num_nodes, inputs.seed)
         graph = replace(graph, edge_index=edge_index, edge_weight=edge_weight)
     if is_complete and not adds_columns(inputs.impute):

@@ -17,7 +17,6 @@ from ..errors import DataError
 from ..plan.component import Component
 from .dataset import Dataset, Split
 from .download import complete_and_verify, raw_folder, root_folder
-from .npz import from_matrices, read_npz
 
 # For each dataset, this has the git blob id of each of its files.
 CHECKSUMS: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("checksums.json").read_text())
@@ -48,6 +47,8 @@ def coauthor_cs(url: str, data_root: Path | None = None) -> Any:
 
 def word_counts(name: Literal["CS", "Photo", "Computers"], url: str, data_root: Path | None = None) -> Any:
     """Returns a graph whose word counts are turned into 0 and 1, as torch_geometric reads it, but with a sparse `x`."""
+    from .npz import from_matrices
+
     with np.load(_only_file(name, url, data_root)) as archive:
         tensors = {key: torch.as_tensor(array) for key, array in from_matrices(archive, name).items()}
     tensors["x"].values().sign_()
@@ -56,6 +57,8 @@ def word_counts(name: Literal["CS", "Photo", "Computers"], url: str, data_root: 
 
 def heterophilous(name: str, url: str, data_root: Path | None = None) -> Dataset:
     """Returns a graph of github.com/yandex-research/heterophilous-graphs, with its published splits."""
+    from .npz import read_npz
+
     dataset = read_npz(str(_only_file(name, url, data_root)))
     return replace(dataset, label_source=f"dataset={name}")
 

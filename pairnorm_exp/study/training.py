@@ -6,6 +6,7 @@ from collections.abc import Generator, Hashable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -16,7 +17,6 @@ from ..kernels import clock, cores
 from ..kernels.allowance import allowing
 from ..plan.records import Record
 from ..plan.trial import Inputs
-from ..train.diagnosis import Examiner
 from ..train.fitted import FittedMethod
 from ..train.group import fit_group
 from ..train.interface import Extras
@@ -35,6 +35,9 @@ from .events import TrialEnded
 from .planning import PlannedTrial, by_job
 from .side_by_side import side_by_side
 from .store.fits import StoredFit
+
+if TYPE_CHECKING:
+    from ..train.diagnosis import Examiner
 
 _WORTH_THREADS = 16_000  # nodes, from which on torch's own threads help a plug-in
 
@@ -128,7 +131,11 @@ class _Group:
             problem = self.problem.take(len(self.trials), expected.device(first.trial))
             needs_state = first.keeps_fit or config.diagnose or problem.scoring is not None
             extras = Extras(representation=config.measure, state=needs_state, history=config.diagnose)
-            examiner = Examiner(problem.graph)
+            examiner = None
+            if config.diagnose:
+                from ..train.diagnosis import Examiner
+
+                examiner = Examiner(problem.graph)
             path = expected.path(first.trial)
             with closing(fit_group(problem.graph, list(waiting), path, extras, memory - expected.graph)) as outcomes:
                 for trial, fitted in outcomes:
@@ -147,7 +154,9 @@ class _Group:
                 yield _failed(planned, error)
 
 
-def _scored(planned: PlannedTrial, fitted: FittedMethod, problem: Problem, examiner: Examiner, threads: int) -> Outcome:
+def _scored(
+    planned: PlannedTrial, fitted: FittedMethod, problem: Problem, examiner: "Examiner | None", threads: int
+) -> Outcome:
     try:
         if problem.scoring:
             fitted.score_test_nodes_on(problem.scoring, problem.split.test)
@@ -156,7 +165,7 @@ def _scored(planned: PlannedTrial, fitted: FittedMethod, problem: Problem, exami
             status="ok",
             result=score(fitted, problem, planned.trial.task, planned.config.measure),
             environment=environment(problem.graph.device, threads),
-            diagnosis=examiner.diagnose(fitted) if planned.config.diagnose else None,
+            diagnosis=examiner.diagnose(fitted) if examiner else None,
         )
     except Exception as error:
         return _failed(planned, error)
