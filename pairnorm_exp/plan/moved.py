@@ -5,6 +5,9 @@ from typing import Any
 _PRESENT_NAMES = {
     "pairnorm_exp.data.files.read_files": "pairnorm_exp.tabular.reading.files.read_files",
     "pairnorm_exp.data.files.read_graph": "pairnorm_exp.tabular.reading.files.read_graph",
+    "pairnorm_exp.data.impute.feature_propagation": "pairnorm_exp.data.diffusion.feature_propagation",
+    "pairnorm_exp.data.impute.fisf": "pairnorm_exp.data.diffusion.fisf",
+    "pairnorm_exp.data.impute.pcfi": "pairnorm_exp.data.diffusion.pcfi",
     "pairnorm_exp.train.methods.label_gnn.LabelGNN": "pairnorm_exp.tabular.methods.label_gnn.LabelGNN",
     "pairnorm_exp.train.methods.relation_mlp.RelationMLP": "pairnorm_exp.tabular.methods.relation_mlp.RelationMLP",
     "pairnorm_exp.train.methods.relation_trees.RelationTrees": (

@@ -56,6 +56,7 @@ class StoredForm:
         unhashed = ("name", "ignores")
         fields = asdict(self, dict_factory=lambda items: {key: value for key, value in items if key not in unhashed})
         fields["model"]["target"] = first_name(self.model.target)
+        fields["inputs"]["impute"]["target"] = first_name(self.inputs.impute.target)
         fields["train"] = {
             key: value for key, value in fields["train"].items() if not is_implied(f"train.{key}", value)
         }

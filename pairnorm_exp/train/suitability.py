@@ -3,7 +3,6 @@
 from torch import nn
 
 from ..data.dataset import Dataset
-from ..data.impute import fisf
 from ..data.prepare import has_scoring_graph
 from ..errors import ConfigError, Unsuited
 from ..plan import targets
@@ -42,6 +41,8 @@ def _check_respects_time(can: Capabilities, trial: Trial, dataset: Dataset) -> N
 
 def _check_scores_another_graph(can: Capabilities, trial: Trial, dataset: Dataset) -> None:
     """Refuses a method that knows only the graph that it was fitted on."""
+    from ..data.diffusion import fisf
+
     if not can.scores_other_graphs:
         culprit = f"model={trial.method.model.name}"
     elif targets.locate(trial.method.impute.target) is fisf:

@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import FeaturePropagation
 
 from pairnorm_exp.cli.api import compose_jobs
-from pairnorm_exp.data import impute, missing
+from pairnorm_exp.data import diffusion, impute, missing
 from pairnorm_exp.data.dataset import hops_from
 from pairnorm_exp.data.prepare import prepare
 from pairnorm_exp.study.datasets import Datasets
@@ -106,7 +106,7 @@ def test_means_fill_only_the_gaps(gapped):
 def test_feature_propagation_equals_torch_geometrics(gapped):
     graph, observed = gapped
     expected = FeaturePropagation(~observed)(Data(graph.x, graph.edge_index)).x
-    assert_close(impute.feature_propagation(graph, observed), expected)
+    assert_close(diffusion.feature_propagation(graph, observed), expected)
 
 
 def diffused(graph, x, known, confidence):
@@ -137,12 +137,12 @@ def test_pcfi_equals_the_papers_formulas_channel_by_channel(gapped):
     correlation = torch.corrcoef(x.T).fill_diagonal_(0)
     from_other_channels = (confidence * (x - x.mean(0))) @ correlation
     expected = x + beta * (1 - confidence) * from_other_channels
-    filled = impute.pcfi(graph, observed, alpha=alpha, beta=beta, steps=DIFFUSION_STEPS)
+    filled = diffusion.pcfi(graph, observed, alpha=alpha, beta=beta, steps=DIFFUSION_STEPS)
     assert_close(filled, expected, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("used_columns", [0, 1, FEATURES])
-@pytest.mark.parametrize("fill", [impute.feature_propagation, impute.pcfi, impute.fisf])
+@pytest.mark.parametrize("fill", [diffusion.feature_propagation, diffusion.pcfi, diffusion.fisf])
 def test_no_filling_allocates_nodes_by_nodes(gapped, fill, used_columns):
     nodes = 1500
     x = torch.ones(nodes, FEATURES) * (torch.arange(FEATURES) < used_columns)
@@ -167,7 +167,7 @@ def test_fisf_plants_one_value_in_each_flat_column_and_equals_the_papers_formula
 
     # Without edges nothing spreads, which shows what is planted.
     without_edges = replace(graph, edge_index=graph.edge_index[:, :0], edge_weight=graph.edge_weight[:0])
-    with_planted = impute.fisf(without_edges, observed, gamma=gamma)
+    with_planted = diffusion.fisf(without_edges, observed, gamma=gamma)
     planted = with_planted != graph.x
     assert planted.sum(0).tolist() == flat.tolist()
     assert not (planted & observed).any()
@@ -176,11 +176,11 @@ def test_fisf_plants_one_value_in_each_flat_column_and_equals_the_papers_formula
     for x, is_observed, is_planted in zip(with_planted.T, observed.T, planted.T, strict=True):
         confidence = alpha ** hops_from(is_observed, graph.edge_index) * beta ** hops_from(is_planted, graph.edge_index)
         columns.append(diffused(graph, x, known=is_observed | is_planted, confidence=confidence))
-    filled = impute.fisf(graph, observed, alpha=alpha, beta=beta, gamma=gamma, steps=DIFFUSION_STEPS)
+    filled = diffusion.fisf(graph, observed, alpha=alpha, beta=beta, gamma=gamma, steps=DIFFUSION_STEPS)
     assert_close(filled, torch.stack(columns, 1), atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize("filling", [impute.feature_propagation, impute.pcfi])
+@pytest.mark.parametrize("filling", [diffusion.feature_propagation, diffusion.pcfi])
 def test_columns_of_zeros_stay_so_and_change_no_other(gapped, filling):
     graph, observed = gapped
     used = torch.arange(FEATURES) % 3 == 0

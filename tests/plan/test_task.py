@@ -80,3 +80,9 @@ def test_a_setting_belongs_to_one_part_of_a_trial(change, part):
     _, [before] = planned("depth=2")
     _, [after] = planned("depth=2", change)
     assert [name for name in ("task", "method", "repeat") if getattr(before, name) != getattr(after, name)] == [part]
+
+
+@pytest.mark.parametrize("filling", ["feature_propagation", "pcfi", "fisf"])
+def test_a_filling_that_has_moved_is_hashed_under_its_first_name(filling):
+    _, [trial, *_] = planned(f"impute={filling}")
+    assert trial.describe()["inputs"]["impute"]["target"] == f"pairnorm_exp.data.impute.{filling}"

@@ -5,7 +5,7 @@ import sys
 import torch
 
 from ...data.dataset import Dataset, Split
-from ...data.impute import fisf
+from ...data.diffusion import fisf
 from ...data.prepare import RawGraph, hide
 from ...data.target import only_labels_where
 from ...plan.sources import foreign_targets, users_files
