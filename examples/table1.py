@@ -25,7 +25,7 @@ from pairnorm_exp.data.prepare import without_test_labels
 from pairnorm_exp.data.public import planetoid
 from pairnorm_exp.data.synthetic import citation_graph
 from pairnorm_exp.nn import PairNorm
-from pairnorm_exp.nn.head_dropout import HeadDropout
+from pairnorm_exp.nn.sgc import HeadDropout
 
 DEPTHS = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 20, 25, 30, 35, 40, 50, 60]
 SCALES = [0.1, 1, 10, 50, 100]

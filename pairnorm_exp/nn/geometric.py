@@ -13,9 +13,8 @@ from torch import Tensor, nn
 from ..data import Graph
 from ..data.matrix import Matrix
 from ..kernels.recipe import RELU
-from ..plan.costs import Shape
+from ..plan.costs import Footprint, Shape
 from ..plan.values import BelowOne, NotNegative, Positive, Share, Size
-from .footprint import Footprint
 from .functional import activate, dropout, input_dropout
 from .layers import Dense
 from .models import Stack

@@ -18,10 +18,9 @@ from ..data.matrix import Matrix, dense
 from ..errors import ConfigError
 from ..kernels.randomness import thread_generator
 from ..kernels.recipe import ELU, RELU
-from ..plan.costs import Shape
+from ..plan.costs import Footprint, Shape
 from ..plan.values import BelowOne, Flag, Share, Size, Whole
 from .attention import GraphAttention
-from .footprint import Footprint
 from .functional import Features, activate, activate_later, dropout, input_dropout
 from .layers import Dense, GraphConv, LinearResidual
 from .norms import NormFactory, no_norm

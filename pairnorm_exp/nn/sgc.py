@@ -2,16 +2,37 @@
 
 from typing import Literal
 
+import numpy as np
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..plan.costs import Shape
+from ..kernels.masks import keep_mask
+from ..plan.costs import Footprint, Shape
 from ..plan.values import BelowOne
-from .footprint import Footprint
 from .functional import dropout, input_dropout
-from .head_dropout import HeadDropout
 from .layers import Dense
 from .norms import NormFactory, no_norm
+
+
+class HeadDropout:
+    """The dropout of a head on fixed features. It drops in the train nodes' rows only: no other reaches the loss.
+
+    An epoch's mask depends on the seed alone. So the trials of a seed share it, whatever their depth and scale, and a
+    fast path can train their heads together.
+    """
+
+    def __init__(self, seed: int) -> None:
+        self._generator = np.random.default_rng([seed, 1])
+
+    def draw_keys(self, epochs: int) -> np.ndarray:
+        """Returns the keys of the next so many epochs' masks."""
+        return self._generator.integers(2**63 - 1, size=epochs)
+
+    def apply(self, x: Tensor, train: Tensor, p: float) -> Tensor:
+        """Applies the next epoch's mask to x: (nodes, features)."""
+        [key] = self.draw_keys(1).tolist()
+        rows = x[train]
+        return x.index_copy(0, train, rows * keep_mask(key, rows.shape, p, x.device) / (1 - p))
 
 
 class SGC(nn.Module):

@@ -7,9 +7,8 @@ start as those of torch_geometric's layers do, which the paper uses.
 from torch import Tensor, nn
 
 from ..data import Graph
-from ..plan.costs import Shape
+from ..plan.costs import Footprint, Shape
 from .attention import GraphAttention
-from .footprint import Footprint
 from .functional import Features
 from .layers import Dense, GraphConv
 from .models import Stack

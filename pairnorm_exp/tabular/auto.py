@@ -9,8 +9,8 @@ from pydantic import ConfigDict, TypeAdapter
 
 from ..errors import ConfigError, Note
 from ..plan import ADDED, key_of, within
+from ..plan.costs import batches_per_epoch
 from ..plan.job import Job
-from ..plan.large_graphs import batches_per_epoch
 from ..plan.moved import with_present_names
 from ..plan.values import Count, Texts, checked
 

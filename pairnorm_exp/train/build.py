@@ -10,8 +10,7 @@ from ..data import Graph
 from ..data.missing import privileged_arguments
 from ..errors import ConfigError
 from ..kernels.randomness import lend_global_generator, seeded
-from ..nn.head_dropout import HeadDropout
-from ..nn.sgc import SGC
+from ..nn.sgc import SGC, HeadDropout
 from ..nn.wiring import PARTS, NormSlot, Wiring, fill_slots, required_by
 from ..plan import targets
 from ..plan.component import Component

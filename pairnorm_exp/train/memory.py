@@ -11,9 +11,8 @@ from ..data.matrix import is_sparse
 from ..data.missing import traits_of
 from ..data.prepare import has_scoring_graph
 from ..kernels.sparse import Sparse
-from ..nn.footprint import Footprint
 from ..nn.wiring import is_norm
-from ..plan.costs import FLOAT_BYTES, GIB, Shape
+from ..plan.costs import FLOAT_BYTES, GIB, Footprint, Shape
 from ..plan.task import Method
 from ..plan.trial import NO_IMPUTATION, Trial
 from .capabilities import capabilities_of

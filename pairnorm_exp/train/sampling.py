@@ -4,8 +4,9 @@ torch_geometric's samplers of neighbourhoods need pyg-lib or torch-sparse, which
 """
 
 import math
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +17,48 @@ from torch import Tensor
 
 from ..data import Graph
 from ..data.context import Context
+from ..data.graph import normalized_adjacency
 from ..data.matrix import rows_of
 from ..kernels import masks
-from ..plan.large_graphs import batches_per_epoch
-from .subgraph import Subgraph
+from ..kernels.sparse import Sparse
+from ..nn.causal import mean_so_far
+from ..plan.costs import batches_per_epoch
 
 _MOST_NODES_PER_ROOT = 48  # fewer roots would give each step too few labels
 _MOST_NEIGHBOURS = 25  # that one node brings into a batch, so that a hub does not fill it
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Subgraph(Graph):
+    """Some nodes and all edges between them. Its Â has the whole graph's entries.
+
+    The mean row of the subgraph stands in for each neighbour that is absent. With times, that is the mean of the node's
+    own row and the earlier ones. The alternative is to scale up the neighbours that are present. That trains worse,
+    because it adds noise, and because it gives too much weight to the edges along which the nodes were drawn.
+    """
+
+    whole_degree: Tensor  # (nodes,): the row sums of the whole graph's A
+    whole_row_sums: Tensor  # (nodes,): those of its Â
+
+    @cached_property
+    def adjacency(self) -> Sparse:
+        present = normalized_adjacency(
+            self._entries, self.edge_weight, self.num_nodes, self.normalization, degree=self.whole_degree + 1
+        )
+        mean = partial(mean_so_far, timeline=self.timeline) if self.has_times else partial(Tensor.mean, dim=0)
+        return WithStandIns(present, absent_weight=self.whole_row_sums - present.row_sums(), stand_in=mean)
+
+
+class WithStandIns(Sparse):
+    """Adds `stand_in(x)` to each row of a product with x, times the weight of the entries that this row lacks."""
+
+    def __init__(self, present: Sparse, absent_weight: Tensor, stand_in: Callable[[Tensor], Tensor]) -> None:
+        super().__init__(present.rows, present.columns, present.values, present.shape)
+        self.absent_weight = absent_weight
+        self.stand_in = stand_in
+
+    def multiply(self, x: Tensor, values: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
+        return super().multiply(x, values, bias).addcmul(self.absent_weight.to(x.dtype)[:, None], self.stand_in(x))
 
 
 class Draw(NamedTuple):

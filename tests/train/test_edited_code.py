@@ -79,9 +79,9 @@ def losses(run):
 def test_an_edit_to_batches_per_epoch_gets_no_stored_answer(clone, losses):
     command = "model=gcn train.batch_nodes=100"
     before = losses(command)
-    clone.edit("plan/large_graphs.py", "math.ceil(nodes / batch_nodes)", "2 * math.ceil(nodes / batch_nodes)")
+    clone.edit("plan/costs.py", "math.ceil(nodes / batch_nodes)", "2 * math.ceil(nodes / batch_nodes)")
     edited, again = clone.run(command, command)
-    assert edited["losses"] != pytest.approx(before, rel=1e-3) and "plan/large_graphs.py" in edited["note"]
+    assert edited["losses"] != pytest.approx(before, rel=1e-3) and "plan/costs.py" in edited["note"]
     assert again["losses"] == edited["losses"] and again["fast"] + again["plain"] == []
 
 

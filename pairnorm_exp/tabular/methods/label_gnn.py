@@ -15,18 +15,15 @@ from ...errors import ConfigError
 from ...kernels.randomness import lend_global_generator, thread_generator
 from ...kernels.recipe import RELU
 from ...kernels.sparse import Sparse
-from ...nn.footprint import Footprint
 from ...nn.functional import activate
 from ...nn.models import check_depth
 from ...plan.config import Training
-from ...plan.costs import Shape
-from ...plan.large_graphs import batches_per_epoch
+from ...plan.costs import Footprint, Shape, batches_per_epoch
 from ...plan.values import BelowOne, Flag, Size, Whole
 from ...train.interface import Extras, Fit, Procedure, State
 from ...train.loop import train_network
 from ...train.methods.neighbours import FEWER_FOLDS, Neighbours, reported_steps, shown_labels, spread, without_own_label
-from ...train.sampling import Draw, SubgraphSampler
-from ...train.subgraph import WithStandIns
+from ...train.sampling import Draw, SubgraphSampler, WithStandIns
 from ...train.trainable import LOOP_OPTIONS, Evaluation, Trainable
 from .quantiles import NARROW, fit_columns, fit_knots, ranked_columns, ranks
 

@@ -11,10 +11,9 @@ from torch import Tensor, nn
 
 from ...data import Graph
 from ...kernels.randomness import lend_global_generator, thread_generator
-from ...nn.footprint import Footprint
 from ...nn.functional import dropout
 from ...plan.config import Training
-from ...plan.costs import Shape
+from ...plan.costs import Footprint, Shape
 from ...plan.values import BelowOne, Size
 from ...train.interface import Extras, Fit, Procedure, State
 from ...train.loop import train_network

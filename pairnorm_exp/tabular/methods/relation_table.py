@@ -19,8 +19,7 @@ from ...data import Graph
 from ...data.target import Number
 from ...kernels import cores
 from ...kernels.randomness import thread_generator
-from ...nn.footprint import Footprint
-from ...plan.costs import Shape
+from ...plan.costs import Footprint, Shape
 from ...train.interface import State
 from ...train.methods.neighbours import ALL_ROWS, Rows, draw_folds, shown_labels, spread
 from .gathering import DECAYS, Blend, Gatherer, Groups, gatherers_of, ratio

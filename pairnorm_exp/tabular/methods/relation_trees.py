@@ -4,9 +4,8 @@ import numpy as np
 from torch import Tensor
 
 from ...data import Graph
-from ...nn.footprint import Footprint
 from ...plan.config import Training
-from ...plan.costs import Shape
+from ...plan.costs import Footprint, Shape
 from ...train.interface import Fit, Procedure, State
 from ...train.methods.neighbours import logits_of_asked
 from .boosting import LabelledTable, boost, boosted_logits

@@ -7,9 +7,8 @@ from torch import Tensor
 from ...data import Graph
 from ...data.matrix import row_blocks
 from ...kernels.randomness import thread_generator
-from ...nn.footprint import Footprint
 from ...plan.config import Training
-from ...plan.costs import Shape
+from ...plan.costs import Footprint, Shape
 from ...plan.values import Flag
 from ...train.interface import Fit, Procedure, State
 from ...train.methods.neighbours import FEWER_FOLDS, Neighbours, draw_folds, shown_labels, spread, without_own_label

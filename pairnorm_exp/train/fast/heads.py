@@ -18,7 +18,7 @@ from ...data.target import are_numbers
 from ...kernels import lanes, masks
 from ...kernels.simd import FLOAT_BYTES, LANES, TILE, array, span, zeros
 from ...measures import scores
-from ...nn.head_dropout import HeadDropout
+from ...nn.sgc import HeadDropout
 from ...plan.config import Training
 
 _MOST_REGISTERS = 12  # for sums, out of AVX2's sixteen

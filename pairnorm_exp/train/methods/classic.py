@@ -5,9 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...data import Graph
-from ...nn.footprint import Footprint
 from ...plan.config import Training
-from ...plan.costs import Shape
+from ...plan.costs import Footprint, Shape
 from ...plan.values import Share
 from ..interface import Fit, Procedure, State
 from .logistic import Linear, logistic_regression, with_known_labels

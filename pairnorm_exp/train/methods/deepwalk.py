@@ -7,10 +7,9 @@ from ...data import Graph
 from ...kernels import cores, progress
 from ...kernels.masks import draw_key
 from ...kernels.skipgram import train_skipgram
-from ...nn.footprint import Footprint
 from ...nn.models import check_depth
 from ...plan.config import Training
-from ...plan.costs import Shape
+from ...plan.costs import Footprint, Shape
 from ...plan.values import Several, Size
 from ..interface import Fit, Procedure
 from .logistic import logistic_regression

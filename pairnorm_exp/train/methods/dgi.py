@@ -11,12 +11,11 @@ from torch_geometric.nn import DeepGraphInfomax
 from ...data import Graph
 from ...kernels import progress
 from ...kernels.randomness import thread_generator
-from ...nn.footprint import Footprint
 from ...nn.functional import input_dropout
 from ...nn.models import check_depth
 from ...nn.norms import NormFactory, no_norm
 from ...plan.config import Training
-from ...plan.costs import Shape
+from ...plan.costs import Footprint, Shape
 from ...plan.values import Size
 from ..best_epoch import BestEpoch, nan_unless_finite
 from ..interface import Fit, NotFinite, Procedure, State

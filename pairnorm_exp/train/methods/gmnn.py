@@ -12,11 +12,10 @@ from ...data.matrix import Matrix
 from ...kernels import progress
 from ...kernels.randomness import thread_generator
 from ...measures.scores import validation_score
-from ...nn.footprint import Footprint
 from ...nn.models import GCN
 from ...nn.norms import NormFactory, no_norm
 from ...plan.config import Training
-from ...plan.costs import Shape
+from ...plan.costs import Footprint, Shape
 from ...plan.values import BelowOne, Positive, Size
 from ..best_epoch import BestEpoch, nan_unless_finite
 from ..forward import predict_with
