@@ -1,12 +1,12 @@
 """Loads users' own tables and graph files as a `Dataset`."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import chdir
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import pyarrow
 import torch
@@ -14,7 +14,7 @@ from pydantic import BeforeValidator
 
 from ...data.dataset import Split, undirected
 from ...data.union import union_edges
-from ...plan.values import Count, Flag, Name, Names, Texts
+from ...plan.values import Name, Names
 from .dataset import Reading, TableDataset
 from .for_model import Trained, read_for_model
 from .for_training import read_training_network, read_training_tables
@@ -24,83 +24,54 @@ from .table import Source
 from .table_graph import TableGraph
 from .text import Vocabulary
 
+_KEYS_FOR_TABLES_ALONE = (
+    "source_column",
+    "target_column",
+    "separator",
+    "header",
+    "nodes_sheet",
+    "edges_sheet",
+    "bipartite",
+)
 
+_Reader = Callable[..., TableDataset]
+
+
+def _with_options(but: Sequence[str] = ()) -> Callable[[_Reader], _Reader]:
+    """Puts the fields of `Options` in the place of a reader's `**options`. A config is checked against its signature."""
+
+    def sign(reader: Any) -> _Reader:
+        own = dict(inspect.signature(reader).parameters)
+        del own["options"]
+        others = [key for name, key in inspect.signature(Options).parameters.items() if name not in (*own, *but)]
+        reader.__signature__ = inspect.Signature([*own.values(), *others])
+        return reader
+
+    return sign
+
+
+@_with_options()
 def read_files(
     nodes: Names,
     edges: Annotated[Names | None, BeforeValidator(lambda given: given or None)] = None,
-    id_column: Name = "id",
-    label_column: Name = "label",
-    split_column: Name | None = "split",
-    source_column: Name = "source",
-    target_column: Name = "target",
-    weight_column: Name | None = "weight",
-    ignore: Texts = (),
-    categorical: Texts = (),
-    max_categories: Count = 100,
-    missing_values: Texts = ("NA", "NaN"),
-    separator: Name | None = None,
-    decimal: Literal[".", ","] | None = None,
-    encoding: str = "utf-8-sig",
-    header: Flag | None = None,
-    exact_labels: Flag = False,
-    day_first: Flag | None = None,
-    nodes_sheet: Name | None = None,
-    edges_sheet: Name | None = None,
-    numeric: Texts = (),
-    dates: Texts = (),
-    date_format: Name | None = None,
-    link_by: Texts = (),
-    directed: Flag = False,
-    type_column: Name | None = None,
-    bipartite: Flag = False,
-    text: Texts = (),
-    time_column: Name | None = None,
-    task: Literal["classification", "regression"] = "classification",
-    edge_time_column: Name | None = None,
-    time_zone: Name | None = None,
+    **options: Any,
 ) -> TableDataset:
     """Returns the dataset that one or more node tables and any edge tables describe.
 
     The arguments are the keys of `dataset=files`, which its YAML file explains. From Python, a table may also be a
     DataFrame.
     """
-    options = _options_from(locals())
-    return _training_dataset(partial(read_training_tables, nodes, edges, options))
+    return _training_dataset(partial(read_training_tables, nodes, edges, Options(**options)))
 
 
-def read_graph(
-    path: Name,
-    id_column: Name | None = None,
-    label_column: Name = "label",
-    split_column: Name | None = "split",
-    weight_column: Name | None = "weight",
-    ignore: Texts = (),
-    categorical: Texts = (),
-    max_categories: Count = 100,
-    missing_values: Texts = ("NA", "NaN"),
-    decimal: Literal[".", ","] | None = None,
-    encoding: str = "utf-8-sig",
-    exact_labels: Flag = False,
-    day_first: Flag | None = None,
-    numeric: Texts = (),
-    dates: Texts = (),
-    date_format: Name | None = None,
-    link_by: Texts = (),
-    directed: Flag = False,
-    type_column: Name | None = None,
-    text: Texts = (),
-    time_column: Name | None = None,
-    task: Literal["classification", "regression"] = "classification",
-    edge_time_column: Name | None = None,
-    time_zone: Name | None = None,
-) -> TableDataset:
+@_with_options(but=_KEYS_FOR_TABLES_ALONE)
+def read_graph(path: Name, id_column: Name | None = None, **options: Any) -> TableDataset:
     """Returns the dataset in a GraphML, GML or GEXF file, whose attributes take the place of columns.
 
     The arguments are the keys of `dataset=graph`. From Python, `path` may also be a networkx graph.
     """
     id_column = id_column or ""  # which stands for the graph's own ids
-    options = _options_from(locals())
-    return _training_dataset(partial(read_training_network, path, options))
+    return _training_dataset(partial(read_training_network, path, Options(id_column=id_column, **options)))
 
 
 def read_new_tables(
@@ -119,16 +90,9 @@ def read_new_tables(
         edges: As many edge tables as the model had, or None.
         vocabularies: Those of the model's text columns.
     """
-    options = _options_from(layout.options)
+    options = Options(**{key.name: layout.options.get(key.name, key.default) for key in fields(Options)})
     trained = Trained(layout, class_names, vocabularies)
     return _as_dataset(read_for_model(trained, nodes=nodes, edges=edges, options=options))
-
-
-def _options_from(arguments: Mapping[str, Any]) -> Options:
-    """Returns the options that are among the arguments, and the defaults of `read_files` for all others."""
-    parameters = inspect.signature(read_files).parameters
-    names = [field.name for field in fields(Options)]
-    return Options(**{name: arguments.get(name, parameters[name].default) for name in names})
 
 
 def _training_dataset(read: Callable[..., TableGraph], seen_ids: pyarrow.Array | None = None) -> TableDataset:

@@ -4,43 +4,45 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ...plan.values import Count, Flag, Name, Texts
+
 KindKey = Literal["categorical", "numeric", "dates", "text"]  # the keys that state a column's kind
 
 
 @dataclass(frozen=True)
 class Options:
-    """Says how to read the tables. conf/dataset/files.yaml has the defaults and the meanings."""
+    """Says how to read the tables. conf/dataset/files.yaml explains each key."""
 
-    id_column: str  # empty for a graph's own ids
-    label_column: str
-    split_column: str | None
-    source_column: str
-    target_column: str
-    weight_column: str | None
-    ignore: Sequence[str]
-    categorical: Sequence[str]
-    numeric: Sequence[str]
-    dates: Sequence[str]
-    date_format: str | None
-    max_categories: int
-    missing_values: Sequence[str]
-    separator: str | None
-    decimal: str | None
-    encoding: str
-    header: bool | None
-    exact_labels: bool
-    day_first: bool | None
-    nodes_sheet: str | None
-    edges_sheet: str | None
-    link_by: Sequence[str]
-    directed: bool
-    type_column: str | None
-    bipartite: bool
-    text: Sequence[str]
-    time_column: str | None
-    edge_time_column: str | None
-    time_zone: str | None
-    task: str
+    id_column: Name = "id"  # empty for a graph's own ids
+    label_column: Name = "label"
+    split_column: Name | None = "split"
+    source_column: Name = "source"
+    target_column: Name = "target"
+    weight_column: Name | None = "weight"
+    ignore: Texts = ()
+    categorical: Texts = ()
+    max_categories: Count = 100
+    missing_values: Texts = ("NA", "NaN")
+    separator: Name | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str = "utf-8-sig"
+    header: Flag | None = None
+    exact_labels: Flag = False
+    day_first: Flag | None = None
+    nodes_sheet: Name | None = None
+    edges_sheet: Name | None = None
+    numeric: Texts = ()
+    dates: Texts = ()
+    date_format: Name | None = None
+    link_by: Texts = ()
+    directed: Flag = False
+    type_column: Name | None = None
+    bipartite: Flag = False
+    text: Texts = ()
+    time_column: Name | None = None
+    task: Literal["classification", "regression"] = "classification"
+    edge_time_column: Name | None = None
+    time_zone: Name | None = None
 
     @property
     def asks_for_relations(self) -> bool:
