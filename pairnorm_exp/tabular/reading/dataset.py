@@ -1,13 +1,16 @@
 """A `TableDataset` is a dataset that remembers how a user's tables became it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow
+import torch
 
-from ...data.dataset import Dataset
+from ...data.dataset import Dataset, undirected
+from ...data.undirected import PlainEdges
+from ...data.union import union_edges
 from ...errors import Note
 from ...wording import printable
 from .fitted_columns import with_columns_fitted_to_splits
@@ -21,9 +24,8 @@ class Reading(NamedTuple):
 
     is_seen: np.ndarray  # for each node of the tables, whether the columns were fitted to it
     notes: Sequence[Note]  # the first of the dataset's notes
-    read_again: Callable[
-        [pyarrow.Array], "TableDataset"
-    ]  # reads them again, and learns from the nodes with these ids only
+    # This reads them again, and learns from the nodes with these ids only.
+    read_again: Callable[[pyarrow.Array], "TableDataset"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,3 +51,24 @@ class TableDataset(Dataset):
             return []
         lines = [f"{meaning}: {', '.join(map(printable, names))}" for meaning, names in self.layout.columns.items()]
         return lines + self.layout.suggestions
+
+
+NO_EDGES_YET = torch.empty(0)
+
+
+class Unlinked(NamedTuple):
+    """Holds a dataset that has `NO_EDGES_YET`. Sorting them takes much memory, so the tables are freed first."""
+
+    dataset: TableDataset
+    plain_edges: PlainEdges  # none beside relations
+    is_seen: np.ndarray | None = None  # for training, (nodes,): whether the columns were fitted to the node
+
+    def linked(self) -> TableDataset:
+        """Returns the dataset with its edges."""
+        pyarrow.default_memory_pool().release_unused()  # or it would keep what the tables took
+        context, nodes = self.dataset.context, len(self.dataset.y)
+        if context.relations:
+            edge_index, edge_weight = union_edges(context, nodes, seed=0)
+        else:
+            edge_index, edge_weight = undirected(*self.plain_edges, nodes=nodes)
+        return replace(self.dataset, edge_index=edge_index, edge_weight=edge_weight)

@@ -1,20 +1,22 @@
 """Reads new tables or a new graph for a trained model, in the way in which the model's own were read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import PurePath
 
 import numpy as np
+import torch
 
 from ...data.context import Context
 from ...data.load import is_network
 from ...errors import DataError, DataWarning, Note
 from ...wording import short_list
+from .dataset import NO_EDGES_YET, TableDataset, Unlinked
 from .drift import notes_on_emptier_columns, notes_on_unseen_words
 from .edge_times import without_later_edges
 from .edges import EdgeColumns
 from .features import feature_matrix, read_features
-from .labels import read_amounts, read_labels
+from .labels import labels_of_all_nodes, read_amounts, read_labels
 from .layout import Layout
 from .links import link_nodes, read_nodes_and_edges
 from .network import is_graph_file, network_tables
@@ -26,31 +28,23 @@ from .rows import node_and_edge_rows
 from .sources import read_sources
 from .stored_types import in_stored_type
 from .table import Column, Source, Table, find_in_any
-from .table_graph import TableGraph, labels_of_all_nodes
 from .text import Vocabulary, read_texts
 from .times import read_times
 
 
-@dataclass(frozen=True)
-class Trained:
-    """Holds what a trained model knows of its own tables."""
-
-    layout: Layout
-    class_names: Sequence[str]
-    vocabularies: Sequence[Vocabulary] = ()
-
-
 def read_for_model(
-    trained: Trained, nodes: Source | Sequence[Source], edges: Source | Sequence[Source] | None, options: Options
-) -> TableGraph:
+    layout: Layout,
+    class_names: Sequence[str],
+    nodes: Source | Sequence[Source],
+    edges: Source | Sequence[Source] | None,
+    vocabularies: Sequence[Vocabulary],
+) -> Unlinked:
     """Returns a graph that has the model's features, relations and classes, or refuses with all problems of the tables.
 
-    Args:
-        nodes: One or more node tables, or else a graph file or a networkx graph.
-        edges: As many edge tables as the model had, or None.
-        options: The layout's options, with the defaults for those that it lacks.
+    `files.read_new_tables` explains the arguments.
     """
-    layout = trained.layout
+    defaults = asdict(Options())  # the layouts of earlier releases have fewer keys
+    options = Options(**{key: layout.options.get(key, default) for key, default in defaults.items()})
     if edges is None and (is_network(nodes) or is_graph_file(nodes) or layout.edge_tables):
         node_table, edge_table, options = network_tables(nodes, options)
         node_tables, edge_tables = [node_table], [edge_table]
@@ -87,34 +81,38 @@ def read_for_model(
     problems.raise_if_any()
     text_features = [feature for feature in layout.features if feature.text]
     text_columns = [node_table[feature.name] for feature in text_features]
-    texts = read_texts(text_columns, trained.vocabularies, len(ids), options)
+    texts = read_texts(text_columns, vocabularies, len(ids), options)
     blocks += [block._replace(feature=feature) for block, feature in zip(texts.blocks, text_features, strict=True)]
     log.notes += notes_on_emptier_columns(blocks)
     log.notes += notes_on_unseen_words(texts.blocks)
 
     label_column = node_table.find(roles.label)
-    labels = labels_of_all_nodes(_row_labels(label_column, trained, options, log.notes), len(ids))
-    return TableGraph(
+    labels = labels_of_all_nodes(_row_labels(label_column, layout, class_names, options, log.notes), len(ids))
+    dataset = TableDataset(
         ids=ids,
-        features=feature_matrix(blocks, len(ids), node_table.file),
-        plain_edges=links.plain_edges,
+        features=torch.from_numpy(feature_matrix(blocks, len(ids), node_table.file)),
+        edge_index=NO_EDGES_YET,
+        edge_weight=NO_EDGES_YET,
         context=Context(links.relations, times=times, words=texts.words, word_components=texts.components),
-        labels=(labels - layout.label_offset).astype(np.float32) if options.is_regression else labels,
+        y=torch.from_numpy((labels - layout.label_offset).astype(np.float32) if options.is_regression else labels),
         label_offset=layout.label_offset,
-        class_names=trained.class_names,
+        class_names=class_names,
         label_rows=None if label_column is None else label_column.rows.tolist(),
         notes=log.notes,
         id_type=id_column.stored_type,
-        label_type=_label_type(id_column, label_column=label_column, class_names=trained.class_names, layout=layout),
+        label_type=_label_type(id_column, label_column=label_column, class_names=class_names, layout=layout),
     )
+    return Unlinked(dataset, links.plain_edges)
 
 
-def _row_labels(column: Column | None, trained: Trained, options: Options, notes: list[Note]) -> np.ndarray:
+def _row_labels(
+    column: Column | None, layout: Layout, class_names: Sequence[str], options: Options, notes: list[Note]
+) -> np.ndarray:
     if column is None:
         return np.empty(0, float if options.is_regression else int)
     if options.is_regression:
-        return read_amounts(column, options, notes, trained.layout.label_decimal)[0]
-    return read_labels(column, class_names=trained.class_names, options=options, notes=notes)
+        return read_amounts(column, options, notes, layout.label_decimal)[0]
+    return read_labels(column, class_names=class_names, options=options, notes=notes)
 
 
 def _had_weights(layout: Layout, table_number: int) -> bool:

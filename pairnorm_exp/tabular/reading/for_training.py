@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow
+import torch
 
 from ...data.context import Context
+from ...data.dataset import Split
 from ...data.masks import SplitNodes
 from ...data.offsets import find_offset, note_on_offsets
 from ...data.time_split import last_times_of_parts
 from ...errors import Note
 from .column_guesses import notes_on_unused_times, notes_on_unused_weights
+from .dataset import NO_EDGES_YET, TableDataset, Unlinked
 from .edge_times import without_later_edges
 from .edges import EdgeColumns, EdgeList
 from .features import feature_matrix, find_features
-from .labels import find_classes, read_amounts
+from .labels import find_classes, labels_of_all_nodes, read_amounts
 from .layout import Feature, Layout
 from .likely_keys import advice_on_keys, looks_like_key
 from .links import are_plain_edges, link_nodes, notes_on_direction, read_nodes_and_edges
@@ -31,7 +34,6 @@ from .rows import node_and_edge_rows
 from .sources import read_sources
 from .splits import MaskColumns, columns_of, find_masks, from_mask_columns, from_split_column, notes_on_unused_splits
 from .table import Column, Source, Table, is_in, is_position, text_array
-from .table_graph import TableGraph, labels_of_all_nodes
 from .text import fit_vocabulary, read_texts
 from .times import is_no_later_than, read_times
 
@@ -43,14 +45,14 @@ def read_training_tables(
     edges: Source | Sequence[Source] | None,
     options: Options,
     seen_ids: pyarrow.Array | None = None,
-) -> TableGraph:
+) -> Unlinked:
     """Returns the graph that the node tables and the edge tables describe, or refuses with all their problems.
 
     Args:
         seen_ids: The nodes that the columns are fitted to. By default, they are those that the default split shows.
     """
 
-    def read(tried_options: Options) -> TableGraph:
+    def read(tried_options: Options) -> Unlinked:
         node_tables, edge_tables = read_sources(nodes, edges=edges, options=tried_options, training=True)
         reader = _TrainingReader(options=tried_options, users_options=tried_options, seen_ids=seen_ids)
         return reader.read(node_tables, edge_tables)
@@ -58,7 +60,7 @@ def read_training_tables(
     return read_or_refuse_with_guesses(read, _with_edge_time_column(options))
 
 
-def read_training_network(source: Any, options: Options, seen_ids: pyarrow.Array | None = None) -> TableGraph:
+def read_training_network(source: Any, options: Options, seen_ids: pyarrow.Array | None = None) -> Unlinked:
     """Returns the graph in a graph file or a networkx graph, whose attributes take the place of columns."""
     options = _with_edge_time_column(options)
     nodes, edges, table_options = network_tables(source, options)
@@ -164,7 +166,7 @@ class _TrainingReader:
     log: ReadingLog = field(default_factory=ReadingLog)
     problems: Problems = field(default_factory=Problems)
 
-    def read(self, node_tables: Sequence[Table], edge_tables: Sequence[Table]) -> TableGraph:
+    def read(self, node_tables: Sequence[Table], edge_tables: Sequence[Table]) -> Unlinked:
         roles = find_roles(node_tables, edge_tables, options=self.options, problems=self.problems, training=True)
         has_ids_and_ends = len(roles.ids) == len(node_tables) and all(own.has_both_ends for own in roles.edges)
         if self.problems.guesses or not has_ids_and_ends:
@@ -174,7 +176,7 @@ class _TrainingReader:
             return self._read_columns(nodes, edge_tables, roles)
         raise self.problems.refusal()
 
-    def _read_columns(self, nodes: Table, edge_tables: Sequence[Table], roles: Roles) -> TableGraph:
+    def _read_columns(self, nodes: Table, edge_tables: Sequence[Table], roles: Roles) -> Unlinked:
         options = self.options
         log = self.log
         problems = self.problems
@@ -238,24 +240,25 @@ class _TrainingReader:
             label_offset=labels.offset,
             suggestions=[advice_on_keys(likely_keys, options)] if likely_keys else [],
         )
-        return TableGraph(
+        dataset = TableDataset(
             ids=graph.ids,
-            features=feature_matrix(blocks, node_count, nodes.file),
-            plain_edges=links.plain_edges,
+            features=torch.from_numpy(feature_matrix(blocks, node_count, nodes.file)),
+            edge_index=NO_EDGES_YET,
+            edge_weight=NO_EDGES_YET,
             context=Context(links.relations, times=graph.times, words=texts.words, word_components=texts.components),
-            labels=labels.values,
+            y=torch.from_numpy(labels.values),
             class_names=labels.class_names,
             label_rows=columns.label.rows.tolist(),
             notes=log.notes,
             id_type=columns.ids.stored_type,
             label_type=columns.label.stored_type,
             label_offset=labels.offset,
-            splits=labels.splits,
+            splits=[Split.from_arrays(split) for split in labels.splits],
             label_source=columns.label.place,
             layout=layout,
             vocabularies=vocabularies,
-            is_seen=is_seen,
         )
+        return Unlinked(dataset, links.plain_edges, is_seen)
 
     def _read_nodes_and_edges(self, columns: _SortedColumns) -> _NodesAndEdges | None:
         """Returns None if that has added a problem."""

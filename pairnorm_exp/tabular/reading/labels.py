@@ -203,3 +203,11 @@ def _notes_on_doubtful_classes(names: Sequence[str], options: Options) -> list[N
             note += " That also makes it a missing value in numeric features."
         notes.append(DataWarning(note))
     return notes
+
+
+def labels_of_all_nodes(row_labels: np.ndarray, node_count: int) -> np.ndarray:
+    """Returns the labels of the table's rows, followed by no label for each node that only the edges name."""
+    are_numbers = row_labels.dtype.kind == "f"
+    labels = np.full(node_count, np.nan) if are_numbers else np.full(node_count, -1, np.int64)
+    labels[: len(row_labels)] = row_labels
+    return labels
