@@ -88,3 +88,12 @@ def test_a_sweep_of_networks_imports_nothing_of_the_tables_product(sweep):
 pairnorm_exp.run({[*SMALL, *sweep.split(), "depth=[1,2]", "train.epochs=2"]}, quiet=True)
 print(*[name for name in sys.modules if name.startswith(("pairnorm_exp.tabular", "lightgbm", "sklearn"))])"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
+
+
+def test_a_sweep_of_sgc_imports_no_other_way_to_train():
+    script = f"""import sys, pairnorm_exp
+pairnorm_exp.run({[*SMALL, "model=sgc", "depth=[1,2]", "train.epochs=2"]}, quiet=True)
+print(*sys.modules)"""
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    unused = "train.loop train.fast.stack train.fast.wide train.diagnosis nn.models kernels.pointwise data.diffusion"
+    assert [name for name in unused.split() if f"pairnorm_exp.{name}" in imported] == []
