@@ -9,7 +9,6 @@ from omegaconf import DictConfig, OmegaConf
 
 from ..plan import key_of
 from ..plan.job import Job, flat
-from ..plan.sources import users_files
 from ..plan.targets import named_in
 from ..study.store.manifest import Rerun
 from ..study.store.runfolder import COPIES
@@ -45,5 +44,7 @@ def copies(composer: Composer, cfg: DictConfig, jobs: Sequence[Job]) -> dict[str
     files = {f"{YAML_COPIES}/{name}": content for name, content in composer.users_yaml.items()}
     for target in filter(None, targets):
         if not target.startswith(("pairnorm_exp.", "torch.", "torch_geometric.")):
+            from ..plan.sources import users_files
+
             files |= {f"{PYTHON_COPIES}/{name}": content for name, content in users_files(target).items()}
     return files

@@ -16,7 +16,6 @@ from ..kernels.sparse import Sparse
 from ..plan import targets
 from ..plan.component import Component
 from ..plan.trial import NO_IMPUTATION, Inputs
-from .component import kept_edges
 from .dataset import Dataset, Split, hops_from
 from .graph import LABEL_COLUMN, Graph
 from .impute import adds_columns
@@ -101,6 +100,8 @@ def graph_to_fit(dataset: Dataset, inputs: Inputs, whole: RawGraph) -> tuple[Raw
 
 def _subgraph(raw: RawGraph, is_kept: Tensor) -> RawGraph:
     """Returns the graph of some of the nodes, which include all that train or validate."""
+    from .component import kept_edges
+
     whole = raw.graph
     new_number = is_kept.cumsum(0) - 1
     edge_index, edge_weight = kept_edges(whole.edge_index, whole.edge_weight, is_kept)

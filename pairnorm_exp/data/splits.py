@@ -7,7 +7,6 @@ import torch
 
 from ..errors import DataError, DataWarning
 from ..plan.config import SPLITS, DatasetConfig
-from .component import largest_component
 from .dataset import Dataset, Split
 from .public import tuned_split
 from .target import is_labelled
@@ -21,6 +20,8 @@ def with_splits(dataset: Dataset, config: DatasetConfig, data_root: Path | None 
     if config.split == "tuned":
         dataset = replace(dataset, splits=[tuned_split(config.loader, data_root)])
     if config.largest_component:
+        from .component import largest_component
+
         dataset = largest_component(dataset)
     name = str(config.split)
     if name == "auto":

@@ -11,7 +11,6 @@ from . import PLUG_IN_PATH, numerics, targets
 from .component import Component
 from .config import Config
 from .signatures import may_read_graph, uses, uses_features, with_own_norm_built
-from .sources import source_hash
 from .task import Method, Repeat, Task
 from .trial import NO_IMPUTATION, NO_NORM, Trial, is_implied
 
@@ -190,4 +189,8 @@ def _identified(group: str, component: Component) -> Component:
         if name in taken or not is_implied(f"{group}.{name}", value)
     }
     component = component.with_options(options)
+    if not targets.foreign_targets(component):
+        return targets.typed(group, component)
+    from .sources import source_hash
+
     return replace(targets.typed(group, component), source=source_hash(component))

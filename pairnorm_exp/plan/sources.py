@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from .component import Component
-from .targets import locate, named_in
+from .targets import foreign_targets, locate
 
 _LIBRARIES = ("torch", "torch_geometric")  # a layer of theirs is known by its own file; imports would lead to all
 
@@ -25,12 +25,6 @@ class _File(NamedTuple):
 def source_hash(component: Component) -> str:
     """Returns a hash that changes with a plug-in's file, and with every file of the user's that it imports."""
     return "".join(_hash_of(locate(target), target) for target in foreign_targets(component))
-
-
-def foreign_targets(component: Component) -> list[str]:
-    """Returns the component's own `_target_`, unless that is built in, and those among its arguments."""
-    nested = list(named_in(component.options))
-    return nested if component.built_in else [component.target, *nested]
 
 
 def users_files(target: str) -> dict[str, bytes]:

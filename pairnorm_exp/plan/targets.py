@@ -196,3 +196,9 @@ def named_in(value: Any) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
             yield from named_in(item)
+
+
+def foreign_targets(component: Component) -> list[str]:
+    """Returns the component's own `_target_`, unless that is built in, and those among its arguments."""
+    nested = list(named_in(component.options))
+    return nested if component.built_in else [component.target, *nested]

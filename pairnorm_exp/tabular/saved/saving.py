@@ -8,8 +8,8 @@ from ...data.dataset import Dataset, Split
 from ...data.diffusion import fisf
 from ...data.prepare import RawGraph, hide
 from ...data.target import only_labels_where
-from ...plan.sources import foreign_targets, users_files
-from ...plan.targets import locate
+from ...plan.sources import users_files
+from ...plan.targets import foreign_targets, locate
 from ...plan.task import Method
 from ...train.fitted import FittedMethod, FittedModel
 from ..predictions import parts_of
