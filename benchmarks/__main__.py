@@ -16,6 +16,7 @@ from . import (
     plug_in_norm,
     published,
     relations,
+    rivals,
     scale,
     speed,
     table1,
@@ -29,6 +30,7 @@ PARTS = {
     "tune": tuning,
     "cores": cores,
     "plug-in": plug_in_norm,
+    "rivals": rivals,
     "wide": wide,
     "scale": scale,
     "large": large,
@@ -38,7 +40,7 @@ PARTS = {
     "cold-start": cold_start,
     "relations": relations,
 }
-_ON_ONE_THREAD = ("speed", "tune", "plug-in", "wide", "scale", "large")
+_ON_ONE_THREAD = ("speed", "tune", "plug-in", "rivals", "wide", "scale", "large")
 
 
 def _parse_arguments() -> argparse.Namespace:

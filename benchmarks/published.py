@@ -27,6 +27,8 @@ CHECKS = {
     "iterative": (0.751, "the GAT paper", "model=iterative"),
     "sage": (0.833, "DGL's example", "model=sage"),
     "appnp": (0.837, "DGL's example", "model=appnp"),
+    "dagnn": (0.841, "Chen et al. (2022)", "model=dagnn depth=16"),
+    "gprgnn": (0.837, "Chen et al. (2022)", "model=gprgnn depth=16"),
 }
 
 

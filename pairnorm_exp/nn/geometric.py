@@ -1,6 +1,6 @@
 """Models and norms that are made of torch_geometric's layers.
 
-The layers keep their own arithmetic. Only `propagate` is replaced, by the graph's sparse product, which reuses its
+The layers keep their own weights and numbers. They propagate with the graph's sparse product, which reuses its
 transpose in the backward pass.
 """
 
@@ -25,6 +25,58 @@ class MeanNorm(geometric.MeanSubtractionNorm):
     """Computes x_i − mean_j x_j (Yang et al., 2020)."""
 
     stateless = True
+
+
+class DiffGroupNorm(geometric.DiffGroupNorm):
+    """Computes X + λ Σ_g BatchNorm_g(s_g ⊙ X) with S = softmax(XW) (Zhou et al., 2020).
+
+    The stock layer builds the tensor s_ig · x_if of nodes × groups × width. Its sums over the nodes, and its sum over
+    the groups, are products of small matrices. So this one never builds it.
+    """
+
+    kept_tensors = 6
+
+    def forward(self, x: Tensor) -> Tensor:
+        shares = self.lin(x).softmax(-1)
+        mean, variance = self._statistics(shares, x)
+        gain = (variance + self.norm.eps).rsqrt()
+        bias = torch.zeros_like(gain)
+        if self.norm.affine:
+            gain = gain * self.norm.weight.view_as(gain)
+            bias = self.norm.bias.view_as(gain)
+        shift = (bias - mean * gain).sum(0)
+        return torch.addcmul(self.lamda * shift, x, 1 + shares @ (self.lamda * gain))
+
+    def _statistics(self, shares: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the mean and the variance to normalize with, each (groups, width), and updates the running ones."""
+        norm = self.norm
+        if not norm.training and norm.track_running_stats:
+            return norm.running_mean.view(self.groups, -1), norm.running_var.view(self.groups, -1)
+        mean, variance = _moments_of_products(shares, x)
+        if norm.track_running_stats:
+            norm.num_batches_tracked += 1
+            share = 1 / float(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
+            norm.running_mean.lerp_(mean.detach().flatten(), share)
+            norm.running_var.lerp_(variance.detach().flatten() * len(x) / max(len(x) - 1, 1), share)
+        return mean, variance
+
+
+def _moments_of_products(s: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns the mean and the variance over the nodes i of s_ig · x_if, each with the shape (groups, width).
+
+    In a deep network the rows are nearly equal, so a mean square less a squared mean would be all rounding. With
+    x = c + d for the mean row c, the variance is var(sd) + 2c · cov(sd, s) + c² · var(s), and each of these is small.
+    """
+    nodes = len(x)
+    c = x.detach().mean(0)  # any constant would do, so it needs no gradient
+    d = x - c
+    mean_s = s.mean(0)
+    centred_s = s - mean_s
+    mean_sd = s.T @ d / nodes
+    variance_sd = s.square().T @ d.square() / nodes - mean_sd.square()
+    covariance = (s * centred_s).T @ d / nodes
+    variance = variance_sd + 2 * c * covariance + centred_s.square().mean(0).outer(c.square())
+    return mean_sd + mean_s.outer(c), variance.clamp(min=0)
 
 
 class _SAGEConv(geometric.SAGEConv):
@@ -99,8 +151,10 @@ class APPNP(nn.Module):
 
 
 class _GCN2Conv(geometric.GCN2Conv):
-    def propagate(self, graph: Graph, x: Tensor, edge_weight: None) -> Tensor:
-        return graph.propagate(x)
+    def forward(self, x: Tensor, initial: Tensor, graph: Graph) -> Tensor:
+        """Returns ((1 − α) ÂX + α X₀) ((1 − β) I + β W)."""
+        identity = torch.eye(self.channels, device=x.device, dtype=x.dtype)
+        return graph.propagate(x).lerp(initial, self.alpha) @ identity.lerp(self.weight1, self.beta)
 
 
 class GCNII(nn.Module):

@@ -26,13 +26,16 @@ _DATASETS = {
 }
 _MODELS = {
     "appnp": "APPNP",
+    "dagnn": "DAGNN",
     "deepwalk": "DeepWalk",
     "dgi": "DGI",
     "ensemble": "Ensemble",
+    "g2": "G2",
     "gat": "GAT",
     "gcn": "GCN",
     "gcnii": "GCNII",
     "gmnn": "GMNN",
+    "gprgnn": "GPR-GNN",
     "iterative": "Iterative classification",
     "label_gnn": "Label GNN",
     "label_propagation": "Label propagation",

@@ -1,5 +1,6 @@
 """Builds a trial's model, and checks beforehand that it can be built."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,6 +23,8 @@ from .capabilities import capabilities_of
 from .interface import Procedure
 
 _KEEP_STATISTICS = "track_running_stats"
+# Each of these subclasses gives its parent's numbers in less time, so the trials keep the parent's name in their keys.
+_QUICKER_NORMS = {"torch_geometric.nn.DiffGroupNorm": "pairnorm_exp.nn.geometric.DiffGroupNorm"}
 
 
 class _Call(NamedTuple):
@@ -114,7 +117,8 @@ def _norm_call(method: Method, width: int) -> _Call:
     may_keep_statistics = _KEEP_STATISTICS in targets.parameters(method.norm).keys() - method.norm.options.keys()
     if method.train.batch_nodes and may_keep_statistics:  # a subgraph's statistics are not the whole graph's
         kwargs[_KEEP_STATISTICS] = True
-    return _Call(method.norm, args, kwargs)
+    target = _QUICKER_NORMS.get(method.norm.target, method.norm.target)
+    return _Call(replace(method.norm, target=target), args, kwargs)
 
 
 def _model_call(method: Method, features: int, classes: int, wiring: Wiring) -> _Call:

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /model: dagnn
+  - override /norm: none
+depth: [2, 5, 10, 20]

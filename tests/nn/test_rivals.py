@@ -1,0 +1,101 @@
+"""Checks DAGNN, GPR-GNN and gradient gating against their formulas, and DGN against torch_geometric's."""
+
+import pytest
+import torch
+import torch_geometric.nn as geometric
+from hypothesis import given
+from hypothesis import strategies as st
+from support import numbered_graph, planned
+
+from pairnorm_exp.kernels.differences import mean_difference, plain_mean_difference
+from pairnorm_exp.nn.decoupled import DAGNN, GPRGNN
+from pairnorm_exp.nn.g2 import G2
+from pairnorm_exp.nn.geometric import DiffGroupNorm
+from pairnorm_exp.train.build import build_model
+
+NODES = 30
+
+
+@pytest.fixture
+def graph():
+    """Returns a weighted graph in which some nodes have no neighbour."""
+    return numbered_graph(NODES, 25, normalization="sym")
+
+
+def hops_of(model, x, graph):
+    z = model.second(model.first(x).relu())
+    adjacency = graph.adjacency.to_dense()
+    return [torch.linalg.matrix_power(adjacency, k) @ z for k in range(model.depth + 1)]
+
+
+def test_dagnn_equals_its_formula(graph):
+    x = torch.randn(NODES, 6)
+    model = DAGNN(6, 3, depth=4).eval()
+    expected = sum(torch.sigmoid(h @ model.score.weight.T + model.score.bias) * h for h in hops_of(model, x, graph))
+    torch.testing.assert_close(model(x, graph), expected)
+
+
+def test_gprgnn_equals_its_formula_and_starts_as_pagerank(graph):
+    x = torch.randn(NODES, 6)
+    model = GPRGNN(6, 3, depth=4, alpha=0.2).eval()
+    hops = hops_of(model, x, graph)
+    pagerank = geometric.APPNP(4, alpha=0.2)(hops[0], graph.edge_index, graph.edge_weight)
+    torch.testing.assert_close(model(x, graph), pagerank)
+    model.gamma.data.normal_()
+    torch.testing.assert_close(model(x, graph), sum(gamma * h for gamma, h in zip(model.gamma, hops, strict=True)))
+    decayed, free = model.parameter_groups()
+    assert (len(decayed["params"]), free) == (4, {"params": [model.gamma], "weight_decay": 0.0})
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_g2_equals_its_formula(graph, power):
+    x = 5 * torch.randn(NODES, 6)
+    model = G2(6, 3, depth=3, hidden=5, power=power).eval()
+    adjacency, links = graph.adjacency.to_dense(), graph.links.to_dense()
+    shares = links / links.sum(1, keepdim=True).clamp(min=1e-9)
+    h = model.first(x).relu()
+    for _ in range(3):
+        g = model.gate(adjacency @ h).relu()
+        rate = (shares[:, :, None] * (g[:, None] - g[None]).abs() ** power).sum(1).tanh()
+        h = (1 - rate) * h + rate * model.update(adjacency @ h).relu()
+    torch.testing.assert_close(model(x, graph), model.head(h))
+
+
+@given(st.integers(1, 40), st.integers(0, 80), st.integers(1, 70), st.integers(1, 3))
+def test_the_kernel_for_differences_equals_its_plain_form(nodes, edges, width, power):
+    links = numbered_graph(nodes, edges).links
+    x = torch.randn(nodes, width).relu().requires_grad_()  # with ties, as after a ReLU
+    weights = torch.randn(nodes, width)
+    results = []
+    for function in (mean_difference, plain_mean_difference):
+        out = function(x, links, power)
+        results.append([out, *torch.autograd.grad(out, x, weights)])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"affine": False}, {"track_running_stats": False}, {"momentum": None}])
+@pytest.mark.parametrize("offset", [0, 100])
+def test_dgn_equals_torch_geometrics_in_training_and_afterwards(options, offset):
+    stock = geometric.DiffGroupNorm(6, groups=4, lamda=0.5, **options).double()
+    for weight in stock.norm.parameters():
+        weight.data.normal_()
+    stock.lin.weight.data /= 1 + offset
+    ours = DiffGroupNorm(6, groups=4, lamda=0.5, **options)
+    ours.load_state_dict(stock.state_dict())
+    for is_training in (True, True, False):
+        x = offset + torch.randn(50, 6)
+        weights = torch.randn(50, 6)
+        results = []
+        for norm, dtype in [(ours, torch.float32), (stock, torch.float64)]:
+            own_x = x.to(dtype).requires_grad_()
+            out = norm.train(is_training)(own_x)
+            gradients = torch.autograd.grad(out, [own_x, *norm.parameters()], weights.to(dtype))
+            results.append([out, *gradients, *norm.buffers()])
+        for found, expected in zip(*results, strict=True):
+            assert (found - expected).abs().max() <= 1e-3 * expected.abs().max()
+
+
+def test_a_trial_with_dgn_gets_the_quick_form_under_the_stock_name():
+    _, [trial] = planned("model=gcn", "norm=dgn", "depth=2")
+    assert trial.method.norm.target == "torch_geometric.nn.DiffGroupNorm"
+    assert type(build_model(trial, 130, 5).norms[0]) is DiffGroupNorm
