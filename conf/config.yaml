@@ -82,7 +82,7 @@ dataset:
 ## Training
 
 train:
-  # The most epochs that a trial trains for.
+  # The most epochs that a trial trains for. `experiment=untrained` has 0.
   epochs: 1500
   # Adam's learning rate.
   lr: 0.005

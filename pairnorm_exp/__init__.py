@@ -9,7 +9,15 @@ if TYPE_CHECKING:
     from .cli.estimator import NodeClassifier, NodeRegressor
     from .cli.saved import load_run
     from .errors import PairNormError, PairNormWarning
-    from .measures.smoothness import col_diff, dirichlet_energy, effective_rank, mean_average_distance, row_diff, tpsd
+    from .measures.smoothness import (
+        col_diff,
+        dirichlet_energy,
+        effective_rank,
+        mean_average_distance,
+        numerical_rank,
+        row_diff,
+        tpsd,
+    )
     from .nn.norms import PairNorm, PairNormSCS, PairNormSI
 
 __all__ = [
@@ -26,6 +34,7 @@ __all__ = [
     "effective_rank",
     "load_run",
     "mean_average_distance",
+    "numerical_rank",
     "plot_layers",
     "row_diff",
     "run",
@@ -45,6 +54,7 @@ _HOMES = {
     "effective_rank": "measures.smoothness",
     "load_run": "cli.saved",
     "mean_average_distance": "measures.smoothness",
+    "numerical_rank": "measures.smoothness",
     "plot_layers": "cli.diagnose",
     "row_diff": "measures.smoothness",
     "run": "cli.api",

@@ -32,6 +32,7 @@ SECTIONS = {
         "dirichlet_energy",
         "mean_average_distance",
         "effective_rank",
+        "numerical_rank",
     ],
     "Training procedures": ["Procedure", "Fit", "validation_score", "NotFinite"],
 }

@@ -1,6 +1,6 @@
 # @package _global_
 # pairnorm experiment=table2
-# The paper's Table 2, for GCN on Cora.
+# The paper's Table 2, for GCN on Cora. `dataset=` takes any of the other three graphs.
 defaults:
   - override /dataset: cora
   - override /model: gcn

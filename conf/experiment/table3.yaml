@@ -1,6 +1,6 @@
 # @package _global_
 # pairnorm experiment=table3
-# The paper's Table 3, for GAT on Cora.
+# The paper's Table 3, for GAT on Cora. `dataset=` takes any of the other three graphs.
 defaults:
   - override /dataset: cora
   - override /model: gat

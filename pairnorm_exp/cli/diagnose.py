@@ -14,15 +14,15 @@ from ..data.dataset import undirected
 from ..errors import ConfigError, DataError, PairNormError, described, one_line
 from ..kernels.randomness import seeded
 from ..nn.wiring import Arguments, required_by, takes
-from ..plan.records import MEASURES
-from ..train.diagnosis import measure_layers, turn_off_dropout
+from ..plan.records import LAYER_MEASURES, LayerRecord
+from ..train.diagnosis import gradient_norms, layer_records, measure_layers, turn_off_dropout
 from ..train.tracing import kind_of_layers
 from .turns import ONE_AT_A_TIME
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_VALUES = ["grad_norm", *MEASURES]
+_VALUES = ["grad_norm", *LAYER_MEASURES]
 _OPTIONAL_INPUTS = ("edge_weight", "edge_attr", "edge_type", "batch")
 
 
@@ -51,7 +51,8 @@ def diagnose(model: nn.Module, data: Any) -> pd.DataFrame:
             f"{type(model).__name__} could not be diagnosed ({one_line(error)}). "
             "It is copied, and then called as model(x, edge_index) or model(data)."
         ) from error
-    table = pd.DataFrame(layers, columns=_VALUES, dtype=float)
+    table = pd.DataFrame([layer.values for layer in layers], columns=_VALUES, dtype=float)
+    table["at_floor"] = [" ".join(layer.at_floor or []) for layer in layers]
     table.insert(0, "stage", "given")
     table.insert(1, "epoch", pd.array([None] * len(table), dtype="Int64"))
     table.insert(2, "layer", table.index + 1)
@@ -62,7 +63,7 @@ def plot_layers(layers: pd.DataFrame) -> "Figure":
     """Returns a matplotlib figure of what `diagnose` has returned, with a panel for each measure."""
     from ..report.diagnosis_figures import layers_figure
 
-    if not isinstance(layers, pd.DataFrame) or not {"layer", *_VALUES} <= set(layers):
+    if not isinstance(layers, pd.DataFrame) or not {"layer", "at_floor", *_VALUES} <= set(layers):
         raise DataError("plot_layers takes the DataFrame that diagnose(model, data) returns.")
     return layers_figure(layers)
 
@@ -82,7 +83,7 @@ def _copy_of(model: nn.Module) -> nn.Module:
         return copy.deepcopy(model)
 
 
-def _measure(model: nn.Module, data: Any) -> list[dict[str, float | None]]:
+def _measure(model: nn.Module, data: Any) -> list[LayerRecord]:
     graph = _graph_of(data)
 
     def own_arguments(module: nn.Module, args: Any, kwargs: Any) -> Arguments:
@@ -95,7 +96,8 @@ def _measure(model: nn.Module, data: Any) -> list[dict[str, float | None]]:
     model.register_forward_pre_hook(own_arguments, with_kwargs=True, prepend=True)
     kind = kind_of_layers(model, graph, depth=None)
     turn_off_dropout(model, is_untrained=False)
-    return measure_layers(model, graph, kind, lambda output: _loss(output, data), shared={})
+    output, layers, measured = measure_layers(model, graph, kind, shared={})
+    return layer_records("start", measured, gradient_norms(_loss(output, data), layers))
 
 
 def _graph_of(data: Any) -> Graph:

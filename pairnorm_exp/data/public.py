@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..errors import DataError
 from ..plan.component import Component
@@ -63,19 +64,34 @@ def heterophilous(name: str, url: str, data_root: Path | None = None) -> Dataset
     return replace(dataset, label_source=f"dataset={name}")
 
 
-def tuned_split(loader: Component, data_root: Path | None) -> Split:
+def tuned_split(loader: Component, labels: Tensor, data_root: Path | None) -> Split:
     """Returns the fixed split that Luo et al. (2024) use for the loader's dataset."""
+    if loader.target == f"{__name__}.planetoid":
+        return _split_of_a_citation_graph(labels)
     name = "CS" if loader.target == f"{__name__}.coauthor_cs" else loader.options.get("name")
     if not loader.built_in or name not in _TUNED_SPLIT_FILES:
         raise DataError(
-            f"dataset={loader.name} has no tuned split; photo, computers and coauthor_cs have one. "
-            "experiment=tuned chooses the paper's split for each dataset."
+            f"dataset={loader.name} has no tuned split; cora, citeseer, pubmed, photo, computers and coauthor_cs "
+            "have one. experiment=tuned chooses the paper's split for each dataset."
         )
     file = _TUNED_SPLIT_FILES[name]
     folder = root_folder(data_root) / "tuned_splits"
     complete_and_verify(folder, {file: CHECKSUMS["tuned_splits"][file]}, _TUNED_SPLITS_URL, remedy="data_root=DIR")
     with np.load(folder / file) as archive:
         return Split(*(torch.from_numpy(np.sort(archive[part])).long() for part in ("train", "valid", "test")))
+
+
+def _split_of_a_citation_graph(labels: Tensor) -> Split:
+    """Repeats the draws of Luo et al.'s code: 20 train nodes of each class, then 500 to validate and 1000 to test."""
+    generator = torch.Generator().manual_seed(123)
+
+    def shuffled(nodes: Tensor) -> Tensor:
+        return nodes[torch.randperm(len(nodes), generator=generator)]
+
+    by_class = [shuffled((labels == label).nonzero().flatten()) for label in labels.unique()]
+    train = torch.cat([nodes[:20] for nodes in by_class])
+    others = shuffled(torch.cat([nodes[20:] for nodes in by_class]))
+    return Split(train.sort().values, others[:500].sort().values, others[500:1500].sort().values)
 
 
 def _only_file(name: str, url: str, data_root: Path | None) -> Path:

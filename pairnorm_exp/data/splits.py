@@ -18,7 +18,7 @@ _TESTING_ON_THE_REST = ("paper", "stratified", "random", "per_class")
 def with_splits(dataset: Dataset, config: DatasetConfig, data_root: Path | None = None) -> Dataset:
     """Returns the dataset with the splits that the config asks for, cut to its largest component if it says so."""
     if config.split == "tuned":
-        dataset = replace(dataset, splits=[tuned_split(config.loader, data_root)])
+        dataset = replace(dataset, splits=[tuned_split(config.loader, dataset.y, data_root)])
     if config.largest_component:
         from .component import largest_component
 

@@ -6,7 +6,9 @@ Sums run in float64 over blocks; no nodes × nodes matrix is ever made.
 import math
 from collections.abc import Callable, Iterator
 
+import numpy as np
 import torch
+from scipy.sparse.linalg import svds
 from torch import Tensor
 
 EXACT_LIMIT = 10**11  # count² · length of the vectors compared; above it, pairs are sampled
@@ -127,6 +129,22 @@ def effective_rank(h: Tensor) -> float:
         return 0.0
     entropy = torch.special.entr(singular_values / singular_values.sum()).sum()
     return float(entropy.exp())
+
+
+def numerical_rank(h: Tensor) -> float:
+    """Returns ‖H‖_F² / ‖H‖₂², which is Σ σ_k² / σ_1² over the singular values (Zhang et al., 2025).
+
+    Like `effective_rank`, it runs from 1 to the rank, is 0 for zeros, and does not change with h's scale.
+    """
+    h = _as_matrix(h).double().cpu()
+    if not h.isfinite().all():
+        return torch.nan
+    if not h.any() or min(h.shape) == 1:
+        return float(h.any())
+    h = h / h.abs().max()
+    start = np.random.default_rng(0).normal(size=min(h.shape))
+    [largest] = svds(h.numpy(), k=1, v0=start, return_singular_vectors=False)
+    return max(1.0, float(h.square().sum() / largest**2))
 
 
 def is_exact(count: int, length: int) -> bool:

@@ -11,9 +11,8 @@ from torch import Tensor, nn
 from ..data import Graph
 from ..data.matrix import Matrix
 from ..kernels.recipe import RELU
-from ..plan.costs import Shape
+from ..plan.costs import Footprint, Shape
 from ..plan.values import BelowOne, Share, Size
-from .footprint import Footprint
 from .functional import activate, dropout, input_dropout
 from .layers import Dense
 from .norms import NormFactory, no_norm

@@ -184,6 +184,11 @@ class Config:
                 f"select_by={self.select_by} is not one of {', '.join(allowed)}. "
                 "For a metric of your own, add 'dataset.metrics=[acc,module.name]' and select by val_name."
             )
+        if self.train.epochs == 0 and (not self.diagnose or self.keeps_model or self.ensemble or self.tune):
+            raise ConfigError(
+                "train.epochs=0 trains nothing. Give 1 or more. To measure untrained networks, write "
+                "experiment=untrained, without tune, an ensemble or a saved model."
+            )
         if self.dataset.kind is NUMBER:
             self._refuse_settings_for_classes()
 

@@ -17,6 +17,7 @@ MEASURES = (
     "col_diff_se",
     "effective_rank",  # the first release's records lack it
 )
+LAYER_MEASURES = (*MEASURES, "numerical_rank", "unscaled_energy")
 SCORES = tuple(f"{part}_{name}" for name in METRICS for part in PARTS)
 OPTIONAL_FACTS = ("epochs", "parameters", "diverged_at")
 
@@ -65,7 +66,8 @@ class LayerRecord:
 
     stage: Literal["start", "best"]
     layer: int  # from 1
-    values: Scores  # grad_norm and the measures
+    values: Scores  # grad_norm and the `LAYER_MEASURES`
+    at_floor: list[str] | None = None  # the measures that are only rounding; the first release did not tell
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,10 @@ class Diagnosis:
     history: list[list[float]]  # the values of `TargetKind.curve_names` for each epoch
     layers: list[LayerRecord]
     obstacle: str | None = None  # why some of it is absent
+
+    @property
+    def marks_floors(self) -> bool:
+        return all(layer.at_floor is not None for layer in self.layers)
 
 
 @dataclass(frozen=True)
@@ -95,7 +101,9 @@ class Record:
 
     def answers(self, config: Config) -> bool:
         """Says whether this record has all that the config asks for, so that the trial need not be trained."""
-        if self.result is None or not self.has_metrics_of(config) or (config.diagnose and self.diagnosis is None):
+        if self.result is None or not self.has_metrics_of(config):
+            return False
+        if config.diagnose and not (self.diagnosis and self.diagnosis.marks_floors):
             return False
         return not config.measure or MEASURES[0] in self.result.scores
 

@@ -65,7 +65,7 @@ Several = Annotated[int, _whole(2)]
 SampleSize = Annotated[int, _whole(10)]  # fewer labels could leave the validation score undefined
 Size = Annotated[int, _whole(1, 10**6)]
 Depth = Annotated[int, _whole(0, 10_000)]
-Epochs = Annotated[int, _whole(1, 10**7)]
+Epochs = Annotated[int, _whole(0, 10**7)]
 Seed = Annotated[int, _whole(0, 2**32 - 1)]
 Threads = Annotated[int, _whole(1, 1024)]
 Flag = Annotated[bool, Field(strict=True), _described_as("true or false")]

@@ -175,6 +175,8 @@ def _planning_warnings(folders: Sequence[Path], results: Results) -> list[str]:
 
 def _csv_files(results: Results, differences: dict[Cell, "Difference"]) -> dict[str, pd.DataFrame | None]:
     """Returns the rows of each CSV file by its name, or None for a file that this report does not have."""
+    if results.is_untrained:
+        return {"results.csv": results.trials, "layers.csv": results.layers, "decay.csv": results.decay}
     return {
         "results.csv": results.trials,
         "summary.csv": results.summary,
@@ -234,6 +236,10 @@ def _latex_files(tables: _Tables) -> dict[str, str | None]:
 
 def _tables(results: Results, baselines: "References | None", differences: dict[Cell, "Difference"]) -> _Tables:
     """Returns every table that has any rows. A leaderboard of several datasets starts with a table of them all."""
+    if results.is_untrained:
+        from .untrained import decay_tables
+
+        return _Tables(main=list(decay_tables(results)), details=[], costs=[])
     is_ranked = _is_ranked(results)
     rankings_are_main = is_ranked and not results.has_several_datasets
     main = [] if rankings_are_main else list(main_tables(results, with_caveats=not is_ranked))

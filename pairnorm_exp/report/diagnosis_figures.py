@@ -1,6 +1,7 @@
 """Draws the learning curves, and each measure against the layer: a row of panels per depth, a colour per method."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,18 @@ from matplotlib.ticker import MaxNLocator
 from ..plan.metrics import Metric
 from ..plan.records import Diagnosis
 from .canvas import IN_LEGEND, line_styles, panel_figure, styled, value_axis, with_legend
+from .naming import MEASURE_TITLES
 
 _MOST_DEPTHS = 6
 _ROW_HEIGHT = 1.6  # inches
 _LOSS_CURVES = ("train loss, with dropout", "validation loss")  # a history's points have these, and then a score
-# For each figure of layers, the measures that it shows and their headings.
 _LAYER_FIGURES = {
-    "gradients and ranks": {"grad_norm": "gradient norm", "row_diff": "row-diff", "effective_rank": "effective rank"},
-    "other measures": {
-        "dirichlet_energy": "Dirichlet energy / ‖H‖²",
-        "mean_average_distance": "mean average distance",
-        "col_diff": "col-diff",
-        "tpsd": "TPSD",
-    },
+    "gradients and ranks": ("grad_norm", "row_diff", "effective_rank"),
+    "other measures": ("dirichlet_energy", "mean_average_distance", "col_diff", "tpsd"),
 }
+_MOST_MARKERS = 8  # on one line
+_FLOOR_OPACITY = 0.25
+FLOOR_MEANING = "Pale: only rounding"
 _STAGE_STYLES: dict[str, dict[str, Any]] = {
     "start": {"linestyle": ":", "marker": ""},
     "best": {"linestyle": "-", "gid": IN_LEGEND},
@@ -52,21 +51,38 @@ def diagnosis_figures(
     diagnoses = {depth: diagnoses[depth] for depth in _evenly_picked(sorted(diagnoses))}
     yield "learning curves", _learning_curves(title, diagnoses, styles, metric)
     if any(diagnosis.layers for by_method in diagnoses.values() for diagnosis in by_method.values()):
-        for kind, headings in _LAYER_FIGURES.items():
-            yield f"layers, {kind}", _measures_by_layer(title, diagnoses, styles=styles, headings=headings)
+        for kind, measures in _LAYER_FIGURES.items():
+            yield f"layers, {kind}", _measures_by_layer(title, diagnoses, styles=styles, measures=measures)
 
 
 def layers_figure(layers: pd.DataFrame) -> Figure:
     """Returns a figure of one model's measures against the layer, from rows like those of layers.csv."""
-    headings = {measure: heading for group in _LAYER_FIGURES.values() for measure, heading in group.items()}
+    measures = [measure for group in _LAYER_FIGURES.values() for measure in group]
+    title = f"The layers of the model. {FLOOR_MEANING}" if layers["at_floor"].any() else "The layers of the model"
     with styled():
-        figure, panels = panel_figure("The layers of the model", len(headings), columns=4, height=_ROW_HEIGHT)
-        for axes, (measure, heading) in zip(panels, headings.items(), strict=True):
-            axes.plot(layers["layer"], layers[measure], **line_styles([measure])[measure])
-            axes.set(title=heading, xlabel="layer")
-            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-            value_axis(axes)
+        figure, panels = panel_figure(title, len(measures), columns=4, height=_ROW_HEIGHT)
+        for axes, measure in zip(panels, measures, strict=True):
+            is_at_floor = [measure in str(names).split() for names in layers["at_floor"]]
+            plot_by_layer(axes, layers[measure], is_at_floor, line_styles([measure])[measure])
+            axes.set(title=MEASURE_TITLES[measure], xlabel="layer")
+            layer_axes(axes)
     return figure
+
+
+def plot_by_layer(axes: Axes, values: Any, is_at_floor: Any, style: dict[str, Any]) -> None:
+    """Plots a value for each layer, with few markers. The values that are only rounding are pale."""
+    values = np.asarray(values, float)
+    layers = np.arange(1, len(values) + 1)
+    markevery = math.ceil(len(values) / _MOST_MARKERS) or None
+    axes.plot(layers, np.where(is_at_floor, np.nan, values), markevery=markevery, **style)
+    if np.any(is_at_floor):
+        axes.plot(layers, values, color=style["color"], linestyle=style["linestyle"], alpha=_FLOOR_OPACITY)
+
+
+def layer_axes(axes: Axes) -> None:
+    """Sets the ticks and the scale of a panel that has its lines."""
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    value_axis(axes)
 
 
 def _first_diagnoses(methods: dict[str, pd.DataFrame]) -> _Diagnoses:
@@ -111,17 +127,20 @@ def _learning_curves(title: str, diagnoses: _Diagnoses, styles: dict[str, Any], 
     return with_legend(figure)
 
 
-def _measures_by_layer(title: str, diagnoses: _Diagnoses, styles: dict[str, Any], headings: dict[str, str]) -> Figure:
+def _measures_by_layer(title: str, diagnoses: _Diagnoses, styles: dict[str, Any], measures: Sequence[str]) -> Figure:
     title += ". Dotted: at the start; solid: at the best epoch"
-    figure, rows = _labelled_grid(title, list(diagnoses), list(headings.values()))
+    drawn = [diagnosis for by_method in diagnoses.values() for diagnosis in by_method.values()]
+    layers = [layer for diagnosis in drawn for layer in diagnosis.layers]
+    if any(measure in (layer.at_floor or []) for layer in layers for measure in measures):
+        title += f". {FLOOR_MEANING}"
+    figure, rows = _labelled_grid(title, list(diagnoses), [MEASURE_TITLES[measure] for measure in measures])
     for depth, row in rows.items():
-        for measure, axes in zip(headings, row, strict=True):
+        for measure, axes in zip(measures, row, strict=True):
             for name, diagnosis in diagnoses[depth].items():
                 _plot_stages(axes, diagnosis, measure=measure, name=name, method_style=styles[name])
             if depth == max(rows):
                 axes.set_xlabel("layer")
-            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-            value_axis(axes)
+            layer_axes(axes)
     return with_legend(figure)
 
 
@@ -133,4 +152,5 @@ def _plot_stages(axes: Axes, diagnosis: Diagnosis, measure: str, name: str, meth
         style = method_style | stage_style
         if stage == "start" and np.isfinite(values).sum() == 1:  # a single point makes no line
             style |= {"marker": "o", "fillstyle": "none"}
-        axes.plot([record.layer for record in records], values, label=name, **style)
+        is_at_floor = [measure in (record.at_floor or []) for record in records]
+        plot_by_layer(axes, values, is_at_floor, style | {"label": name})

@@ -70,6 +70,8 @@ _FURTHER_METHODS = {
     "gcn_fp": "GCN + FP",
     "gcn_jk": "GCN + JK",
     "gcn_pcfi": "GCN + PCFI",
+    "gcn_residual": "Residual GCN",
+    "gcn_residual_pairnorm": "Residual GCN + PairNorm",
     "gcn3": "3-layer GCN",
     "gcn3_fisf": "3-layer GCN + FISF",
     "gcn3_fp": "3-layer GCN + FP",

@@ -27,18 +27,22 @@ from .canvas import (
     with_legend,
 )
 from .display_names import with_display_names
-from .naming import common_metric, label, label_without, missing_phrase, panel_of, panels, percent, shown
+from .naming import (
+    MEASURE_TITLES,
+    common_metric,
+    label,
+    label_without,
+    missing_phrase,
+    panel_of,
+    panels,
+    percent,
+    shown,
+)
 from .notes import PLAIN_PATH
 
 _MOST_COLUMNS = 3
 _LONGEST_PANEL_NAME = 80  # characters of it that go into a file's name
-_SMOOTHNESS_HEADINGS = {
-    "row_diff": "row-diff",
-    "col_diff": "col-diff",
-    "dirichlet_energy": "Dirichlet energy / ‖H‖²",
-    "mean_average_distance": "mean average distance",
-    "effective_rank": "effective rank",
-}
+_SMOOTHNESS = ("row_diff", "col_diff", "dirichlet_energy", "mean_average_distance", "effective_rank")
 _PART_DASHES = {"train": ":", "val": "--"}
 
 
@@ -68,6 +72,11 @@ def figure_files(results: Results, assessment: Assessment | None) -> dict[str, d
 
 
 def _titled_figures(results: Results, assessment: Assessment | None) -> Iterator[tuple[str, Figure]]:
+    if results.is_untrained:
+        from .untrained_figure import untrained_figures
+
+        yield from untrained_figures(results)
+        return
     if assessment and assessment.nodes:
         from .assessment_figure import draw_assessment
 
@@ -225,7 +234,7 @@ class _PanelFigures:
     def _smoothness_by_depth(self, rate: float) -> Figure:
         metrics = (METRICS["loss"], self.main_metric)
         headings = {f"test_{metric.name}": f"{metric.title} (dotted: train, dashed: val)" for metric in metrics}
-        headings |= _SMOOTHNESS_HEADINGS
+        headings |= {measure: MEASURE_TITLES[measure] for measure in _SMOOTHNESS}
         figure, all_axes = panel_figure(self._title_at(rate), len(headings))
         for axes, (score, heading) in zip(all_axes, headings.items(), strict=True):
             for name, trials, _ in self._curves(rate):

@@ -15,6 +15,17 @@ from ..study.select.results import Results
 NAMED_KEYS = (*GROUPS, "method")  # the settings whose values may have display names
 _PANEL_KEYS = ("dataset", "split", "data")
 _NAMED_ELSEWHERE = (*_PANEL_KEYS, "model", "norm", "method", "missing_rate")
+MEASURE_TITLES = {
+    "grad_norm": "gradient norm",
+    "row_diff": "row-diff",
+    "col_diff": "col-diff",
+    "tpsd": "TPSD",
+    "dirichlet_energy": "Dirichlet energy / ‖H‖²",
+    "unscaled_energy": "Dirichlet energy",
+    "mean_average_distance": "mean average distance",
+    "effective_rank": "effective rank",
+    "numerical_rank": "numerical rank",
+}
 
 
 def value_text(value: Any) -> str:

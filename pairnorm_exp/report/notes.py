@@ -28,7 +28,7 @@ def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
     yield from _settings_without_effect(results, finished)
     yield from _doubtful_choices(results, finished)
     yield from _undefined_scores(results, finished)
-    yield from _absent_measures(results, cells)
+    yield from absent_measure_notes(results, cells)
     yield from hidden_node_notes(results, finished)
 
 
@@ -134,7 +134,7 @@ def _can_have(cell: Cell, metric: Metric) -> bool:
     return not metric.built_in or metric.name in cell.metric.kind.metrics
 
 
-def _absent_measures(results: Results, cells: list[Cell]) -> Iterator[str]:
+def absent_measure_notes(results: Results, cells: list[Cell]) -> Iterator[str]:
     trials = pd.concat([cell.trials for cell in cells])
     measured_without_rank = trials.row_diff.notna() & trials.effective_rank.isna()
     if measured_without_rank.any() and "effective_rank" in results.scores:

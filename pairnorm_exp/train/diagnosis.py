@@ -3,7 +3,8 @@
 It works on a model of its own after the trial has ended, so it changes no result.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import torch
@@ -13,26 +14,34 @@ from ..data import Graph
 from ..errors import one_line
 from ..kernels import cores
 from ..kernels.randomness import seeded
+from ..measures.layers import measure_layer
 from ..plan.records import Diagnosis, LayerRecord, Scores
 from ..plan.task import Method
 from .build import build_model
 from .capabilities import capabilities_of
 from .fitted import FittedMethod
+from .forward import logits_of
+from .interface import Fit
 from .layer_outputs import Layer, watch_layers
 from .objective import Loss
-from .scoring import smoothness_of
 from .tracing import kind_of_layers
 
 Stage = Literal["start", "best"]
+Measured = tuple[Scores, list[str]]  # a layer's measures, and the names of those that are at their floor
 
 
 class Examiner:
-    """Diagnoses trials that were fitted on one graph, and that differ in depth and scale only."""
+    """Diagnoses trials that were fitted on one graph, and that differ in depth and scale only.
 
-    def __init__(self, graph: Graph) -> None:
+    Args:
+        all_measures: whether an untrained network gets the slow measures too, as a trained one always does.
+    """
+
+    def __init__(self, graph: Graph, all_measures: bool) -> None:
         self.graph = graph
+        self.all_measures = all_measures
         # SGC's layers depend on no weights, so the trials of a scale share their measures. These are by layer.
-        self._shared_by_scale: dict[float | None, dict[int, Scores]] = {}
+        self._shared_by_scale: dict[float | None, dict[int, Measured]] = {}
 
     def diagnose(self, fitted: FittedMethod) -> Diagnosis:
         """Returns as much of the diagnosis as can be made, with the reason for what cannot."""
@@ -46,6 +55,8 @@ class Examiner:
                 if capabilities_of(model).trains_itself:
                     return Diagnosis([], [], obstacle="it has a training procedure of its own")
                 kind = kind_of_layers(model, graph, trial.method.depth)
+                if trial.method.train.epochs == 0:
+                    return Diagnosis([], self._examine_untrained(model, trial.method, kind))
                 layers += self._examine(model, trial.method, kind, "start")
                 if fitted.state is None:
                     return Diagnosis(history, layers, obstacle="its state_dict holds more than tensors")
@@ -57,39 +68,65 @@ class Examiner:
 
     def _examine(self, model: nn.Module, method: Method, kind: int, stage: Stage) -> list[LayerRecord]:
         turn_off_dropout(model, is_untrained=stage == "start")
-        shared = self._shared_by_scale.setdefault(method.scale, {}) if capabilities_of(model).propagates_once else {}
         loss = Loss(self.graph, method.train)
         train, labels = self.graph.train, self.graph.y
-        values = measure_layers(model, self.graph, kind, lambda logits: loss(logits[train], labels[train]), shared)
-        return [LayerRecord(stage, number, of_layer) for number, of_layer in enumerate(values, 1)]
+        logits, layers, measured = measure_layers(model, self.graph, kind, self._shared(model, method))
+        return layer_records(stage, measured, gradient_norms(loss(logits[train], labels[train]), layers))
+
+    @torch.no_grad()
+    def _examine_untrained(self, model: nn.Module, method: Method, kind: int) -> list[LayerRecord]:
+        turn_off_dropout(model.double(), is_untrained=True)
+        shared = self._shared(model, method)
+        *_, measured = measure_layers(model, _in_float64(self.graph), kind, shared, only_quick=not self.all_measures)
+        return layer_records("start", measured, [None] * len(measured))
+
+    def _shared(self, model: nn.Module, method: Method) -> dict[int, Measured]:
+        return self._shared_by_scale.setdefault(method.scale, {}) if capabilities_of(model).propagates_once else {}
+
+
+@torch.no_grad()
+def untrained_fit(model: nn.Module, graph: Graph) -> Fit:
+    """Returns the logits of a network that trains for no epoch. Many untrained layers may overflow float32."""
+    turn_off_dropout(model.double(), is_untrained=True)
+    return Fit(logits_of(model, _in_float64(graph)), best_epoch=0)
+
+
+def _in_float64(graph: Graph) -> Graph:
+    return replace(graph, features=graph.x.double(), edge_weight=graph.edge_weight.double())
 
 
 def measure_layers(
-    model: nn.Module, graph: Graph, kind: int, loss: Callable[[Tensor], Tensor], shared: dict[int, Scores]
-) -> list[Scores]:
-    """Returns each layer's `grad_norm` and measures of smoothness.
+    model: nn.Module, graph: Graph, kind: int, shared: dict[int, Measured], only_quick: bool = False
+) -> tuple[Tensor, list[Layer], list[Measured]]:
+    """Calls the model, and returns its logits, its layers and their measures of smoothness.
 
     Args:
         kind: the kind of step that counts as a layer.
-        loss: the function of the logits whose gradient is taken.
         shared: by layer, the measures of outputs that depend on no weights. It adds those that it lacks.
     """
-    measures: list[Scores] = []
+    measured: list[Measured] = []
 
     def measure(layer: Layer, h: Tensor | None) -> None:
         cores.check()
-        if h is None or not h.isfinite().all():
-            measures.append({})
+        if h is None:
+            measured.append(({}, []))
         elif h.requires_grad:
-            measures.append(smoothness_of(h.detach(), graph))
+            measured.append(measure_layer(h.detach(), graph, only_quick))
         else:
             if layer.number not in shared:
-                shared[layer.number] = smoothness_of(h, graph)
-            measures.append(shared[layer.number])
+                shared[layer.number] = measure_layer(h, graph, only_quick)
+            measured.append(shared[layer.number])
 
     logits, layers = watch_layers(model, graph, kind, measure)
-    norms = _gradient_norms(loss(logits), layers)
-    return [{"grad_norm": norm, **of_layer} for norm, of_layer in zip(norms, measures, strict=True)]
+    return logits, layers, measured
+
+
+def layer_records(stage: Stage, measured: list[Measured], norms: Sequence[float | None]) -> list[LayerRecord]:
+    """Joins each layer's measures with the norm of its gradient."""
+    return [
+        LayerRecord(stage, number, {"grad_norm": norm, **values}, at_floor)
+        for number, ((values, at_floor), norm) in enumerate(zip(measured, norms, strict=True), 1)
+    ]
 
 
 def turn_off_dropout(model: nn.Module, is_untrained: bool) -> None:
@@ -101,7 +138,7 @@ def turn_off_dropout(model: nn.Module, is_untrained: bool) -> None:
         module.training = isinstance(module, nn.RNNBase) or (is_untrained and hasattr(module, "running_mean"))
 
 
-def _gradient_norms(loss: Tensor, layers: list[Layer]) -> list[float | None]:
+def gradient_norms(loss: Tensor, layers: list[Layer]) -> list[float | None]:
     """Returns the norm of the gradient for each layer's weights. If some layer has none, the outputs stand in."""
     if not loss.requires_grad:
         return [None] * len(layers)

@@ -24,4 +24,8 @@ def _train(model: nn.Module, graph: Graph, trial: Trial, extras: Extras) -> Fit:
     settings, select_by = trial.method.train, trial.task.select_by
     if isinstance(model, Procedure):
         return model.fit(graph, settings, select_by)
+    if settings.epochs == 0:
+        from .diagnosis import untrained_fit
+
+        return untrained_fit(model, graph)
     return train_network(OnGraph(model, graph, settings, trial.method.depth), select_by, extras)

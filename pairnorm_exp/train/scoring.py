@@ -5,7 +5,6 @@ from collections.abc import Collection
 import torch
 from torch import Tensor
 
-from ..data import Graph
 from ..data.dataset import Split
 from ..data.prepare import Problem
 from ..data.target import target_of
@@ -32,6 +31,8 @@ def score(fitted: FittedModel, problem: Problem, task: Task, measure: bool = Fal
     if scores[f"val_{selected_by.name}"] is None:
         raise ConfigError(f"The metric {selected_by.function} gave no number for the validation nodes in any epoch.")
     if measure:
+        from ..measures.layers import smoothness_of
+
         representation = logits if fitted.representation is None else fitted.representation
         scores |= smoothness_of(representation, problem.graph)
     return Result(
@@ -43,28 +44,6 @@ def score(fitted: FittedModel, problem: Problem, task: Task, measure: bool = Fal
         parameters=fitted.parameters,
         diverged_at=fitted.diverged_at,
     )
-
-
-def smoothness_of(h: Tensor, graph: Graph) -> Scores:
-    """Returns all of `records.MEASURES` for a representation h: (nodes, width)."""
-    from ..measures import smoothness
-
-    row_diff = smoothness.row_diff(h)
-    col_diff = smoothness.col_diff(h)
-    edge_index = graph.edge_index.to(h.device)
-    edge_weight = graph.edge_weight.to(h.device)
-    if graph.has_times:  # the energy is defined for edges in both directions
-        edge_index, edge_weight = torch.cat([edge_index, edge_index.flip(0)], 1), edge_weight.repeat(2)
-    return {
-        "row_diff": float(row_diff),
-        "col_diff": float(col_diff),
-        "tpsd": smoothness.tpsd(h),
-        "dirichlet_energy": smoothness.dirichlet_energy(h, edge_index, graph.normalization, edge_weight),
-        "mean_average_distance": smoothness.mean_average_distance(h),
-        "row_diff_se": row_diff.standard_error,
-        "col_diff_se": col_diff.standard_error,
-        "effective_rank": smoothness.effective_rank(h),
-    }
 
 
 def guessing(labels: Tensor, split: Split, metrics: Collection[Metric] | None = None) -> Scores:

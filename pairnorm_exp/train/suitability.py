@@ -57,6 +57,8 @@ def _check_procedure(model: Procedure, trial: Trial) -> None:
     """Refuses a model that trains itself, if it could not be called or would ignore a setting."""
     name = f"model={trial.method.model.name}"
     settings = trial.method.train
+    if settings.epochs == 0:
+        raise ConfigError(f"{name} trains itself, so it has no untrained layers to measure. Choose a network.")
     taken = capabilities_of(model).takes_options
     ignored = [option for option in settings.changed_options if option not in taken]
     if ignored:

@@ -1,5 +1,6 @@
 """Checks the tuned baselines against torch_geometric's layers, and their recipes against the paper's."""
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -124,3 +125,12 @@ def test_the_experiment_has_the_papers_splits_and_features(real_data, name, size
 def test_the_architecture_without_its_recipe_gets_a_warning(run, capsys, key, warns):
     run(*SMALL, f"{key}=tuned_gcn", "depth=2", "dry_run=true")
     assert ("write method=tuned_gcn" in "".join(capsys.readouterr())) == warns
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["cora", "citeseer", "pubmed"])
+def test_the_citation_graphs_get_the_papers_own_split(name, real_data):
+    problem, _ = planned("experiment=tuned", f"dataset={name}", f"data_root={real_data}", graph=[])
+    with np.load(real_data / "tuned_splits" / f"{name}_split.npz") as drawn:
+        expected = [sorted(drawn[part]) for part in ("train", "valid", "test")]
+    assert [nodes.tolist() for nodes in problem.split] == expected

@@ -1,4 +1,4 @@
 # @package _global_
 dataset:
-  split: planetoid
+  split: tuned
   feature_norm: none

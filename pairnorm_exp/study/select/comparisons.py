@@ -21,7 +21,7 @@ _PUBLISHED: dict[str, tuple[str, dict[str, object]]] = {
         "Um et al., 2023 and 2025, as quoted in harisA1/graph-imputation, and ssjcode/FSD-CAP's table; ten draws",
         {"split": "development", "missing_pattern": "anywhere", "dataset.largest_component": True, "depth": 3},
     ),
-    "tuned": ("Luo, Shi and Wu, NeurIPS 2024, whose planetoid splits are other draws than ours", _WHOLE_GRAPH),
+    "tuned": ("Luo, Shi and Wu, NeurIPS 2024", _WHOLE_GRAPH),
 }
 
 

@@ -13,7 +13,7 @@ from ...errors import ConfigError
 from ...plan import key_of, within
 from ...plan.config import ReportConfig
 from ...plan.metrics import Metric
-from ...plan.records import MEASURES, OPTIONAL_FACTS, PARTS, Record
+from ...plan.records import LAYER_MEASURES, MEASURES, OPTIONAL_FACTS, PARTS, Record
 from ...plan.task import SPLIT_SEED, may_be_chosen
 from ...plan.trial import ENSEMBLE
 from ..store.manifest import ListedTrial, Manifest, PlannedJob, read_manifest
@@ -221,16 +221,29 @@ class Results:
     @property
     def layers(self) -> pd.DataFrame:
         """The rows of layers.csv."""
-        names = ["grad_norm", *MEASURES]
+        names = ["grad_norm", *LAYER_MEASURES]
 
         def rows(trial: Any) -> Iterable[list[Any]]:
             for layer in trial.diagnosis.layers:
                 epoch = trial.best_epoch if layer.stage == "best" else 0
-                yield [layer.stage, epoch, layer.layer, *map(layer.values.get, names)]
+                yield [layer.stage, epoch, layer.layer, *map(layer.values.get, names), " ".join(layer.at_floor or [])]
 
-        return self._from_diagnoses(["stage", "epoch", "layer", *names], rows).astype(dict.fromkeys(names, float))
+        table = self._from_diagnoses(["stage", "epoch", "layer", *names, "at_floor"], rows)
+        return table.astype(dict.fromkeys(names, float))
 
-    def _from_diagnoses(self, columns: list[str], rows: Callable[[Any], Iterable[list[Any]]]) -> pd.DataFrame:
+    @property
+    def is_untrained(self) -> bool:
+        """Whether no trial has any epochs, so that only its layers' measures mean anything."""
+        return all(job.settings.get("train.epochs") == 0 for job in self._jobs)
+
+    @property
+    def decay(self) -> pd.DataFrame:
+        """The rows of decay.csv."""
+        from .decay import decay_factors
+
+        return self._from_diagnoses(["measure", "factor"], lambda trial: decay_factors(trial.diagnosis).items())
+
+    def _from_diagnoses(self, columns: list[str], rows: Callable[[Any], Iterable[Sequence[Any]]]) -> pd.DataFrame:
         """Returns the rows that each diagnosed trial gives, beside the settings of that trial."""
         diagnosed = self.frame[self.frame.diagnosis.notna()]
         records = []

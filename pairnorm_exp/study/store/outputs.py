@@ -35,6 +35,7 @@ REPORT_FILES = {
     "comparisons.csv": _TRIAL_COLUMNS,
     "costs.csv": _TRIAL_COLUMNS,
     "costs.tex": _LATEX,
+    "decay.csv": _TRIAL_COLUMNS,
     "details.tex": _LATEX,
     "history.csv": _TRIAL_COLUMNS,
     "importance.csv": rb"source,importance\n",

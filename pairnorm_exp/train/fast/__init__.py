@@ -27,7 +27,7 @@ def take(trials: Sequence[Trial], sample: nn.Module, device: torch.device) -> Fa
         trials: they share a model and its training settings.
         sample: their model, as `build_sample` gives it.
     """
-    if numerics.loop_is_edited():
+    if numerics.loop_is_edited() or trials[0].method.train.epochs == 0:
         return None
     for model_class in type(sample).__mro__:
         for module in _MODULES.get(model_class.__name__, []):

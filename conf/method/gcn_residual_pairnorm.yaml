@@ -1,0 +1,9 @@
+# @package _global_
+defaults:
+  - override /model: gcn
+  - override /norm: pairnorm
+depth: [4, 8, 16, 32]
+model:
+  residual: 1
+train:
+  patience: 100
