@@ -61,6 +61,10 @@ class DataWarning(PairNormWarning):
     """Tables or a graph that may not have been read, or split, as they were meant."""
 
 
+class RowsReplaced(DataWarning):
+    """Rows that have the ids of remembered rows, and other values."""
+
+
 class MemberLeftOut(PairNormWarning):
     """A member that an ensemble has to do without, for lack of memory."""
 

@@ -5,7 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from pairnorm_exp.errors import as_line
-from pairnorm_exp.tabular.reading.files import read_files, read_new_tables
+from pairnorm_exp.tabular.reading.files import read_files
+from pairnorm_exp.tabular.reading.for_model import parse_network, parse_tables
+from pairnorm_exp.tabular.reading.from_parsed import dataset_of
+from pairnorm_exp.tabular.reading.network import is_graph_file
 
 NODE_COUNT = 12
 RING_EDGES = "source,target\n" + "".join(f"{node},{(node + 1) % NODE_COUNT}\n" for node in range(NODE_COUNT))
@@ -41,6 +44,13 @@ def save(name, content):
 def read_tables(nodes, edges=RING_EDGES, **options):
     """Saves the tables as nodes.csv and edges.csv, and returns the dataset that they give for training."""
     return read_files(save("nodes.csv", nodes), save("edges.csv", edges), **options)
+
+
+def read_new_tables(layout, class_names, nodes, edges, vocabularies=()):
+    """Returns the dataset that a trained model makes of later tables, or of a graph file."""
+    if is_graph_file(nodes):
+        return dataset_of(parse_network(layout, class_names, nodes), layout, class_names, vocabularies)
+    return dataset_of(parse_tables(layout, class_names, nodes, edges), layout, class_names, vocabularies)
 
 
 def read_tomorrow(dataset, nodes, edges=RING_EDGES):

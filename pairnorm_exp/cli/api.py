@@ -61,6 +61,8 @@ def run(
         if outcome.report:
             for warning in outcome.report.warnings:
                 messages.warn(warning)
+        for line in outcome.closing_lines:
+            messages.warn(line)
     trials = _trials_of(outcome)
     if quiet:
         trials.attrs["log"] = log.getvalue()

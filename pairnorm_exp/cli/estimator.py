@@ -12,25 +12,37 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from ..errors import ConfigError, DataError, DataWarning, Note, PairNormWarning, as_line
+from ..errors import ConfigError, DataError, Note, PairNormWarning, RowsReplaced, as_line
 from ..plan.trust import FolderCode
 from ..report import leaderboard_of
 from ..study.select.results import Results, read_results
-from ..tabular.new_graph import read_for
+from ..study.store.locking import locked
+from ..study.store.replacing import replace_model
+from ..tabular.new_graph import joined_graph, layout_of
 from ..tabular.predictions import as_given
+from ..tabular.reading.for_model import parse_tables
 from ..tabular.reading.frames import as_pandas
 from ..tabular.reading.given import GivenTables
-from ..tabular.reading.layout import Layout
 from ..tabular.reading.stored_types import in_stored_type
 from ..tabular.saved.code_check import warning_about_code
-from ..tabular.saved.estimator import Memory, read_memory, with_memory
+from ..tabular.saved.estimator import EstimatorFacts, estimator_files, read_estimator_facts
+from ..tabular.saved.memory import Memory
+from ..tabular.saved.memory_files import edge_table, memory_files, read_memory
 from ..tabular.saved.model import SavedModel
-from ..tabular.saved.model_files import PYTHON, model_files, read_files_below, write_model_files
-from ..tabular.saved.saving import source_files
+from ..tabular.saved.model_files import PYTHON, model_files, read_files_below
+from ..tabular.saved.saving import nodes_to_remember, source_files
 from ..tabular.scorer import Request, score_graph
-from ..wording import short_list
 from .estimator_fit import fit_tables
-from .estimator_inputs import KEEP_THE_INDEX, column_named, edge_tables, labels_for, rows_by_id, warn_the_caller
+from .estimator_inputs import (
+    KEEP_THE_INDEX,
+    column_named,
+    edge_tables,
+    edges_between_rows,
+    has_no_ids,
+    labels_for,
+    rows_by_id,
+    warn_the_caller,
+)
 from .estimator_overrides import (
     LISTS_OF_TEXTS,
     SINGLE_VALUES,
@@ -41,12 +53,9 @@ from .estimator_overrides import (
     users_overrides,
 )
 from .isolation import finding_plug_ins
-from .remembered_graph import RememberedGraph
 from .saved import load_run, open_model
 from .turns import ONE_AT_A_TIME
 from .vetting import check_saved_overrides
-
-_EDGE_ROLES = ("source_column", "target_column", "weight_column", "type_column", "edge_time_column")
 
 
 class _NodeEstimator(BaseEstimator):
@@ -146,20 +155,24 @@ class _NodeEstimator(BaseEstimator):
                 f"X has a column {label_name!r}, which is the name of the labels. Drop it from X or, if it is a "
                 "feature, give the labels another name with label_column."
             )
-        graph = RememberedGraph(rows, edges)
-        nodes = rows.reset_index().assign(**{label_name: labels})
-        tables = GivenTables(nodes, graph.edges_to_read(self.get_params(deep=False)))
-
         parameters = self.get_params(deep=False) | {"id_column": id_name, "label_column": label_name}
+        nodes = rows.reset_index().assign(**{label_name: labels})
+        tables = GivenTables(nodes, edges_between_rows(edges, rows.index, parameters))
+
         notes: list[Note] = []
         with ONE_AT_A_TIME, finding_plug_ins(), naming_parameters():
             chosen = fit_tables(tables, parameters, self._task, notes)
             model = chosen.delivery.model.without_own_logits()
+            memory = Memory(
+                nodes_to_remember(chosen.delivery.dataset, chosen.delivery.split),
+                parse_tables(layout_of(model), model.classes, nodes, edges or None),
+                has_ids=has_edges or not has_no_ids(frame, rows.index),
+            )
             self._adopt(model, source_files(model), code=None)
         self.leaderboard_ = _leaderboard(chosen.results)
         if chosen.assessment.importance:
             self.importance_ = pd.Series(dict(chosen.assessment.importance), name="importance").rename_axis("source")
-        self._graph = _only_what_is_read(graph, _layout_of(model))
+        self._memory = memory
         self._columns = list(map(str, frame.columns))
         self._tell(notes)
         return self
@@ -189,7 +202,8 @@ class _NodeEstimator(BaseEstimator):
             if self.verbose:
                 print(in_terms_of_parameters(as_line(note)))
             if isinstance(note, PairNormWarning):
-                warn_the_caller(type(note)(in_terms_of_parameters(str(note))))
+                advice = f" {KEEP_THE_INDEX}" if isinstance(note, RowsReplaced) else ""
+                warn_the_caller(type(note)(in_terms_of_parameters(str(note)) + advice))
 
     def _adopt(self, model: SavedModel, source: Mapping[str, bytes], code: FolderCode | None) -> None:
         """Makes this the estimator's model.
@@ -207,7 +221,7 @@ class _NodeEstimator(BaseEstimator):
             del self.importance_
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_graph")
+        return hasattr(self, "_memory")
 
     def predictions(self, X: Any, edges: Any = None) -> pd.DataFrame:
         """Returns the columns of predictions.csv for the rows of X, by their ids.
@@ -224,49 +238,30 @@ class _NodeEstimator(BaseEstimator):
 
     def _predictions(self, X: Any, edges: Any, explain: bool) -> pd.DataFrame:
         check_is_fitted(self)
-        X = as_pandas(X)
-        new_edges = edge_tables(edges)
-        frame = self._as_frame(X, self._has_edges(new_edges), reset=False)
         model = self._model
-        layout = _layout_of(model)
-        id_name = layout.options["id_column"] or "id"
-        rows = rows_by_id(frame, id_name, prefer_column=self.id_column is not None)
-        ids = rows.index
-        if not isinstance(X, pd.DataFrame) and not as_list(self.link_by):  # nothing links them to any old row
-            rows = rows.set_axis(pd.Index([f"new row {number}" for number in ids], name=id_name))
-        # The labels that count are those that the model was saved with.
-        rows = rows.drop(columns=list(filter(None, [column_named(rows, layout.options["label_column"])])))
+        layout = layout_of(model)
+        new_edges = edge_tables(edges)
+        rows, counts_rows = self._new_rows(as_pandas(X), new_edges)
 
-        notes = self._warnings_on_scoring(rows, new_edges)
-        graph = self._graph.with_added(rows, new_edges, layout.options.get("edge_time_column"))
-        all_edges = graph.edges_to_read(layout.options) or _empty_edge_tables(layout)
-        request = Request(explain=explain, threads=threads_in(self.overrides), rows=len(rows))
+        notes: list[Note] = list(filter(None, [warning_about_code(model)]))
+        request = Request(explain=explain, threads=threads_in(self.overrides))
         with ONE_AT_A_TIME, self._code.running() if self._code else finding_plug_ins(), naming_parameters():
-            dataset = read_for(model, graph.rows.reset_index(), all_edges or None, data=None, reading={})
-            table = score_graph(model, dataset, request, notes.append)
+            given = parse_tables(layout, model.classes, rows.reset_index(), new_edges or None)
+            table = score_graph(model, joined_graph(model, self._memory, given, counts_rows), request, notes.append)
         self._tell(notes)
-        return table.drop(columns="id").set_axis(ids)
+        return table.drop(columns="id").set_axis(rows.index)
+
+    def _new_rows(self, X: Any, new_edges: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, bool]:
+        """Returns the rows of X by their ids and without any label column, and whether those ids only count them."""
+        options = layout_of(self._model).reading_options
+        frame = self._as_frame(X, self._has_edges(new_edges), reset=False)
+        rows = rows_by_id(frame, options.id_column or "id", prefer_column=self.id_column is not None)
+        label_columns = list(filter(None, [column_named(rows, options.label_column)]))
+        return rows.drop(columns=label_columns), has_no_ids(frame, rows.index)
 
     def _has_edges(self, new_edges: Sequence[pd.DataFrame]) -> bool:
-        return any(map(len, [*self._graph.edges, *new_edges]))
-
-    def _warnings_on_scoring(self, rows: pd.DataFrame, new_edges: Sequence[pd.DataFrame]) -> list[Note]:
-        warnings: list[Note] = []
-        about_code = warning_about_code(self._model)
-        if about_code:
-            warnings.append(about_code)
-        changed = self._graph.changed_ids(rows) if len(self._graph.rows) else []
-        if changed:
-            warnings.append(
-                DataWarning(
-                    f"{len(changed):,} rows of X replace rows with the same ids and other values: "
-                    f"{short_list(changed)}. They take over those rows' edges and labels. New rows need new ids. "
-                    f"{KEEP_THE_INDEX}"
-                )
-            )
-        if not _layout_of(self._model).weighted and any(column_named(table, self.weight_column) for table in new_edges):
-            warnings.append(DataWarning("the edges' weights are not used, because the model was fitted without any."))
-        return warnings
+        remembered = self._memory.tables
+        return any(map(len, new_edges)) or (remembered is not None and remembered.has_edges)
 
     def _score_by(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any, edges: Any) -> float:
         X = as_pandas(X)
@@ -277,7 +272,7 @@ class _NodeEstimator(BaseEstimator):
         return float(metric(labels[is_known].tolist(), predicted[is_known].tolist(), sample_weight=weights))
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Writes the model that `pairnorm-predict` and `load` read. It includes the remembered rows and edges."""
+        """Writes the model that `pairnorm-predict` and `load` read, and beside it the remembered rows and edges."""
         check_is_fitted(self)
         path = Path(folder).expanduser()
         if path.is_file():
@@ -289,20 +284,14 @@ class _NodeEstimator(BaseEstimator):
         del parameters["edges"]
         if isinstance(self.random_state, np.random.RandomState):
             parameters["random_state"] = None
-        memory = Memory(
-            parameters=parameters,
-            columns=self._columns,
-            rows=self._graph.rows,
-            edges=list(self._graph.edges),
-            leaderboard=self.leaderboard_,
-        )
-        write_model_files(path, with_memory(model_files(self._model, self._source), memory))
+        facts = EstimatorFacts(parameters, self._columns, self.leaderboard_)
+        files = model_files(self._model, self._source, more=estimator_files(facts))
+        with locked(path):
+            replace_model(path, files, memory_files(self._memory, self._model))
 
     @classmethod
     def load(cls, folder: str | PathLike[str], *, trust_code: bool = False) -> Self:
         """Returns the fitted estimator that `save` wrote, or one for a model that the command trained on tables.
-
-        The command saves no rows or edges. So give such an estimator the whole graph, old rows and new.
 
         Args:
             trust_code: whether the model and its saved `overrides` may run any code, as for `load_run`.
@@ -310,26 +299,27 @@ class _NodeEstimator(BaseEstimator):
         path = load_run(folder).folder
         with ONE_AT_A_TIME:
             model, code = open_model(path, tell=lambda warning: None, trust_code=trust_code)  # `predict` gives any
-        options = _layout_of(model).options
+        options = layout_of(model).options
         task = options.get("task", "classification")
         if task != cls._task:
             other = "NodeRegressor" if task == "regression" else "NodeClassifier"
             raise DataError(f"{code.folder} holds a model for {task}. Load it with {other}.load.")
         estimator = cls()
         estimator._adopt(model, read_files_below(code.folder, PYTHON), code)
-        memory = read_memory(code.folder)
-        if memory is None:
+        facts = read_estimator_facts(code.folder)
+        if facts is None:
             parameters = {key: options[key] for key in (*LISTS_OF_TEXTS, *SINGLE_VALUES) if key in options}
             leaderboard = _leaderboard(read_results([path])) if (path / "run.json").exists() else pd.DataFrame()
-            memory = Memory(parameters, columns=[], rows=pd.DataFrame(), edges=[], leaderboard=leaderboard)
-        edges = memory.edges[0] if len(memory.edges) == 1 else memory.edges or None
-        check_saved_overrides(code, memory.parameters.get("overrides", []))
-        estimator.set_params(edges=edges, **memory.parameters)
-        if memory.columns:
-            validate_data(estimator, pd.DataFrame(columns=memory.columns), skip_check_array=True)
-        estimator.leaderboard_ = memory.leaderboard
-        estimator._columns = memory.columns
-        estimator._graph = RememberedGraph(memory.rows, memory.edges)
+            facts = EstimatorFacts(parameters, columns=[], leaderboard=leaderboard)
+        check_saved_overrides(code, facts.parameters.get("overrides", []))
+        memory = read_memory(code.folder, model)
+        edges = [edge_table(table).to_pandas() for table in memory.tables.edges] if memory.tables else []
+        estimator.set_params(edges=edges[0] if len(edges) == 1 else edges or None, **facts.parameters)
+        if facts.columns:
+            validate_data(estimator, pd.DataFrame(columns=facts.columns), skip_check_array=True)
+        estimator.leaderboard_ = facts.leaderboard
+        estimator._columns = facts.columns
+        estimator._memory = memory
         return estimator
 
 
@@ -374,7 +364,7 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
 
     def _adopt(self, model: SavedModel, source: Mapping[str, bytes], code: FolderCode | None) -> None:
         super()._adopt(model, source, code)
-        layout = _layout_of(model)
+        layout = layout_of(model)
         label_type = layout.label_type
         if layout.labels_from_text_file:  # it has no types, so the classes get the one that pandas would read
             fitting_types = [name for name in ("int64", "bool") if in_stored_type(model.classes, name) is not None]
@@ -421,26 +411,3 @@ def _leaderboard(results: Results) -> pd.DataFrame:
     table = leaderboard_of(results).dropna(axis=1, how="all").drop(columns=["dataset", "split", "plain_path"])
     first = [name for name in table if name in ("rank", "method") or name.startswith(("val_", "test_"))]
     return table[[*first, *(name for name in table if name not in first)]]
-
-
-def _layout_of(model: SavedModel) -> Layout:
-    if model.layout is None:
-        raise DataError("This model was not trained on tables. Score it with load_run(DIR).predict(data=data).")
-    return model.layout
-
-
-def _only_what_is_read(graph: RememberedGraph, layout: Layout) -> RememberedGraph:
-    """Returns the graph without the columns that the model does not read, so that new rows need not have them."""
-
-    def only(table: pd.DataFrame, names: Sequence[str | None]) -> pd.DataFrame:
-        return table[list(dict.fromkeys(filter(None, [column_named(table, name) for name in names])))]
-
-    options = layout.options
-    of_rows = [*(feature.name for feature in layout.features), *options["link_by"], options["time_column"]]
-    of_edges = [options.get(role) for role in _EDGE_ROLES]
-    return RememberedGraph(only(graph.rows, of_rows), [only(table, of_edges) for table in graph.edges])
-
-
-def _empty_edge_tables(layout: Layout) -> list[pd.DataFrame]:
-    columns = list(filter(None, [layout.options.get(role) for role in _EDGE_ROLES]))
-    return [pd.DataFrame(columns=columns) for _ in range(layout.edge_tables)]

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
@@ -80,8 +81,7 @@ def labels_for(y: Any, X: Any, ids: pd.Index, has_edges: bool) -> pd.Series:
         has_gaps = isinstance(y, list | tuple) and bool(pd.isna(np.asarray(y, object)).any())
         y = pd.Series(column_or_1d(np.asarray(y, object if has_gaps else None), warn=True))
     elif isinstance(X, pd.DataFrame) and not y.index.equals(X.index):
-        has_no_ids = _is_row_counter(X.index) and X.index.equals(ids)
-        goes_by_position = has_no_ids and not has_edges and len(y) == len(X)
+        goes_by_position = has_no_ids(X, ids) and not has_edges and len(y) == len(X)
         if not goes_by_position:
             y = _matched_by_id_if_plain(y, ids)
     if len(y) != len(ids):
@@ -96,8 +96,10 @@ def labels_for(y: Any, X: Any, ids: pd.Index, has_edges: bool) -> pd.Series:
     return y.reset_index(drop=True)
 
 
-def _is_row_counter(index: pd.Index) -> bool:
-    return index.name is None and index.equals(pd.RangeIndex(len(index)))
+def has_no_ids(X: pd.DataFrame, ids: pd.Index) -> bool:
+    """Says whether the ids of X's rows are only pandas' default index, which counts them."""
+    has_id_column = column_named(X, str(ids.name)) is not None
+    return X.index.name is None and X.index.equals(pd.RangeIndex(len(X))) and ids.equals(X.index) and not has_id_column
 
 
 def _matched_by_id_if_plain(y: pd.Series, ids: pd.Index) -> pd.Series:
@@ -128,3 +130,21 @@ def edge_tables(edges: Any) -> list[pd.DataFrame]:
                 "source and target, which hold ids, or a list of such DataFrames."
             )
     return [table.rename(columns=str).copy() for table in tables]
+
+
+def edges_between_rows(edges: list[pd.DataFrame], ids: pd.Index, parameters: Mapping[str, Any]) -> list[pd.DataFrame]:
+    """Returns the edges to train on. With times, an edge waits until its ends have rows, and so a time."""
+    if not parameters["time_column"]:
+        return edges
+    ends = ["source_column"] if parameters["bipartite"] else ["source_column", "target_column"]
+    tables = []
+    for table in edges:
+        for column in filter(None, [column_named(table, parameters[end]) for end in ends]):
+            table = table[_as_text(pd.Index(table[column])).isin(_as_text(ids))]
+        tables.append(table)
+    return tables
+
+
+def _as_text(ids: pd.Index) -> pd.Index:
+    """Returns ids as the readers compare them, in which 7.0 is 7."""
+    return ids.astype(str).str.removesuffix(".0") if ids.dtype.kind == "f" else ids.astype(str)

@@ -1,7 +1,6 @@
 """How a command ended."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -13,7 +12,7 @@ class Outcome:
     """The report of a sweep, and whatever kept it from being complete."""
 
     report: "Report | None" = None  # None after a dry run
-    predictions: Path | None = None  # the CSV file, if this command wrote one
+    closing_lines: list[str] = field(default_factory=list)  # on the saved model and the predictions
     problems: list[str] = field(default_factory=list)
     incomplete: bool = False  # something that was asked for is absent, other than a failed trial
     interrupted: bool = False

@@ -19,13 +19,14 @@ def main() -> NoReturn:
 def _make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pairnorm-predict",
-        description="Scores a graph with the model that a run saved. Give the whole graph: old nodes and new.",
+        description="Scores new rows with the model that a run saved. They are joined to the rows that it remembers.",
     )
     parser.add_argument("folder", metavar="DIR", type=Path, help="a run folder made with predict=true or save=true")
     parser.add_argument("--nodes", metavar="FILE", type=Path, action="append", help="the node table; once for each")
     parser.add_argument("--edges", metavar="FILE", type=Path, action="append", help="the edge table; once for each")
     parser.add_argument("--graph", metavar="FILE", type=Path, help="in their place, a GraphML, GML or GEXF file")
     parser.add_argument("-o", "--out", metavar="FILE", type=Path, required=True, help="a .csv or .parquet to write")
+    parser.add_argument("--alone", action="store_true", help="score the tables as a graph of their own")
     parser.add_argument(
         "--all-labels", action="store_true", help="also read the labels of the model's validation and test nodes"
     )
@@ -64,7 +65,8 @@ def _command() -> int:
     reading = _reading_options(args.reading)
     check_reading_keys(reading)
     flags = {"all_labels": args.all_labels, "explain": args.explain, "threads": args.threads, "quiet": args.quiet}
-    table = load_run(args.folder, trust_code=args.trust_code).predict(nodes, edges, data=args.graph, **flags, **reading)
+    run = load_run(args.folder, trust_code=args.trust_code)
+    table = run.predict(nodes, edges, data=args.graph, alone=args.alone, **flags, **reading)
     remove_temporaries(out.parent)
     write_table(table, out)
     if args.quiet:

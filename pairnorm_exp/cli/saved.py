@@ -15,7 +15,8 @@ from ..plan.trust import FolderCode
 from ..report import arrange_as_recorded
 from ..study.select.results import Results, read_results
 from ..study.store.assessment import read_assessment
-from ..study.store.replacing import check_names, listed_files
+from ..study.store.disk import check_names
+from ..study.store.replacing import listed_files
 from .turns import ONE_AT_A_TIME
 
 if TYPE_CHECKING:
@@ -91,35 +92,43 @@ class Run:
         edges: Any = None,
         *,
         data: Any = None,
+        alone: bool = False,
         all_labels: bool = False,
         explain: bool = False,
         threads: int | None = None,
         quiet: bool = False,
         **reading: Any,
     ) -> pd.DataFrame:
-        """Scores a whole graph, old nodes and new, with the saved model. Returns the columns of predictions.csv.
+        """Scores new rows with the saved model, and returns the columns of predictions.csv.
+
+        Tables with all the old ids are the whole graph. Any others are joined to the rows that the model remembers,
+        and only their own rows are returned.
 
         Args:
             nodes, edges: paths or DataFrames, with the columns that the model was trained on. Either may be a list.
                 A model that was trained without an edge table needs none.
             data: in their place, a networkx graph or a graph file; or a torch_geometric `Data` in which the old nodes
                 have their old numbers.
+            alone: the tables are a graph of their own, so nothing is joined to them.
             all_labels: also read the labels of the model's own validation and test nodes.
             explain: add the columns `reason_1` to `reason_3`.
             threads: use no more than so many. By default, all cores are used.
             quiet: print nothing, not even warnings.
             reading: keys of `dataset=files` that differ for these tables, such as `encoding`.
         """
-        from ..tabular.new_graph import read_for
+        from ..tabular.new_graph import graph_for, read_given
+        from ..tabular.saved.memory import Memory
+        from ..tabular.saved.memory_files import read_memory
         from ..tabular.scorer import Request, score_graph
 
         request = Request(all_labels=all_labels, explain=explain, threads=parse_threads(threads))
         tell = _say_nothing if quiet else _warn
         with ONE_AT_A_TIME:
             model, code = open_model(self.folder, tell, trust_code=self.trust_code)
-            dataset = read_for(model, nodes=nodes, edges=edges, data=data, reading=reading)
+            given = read_given(model, nodes=nodes, edges=edges, data=data, reading=reading)
+            graph = graph_for(model, Memory() if alone else read_memory(code.folder, model), given, alone)
             with code.running():
-                return score_graph(model, dataset, request, tell)
+                return score_graph(model, graph, request, tell)
 
 
 def open_model(

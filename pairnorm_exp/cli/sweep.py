@@ -199,7 +199,8 @@ class Sweep:
             kept = " The earlier run's model is still in place." if MODEL in self._earlier_outputs else ""
             raise PairNormError(f"{error}{kept}") from None
         if chosen:
-            self.outcome.predictions = write_chosen(chosen, config, self.folder, self._earlier_outputs, self.messages)
+            for line in write_chosen(chosen, config, self.folder, self._earlier_outputs, self.messages):
+                self.outcome.closing_lines.append(line)
 
     def _log_finished_trials(self) -> None:
         if self._logger:

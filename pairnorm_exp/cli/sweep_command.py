@@ -21,8 +21,8 @@ def _command() -> int:
     if outcome.report is not None:
         messages.say(f"\n{outcome.report.text}\n")
         messages.warn(outcome.report.whereabouts)
-    if outcome.predictions is not None:
-        messages.warn(f"Predictions are in {outcome.predictions}")
+    for line in outcome.closing_lines:
+        messages.warn(line)
     for problem in dict.fromkeys(outcome.problems):
         messages.warn(problem)
     if outcome.interrupted:

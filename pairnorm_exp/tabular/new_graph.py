@@ -1,18 +1,31 @@
-"""Reads the graph that a saved model is to score, as the graph that it was trained on was read."""
+"""Makes the graph that a saved model is to score, out of what it is given and what it remembers."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
 
 from ..data.dataset import Dataset
 from ..data.geometric import from_geometric
 from ..data.load import is_network
-from ..errors import ConfigError, DataError
+from ..data.target import only_labels_where
+from ..errors import ConfigError, DataError, DataWarning, Note
 from ..plan import targets
-from .reading.files import read_files, read_new_tables
+from .matching import match_rows, places_among_ids, with_labels_of
+from .reading.files import read_files
+from .reading.for_model import parse_network, parse_tables
+from .reading.from_parsed import dataset_of
+from .reading.id_spelling import spelled_like
+from .reading.layout import Layout
 from .reading.network import is_graph_file
-from .reading.table import Source
+from .reading.numeric_ids import spelled_as_listed
+from .reading.parsed import ParsedTables, edges_where
+from .reading.table import Source, comparable_texts, is_in, text_array
+from .saved.memory import Memory, Nodes
 from .saved.model import SavedModel
 
 # These keys of `dataset=files` say how a file is written. All others decide the model's inputs, and cannot change.
@@ -35,35 +48,206 @@ _CHANGEABLE_KEYS = (
 )
 
 
-def read_for(model: SavedModel, nodes: Source, edges: Source, data: Any, reading: Mapping[str, Any]) -> Dataset:
+_LEAST_SHARE_OF_OLD_ROWS = 0.9  # that a model without its memory accepts, since a few may have been deleted
+_GIVE_EDGES = "If there are no edges, give a table that has only their header."
+_REMEDIES = (
+    "Give the whole graph, with the old rows and their labels, or put the run's folder remembered/ beside model/ if "
+    "it has one. If the tables are a graph of their own, add --alone, or alone=True in load_run(DIR).predict."
+)
+
+
+@dataclass(frozen=True)
+class NewGraph:
+    """A graph to score, with every label that is known. Its first nodes are those that the user has asked for."""
+
+    dataset: Dataset
+    asked_ids: Sequence[str]  # as the user wrote them
+    id_type: str | None
+    own_nodes: Nodes | None  # those that the model was trained on, if they can be told apart
+    is_alone: bool = False  # it has none of them
+
+
+def read_given(
+    model: SavedModel, nodes: Source, edges: Source, data: Any, reading: Mapping[str, Any]
+) -> ParsedTables | Dataset:
     """Reads the tables, or else a graph that is given as `data` or in the place of the nodes.
 
     Args:
         reading: the keys of `dataset=files` that differ for these tables.
     """
     network = _network_among(nodes, data)
-    is_one_source = (data is None) != (nodes is None)
-    reads_edges = model.layout is None or model.layout.edge_tables > 0
-    lacks_edges = reads_edges and nodes is not None and edges is None
-    has_edges_without_nodes = nodes is None and edges is not None
-    if not is_one_source or (network is None and (lacks_edges or has_edges_without_nodes)):
-        raise ConfigError(
-            "Give the nodes and the edges, or else a graph. The command takes --nodes and --edges. "
-            "If there are no edges, give a table that has only their header."
-        )
+    if (data is None) == (nodes is None) or (network is None and nodes is None and edges is not None):
+        raise ConfigError("Give the nodes and the edges, or else a graph. The command takes --nodes and --edges.")
     if data is not None and network is None:
         return _from_geometric(model, data)
 
     if model.layout is None:
         raise ConfigError("This model was not trained on tables. In Python, write load_run(DIR).predict(data=data).")
     check_reading_keys(reading)
-    changes = targets.typed("dataset", targets.naming(read_files, reading)).options
+    changes = targets.typed("dataset", targets.naming(read_files, reading)).options if reading else {}
     layout = replace(model.layout, options=model.layout.options | changes)
     if network is None:
-        return read_new_tables(layout, model.classes, nodes, edges, model.vocabularies)
+        return parse_tables(layout, model.classes, nodes, edges)
     if edges is not None and not (is_graph_file(edges) and edges == nodes):
         raise ConfigError("A graph has its own edges. Leave out the table of edges.")
-    return read_new_tables(layout, model.classes, network, None, model.vocabularies)
+    return parse_network(layout, model.classes, network)
+
+
+def graph_for(model: SavedModel, memory: Memory, given: ParsedTables | Dataset, alone: bool = False) -> NewGraph:
+    """Returns the graph in which to score what the user has given.
+
+    Tables with all the remembered ids are the whole graph. Any others are joined to the remembered ones.
+
+    Args:
+        alone: whether what is given is a graph of its own, which has nothing to do with the model's.
+    """
+    if isinstance(given, Dataset):
+        return _graph_of_tensors(model, memory, given, alone)
+    layout = layout_of(model)
+    has_its_edges = len(given.edges) == layout.edge_tables
+    if alone or memory.tables is None:
+        if not has_its_edges:
+            raise ConfigError(f"Give the nodes and the edges. The command takes --nodes and --edges. {_GIVE_EDGES}")
+        if alone:
+            return replace(_whole_graph(model, given, given, own_nodes=None), is_alone=True)
+        return _without_remembered_tables(model, memory, given)
+
+    match = match_rows(given, memory, layout.reading_options)
+    if match.is_known.sum() < len(memory.tables) or not has_its_edges:
+        notes: list[Note] = []
+        if not has_its_edges and memory.tables.has_edges and not match.is_known.all():
+            notes.append(DataWarning(f"no edges were given, so the new rows have none of their own. {_GIVE_EDGES}"))
+        return joined_graph(model, memory, replace(given, notes=[*given.notes, *notes]))
+
+    match.refuse_to_lose_most_labels()
+    notes = [*given.notes, *match.notes_on_replaced_rows(with_features=False)]
+    tables = match.given if given.has_label_column else match.with_old_labels()
+    if blank := int((match.with_old_labels().labels.filled & ~tables.labels.filled).sum()):
+        notes.append(
+            f"{blank:,} rows have a remembered label, and none in these tables. To use those labels, leave the label "
+            "column out."
+        )
+    return _whole_graph(model, given, replace(tables, notes=notes), memory.nodes_without(match.reused_ids))
+
+
+def joined_graph(model: SavedModel, memory: Memory, given: ParsedTables, counts_rows: bool = False) -> NewGraph:
+    """Returns the remembered graph with the given rows and edges added. Only those rows are asked for.
+
+    Args:
+        counts_rows: whether the given ids are only pandas' row counter.
+    """
+    if memory.tables is None:
+        graph = graph_for(model, memory, given)
+        return replace(graph, asked_ids=graph.asked_ids[: len(given)])
+    match = match_rows(given, memory, layout_of(model).reading_options, counts_rows)
+    match.refuse_to_lose_most_labels()
+    tables = match.joined()
+    notes = [
+        *given.notes,
+        f"The {len(given):,} rows are joined to the {len(memory.tables):,} that the model remembers.",
+        *match.notes_on_replaced_rows(with_features=True),
+    ]
+    dataset = dataset_for(model, replace(tables, notes=notes), given_rows=len(given))
+    return NewGraph(
+        dataset, given.ids.written.to_pylist(), given.ids.stored_type, memory.nodes_without(match.reused_ids)
+    )
+
+
+def dataset_for(model: SavedModel, joined: ParsedTables, given_rows: int) -> Dataset:
+    """Returns the dataset of joined tables. With times, an edge waits until its ends have rows, and so a time."""
+    layout = layout_of(model)
+    edges = list(joined.edges)
+    notes = list(joined.notes)
+    for number, table in enumerate(edges if layout.time else []):
+        has_rows = np.ones(len(table.source.rows), bool)
+        for end in [table.source] if layout.reading_options.bipartite else [table.source, table.target]:
+            ids, place_of_row = end.first_mentions
+            has_rows &= is_in(spelled_as_listed(ids, joined.ids).cells, joined.ids.cells)[place_of_row]
+        edges[number] = edges_where(table, has_rows)
+        if not has_rows.all():
+            notes.append(f"{(~has_rows).sum():,} edges are left out for now, because an end has no row yet.")
+    return dataset_of(replace(joined, edges=edges, notes=notes), layout, model.classes, model.vocabularies, given_rows)
+
+
+def layout_of(model: SavedModel) -> Layout:
+    """Returns how the model's tables were read, or refuses a model that had none."""
+    if model.layout is None:
+        raise DataError("This model was not trained on tables. Score it with load_run(DIR).predict(data=data).")
+    return model.layout
+
+
+def _whole_graph(model: SavedModel, given: ParsedTables, tables: ParsedTables, own_nodes: Nodes | None) -> NewGraph:
+    """Returns the graph of `tables`, which are the given ones with the model's spelling or labels. All is asked for."""
+    dataset = dataset_of(tables, layout_of(model), model.classes, model.vocabularies)
+    only_among_edges = (dataset.ids or [])[len(given) :]
+    return NewGraph(dataset, [*given.ids.written.to_pylist(), *only_among_edges], given.ids.stored_type, own_nodes)
+
+
+def _without_remembered_tables(model: SavedModel, memory: Memory, given: ParsedTables) -> NewGraph:
+    """Returns the graph of the given tables, or refuses them if they lack the rows that the model relies on."""
+    nodes = memory.nodes
+    if nodes is None:
+        ids = given.ids.written.to_pylist()
+        graph = _whole_graph(model, given, given, model.trained_on.nodes_at_start_of(ids))
+        share = model.trained_on.share_among(ids)
+        has_labels = given.has_label_column
+    else:
+        tables = replace(given, ids=spelled_like(given.ids, nodes.id_column))
+        if not given.has_label_column:
+            tables = with_labels_of(nodes, tables, model)
+        graph = _whole_graph(model, given, tables, nodes)
+        share = float((places_among_ids(nodes.id_column.cells, comparable_ids(graph.dataset)) >= 0).mean())
+        has_labels = True
+    return _checked(model, graph, share, has_labels)
+
+
+def _graph_of_tensors(model: SavedModel, memory: Memory, dataset: Dataset, alone: bool) -> NewGraph:
+    """Returns a graph in which a node's number is its id."""
+    ids = [str(number) for number in range(len(dataset.y))]
+    dataset = replace(dataset, ids=ids)
+    if alone:
+        return NewGraph(dataset, ids, id_type="int64", own_nodes=None, is_alone=True)
+    nodes = memory.nodes
+    has_labels = dataset.label_rows is not None
+    if nodes is not None and not has_labels:
+        places = torch.from_numpy(places_among_ids(comparable_ids(dataset), nodes.id_column.cells))
+        dataset = replace(dataset, y=only_labels_where(places >= 0, nodes.y[places]))
+    graph = NewGraph(dataset, ids, id_type="int64", own_nodes=nodes or model.trained_on.nodes_at_start_of(ids))
+    return _checked(model, graph, len(ids) / len(model.trained_on.parts), has_labels or nodes is not None)
+
+
+def _checked(model: SavedModel, graph: NewGraph, share: float, has_labels: bool) -> NewGraph:
+    """Returns a graph that nothing could be joined to, if it has enough of the model's own.
+
+    Args:
+        share: that of the model's rows which the graph has.
+    """
+    if not model.relies_on_other_rows:
+        return graph
+    lacks = f"{max(1 - share, 0.01):.0%} of the rows that it was trained on"
+    if share < _LEAST_SHARE_OF_OLD_ROWS:
+        raise DataError(
+            f"This model predicts a row from other rows, and remembers none. What it was given lacks {lacks}. "
+            f"{_REMEDIES}"
+        )
+    if model.reads_labels and not has_labels:
+        raise DataError(f"This model reads the labels of other rows, and has none remembered or given. {_REMEDIES}")
+    notes = list(graph.dataset.notes)
+    if share < 1:
+        notes.append(DataWarning(f"the model has no rows remembered, and these lack about {lacks}."))
+    if graph.own_nodes is None:
+        notes.append(
+            DataWarning(
+                "without remembered/, the model knows its validation and test rows only if the old rows come first, "
+                "in their old order. These do not, so all labels are read, and those rows give no fair score."
+            )
+        )
+    return replace(graph, dataset=replace(graph.dataset, notes=notes))
+
+
+def comparable_ids(dataset: Dataset) -> pa.Array:
+    """Returns the ids of a dataset's nodes in the form in which they are compared."""
+    return comparable_texts(text_array(dataset.ids or ()))
 
 
 def check_reading_keys(keys: Iterable[str]) -> None:

@@ -18,7 +18,7 @@ from ..train.interface import Extras
 from ..train.machine import deterministic_on
 from .delivery import Delivery
 from .reading.fitted_columns import with_columns_fitted_to
-from .saved.saving import nodes_to_save, with_norm_statistics
+from .saved.saving import trained_on, with_norm_statistics
 from .trust.sources import typical_values
 
 
@@ -41,7 +41,7 @@ def refitted(validated: Delivery, trials: Mapping[str, PlannedTrial], records: M
         layout=dataset.layout,
         vocabularies=list(dataset.vocabularies),
         typical=typical_values(raw, dataset.layout),
-        nodes=nodes_to_save(dataset, split),
+        trained_on=trained_on(dataset, split),
     )
     return Delivery.scoring(_with_all_labels(hide(dataset, inputs), dataset), model, dataset, split)
 

@@ -1,11 +1,13 @@
 """Scores a graph with a saved model. Nothing is trained."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
@@ -18,25 +20,15 @@ from ..data.target import is_labelled, only_labels_where
 from ..data.union import union_edges
 from ..errors import DataError, DataWarning, Note, Overflow, PairNormError, one_line
 from ..train.machine import using_threads
+from .matching import places_among_ids
+from .new_graph import NewGraph, comparable_ids
 from .predictions import predictions_table
-from .reading.stored_types import in_stored_type
-from .reading.table import comparable_texts, text_array
-from .saved.model import Nodes, SavedModel
+from .reading.table import as_numpy
+from .saved.model import SavedModel
 from .trust.evidence import bounds_for, evidence_of, logits_on, situations_of
 from .trust.reasons import reasons
 
 _NEW = -1  # the old number of a node that the model was not trained with
-_SHARE_OF_A_FAR_SMALLER_GRAPH = 0.25  # of the nodes that the model was trained with
-
-
-@dataclass(frozen=True)
-class _Match:
-    """How the nodes of a graph relate to those that a model was trained with."""
-
-    ids: pd.Index
-    old_numbers: Tensor  # (nodes,)
-    parts: np.ndarray  # (nodes,): each node's entry in the column `split`
-    labels: Tensor  # (nodes,): those that the model may read, and none elsewhere
 
 
 @dataclass(frozen=True)
@@ -46,104 +38,75 @@ class Request:
     all_labels: bool = False  # whether the labels of the model's validation and test nodes may be read too
     explain: bool = False
     threads: int | None = None
-    rows: int | None = None  # only so many nodes are scored, the first ones. None stands for all
 
 
-def score_graph(model: SavedModel, dataset: Dataset, request: Request, tell: Callable[[Note], None]) -> pd.DataFrame:
-    """Returns the predictions for the dataset's nodes, in their order. The model's plug-ins have to be importable.
+def score_graph(model: SavedModel, graph: NewGraph, request: Request, tell: Callable[[Note], None]) -> pd.DataFrame:
+    """Returns the predictions for the nodes that are asked for, in their order. The plug-ins have to be importable.
 
     Args:
         tell: gets a description of the graph, with any warnings.
     """
-    match = _match(model.nodes, dataset, request.all_labels)
-    for note in _notes_on(model, dataset, match):
+    dataset = graph.dataset
+    ids = comparable_ids(dataset)
+    old_numbers = np.full(len(ids), _NEW)
+    parts = np.full(len(ids), "unlabelled", object)
+    if graph.own_nodes:
+        old_numbers = places_among_ids(ids, graph.own_nodes.id_column.cells)
+        parts = np.array([*graph.own_nodes.parts, "unlabelled"], object)[old_numbers]  # `_NEW` picks the last entry
+    parts[(parts == "unlabelled") & is_labelled(dataset.y).numpy()] = "labelled"
+    labels = dataset.y
+    if not request.all_labels:
+        labels = only_labels_where(torch.from_numpy(~np.isin(parts, ("val", "test"))), labels)
+    for note in _notes_on(model, graph, labels, new_nodes=int((old_numbers == _NEW).sum())):
         tell(note)
-    order = _canonical_order(match, len(model.nodes.ids))
-    places = order.argsort()  # of the dataset's nodes in the reordered graph
-    asked = places[: request.rows]
-    raw = _reordered_graph(dataset, match.labels, order, model.outputs)
-    raw = replace(raw, is_new=match.old_numbers[order] == _NEW)
-    if request.rows is not None:
+
+    order = _canonical_order(old_numbers, ids)
+    asked = order.argsort()[: len(graph.asked_ids)]  # the places of those nodes in the reordered graph
+    raw = _reordered_graph(dataset, labels, order, model.outputs)
+    if graph.own_nodes or graph.is_alone:
+        raw = replace(raw, is_new=torch.from_numpy(old_numbers)[order] == _NEW)
+    if len(asked) < len(order):
         raw = raw.asking_for(asked)
 
     with using_threads(request.threads), _explaining_failures(model):
         logits = logits_on(model, raw)
         found_reasons = reasons(model, raw, logits.argmax(1), tell) if request.explain else None
-    evidence = evidence_of(raw)[places.numpy()]
     table = predictions_table(
-        replace(dataset, class_names=model.classes),
-        logits=logits[places],
-        evidence=evidence,
-        parts=match.parts.tolist(),
-        bounds=bounds_for(model, situations_of(raw, model.reads_labels)[places.numpy()], logits[places]),
-    )[: request.rows]
+        replace(dataset, class_names=model.classes, ids=graph.asked_ids, id_type=graph.id_type),
+        logits=logits[asked],
+        evidence=evidence_of(raw)[asked.numpy()],
+        parts=parts[: len(asked)].tolist(),
+        bounds=bounds_for(model, situations_of(raw, model.reads_labels)[asked.numpy()], logits[asked]),
+    )
     if found_reasons is None:
         return table
     return table.join(found_reasons.loc[asked.numpy()].reset_index(drop=True))
 
 
-def _match(old: Nodes, dataset: Dataset, all_labels: bool) -> _Match:
-    ids = _comparable(dataset.ids or map(str, range(len(dataset.y))))
-    old_numbers = torch.tensor(_old_numbers(old.ids, ids, dataset.id_type))
-    parts = np.array([*old.parts, "unlabelled"], object)[old_numbers.numpy()]  # `_NEW` picks the last entry
-    has_label_column = dataset.label_rows is not None
-    labels = dataset.y if has_label_column else only_labels_where(old_numbers != _NEW, old.y[old_numbers])
-    parts[(parts == "unlabelled") & is_labelled(labels).numpy()] = "labelled"
-    if not all_labels:
-        labels = only_labels_where(torch.from_numpy(~np.isin(parts, ("val", "test"))), labels)
-    return _Match(ids=ids, old_numbers=old_numbers, parts=parts, labels=labels)
-
-
-def _old_numbers(old_ids: Sequence[str], ids: pd.Index, id_type: str | None) -> np.ndarray:
-    """Returns each id's place among the model's. Decimals are compared as numbers, whatever their decimal places."""
-    if id_type == "decimal":
-        old_values = in_stored_type(old_ids, id_type)
-        values = in_stored_type(ids.tolist(), id_type)
-        if old_values is not None and values is not None:
-            return pd.Index(old_values).get_indexer(pd.Index(values))
-    return _comparable(old_ids).get_indexer(ids)
-
-
-def _comparable(ids: Iterable[str]) -> pd.Index:
-    return pd.Index(comparable_texts(text_array(ids)).to_pylist())
-
-
-def _notes_on(model: SavedModel, dataset: Dataset, match: _Match) -> list[Note]:
-    old = model.nodes
-    new_nodes = int((match.old_numbers == _NEW).sum())
-    known_labels = int(is_labelled(match.labels).sum())
-    trained_labels = int(is_labelled(old.train_labels).sum())
-    lines = [f"{len(match.ids):,} nodes, {new_nodes:,} of them new; {known_labels:,} labels are known.", *dataset.notes]
-    if dataset.label_rows is None:
-        lines.append(
-            f"There is no label column, so the labels of {known_labels:,} nodes are those saved with the model."
-        )
-    if new_nodes == len(match.ids):
-        lines.append(DataWarning(f"no id is one of the model's, such as {old.ids[0]!r}. Are they written alike?"))
+def _notes_on(model: SavedModel, graph: NewGraph, labels: Tensor, new_nodes: int) -> list[Note]:
+    dataset = graph.dataset
+    known_labels = int(is_labelled(labels).sum())
+    of_them_new = f", {new_nodes:,} of them new" if graph.own_nodes else ""
+    notes = [f"{len(labels):,} nodes{of_them_new}; {known_labels:,} labels are known.", *dataset.notes]
     if not dataset.edge_index.numel():
-        lines.append(NO_EDGES_WARNING)
-    if len(match.ids) < _SHARE_OF_A_FAR_SMALLER_GRAPH * len(old.ids):
-        lines.append(
-            DataWarning(
-                f"the model was trained on a far larger graph, of {len(old.ids):,} nodes. A prediction depends on "
-                "the rest of the graph, so give the whole graph: old nodes and new."
-            )
-        )
+        notes.append(NO_EDGES_WARNING)
+    trained_labels = model.trained_on.train_nodes
     if known_labels < trained_labels / 2 and model.reads_labels is not False:
-        lines.append(
+        notes.append(
             DataWarning(
                 f"the model was trained with {trained_labels:,} labels. If it reads labels, it does worse with "
                 "so few: give the old nodes' rows and labels too."
             )
         )
-    return lines
+    return notes
 
 
-def _canonical_order(match: _Match, old_count: int) -> Tensor:
+def _canonical_order(old_numbers: np.ndarray, ids: pa.Array) -> Tensor:
     """Puts the old nodes in their old order, and the new ones after them by id. So the rows' order changes nothing."""
-    by_id = torch.from_numpy(match.ids.argsort())
-    rank = match.old_numbers.where(match.old_numbers != _NEW, old_count)
-    return by_id[rank[by_id].argsort(stable=True)]
+    old = np.flatnonzero(old_numbers != _NEW)
+    new = np.flatnonzero(old_numbers == _NEW)
+    by_id = as_numpy(pc.sort_indices(ids.take(new))).astype(np.int64)
+    return torch.from_numpy(np.concatenate([old[old_numbers[old].argsort()], new[by_id]]))
 
 
 def _reordered_graph(dataset: Dataset, labels: Tensor, order: Tensor, classes: int) -> RawGraph:

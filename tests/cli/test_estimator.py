@@ -163,7 +163,7 @@ def test_a_saved_estimator_loads_whole_and_is_read_by_the_command(model, monkeyp
     assert np.allclose(pd.read_csv("o.csv").filter(like="p_")[400:], expected, atol=1e-4)
     with pytest.raises(PairNormError, match=r"Load it with NodeClassifier\.load"):
         NodeRegressor.load("saved")
-    Path("saved/model/estimator/rows.parquet").write_bytes(b"")
+    Path("saved/remembered/rows.parquet").write_bytes(b"")
     with pytest.raises(PairNormError, match=r"rows\.parquet is damaged"):
         NodeClassifier.load("saved")
 
@@ -175,9 +175,7 @@ def test_it_loads_what_the_command_trained(run):
     found = loaded.predict_proba(pd.read_csv("nodes.csv"), edges=EDGES)
     assert np.allclose(found, pd.read_csv("run/predictions.csv").filter(like="p_"), atol=1e-4)
     assert len(loaded.leaderboard_) == 1
-    with pytest.warns(UserWarning) as caught:
-        assert loaded.predict(NEW_X[:1]).shape == (1,)
-    assert any("far larger graph" in str(warning.message) for warning in caught)
+    assert loaded.score(NEW_X, NEW_Y, edges=NEW_EDGES) > 0.8
     with pytest.raises(PairNormError, match="is a run folder"):
         loaded.save("run")
 
@@ -196,8 +194,13 @@ def test_an_estimator_of_format_1_gives_its_recorded_predictions():
     expected = pd.read_csv(folder / "predictions.csv", index_col="id")[-20:]
     rows = pd.read_csv(folder / "nodes.csv", index_col="id")[-20:]
     edges = pd.read_csv(folder / "edges.csv").query("source in @rows.index")
-    found = NodeClassifier.load(folder).predict_proba(rows, edges=edges)
-    assert np.allclose(found, expected.filter(like="p_"), atol=2e-4)
+    loaded = NodeClassifier.load(folder)
+    assert np.allclose(loaded.predict_proba(rows, edges=edges), expected.filter(like="p_"), atol=2e-4)
+    loaded.save("saved")
+    assert not Path("saved/model/estimator/rows.parquet").exists()
+    for saved in (folder, "saved"):
+        found = load_run(saved).predict(rows, edges, quiet=True)
+        assert np.allclose(found.filter(like="p_"), expected.filter(like="p_"), atol=2e-4)
 
 
 @pytest.mark.slow
@@ -258,8 +261,8 @@ def test_bad_input_to_predict_is_refused_with_its_cause(model):
     for rows, edges, message in (
         (NEW_X.to_numpy(), None, "set_output"),
         (NEW_X.drop(columns="age"), None, "X lacks columns that the model reads: age"),
-        (NEW_X, NEW_EDGES[["source"]], "edges lacks columns that the model reads: target"),
-        (NEW_X, [NEW_EDGES, NEW_EDGES], "was 1 in fit, and is now 2"),
+        (NEW_X, NEW_EDGES[["source"]], "edges has no column 'target'"),
+        (NEW_X, [NEW_EDGES, NEW_EDGES], "was 1 when the model was trained, and is now 2"),
         (NEW_X.rename(index={"c1003": None}), None, "have no id"),
         (NEW_X[:0], None, "X has no rows"),
     ):

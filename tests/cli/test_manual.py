@@ -99,9 +99,7 @@ def test_the_first_predictions():
 
 def test_the_guide_to_new_rows():
     run_guide("new-rows.md", "train.epochs=30", "predict=true")
-    pd.testing.assert_frame_equal(
-        pd.read_csv("scores.csv"), pd.read_csv("outputs/customers/predictions.csv"), atol=1e-4
-    )
+    assert pd.read_csv("scores.csv")[["id", "evidence"]].to_numpy().tolist() == [[400, "both"], [401, "neighbours"]]
 
 
 def test_the_guide_to_relations():

@@ -19,7 +19,7 @@ from pairnorm_exp.cli.vetting import check_saved_overrides
 from pairnorm_exp.errors import UntrustedCode
 from pairnorm_exp.plan.trust import FolderCode
 from pairnorm_exp.study.store.encoding import with_checksum
-from pairnorm_exp.tabular.saved.model_files import write_model_files
+from pairnorm_exp.study.store.replacing import replace_model
 
 FIXTURES = ROOT / "tests/fixtures"
 TABLES = [FIXTURES / "model4/nodes.csv", FIXTURES / "model4/edges.csv"]
@@ -187,7 +187,7 @@ def test_a_listed_name_may_not_lead_out_of_its_folder():
     with pytest.raises(PairNormError, match="outside it"):
         load_run("given", trust_code=True).predict(*TABLES)
     with pytest.raises(PairNormError, match="outside it"):
-        write_model_files(Path("saved"), {"../../marker": b""})
+        replace_model(Path("saved"), {"../../marker": b""}, remembered={})
     shutil.rmtree("given")
     run_folder(files={"../../theirs.py": PLUG_IN})
     assert Path("theirs.py").exists()

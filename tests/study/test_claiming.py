@@ -17,8 +17,11 @@ from pairnorm_exp.cli import predict_command, report_command
 from pairnorm_exp.study.store import disk
 from pairnorm_exp.study.store.locking import InUse, locked
 from pairnorm_exp.study.store.outputs import RECORD, Outputs
+from pairnorm_exp.study.store.replacing import replace_model
 from pairnorm_exp.study.store.trials import FolderStore
-from pairnorm_exp.tabular.saved.model_files import model_files, read_model, write_model_files
+from pairnorm_exp.tabular.saved.memory import Memory
+from pairnorm_exp.tabular.saved.memory_files import memory_files
+from pairnorm_exp.tabular.saved.model_files import model_files, read_model
 
 JOB = [*SMALL, "depth=1", "hydra.run.dir=run"]
 SWEEP = [*JOB, "seed=0,1"]
@@ -175,13 +178,14 @@ def test_a_run_folder_of_an_earlier_release_is_reused(run, format):
 
 
 def test_saving_a_model_replaces_an_earlier_model_and_nothing_else():
-    files = model_files(read_model(FIXTURES / "model2/model"), source={})
+    model = read_model(FIXTURES / "model2/model")
+    files = model_files(model, source={}), memory_files(Memory(), model)
     for _ in range(2):
-        write_model_files(Path("saved"), files)
+        replace_model(Path("saved"), *files)
     put("saved/model/model.json", '{"format": "of another program"}')
     before = content_of("saved")
     with pytest.raises(PairNormError, match=r"model\.json"):
-        write_model_files(Path("saved"), files)
+        replace_model(Path("saved"), *files)
     assert content_of("saved") == before
 
 

@@ -186,8 +186,8 @@ def test_labels_and_categories_match_however_a_program_writes_whole_numbers(run,
     nodes.assign(label=nodes.label + ".0", channel=nodes.channel.map({"True": 1.0, "False": 0.0})).to_csv("n.csv")
     assert_same_predictions(load_run("run").predict("n.csv", edges), read_predictions())
     assert "Warning" not in capsys.readouterr().err
-    load_run("run").predict(nodes.assign(id="x" + nodes.id, label=None), "x" + edges)
-    assert capsys.readouterr().err.count("Warning") == 2  # no id is known, and the labels are gone
+    load_run("run").predict(nodes.assign(id="x" + nodes.id, label=None), "x" + edges, alone=True)
+    assert capsys.readouterr().err.count("Warning") == 1  # the labels are gone
 
 
 def test_the_closing_lines_warn_of_what_they_cannot_show(run):

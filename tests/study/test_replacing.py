@@ -45,11 +45,11 @@ def test_a_retraining_that_fails_or_is_interrupted_leaves_the_earlier_model_and_
 
 @pytest.mark.slow
 @pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
-@pytest.mark.parametrize("failing_name", ["nodes.json", "model.json", "model"])
+@pytest.mark.parametrize("failing_name", ["0.safetensors", "model.json", "nodes.json", "model"])
 def test_a_failure_at_any_step_of_saving_leaves_the_earlier_model(run, data, earlier, monkeypatch, failing_name, error):
     def failing_once(operation):
         def move(path, target):
-            if ".model.incoming" in str(path) and Path(target).name == failing_name:
+            if ".incoming" in str(path) and Path(target).name == failing_name:
                 raise error
             return operation(path, target)
 
@@ -73,13 +73,28 @@ def test_after_kill_9_between_the_renames_the_earlier_model_is_found_and_the_nex
 
 
 @pytest.mark.slow
+def test_after_kill_9_between_the_model_and_its_rows_the_new_model_has_the_new_rows(run, data, earlier):
+    shutil.copytree("run/remembered", "first rows")
+    run(*FIRST, "dataset.split=random", data=data)
+    later = load_run("run").predict(data=data)
+    Path("run/remembered").rename("run/.remembered.incoming")
+    shutil.copytree("first rows", "run/remembered")
+    del data.y  # so that the labels come from the rows
+    for _ in range(2):
+        assert load_run("run").predict(data=data).equals(later)
+        replacing.recover(Path("run"))
+    assert Path("run/remembered/nodes.json").read_bytes() != Path("first rows/nodes.json").read_bytes()
+    assert not hidden_files()
+
+
+@pytest.mark.slow
 def test_a_complete_successor_replaces_the_model_and_keeps_the_users_own_files(run, data):
     run("model=gcn", "norm=plug_ins.ByDegree", *FIRST[1:], data=data)
     assert Path("run/model/python/plug_ins.py").exists()
     Path("run/model/notes.txt").write_text("mine")
     Path("run/model/shortcut").symlink_to(Path.cwd())
     log = run(*SECOND, "predict=false", "save=true", data=data, quiet=True).attrs["log"]
-    ours = {"0.safetensors", "model.json", "nodes.json", "typical.safetensors"}
+    ours = {"0.safetensors", "model.json", "typical.safetensors"}
     assert set(os.listdir("run/model")) == ours | {"notes.txt", "shortcut"}
     assert Path("run/model/shortcut").readlink() == Path.cwd()
     assert not Path("run/predictions.csv").exists()  # they were the earlier model's

@@ -11,7 +11,9 @@ from payments import FILES, KEYS, REGRESSION, payments, save
 from support import ROOT
 
 from pairnorm_exp import NodeRegressor, load_run
-from pairnorm_exp.tabular.saved.model_files import read_model, write_model
+from pairnorm_exp.study.store.replacing import replace_model
+from pairnorm_exp.tabular.saved.memory_files import memory_files, read_memory
+from pairnorm_exp.tabular.saved.model_files import model_files, read_model
 
 NUMBERS = ["predicted", "low", "high"]
 
@@ -58,7 +60,8 @@ def test_an_estimator_stays_at_zero():
 def test_an_older_model_stays_at_zero_too(tmp_path):
     folder = ROOT / "tests/fixtures/model3"
     model = read_model(folder / "model")
-    write_model(tmp_path, replace(model, bias=[-1000.0]), source={})
+    memory = memory_files(read_memory(folder / "model", model), model)
+    replace_model(tmp_path, model_files(replace(model, bias=[-1000.0]), source={}), memory)
     expected = pd.read_csv(folder / "predictions.csv")
     found = load_run(tmp_path).predict(folder / "payments.csv", quiet=True)
     assert np.allclose(found.predicted, (expected.predicted - 1000).clip(lower=0), atol=0.5)

@@ -12,10 +12,20 @@ import openpyxl
 import pandas as pd
 import pytest
 import torch
-from small_tables import RING_EDGES, cycled, linked_ids, node_table, notes_of, read_tables, read_tomorrow, save
+from small_tables import (
+    RING_EDGES,
+    cycled,
+    linked_ids,
+    node_table,
+    notes_of,
+    read_new_tables,
+    read_tables,
+    read_tomorrow,
+    save,
+)
 
 from pairnorm_exp import PairNormError
-from pairnorm_exp.tabular.reading.files import read_files, read_graph, read_new_tables
+from pairnorm_exp.tabular.reading.files import read_files, read_graph
 
 NODES = node_table(x=np.arange(12) / 8, city=["Zürich", "Paris", "Paris"])
 EDGES = pd.read_csv(io.StringIO(RING_EDGES))

@@ -133,7 +133,7 @@ def test_with_pairnorm_a_lone_row_is_scored_alike_in_any_company_and_changes_no_
     assert np.allclose(together[PROBABILITIES][:500], trained[PROBABILITIES], atol=1e-3)
     assert together[PROBABILITIES][500:].std().max() > 0.05
     for place in (0, 500, 501):
-        alone = model.predict(pd.concat([rows, new_rows]).iloc[[place]], NO_EDGES)
+        alone = model.predict(pd.concat([rows, new_rows]).iloc[[place]], NO_EDGES, alone=True)
         assert np.allclose(alone[PROBABILITIES], together[PROBABILITIES].iloc[[place]], atol=1e-4)
 
 
@@ -163,7 +163,7 @@ def test_with_times_a_single_row_is_not_centred_to_zero_and_the_original_table_s
     run("dataset=files", nodes, *keys, "depth=1", "train.epochs=200", "predict=true", "hydra.run.dir=run")
     model = load_run("run")
     assert np.allclose(model.predict(payments).predicted, pd.read_csv("run/predictions.csv").predicted, rtol=1e-3)
-    assert len({model.predict(payments.iloc[[row]]).predicted[0] for row in range(590, 596)}) > 3
+    assert len({model.predict(payments.iloc[[row]], alone=True).predicted[0] for row in range(590, 596)}) > 3
 
 
 @pytest.mark.slow

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from payments import FILES, KEYS, TIME, payments, planned
 from payments import save as save_payments
-from small_tables import RING_EDGES, node_table, notes_of, read_tables, save
+from small_tables import RING_EDGES, node_table, notes_of, read_new_tables, read_tables, save
 
 from pairnorm_exp import PairNormError
 from pairnorm_exp.data.context import Context, Relation
 from pairnorm_exp.data.union import SAMPLE, union_edges
-from pairnorm_exp.tabular.reading.files import read_files, read_new_tables
+from pairnorm_exp.tabular.reading.files import read_files
 
 
 def read_alone(nodes, **options):

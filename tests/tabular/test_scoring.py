@@ -71,7 +71,7 @@ def test_a_graph_without_edges_is_read():
     assert read_graph(graph).edge_index.shape == (2, 0)
 
 
-def test_one_node_is_scored_with_a_warning_and_needs_no_weights(run, capsys):
+def test_one_node_is_scored_and_needs_no_weights(run, capsys):
     nodes = node_table(x=range(12))
     edges = ring(range(12)).assign(weight=2)
     train_on(run, nodes, edges, "model=gcn", "depth=2")
@@ -79,7 +79,7 @@ def test_one_node_is_scored_with_a_warning_and_needs_no_weights(run, capsys):
     assert "Warning" not in capsys.readouterr().err
     scored = load_run("run").predict(pd.DataFrame({"id": [900], "x": [5]}), NO_EDGES)
     assert np.isfinite(scored.confidence).all()
-    assert "trained on a far larger graph, of 12 nodes" in capsys.readouterr().err
+    assert "Warning" not in capsys.readouterr().err
 
 
 @pytest.mark.slow

@@ -5,10 +5,10 @@ from decimal import Decimal
 
 import pandas as pd
 import pytest
-from small_tables import RING_EDGES, cycled, linked_ids, node_table, read_tables, ring, save, train_on
+from small_tables import RING_EDGES, cycled, linked_ids, node_table, read_new_tables, read_tables, ring, save, train_on
 
 from pairnorm_exp import PairNormError, load_run
-from pairnorm_exp.tabular.reading.files import read_files, read_new_tables
+from pairnorm_exp.tabular.reading.files import read_files
 
 LONG_IDS = [1234567890123456789 + 100_000 * step for step in range(12)]
 

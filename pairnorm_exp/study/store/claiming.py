@@ -11,11 +11,12 @@ from ...plan.config import Config
 from .disk import writing_to
 from .locking import locked
 from .outputs import FIGURES, MODEL_JSON, REPORT_FILES, Outputs
-from .replacing import listed_files, refuse_to_replace
-from .runfolder import HANDOVER_PREFIX, JOURNALS, MODEL, PREDICTIONS
+from .replacing import REMEMBERED_INDEX, listed_files, refuse_to_replace
+from .runfolder import HANDOVER_PREFIX, JOURNALS, MODEL, PREDICTIONS, REMEMBERED
 
 _KEPT_UNTIL_REPLACED = (MODEL_JSON, *PREDICTIONS)
-_MODEL_FILES = ("nodes.json", "*.safetensors", "[0-9]*.txt", "text[0-9]*.json", "python/**/*.py")
+_MODEL_FILES = ("*.safetensors", "[0-9]*.txt", "text[0-9]*.json", "python/**/*.py")
+_REMEMBERED_FILES = ("nodes.json", "rows.parquet", "edges[0-9]*.parquet")
 
 
 @contextmanager
@@ -34,7 +35,7 @@ def claiming(
         patterns = {name for config in configs for name in _names_for(config)}.union(other_outputs)
         _check_inputs(outputs, inputs, replaces_model=MODEL_JSON in patterns)
         if MODEL_JSON in patterns:
-            refuse_to_replace(folder, _in_the_way_of_a_model(outputs))
+            refuse_to_replace(folder, [*_in_the_way_of_a_model(outputs), *_in_the_way_of_its_rows(folder)])
         outputs.claim(patterns)
         try:
             yield
@@ -81,6 +82,7 @@ def _check_inputs(outputs: Outputs, inputs: Collection[Path], replaces_model: bo
     to_be_replaced = [folder / name for name in outputs.ours() if replaces_model or name not in _KEPT_UNTIL_REPLACED]
     if replaces_model:
         to_be_replaced += [folder / MODEL / name for name in listed_files(folder / MODEL)]
+        to_be_replaced += [folder / REMEMBERED / name for name in listed_files(folder / REMEMBERED, REMEMBERED_INDEX)]
     for path in filter(Path.exists, to_be_replaced):
         if any(map(path.samefile, inputs)):
             raise StorageError(
@@ -96,3 +98,14 @@ def _in_the_way_of_a_model(outputs: Outputs) -> list[str]:
         return [] if is_free else [MODEL]
     found = {path.relative_to(model) for pattern in _MODEL_FILES for path in model.glob(pattern)}
     return [f"{MODEL}/{name.as_posix()}" for name in found - listed_files(model)]
+
+
+def _in_the_way_of_its_rows(folder: Path) -> list[str]:
+    """Does the same for `remembered/`."""
+    rows = folder / REMEMBERED
+    listed = listed_files(rows, REMEMBERED_INDEX)
+    if not listed:
+        is_free = not os.path.lexists(rows) or (rows.is_dir() and not any(rows.iterdir()))
+        return [] if is_free else [REMEMBERED]
+    found = {path.relative_to(rows) for pattern in _REMEMBERED_FILES for path in rows.glob(pattern)}
+    return [f"{REMEMBERED}/{name.as_posix()}" for name in found - listed]

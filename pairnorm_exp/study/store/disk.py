@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 
-from ...errors import StorageError
+from ...errors import DataError, StorageError
 
 _TEMPORARY_NAME = re.compile(r"\.[0-9a-f]{32}\.tmp")
 _ATTEMPTS = 10
@@ -69,3 +69,10 @@ def stays_inside(name: str) -> bool:
     """Says whether a relative path stays below the folder that it starts from, on any system."""
     path = PureWindowsPath(name)  # it knows both separators, and drives
     return bool(path.parts) and not path.anchor and ".." not in path.parts
+
+
+def check_names(names: Iterable[str], folder: Path) -> None:
+    """Refuses a folder whose list of its own files has a name that leads out of it."""
+    for name in names:
+        if not stays_inside(name):
+            raise DataError(f"{folder} lists the file {name}, which is outside it. pairnorm did not write that list.")

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from ...errors import StorageError
 from .disk import remove_temporaries, writing_to
 from .replacing import recover
-from .runfolder import COPIES, MODEL
+from .runfolder import COPIES
 
 _LOCK = ".pairnorm.lock"
 
@@ -38,7 +38,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         with writing_to(folder):
             remove_temporaries(folder, [".", "figures", f"{COPIES}/**"])
-            recover(folder / MODEL)
+            recover(folder)
         yield
     finally:
         with suppress(OSError):  # this comes first, or it might remove the file of the next writer

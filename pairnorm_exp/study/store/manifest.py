@@ -21,8 +21,7 @@ from ...plan.moved import with_present_names
 from ...plan.records import DataSummary
 from ...plan.task import SPLIT_SEED, may_be_chosen
 from ...plan.trial import ENSEMBLE, NO_NORM, Ensemble, Trial
-from .disk import write_whole
-from .replacing import check_names
+from .disk import check_names, write_whole
 
 # Format 3 adds what `tune` needs. An earlier release would take the missing seeds of its losers for gaps.
 FORMAT = 3

@@ -1,49 +1,99 @@
-"""Replaces the files of a folder all at once, so that a failure at any moment leaves the old ones or the new ones.
+"""Replaces a model and its remembered rows all at once, so that a failure at any moment leaves the old or the new.
 
-A folder's old files are those that it lists. All others are the user's, and are never replaced.
+Each of the two folders has an index that lists its files. All others are the user's, and are never replaced. The new
+files are written into a folder beside the old one, and only then are the two swapped.
 """
 
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from ...errors import DataError, StorageError
-from .disk import stays_inside, write_whole, writing_to
+from ...errors import StorageError
+from .disk import check_names, write_whole, writing_to
+from .runfolder import MODEL, REMEMBERED
+
+MODEL_INDEX = "model.json"
+REMEMBERED_INDEX = "remembered.json"
 
 
-def replace_folder(folder: Path, files: Mapping[str, bytes], superseded: Collection[Path]) -> None:
-    """Writes the files into a new folder beside this one, and only then swaps the two.
+def replace_model(run_folder: Path, model: Mapping[str, bytes], remembered: Mapping[str, bytes]) -> None:
+    """Puts a model and its rows in the place of any earlier ones. Each is given as its files, by their path."""
+    with _recovering(run_folder):
+        _prepare(run_folder / MODEL, model, MODEL_INDEX)
+        _prepare(run_folder / REMEMBERED, remembered, REMEMBERED_INDEX)
+        _swap(run_folder / MODEL)  # from here on, the new rows are found even where they are waiting
+        _swap(run_folder / REMEMBERED)
 
-    Args:
-        files: the new content, by path below the folder.
-        superseded: the old files that are to go, by path below the folder. Any other file is the user's, and stays.
-    """
+
+def remembered_folder(run_folder: Path, token: str) -> Path | None:
+    """Returns the folder of the rows that belong to the model with this token, wherever a kill has left it."""
+    folder = run_folder / REMEMBERED
+    for candidate in (folder, outgoing(folder.resolve()), _incoming(folder.resolve())):
+        if _index(candidate, REMEMBERED_INDEX).get("token") == token:
+            return candidate
+    return None
+
+
+def recover(run_folder: Path) -> None:
+    """Tidies up after a replacement, wherever it stopped. If the new model is in place, its rows follow it."""
+    _roll_back(run_folder / MODEL)
+    rows = run_folder / REMEMBERED
+    token = (_index(run_folder / MODEL, MODEL_INDEX).get("trained_on") or {}).get("token")
+    if token and remembered_folder(run_folder, token) == _incoming(rows.resolve()):
+        _swap(rows)
+    _roll_back(rows)
+
+
+@contextmanager
+def _recovering(run_folder: Path) -> Iterator[None]:
+    with writing_to(run_folder):
+        recover(run_folder)
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # the first error is the one to tell
+                recover(run_folder)
+
+
+def _prepare(folder: Path, files: Mapping[str, bytes], index: str) -> None:
+    """Writes the folder's successor, with copies of the user's files. Its index comes last."""
     check_names(files, folder)
-    ours = {*superseded, Path("model.json")} if superseded else set()  # model.json lists all files but itself
+    listed = listed_files(folder, index)
+    ours = {*listed, Path(index)} if "files" in _index(folder, index) else set()
     refuse_to_replace(folder, [name for name in files if os.path.lexists(folder / name) and Path(name) not in ours])
     folder = folder.resolve()  # if it is a link, the link stays
     incoming = _incoming(folder)
-    with writing_to(folder):
-        recover(folder)
-        try:
-            for path in folder.rglob("*"):
-                relative = path.relative_to(folder)
-                is_users = relative not in superseded and "__pycache__" not in relative.parts
-                if is_users and (path.is_file() or path.is_symlink()):
-                    (incoming / relative).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy2(path, incoming / relative, follow_symlinks=False)
-            for name, content in files.items():
-                write_whole(incoming / name, content)
-            if folder.exists():
-                shutil.copymode(folder, incoming)
-                folder.rename(outgoing(folder))
-            incoming.rename(folder)
-        finally:
-            with suppress(OSError):  # the first error is the one to tell
-                recover(folder)
+    for path in folder.rglob("*"):
+        relative = path.relative_to(folder)
+        is_users = relative not in ours and "__pycache__" not in relative.parts
+        if is_users and (path.is_file() or path.is_symlink()):
+            (incoming / relative).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, incoming / relative, follow_symlinks=False)
+    for name in sorted(files, key=lambda name: name == index):
+        write_whole(incoming / name, files[name])
+    if folder.exists():
+        shutil.copymode(folder, incoming)
+
+
+def _swap(folder: Path) -> None:
+    folder = folder.resolve()
+    if folder.exists():
+        folder.rename(outgoing(folder))
+    _incoming(folder).rename(folder)
+
+
+def _roll_back(folder: Path) -> None:
+    """Removes what is left of a replacement. If that stopped between its two renames, the old files return."""
+    folder = folder.resolve()
+    if outgoing(folder).exists() and not folder.exists():
+        outgoing(folder).rename(folder)
+    for leftover in (_incoming(folder), outgoing(folder)):
+        if leftover.exists():
+            shutil.rmtree(leftover)
 
 
 def refuse_to_replace(folder: Path, others: Collection[str]) -> None:
@@ -56,29 +106,21 @@ def refuse_to_replace(folder: Path, others: Collection[str]) -> None:
         )
 
 
-def listed_files(folder: Path) -> set[Path]:
-    """Returns the files of the model that is saved in this folder, by their path below it."""
+def listed_files(folder: Path, index: str = MODEL_INDEX) -> set[Path]:
+    """Returns the files that the folder's index lists, by their path below it."""
     try:
-        return {Path(name) for name in json.loads((folder / "model.json").read_bytes())["files"]}
-    except (OSError, ValueError, LookupError, TypeError):
+        return {Path(name) for name in _index(folder, index)["files"]}
+    except (LookupError, TypeError):
         return set()
 
 
-def check_names(names: Iterable[str], folder: Path) -> None:
-    """Refuses a folder whose list of its own files has a name that leads out of it."""
-    for name in names:
-        if not stays_inside(name):
-            raise DataError(f"{folder} lists the file {name}, which is outside it. pairnorm did not write that list.")
-
-
-def recover(folder: Path) -> None:
-    """Tidies up after `replace_folder`, wherever it stopped. If that was between its renames, the old files return."""
-    folder = folder.resolve()
-    if outgoing(folder).exists() and not folder.exists():
-        outgoing(folder).rename(folder)
-    for leftover in (_incoming(folder), outgoing(folder)):
-        if leftover.exists():
-            shutil.rmtree(leftover)
+def _index(folder: Path, name: str) -> dict[str, Any]:
+    """Returns the fields of a folder's index, or none if it cannot be read."""
+    try:
+        fields = json.loads((folder / name).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return fields if isinstance(fields, dict) else {}
 
 
 def outgoing(folder: Path) -> Path:

@@ -16,6 +16,7 @@ from .manifest import FORMAT
 LOG = "pairnorm.log"
 COPIES = "rerun"  # the folder of the user's own YAML and Python
 MODEL = "model"
+REMEMBERED = "remembered"  # the folder of the rows that the model remembers
 PREDICTIONS = ("predictions.csv", "predictions.parquet")
 HANDOVER_PREFIX = ".handover-"  # of the passing folder through which jobs reach their workers
 JOURNALS = "trials/journal-*.jsonl"

@@ -16,6 +16,7 @@ from ...wording import printable
 from .fitted_columns import with_columns_fitted_to_splits
 from .layout import Layout
 from .leaks import with_leak_warnings
+from .parsed import ParsedTables
 from .text import Vocabulary
 
 
@@ -26,6 +27,7 @@ class Reading(NamedTuple):
     notes: Sequence[Note]  # the first of the dataset's notes
     # This reads them again, and learns from the nodes with these ids only.
     read_again: Callable[[pyarrow.Array], "TableDataset"]
+    parse: Callable[[Layout, Sequence[str]], ParsedTables]  # reads them again, for a model with these classes
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from ...errors import DataWarning, Note
 from ...wording import short_list
 from .features import FeatureBlock
 
+_FEWEST_ROWS = 10  # a few new rows may well lack what all the old ones had
 _LARGE_RISE = 0.25
 _STANDARD_ERRORS_BEYOND_CHANCE = 3
 
@@ -58,7 +59,7 @@ def _is_far_above(share: float, trained_share: float, rows: int) -> bool:
     rise = share - trained_share
     is_large = rise >= min(_LARGE_RISE, (1 - trained_share) / 2)
     standard_error = math.sqrt(trained_share * (1 - trained_share) / rows)
-    return is_large and rise > _STANDARD_ERRORS_BEYOND_CHANCE * standard_error
+    return rows >= _FEWEST_ROWS and is_large and rise > _STANDARD_ERRORS_BEYOND_CHANCE * standard_error
 
 
 def _in_words(share: float) -> str:

@@ -20,7 +20,7 @@ def without_later_edges(
 
     Args:
         times: Each row's time.
-        written: How the times of a model's own edges were written, or else those of the rows.
+        written: How the rows' times were written.
     """
     kept_lists = []
     found = None
@@ -29,15 +29,23 @@ def without_later_edges(
         if column is None or not column.filled.any():
             kept_lists.append(edges)
             continue
-        edge_times, found = _read_edge_times(column, written, options)
-        end_times = times[edges.source] if options.bipartite else np.maximum(times[edges.source], times[edges.target])
-        is_later = edge_times > end_times
-        kept_lists.append(edges.where(~is_later))
-        notes.append(_note(column, is_later))
+        edge_times, found = read_edge_times(column, written, options)
+        kept_lists.append(known_in_time(edges, edge_times, times, options, notes))
     return kept_lists, found
 
 
-def _read_edge_times(column: Column, written: Feature, options: Options) -> tuple[np.ndarray, Feature]:
+def known_in_time(
+    edges: EdgeList, edge_times: np.ndarray, times: np.ndarray, options: Options, notes: list[Note]
+) -> EdgeList:
+    """Returns those of one table's edges that are not dated after both their rows."""
+    assert edges.columns.time is not None
+    end_times = times[edges.source] if options.bipartite else np.maximum(times[edges.source], times[edges.target])
+    is_later = edge_times > end_times
+    notes.append(_note(edges.columns.time, is_later))
+    return edges.where(~is_later)
+
+
+def read_edge_times(column: Column, written: Feature, options: Options) -> tuple[np.ndarray, Feature]:
     """Returns each edge's time or NaN, and how they were written. Each different cell is read only once."""
     different, place_of_row = column.first_mentions
     cells = NumericCells.of(different, options.missing_values)

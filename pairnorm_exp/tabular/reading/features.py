@@ -124,8 +124,25 @@ def read_features(
         with problems.collecting():
             block = reader.read(column, feature, hint=".")
             _check_unit(column, block=block, trained_unit=feature.unit, notes=log.notes)
-            blocks.append(block.rounded())
+            blocks.append(block)
     return blocks
+
+
+def category_places(column: Column, categories: Sequence[str], notes: list[Note]) -> np.ndarray:
+    """Returns each row's place among the categories, or -1."""
+    words, word_of_row = column.distinct
+    word_places = places_among([fold_case(word) for word in words], categories)
+    row_places = word_places[word_of_row]
+    unseen = [word for word, place in zip(words, word_places, strict=True) if word and place < 0]
+    if unseen:
+        unseen_count = (column.filled & (row_places < 0)).sum()
+        notes.append(
+            DataWarning(
+                f"Column {column.name!r}: {unseen_count:,} cells count as missing, "
+                f"because the model has not seen their category: {short_list(unseen)}."
+            )
+        )
+    return row_places
 
 
 def feature_matrix(blocks: Sequence[FeatureBlock], node_count: int, file: str) -> np.ndarray:
@@ -165,7 +182,7 @@ class _BlockReader:
     def read(self, column: Column, feature: Feature, hint: str) -> FeatureBlock:
         """Reads a column as that feature. `hint` ends the sentence that says what to do about a cell that is unfit."""
         if feature.categories is not None:
-            return FeatureBlock(feature, self._category_places(column, feature.categories))
+            return FeatureBlock(feature, category_places(column, feature.categories, self.log.notes))
 
         cells = self.numeric_cells[column]
         if feature.date and feature.declared:
@@ -187,21 +204,6 @@ class _BlockReader:
         unit = cells.find_unit()
         decimal_mark = cells.find_decimal_mark(self.options.decimal, self.marks, trained=feature.decimal)
         return FeatureBlock(replace(feature, unit=unit, decimal=decimal_mark), cells.values(decimal_mark, unit))
-
-    def _category_places(self, column: Column, categories: Sequence[str]) -> np.ndarray:
-        words, word_of_row = column.distinct
-        word_places = places_among([fold_case(word) for word in words], categories)
-        row_places = word_places[word_of_row]
-        unseen = [word for word, place in zip(words, word_places, strict=True) if word and place < 0]
-        if unseen:
-            unseen_count = (column.filled & (row_places < 0)).sum()
-            self.log.notes.append(
-                DataWarning(
-                    f"Column {column.name!r}: {unseen_count:,} cells count as missing, "
-                    f"because the model has not seen their category: {short_list(unseen)}."
-                )
-            )
-        return row_places
 
 
 def _declared_cells(column: Column, is_date: bool, options: Options, notes: list[Note]) -> NumericCells:

@@ -13,12 +13,10 @@ from pydantic import BeforeValidator
 
 from ...plan.values import Name, Names
 from .dataset import Reading, TableDataset, Unlinked
-from .for_model import read_for_model
+from .for_model import parse_network, parse_tables
 from .for_training import read_training_network, read_training_tables
-from .layout import Layout
 from .options import Options
-from .table import Source
-from .text import Vocabulary
+from .parsed import ParsedTables
 
 _KEYS_FOR_TABLES_ALONE = (
     "source_column",
@@ -57,7 +55,8 @@ def read_files(
     The arguments are the keys of `dataset=files`, which its YAML file explains. From Python, a table may also be a
     DataFrame.
     """
-    return _training_dataset(partial(read_training_tables, nodes, edges, Options(**options)))
+    read = partial(read_training_tables, nodes, edges, Options(**options))
+    return _training_dataset(read, parse=partial(parse_tables, nodes=nodes, edges=edges))
 
 
 @_with_options(but=_KEYS_FOR_TABLES_ALONE)
@@ -67,36 +66,25 @@ def read_graph(path: Name, id_column: Name | None = None, **options: Any) -> Tab
     The arguments are the keys of `dataset=graph`. From Python, `path` may also be a networkx graph.
     """
     id_column = id_column or ""  # which stands for the graph's own ids
-    return _training_dataset(partial(read_training_network, path, Options(id_column=id_column, **options)))
+    read = partial(read_training_network, path, Options(id_column=id_column, **options))
+    return _training_dataset(read, parse=partial(parse_network, network=path))
 
 
-def read_new_tables(
-    layout: Layout,
-    class_names: Sequence[str],
-    nodes: Source | Sequence[Source],
-    edges: Source | Sequence[Source] | None,
-    vocabularies: Sequence[Vocabulary] = (),
+def _training_dataset(
+    read: Callable[..., Unlinked], parse: Callable[..., ParsedTables], seen_ids: pyarrow.Array | None = None
 ) -> TableDataset:
-    """Returns a dataset for a trained model. If the tables have no label column, its `label_rows` is None.
-
-    Args:
-        layout: How the model's own tables were read.
-        class_names: The model's classes.
-        nodes: One or more node tables, or else a graph file or a networkx graph.
-        edges: As many edge tables as the model had, or None.
-        vocabularies: Those of the model's text columns.
-    """
-    return read_for_model(layout, class_names, nodes, edges, vocabularies).linked()
-
-
-def _training_dataset(read: Callable[..., Unlinked], seen_ids: pyarrow.Array | None = None) -> TableDataset:
-    """Returns the dataset that `read(seen_ids)` gives, with the means to read it again."""
+    """Returns the dataset that `read(seen_ids)` gives, with the means to read it again, and to parse it for a model."""
     unlinked = read(seen_ids)
     assert unlinked.is_seen is not None
-    reading = Reading(unlinked.is_seen, unlinked.dataset.notes, read_again=partial(_read_again, read, Path.cwd()))
+    reading = Reading(
+        unlinked.is_seen,
+        unlinked.dataset.notes,
+        read_again=partial(_called_in, Path.cwd(), _training_dataset, read, parse),
+        parse=partial(_called_in, Path.cwd(), parse),
+    )
     return replace(unlinked.linked(), reading=reading)
 
 
-def _read_again(read: Callable[..., Unlinked], directory: Path, seen_ids: pyarrow.Array) -> TableDataset:
+def _called_in(directory: Path, function: Callable[..., Any], *arguments: Any) -> Any:
     with chdir(directory):
-        return _training_dataset(read, seen_ids)
+        return function(*arguments)

@@ -1,59 +1,70 @@
-"""Reads new tables or a new graph for a trained model, in the way in which the model's own were read."""
+"""Parses new tables or a new graph for a trained model, in the way in which the model's own were read."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
-import torch
+import pyarrow.compute as pc
 
-from ...data.context import Context
-from ...data.load import is_network
 from ...errors import DataError, DataWarning, Note
 from ...wording import short_list
-from .dataset import NO_EDGES_YET, TableDataset, Unlinked
-from .drift import notes_on_emptier_columns, notes_on_unseen_words
-from .edge_times import without_later_edges
-from .edges import EdgeColumns
-from .features import feature_matrix, read_features
-from .labels import labels_of_all_nodes, read_amounts, read_labels
+from .edge_times import read_edge_times
+from .edges import EdgeColumns, read_weights
+from .features import read_features
+from .labels import read_amounts, read_labels, rows_with_label
 from .layout import Layout
-from .links import link_nodes, read_nodes_and_edges
-from .network import is_graph_file, network_tables
+from .network import network_tables
 from .options import Options
+from .parsed import ParsedTables, with_numbers
 from .problems import Problems
 from .reading_log import ReadingLog
+from .relations import check_key
 from .roles import EdgeRoles, find_roles
 from .rows import node_and_edge_rows
 from .sources import read_sources
 from .stored_types import in_stored_type
-from .table import Column, Source, Table, find_in_any
-from .text import Vocabulary, read_texts
+from .table import Column, Source, Table, find_in_any, text_array
 from .times import read_times
 
 
-def read_for_model(
+def parse_tables(
     layout: Layout,
     class_names: Sequence[str],
     nodes: Source | Sequence[Source],
     edges: Source | Sequence[Source] | None,
-    vocabularies: Sequence[Vocabulary],
-) -> Unlinked:
-    """Returns a graph that has the model's features, relations and classes, or refuses with all problems of the tables.
+) -> ParsedTables:
+    """Returns what the model reads of the tables, or refuses with all their problems.
 
-    `files.read_new_tables` explains the arguments.
+    Args:
+        layout: How the model's own tables were read.
+        class_names: The model's classes.
+        nodes: One or more node tables.
+        edges: As many edge tables as the model had, or None.
     """
-    defaults = asdict(Options())  # the layouts of earlier releases have fewer keys
-    options = Options(**{key: layout.options.get(key, default) for key, default in defaults.items()})
-    if edges is None and (is_network(nodes) or is_graph_file(nodes) or layout.edge_tables):
-        node_table, edge_table, options = network_tables(nodes, options)
-        node_tables, edge_tables = [node_table], [edge_table]
-    else:
-        if not options.id_column:  # the model was trained on a graph, with the graph's own ids
-            options = replace(options, id_column="id")
-        node_tables, edge_tables = read_sources(nodes, edges=edges, options=options, training=False)
-    _check_number_of_edge_tables(layout, len(edge_tables))
+    options = layout.reading_options
+    if not options.id_column:  # the model was trained on a graph, with the graph's own ids
+        options = replace(options, id_column="id")
+    node_tables, edge_tables = read_sources(nodes, edges=edges, options=options, training=False)
+    if edges is not None:
+        _check_number_of_edge_tables(layout, len(edge_tables))
+    return _parse(layout, class_names, node_tables, edge_tables, options)
 
+
+def parse_network(layout: Layout, class_names: Sequence[str], network: Source) -> ParsedTables:
+    """Does what `parse_tables` does, for a graph file or a networkx graph."""
+    node_table, edge_table, options = network_tables(network, layout.reading_options)
+    _check_number_of_edge_tables(layout, 1)
+    return _parse(layout, class_names, [node_table], [edge_table], options)
+
+
+def _parse(
+    layout: Layout,
+    class_names: Sequence[str],
+    node_tables: Sequence[Table],
+    edge_tables: Sequence[Table],
+    options: Options,
+) -> ParsedTables:
     problems = Problems()
     roles = find_roles(node_tables, edge_tables, options=options, problems=problems, training=False)
     _check_features_are_there(layout, node_tables, problems)
@@ -64,68 +75,85 @@ def read_for_model(
     log = ReadingLog()
     log.notes += _notes_on_order(layout, edge_tables)
     log.notes += _notes_on_absent_times(layout, edge_tables, options)
-    node_table, edge_tables = node_and_edge_rows(node_tables, edge_tables, roles=roles, notes=log.notes)
-    id_column = node_table[roles.ids[0]]
-    edge_columns = [own.columns_in(table) for table, own in zip(edge_tables, roles.edges, strict=True)]
+    nodes, edge_tables = node_and_edge_rows(node_tables, edge_tables, roles=roles, notes=log.notes)
+    ids = nodes[roles.ids[0]]
+    keys = [nodes[name] for name in roles.keys]
     with problems.collecting():
-        times = None if roles.time is None else read_times(node_table[roles.time], options, layout.time)[0]
-        edge_columns = _without_unused_weights(edge_columns, layout, log.notes)
-        ids, edge_lists = read_nodes_and_edges(id_column, edge_columns, times, options, log.notes)
-        if times is not None and layout.time is not None:
-            edge_lists, _ = without_later_edges(edge_lists, times, layout.edge_time or layout.time, options, log.notes)
-        keys = [node_table[name] for name in roles.keys]
-        links = link_nodes(len(ids), edge_lists, layout.edge_kinds, keys, times, options, log.notes)
-    features = [feature for feature in layout.features if not feature.text]
-    feature_columns = [node_table[feature.name] for feature in features]
-    blocks = read_features(feature_columns, features=features, options=options, log=log, problems=problems)
+        time = None if roles.time is None else _parse_time(nodes[roles.time], layout, options)
+        for key in keys:
+            check_key(key)
+        edges = [
+            _parse_edges(own.columns_in(table), _had_weights(layout, number), layout, options, log.notes)
+            for number, (table, own) in enumerate(zip(edge_tables, roles.edges, strict=True))
+        ]
+    features = _parse_features(nodes, layout, options, log, problems)
     problems.raise_if_any()
-    text_features = [feature for feature in layout.features if feature.text]
-    text_columns = [node_table[feature.name] for feature in text_features]
-    texts = read_texts(text_columns, vocabularies, len(ids), options)
-    blocks += [block._replace(feature=feature) for block, feature in zip(texts.blocks, text_features, strict=True)]
-    log.notes += notes_on_emptier_columns(blocks)
-    log.notes += notes_on_unseen_words(texts.blocks)
 
-    label_column = node_table.find(roles.label)
-    labels = labels_of_all_nodes(_row_labels(label_column, layout, class_names, options, log.notes), len(ids))
-    dataset = TableDataset(
+    label_column = nodes.find(roles.label)
+    no_labels = Column(options.label_column, text_array([""] * len(nodes)), ids.file, ids.rows)
+    return ParsedTables(
         ids=ids,
-        features=torch.from_numpy(feature_matrix(blocks, len(ids), node_table.file)),
-        edge_index=NO_EDGES_YET,
-        edge_weight=NO_EDGES_YET,
-        context=Context(links.relations, times=times, words=texts.words, word_components=texts.components),
-        y=torch.from_numpy((labels - layout.label_offset).astype(np.float32) if options.is_regression else labels),
-        label_offset=layout.label_offset,
-        class_names=class_names,
-        label_rows=None if label_column is None else label_column.rows.tolist(),
-        notes=log.notes,
-        id_type=id_column.stored_type,
-        label_type=_label_type(id_column, label_column=label_column, class_names=class_names, layout=layout),
+        labels=_parse_labels(label_column or no_labels, layout, class_names, options, log.notes),
+        time=time,
+        keys=keys,
+        features=features,
+        edges=edges,
+        has_label_column=label_column is not None,
+        label_type=_label_type(ids, label_column=label_column, class_names=class_names, layout=layout),
+        notes=list(dict.fromkeys(log.notes)),
     )
-    return Unlinked(dataset, links.plain_edges)
 
 
-def _row_labels(
-    column: Column | None, layout: Layout, class_names: Sequence[str], options: Options, notes: list[Note]
-) -> np.ndarray:
-    if column is None:
-        return np.empty(0, float if options.is_regression else int)
+def _parse_time(column: Column, layout: Layout, options: Options) -> Column:
+    times, written = read_times(column, options, layout.time)
+    return with_numbers(column, times, are_days=written.date)
+
+
+def _parse_edges(
+    edges: EdgeColumns, had_weights: bool, layout: Layout, options: Options, notes: list[Note]
+) -> EdgeColumns:
+    for end in (edges.source, edges.target):
+        end.refuse(~end.filled, "the id is empty. Give every edge both ends.")
+    weight = None
+    if edges.weight is not None and had_weights:
+        weights = read_weights(edges.weight, options.decimal)
+        weight = with_numbers(edges.weight, np.ones(len(edges.source.rows)) if weights is None else weights)
+    elif edges.weight is not None:
+        notes.append(DataWarning("the edges' weights are not used, because the model was trained without any."))
+    time = None
+    if edges.time is not None and layout.time is not None and edges.time.filled.any():
+        times, written = read_edge_times(edges.time, layout.edge_time or layout.time, options)
+        time = with_numbers(edges.time, times, are_days=written.date)
+    return edges._replace(weight=weight, time=time)
+
+
+def _parse_features(
+    nodes: Table, layout: Layout, options: Options, log: ReadingLog, problems: Problems
+) -> list[Column]:
+    """Returns a column for each of the layout's features. Categories and texts keep their cells."""
+    columns = {feature.name: nodes[feature.name] for feature in layout.features}
+    features = [feature for feature in layout.features if not feature.text]
+    to_read = [columns[feature.name] for feature in features]
+    for feature, values in read_features(to_read, features=features, options=options, log=log, problems=problems):
+        if feature.categories is None:
+            columns[feature.name] = with_numbers(columns[feature.name], values, are_days=feature.date)
+    return list(columns.values())
+
+
+def _parse_labels(
+    column: Column, layout: Layout, class_names: Sequence[str], options: Options, notes: list[Note]
+) -> Column:
+    """Returns the labels. One of a class that the model does not know is kept as it is, for a later training."""
     if options.is_regression:
-        return read_amounts(column, options, notes, layout.label_decimal)[0]
-    return read_labels(column, class_names=class_names, options=options, notes=notes)
+        return with_numbers(column, read_amounts(column, options, notes, layout.label_decimal)[0])
+    classes = read_labels(column, class_names=class_names, options=options, notes=notes)
+    others = pc.if_else(rows_with_label(column, options), column.written, "")
+    names = pc.if_else(classes >= 0, text_array(class_names).take(classes.clip(0)), others)
+    return Column(column.name, names, column.file, column.rows)
 
 
 def _had_weights(layout: Layout, table_number: int) -> bool:
     return layout.weighted and table_number not in layout.unweighted_tables
-
-
-def _without_unused_weights(tables: Sequence[EdgeColumns], layout: Layout, notes: list[Note]) -> list[EdgeColumns]:
-    used = [
-        table if _had_weights(layout, number) else table._replace(weight=None) for number, table in enumerate(tables)
-    ]
-    if used != list(tables):
-        notes.append("The edges' weights are not used: the model was trained without any.")
-    return used
 
 
 def _check_number_of_edge_tables(layout: Layout, given: int) -> None:

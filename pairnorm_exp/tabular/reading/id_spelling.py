@@ -2,16 +2,21 @@
 
 import unicodedata
 from collections.abc import Callable
+from dataclasses import replace
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import DataError, DataWarning, Note
+from .numeric_ids import spelled_as_listed
 from .spelling import NO_VALUE_WORDS, WHOLE_NUMBER_WITH_POINT
+from .stored_types import in_stored_type, is_number_type
 from .table import Column, is_in, matches, text_array
 
 _TRAILING_POINT = "a trailing .0"
 _LEADING_ZEROS = "leading zeros"
+_FEWEST_RESPELLED_IDS = 3
 
 
 def _without_trailing_point(ids: pa.Array) -> pa.Array:
@@ -103,4 +108,42 @@ def check_unlisted_ids(unlisted: pa.Array, file: str, notes: list[Note]) -> None
                 f"{words_for_no_value[0].as_py()!r} in {file} is read as a node, and joins all edges that name "
                 "it. If it means that an edge has no such end, delete those rows."
             )
+        )
+
+
+def spelled_like(column: Column, known: Column) -> Column:
+    """Returns ids or keys with the known spelling of each value that is known, if either column has a type."""
+    stored_type = column.stored_type or known.stored_type
+    if stored_type is None:
+        return column
+    known = known.first_mentions.column
+    if is_number_type(stored_type):
+        return spelled_as_listed(column, known)
+    known = known.where(known.filled)
+    unknown = pc.unique(column.cells.filter(column.filled & ~is_in(column.cells, known.cells)))
+    if not len(unknown) or not len(known.rows):
+        return column
+    values, known_values = (in_stored_type(texts.to_pylist(), stored_type) for texts in (unknown, known.cells))
+    if values is None or known_values is None:
+        return column
+    places = pd.Index(known_values).get_indexer(pd.Index(values))
+    respelled = known.cells.take(pa.array(places, mask=places < 0)).take(pc.index_in(column.cells, unknown))
+    return replace(column, values=pc.coalesce(respelled, column.written))
+
+
+def refuse_respelled_ids(ids: Column, known: Column) -> None:
+    """Refuses a table in which most ids are known ones that are written otherwise. A few may be so by chance."""
+
+    def loosely(texts: pa.Array) -> pa.Array:
+        return _without_leading_zeros(pc.utf8_lower(texts))
+
+    is_unknown = ~is_in(ids.cells, known.cells)
+    if len(ids.rows) < _FEWEST_RESPELLED_IDS or 2 * is_unknown.sum() <= len(ids.rows):
+        return
+    is_respelled = is_unknown & is_in(loosely(ids.cells), loosely(known.cells))
+    if 2 * is_respelled.sum() > len(ids.rows):
+        ids.refuse(
+            is_respelled,
+            f"{{}} and {is_respelled.sum() - 1:,} more ids differ from remembered ones only in their case or in zeros. "
+            "Write them as they were in training.",
         )

@@ -94,10 +94,15 @@ def has_labels(column: Column, options: Options) -> bool:
     return not _means_no_label(column.distinct.words, options).all()
 
 
+def rows_with_label(column: Column, options: Options) -> np.ndarray:
+    """Says for each row whether it has a label."""
+    words, word_of_row = column.distinct
+    return ~_means_no_label(words, options)[word_of_row]
+
+
 def labels_all_differ(column: Column, options: Options) -> bool:
     """Says whether all labels differ, or nearly all, as in Gephi's column Label, which holds a node's name."""
-    words, word_of_row = column.distinct
-    labelled = column.where(~_means_no_label(words, options)[word_of_row])
+    labelled = column.where(rows_with_label(column, options))
     if labelled.nearly_unique:
         return True
     count = len(labelled.rows)
@@ -208,6 +213,6 @@ def _notes_on_doubtful_classes(names: Sequence[str], options: Options) -> list[N
 def labels_of_all_nodes(row_labels: np.ndarray, node_count: int) -> np.ndarray:
     """Returns the labels of the table's rows, followed by no label for each node that only the edges name."""
     are_numbers = row_labels.dtype.kind == "f"
-    labels = np.full(node_count, np.nan) if are_numbers else np.full(node_count, -1, np.int64)
+    labels = np.full(node_count, np.nan, row_labels.dtype) if are_numbers else np.full(node_count, -1, np.int64)
     labels[: len(row_labels)] = row_labels
     return labels

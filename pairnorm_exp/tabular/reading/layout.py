@@ -1,7 +1,9 @@
 """Records how a user's tables were read. A saved model keeps this."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
+
+from .options import Options
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ class Layout:
     # Saved models of formats 1 to 4 lack the fields below.
     label_offset: float = 0.0  # subtracted from labels that are numbers, and added to the predictions
     edge_time: Feature | None = None  # how the edges' times were written, if they had any
+
+    @property
+    def reading_options(self) -> Options:
+        """The options, with the defaults for the keys that an earlier release did not have."""
+        return Options(**{key.name: self.options[key.name] for key in fields(Options) if key.name in self.options})
 
     @property
     def offsets(self) -> list[float]:

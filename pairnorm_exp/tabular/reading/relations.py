@@ -101,11 +101,16 @@ def _places_among_kinds(edges: EdgeList, kinds: Sequence[EdgeKind], notes: list[
     return places
 
 
-def shared_value_relation(column: Column, options: Options, notes: list[Note]) -> Relation:
-    """Returns the relation in which the rows with one value are a group. A row without a value is in no group."""
+def check_key(column: Column) -> None:
+    """Refuses a column of `dataset.link_by` whose cells cannot be compared."""
     if column.is_list:
         column.refuse(column.filled, "{} is a list, and dataset.link_by needs one value. Use dataset.bipartite=true.")
     refuse_large_float_ids(column)
+
+
+def shared_value_relation(column: Column, options: Options, notes: list[Note]) -> Relation:
+    """Returns the relation in which the rows with one value are a group. A row without a value is in no group."""
+    check_key(column)
     has_key = has_value(column, options.missing_values)
     nodes = np.flatnonzero(has_key)
     groups = group_numbers(column.where(has_key))

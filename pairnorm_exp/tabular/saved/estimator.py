@@ -1,20 +1,22 @@
-"""An estimator saves what it remembers among its model's files, below `estimator/`. Tables are kept as Parquet."""
+"""An estimator saves its parameters and its leaderboard among its model's files, below `estimator/`."""
 
 import io
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow
 
-from ...errors import DataError, one_line
-from .model_files import read_files_below, with_more_files
+from ...errors import DataError
+from ..matching import with_labels_of
+from ..reading.for_model import parse_tables
+from .memory import Memory, Nodes
+from .model import SavedModel
+from .model_files import read_files_below
 
-FORMAT = 1
+FORMAT = 2  # format 1 also has the remembered rows and edges, without their labels
 _FOLDER = "estimator"
 _DESCRIPTION = "estimator.json"
 _LEADERBOARD = "leaderboard.parquet"
@@ -22,36 +24,26 @@ _ROWS = "rows.parquet"
 
 
 @dataclass(frozen=True)
-class Memory:
-    """What an estimator has beside its model."""
+class EstimatorFacts:
+    """What an estimator has beside its model and its memory."""
 
     parameters: dict[str, Any]  # all but the edges
     columns: list[str]  # of the X that it was fitted on
-    rows: pd.DataFrame  # with the ids in the index
-    edges: list[pd.DataFrame]
     leaderboard: pd.DataFrame
 
 
-def with_memory(model_files: Mapping[str, bytes], memory: Memory) -> dict[str, bytes]:
-    """Returns a saved model's files, with the memory among them."""
-    description = {
-        "format": FORMAT,
-        "parameters": memory.parameters,
-        "columns": memory.columns,
-        "edge_tables": len(memory.edges),
+def estimator_files(facts: EstimatorFacts) -> dict[str, bytes]:
+    """Returns the files by their path below `model/`."""
+    description = {"format": FORMAT, "parameters": facts.parameters, "columns": facts.columns}
+    return {
+        f"{_FOLDER}/{_DESCRIPTION}": json.dumps(description, default=_as_json).encode(),
+        f"{_FOLDER}/{_LEADERBOARD}": facts.leaderboard.apply(_of_one_type).to_parquet(index=False),
     }
-    files = {
-        _DESCRIPTION: json.dumps(description, default=_as_json).encode(),
-        _LEADERBOARD: _as_parquet(memory.leaderboard),
-        _ROWS: _as_parquet(memory.rows.reset_index()),
-    }
-    files |= {_edges_file(number): _as_parquet(table) for number, table in enumerate(memory.edges)}
-    return with_more_files(model_files, {f"{_FOLDER}/{name}": content for name, content in files.items()})
 
 
-def read_memory(folder: Path) -> Memory | None:
-    """Returns the memory in a saved model's folder, or None if the command has saved the model."""
-    files = read_files_below(folder, _FOLDER)
+def read_estimator_facts(model_folder: Path) -> EstimatorFacts | None:
+    """Returns None if the command has saved the model."""
+    files = read_files_below(model_folder, _FOLDER)
     if _DESCRIPTION not in files:
         return None
     description = json.loads(files[_DESCRIPTION])
@@ -60,18 +52,25 @@ def read_memory(folder: Path) -> Memory | None:
             f"This estimator has format {description['format']}; this release reads up to {FORMAT}. "
             "Upgrade pairnorm-exp."
         )
+    return EstimatorFacts(description["parameters"], description["columns"], _table(files[_LEADERBOARD]))
 
-    def table(name: str) -> pd.DataFrame:
-        return pd.read_parquet(io.BytesIO(files[name]))
 
-    rows = table(_ROWS)
-    return Memory(
-        parameters=description["parameters"],
-        columns=description["columns"],
-        rows=rows.set_index(rows.columns[0]),
-        edges=[table(_edges_file(number)) for number in range(description["edge_tables"])],
-        leaderboard=table(_LEADERBOARD),
-    )
+def memory_of_format_1(model_folder: Path, model: SavedModel, nodes: Nodes) -> Memory | None:
+    """Returns the rows and edges that an estimator of format 1 keeps among its model's files, or else None."""
+    files = read_files_below(model_folder, _FOLDER)
+    if _ROWS not in files or model.layout is None:
+        return None
+    description = json.loads(files[_DESCRIPTION])
+    rows = _table(files[_ROWS])
+    edges = [_table(files[f"edges{number}.parquet"]) for number in range(description["edge_tables"])]
+    tables = with_labels_of(nodes, parse_tables(model.layout, model.classes, rows, edges or None), model)
+    ids = rows.iloc[:, 0]
+    counts_rows = ids.name == "id" and pd.Index(ids).equals(pd.RangeIndex(len(ids)))
+    return Memory(nodes, replace(tables, notes=()), has_ids=tables.has_edges or not counts_rows)
+
+
+def _table(content: bytes) -> pd.DataFrame:
+    return pd.read_parquet(io.BytesIO(content))
 
 
 def _as_json(value: Any) -> Any:
@@ -79,26 +78,7 @@ def _as_json(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else str(value)
 
 
-def _edges_file(number: int) -> str:
-    return f"edges{number}.parquet"
-
-
-def _as_parquet(table: pd.DataFrame) -> bytes:
-    try:
-        return table.apply(_of_one_type).to_parquet(index=False)
-    except (pyarrow.ArrowException, TypeError, OverflowError) as error:
-        raise DataError(
-            f"The estimator's tables cannot be saved ({one_line(error)}). Give that column one type, and fit again."
-        ) from error
-
-
 def _of_one_type(column: pd.Series) -> pd.Series:
-    """Returns a column of mixed cells as text, which is how the readers take it. Parquet needs one type."""
-    if isinstance(column.dtype, pd.SparseDtype):
-        return column.sparse.to_dense()
-    if isinstance(column.dtype, pd.CategoricalDtype) and isinstance(column.cat.categories, pd.IntervalIndex):
-        return column.astype("string")  # Parquet cannot hold what `pd.cut` returns
+    """Returns a column of mixed cells as text, since Parquet needs one type."""
     is_mixed = pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
-    if not is_mixed or all(isinstance(cell, list | tuple | np.ndarray) for cell in column.dropna()):
-        return column
-    return column.map(str, na_action="ignore")
+    return column.map(str, na_action="ignore") if is_mixed else column

@@ -6,42 +6,14 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
-from ...data.target import Target, are_numbers, only_labels_where, target_of
+from ...data.target import Classes, Number, Target
 from ...train.fitted import FittedMethod, FittedModel
 from ..reading.layout import Layout
 from ..reading.text import Vocabulary
 from ..trust.interval import Interval, Margins
-
-
-@dataclass(frozen=True)
-class Nodes:
-    """The nodes of the graph that the model was trained on."""
-
-    ids: list[str]
-    parts: list[str]  # train, val, test, unused or unlabelled
-    labels: list[int]  # -1 for the validation and test nodes, and for those without a label
-    numbers: list[float | None] | None = None  # a regression has these in place of `labels`, with None for -1
-
-    @classmethod
-    def of(cls, ids: list[str], parts: list[str], y: Tensor) -> "Nodes":
-        if not are_numbers(y):
-            return cls(ids, parts, labels=y.tolist())
-        return cls(ids, parts, labels=[], numbers=[None if math.isnan(number) else number for number in y.tolist()])
-
-    @property
-    def y(self) -> Tensor:
-        """The labels as a `Dataset` holds them."""
-        if self.numbers is None:
-            return torch.tensor(self.labels)
-        return torch.tensor([math.nan if number is None else number for number in self.numbers])
-
-    @property
-    def train_labels(self) -> Tensor:
-        """The labels that the model was trained with, and none for all other nodes."""
-        return only_labels_where(torch.tensor([part == "train" for part in self.parts]), self.y)
+from .memory import TrainedOn
 
 
 @dataclass(frozen=True)
@@ -72,7 +44,7 @@ class SavedModel:
     classes: list[str]
     features: int
     layout: Layout | None
-    nodes: Nodes
+    trained_on: TrainedOn
     scale: float  # this and the bias calibrate the logits
     bias: list[float]
     interval: Interval | None = None  # of a regression
@@ -81,15 +53,20 @@ class SavedModel:
     reads_labels: bool | None = None  # whether any member reads the neighbours' labels; None before format 4
     typical: TypicalValues | None = None
     offsets: list[float] | None = None  # of features that came as tensors. The layout has those of tables
-    has_negative_val_label: bool = False  # `nodes` has all other known labels. Formats before 5 do not record it
+    has_negative_label: bool = False  # among those that are no test labels
 
-    @cached_property
+    @property
     def floor(self) -> float:
         """The least number to predict, less the label's offset. It is −inf for classes, or if a label is negative."""
-        if self.classes or self.has_negative_val_label:
+        if self.classes or self.has_negative_label:
             return -math.inf
-        zero = 0.0 - (self.layout.label_offset if self.layout else 0.0)  # a plain minus would give -0.0
-        return -math.inf if (self.nodes.y < zero).any() else zero
+        return 0.0 - (self.layout.label_offset if self.layout else 0.0)  # a plain minus would give -0.0
+
+    @property
+    def relies_on_other_rows(self) -> bool:
+        """Says whether the rows that it was trained on matter to the prediction for a new one."""
+        reads_links = any("graph" not in member.trial.method.model.ignores for member in self.members)
+        return reads_links and self.trained_on.is_linked
 
     @property
     def feature_offsets(self) -> list[float] | None:
@@ -116,7 +93,7 @@ class SavedModel:
 
     @cached_property
     def target(self) -> Target:
-        return target_of(self.nodes.y, len(self.classes))
+        return Classes(len(self.classes)) if self.classes else Number(centre=0.0, spread=1.0)
 
     @property
     def outputs(self) -> int:

@@ -1,14 +1,14 @@
 """A saved model is the folder `model/` of a run. It holds JSON, safetensors and LightGBM's text, and no pickle.
 
-model.json describes it, and holds the SHA-256 of each other file.
+model.json describes it, and holds the SHA-256 of each other file. `memory_files.py` has the folder beside it.
 """
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
@@ -20,7 +20,7 @@ from ...plan.moved import with_present_names
 from ...plan.trial import StoredForm, Trial
 from ...study.store.encoding import checksum, with_checksum
 from ...study.store.fits import storable
-from ...study.store.replacing import listed_files, outgoing, replace_folder
+from ...study.store.replacing import MODEL_INDEX, outgoing
 from ...study.store.runfolder import MODEL
 from ...train.ensemble import FittedEnsemble
 from ...train.fitted import FittedMethod, FittedModel
@@ -28,15 +28,20 @@ from ...train.lone_nodes import NormStatistics
 from ..reading.layout import Layout
 from ..reading.text import Vocabulary
 from ..trust.interval import Interval, Margins
-from .model import Nodes, SavedModel, Situation, TypicalValues
+from .memory import Nodes, TrainedOn
+from .model import SavedModel, Situation, TypicalValues
 
 # Format 2 adds the kinds that the user declared for columns, the labels' type, and the labels of unused nodes. Each has
 # a default that does what format 1 did. Format 3 adds relations, times, vocabularies and regression in the same way.
 # Format 4 adds the situations, the statistics of PairNorm and the columns' typical values. Format 5 adds each
-# vocabulary's tokenizer, the offsets of large numbers, the edges' times, and whether a validation label was negative.
+# vocabulary's tokenizer, the offsets of large numbers, the edges' times, and whether a label was negative. It
+# leaves nodes.json to the memory.
 FORMAT = 5
 PYTHON = "python"  # the folder of the plug-ins' source
+NODES_FILE = "nodes.json"
 _TYPICAL = "typical.safetensors"
+
+Index = TypeVar("Index")
 
 
 @dataclass(frozen=True)
@@ -67,24 +72,28 @@ class _Description:
     situations: dict[str, _SituationDescription] = field(default_factory=dict)
     reads_labels: bool | None = None
     offsets: list[float] | None = None
-    has_negative_val_label: bool = False
+    has_negative_val_label: bool = False  # with nodes.json elsewhere, a negative train label counts too
+    trained_on: TrainedOn | None = None  # None beside nodes.json
     files: dict[str, str] = field(default_factory=dict)
     format: int = FORMAT
 
 
 _DESCRIPTION = TypeAdapter(_Description)
-_NODES = TypeAdapter(Nodes)
+NODES = TypeAdapter(Nodes)
 
 
-def model_files(model: SavedModel, source: Mapping[str, bytes]) -> dict[str, bytes]:
+def model_files(
+    model: SavedModel, source: Mapping[str, bytes], more: Mapping[str, bytes] | None = None
+) -> dict[str, bytes]:
     """Returns the model's files by their path below `model/`. The members that have no weight are left out.
 
     Args:
         source: the plug-ins' files, by their path.
+        more: any other files that model.json is to list.
     """
     members = model.members
-    files = {"nodes.json": _NODES.dump_json(model.nodes)}
-    files |= {f"{PYTHON}/{name}": content for name, content in source.items()}
+    files = {f"{PYTHON}/{name}": content for name, content in source.items()}
+    files |= more or {}
     for number, member in enumerate(members):
         files |= _member_files(number, member)
     for number, vocabulary in enumerate(model.vocabularies):
@@ -104,16 +113,12 @@ def model_files(model: SavedModel, source: Mapping[str, bytes]) -> dict[str, byt
         situations={kind: _describe_situation(situation, members) for kind, situation in model.situations.items()},
         reads_labels=model.reads_labels,
         offsets=model.offsets,
-        has_negative_val_label=model.has_negative_val_label,
-        files=_digests(files),
+        has_negative_val_label=model.has_negative_label,
+        trained_on=model.trained_on,
+        files=digests_of(files),
     )
-    files["model.json"] = _as_model_json(_DESCRIPTION.dump_python(description, mode="json"))
+    files[MODEL_INDEX] = as_index(_DESCRIPTION.dump_python(description, mode="json"))
     return files
-
-
-def write_model_files(run_folder: Path, files: Mapping[str, bytes]) -> None:
-    """Puts a saved model's files, which are given by their path below `model/`, in the place of an earlier one's."""
-    replace_folder(run_folder / MODEL, files, superseded=listed_files(run_folder / MODEL))
 
 
 def read_files_below(folder: Path, subfolder: str) -> dict[str, bytes]:
@@ -121,25 +126,18 @@ def read_files_below(folder: Path, subfolder: str) -> dict[str, bytes]:
     prefix = f"{subfolder}/"
     listed = _read_description(folder / "model.json").files
     return {
-        name.removeprefix(prefix): _read_checked(folder / name, digest)
+        name.removeprefix(prefix): read_checked(folder / name, digest)
         for name, digest in listed.items()
         if name.startswith(prefix)
     }
 
 
-def with_more_files(files: Mapping[str, bytes], more: Mapping[str, bytes]) -> dict[str, bytes]:
-    """Returns a saved model's files with some more, which model.json then lists."""
-    fields = json.loads(files["model.json"])
-    del fields["checksum"]
-    fields["files"] |= _digests(more)
-    return {**files, **more, "model.json": _as_model_json(fields)}
-
-
-def _digests(files: Mapping[str, bytes]) -> dict[str, str]:
+def digests_of(files: Mapping[str, bytes]) -> dict[str, str]:
     return {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
 
 
-def _as_model_json(fields: dict[str, Any]) -> bytes:
+def as_index(fields: dict[str, Any]) -> bytes:
+    """Returns the content of the file that describes a folder."""
     return json.dumps(with_checksum(fields), indent=1).encode()
 
 
@@ -205,16 +203,22 @@ def model_folder(folder: Path) -> Path:
 def read_model(folder: Path) -> SavedModel:
     """Reads the folder that `model_folder` returns, and refuses it if any file is damaged."""
     description = _read_description(folder / "model.json")
-    files = {name: _read_checked(folder / name, digest) for name, digest in description.files.items()}
+    files = {name: read_checked(folder / name, digest) for name, digest in description.files.items()}
     members = [_member(number, stored, files) for number, stored in enumerate(description.members)]
     text_columns = sum(feature.text for feature in description.layout.features) if description.layout else 0
+    trained_on, has_negative_label = description.trained_on, description.has_negative_val_label
+    if trained_on is None:
+        nodes = NODES.validate_json(files[NODES_FILE])
+        trained_on = TrainedOn.of(nodes, salt=str(description.files))
+        offset = description.layout.label_offset if description.layout else 0.0
+        has_negative_label |= bool((nodes.y < -offset).any())
     return SavedModel(
         name=description.name,
         fitted=_mixed(members, description.mixture),
         classes=description.classes,
         features=description.features,
         layout=description.layout,
-        nodes=_NODES.validate_json(files["nodes.json"]),
+        trained_on=trained_on,
         scale=description.scale,
         bias=description.bias,
         interval=description.interval,
@@ -222,7 +226,7 @@ def read_model(folder: Path) -> SavedModel:
         situations={kind: _situation(described, members) for kind, described in description.situations.items()},
         reads_labels=description.reads_labels,
         offsets=description.offsets,
-        has_negative_val_label=description.has_negative_val_label,
+        has_negative_label=has_negative_label,
         typical=TypicalValues(**safetensors.torch.load(files[_TYPICAL])) if _TYPICAL in files else None,
     )
 
@@ -263,7 +267,8 @@ def _below(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
-def _read_checked(path: Path, digest: str) -> bytes:
+def read_checked(path: Path, digest: str) -> bytes:
+    """Returns a file's content, or refuses it if that has another SHA-256."""
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -273,19 +278,26 @@ def _read_checked(path: Path, digest: str) -> bytes:
     return content
 
 
-def _read_description(path: Path) -> _Description:
+def read_index(path: Path, latest_format: int, parse: Callable[[dict[str, Any]], Index]) -> Index:
+    """Returns what `parse` makes of the fields that `as_index` wrote, or refuses a damaged or a newer file."""
     try:
         fields = json.loads(path.read_bytes())
         its_format = int(fields["format"])
-        if its_format > FORMAT:
-            raise DataError(f"{path} has format {its_format}; this release reads up to {FORMAT}. Upgrade pairnorm-exp.")
+        if its_format > latest_format:
+            raise DataError(
+                f"{path} has format {its_format}; this release reads up to {latest_format}. Upgrade pairnorm-exp."
+            )
         if fields.pop("checksum") != checksum(fields):
             raise _damaged(path, "its checksum is wrong")
-        return _DESCRIPTION.validate_python(with_present_names(fields))
+        return parse(fields)
     except DataError:
         raise
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise _damaged(path, "it cannot be read") from error
+
+
+def _read_description(path: Path) -> _Description:
+    return read_index(path, FORMAT, lambda fields: _DESCRIPTION.validate_python(with_present_names(fields)))
 
 
 def _damaged(path: Path, cause: str | None) -> DataError:

@@ -26,6 +26,7 @@ from ...train.interface import State
 from ...train.mixture import Mixture
 from ..new_graph import check_reads_plain_edges
 from ..scorer import graph_to_score
+from .memory_files import read_memory
 from .model import SavedModel
 
 
@@ -62,15 +63,19 @@ class Members(nn.ModuleList):
 def as_module(model: SavedModel, code: FolderCode) -> nn.Module:
     """Returns the saved model as a module, in evaluation mode."""
     check_reads_plain_edges(model)
+    nodes = read_memory(code.folder, model).nodes
+    if nodes is None and model.reads_labels:
+        raise DataError("This model reads its train nodes' labels. Put the run's folder remembered/ beside model/.")
+    labels = nodes.train_labels if nodes else torch.full((1,), model.target.no_label)
     with code.running():
-        members = [_member_as_module(member, model, code) for member, _ in model.fitted.weighted_members()]
+        members = [_member_as_module(member, model, labels, code) for member, _ in model.fitted.weighted_members()]
     module = Members(members, model.fitted.mixture) if isinstance(model.fitted, FittedEnsemble) else members[0]
     if math.isfinite(model.floor):
         module.register_forward_hook(lambda _, __, numbers: numbers.clamp(min=model.floor))
     return module
 
 
-def _member_as_module(fitted: FittedMethod, model: SavedModel, code: FolderCode) -> nn.Module:
+def _member_as_module(fitted: FittedMethod, model: SavedModel, labels: Tensor, code: FolderCode) -> nn.Module:
     assert fitted.state is not None
     features = 2 * model.features if adds_columns(fitted.trial.method.impute) else model.features
     with seeded(fitted.trial.repeat.seed):
@@ -82,12 +87,13 @@ def _member_as_module(fitted: FittedMethod, model: SavedModel, code: FolderCode)
         number = number_in(fitted.scaler)
         if number:  # a network gives a regression's numbers in units of their spread
             module.register_forward_hook(lambda _, __, outputs: number.logits(outputs))
-    module.register_forward_pre_hook(partial(_prepare_arguments, fitted, model, code), prepend=True, with_kwargs=True)
+    prepare = partial(_prepare_arguments, fitted, model, labels, code)
+    module.register_forward_pre_hook(prepare, prepend=True, with_kwargs=True)
     return module.eval()
 
 
 def _prepare_arguments(
-    fitted: FittedMethod, model: SavedModel, code: FolderCode, _: nn.Module, args: Any, kwargs: Any
+    fitted: FittedMethod, model: SavedModel, labels: Tensor, code: FolderCode, _: nn.Module, args: Any, kwargs: Any
 ) -> Arguments:
     """Turns the call `module(x, edge_index, edge_weight)` into one with the features and graph that training had."""
     given = dict(zip(("x", "edge_index", "edge_weight"), args, strict=False)) | kwargs
@@ -99,7 +105,7 @@ def _prepare_arguments(
     weight = None if given.get("edge_weight") is None else given["edge_weight"].detach().cpu().numpy()
     edge_index, edge_weight = undirected(source, target, weight, len(x))
     # The old nodes have their old numbers, and keep the labels that they were trained with.
-    old_labels = model.nodes.train_labels[: len(x)]
+    old_labels = labels[: len(x)]
     y = F.pad(old_labels, (0, len(x) - len(old_labels)), value=model.target.no_label)
     features = without_offsets(x, model.feature_offsets).float().cpu()
     raw = graph_to_score(features, edge_index, edge_weight, y=y, classes=model.outputs)

@@ -1,21 +1,27 @@
 """Says whether a fitted model can be saved, and gathers what is saved with it."""
 
 import sys
+from collections.abc import Callable
 
 import torch
 
 from ...data.dataset import Dataset, Split
 from ...data.diffusion import fisf
 from ...data.prepare import RawGraph, hide
-from ...data.target import only_labels_where
+from ...data.target import is_labelled
+from ...errors import DataError, DataWarning, PairNormWarning
 from ...plan.sources import users_files
 from ...plan.targets import foreign_targets, locate
 from ...plan.task import Method
 from ...train.fitted import FittedMethod, FittedModel
+from ..matching import places_among_ids
 from ..predictions import parts_of
 from ..reading.dataset import TableDataset
+from ..reading.from_parsed import labels_in
+from ..reading.parsed import ParsedTables
 from ..trust.calibration import Calibration
-from .model import Nodes, SavedModel
+from .memory import Memory, Nodes, TrainedOn
+from .model import SavedModel
 
 
 def obstacle_to_saving(fitted: FittedMethod, dataset: Dataset) -> str | None:
@@ -72,24 +78,63 @@ def to_save(
     name: str, fitted: FittedModel, calibration: Calibration, dataset: TableDataset, split: Split
 ) -> SavedModel:
     """Returns the model with all that it takes to score other tables."""
+    is_no_test_node = torch.ones(len(dataset.y), dtype=torch.bool).index_fill(0, split.test, False)
     return SavedModel(
         name=name,
         fitted=fitted,
         classes=list(dataset.class_names),
         features=dataset.features.shape[1],
         layout=dataset.layout,
-        nodes=nodes_to_save(dataset, split),
+        trained_on=trained_on(dataset, split),
         scale=calibration.scale,
         bias=calibration.bias,
         vocabularies=list(dataset.vocabularies),
         offsets=dataset.offsets,
-        has_negative_val_label=bool((dataset.y[split.val] < -dataset.label_offset).any()),
+        has_negative_label=bool((dataset.y[is_no_test_node] < -dataset.label_offset).any()),
     )
 
 
-def nodes_to_save(dataset: Dataset, split: Split) -> Nodes:
-    """Returns the nodes as a saved model knows them, which is without any validation or test label."""
-    is_kept = torch.ones(len(dataset.y), dtype=torch.bool).index_fill(0, torch.cat([split.val, split.test]), False)
-    labels = only_labels_where(is_kept, dataset.y)
-    ids = dataset.ids or [str(number) for number in range(len(labels))]
-    return Nodes.of(list(ids), parts_of(dataset, split), labels)
+def trained_on(dataset: TableDataset, split: Split) -> TrainedOn:
+    """Returns what a model keeps of the graph that it was trained on."""
+    return TrainedOn.of(
+        nodes_to_remember(dataset, split),
+        listed=None if dataset.label_rows is None else len(dataset.label_rows),
+        is_linked=bool(dataset.edge_index.numel()),
+        salt=f"{dataset.fingerprint} {dataset.layout}",
+    )
+
+
+def nodes_to_remember(dataset: Dataset, split: Split) -> Nodes:
+    ids = dataset.ids or [str(number) for number in range(len(dataset.y))]
+    return Nodes.of(list(ids), parts_of(dataset, split), dataset.y)
+
+
+def memory_of(dataset: TableDataset, split: Split, warn: Callable[[PairNormWarning], None]) -> Memory:
+    """Returns the memory of a model that was trained on the dataset.
+
+    A dataset does not keep its tables' cells, so they are read again.
+    """
+    nodes = nodes_to_remember(dataset, split)
+    if dataset.reading is None or dataset.layout is None:
+        return Memory(nodes)
+    try:
+        tables = dataset.reading.parse(dataset.layout, dataset.class_names)
+        _check_has_same_labels(tables, nodes, dataset)
+    except DataError as error:
+        warn(
+            DataWarning(
+                f"the model remembers no rows, because its tables have changed while it was trained: {error} "
+                "Give it whole graphs, or train it again."
+            )
+        )
+        return Memory(nodes)
+    return Memory(nodes, tables)
+
+
+def _check_has_same_labels(tables: ParsedTables, nodes: Nodes, dataset: TableDataset) -> None:
+    assert dataset.layout is not None
+    labelled = is_labelled(dataset.y).numpy()
+    places = places_among_ids(nodes.id_column.cells, tables.ids.cells)[labelled]
+    labels = labels_in(tables.labels, dataset.layout, dataset.class_names)
+    if (places < 0).any() or (labels[places] != dataset.y.numpy()[labelled]).any():
+        raise DataError(f"{tables.ids.file} now has other ids or labels.")
