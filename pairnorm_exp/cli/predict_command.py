@@ -28,7 +28,7 @@ def _make_parser() -> argparse.ArgumentParser:
     parser.add_argument("-o", "--out", metavar="FILE", type=Path, required=True, help="a .csv or .parquet to write")
     parser.add_argument("--alone", action="store_true", help="score the tables as a graph of their own")
     parser.add_argument(
-        "--all-labels", action="store_true", help="also read the labels of the model's validation and test nodes"
+        "--all-labels", action="store_true", help="predict the model's own rows from all known labels too"
     )
     parser.add_argument("--explain", action="store_true", help="add the three main reasons for each prediction")
     parser.add_argument("--threads", metavar="N", type=int, help="use no more than N threads (default: all cores)")

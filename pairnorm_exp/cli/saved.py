@@ -110,7 +110,7 @@ class Run:
             data: in their place, a networkx graph or a graph file; or a torch_geometric `Data` in which the old nodes
                 have their old numbers.
             alone: the tables are a graph of their own, so nothing is joined to them.
-            all_labels: also read the labels of the model's own validation and test nodes.
+            all_labels: predict the model's own train, validation and test rows from all known labels too.
             explain: add the columns `reason_1` to `reason_3`.
             threads: use no more than so many. By default, all cores are used.
             quiet: print nothing, not even warnings.

@@ -22,6 +22,7 @@ from ..train.fitted import FittedMethod, FittedModel
 from ..train.lone_nodes import uses_kept_statistics
 from ..train.machine import one_blas_thread
 from .delivery import Delivery
+from .predictions import Scored
 from .reading.dataset import TableDataset
 from .saved.saving import obstacle_to_saving, to_save, with_norm_statistics
 from .trust.assessment import assess, score_on_test_nodes
@@ -218,17 +219,10 @@ class Chosen:
 
     def delivery(self) -> Delivery:
         """Returns the model with its predictions. An inductive model makes all on the whole graph, as it will later."""
+        scored = Scored(self.whole, self.logits, self.evidence, self.situations)
         if self.dataset.inductive and not self.obstacle:
-            return Delivery.scoring(self.whole, self.model, self.dataset, self.split)
-        return Delivery(
-            self.model,
-            self.dataset,
-            split=self.split,
-            raw=self.whole,
-            evidence=self.evidence,
-            situations=self.situations,
-            logits=self.logits,
-        )
+            scored = Scored.by(self.model, self.whole)
+        return Delivery(self.model, self.dataset, self.split, scored)
 
 
 def _weights(fitted: FittedModel | None, row_names: Mapping[str, str]) -> dict[str, float]:

@@ -17,6 +17,7 @@ from ..train.group import fit_group
 from ..train.interface import Extras
 from ..train.machine import deterministic_on
 from .delivery import Delivery
+from .predictions import Scored, with_labels
 from .reading.fitted_columns import with_columns_fitted_to
 from .saved.saving import trained_on, with_norm_statistics
 from .trust.sources import typical_values
@@ -43,20 +44,14 @@ def refitted(validated: Delivery, trials: Mapping[str, PlannedTrial], records: M
         typical=typical_values(raw, dataset.layout),
         trained_on=trained_on(dataset, split),
     )
-    return Delivery.scoring(_with_all_labels(hide(dataset, inputs), dataset), model, dataset, split)
-
-
-def _with_all_labels(raw: RawGraph, dataset: Dataset) -> RawGraph:
-    """Returns a graph of all the dataset's nodes, in which every labelled one is a train node."""
-    train = is_labelled(dataset.y).nonzero().flatten()
-    return replace(raw, graph=replace(raw.graph, y=dataset.y, train=train, is_refit=True))
+    return Delivery(model, dataset, split, Scored.by(model, with_labels(hide(dataset, inputs), dataset.y)))
 
 
 def _graph_to_refit(dataset: Dataset, inputs: Inputs) -> RawGraph:
     """Returns the graph that was fitted on, with the same features hidden, but with all nodes and all labels."""
     with_test_nodes = replace(dataset, inductive=False)
     raw, _ = graph_to_fit(with_test_nodes, inputs, hide(with_test_nodes, inputs))
-    return _with_all_labels(raw, dataset)
+    return with_labels(replace(raw, graph=replace(raw.graph, is_refit=True)), dataset.y)
 
 
 def _refit(trial: Trial, best_epoch: int, expected: Forecast, raw: RawGraph) -> FittedMethod:

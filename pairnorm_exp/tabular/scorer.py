@@ -22,11 +22,9 @@ from ..errors import DataError, DataWarning, Note, Overflow, PairNormError, one_
 from ..train.machine import using_threads
 from .matching import places_among_ids
 from .new_graph import NewGraph, comparable_ids
-from .predictions import predictions_table
+from .predictions import Scored, in_split, predictions_table, with_labels
 from .reading.table import as_numpy
 from .saved.model import SavedModel
-from .trust.evidence import bounds_for, evidence_of, logits_on, situations_of
-from .trust.reasons import reasons
 
 _NEW = -1  # the old number of a node that the model was not trained with
 
@@ -35,7 +33,7 @@ _NEW = -1  # the old number of a node that the model was not trained with
 class Request:
     """What is wanted of a saved model."""
 
-    all_labels: bool = False  # whether the labels of the model's validation and test nodes may be read too
+    all_labels: bool = False  # whether the model's own train, validation and test nodes get all known labels too
     explain: bool = False
     threads: int | None = None
 
@@ -54,40 +52,41 @@ def score_graph(model: SavedModel, graph: NewGraph, request: Request, tell: Call
         old_numbers = places_among_ids(ids, graph.own_nodes.id_column.cells)
         parts = np.array([*graph.own_nodes.parts, "unlabelled"], object)[old_numbers]  # `_NEW` picks the last entry
     parts[(parts == "unlabelled") & is_labelled(dataset.y).numpy()] = "labelled"
-    labels = dataset.y
-    if not request.all_labels:
-        labels = only_labels_where(torch.from_numpy(~np.isin(parts, ("val", "test"))), labels)
-    for note in _notes_on(model, graph, labels, new_nodes=int((old_numbers == _NEW).sum())):
+    for note in _notes_on(model, graph, new_nodes=int((old_numbers == _NEW).sum())):
         tell(note)
 
     order = _canonical_order(old_numbers, ids)
     asked = order.argsort()[: len(graph.asked_ids)]  # the places of those nodes in the reordered graph
-    raw = _reordered_graph(dataset, labels, order, model.outputs)
+    raw = _reordered_graph(dataset, order, model.outputs).asking_for(asked)
     if graph.own_nodes or graph.is_alone:
         raw = replace(raw, is_new=torch.from_numpy(old_numbers)[order] == _NEW)
-    if len(asked) < len(order):
-        raw = raw.asking_for(asked)
+    to_score = [raw]
+    if not request.all_labels and model.reads_labels is not False:
+        to_score = _with_own_nodes_apart(raw, parts[order.numpy()])
 
+    as_asked = replace(dataset, ids=graph.asked_ids, id_type=graph.id_type)
+    asked_parts = parts[: len(asked)].tolist()
     with using_threads(request.threads), _explaining_failures(model):
-        logits = logits_on(model, raw)
-        found_reasons = reasons(model, raw, logits.argmax(1), tell) if request.explain else None
-    table = predictions_table(
-        replace(dataset, class_names=model.classes, ids=graph.asked_ids, id_type=graph.id_type),
-        logits=logits[asked],
-        evidence=evidence_of(raw)[asked.numpy()],
-        parts=parts[: len(asked)].tolist(),
-        bounds=bounds_for(model, situations_of(raw, model.reads_labels)[asked.numpy()], logits[asked]),
-    )
-    if found_reasons is None:
-        return table
-    return table.join(found_reasons.loc[asked.numpy()].reset_index(drop=True))
+        scored = [Scored.by(model, one) for one in to_score]
+        return predictions_table(model, as_asked, scored, asked.numpy(), asked_parts, request.explain, tell)
 
 
-def _notes_on(model: SavedModel, graph: NewGraph, labels: Tensor, new_nodes: int) -> list[Note]:
+def _with_own_nodes_apart(raw: RawGraph, parts: np.ndarray) -> list[RawGraph]:
+    """Returns graphs that share out the asked nodes. That for the model's own lacks the validation and test labels."""
+    is_asked = raw.graph.is_asked
+    is_own = in_split(parts) & is_asked
+    is_held_out = torch.from_numpy((parts == "val") | (parts == "test"))
+    if not is_own.any() or not is_held_out.any():
+        return [raw]
+    of_own = with_labels(raw, only_labels_where(~is_held_out, raw.graph.y)).asking_for(is_own)
+    return [of_own] if is_own.equal(is_asked) else [of_own, raw.asking_for(is_asked & ~is_own)]
+
+
+def _notes_on(model: SavedModel, graph: NewGraph, new_nodes: int) -> list[Note]:
     dataset = graph.dataset
-    known_labels = int(is_labelled(labels).sum())
+    known_labels = int(is_labelled(dataset.y).sum())
     of_them_new = f", {new_nodes:,} of them new" if graph.own_nodes else ""
-    notes = [f"{len(labels):,} nodes{of_them_new}; {known_labels:,} labels are known.", *dataset.notes]
+    notes = [f"{len(dataset.y):,} nodes{of_them_new}; {known_labels:,} labels are known.", *dataset.notes]
     if not dataset.edge_index.numel():
         notes.append(NO_EDGES_WARNING)
     trained_labels = model.trained_on.train_nodes
@@ -109,14 +108,14 @@ def _canonical_order(old_numbers: np.ndarray, ids: pa.Array) -> Tensor:
     return torch.from_numpy(np.concatenate([old[old_numbers[old].argsort()], new[by_id]]))
 
 
-def _reordered_graph(dataset: Dataset, labels: Tensor, order: Tensor, classes: int) -> RawGraph:
+def _reordered_graph(dataset: Dataset, order: Tensor, classes: int) -> RawGraph:
     context = dataset.context.of_nodes(order.numpy(), len(order))
     if context.relations:
         edge_index, edge_weight = union_edges(context, len(order), seed=0)
     else:
         source, target = order.argsort()[dataset.edge_index].numpy()
         edge_index, edge_weight = undirected(source, target, dataset.edge_weight.numpy(), len(order))
-    return graph_to_score(rows_of(dataset.features, order), edge_index, edge_weight, labels[order], classes, context)
+    return graph_to_score(rows_of(dataset.features, order), edge_index, edge_weight, dataset.y[order], classes, context)
 
 
 def graph_to_score(

@@ -179,3 +179,34 @@ def test_an_estimator_warns_of_an_id_that_names_another_row():
     fitted = NodeClassifier(link_by=["card"], overrides=TREES).fit(X, OLD.label.to_numpy())
     with pytest.warns(PairNormWarning, match="2 rows of X replace rows with the same ids and another time or other"):
         assert set(fitted.predictions(X[:2].assign(card="c999")).split) == {"unlabelled"}
+
+
+@pytest.mark.parametrize("method", ["trees", "label_propagation"])
+def test_unlabelled_rows_get_every_known_label_and_the_models_own_get_no_held_out_one(run, method):
+    rows, labels = customers(400)
+    edges = referrals(labels)
+    rows["split"] = np.resize(["train", "train", "val", "test", ""], 400)
+    labels = labels.where(rows.split != "")
+    run(*write_tables(rows, labels, edges), f"method={method}", "depth=2", "predict=true")
+    written = pd.read_csv("run/predictions.csv").p_premium
+    model = load_run("run")
+    is_own = (rows.split != "").to_numpy()
+
+    def changes(labels, **options):
+        return ~np.isclose(model.predict(rows.assign(label=labels), edges, **options).p_premium, written, atol=1e-5)
+
+    assert not changes(labels).any()
+    with_all = changes(labels, all_labels=True)
+    assert with_all[is_own].any() and not with_all[~is_own].any()
+    for part in ("val", "test"):
+        with_others = changes(labels.mask(rows.split == part, "premium"))
+        assert with_others[~is_own].any() and not with_others[is_own].any()
+
+
+def test_an_older_model_reads_the_held_out_labels_for_new_rows():
+    folder = ROOT / "tests/fixtures/model3"
+    table = pd.read_csv(folder / "payments.csv")
+    found = load_run(folder).predict(table)
+    without = load_run(folder).predict(table.assign(label=table.label.where(found.split == "train")))
+    changes = ~np.isclose(found.predicted, without.predicted)
+    assert set(found.split[changes]) == {"unlabelled"}

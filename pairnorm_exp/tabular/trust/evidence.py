@@ -60,10 +60,16 @@ def has_features(evidence: np.ndarray) -> Tensor:
     return torch.from_numpy(np.isin(evidence, (BOTH, FEATURES, BOTH_WITHOUT_LABELS)))
 
 
-def logits_on(model: SavedModel, raw: RawGraph) -> Tensor:
-    """Returns the calibrated logits for any graph. Only the rows that it asks for mean anything."""
+def logits_on(model: SavedModel, raw: RawGraph, situations: np.ndarray | None = None) -> Tensor:
+    """Returns the calibrated logits for any graph. Only the rows that it asks for mean anything.
+
+    Args:
+        situations: those of the graph's nodes, if the caller has them already.
+    """
+    if situations is None:
+        situations = situations_of(raw, model.reads_labels)
     logits_of = cache(lambda member: member.predict(raw))
-    return calibrated_logits(model, situations_of(raw, model.reads_labels), logits_of, is_asked=raw.graph.is_asked)
+    return calibrated_logits(model, situations, logits_of, is_asked=raw.graph.is_asked)
 
 
 def calibrated_logits(
