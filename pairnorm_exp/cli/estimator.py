@@ -17,7 +17,7 @@ from ..plan.trust import FolderCode
 from ..report import leaderboard_of
 from ..study.select.results import Results, read_results
 from ..study.store.locking import locked
-from ..study.store.replacing import replace_model
+from ..study.store.replacing import keep_updated_rows, replace_model
 from ..tabular.new_graph import joined_graph, layout_of
 from ..tabular.predictions import as_given
 from ..tabular.reading.for_model import parse_tables
@@ -32,6 +32,7 @@ from ..tabular.saved.model import SavedModel
 from ..tabular.saved.model_files import PYTHON, model_files, read_files_below
 from ..tabular.saved.saving import nodes_to_remember, source_files
 from ..tabular.scorer import Request, score_graph
+from ..tabular.updating import updated
 from .estimator_fit import fit_tables
 from .estimator_inputs import (
     KEEP_THE_INDEX,
@@ -53,6 +54,7 @@ from .estimator_overrides import (
     users_overrides,
 )
 from .isolation import finding_plug_ins
+from .model_outputs import line_on_kept_rows
 from .saved import load_run, open_model
 from .turns import ONE_AT_A_TIME
 from .vetting import check_saved_overrides
@@ -251,6 +253,34 @@ class _NodeEstimator(BaseEstimator):
         self._tell(notes)
         return table.drop(columns="id").set_axis(rows.index)
 
+    def update(self, X: Any, y: Any, edges: Any = None) -> Self:
+        """Adds rows, edges and labels to the remembered ones, without training. `save` keeps them.
+
+        A known id gets its new values and its new label, so giving the same rows twice changes nothing.
+
+        Args:
+            X: the rows. For known ids, it may have no columns.
+            y: their labels, as for `fit`, or None if they have none yet.
+        """
+        check_is_fitted(self)
+        model = self._model
+        layout = layout_of(model)
+        X = as_pandas(X)
+        new_edges = edge_tables(edges)
+        rows, counts_rows = self._new_rows(X, new_edges)
+        nodes = rows.reset_index()
+        if y is not None:
+            labels = labels_for(y, X, ids=rows.index, has_edges=self._has_edges(new_edges), may_be_all_gaps=True)
+            self._check_labels(labels.dropna().infer_objects())
+            nodes[layout.reading_options.label_column] = labels
+
+        notes: list[Note] = []
+        with ONE_AT_A_TIME, naming_parameters():
+            given = parse_tables(layout, model.classes, nodes, new_edges or None, may_be_labels_alone=True)
+            self._memory = updated(model, self._memory, given, notes.append, counts_rows)
+        self._tell(notes)
+        return self
+
     def _new_rows(self, X: Any, new_edges: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, bool]:
         """Returns the rows of X by their ids and without any label column, and whether those ids only count them."""
         options = layout_of(self._model).reading_options
@@ -287,7 +317,10 @@ class _NodeEstimator(BaseEstimator):
         facts = EstimatorFacts(parameters, self._columns, self.leaderboard_)
         files = model_files(self._model, self._source, more=estimator_files(facts))
         with locked(path):
+            copy = keep_updated_rows(path, self._memory.updates)
             replace_model(path, files, memory_files(self._memory, self._model))
+        if copy:
+            warn_the_caller(PairNormWarning(line_on_kept_rows(copy)))
 
     @classmethod
     def load(cls, folder: str | PathLike[str], *, trust_code: bool = False) -> Self:

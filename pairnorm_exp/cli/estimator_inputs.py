@@ -65,7 +65,7 @@ def rows_by_id(X: pd.DataFrame, id_name: str, prefer_column: bool) -> pd.DataFra
     return rows.rename_axis(id_name)
 
 
-def labels_for(y: Any, X: Any, ids: pd.Index, has_edges: bool) -> pd.Series:
+def labels_for(y: Any, X: Any, ids: pd.Index, has_edges: bool, may_be_all_gaps: bool = False) -> pd.Series:
     """Returns a label or a gap for each row of X, with a fresh index.
 
     A Series that is indexed by the rows' ids is matched by id. Anything else is matched by position. A row counter
@@ -91,7 +91,7 @@ def labels_for(y: Any, X: Any, ids: pd.Index, has_edges: bool) -> pd.Series:
         )
     if not pd.api.types.is_numeric_dtype(y):
         y = y.mask([isinstance(label, str) and not label.strip() for label in y])
-    if y.isna().all():
+    if y.isna().all() and not may_be_all_gaps:
         raise DataError("y has no label, only gaps. Give some rows a label.")
     return y.reset_index(drop=True)
 

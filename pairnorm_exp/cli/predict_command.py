@@ -3,11 +3,14 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..errors import ConfigError
 from .process import exit_with
 from .release import release
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _KEYWORDS = {"true": True, "false": False, "null": None}
 
@@ -25,7 +28,8 @@ def _make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--nodes", metavar="FILE", type=Path, action="append", help="the node table; once for each")
     parser.add_argument("--edges", metavar="FILE", type=Path, action="append", help="the edge table; once for each")
     parser.add_argument("--graph", metavar="FILE", type=Path, help="in their place, a GraphML, GML or GEXF file")
-    parser.add_argument("-o", "--out", metavar="FILE", type=Path, required=True, help="a .csv or .parquet to write")
+    parser.add_argument("-o", "--out", metavar="FILE", type=Path, help="a .csv or .parquet to write")
+    parser.add_argument("--update", action="store_true", help="add the rows, edges and labels to the remembered ones")
     parser.add_argument("--alone", action="store_true", help="score the tables as a graph of their own")
     parser.add_argument(
         "--all-labels", action="store_true", help="predict the model's own rows from all known labels too"
@@ -48,39 +52,51 @@ def _command() -> int:
     gives_graph = args.graph and not args.nodes and not args.edges
     if not (gives_tables or gives_graph):
         parser.error("give --nodes with any --edges, or else --graph")
-    inputs = [args.graph] if gives_graph else [*args.nodes, *(args.edges or [])]
-    out = args.out.expanduser()
-    if out.exists() and any(path.exists() and path.samefile(out) for path in map(Path.expanduser, inputs)):
-        raise ConfigError(f"--out {args.out} would overwrite an input. Choose another file.")
-    if out.suffix.lower() not in (".csv", ".parquet", ".pq"):
-        raise ConfigError(f"--out {args.out} does not end in .csv or .parquet, which are what can be written.")
+    if not (args.out or args.update):
+        parser.error("give --out, or --update, or both")
+    if args.update and args.alone:
+        parser.error("--update joins the tables to the remembered rows, and --alone keeps them apart; give one of them")
+    out = args.out.expanduser() if args.out else None
+    if out:
+        _check_can_be_written(out, inputs=[args.graph] if gives_graph else [*args.nodes, *(args.edges or [])])
 
-    from ..report.spreadsheet import describe_escaping, write_table
-    from ..study.store.disk import remove_temporaries
     from ..tabular.new_graph import check_reading_keys
     from .saved import load_run
 
-    _check_replaceable(out)
     nodes, edges = (paths[0] if paths and len(paths) == 1 else paths for paths in (args.nodes, args.edges))
     reading = _reading_options(args.reading)
     check_reading_keys(reading)
-    flags = {"all_labels": args.all_labels, "explain": args.explain, "threads": args.threads, "quiet": args.quiet}
     run = load_run(args.folder, trust_code=args.trust_code)
-    table = run.predict(nodes, edges, data=args.graph, alone=args.alone, **flags, **reading)
+    if out:
+        flags = {"alone": args.alone, "all_labels": args.all_labels, "explain": args.explain, "threads": args.threads}
+        _write(run.predict(nodes, edges, data=args.graph, quiet=args.quiet, **flags, **reading), out, args.quiet)
+    if args.update:
+        run.update(nodes, edges, data=args.graph, quiet=args.quiet, **reading)
+    return 0
+
+
+def _write(table: "pd.DataFrame", out: Path, quiet: bool) -> None:
+    from ..report.spreadsheet import describe_escaping, write_table
+    from ..study.store.disk import remove_temporaries
+
     remove_temporaries(out.parent)
     write_table(table, out)
-    if args.quiet:
-        return 0
+    if quiet:
+        return
     if out.suffix.lower() == ".csv":
         altered = describe_escaping(table)
         if altered:
             print(f"In {out}, {altered}. For the exact text, let --out end in .parquet.", file=sys.stderr)
     print(f"Predictions are in {out}", file=sys.stderr)
-    return 0
 
 
-def _check_replaceable(out: Path) -> None:
-    """Refuses a file that exists, unless it is empty or holds earlier predictions."""
+def _check_can_be_written(out: Path, inputs: list[Path]) -> None:
+    """Refuses an input, another kind of file, and one that exists, unless it is empty or holds earlier predictions."""
+    if out.exists() and any(path.exists() and path.samefile(out) for path in map(Path.expanduser, inputs)):
+        raise ConfigError(f"--out {out} would overwrite an input. Choose another file.")
+    if out.suffix.lower() not in (".csv", ".parquet", ".pq"):
+        raise ConfigError(f"--out {out} does not end in .csv or .parquet, which are what can be written.")
+
     from ..study.store.outputs import holds_predictions
 
     is_empty = out.is_file() and not out.stat().st_size

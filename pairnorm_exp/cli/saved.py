@@ -16,7 +16,9 @@ from ..report import arrange_as_recorded
 from ..study.select.results import Results, read_results
 from ..study.store.assessment import read_assessment
 from ..study.store.disk import check_names
-from ..study.store.replacing import listed_files
+from ..study.store.locking import locked
+from ..study.store.replacing import MODEL_INDEX, listed_files, replace_remembered
+from ..study.store.runfolder import MODEL
 from .turns import ONE_AT_A_TIME
 
 if TYPE_CHECKING:
@@ -129,6 +131,35 @@ class Run:
             graph = graph_for(model, Memory() if alone else read_memory(code.folder, model), given, alone)
             with code.running():
                 return score_graph(model, graph, request, tell)
+
+    def update(
+        self, nodes: Any = None, edges: Any = None, *, data: Any = None, quiet: bool = False, **reading: Any
+    ) -> None:
+        """Adds rows, edges and labels to those that the saved model remembers in its folder. Nothing is trained.
+
+        A known id gets its new values and its new label. For known ids, a table of only ids and labels is enough.
+        The arguments are those of `predict`.
+        """
+        from ..tabular.new_graph import read_given
+        from ..tabular.reading.parsed import ParsedTables
+        from ..tabular.saved.memory_files import memory_files, read_memory
+        from ..tabular.updating import updated
+
+        run_folder = self.folder.parent if (self.folder / MODEL_INDEX).is_file() else self.folder
+        if run_folder != self.folder and self.folder.name != MODEL:
+            raise DataError(f"{self.folder} is a model alone. To update it, name it {MODEL}/, beside its remembered/.")
+        notes: list[Note] = []
+        with ONE_AT_A_TIME, locked(run_folder):
+            model, code = open_model(run_folder, notes.append, trust_code=self.trust_code)
+            given = read_given(model, nodes=nodes, edges=edges, data=data, reading=reading, to_update=True)
+            if not isinstance(given, ParsedTables):
+                raise DataError("Tensors cannot be remembered. Give predict the whole graph instead.")
+            memory = read_memory(code.folder, model)
+            new_memory = updated(model, memory, given, notes.append)
+            if new_memory is not memory:
+                replace_remembered(run_folder, memory_files(new_memory, model))
+        for note in [] if quiet else notes:
+            _warn(note)
 
 
 def open_model(

@@ -68,12 +68,13 @@ class NewGraph:
 
 
 def read_given(
-    model: SavedModel, nodes: Source, edges: Source, data: Any, reading: Mapping[str, Any]
+    model: SavedModel, nodes: Source, edges: Source, data: Any, reading: Mapping[str, Any], to_update: bool = False
 ) -> ParsedTables | Dataset:
     """Reads the tables, or else a graph that is given as `data` or in the place of the nodes.
 
     Args:
         reading: the keys of `dataset=files` that differ for these tables.
+        to_update: whether they are to be remembered, and not scored. Ids and labels are then enough.
     """
     network = _network_among(nodes, data)
     if (data is None) == (nodes is None) or (network is None and nodes is None and edges is not None):
@@ -87,7 +88,7 @@ def read_given(
     changes = targets.typed("dataset", targets.naming(read_files, reading)).options if reading else {}
     layout = replace(model.layout, options=model.layout.options | changes)
     if network is None:
-        return parse_tables(layout, model.classes, nodes, edges)
+        return parse_tables(layout, model.classes, nodes, edges, may_be_labels_alone=to_update)
     if edges is not None and not (is_graph_file(edges) and edges == nodes):
         raise ConfigError("A graph has its own edges. Leave out the table of edges.")
     return parse_network(layout, model.classes, network)

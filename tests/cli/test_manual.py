@@ -100,6 +100,7 @@ def test_the_first_predictions():
 def test_the_guide_to_new_rows():
     run_guide("new-rows.md", "train.epochs=30", "predict=true")
     assert pd.read_csv("scores.csv")[["id", "evidence"]].to_numpy().tolist() == [[400, "both"], [401, "neighbours"]]
+    assert pd.read_parquet("outputs/customers/remembered/rows.parquet").set_index("id").label["0401"] == "basic"
 
 
 def test_the_guide_to_relations():

@@ -9,6 +9,7 @@ import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,25 @@ def replace_model(run_folder: Path, model: Mapping[str, bytes], remembered: Mapp
         _prepare(run_folder / REMEMBERED, remembered, REMEMBERED_INDEX)
         _swap(run_folder / MODEL)  # from here on, the new rows are found even where they are waiting
         _swap(run_folder / REMEMBERED)
+
+
+def replace_remembered(run_folder: Path, remembered: Mapping[str, bytes]) -> None:
+    """Puts these files in the place of the rows that the folder's model remembers."""
+    with _recovering(run_folder):
+        _prepare(run_folder / REMEMBERED, remembered, REMEMBERED_INDEX)
+        _swap(run_folder / REMEMBERED)
+
+
+def keep_updated_rows(run_folder: Path, updates: Collection[str]) -> Path | None:
+    """Copies the remembered rows if they have had an update that is not among these, and returns the copy's path."""
+    rows = run_folder / REMEMBERED
+    if set(_index(rows, REMEMBERED_INDEX).get("updates", ())) <= set(updates):
+        return None
+    names = (run_folder / f"{REMEMBERED}-{number}" for number in count(1))
+    copy = next(path for path in names if not os.path.lexists(path))
+    with writing_to(copy):
+        shutil.copytree(rows, copy, symlinks=True)
+    return copy
 
 
 def remembered_folder(run_folder: Path, token: str) -> Path | None:

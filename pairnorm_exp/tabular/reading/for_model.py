@@ -33,6 +33,7 @@ def parse_tables(
     class_names: Sequence[str],
     nodes: Source | Sequence[Source],
     edges: Source | Sequence[Source] | None,
+    may_be_labels_alone: bool = False,
 ) -> ParsedTables:
     """Returns what the model reads of the tables, or refuses with all their problems.
 
@@ -41,6 +42,7 @@ def parse_tables(
         class_names: The model's classes.
         nodes: One or more node tables.
         edges: As many edge tables as the model had, or None.
+        may_be_labels_alone: Whether a node table with labels may lack all other columns that the model reads.
     """
     options = layout.reading_options
     if not options.id_column:  # the model was trained on a graph, with the graph's own ids
@@ -48,7 +50,15 @@ def parse_tables(
     node_tables, edge_tables = read_sources(nodes, edges=edges, options=options, training=False)
     if edges is not None:
         _check_number_of_edge_tables(layout, len(edge_tables))
+    elif may_be_labels_alone and _are_labels_alone(node_tables, layout, options):
+        layout, options = replace(layout, features=[]), replace(options, link_by=(), time_column=None)
     return _parse(layout, class_names, node_tables, edge_tables, options)
+
+
+def _are_labels_alone(node_tables: Sequence[Table], layout: Layout, options: Options) -> bool:
+    names = [*(feature.name for feature in layout.features), *options.link_by, options.time_column]
+    has_labels = find_in_any(node_tables, options.label_column) is not None
+    return has_labels and not any(find_in_any(node_tables, name) for name in names)
 
 
 def parse_network(layout: Layout, class_names: Sequence[str], network: Source) -> ParsedTables:

@@ -68,7 +68,7 @@ def read_labels(column: Column, class_names: Sequence[str], options: Options, no
     is_unknown = (class_of_word < 0) & ~_means_no_label(words, options)
     unknown = sorted(words[index] for index in np.flatnonzero(is_unknown))
     if unknown:
-        notes.append(f"Labels that the model does not know count as no label: {short_list(unknown)}.")
+        notes.append(DataWarning(f"labels that the model does not know count as no label: {short_list(unknown)}."))
     return class_of_word[word_of_row]
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 from pydantic import TypeAdapter
 
+from ...errors import DataError
 from ...study.store.disk import check_names
 from ...study.store.replacing import REMEMBERED_INDEX, listed_files, remembered_folder
 from ..reading.edges import EdgeColumns
@@ -34,6 +35,7 @@ class _Description:
     token: str  # that of the model's `trained_on`
     has_ids: bool
     edge_tables: int
+    updates: tuple[str, ...]
     files: dict[str, str]
     format: int = FORMAT
 
@@ -52,6 +54,7 @@ def memory_files(memory: Memory, model: SavedModel) -> dict[str, bytes]:
         token=model.trained_on.token,
         has_ids=memory.has_ids,
         edge_tables=0 if tables is None else len(tables.edges),
+        updates=memory.updates,
         files=digests_of(files),
     )
     return files | {REMEMBERED_INDEX: as_index(asdict(description))}
@@ -59,6 +62,13 @@ def memory_files(memory: Memory, model: SavedModel) -> dict[str, bytes]:
 
 def read_memory(model_folder: Path, model: SavedModel) -> Memory:
     """Returns the memory of the model that was read from this folder."""
+    try:
+        return _read_memory(model_folder, model)
+    except DataError:  # an update may have swapped the files while they were read
+        return _read_memory(model_folder, model)
+
+
+def _read_memory(model_folder: Path, model: SavedModel) -> Memory:
     folder = remembered_folder(model_folder.parent, model.trained_on.token)
     if folder is None and Path(NODES_FILE) in listed_files(model_folder):
         nodes = NODES.validate_json((model_folder / NODES_FILE).read_bytes())
@@ -73,6 +83,7 @@ def read_memory(model_folder: Path, model: SavedModel) -> Memory:
         nodes=NODES.validate_json(files[NODES_FILE]) if NODES_FILE in files else None,
         tables=_tables_in(files, description.edge_tables) if _ROWS_FILE in files else None,
         has_ids=description.has_ids,
+        updates=description.updates,
     )
 
 

@@ -1,0 +1,106 @@
+"""Adds rows, edges and labels to what a model remembers. Nothing is trained."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, Note
+from ..wording import short_list
+from .matching import Match, match_rows, places_among_ids, with_labels_of
+from .new_graph import dataset_for, graph_for, layout_of
+from .reading.edges import EdgeColumns
+from .reading.id_spelling import spelled_like
+from .reading.parsed import ParsedTables, edges_where, rows_at, stacked_edges
+from .reading.table import as_numpy
+from .saved.memory import Memory
+from .saved.model import SavedModel
+
+
+def updated(
+    model: SavedModel, memory: Memory, given: ParsedTables, tell: Callable[[Note], None], counts_rows: bool = False
+) -> Memory:
+    """Returns the memory with the given tables added, or the same one if they hold nothing new.
+
+    Args:
+        given: they may have only ids and labels, if all those ids are remembered.
+        counts_rows: whether the given ids are only pandas' row counter.
+    """
+    if memory.tables is None:
+        return _first_tables(model, memory, given, tell)
+    if len(given.columns) < len(memory.tables.columns):
+        given = _with_remembered_columns(given, memory)
+    match = match_rows(given, memory, layout_of(model).reading_options, counts_rows)
+    match.refuse_to_lose_most_labels()
+    new_edges = [_not_among(new, old) for new, old in zip(match.given.edges, match.old.edges, strict=False)]
+    match = replace(match, given=replace(match.given, edges=new_edges))
+    tables = match.joined()
+    # This refuses what could not be scored later, such as edges whose ids are written otherwise.
+    notes = dataset_for(model, tables, given_rows=len(given)).notes
+    for note in (*notes, *match.notes_on_replaced_rows(with_features=True)):
+        tell(note)
+
+    new_labels = _count_new_labels(match)
+    if match.is_unchanged.all() and not new_labels and not match.given.has_edges:
+        tell("The model remembers all of this already.")
+        return memory
+    edges = f", {sum(len(table.source.rows) for table in new_edges):,} new edges" if match.old.edges else ""
+    tell(
+        f"There are {(~match.is_known).sum():,} new rows{edges} and {new_labels:,} new labels. "
+        f"The model now remembers {len(tables):,} rows, {tables.labels.filled.sum():,} of them with a label."
+    )
+    return _with_tables(replace(memory, nodes=memory.nodes_without(match.reused_ids)), tables)
+
+
+def _first_tables(model: SavedModel, memory: Memory, given: ParsedTables, tell: Callable[[Note], None]) -> Memory:
+    """Starts the tables of a model that was saved without any. They have to be its whole graph."""
+    if memory.nodes is None:
+        raise DataError("This model has no rows to add to. Put the run's folder remembered/ beside model/.")
+    layout = layout_of(model)
+    if len(given.features) < len(layout.features) or len(given.keys) < len(layout.reading_options.link_by):
+        raise DataError("This model remembers no rows yet. Update it with its whole tables first.")
+    for note in graph_for(model, memory, given).dataset.notes:
+        tell(note)
+    tell(f"The model now remembers {len(given):,} rows.")
+    return _with_tables(memory, given if given.has_label_column else with_labels_of(memory.nodes, given, model))
+
+
+def _with_tables(memory: Memory, tables: ParsedTables) -> Memory:
+    return replace(memory, tables=replace(tables, notes=()), updates=(*memory.updates, uuid.uuid4().hex))
+
+
+def _with_remembered_columns(given: ParsedTables, memory: Memory) -> ParsedTables:
+    """Returns the remembered rows that have the given ids, with the given labels."""
+    old = memory.tables
+    assert old is not None
+    if not memory.has_ids:
+        raise DataError("This model was fitted on rows without ids, so a label needs its row. Give all the columns.")
+    ids = spelled_like(given.ids, old.ids)
+    places = places_among_ids(ids.cells, old.ids.cells)
+    if (places < 0).any():
+        unknown = ids.cells.filter(places < 0).to_pylist()
+        raise DataError(
+            f"{ids.file} has only ids and labels, and the model does not remember {len(unknown):,} of those ids: "
+            f"{short_list(unknown)}. Give their whole rows."
+        )
+    rows = old.with_columns([rows_at(column, places) for column in old.columns])
+    return replace(rows, ids=ids, labels=given.labels, edges=given.edges, notes=given.notes)
+
+
+def _not_among(new: EdgeColumns, old: EdgeColumns) -> EdgeColumns:
+    """Returns the new edges without those that are among the old ones, with all their values."""
+    count = len(new.source.rows)
+    if not count:
+        return new
+    columns = stacked_edges(new, old).present
+    values = pd.DataFrame(np.stack([column.first_mentions.place_of_row for column in columns], 1))
+    return edges_where(new, ~values.duplicated(keep="last").to_numpy()[:count])
+
+
+def _count_new_labels(match: Match) -> int:
+    labels = match.given.labels
+    old_labels = rows_at(match.old.labels, match.places.clip(0))
+    is_as_before = match.is_same_row & (as_numpy(labels.values) == as_numpy(old_labels.values))
+    return int((labels.filled & ~is_as_before).sum())

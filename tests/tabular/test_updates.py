@@ -1,0 +1,178 @@
+"""Checks that a saved model remembers further rows, edges and labels."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from customers import customers, referrals
+from payments import FILES, TIME, save
+from sklearn.metrics import roc_auc_score
+from support import ROOT
+
+import pairnorm_exp
+from pairnorm_exp import NodeClassifier, PairNormError, PairNormWarning, load_run
+from pairnorm_exp.cli import predict_command
+from pairnorm_exp.study.store.locking import locked
+
+TREES = ["method=relation_trees", "train.epochs=30", "train.lr=0.2", "threads=1", "report.figures=false"]
+TRAINING = [*FILES, "dataset.link_by=[card]", TIME, *TREES, "save=true", "hydra.run.dir=run"]
+
+
+def card_payments():
+    """Returns rows whose label is that of their card. The last 200 are of cards that the others do not have."""
+    rng = np.random.default_rng(0)
+    card = np.concatenate([rng.integers(60, size=800), rng.integers(60, 75, size=200)])
+    label = (rng.random(75) < 0.5)[card] ^ (rng.random(1000) < 0.03)
+    return pd.DataFrame(
+        {"id": range(1000), "label": label.astype(int), "card": card, "day": range(1000), "a": rng.random(1000)}
+    )
+
+
+TABLE = card_payments()
+OLD, TODAY, TOMORROW = TABLE[:800], TABLE[800:900], TABLE[900:].drop(columns="label")
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        save(OLD)
+        pairnorm_exp.run(TRAINING, quiet=True)
+    return folder
+
+
+@pytest.fixture
+def model(trained):
+    shutil.copytree(trained, ".", dirs_exist_ok=True)
+    return load_run("run")
+
+
+def command(monkeypatch, line):
+    monkeypatch.setattr(sys, "argv", ["pairnorm-predict", *line.split()])
+    assert predict_command._command() == 0
+
+
+def content_of(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def test_todays_labels_help_tomorrows_rows_and_giving_them_twice_changes_nothing(model, monkeypatch):
+    assert roc_auc_score(TABLE.label[900:], model.predict(TOMORROW).p_1) < 0.75
+    weights = content_of("run/model")
+    TODAY.to_csv("today.csv", index=False)
+    command(monkeypatch, "run --nodes today.csv --update")
+    found = model.predict(TOMORROW)
+    assert roc_auc_score(TABLE.label[900:], found.p_1) > 0.9
+    assert np.allclose(found.p_1, model.predict(pd.concat([OLD, TODAY, TOMORROW])).p_1[900:])
+    remembered = content_of("run/remembered")
+    command(monkeypatch, "run/model --nodes today.csv --update")
+    assert (content_of("run/model"), content_of("run/remembered")) == (weights, remembered)
+
+
+def test_labels_may_follow_their_rows_and_be_corrected(model, monkeypatch):
+    expected = model.predict(pd.concat([TODAY, TOMORROW])).p_1[100:]
+    TODAY.drop(columns="label").to_csv("today.csv", index=False)
+    command(monkeypatch, "run --nodes today.csv --update --out scores.csv")
+    assert len(pd.read_csv("scores.csv")) == 100
+    for labels in (1 - TODAY.label, TODAY.label, None):
+        model.update(TODAY[["id"]].assign(label=labels))
+    assert np.allclose(model.predict(TOMORROW).p_1, expected)
+
+
+def test_a_bad_update_changes_nothing(model, monkeypatch):
+    before = content_of("run/remembered")
+    for table, message in (
+        (TODAY[["id", "label"]], "does not remember 100 of those ids"),
+        (TODAY.drop(columns="a"), "lacks columns that the model reads: a"),
+        (TODAY.assign(day=None), "the time is missing"),
+        (pd.concat([TODAY, TODAY]), "duplicate id"),
+    ):
+        with pytest.raises(PairNormError, match=message):
+            model.update(table)
+    with locked(Path("run")), pytest.raises(PairNormError, match="Another run is still writing"):
+        model.update(TODAY)
+    for flags in ("", "--update --alone"):
+        with pytest.raises(SystemExit):
+            command(monkeypatch, f"run --nodes payments.csv {flags}")
+    assert content_of("run/remembered") == before
+
+
+def test_a_kill_at_any_step_leaves_the_old_rows_or_the_new(model, monkeypatch):
+    """A copy of the folder just before each change is what a kill would leave there."""
+    old = model.predict(TOMORROW)
+    copies = []
+
+    def copying_first(change):
+        def changed(path, *arguments):
+            if "run" in Path(path).parts:
+                copies.append(shutil.copytree("run", f"killed{len(copies)}"))
+            return change(path, *arguments)
+
+        return changed
+
+    with monkeypatch.context() as patch:
+        for owner, name in ((Path, "replace"), (Path, "rename"), (shutil, "rmtree")):
+            patch.setattr(owner, name, copying_first(getattr(owner, name)))
+        model.update(TODAY)
+    new = model.predict(TOMORROW)
+    found = [load_run(copy).predict(TOMORROW) for copy in copies]
+    assert found[0].equals(old) and found[-1].equals(new) and not old.equals(new)
+    assert all(table.equals(old) or table.equals(new) for table in found)
+    for copy in copies:
+        load_run(copy).update(TODAY)
+        assert load_run(copy).predict(TOMORROW).equals(new)
+        assert not list(Path(copy).glob(".remembered*"))
+
+
+def test_retraining_keeps_the_updated_rows_in_a_copy_that_can_be_trained_on(model):
+    model.update(TODAY)
+    assert "run/remembered-1" in pairnorm_exp.run(TRAINING, quiet=True).attrs["log"]
+    assert "remembered-" not in pairnorm_exp.run(TRAINING, quiet=True).attrs["log"]
+    assert len(pd.read_parquet("run/remembered/rows.parquet")) == 800
+    pairnorm_exp.run([*TRAINING, "dataset.nodes=run/remembered-1/rows.parquet"], quiet=True)
+    assert len(pd.read_parquet("run/remembered/rows.parquet")) == 900
+
+
+def test_an_older_model_gets_its_rows_from_its_whole_table():
+    shutil.copytree(ROOT / "tests/fixtures/model3", "old")
+    table = pd.read_csv("old/payments.csv")
+    model = load_run("old")
+    expected = model.predict(table).predicted[-5:]
+    with pytest.raises(PairNormError, match="Give the whole graph"):
+        model.update(table[-5:])
+    model.update(table)
+    assert np.allclose(model.predict(table[-5:]).predicted, expected)
+
+
+def test_an_estimator_remembers_rows_edges_and_labels_and_saves_them():
+    rows, labels = customers(300)
+    new_rows, new_labels = customers(60, seed=1, first_id=1000)
+    later_rows, later_labels = customers(30, seed=2, first_id=2000)
+    new_edges, later_edges = referrals(new_labels, labels), referrals(later_labels, new_labels, homophily=1)
+    model = NodeClassifier(edges=referrals(labels), overrides=["method=label_propagation", "depth=2"]).fit(rows, labels)
+    for _ in range(2):
+        assert model.update(new_rows, new_labels, edges=new_edges) is model
+        model.save("saved")
+    assert len(pd.read_parquet("saved/remembered/edges1.parquet")) == 900 + len(new_edges.drop_duplicates())
+    assert NodeClassifier.load("saved").score(later_rows, later_labels, edges=later_edges) == 1
+    assert model.update(new_rows[[]], ["basic"] * 60).score(later_rows, later_labels, edges=later_edges) < 0.8
+
+    load_run("saved").update(later_rows, later_edges)
+    with pytest.warns(PairNormWarning, match="kept in saved/remembered-1"):
+        model.save("saved")
+
+
+def test_rows_without_ids_are_added_and_replace_none():
+    def frame(table):
+        return table[["card", "day", "a"]].reset_index(drop=True)
+
+    model = NodeClassifier(link_by=["card"], time_column="day", overrides=TREES).fit(frame(OLD), OLD.label)
+    for batch in (TODAY[:50], TODAY[50:], TODAY[50:]):
+        model.update(frame(batch), batch.label)
+    model.save("saved")
+    assert sorted(pd.read_parquet("saved/remembered/rows.parquet").day) == list(range(900))
+    assert model.score(frame(TOMORROW), TABLE.label[900:]) > 0.85
