@@ -81,7 +81,7 @@ def test_the_test_rows_cells_change_nothing_that_is_learned(run, setting, method
     for rows in (table, with_news_in_test_rows(table)):
         save(rows)
         run(*FILES, KEYS, TEXT, setting, *method.split(), "save=true", "hydra.run.dir=run")
-        found.append(load_run("run").predict(table[:240], quiet=True).p_high)
+        found.append(load_run("run").predict(table[:240], alone=True, quiet=True).p_high)
     assert np.allclose(*found, atol=1e-6)
 
 

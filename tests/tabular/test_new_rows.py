@@ -206,6 +206,7 @@ def test_unlabelled_rows_get_every_known_label_and_the_models_own_get_no_held_ou
 def test_an_older_model_reads_the_held_out_labels_for_new_rows():
     folder = ROOT / "tests/fixtures/model3"
     table = pd.read_csv(folder / "payments.csv")
+    table = pd.concat([table, table[-5:].assign(id=list("abcde"), label=np.nan)], ignore_index=True)
     found = load_run(folder).predict(table)
     without = load_run(folder).predict(table.assign(label=table.label.where(found.split == "train")))
     changes = ~np.isclose(found.predicted, without.predicted)

@@ -153,7 +153,7 @@ def test_an_estimator_remembers_rows_edges_and_labels_and_saves_them():
     new_rows, new_labels = customers(60, seed=1, first_id=1000)
     later_rows, later_labels = customers(30, seed=2, first_id=2000)
     new_edges, later_edges = referrals(new_labels, labels), referrals(later_labels, new_labels, homophily=1)
-    model = NodeClassifier(edges=referrals(labels), overrides=["method=label_propagation", "depth=2"]).fit(rows, labels)
+    model = NodeClassifier(edges=referrals(labels), overrides=["method=label_propagation", "depth=1"]).fit(rows, labels)
     for _ in range(2):
         assert model.update(new_rows, new_labels, edges=new_edges) is model
         model.save("saved")
