@@ -92,7 +92,8 @@ def test_a_model_of_format_2_reads_its_declared_columns_and_gives_its_recorded_p
     folder = ROOT / "tests/fixtures/model2"
     nodes = pd.read_csv(folder / "nodes.csv", dtype=str)
     expected = pd.read_csv(folder / "predictions.csv").p_yes.to_numpy()
-    for table in (nodes, nodes.drop(columns="label")):
+    is_held_out = nodes.split.isin(["val", "test"])  # those labels were not read when the predictions were recorded
+    for table in (nodes.assign(label=nodes.label.mask(is_held_out)), nodes.drop(columns="label")):
         assert load_run(folder).predict(table, folder / "edges.csv").p_yes.to_numpy() == pytest.approx(
             expected, abs=1e-4
         )
