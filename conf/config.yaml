@@ -170,6 +170,16 @@ report:
   columns: null
   # The row that every other row is compared with, in a paired test.
   baseline: null
+  # A CSV file of someone else's scores, to set beside ours. See docs/guides/paper.md#check-a-published-table.
+  against: null
+  # What bold marks: the best mean `test` score, the pick of `validation`, or `none`.
+  bold: test
+  # The values to keep of some keys, before validation chooses, as in `'report.only.depth=[2,4]'`.
+  only: {}
+  # The rows to show, in their order. By default, all are shown.
+  rows: []
+  # The digits after the point. By default, there are three, or one in percent.
+  decimals: null
   # Whether tables show scores in percent. CSV files and figures always have fractions.
   percent: false
   # Whether the main table shows the depths that validation chose.

@@ -1,7 +1,7 @@
 """Computes one cell of Table 1 of the PairNorm paper (Zhao and Akoglu, ICLR 2020), without the runner.
 
 Features are hidden outside the train set. SGC with PairNorm is trained at every depth and scale, validation chooses
-one of them, and that one's test accuracy is the cell. The first line below does what the second does, more slowly:
+one of them, and that one's test accuracy is the cell. This script gives the same cell as the command, more slowly:
 
     python examples/table1.py --dataset cora --missing-rate 1
     pairnorm experiment=table1 dataset=cora missing_rate=1 norm=pairnorm

@@ -1,22 +1,25 @@
 """Makes the docs' tables from outputs/published/. scripts/rebuild-docs runs this file.
 
 In a page, `<!-- published: NAME rows=KEY,KEY columns=KEY -->` up to `<!-- end -->` holds the table of NAME.csv.
-Validation chooses the depth, scale and a filling's options, unless they are among those keys. Its pick among the cells
-of one task is bold. Further words may follow: `KEY=VALUE,VALUE` keeps only those trials, `paper` adds the rows of the
-paper's Table 1, and `differences` shows how far each cell is from that paper's.
+Validation chooses the depth, scale and a filling's options, unless they are among those keys. The best test score among
+the cells of one task is bold. Further words may follow: `KEY=VALUE,VALUE` keeps only those trials, `paper` adds the
+rows of the paper's Table 1, and `differences` shows how far each cell is from that paper's.
 
 `<!-- scores: NAME rows=KEY,KEY columns=SCORE,SCORE -->` is for a benchmark's file, in which nothing is left to choose.
 """
 
+import math
 import re
 from pathlib import Path
 
 import pandas as pd
 
 from pairnorm_exp.plan.metrics import metric_of
+from pairnorm_exp.report.against import agrees
 from pairnorm_exp.report.display_names import BUILT_IN_NAMES
 from pairnorm_exp.report.naming import percent, value_text
-from pairnorm_exp.study.select.cells import REPEATS, picks, select
+from pairnorm_exp.report.their_table import Figure
+from pairnorm_exp.study.select.cells import REPEATS, best_by_test, select
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -28,6 +31,7 @@ _BLOCK = re.compile(
 )
 _HEADING_FORMS = {"depth": "depth {}", "missing_rate": "{} missing", "select_by": "selected by {}"}
 _MEANING_OF_STAR = r"\* The splits chose differently, and each is scored with its own choice."
+_TEST_NODES = {"cora": 2068, "citeseer": 2707, "pubmed": 19157, "coauthor_cs": 15950}  # in the split `paper`
 _FEW_SEEDS = {1: "one seed", 2: "two seeds"}
 
 
@@ -86,8 +90,8 @@ def _cell_text(cell, bold):
 
 
 def _table1_row(cell):
-    """Returns the row, with a `score` and a `depth`, that the paper's Table 1 has for this cell."""
-    figures = pd.read_csv(ROOT / "pairnorm_exp/study/select" / "published_table1.csv", comment="#")
+    """Returns the row, with a `test_acc` and a `depth`, that the paper's Table 1 has for this cell."""
+    figures = pd.read_csv(ROOT / "pairnorm_exp/report/published/table1.csv", comment="#")
     keys = ["dataset", "model", "norm", "missing_rate"]
     matches = (figures[keys] == cell.chosen.iloc[0][keys].to_numpy()).all(axis=1)
     [row] = figures[matches].itertuples()
@@ -95,10 +99,11 @@ def _table1_row(cell):
 
 
 def _difference_text(cell):
-    """Returns the difference from the paper, with ! if it is beyond the standard deviation. One seed has none."""
+    """Returns the difference from the paper, with ! if chance does not explain it."""
     scores = cell.chosen.test_acc
-    difference = scores.mean() - _table1_row(cell).score
-    return f"{difference:+z.3f} !" if abs(difference) > scores.std() else f"{difference:+z.3f}"
+    figure = Figure(line=0, keys={}, metric=cell.metric, score=_table1_row(cell).test_acc, std=math.nan)
+    mark = "" if agrees(scores, figure, _TEST_NODES[cell.fixed["dataset"]]) else " !"
+    return f"{scores.mean() - figure.score:+z.3f}{mark}"
 
 
 def _setting_text(key, value):
@@ -108,11 +113,11 @@ def _setting_text(key, value):
 
 
 def _bold_cells(cells, column):
-    """Returns validation's picks within each column or, if no column has any rivals, within each row."""
+    """Returns the best cells within each column or, if no column has any rivals, within each row."""
     by_column = {}
     for cell in cells:
         by_column.setdefault(cell.fixed[column], []).append(cell)
-    return [pick for rivals in by_column.values() for pick in picks(rivals)] or picks(cells)
+    return [best for rivals in by_column.values() for best in best_by_test(rivals)] or best_by_test(cells)
 
 
 def _trials_table(name, row_keys, column, words):
@@ -129,7 +134,7 @@ def _trials_table(name, row_keys, column, words):
         texts.setdefault(row, {})[heading] = text
         if "paper" in words:
             paper = _table1_row(cell)
-            texts.setdefault(f"{row}, in the paper", {})[heading] = f"{paper.score:.3f} ({paper.depth})"
+            texts.setdefault(f"{row}, in the paper", {})[heading] = f"{paper.test_acc:.3f} ({paper.depth})"
 
     headings = list(dict.fromkeys(heading for by_heading in texts.values() for heading in by_heading))
     body = []
@@ -137,9 +142,9 @@ def _trials_table(name, row_keys, column, words):
         body.append([row] + [by_heading.get(heading, "") for heading in headings])
     if column in _HEADING_FORMS:
         headings = [_HEADING_FORMS[column].format(heading) for heading in headings]
-    caption = "\nBold marks validation's pick.\n" if bold_cells else ""
-    if any(cell.choices_differ for cell in cells):
-        caption += "\n" + _MEANING_OF_STAR + "\n"
+    sentences = ["Bold marks the best mean test score."] if bold_cells else []
+    sentences += [_MEANING_OF_STAR] if any(cell.choices_differ for cell in cells) else []
+    caption = f"\n{' '.join(sentences)}\n" if sentences else ""
     return _markdown(row_keys, headings, body) + caption
 
 

@@ -36,6 +36,7 @@ def write_files():
     for folder in ("examples", "benchmarks"):
         shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("outputs", "__pycache__"))
     Path("my_file.py").write_text(_MY_FILE)
+    Path("theirs.csv").write_text("model,norm,depth,test_acc\ngcn,none,2,81.5\n")
     for page in (ROOT / "docs/guides").glob("*.md"):
         for name, content in re.findall(r"```yaml\n# (conf/\S+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
             Path(name).parent.mkdir(parents=True, exist_ok=True)

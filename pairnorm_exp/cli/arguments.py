@@ -15,13 +15,16 @@ from hydra.errors import HydraException
 
 from ..errors import ConfigError
 from ..plan import key_of
+from .words import items_of
 
 RUN_DIRS = ("hydra.run.dir", "hydra.sweep.dir")
-_FREE_TEXT_KEYS = ("report.title", "report.baseline")
+_FREE_TEXT_KEYS = ("report.title", "report.baseline", "report.against")
 _NAMES = "report.names"
-_KEYS_THAT_TAKE_LISTS = re.compile(
-    r"\+.*|hydra\..*|depth|seed|select_over|norm\.scale|.*\.ignores|for_large_graphs\.overrides\..*"
-    r"|dataset\.(split_seed|folds|fractions|metrics|ignore|categorical|numeric|dates|missing_values|nodes)"
+_ONLY = "report.only"
+KEYS_THAT_TAKE_LISTS = re.compile(
+    r"\+.*|hydra\..*|depth|seed|select_over|norm\.scale|.*\.ignores|for_large_graphs\.overrides\..*|report\.rows"
+    r"|dataset\.(split_seed|folds|fractions|metrics|ignore|categorical|numeric|dates|missing_values|link_by|text)"
+    r"|dataset\.(nodes|edges)"
 )
 # How a value starts if it is meant as a list, a dict, an interpolation or one of Hydra's functions.
 _HYDRA_SYNTAX = re.compile(r"[\[{]|\$\{|(choice|range|interval|glob|tag|sort|shuffle|int|float|str|bool)\(")
@@ -102,7 +105,7 @@ def parse_command(arguments: Sequence[str]) -> Command:
         raise ConfigError(f"--cfg and {command.for_hydra[0]} each print something else. Give one of them.")
     if "--shell-completion" not in command.for_hydra:
         lines = _rejoin_words(command.overrides, arguments)
-        lines = ["~experiment" if line == "experiment=null" else line for line in lines]  # Hydra takes no null there
+        lines = _with_report_lists(lines)
         command.overrides = [_quote_as_meant(line) for line in _with_names_gathered(lines)]
     return command
 
@@ -129,6 +132,21 @@ def _rejoin_words(words: list[str], arguments: Sequence[str]) -> list[str]:
         command = shlex.join(["pairnorm", *flags, *lines])
         raise ConfigError(f"'{stray}' is not key=value. If it belongs to the value before it, quote that:\n  {command}")
     return lines
+
+
+def _with_report_lists(lines: list[str]) -> list[str]:
+    """Reads commas as a list in `report.rows`, and gathers all `report.only.KEY` in a dict that keeps their dots."""
+    others = []
+    only = {}
+    for line in lines:
+        key, (_, equals, text) = key_of(line), line.partition("=")
+        if equals and key.startswith(f"{_ONLY}."):
+            only[key.removeprefix(f"{_ONLY}.")] = items_of(text)
+        elif equals and key == "report.rows" and text != "null":
+            others.append(f"{key}={literal(items_of(text))}")
+        else:
+            others.append(line)
+    return [*others, f"++{_ONLY}={literal(only)}"] if only else others
 
 
 def _with_names_gathered(lines: list[str]) -> list[str]:
@@ -237,7 +255,7 @@ def from_mapping(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
             yield from from_mapping(value, f"{key}.")
         elif isinstance(value, str):
             yield f"{key}={value}"
-        elif isinstance(value, Sequence) and value and not _KEYS_THAT_TAKE_LISTS.fullmatch(key):
+        elif isinstance(value, Sequence) and value and not KEYS_THAT_TAKE_LISTS.fullmatch(key):
             yield f"{key}={','.join(map(literal, value))}"
         else:
             yield f"{key}={literal(value)}"

@@ -16,14 +16,17 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, ValueType
+from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from ..errors import ConfigError, Note
-from ..plan import CONF, GROUPS, PLUG_IN_PATH, key_of
+from ..plan import CONF, GROUPS, PLUG_IN_PATH, flat, key_of
 from ..plan.moved import with_present_names
+from . import habits
 from .arguments import RUN_DIRS, Command
-from .explain import UnknownKey, short_config_errors
+from .explain import UnknownKey, explained_key, explained_yaml_error, short_config_errors
 from .space import Space
 
 if TYPE_CHECKING:
@@ -70,16 +73,44 @@ class Composer:
         self._first_configs: dict[tuple[str, ...], DictConfig] = {}
         self.space = Space([])  # `load` reads it, and is needed to work out the real one
 
-        given = self.parse(command.overrides)
+        given = self._as_meant(self.parse(command.overrides))
         for override in given:
-            _check_sweep(override)
+            if override.is_sweep_override() and override.is_hydra_override():
+                key = override.key_or_group
+                raise ConfigError(f"{override.input_line}: {key} cannot be swept. Run one command for each value.")
         self._offer_classes(given)
         self.hydra_overrides = [str(override.input_line) for override in given if override.is_hydra_override()]
         task = [self._expand_glob(override) for override in given if not override.is_hydra_override()]
         implied = self.parse(_implied_lines(task, data_option))
         self.added_methods: list[str] = []  # those of `for_relations`, if the tables get them
         overrides = [*self._preset_sweep(task, implied), *implied, *task]
-        self.space = Space([*self._norm_of_a_plug_in(overrides), *overrides])
+        self.space = Space([*self._norm_of_a_plug_in(overrides), *self._with_brackets_as_sweeps(overrides)])
+
+    def _as_meant(self, overrides: list[Override]) -> list[Override]:
+        """Returns the overrides with each choice of a group in the form that Hydra takes."""
+        lines = [habits.group_line(one) if self._is_our_group(one) else str(one.input_line) for one in overrides]
+        meant = self.parse(lines)
+        folder = self.command.config_dir or self.command.config_path
+        for override in meant:
+            if folder and override.key_or_group in ("experiment", "method") and not override.is_delete():
+                habits.check_is_global(override.key_or_group, _options_of(override), folder)
+        return meant
+
+    def _is_our_group(self, override: Override) -> bool:
+        return not override.is_hydra_override() and self._is_group(override)
+
+    def _with_brackets_as_sweeps(self, overrides: list[Override]) -> list[Override]:
+        """Returns the overrides with a sweep in the place of each list for a key that takes one value."""
+        lists = list(filter(habits.may_be_a_sweep, overrides))
+        if not lists:
+            return overrides
+        cfg = self._groups_alone(overrides)
+        lines = [habits.with_brackets_as_a_sweep(one, cfg) if one in lists else one.input_line for one in overrides]
+        return self.parse(list(map(str, lines)))
+
+    def _groups_alone(self, overrides: Sequence[Override]) -> DictConfig:
+        """Returns the config of the first job's options, without its other overrides."""
+        return self.load(Space([override for override in overrides if self._is_group(override)]).first)
 
     def _norm_of_a_plug_in(self, overrides: list[Override]) -> list[Override]:
         """Returns `norm=none` for a plug-in that would otherwise get PairNorm from the YAML of sgc, gcn or gat."""
@@ -97,7 +128,7 @@ class Composer:
             if group not in by_key:
                 continue
             override = by_key[group]
-            options = list(override.sweep_string_iterator()) if override.is_choice_sweep() else [str(override.value())]
+            options = _options_of(override)
             target = by_key.get(f"{group}._target_")
             if target and len(options) > 1 and "custom" in options:
                 _, _, class_path = str(target.input_line).partition("=")
@@ -125,6 +156,13 @@ class Composer:
                 cfg = self.loader.load_configuration(self.config_name, list(all_lines), RunMode.RUN)
             except KeyError as error:
                 raise ConfigError(f"hydra.job.env_copy names {error}, which is not in the environment.") from error
+            except (HydraException, OmegaConfBaseException):
+                raise
+            except Exception as error:  # the YAML parser and Hydra's own checks raise many kinds
+                raise explained_yaml_error(error) from error
+            for part in ("launcher", "sweeper"):
+                if not isinstance(OmegaConf.select(cfg, f"hydra.{part}._target_"), str):
+                    raise ConfigError(f"hydra.{part} names no {part}. Leave it out, or write hydra/{part}=basic.")
             self._keep_users_yaml(cfg, list(all_lines))
         if list(lines) == self.space.first:
             self._first_configs[all_lines] = cfg
@@ -135,7 +173,11 @@ class Composer:
         try:
             return self.load(lines)
         except UnknownKey as error:
-            raise self._error_if_only_some_have(error.key, lines) or _with_conv_advice(error, lines) from None
+            better = self._error_if_only_some_have(error.key, lines) or _conv_advice(error.key, lines)
+            if better:
+                raise better from None
+            config: Any = OmegaConf.to_container(self._groups_alone(self.parse(lines)))
+            raise explained_key(error.key, config) from None
 
     def job(self, lines: Sequence[str]) -> "Job":
         """Returns the job that these lines compose, with its config resolved and checked."""
@@ -156,6 +198,8 @@ class Composer:
         with short_config_errors(self.loader):
             resolved: Any = OmegaConf.to_container(without_hydra(cfg), resolve=True, throw_on_missing=True)
         resolved = with_present_names(resolved)  # the YAML may be that of an old run folder
+        if isinstance(resolved.get("dataset"), dict) and resolved["dataset"].get("task", "") is None:
+            del resolved["dataset"]["task"]  # so that a user's own loader does not get it
         if self.dataset_values:  # they are added only now, so that a user's text is never taken for an interpolation
             resolved["dataset"] |= self.dataset_values
         for key in _READ_BY_INTERPOLATION:
@@ -265,6 +309,7 @@ class Composer:
         sets_sweeper = any(key_of(line).startswith(("hydra/", "hydra.sweeper")) for line in self.hydra_overrides)
         if not (group_lines or sets_sweeper or self.command.config_flags()):
             return []
+        self._check_presets_have_no_sweep(task, group_lines)
         cfg = self.load(group_lines)
         params = cfg.hydra.sweeper.get("params")
         if not params:
@@ -276,6 +321,17 @@ class Composer:
             values["method"] = ",".join([*self.added_methods, values["method"]])
         lines = [f"{key}={value}" for key, value in values.items()]
         return [self._expand_glob(override) for override in self.parse(lines)]
+
+    def _check_presets_have_no_sweep(self, task: list[Override], group_lines: list[str]) -> None:
+        """Refuses a sweep over presets if one has a sweep of its own, which Hydra would pass over in silence."""
+        presets = Space([override for override in task if override.key_or_group == "experiment"])
+        others = [line for line in group_lines if key_of(line) != "experiment"]
+        for line in presets.axes[0] if presets.sweeps else []:
+            if self.load([*others, line]).hydra.sweeper.get("params"):
+                raise ConfigError(
+                    f"{line} has a sweep of its own, so experiment cannot be swept. Run one command for each preset, "
+                    "and join the folders with pairnorm-report."
+                )
 
     def _methods_for_relations(self, cfg: DictConfig, task: list[Override]) -> list[str]:
         """Returns the methods that `auto` adds for these tables. If the user names methods, it adds none.
@@ -353,17 +409,10 @@ class Composer:
                 self.users_yaml.setdefault(name, (folder / name).read_bytes())
 
 
-def _check_sweep(override: Override) -> None:
-    """Raises if the override sweeps what cannot be swept, or gives a group a list where a sweep was meant."""
-    key = override.key_or_group
-    line = override.input_line
-    if override.is_sweep_override() and (key == "experiment" or override.is_hydra_override()):
-        raise ConfigError(f"{line}: {key} cannot be swept. Run one command for each value.")
-    if key in (*GROUPS, "method"):
-        value = override.value()
-        if isinstance(value, list):
-            options = ",".join(map(str, value)) or "A,B"
-            raise ConfigError(f"{line}: {key} takes one option. To sweep, write {key}={options}.")
+def _options_of(override: Override) -> list[str]:
+    """Returns the names that an override of a group chooses or sweeps."""
+    options = list(override.sweep_string_iterator()) if override.is_choice_sweep() else [str(override.value())]
+    return [option.strip("'\"") for option in options]
 
 
 def _implied_lines(task: list[Override], data_option: str | None) -> list[str]:
@@ -383,10 +432,8 @@ def _implied_lines(task: list[Override], data_option: str | None) -> list[str]:
 
 def _use_scores_of_a_regression(resolved: dict[str, Any], given_keys: list[str]) -> None:
     """Replaces the default scores, which are those of classes, if the task is a regression."""
-    from ..plan.config import table_key
-
     dataset = resolved.get("dataset")
-    if not isinstance(dataset, dict) or table_key(str(dataset.get("_target_")), dataset, "task") != "regression":
+    if not isinstance(dataset, dict) or dataset.get("task") != "regression":
         return
     if "select_by" not in given_keys and resolved.get("select_by") == "val_acc":
         resolved["select_by"] = "val_r2"
@@ -411,8 +458,6 @@ def _built_in_option(group: str, option: str | None) -> Any:
 
 def _take_space(section: Any, key: str = "space") -> dict[str, Any]:
     """Takes a search space out of a section of the config, and returns its ranges by dotted key."""
-    from ..plan.job import flat
-
     if not isinstance(section, dict) or not isinstance(section.get(key, ""), dict | None):
         return {}  # a plug-in may have an argument of that name
     return flat(section.pop(key) or {})
@@ -422,16 +467,16 @@ def _class_name(target: Any) -> str:
     return str(target).rpartition(".")[2]
 
 
-def _with_conv_advice(error: UnknownKey, lines: Sequence[str]) -> ConfigError:
-    """Returns a more helpful error if the unknown key has to do with `model.conv`, and else the same one."""
-    if error.key == _CONV_TARGET:
+def _conv_advice(key: str, lines: Sequence[str]) -> ConfigError | None:
+    """Returns a more helpful error if an unknown key has to do with `model.conv`."""
+    if key == _CONV_TARGET:
         return ConfigError(
             f"{_CONV_TARGET} replaces the convolution of model=gcn, model=gat or a tuned method. Choose one of them."
         )
-    group, _, name = error.key.rpartition(".")
+    group, _, name = key.rpartition(".")
     if group == "model" and any(key_of(line) == _CONV_TARGET for line in lines):
-        return ConfigError(f"{error.key} is not a key. For an argument of the convolution: +model.conv.{name}=VALUE.")
-    return error
+        return ConfigError(f"{key} is not a key. For an argument of the convolution: +model.conv.{name}=VALUE.")
+    return None
 
 
 def without_hydra(cfg: DictConfig) -> DictConfig:

@@ -3,22 +3,28 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
+from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.errors import HydraException
 from omegaconf.errors import InterpolationKeyError, MissingMandatoryValue, OmegaConfBaseException
 
 from ..errors import ConfigError
-from ..plan import GROUPS
+from ..plan import flat
+from ..wording import nearest_keys
 
 _EXTRAS = {"submitit": "slurm", "optuna": "optuna"}  # a word in an option's name, and the extra that installs it
+_MOST_LISTED = 25  # options
 _MOST_LINES = 3  # of an error that has no better explanation
 
 
 class UnknownKey(ConfigError):
     """Is raised for an override of a key that the config does not have."""
 
-    key = ""
+    def __init__(self, key: str) -> None:
+        super().__init__(f"{key} is not a key.")
+        self.key = key
 
 
 @contextmanager
@@ -42,7 +48,7 @@ def _explained(error: Exception, loader: ConfigLoader) -> ConfigError:
 
     not_overridden = re.search(r"Could not override '(?P<key>[^']*)'", text)
     if not_overridden and isinstance(cause, OmegaConfBaseException):
-        return _unknown_key(not_overridden["key"], cause)
+        return UnknownKey(not_overridden["key"])
 
     if isinstance(error, InterpolationKeyError):
         return ConfigError(f"{error.full_key}: {text.splitlines()[0]}. To keep ${{ as text, write \\${{.")
@@ -56,25 +62,43 @@ def _explained(error: Exception, loader: ConfigLoader) -> ConfigError:
 
 
 def _unknown_option(group: str, option: str, loader: ConfigLoader) -> ConfigError:
-    message = f"{group}={option} is not an option. Allowed: {', '.join(loader.get_group_options(group))}."
+    options = loader.get_group_options(group)
+    nearest = get_close_matches(option.casefold(), options, n=1, cutoff=0.75)
+    if nearest:
+        advice = f"Did you mean {nearest[0]}?"
+    elif len(options) > _MOST_LISTED:
+        advice = "docs/reference/keys.md lists them."
+    else:
+        advice = f"Allowed: {', '.join(options)}."
+    message = f"{group}={option} is not an option. {advice}"
     for word, extra in _EXTRAS.items():
         if word in option:
             message += f" Install pairnorm-exp's `{extra}` extra."
     return ConfigError(message)
 
 
-def _unknown_key(key: str, cause: OmegaConfBaseException) -> UnknownKey:
-    section, _, _ = str(cause.full_key).rpartition(".")
-    allowed = {str(name) for name in cause.parent_node or ()}
-    allowed.discard("hydra")
-    if not section:  # these groups have no key of their own in the config
-        allowed |= {"experiment", "method"}
-
-    message = f"{key} is not a key. Allowed there: {', '.join(sorted(allowed))}."
+def explained_key(key: str, config: dict[str, Any]) -> ConfigError:
+    """Returns the refusal of a key that this config lacks, with the nearest one that it has."""
+    keys = {*flat(config), *config, "experiment", "method"}
+    is_hydras = key.startswith("hydra")
+    known = [name for name in keys if name.startswith("hydra") == is_hydras and "space." not in name]
+    section = key.rpartition(".")[0]
+    sentences = [f"{key} is not a key."]
+    if nearest := nearest_keys(key, known):
+        sentences.append(f"Did you mean {' or '.join(nearest)}?")
+    elif siblings := [name.rpartition(".")[2] for name in sorted(known) if section and name.startswith(f"{section}.")]:
+        sentences.append(f"Allowed there: {', '.join(siblings)}.")
+    else:
+        sentences.append("pairnorm --help lists the common ones, and --cfg job all.")
     if section == "hydra.sweeper":
-        message += "\nFor a search, add hydra/sweeper=optuna."
-    elif section in GROUPS or "_target_" in allowed:
-        message += f"\nTo pass a new argument to a plug-in, write +{key}=VALUE."
-    error = UnknownKey(message)
-    error.key = key
-    return error
+        sentences.append("For a search, add hydra/sweeper=optuna.")
+    elif f"{section}._target_" in keys:
+        sentences.append(f"To pass a new argument to a plug-in, write +{key}=VALUE.")
+    return ConfigError(" ".join(sentences))
+
+
+def explained_yaml_error(error: Exception) -> ConfigError:
+    """Returns the refusal of a YAML file that could not be read or merged."""
+    if isinstance(error, RecursionError):
+        return ConfigError("Some YAML files name each other, or themselves, in their `defaults`. Break that circle.")
+    return ConfigError(f"A YAML file cannot be used: {' '.join(str(error).split()) or type(error).__name__}")

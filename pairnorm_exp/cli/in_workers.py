@@ -15,8 +15,10 @@ from pathlib import Path
 
 from ..data.dataset import Dataset
 from ..errors import PairNormError, StorageError
+from ..plan import numerics
 from ..plan.component import Component
 from ..plan.costs import Budget
+from ..plan.sources import source_hash
 from ..study.datasets import Datasets
 from ..study.memory import budget_for
 from ..study.planning import PlannedTrial, by_job
@@ -38,6 +40,7 @@ class _Handover:
     """All that a worker is sent for one job."""
 
     trials: list[PlannedTrial]
+    code: str  # what `numerics.version` gave when their keys were made
     store: Path
     directory: Path  # where the data's relative paths start
     dataset_file: Path | None  # for a dataset that is not built in, since that may not load the same twice
@@ -93,6 +96,7 @@ class Workers:
         for place, trials in enumerate(jobs):
             handover = _Handover(
                 trials=trials,
+                code=numerics.version([]),
                 store=self.store,
                 directory=self.datasets.directory,
                 dataset_file=self._dataset_file(trials[0]),
@@ -149,11 +153,22 @@ def _run_job(batch: Path, search_path: list[str], place: int, job_folder: Path) 
     with writing_to(batch):
         (batch / f"{place}.started").touch()
 
+    _check_same_code(handover)
     datasets = Datasets(directory=handover.directory, loaded=loaded)
     store = FolderStore(handover.store)
     runner = JobRunner(datasets, store, Journal(passing_folder.parent), Heartbeats(passing_folder))
     with torch_threads(handover.threads or usable_cores()):
         return runner.run(_forecast_here(handover, datasets), job_folder)
+
+
+def _check_same_code(handover: _Handover) -> None:
+    """Refuses to store results under keys that name other code. A job may wait for hours before it starts."""
+    components = {component for planned in handover.trials for component in planned.trial.components}
+    edited = [one.target for one in components if one.source and source_hash(one) != one.source]
+    if numerics.version([]) != handover.code:
+        edited.append("pairnorm_exp")
+    if edited:
+        raise PairNormError(f"{edited[0]} was edited after this run had planned its trials. Run the command again.")
 
 
 def _forecast_here(handover: _Handover, datasets: Datasets) -> list[PlannedTrial]:

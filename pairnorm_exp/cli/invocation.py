@@ -133,7 +133,7 @@ class Invocation:
         if self.original:
             self.original.check_data(trials)
         report = jobs[0].config.report
-        if not self.searcher and (report.columns or report.baseline or report.x):
+        if not self.searcher and report.needs_checking:
             _check_layout(trials)
         return trials
 
@@ -176,7 +176,8 @@ class Invocation:
             jobs_at_once = min(jobs_at_once, len({tuple(planned.job.overrides) for planned in missing}))
             self.messages.say(describe_memory(missing, self.engine, jobs_at_once))
             if is_dry_run:
-                self.messages.say(describe_time(missing, self.datasets, self.engine, jobs_at_once))
+                both_rounds = 1 + other_seeds / (trials[0].config.tune or 1)
+                self.messages.say(describe_time(missing, self.datasets, self.engine, jobs_at_once, both_rounds))
         warnings = list(notes_on_reuse(reused, self.engine.local))
         if self.original:
             warnings += self.original.changes(manifest_of(trials).jobs)
@@ -248,6 +249,8 @@ def _check_layout(trials: Sequence["PlannedTrial"]) -> None:
 
     config = trials[0].config
     report = config.report
-    if config.ensemble and report.baseline in (ENSEMBLE, *config.portfolios):  # its row is added later
-        report = replace(report, baseline=None)
+    later_rows = {ENSEMBLE, *config.portfolios} if config.ensemble else set()
+    named = {report.baseline, *report.rows, *(value for values in report.only.values() for value in values)}
+    if not later_rows.isdisjoint(named):
+        report = replace(report, baseline=None, rows=(), only={})
     arrange(results_of([manifest_of(trials)], [{}]), report)

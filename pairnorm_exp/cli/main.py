@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import hydra
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.hydra_config import HydraConfig
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
@@ -42,13 +43,16 @@ def execute(arguments: Sequence[str], messages: Messages, data: Any = None) -> "
     from .rerun import repeating
 
     with repeating(command, data is not None) as (repeated, original):
-        return _execute(repeated, typed, messages, data=data, original=original)
+        outcome = _execute(repeated, typed, messages, data=data, original=original)
+    if outcome and outcome.report:
+        outcome.closing_lines.append(original.verdict(outcome.trained))
+    return outcome
 
 
 def _execute(
     command: Command, typed: str, messages: Messages, data: Any, original: "Original | None"
 ) -> "Outcome | None":
-    with finding_plug_ins(), own_hydra(command, messages.tell) as loader:
+    with finding_plug_ins(), own_hydra(command, messages.tell) as loader, short_config_errors(loader):
         if "--shell-completion" in command.for_hydra:
             composer = Composer(loader, Command(config_path=command.config_path), None)
             _enter_hydra(composer, command.for_hydra, command.overrides)
@@ -136,6 +140,7 @@ def _train(invocation: "Invocation") -> "Outcome":
     if implied:
         composer.hydra_overrides += implied
         first = composer.load(composer.space.first)
+    HydraConfig.instance().set_config(first)  # for ${hydra:...} in the run folder
     if _is_search(first):
         invocation.searcher = first.hydra.sweeper._target_
     try:

@@ -1,6 +1,6 @@
 """Where a run sends what it has to say."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TextIO
 
 from tqdm import tqdm
@@ -14,9 +14,11 @@ class Messages:
 
     out: TextIO
     err: TextIO
+    told: set[str] = field(default_factory=set)  # the lines of `say` and `tell` so far
 
     def say(self, text: str) -> None:
         """Tells what the run is about to do."""
+        self.told.update(map(str.strip, text.splitlines()))
         print(text, file=self.out, flush=True)
 
     def warn(self, text: str) -> None:
@@ -24,5 +26,8 @@ class Messages:
         tqdm.write(text, file=self.err)
 
     def tell(self, note: Note) -> None:
-        """Tells a note or a warning that the runner has given."""
-        self.warn(as_line(note))
+        """Tells a note or a warning that the runner has given, unless it has been told before."""
+        line = as_line(note)
+        if line not in self.told:
+            self.told.add(line)
+            self.warn(line)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ..plan.records import Record
     from ..report import Report
 
 
@@ -14,5 +15,6 @@ class Outcome:
     report: "Report | None" = None  # None after a dry run
     closing_lines: list[str] = field(default_factory=list)  # on the saved model and the predictions
     problems: list[str] = field(default_factory=list)
+    trained: dict[str, "Record"] = field(default_factory=dict)  # by key, the trials that the store did not have
     incomplete: bool = False  # something that was asked for is absent, other than a failed trial
     interrupted: bool = False

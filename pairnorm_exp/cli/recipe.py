@@ -7,8 +7,8 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from ..plan import key_of
-from ..plan.job import Job, flat
+from ..plan import flat, key_of
+from ..plan.job import Job
 from ..plan.targets import named_in
 from ..study.store.manifest import Rerun
 from ..study.store.runfolder import COPIES

@@ -1,8 +1,9 @@
 """Repeats the sweep of a run folder, for `--rerun`."""
 
+import math
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import TYPE_CHECKING
 
 from ..errors import ConfigError, DataError
 from ..plan import PLUG_IN_PATH, key_of
+from ..plan.records import Record
 from ..plan.trial import ENSEMBLE
 from ..plan.trust import FolderCode, our_loaders
 from ..study.store.manifest import Manifest, PlannedJob, Rerun, read_manifest
+from ..study.store.runfolder import Records
 from .arguments import RUN_DIRS, Command, parse_command, quoted
 from .recipe import PYTHON_COPIES, YAML_COPIES
 from .vetting import check_recorded
@@ -62,6 +65,34 @@ class Original:
         changed = [key for key in keys if values(now, key) != values(then, key)]
         if changed and not any(map(decides_results, self.overridden)):
             yield f"Warning: these differ from the original run, so the numbers may too: {', '.join(changed)}."
+
+    def verdict(self, trained: Mapping[str, Record]) -> str:
+        """Says whether the trials that were trained again have scored as they did in the original run."""
+        if not trained:
+            return "All trials came from the store, so none was checked. To train them again, add store=null."
+        earlier = Records(self.folder, self.manifest.format)
+        columns = {trial.key: f"test_{job.metric.name}" for job in self.manifest.jobs for trial in job.trials}
+        gaps = [_gap(record, earlier[key], columns[key]) for key, record in trained.items() if key in earlier]
+        differing = [gap for gap in gaps if gap]
+        sentences = []
+        if differing:
+            sentences.append(f"Of the {len(gaps)} trials that were trained again, {len(differing)} scored otherwise.")
+            if max(differing) < math.inf:
+                sentences.append(f"Their test scores differ by up to {max(differing):.2g}.")
+        elif gaps:
+            sentences.append(f"All {len(gaps)} trials that were trained again scored as they did.")
+        if len(gaps) < len(trained):
+            sentences.append(f"{len(trained) - len(gaps)} trials have no result with the same settings and code there.")
+        if len(gaps) < len(trained) or differing:
+            sentences.append(f"See pairnorm-runs --diff {shlex.quote(str(self.folder))} with the new folder.")
+        return " ".join(sentences)
+
+
+def _gap(now: Record, then: Record, column: str) -> float:
+    """Returns by how much a trial's score has changed. That is infinite if it failed in just one of the two runs."""
+    if now.result is None or then.result is None:
+        return 0 if now.result is then.result else math.inf
+    return abs((now.result.scores.get(column) or 0) - (then.result.scores.get(column) or 0))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import Container, OmegaConf
 
 from ..errors import ConfigError
-from ..plan import GROUPS
+from ..plan import CONF, GROUPS, flat
 from .composition import Composer, without_hydra
 from .explain import short_config_errors
 
@@ -19,8 +19,11 @@ _HELP_WIDTH = 80
 def help_text(composer: Composer) -> str:
     """Returns the text of --help. Hydra's own takes twice as long, because it walks every group of every plug-in."""
     groups = []
-    for group in (*GROUPS, "method", "experiment"):
-        line = f"{group}: {', '.join(composer.loader.get_group_options(group))}"
+    options = {group: composer.loader.get_group_options(group) for group in (*GROUPS, "method", "experiment")}
+    users_methods = [name for name in options["method"] if not (CONF / "method" / f"{name}.yaml").is_file()]
+    options["method"] = [*users_methods, "a model's name", "or a mix such as gcn_pairnorm, gcn_residual or gcn_fp"]
+    for group, names in options.items():
+        line = f"{group}: {', '.join(names)}"
         groups.append(textwrap.fill(line, _HELP_WIDTH, initial_indent="  ", subsequent_indent="    "))
     template = Template(Path(__file__).with_name("help.txt").read_text())
     return template.substitute(groups="\n".join(groups)).rstrip()
@@ -55,8 +58,6 @@ def _package_yaml(config: dict[str, Any], package: str | None) -> str:
 
 def _changes(first: dict[str, Any], other: dict[str, Any]) -> list[str]:
     """Returns the overrides that would turn the first config into the other."""
-    from ..plan.job import flat  # --help does without pydantic
-
     before = flat(first)
     after = flat(other)
     changed = [f"{key}={value}" for key, value in after.items() if key not in before or before[key] != value]

@@ -77,6 +77,7 @@ def _axis_lines(override: Override) -> Iterator[str]:
         yield f"{key}={end}"
     elif override.is_sweep_override():
         for choice in override.sweep_string_iterator():
-            yield f"{key}={choice}"
+            is_no_option = choice == "null" and key in ("method", "experiment")  # Hydra takes no null there
+            yield f"~{key}" if is_no_option else f"{key}={choice}"
     else:
         yield str(override.input_line)

@@ -84,7 +84,7 @@ class Sweep:
                 if self.trials and not self._count_unfinished():
                     self._conclude()
             with self._noting_problems():
-                self.outcome.report = write_report([self.folder], self.folder)
+                self.outcome.report = write_report([self.folder], self.folder, told=self.messages.told)
                 self._log_finished_trials()
             self._note_gaps()
             if self._earlier_outputs:
@@ -166,6 +166,8 @@ class Sweep:
                     _job_failure(error) for error in errors if not isinstance(error, TrialsFailed)
                 ]
                 self._log_finished_trials()
+        self._records.refresh()
+        self.outcome.trained |= {key: self._records[key] for key in {one.key for one in missing} & self._records.keys()}
         return self._records
 
     def _on_event(self, event: Event) -> None:
@@ -192,7 +194,7 @@ class Sweep:
         from .model_outputs import write_chosen
 
         # A cluster trains the chosen trial again. Where the workers are local, this process does.
-        executor = None if self.engine.local else lambda missing: self._execute(missing, False, None, missing)
+        executor = None if self.engine.local else self._launch_again
         try:
             chosen = fit_model(self.trials, self.datasets, self.store, executor, self._on_event)
         except NoModel as error:
@@ -201,6 +203,9 @@ class Sweep:
         if chosen:
             for line in write_chosen(chosen, config, self.folder, self._earlier_outputs, self.messages):
                 self.outcome.closing_lines.append(line)
+
+    def _launch_again(self, trials: Sequence[PlannedTrial]) -> Mapping[str, Record]:
+        return self._execute(trials, every_job=False, at_once=None, missing=trials)
 
     def _log_finished_trials(self) -> None:
         if self._logger:

@@ -11,9 +11,9 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
 from ..errors import ConfigError
-from ..plan import GROUPS, MAX_JOBS, MAX_TRIALS, key_of, targets, within
+from ..plan import GROUPS, MAX_JOBS, MAX_TRIALS, flat, key_of, targets, within
 from ..plan.config import parse
-from ..plan.job import Job, flat
+from ..plan.job import Job
 from ..plan.signatures import uses
 from ..plan.task import may_be_chosen
 from ..study.candidates import Choice, Interval, Range, draw_candidates
@@ -79,17 +79,14 @@ def _space_of(job: Job, composer: Composer) -> dict[str, Range]:
     from_lists = {f"impute.{name}": values for name, values in job.grid.items()}
     if len(job.config.scale) > 1:
         from_lists["norm.scale"] = list(job.config.scale)
-    entries = shared | {"depth": sorted(job.config.depth)} | job.space | from_lists
+    entries = shared | {"depth": sorted(job.config.depth)} | job.space | from_lists  # the later ones win
 
-    given = [key_of(line) for line in job.overrides if key_of(line) not in (*GROUPS, "method", "experiment")]
-    if "depth" in given:
+    given = {key_of(line) for line in job.overrides} - {*GROUPS, "method", "experiment"}
+    if "depth" in given:  # the command line's list takes the place of any in a space
         entries["depth"] = sorted(job.config.depth)
-        given = [key for key in given if key != "depth"]
-    if not _draws_depth(job):
-        given.append("depth")
-    drawn = [
-        key for key, entry in entries.items() if entry is not None and not within(key, given) and _counts(job, key)
-    ]
+    fixed = given - {"depth"} if _draws_depth(job) else given | {"depth"}
+    drawn = [key for key, entry in entries.items() if entry is not None and not within(key, fixed)]
+    drawn = [key for key in drawn if _counts(job, key)]
     if job.config.report.columns in drawn:
         key = job.config.report.columns
         raise ConfigError(f"report.columns={key} names a key that tune draws. Give its values, as in {key}=A,B.")

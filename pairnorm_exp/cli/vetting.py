@@ -15,8 +15,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from ..errors import ConfigError, DataError
-from ..plan import PLUG_IN_PATH, key_of
-from ..plan.job import flat
+from ..plan import PLUG_IN_PATH, flat, key_of
 from ..plan.targets import named_in
 from ..plan.trust import FolderCode
 from ..study.store.disk import stays_inside

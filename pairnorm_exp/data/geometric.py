@@ -9,21 +9,27 @@ from torch import Tensor
 from ..errors import DataError
 from ..kernels.sparse import Sparse
 from .dataset import Dataset, Split, undirected
+from .given_labels import read_classes, read_numbers
 from .limits import check_matrix_size
 from .masks import PART_NAMES, can_make_split, notes_on_lone_mask, splits_from_masks
 from .matrix import Matrix, is_sparse, row_blocks
 from .offsets import find_offsets, less_offsets, note_on_feature_offsets
+from .target import is_labelled
 
 _FINER_THAN_FLOAT32 = (torch.float64, torch.int64, torch.int32)
 
 
 def from_geometric(
-    data: Any, source: str, classes: Sequence[str] | None = None, offsets: list[float] | None = None
+    data: Any,
+    source: str,
+    classes: Sequence[str] | None = None,
+    offsets: list[float] | None = None,
+    is_regression: bool = False,
 ) -> Dataset:
     """Returns the checked dataset of a `Data` object, or of a torch_geometric dataset that holds one graph.
 
     Args:
-        data: The object, which needs the tensors `x`, `edge_index` and `y`.
+        data: The object. It needs `y`, and its edges as `edge_index` or `adj_t`. Without `x`, it has no features.
         source: The name that an error gives it.
         classes: The classes of a trained model, if the graph is for one. Its splits are then not read, and `y` may be
             absent, in which case `label_rows` is None.
@@ -31,21 +37,17 @@ def from_geometric(
     """
     ogb_split = data.get_idx_split() if hasattr(data, "get_idx_split") else None
     data = _only_graph(data, source)
-    needed = ["x", "edge_index"]
-    if classes is None:
-        needed.append("y")
-    for name in needed:
-        if not isinstance(getattr(data, name, None), Tensor):
-            raise DataError(f"{source} has no tensor `{name}`. Give a torch_geometric Data with x, edge_index and y.")
+    has_labels = isinstance(getattr(data, "y", None), Tensor)
+    if classes is None and not has_labels:
+        raise DataError(f"{source} has no tensor `y`. Give a torch_geometric Data with x, edge_index and y.")
 
-    nodes = len(data.x)
-    x = data.x.detach().cpu()
+    x = _given_features(data, source)
+    nodes = len(x)
     if classes is None:
         offsets = _find_offsets(x)
     features = _read_features(without_offsets(x, offsets), source)
-    has_labels = getattr(data, "y", None) is not None
-    given_y = data.y.detach().cpu() if has_labels else torch.full((nodes,), -1)
-    y, class_names = _read_labels(given_y, nodes, source)
+    given_y = data.y.detach().cpu().to_dense() if has_labels else torch.full((nodes,), torch.nan)
+    y, class_names = (read_numbers if is_regression else read_classes)(given_y, nodes, source)
 
     if classes is not None:
         edge_index, edge_weight = _read_edges(data, nodes, source)
@@ -53,7 +55,7 @@ def from_geometric(
             features=features,
             edge_index=edge_index,
             edge_weight=edge_weight,
-            y=_as_models_classes(y, class_names, classes),
+            y=y if is_regression else _as_models_classes(y, class_names, classes),
             class_names=classes,
             label_rows=range(nodes) if has_labels else None,
         )
@@ -112,6 +114,17 @@ def _only_graph(data: Any, source: str) -> Any:
     return data[0]
 
 
+def _given_features(data: Any, source: str) -> Tensor:
+    """Returns x. Without one, each node has a single feature, which is missing."""
+    x = getattr(data, "x", None)
+    if x is None:
+        y = getattr(data, "y", None)
+        return torch.full((data.num_nodes if y is None else y.size(0), 1), torch.nan)
+    if not isinstance(x, Tensor):
+        raise DataError(f"{source}: x is no tensor. Give it as one, or leave it out if there are no features.")
+    return x.detach().cpu()
+
+
 def _read_features(x: Tensor, source: str) -> Matrix:
     """Returns the features as (nodes, features) float32. A sparse tensor stays sparse if that is the better form."""
     if not x.numel():
@@ -137,17 +150,6 @@ def _read_features(x: Tensor, source: str) -> Matrix:
     return x
 
 
-def _read_labels(y: Tensor, nodes: int, source: str) -> tuple[Tensor, list[str]]:
-    """Returns each node's place among the classes that occur, or -1, and the names of those classes."""
-    y = y.double().nan_to_num(-1).flatten()
-    if len(y) != nodes or (y != y.round()).any():
-        raise DataError(f"{source}: y must hold one whole number per node (negative or NaN for unlabelled).")
-    is_labelled = y >= 0
-    classes = y[is_labelled].unique()
-    places = torch.searchsorted(classes, y).where(is_labelled, -1)
-    return places, [str(int(number)) for number in classes]
-
-
 def _as_models_classes(y: Tensor, class_names: Sequence[str], models_classes: Sequence[str]) -> Tensor:
     """Returns each node's place among the model's classes, or -1 if the model does not know its class."""
     places = [models_classes.index(name) if name in models_classes else -1 for name in class_names]
@@ -155,20 +157,33 @@ def _as_models_classes(y: Tensor, class_names: Sequence[str], models_classes: Se
     return torch.tensor(places)[y]
 
 
+def _given_edges(data: Any, nodes: int, source: str) -> tuple[Tensor, Tensor | None]:
+    """Returns the edge index and any weights, also if `ToSparseTensor` has turned them into `adj_t`."""
+    if isinstance(getattr(data, "edge_index", None), Tensor):
+        return data.edge_index.cpu(), getattr(data, "edge_weight", None)
+    matrix: Any = getattr(data, "adj_t", None)
+    if hasattr(matrix, "to_torch_sparse_coo_tensor"):  # it is one of torch_sparse's
+        matrix = matrix.to_torch_sparse_coo_tensor()
+    if not isinstance(matrix, Tensor):
+        raise DataError(f"{source} has no tensor `edge_index` or `adj_t`. Give its edges as one of them.")
+    if matrix.shape != (nodes, nodes):
+        raise DataError(f"{source}: adj_t must be ({nodes}, {nodes}), with a row and a column for each node.")
+    matrix = matrix.detach().cpu().to_sparse_coo().coalesce()
+    return matrix.indices().flip(0), matrix.values().float()
+
+
 def _read_edges(data: Any, nodes: int, source: str) -> tuple[Tensor, Tensor]:
-    index = data.edge_index.cpu()
+    index, weight = _given_edges(data, nodes, source)
     has_two_rows = index.dim() == 2 and len(index) == 2
     if not index.numel():  # torch.empty(2, 0) is of floats
         index = index.long()
     if not has_two_rows or index.is_floating_point() or ((index < 0) | (index >= nodes)).any():
         raise DataError(f"{source}: edge_index must be (2, edges), with node numbers from 0 to {nodes - 1}.")
 
-    weight = getattr(data, "edge_weight", None)
-    if weight is not None:
-        if weight.shape != index.shape[1:] or not (weight.isfinite() & (weight >= 0)).all():
-            raise DataError(f"{source}: edge_weight must hold one finite number of 0 or more per edge.")
-        weight = weight.detach().cpu().numpy()
-    return undirected(source=index[0].numpy(), target=index[1].numpy(), weight=weight, nodes=nodes)
+    if weight is not None and (weight.shape != index.shape[1:] or not (weight.isfinite() & (weight >= 0)).all()):
+        raise DataError(f"{source}: edge_weight must hold one finite number of 0 or more per edge.")
+    weights = None if weight is None else weight.numpy(force=True)
+    return undirected(source=index[0].numpy(), target=index[1].numpy(), weight=weights, nodes=nodes)
 
 
 def _notes_on_edge_attr(data: Any) -> list[str]:
@@ -176,7 +191,7 @@ def _notes_on_edge_attr(data: Any) -> list[str]:
     if not isinstance(edge_attr, Tensor) or getattr(data, "edge_weight", None) is not None:
         return []
     note = "Its edge_attr is not used."
-    has_one_value_per_edge = edge_attr.numel() == data.edge_index.shape[-1]
+    has_one_value_per_edge = edge_attr.numel() == edge_attr.size(0)
     if has_one_value_per_edge:
         note += " If it holds weights, set data.edge_weight = data.edge_attr.flatten()."
     return [note]
@@ -216,4 +231,5 @@ def _read_splits(masks: dict[str, Any], y: Tensor, source: str) -> tuple[list[Sp
     if not can_make_split(masks):
         return [], notes_on_lone_mask(masks)
     arrays = {part: torch.as_tensor(mask).cpu().bool().reshape(len(mask), -1).numpy() for part, mask in masks.items()}
-    return [Split.from_arrays(split) for split in splits_from_masks(arrays, y.numpy(), source)], []
+    places = is_labelled(y).long().numpy() - 1  # a number may be negative too
+    return [Split.from_arrays(split) for split in splits_from_masks(arrays, places, source)], []

@@ -41,7 +41,7 @@ def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset
     if not isinstance(data, Dataset):
         from .geometric import from_geometric
 
-        data = from_geometric(data, source)
+        data = from_geometric(data, source, is_regression=_is_regression(loader))
     dataset: Dataset = data
     if len(dataset.class_names) < 2 and not dataset.is_regression:
         raise DataError(f"{dataset.label_source} has fewer than two classes. Label nodes of at least two.")
@@ -51,7 +51,16 @@ def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset
     return replace(dataset, features=compact(dataset.features), notes=notes)
 
 
+def _is_regression(loader: Component) -> bool:
+    task = loader.options.get("task", "classification")
+    if task not in ("classification", "regression") and "task" not in targets.parameters(loader):
+        raise DataError(f"dataset.task={task} is not one of classification, regression.")
+    return task == "regression"
+
+
 def _call_loader(loader: Component, data_root: Path | None, source: str) -> Any:
+    if not loader.built_in and "task" not in targets.parameters(loader):  # that key is then for `load` alone
+        loader = loader.with_options({name: value for name, value in loader.options.items() if name != "task"})
     extra_arguments = {}
     if "data_root" in targets.parameters(loader):
         extra_arguments["data_root"] = data_root.absolute() if data_root else None

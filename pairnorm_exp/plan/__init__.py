@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # wheel, or checkout
@@ -59,3 +60,14 @@ def key_of(override: str) -> str:
 def within(key: str, sections: Iterable[str]) -> bool:
     """Says whether the dotted key is one of these sections, or lies below one."""
     return any(key == section or key.startswith(f"{section}.") for section in sections)
+
+
+def flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Returns a nested config by dotted key."""
+    by_key: dict[str, Any] = {}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            by_key |= flat(value, f"{prefix}{key}.")
+        else:
+            by_key[f"{prefix}{key}"] = value
+    return by_key

@@ -1,6 +1,6 @@
 """The checks that hold across the jobs of a sweep."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..errors import ConfigError
 from . import MAX_TRIALS, TRAINING_PLUG_INS, within
@@ -13,7 +13,7 @@ _SAME_IN_EVERY_JOB = ("select_over", "ensemble", *_KEEPING_THE_MODEL, "diagnose"
 
 def check_sweep(jobs: Sequence[Job]) -> None:
     """Refuses jobs that are each valid, but make no sense together."""
-    _check_select_over(jobs)
+    check_select_over(jobs[0].config.select_over, {key for job in jobs for key in job.settings})
     _check_arguments_have_a_target(jobs)
     for key in _SAME_IN_EVERY_JOB:
         if len({getattr(job.config, key) for job in jobs}) > 1:
@@ -53,9 +53,9 @@ def _check_arguments_have_a_target(jobs: Sequence[Job]) -> None:
             raise ConfigError(f"{arguments[0]} is for a plug-in, and none is named. Add {target}=module.name.")
 
 
-def _check_select_over(jobs: Sequence[Job]) -> None:
-    known_keys = {key for job in jobs for key in job.settings}
-    for key in jobs[0].config.select_over:
+def check_select_over(select_over: Sequence[str], known_keys: Collection[str]) -> None:
+    """Refuses a key that validation may not choose, or that no job has."""
+    for key in select_over:
         if not may_be_chosen(key):
             raise ConfigError(
                 f"select_over has {key}, which defines the task, so validation cannot choose it. Leave it out: "

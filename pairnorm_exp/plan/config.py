@@ -5,15 +5,16 @@ from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter
 
 from ..errors import ConfigError
-from . import GROUPS, TRAINING_PLUG_INS
+from . import GROUPS, TRAINING_PLUG_INS, flat
 from .component import Component
 from .metrics import ALL_METRICS, CLASSES, NUMBER, REGRESSION_METRICS, Metric, TargetKind, own_metrics
 from .values import (
     BelowOne,
     Count,
+    Decimals,
     Depth,
     Epochs,
     Flag,
@@ -26,6 +27,7 @@ from .values import (
     Seed,
     Share,
     Some,
+    Texts,
     Threads,
     Whole,
     checked,
@@ -105,16 +107,21 @@ class DatasetConfig:
 
     @property
     def kind(self) -> TargetKind:
-        return NUMBER if table_key(self.loader.target, self.loader.options, "task") == "regression" else CLASSES
+        return NUMBER if self.loader.options.get("task") == "regression" else CLASSES
 
     @property
     def has_times(self) -> bool:
-        return table_key(self.loader.target, self.loader.options, "time_column") is not None
+        """Whether its rows have times. A user's own loader may mean something else by that key."""
+        is_ours = self.loader.built_in or self.loader.target == GIVEN_DATA
+        return is_ours and self.loader.options.get("time_column") is not None
 
 
-def table_key(loader: str, arguments: Mapping[str, Any], key: str) -> Any:
-    """Returns the value of a key of `dataset=files`, or None. A user's own loader may mean something else by it."""
-    return arguments.get(key) if loader == GIVEN_DATA or Component(loader).built_in else None
+def _by_dotted_key(section: Any) -> Any:
+    return flat(section) if isinstance(section, dict) else section or {}
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute())
 
 
 @dataclass(frozen=True)
@@ -131,10 +138,20 @@ class ReportConfig:
     names: dict[Name, Name] = field(default_factory=dict)
     x: Name | None = None
     y: Name | None = None
+    bold: Literal["test", "validation", "none"] = "test"
+    decimals: Decimals | None = None
+    rows: Texts = ()
+    only: Annotated[dict[str, Texts], BeforeValidator(_by_dotted_key)] = field(default_factory=dict)
+    against: Annotated[Name, AfterValidator(_absolute)] | None = None
 
     def __post_init__(self) -> None:
         if self.y is not None and self.x in (None, self.y):
             raise ConfigError(f"report.y={self.y} draws a heat map, which needs another swept key as report.x.")
+
+    @property
+    def needs_checking(self) -> bool:
+        """Whether it names a key, a row or a file that a sweep may not have."""
+        return any([self.columns, self.baseline, self.x, self.rows, self.only, self.against])
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-from . import PLUG_IN_PATH, numerics, targets
+from . import PLUG_IN_PATH, flat, numerics, targets
 from .component import Component
 from .config import Config
 from .signatures import may_read_graph, uses, uses_features, with_own_norm_built
@@ -160,17 +160,6 @@ class Job:
             )
             for depth, scale in product(sorted(config.depth), scales)
         ]
-
-
-def flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Returns a nested config by dotted key."""
-    by_key: dict[str, Any] = {}
-    for key, value in values.items():
-        if isinstance(value, dict):
-            by_key |= flat(value, f"{prefix}{key}.")
-        else:
-            by_key[f"{prefix}{key}"] = value
-    return by_key
 
 
 def _may_shuffle_nodes(pattern: Component) -> bool:

@@ -9,10 +9,13 @@ import ast
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+from ..errors import PairNormError
 
 # A correction that is meant to change a method's numbers raises its version here, which retires its stored trials.
 # The keys are the first names of `_target_`s, and "plug-in" stands for all the users' own. An unlisted version is 1.
@@ -77,6 +80,23 @@ def note_on_edits() -> str | None:
         f"Built-in code has been edited ({', '.join(edited_files()[:3])}), so results of the earlier code are not "
         f"reused. {fast_paths} If the numbers are meant to stay, run scripts/record-numerics."
     )
+
+
+def check_imported_code() -> None:
+    """Refuses to go on if a module was imported after an edit that the trials' keys know nothing of."""
+    for module in list(sys.modules):
+        if module.startswith("pairnorm_exp.") and not _is_as_in_the_keys(module):
+            raise PairNormError(f"{module} was edited after this run had planned its trials. Run the command again.")
+
+
+@cache  # what has been imported stays as it is, whatever happens to its file later
+def _is_as_in_the_keys(module: str) -> bool:
+    path = Path(str(sys.modules[module].__file__))
+    entry = digests().get(path.relative_to(_PACKAGE).as_posix()) if path.is_relative_to(_PACKAGE) else None
+    if entry is None or not path.is_file():
+        return True
+    source = path.read_bytes()
+    return entry.endswith(_short_hash(source)) or entry.startswith(digest(source))
 
 
 def is_as_recorded() -> bool:

@@ -67,6 +67,7 @@ Size = Annotated[int, _whole(1, 10**6)]
 Depth = Annotated[int, _whole(0, 10_000)]
 Epochs = Annotated[int, _whole(0, 10**7)]
 Seed = Annotated[int, _whole(0, 2**32 - 1)]
+Decimals = Annotated[int, _whole(0, 8)]
 Threads = Annotated[int, _whole(1, 1024)]
 Flag = Annotated[bool, Field(strict=True), _described_as("true or false")]
 Name = Annotated[str, Field(min_length=1), BeforeValidator(_as_text), _described_as("a name")]
@@ -132,7 +133,7 @@ def _explain(key: str, error: Any) -> str:
     if kind in ("dataclass_type", "dict_type"):
         return f"{key}={given} is not a section. Set its keys one by one, as {key}.KEY=VALUE."
     if isinstance(given, list):
-        return f"{key} takes one value. To sweep it, write -m {key}={','.join(map(str, given)) or 'A,B'}."
+        return f"{key} takes one value. To sweep it, write {key}={','.join(map(str, given)) or 'A,B'} as an argument."
     if kind == "literal_error":
         allowed = "one of " + details["expected"].replace("'", "").replace(" or ", ", ").replace("None", "null")
     else:

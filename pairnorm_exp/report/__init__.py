@@ -4,7 +4,7 @@ What only some reports have, such as a baseline, a leaderboard or an assessment,
 """
 
 import glob
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -20,14 +20,16 @@ from ..study.store.assessment import Assessment, read_assessment
 from ..study.store.disk import write_whole
 from ..study.store.outputs import FIGURES, REPORT_FILES, Outputs
 from . import render
+from .against import Comparison, against_rows, compare_with_file
 from .costs import cost_rows, costs_table
 from .display_names import unused_name_warnings, with_display_names
 from .latex import latex
 from .main_table import main_tables
 from .naming import panels
 from .page import html_page
+from .papers import compare_with_papers
 from .spreadsheet import csv_text
-from .tables import Table, distance_table, other_scores_table, paper_table
+from .tables import Table, distance_table, other_scores_table
 
 if TYPE_CHECKING:
     from ..study.select.differences import Difference, References
@@ -60,10 +62,24 @@ class _Tables(NamedTuple):
         return self.main + self.details + self.costs
 
 
+class _Tests(NamedTuple):
+    """Holds what a report's cells are compared with."""
+
+    baselines: "References | None"
+    differences: dict[Cell, "Difference"]
+    comparisons: list[Comparison]
+
+
 def arrange(results: Results, report: ReportConfig) -> Results:
     """Returns the results in this layout, or raises a ConfigError if it does not fit their trials."""
     arranged = results.arranged(report)
+    if report.rows:
+        from .rows import with_named_rows
+
+        arranged = with_named_rows(arranged)
     _baselines(arranged)  # raises if the baseline gives no comparison
+    if report.against:
+        _comparisons(arranged)  # raises if the file cannot be read
     return arranged
 
 
@@ -75,7 +91,7 @@ def arrange_as_recorded(results: Results) -> tuple[Results, list[str]]:
     try:
         return arrange(results, results.report), []
     except ConfigError as error:
-        plain = replace(results.report, columns=None, baseline=None, x=None, y=None)
+        plain = replace(results.report, columns=None, baseline=None, x=None, y=None, rows=(), only={}, against=None)
         return results.arranged(plain), [f"Warning: {error} pairnorm-report can change it without training."]
 
 
@@ -105,17 +121,31 @@ def _differences(results: Results) -> dict[Cell, "Difference"]:
     return compare(_baselines(results) or against_no_norm(results.cells))
 
 
+def _comparisons(results: Results) -> list[Comparison]:
+    """Returns our cells beside the figures of `report.against`, or else beside those that the package has."""
+    if results.report.against:
+        return [compare_with_file(results, Path(results.report.against))]
+    return compare_with_papers(results)
+
+
 def _is_ranked(results: Results) -> bool:
     return results.is_leaderboard and results.report.columns is None
 
 
-def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None = None) -> Report:
+def write_report(
+    folders: Sequence[Path],
+    out: Path,
+    layout: ReportConfig | None = None,
+    select_over: Sequence[str] | None = None,
+    told: Collection[str] = (),
+) -> Report:
     """Joins the run folders, and writes their CSV files, tables, figures and report.html to `out`.
 
     Args:
-        layout: If given, it takes the place of the first folder's own.
+        layout, select_over: If given, they take the place of the first folder's own.
+        told: The warnings that the user has already seen. They are left out of the report's `text`.
     """
-    results = read_results(folders)
+    results = read_results(folders, select_over)
     lines: list[str] = []  # what is said outside any table
     if layout:
         results = arrange(results, layout)
@@ -130,15 +160,15 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
         lines += map(as_line, assessment_lines(assessment))
     lines += _planning_warnings(folders, results)
     lines += unused_name_warnings(results)
-    baselines = _baselines(results)
-    differences = _differences(results)
+    tests = _Tests(_baselines(results), _differences(results), _comparisons(results))
+    lines += [line for comparison in tests.comparisons for line in comparison.lines()]
 
     # The terminal and the CSV files have the names that are typed in commands. All else has the display names.
-    headlines = [table for table in _tables(results, baselines, differences).all if table.headline]
+    headlines = [table for table in _tables(results, tests).all if table.headline]
     displayed = with_display_names(results)
-    tables = _tables(displayed, baselines, differences)
+    tables = _tables(displayed, tests)
 
-    csv_files = _csv_files(results, differences) | {"importance.csv": _importance_rows(assessment)}
+    csv_files = _csv_files(results, tests) | {"importance.csv": _importance_rows(assessment)}
     files: dict[str, str | bytes] = {name: csv_text(rows) for name, rows in csv_files.items() if rows is not None}
     files |= {name: text for name, text in _latex_files(tables).items() if text is not None}
     files["table.md"] = render.markdown(tables.all, lines)
@@ -154,6 +184,7 @@ def write_report(folders: Sequence[Path], out: Path, layout: ReportConfig | None
     files["report.html"] = html_page(displayed, tables=tables.all, lines=lines, images=pngs)
     _replace_report(out, files)
 
+    lines = [line for line in lines if line not in told]
     notes = [note for table in headlines for note in table.notes] + lines
     warnings = [note for note in dict.fromkeys(notes) if note.startswith("Warning")]
     return Report(folder=out, trials=results.trials, text=render.terminal(headlines, lines), warnings=warnings)
@@ -173,7 +204,7 @@ def _planning_warnings(folders: Sequence[Path], results: Results) -> list[str]:
     return list(dict.fromkeys(warnings))
 
 
-def _csv_files(results: Results, differences: dict[Cell, "Difference"]) -> dict[str, pd.DataFrame | None]:
+def _csv_files(results: Results, tests: _Tests) -> dict[str, pd.DataFrame | None]:
     """Returns the rows of each CSV file by its name, or None for a file that this report does not have."""
     if results.is_untrained:
         return {"results.csv": results.trials, "layers.csv": results.layers, "decay.csv": results.decay}
@@ -185,7 +216,8 @@ def _csv_files(results: Results, differences: dict[Cell, "Difference"]) -> dict[
         "ranks.csv": _rank_rows(results),
         "by_distance.csv": distance_rows(results.cells),
         "leaderboard.csv": leaderboard_of(results) if results.is_leaderboard else None,
-        "comparisons.csv": _comparison_rows(results, differences),
+        "comparisons.csv": _comparison_rows(results, tests.differences),
+        "against.csv": against_rows(tests.comparisons, results) if tests.comparisons else None,
         "history.csv": results.history if results.is_diagnosed else None,
         "layers.csv": results.layers if results.is_diagnosed else None,
     }
@@ -234,7 +266,7 @@ def _latex_files(tables: _Tables) -> dict[str, str | None]:
     return {name: latex(in_file) if in_file else None for name, in_file in by_file.items()}
 
 
-def _tables(results: Results, baselines: "References | None", differences: dict[Cell, "Difference"]) -> _Tables:
+def _tables(results: Results, tests: _Tests) -> _Tables:
     """Returns every table that has any rows. A leaderboard of several datasets starts with a table of them all."""
     if results.is_untrained:
         from .untrained import decay_tables
@@ -248,18 +280,17 @@ def _tables(results: Results, baselines: "References | None", differences: dict[
         if is_ranked:
             from .leaderboard import leaderboard_tables
 
-            rankings = leaderboard_tables(results, panel, cells, baselines)
+            rankings = leaderboard_tables(results, panel, cells, tests.baselines)
             if rankings_are_main:
                 main += rankings
             else:
                 details += rankings
-        if not differences.keys().isdisjoint(cells):
+        if not tests.differences.keys().isdisjoint(cells):
             from .differences import difference_table
 
-            details.append(difference_table(results, panel, cells, differences))
-        if not is_ranked or cells[0].fixed["split"] == "development":  # a leaderboard's grids are not Table 1's
-            details.append(paper_table(results, panel, cells))
+            details.append(difference_table(results, panel, cells, tests.differences))
         details.append(other_scores_table(results, panel, cells))
         details.append(distance_table(results, panel, cells))
+    details += [table for comparison in tests.comparisons for table in comparison.tables(results)]
     costs = costs_table(results)
     return _Tables(main, details=[table for table in details if table.rows], costs=[costs] if costs.rows else [])

@@ -20,12 +20,12 @@ def baselines_of(results: Results) -> References:
     if not references:
         raise ConfigError(
             f"{setting} gives no comparison, because no other row has exactly one such row for its dataset, split "
-            "and column. Name one row in full, or sweep a second method."
+            "and column. Name one row in full, or write report.baseline=null."
         )
     if all(cell.repeats.isdisjoint(baseline.repeats) for cell, baseline in references.items()):
         raise ConfigError(
             f"{setting} gives no comparison, because it shares no seed and split with another row. "
-            "Give the runs the same seed, dataset.split_seed and dataset.folds."
+            "Give the runs the same seed, dataset.split_seed and dataset.folds, or write report.baseline=null."
         )
     return references
 

@@ -42,8 +42,8 @@ def budget_notes(results: Results, cells: Sequence[Cell]) -> Iterator[str]:
         for budget in {cell.candidates for cell in of_row}:
             rows_by_budget.setdefault(budget, []).append(row)
     budgets = sorted(rows_by_budget)
-    names = sum(map(len, rows_by_budget.values()))
-    if len(budgets) > _MOST_CLAUSES or (len(budgets) > 1 and names > _MOST_ROWS_NAMED):
+    rows_named = sum(map(len, rows_by_budget.values()))
+    if len(budgets) > _MOST_CLAUSES or (len(budgets) > 1 and rows_named > _MOST_ROWS_NAMED):
         yield f"The rows had different budgets, from {budgets[0]} to {budgets[-1]} candidates; summary.csv has each."
     elif len(budgets) > 1:
         clauses = [f"{_candidates(budget)} for {', '.join(rows_by_budget[budget])}" for budget in budgets]

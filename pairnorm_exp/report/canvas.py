@@ -27,8 +27,11 @@ MOST_LINES = 40  # in one figure. Of more, the best by validation are drawn
 BAND_OPACITY = 0.18
 IN_LEGEND = "named"  # the `gid` of a line that `with_legend` lists
 
-# Okabe and Ito's colours, safe for colour-blind readers; markers and dashes repeat the distinction.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Okabe and Ito's colours and then Paul Tol's, which are safe for colour-blind readers. Markers and dashes differ too.
+_COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
+    *("#882255", "#999933", "#332288", "#44AA99", "#AA4499", "#888888", "#117733", "#CC6677"),
+)
 _MARKERS = "osv^DPX<>"
 _DASHES = ("-", "--", "-.", ":")
 _STYLE: Any = {

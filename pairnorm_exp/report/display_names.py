@@ -113,7 +113,7 @@ def with_display_names(results: Results) -> Results:
 def unused_name_warnings(results: Results) -> Iterator[str]:
     """Yields a warning for each key of `report.names` that names nothing here, and so may be mistyped."""
     typed_names = list(dict.fromkeys(typed for _, typed in _names(results)))
-    known = {without_spaces(typed) for typed in typed_names} | BUILT_IN_NAMES.keys()
+    known = {*map(without_spaces, typed_names), *BUILT_IN_NAMES, results.report.x, results.report.y}
     for typed in results.report.names:
         if without_spaces(typed) not in known:
             yield f"Warning: report.names has {typed}, which is none of these: {', '.join(typed_names)}."

@@ -17,6 +17,7 @@ from .canvas import (
     BAND_OPACITY,
     IN_LEGEND,
     MOST_LINES,
+    TITLE_SIZE,
     depth_axis,
     draw_star,
     figure_bytes,
@@ -49,9 +50,13 @@ _PART_DASHES = {"train": ":", "val": "--"}
 def draw_figures(results: Results, assessment: Assessment | None) -> dict[str, Figure]:
     """Returns all of a report's figures, each by a name that is safe in a path."""
     figures: dict[str, Figure] = {}
+    gaps = sum(cell.gaps for cell in results.cells)
+    unfinished = f"Partial: {gaps:,} of {len(results.frame):,} trials failed or are unfinished"
     with styled():
         for title, figure in _titled_figures(with_display_names(results), assessment):
             name = re.sub(r"[^A-Za-z0-9_]+", "-", title).strip("-")
+            if gaps:
+                figure.suptitle(f"{figure.get_suptitle()}\n{unfinished}", fontsize=TITLE_SIZE)
             if name in figures:
                 name += f"-{len(figures)}"
             figures[name] = figure
@@ -99,6 +104,10 @@ def _titled_figures(results: Results, assessment: Assessment | None) -> Iterator
 def _line_name(cell: Cell, results: Results) -> str:
     """Returns a cell's label without its depth, because one line joins all depths."""
     return label_without(["depth"], cell, results)
+
+
+def _name_within_model(cell: Cell, results: Results) -> str:
+    return re.sub(r"^none\b", "no norm", label_without(["depth", "model"], cell, results))
 
 
 def _missing_phrases_by_rate(cells: list[Cell]) -> dict[float, str]:
@@ -221,6 +230,9 @@ class _PanelFigures:
             if model is not None and model != cell.fixed.get("model"):
                 continue
             style = self.styles[name]
+            if model is not None:  # the title names the model, so a norm has one line in the legend and one colour
+                name = _name_within_model(cell, self.results)
+                style = line_styles(_name_within_model(other, self.results) for other in self.results.cells)[name]
             _plot_mean(axes, trials, x="depth", y=self.score, style=style, legend=name)
             if cell.trials.depth.nunique() > 1:
                 xlabel = "depth (★ chosen by validation)"

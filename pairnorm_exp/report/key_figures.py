@@ -3,6 +3,7 @@
 Validation does not choose a key that is on an axis. It chooses the other settings for each point by itself.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any
@@ -28,6 +29,13 @@ _MOST_UNSLANTED_CHARACTERS = 28  # in all the labels of an x axis together
 _COLOURS = "viridis"
 _LIGHT_FROM = 0.55  # the share of the colour scale from which it is light enough for black text
 _STAR_MEANING = "★ chosen by validation"
+_AXIS_TITLES = {
+    "norm.scale": "scale of the norm",
+    "train.lr": "learning rate",
+    "model.hidden": "hidden units",
+    "model.heads": "attention heads",
+    "impute": "filling",
+}
 
 
 def key_figures(results: Results) -> Iterator[tuple[str, Figure]]:
@@ -55,6 +63,11 @@ def _figure_name(cell: Cell, columns: Sequence[str]) -> str:
     return cell.fixed["dataset"] if "split" in columns else panel_of(cell)
 
 
+def _axis_title(key: str) -> str:
+    """Returns a key in words, such as "weight decay" for `train.weight_decay`."""
+    return _AXIS_TITLES.get(key) or re.sub(r"[._]+", " ", re.sub(r"^(model|train|dataset)\.", "", key)).strip()
+
+
 def _value(cell: Cell, column: str) -> Any:
     """Returns a cell's value of a setting, or None if it does not have one."""
     value = cell.fixed[column]
@@ -70,7 +83,8 @@ class _Axis:
 
     def __init__(self, column: str, cells: Sequence[Cell], results: Results) -> None:
         self.column = column
-        self.key = KEY_OF.get(column, column)
+        key = KEY_OF.get(column, column)
+        self.title = shown(key, results, otherwise=_axis_title(key))
         values = {comparable(value): value for value in (_value(cell, column) for cell in cells)}.values()
         self.values = sorted(filter(_is_number, values)) + [value for value in values if not _is_number(value)]
         self.is_numeric = all(map(_is_number, self.values))
@@ -136,7 +150,7 @@ class _Drawing:
         rates = sorted({self._rate(cell) for cell in self.cells})
         figure, all_axes = panel_figure(title, len(rates))
         for axes, rate in zip(all_axes, rates, strict=True):
-            axes.set(xlabel=axis.key, title=self._rate_text(rate))
+            axes.set(xlabel=axis.title, title=self._rate_text(rate))
             for name, cells in methods.items():
                 at_rate = [cell for cell in cells if self._rate(cell) == rate]
                 if at_rate and name in sloped:
@@ -201,7 +215,7 @@ def _draw_line(axes: Axes, cells: list[Cell], axis: _Axis, name: str, style: dic
     )
     for cell in picks(cells):
         draw_star(axes, axis.position(cell), cell.test_scores.mean(), style["color"])
-        axes.set_xlabel(f"{axis.key} ({_STAR_MEANING})")
+        axes.set_xlabel(f"{axis.title} ({_STAR_MEANING})")
 
 
 def _draw_horizontal_line(axes: Axes, cell: Cell, name: str, style: dict[str, Any]) -> None:
@@ -228,4 +242,4 @@ def _draw_map(axes: Axes, cells: list[Cell], across: _Axis, up: _Axis, scale: No
             lines.append(f"{mean:.3f}")
         colour = "black" if scale(mean) >= _LIGHT_FROM else "white"
         axes.text(across.index(cell), up.index(cell), "\n".join(lines), ha="center", va="center", size=6, color=colour)
-    axes.set(xlabel=f"{across.key} ({_STAR_MEANING})" if picked else across.key, ylabel=up.key)
+    axes.set(xlabel=f"{across.title} ({_STAR_MEANING})" if picked else across.title, ylabel=up.title)

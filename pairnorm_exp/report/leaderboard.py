@@ -17,10 +17,11 @@ from .notes import (
     different_splits_notes,
     differing_choice_notes,
     divergence_notes,
+    filter_notes,
     gap_notes,
     plain_path_notes,
 )
-from .tables import Entry, Table, depth_text, mean_text
+from .tables import Entry, Table, depth_text, in_bold, mean_text
 
 
 def leaderboard_tables(
@@ -43,9 +44,10 @@ def leaderboard_tables(
     for ranking in all_rankings:
         ranked_cells = [place.cell for place in ranking]
         metric = ranked_cells[0].metric
+        marked = in_bold(ranked_cells, results)
         rows = []
         for place in ranking:
-            row = _row(results, place, metric, is_first=place is ranking[0])
+            row = _row(results, place, metric, is_bold=place.cell in marked)
             if differences:
                 row.append(Entry(_difference_text(place.difference, results, metric)))
             rows.append(row)
@@ -66,11 +68,13 @@ def leaderboard_tables(
             rows=rows,
             notes=notes,
             caption=" ".join(caption),
+            bold=results.report.bold,
         )
 
 
 def _explanation(results: Results, differences: list[Difference]) -> str:
     sentences = ["The rows are ranked by validation score (val). Seconds are summed over a row's trials."]
+    sentences += filter_notes(results)
     if differences:
         baseline = shown(results.report.baseline or "sgc_pairnorm", results)
         sentences.append(f"The difference is a row's test score minus that of {baseline} in the same runs.")
@@ -81,20 +85,17 @@ def _explanation(results: Results, differences: list[Difference]) -> str:
     return " ".join(sentences)
 
 
-def _row(results: Results, place: Place, metric: Metric, is_first: bool) -> list[Entry]:
+def _row(results: Results, place: Place, metric: Metric, is_bold: bool) -> list[Entry]:
     """Returns a method's row, without its difference from the baseline."""
     cell = place.cell
-    if cell.chosen.empty:
-        validation = Entry(GAP)
-    else:
-        validation = Entry(score_text(cell.chosen[f"val_{metric.name}"].mean(), results, metric), best=is_first)
+    validation = score_text(cell.chosen[f"val_{metric.name}"].mean(), results, metric) if cell.choices else GAP
     seconds = f"{cell.trials.seconds.sum():.0f}"
     if cell.on_plain_path:
         seconds += PLAIN_PATH
     return [
         Entry(label(cell.fixed, results)),
-        validation,
-        Entry(mean_text(cell, results, f"test_{metric.name}")),
+        Entry(validation, best=is_bold and results.report.bold == "validation"),
+        Entry(mean_text(cell, results, f"test_{metric.name}"), best=is_bold and results.report.bold == "test"),
         Entry(depth_text(cell)),
         Entry(f"{len(cell.trials) - cell.gaps}"),
         Entry(seconds),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..plan.metrics import Metric
-from ..study.select.cells import Cell, picks
+from ..study.select.cells import Cell
 from ..study.select.results import Results
 from .budgets import budget_notes, choice_notes
 from .naming import (
@@ -28,10 +28,11 @@ from .notes import (
     different_splits_notes,
     differing_choice_notes,
     divergence_notes,
+    filter_notes,
     gap_notes,
     own_missing_notes,
 )
-from .tables import Entry, Table, depth_text, differing_mark, mean_text
+from .tables import Entry, Table, depth_text, differing_mark, in_bold, mean_text
 
 _ACROSS_PANELS = ("dataset", "split")
 _MEANING_OF_RANK = "Mean rank: by test score, among the methods that have one on every dataset."
@@ -83,7 +84,7 @@ def _main_table(results: Results, title: str, cells: list[Cell]) -> Table:
         for key, entries in rows.items():
             entries.append(Entry(f"{mean_ranks[key]:.2f}" if key in mean_ranks else ""))
 
-    sentences = [explanation, *choice_notes(results, cells), *budget_notes(results, cells)]
+    sentences = [explanation, *filter_notes(results), *choice_notes(results, cells), *budget_notes(results, cells)]
     explanation = " ".join([*sentences, *differing_choice_notes(cells)])
     return Table(
         title=title,
@@ -92,6 +93,7 @@ def _main_table(results: Results, title: str, cells: list[Cell]) -> Table:
         notes=[explanation],
         caption=" ".join([explanation, *different_splits_notes(cells), *gap_notes(cells), *divergence_notes(cells)]),
         key_columns=2 if with_rates else 1,
+        bold=results.report.bold,
         group_starts={row for row in range(1, len(keys)) if keys[row].rate != keys[row - 1].rate},
     )
 
@@ -156,12 +158,12 @@ def _columns(results: Results, cells: list[Cell]) -> _Columns:
 
 
 def _rows(results: Results, cells: list[Cell], columns: _Columns, metrics: list[Metric]) -> dict[_RowKey, list[Entry]]:
-    """Returns each row's scores, by rising missing rate. In each column, validation's pick for each task is marked."""
+    """Returns each row's scores, by rising missing rate. In each column, the best of each task is marked."""
     keys = sorted(dict.fromkeys(_row_key(cell, results) for cell in cells), key=lambda key: key.rate)
     rows = {key: [Entry("")] * len(columns) for key in keys}
     shows_depth = _shows_depth(results)
     for place, (column, metric) in enumerate(zip(columns.values(), metrics, strict=True)):
-        picked = picks(column)
+        picked = in_bold(column, results)
         for cell in column:
             score = mean_text(cell, results, f"test_{metric.name}")
             rows[_row_key(cell, results)][place] = Entry(
@@ -217,8 +219,11 @@ def _splits_text(splits: int) -> str:
 
 
 def _caveats_by_panel(results: Results, cells: list[Cell]) -> Iterator[str]:
-    """Yields the caveats of each panel among these cells, naming the panel if there are several."""
-    panel_names = dict.fromkeys(panel_title(cell, results) for cell in cells)
+    """Yields each caveat of these cells once. One that holds for only some of their panels names those."""
+    panel_names = list(dict.fromkeys(panel_title(cell, results) for cell in cells))
+    panels_by_note: dict[str, list[str]] = {}
     for panel in panel_names:
         for note in caveats(results, [cell for cell in cells if panel_title(cell, results) == panel]):
-            yield note if len(panel_names) == 1 else f"{note} [{panel}]"
+            panels_by_note.setdefault(note, []).append(panel)
+    for note, panels in panels_by_note.items():
+        yield note if panels == panel_names else f"{note} [{', '.join(panels)}]"

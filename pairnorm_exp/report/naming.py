@@ -114,9 +114,9 @@ def common_metric(cells: Sequence[Cell]) -> Metric:
 
 def score_text(value: float, results: Results, metric: Metric = METRICS["acc"], sign: str = "") -> str:
     """Returns a score in the report's unit. With `sign="+"`, a positive one has its sign too."""
-    if _is_in_percent(results, metric):
-        return f"{100 * value:{sign}.1f}"
-    return f"{value:{sign}.3f}"
+    factor, usual_decimals = (100, 1) if _is_in_percent(results, metric) else (1, 3)
+    decimals = usual_decimals if results.report.decimals is None else results.report.decimals
+    return f"{factor * value:{sign}.{decimals}f}"
 
 
 def unit(results: Results, metric: Metric = METRICS["acc"]) -> str:

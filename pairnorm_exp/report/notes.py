@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..plan.metrics import Metric
 from ..study.select.cells import Cell, rank
-from ..study.select.comparisons import at_top_of_grid, no_better_than_guessing, without_effect
+from ..study.select.comparisons import is_still_rising, no_better_than_guessing, without_effect
 from ..study.select.results import Results
 from .hidden_nodes import hidden_node_notes
 from .naming import label, missing_text, panel_of, value_text
@@ -20,7 +20,7 @@ def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
     """Yields the notes and warnings for the cells of one panel."""
     finished = [cell for cell in cells if len(cell.chosen)]
     if any(cell.choices_differ for cell in finished):
-        yield "Where splits chose differently, the most frequent choice is shown. choices.csv has each split's."
+        yield "The most frequent choice is shown, and choices.csv has each split's."
     yield from _chosen_values(results, finished)
     yield from _incomplete_trials(results, cells)
     yield from _diverged_trials(results, cells)
@@ -105,10 +105,10 @@ def _doubtful_choices(results: Results, finished: list[Cell]) -> Iterator[str]:
     for column, config_key in (("depth", "depth"), ("scale", "norm.scale")):
         if config_key in results.searched:
             continue
-        at_top = [cell for cell in judged if not cell.is_tuned and column in at_top_of_grid(cell)]
+        at_top = [cell for cell in judged if not cell.is_tuned and is_still_rising(cell, column)]
         if at_top:
             names = _cell_names(at_top, results)
-            yield f"Warning: the chosen {column} is at the top of its grid for {names}. Try larger ones."
+            yield f"Warning: the chosen {column} still gains at the top of its grid, for {names}. Try larger ones."
     guessing = [cell for cell in judged if no_better_than_guessing(cell)]
     if guessing:
         names = _cell_names(guessing, results)
@@ -147,6 +147,13 @@ def absent_measure_notes(results: Results, cells: list[Cell]) -> Iterator[str]:
             obstacles.append((model, diagnosis.obstacle))
     for model, obstacle in dict.fromkeys(obstacles):
         yield f"Warning: the diagnosis of model={model} is incomplete or absent: {obstacle}."
+
+
+def filter_notes(results: Results) -> Iterator[str]:
+    """Yields what `report.only` has kept, if it is set."""
+    clauses = [f"{key} {' or '.join(values)}" for key, values in results.report.only.items()]
+    if clauses:
+        yield f"Only the trials with {' and with '.join(clauses)} count."
 
 
 def different_splits_notes(cells: Sequence[Cell]) -> Iterator[str]:

@@ -14,12 +14,14 @@ _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def terminal(tables: list[Table], lines: list[str]) -> str:
-    """Returns the tables and then the lines as plain text, at most `WIDTH` characters wide."""
+    """Returns the tables and then the lines as plain text, at most `WIDTH` characters wide. No note is repeated."""
     blocks = []
+    said: set[str] = set()
     for table in tables:
         block = [textwrap.fill(table.title, WIDTH)]
         block += _terminal_lines(table)
-        block += [_wrapped_note(note) for note in table.notes]
+        block += [_wrapped_note(note) for note in table.notes if note not in said]
+        said.update(table.notes)
         blocks.append("\n".join(block))
     if lines:
         blocks.append("\n".join(textwrap.fill(line, WIDTH, subsequent_indent="    ") for line in lines))

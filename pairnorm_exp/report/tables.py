@@ -4,14 +4,17 @@ import re
 from dataclasses import dataclass, field
 
 from ..plan.trial import ENSEMBLE
-from ..study.select.cells import Cell
-from ..study.select.comparisons import published
+from ..study.select.cells import Cell, best_by_test, picks
 from ..study.select.distances import NO_PATH, by_distance, counts_differ_between_runs
 from ..study.select.results import Results
 from .naming import common_metric, label, missing_text, score_text, unit
 from .notes import DIFFERING, GAP
 
 _FAR = 6  # distances from here on share a row
+_MEANINGS_OF_BOLD = {
+    "test": "Bold marks the best mean test score.",
+    "validation": "Bold marks validation's pick, which need not have the best test score.",
+}
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class Entry:
 
     text: str
     beside: str = ""  # the chosen depth
-    best: bool = False  # validation's pick, which is set in bold
+    best: bool = False  # it is set in bold
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Table:
     headline: bool = True  # shown in the terminal too
     caption: str = ""  # what a paper's reader needs of the notes
     key_columns: int = 1  # the first so many columns say which row it is, and each part of a split table repeats them
+    bold: str = "none"  # the value of `report.bold` by which entries are the best
     group_starts: set[int] = field(default_factory=set)  # the rows above which LaTeX draws a line
 
     def __post_init__(self) -> None:
@@ -45,7 +49,7 @@ class Table:
     def bold_notes(self) -> list[str]:
         """The meaning of bold, if the table has any. It is for the formats that can show bold."""
         if any(entry.best for row in self.rows for entry in row):
-            return ["Bold marks validation's pick, which need not have the best test score."]
+            return [_MEANINGS_OF_BOLD[self.bold]]
         return []
 
 
@@ -100,38 +104,11 @@ def method_row(results: Results, cell: Cell, texts: list[str], with_rate: bool =
     return [Entry(text) for text in start + texts]
 
 
-def paper_table(results: Results, panel: str, cells: list[Cell]) -> Table:
-    """Returns the table of our test scores beside the published ones, for the cells that have one."""
-    rows = []
-    notes = []
-    repeats = "seeds and splits" if any(len(cell.splits) > 1 for cell in cells) else "seeds"
-    for cell in cells:
-        figure = published(cell)
-        if figure is None:
-            continue
-        score = f"test_{figure.metric.name}"
-        theirs = score_text(figure.score, results)
-        ours = mean_text(cell, results, score)
-        if "depth" not in cell.fixed:
-            theirs += f" ({figure.depth})"
-            ours += f" ({depth_text(cell)})"
-        notes.append(f"Paper: {figure.source}.")
-        difference = cell.chosen[score].mean() - figure.score
-        flag = ""
-        if abs(difference) > cell.chosen[score].std():
-            flag = "!"
-            notes.append(f"! marks a difference larger than our standard deviation over {repeats}.")
-        rows.append(method_row(results, cell, [theirs, ours, score_text(difference, results, sign="+"), flag]))
-    notes.append("The paper's depths and settings may differ from this run's.")
-    note = " ".join(dict.fromkeys(notes))
-    return Table(
-        title=f"Beside the paper{unit(results)}: {panel}",
-        header=method_header(["paper", "ours", "difference", ""]),
-        rows=rows,
-        notes=[note],
-        caption=note,
-        key_columns=2,
-    )
+def in_bold(cells: list[Cell], results: Results) -> list[Cell]:
+    """Returns those of a column's cells that `report.bold` marks. Only the cells of one task are rivals."""
+    if results.report.bold == "none":
+        return []
+    return best_by_test(cells) if results.report.bold == "test" else picks(cells)
 
 
 def other_scores_table(results: Results, panel: str, cells: list[Cell]) -> Table:

@@ -83,7 +83,9 @@ def plan_trials(
             none_remains = job is jobs[-1] and not trials
             if none_remains or not job.config.ensemble:
                 raise
-            sentence = f"{job.names.get('method', 'A member')} is left out of the ensemble"
+            member = job.names.get("method", "A member")
+            is_one_of_several = job.candidate and isinstance(error, TooLarge)
+            sentence = f"{'A candidate of ' if is_one_of_several else ''}{member} is left out of the ensemble"
             if job.candidate and sentence in told:
                 continue
             told.add(sentence)
@@ -102,18 +104,26 @@ def plan_trials(
 
 def _first_round(trials: Sequence[PlannedTrial]) -> list[PlannedTrial]:
     """Returns the trials with only the first seed of each tuned candidate, which holds its other seeds."""
-    by_candidate: dict[Hashable, list[PlannedTrial]] = {}
+    by_candidate: dict[Hashable, dict[int, PlannedTrial]] = {}
     for planned in trials:
-        trial = planned.trial
-        candidate = (trial.task, trial.method, trial.data, trial.repeat.fold, planned.name, planned.config.tune)
-        by_candidate.setdefault(candidate if planned.job.candidate else planned, []).append(planned)
+        if planned.job.candidate:
+            by_seed = by_candidate.setdefault(_candidate_of(planned), {})
+            by_seed.setdefault(planned.trial.repeat.seed, planned)
     first_round = []
-    for first, *others in by_candidate.values():
-        by_seed = {other.trial.repeat.seed: other for other in others}
-        by_seed.pop(first.trial.repeat.seed, None)
-        is_tuned = first.job.candidate is not None
-        first_round.append(replace(first, chooses=True, other_seeds=tuple(by_seed.values())) if is_tuned else first)
+    for planned in trials:
+        if not planned.job.candidate:
+            first_round.append(planned)
+            continue
+        first, *others = by_candidate[_candidate_of(planned)].values()
+        if planned is first:
+            first_round.append(replace(first, chooses=True, other_seeds=tuple(others)))
     return first_round
+
+
+def _candidate_of(planned: PlannedTrial) -> Hashable:
+    """Returns what is equal for the seeds of one row's candidate on one split."""
+    trial = planned.trial
+    return trial.task, trial.method, trial.data, trial.repeat.fold, planned.name, planned.config.tune
 
 
 def failures_among(trials: Sequence[PlannedTrial], records: Mapping[str, Record]) -> list[Record]:
@@ -122,7 +132,9 @@ def failures_among(trials: Sequence[PlannedTrial], records: Mapping[str, Record]
     failed = [planned for key, planned in ended.items() if records[key].result is None]
 
     def contest_of(planned: PlannedTrial) -> Hashable:
-        return tuple(planned.job.overrides), planned.trial.repeat
+        is_depth_drawn = "depth" in map(key_of, planned.job.chosen)
+        depth = None if is_depth_drawn else planned.trial.method.depth
+        return tuple(planned.job.overrides), planned.trial.repeat, depth
 
     with_winner = {contest_of(planned) for key, planned in ended.items() if planned.chooses and records[key].result}
     return [
@@ -141,10 +153,10 @@ def _plan(
     folds = len(dataset.splits)
     # This comes before the fingerprint, which takes seconds for a large dataset, so that a refusal need not wait.
     drafts = job.trials("", folds)
-    size = (tuple(job.overrides), len(dataset.splits[0].train), job.config.depth, drafts[0].method.structure)
-    if job.candidate is None or size not in forecasts:
-        forecasts[size] = forecast(job.config, dataset, drafts, budget, here=here)
-    expected = forecasts[size]
+    alike = (tuple(job.overrides), len(dataset.splits[0].train), job.config.depth, drafts[0].method.structure)
+    if job.candidate is None or alike not in forecasts:
+        forecasts[alike] = forecast(job.config, dataset, drafts, budget, here=here)
+    expected = forecasts[alike]
 
     data = _with_guesses_of_own_metrics(datasets.summary(job), dataset, job.config)
     if job.config.select_by == "auto":
@@ -172,7 +184,7 @@ def _with_guesses_of_own_metrics(summary: DataSummary, dataset: Dataset, config:
 def _check_kind_of_task(config: Config, dataset: Dataset) -> None:
     if config.dataset.kind is not dataset.target.kind:
         raise ConfigError(
-            "A regression needs dataset.task=regression, with dataset=files, dataset=graph or a networkx graph. "
+            "A regression needs dataset.task=regression, with your own tables, graph or torch_geometric Data. "
             f"dataset={config.dataset.loader.name} cannot have one."
         )
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 
 from ..kernels.allowance import allowing
+from ..plan import numerics
 from ..plan.records import Record
 from .datasets import Datasets
 from .events import EpochEnded, Listener, TrialEnded, ignore
@@ -43,13 +44,16 @@ def run_trials(
     for planned in missing:
         if planned.key in trained:  # a job on a cluster may have run out of time
             records[planned.key] = trained[planned.key]
-            if records[planned.key].result is None:
+            if records[planned.key].result is None:  # the workers have stored the others
                 store.put(planned.trial, records[planned.key])
     return records
 
 
 def look_up(trials: Sequence[PlannedTrial], store: Store) -> tuple[list[TrialEnded], list[PlannedTrial]]:
-    """Returns the trials that the store answers for, and those that have to be trained. Each key comes only once."""
+    """Returns the trials that the store answers for, and those that have to be trained. Each key comes only once.
+
+    While a sweep lasts, its store remembers failures too, so that no trial fails twice.
+    """
     by_key: dict[str, PlannedTrial] = {}
     for planned in sorted(trials, key=lambda planned: not planned.config.measure):  # measures serve the others too
         by_key.setdefault(planned.key, planned)
@@ -75,11 +79,13 @@ def _train_here(
         on_event(EpochEnded(key, epoch, epochs))
 
     records = {}
+    numerics.check_imported_code()
     outcomes = train(trials, datasets)
     with remembering_signals() as raise_if_signalled, allowing(on_epoch=on_epoch), closing(outcomes):
         for ended, fit in outcomes:
             if ended.record.result is None:
                 raise_if_signalled()  # a signal may have caused this failure, which is then no failure
+            numerics.check_imported_code()
             record = _keep(ended, fit, store)
             records[record.key] = record
             on_event(ended._replace(record=record))

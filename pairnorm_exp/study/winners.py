@@ -10,13 +10,17 @@ from .select.results import results_of
 
 def other_seeds_of_winners(trials: Sequence[PlannedTrial], records: Mapping[str, Record]) -> list[PlannedTrial]:
     """Returns the winners' trials that are not among these yet. The first seed alone has chosen the winners."""
-    waiting = {planned.key: planned.other_seeds for planned in trials if planned.other_seeds}
+    waiting: dict[str, list[PlannedTrial]] = {}  # two rows may have a candidate in common
+    for planned in trials:
+        if planned.other_seeds:
+            waiting.setdefault(planned.key, []).extend(planned.other_seeds)
     if not waiting:
         return []
     report = trials[0].config.report
     results = results_of([manifest_of(trials)], [records])
     if report.columns:
         results = results.without_choosing([COLUMN_OF.get(report.columns, report.columns)])
-    winners = [key for cell in results.cells for key in cell.winners]
+    cells = [*results.cells, *results.only(report.only).cells]  # a saved model is chosen without that filter
+    winners = dict.fromkeys(key for cell in cells for key in cell.winners)
     known = {planned.key for planned in trials}
     return [other for key in winners for other in waiting.get(key, ()) if other.key not in known]

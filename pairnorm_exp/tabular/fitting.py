@@ -1,4 +1,4 @@
-"""`fit_model` is the way into this folder. It trains the candidates, and readies the one that validation chooses."""
+"""`fit_model` makes a model of tables. It trains the candidates, and readies the one that validation chooses."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -287,9 +287,7 @@ def _from_geometric(model: SavedModel, data: Any) -> Dataset:
             "or else tables as predict(nodes, edges)."
         )
     check_reads_plain_edges(model)
-    if model.interval:
-        raise ConfigError("A regression scores tables or a networkx graph. For tensors, call load_run(DIR).model.")
-    dataset = from_geometric(data, "data", model.classes, model.feature_offsets)
+    dataset = from_geometric(data, "data", model.classes, model.feature_offsets, is_regression=not model.classes)
     width = dataset.features.shape[1]
     if width != model.features:
         raise DataError(f"data has {width} features, and the model reads {model.features}.")

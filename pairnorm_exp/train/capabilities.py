@@ -1,4 +1,4 @@
-"""What a model can do. This is the only place that reads the attributes by which a model says so."""
+"""What a model can do. It is read here from the attributes by which a model says so."""
 
 from dataclasses import dataclass
 

@@ -25,12 +25,13 @@ def fit_group(graph: Graph, trials: Sequence[Trial], path: FastPath | None, extr
         return
     from .fast.agreement import may_be_fast
 
-    fast = [trial for trial in trials if not numerics.loop_is_edited() and may_be_fast(graph, trial, path, memory)]
-    if fast:
+    may_check = not numerics.loop_is_edited()
+    checked = [trial for trial in trials if may_check and may_be_fast(graph, trial, path, memory)]
+    if checked:
         with allowing(trusts_kernels=True):
-            yield from _fit(graph, fast, path, extras, memory)
-    if len(fast) < len(trials):
-        yield from _fit(graph, [trial for trial in trials if trial not in fast], None, extras, memory)
+            yield from _fit(graph, checked, path, extras, memory)
+    if len(checked) < len(trials):
+        yield from _fit(graph, [trial for trial in trials if trial not in checked], None, extras, memory)
 
 
 def _fit(graph: Graph, trials: Sequence[Trial], path: FastPath | None, extras: Extras, memory: float) -> Outcomes:

@@ -14,17 +14,18 @@ from documented import Example, all_examples, examples_in
 from sklearn.base import BaseEstimator
 
 import pairnorm_exp
-from pairnorm_exp.cli import api, predict_command, report_command
+from pairnorm_exp.cli import api, predict_command, report_command, runs_command
 from pairnorm_exp.cli.invocation import Invocation
 from pairnorm_exp.cli.space import Space
 from pairnorm_exp.plan.copies import importing_from
 
 EXAMPLES = all_examples()
 del EXAMPLES["docs/contributing.md"]  # its listings edit the package, so test_manual.py runs them on a copy
+COMMANDS = {"pairnorm-predict": predict_command, "pairnorm-report": report_command, "pairnorm-runs": runs_command}
 MOST_JOBS = 8
 MOST_WORK = 1_000_000  # nodes times layers, summed over a sweep's trials
 LAYERS_OF_SETTING_UP = 8  # what a trial costs beside its own layers
-SET_UP = re.compile(r"^(scripts/|\.ci/|source |pip |git |python ).*", re.MULTILINE)
+SET_UP = re.compile(r"^(scripts/|\.ci/|source |pip |git |python |eval ).*", re.MULTILINE)
 # The shell does the quoting, the loops and the copying. It prints our commands, which then run in this process.
 SHELL = r"""PATH=
 cp() { command -p cp "$@"; }
@@ -33,6 +34,7 @@ show() { printf '%s\0' "$PWD" "$@"; echo; }
 pairnorm() { show pairnorm "$@"; }
 pairnorm-predict() { show pairnorm-predict "$@"; }
 pairnorm-report() { show pairnorm-report "$@"; }
+pairnorm-runs() { show pairnorm-runs "$@"; }
 """
 
 
@@ -104,7 +106,7 @@ def run_in_a_shell(script, monkeypatch):
                 pairnorm_exp.run(arguments)
             else:
                 monkeypatch.setattr(sys, "argv", [program, *arguments])
-                assert {"pairnorm-predict": predict_command, "pairnorm-report": report_command}[program]._command() == 0
+                assert COMMANDS[program]._command() == 0
 
 
 def evaluate(expression):

@@ -89,12 +89,12 @@ def test_what_the_graph_lacks_is_refused(run, override, message):
 
 @pytest.mark.slow
 def test_the_depths_preset_stands_beside_the_published_figures(run, real_data):
-    trials = run("experiment=depths", "method=sgc", "seed=0", f"data_root={real_data}")
+    trials = run("experiment=depths", "method=sgc", "seed=0", "train.epochs=1500", f"data_root={real_data}")
     text = Path(trials.attrs["folder"], "table.md").read_text()
     assert "| depth | 2 | 16 | 32 |" in text
     assert "| SGC depth=16 | 0 % | 0.760 |" in text
     source = real_data.parent / "paper" / "depths.csv"
     if source.exists():
-        ours = pd.read_csv(ROOT / "pairnorm_exp/study/select/published_depths.csv", comment="#")
+        ours = pd.read_csv(ROOT / "pairnorm_exp/report/published/depths.csv", comment="#")
         published = pd.read_csv(source).filter(like="depth_").to_numpy()
-        assert list(ours.score) == list(published.flat)
+        assert list(ours.test_acc) == [*published.flat, *pd.read_csv(source.with_name("rivals.csv")).test_acc]

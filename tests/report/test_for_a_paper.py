@@ -47,9 +47,9 @@ def first_table(markdown):
     return pd.DataFrame(rows, columns=header)
 
 
-def test_several_datasets_make_one_table_in_which_bold_is_validations_pick(swept):
-    folder, _ = swept
-    markdown = (folder / "table.md").read_text()
+def test_several_datasets_make_one_table_in_which_bold_may_be_validations_pick(rebuild):
+    folder = Path("copy")
+    markdown = rebuild("report.bold=validation")
     table = first_table(markdown)
     assert list(table) == ["method", "missing", "Synthetic", "other", "mean rank"]
     assert table.method.tolist() == [*METHODS.values()] * 2

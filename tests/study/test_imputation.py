@@ -74,11 +74,9 @@ def test_the_preset_pairs_seeds_with_splits_and_holds_autos_methods():
 
 def test_the_preset_stands_beside_the_published_figures(run, real_data):
     narrow = ["dataset=cora", "seed=0", "method=gcn3_fp", "impute.steps=2", f"data_root={real_data}"]
-    trials = run("experiment=imputation", *narrow)
+    trials = run("experiment=imputation", *narrow, "train.epochs=10000")
     assert "| GCN | 99.5 % | 0.727 (3) |" in Path(trials.attrs["folder"], "table.md").read_text()
     source = real_data.parent / "paper" / "imputation.csv"
     if source.exists():
-        ours = pd.read_csv(
-            Path(__file__).parents[2] / "pairnorm_exp/study/select/published_imputation.csv", comment="#"
-        )
-        assert list(ours.score) == list(pd.read_csv(source).iloc[:4, 1:5].to_numpy().T.flat)
+        ours = pd.read_csv(Path(__file__).parents[2] / "pairnorm_exp/report/published/imputation.csv", comment="#")
+        assert list(ours.test_acc) == list(pd.read_csv(source).iloc[:4, 1:5].to_numpy().T.flat)

@@ -218,3 +218,21 @@ def test_every_built_in_method_has_a_space_of_valid_candidates(method):
 def test_a_search_refuses_tune_and_a_column_for_each_depth(run, override):
     with pytest.raises(PairNormError, match="tune"):
         run(*SMALL, "hydra/sweeper=optuna", "train.lr=interval(0.01,0.2)", override)
+
+
+def test_two_rows_may_have_the_same_winner(run):
+    same_as_gcn = write_method("depth: [2, 4, 6, 10]\ntrain: {patience: 100}")
+    run(*same_as_gcn, *SMALL, "method=gcn,ours", "norm=none", "tune=2", "seed=[0,1]", "hydra.run.dir=run")
+    assert load_run("run").summary.seeds.tolist() == [2, 2]
+
+
+def test_the_command_of_a_choice_works_in_a_preset_with_a_baseline(run):
+    sweep = ["experiment=fair", "dataset=synthetic", "missing_rate=0", "dataset.folds=null", "depth=2", "tune=2"]
+    run(*sweep, *SMALL, "method=gcn,sgc", "hydra.run.dir=run")
+    choice = load_run("run").choices.iloc[-1]
+    assert pairnorm_exp.run(shlex.split(choice.command)[1:]).test_acc.tolist() == [choice.test_acc]
+
+
+def test_a_figure_against_a_drawn_key_is_refused_if_only_winners_have_all_seeds(run):
+    with pytest.raises(PairNormError, match=r"cannot show each value of train\.lr"):
+        run(*QUICK_SGC, "tune=3", "seed=[0,1]", "report.x=train.lr")

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import QUICK, ROOT, SMALL, fast_path, planned
+from support import QUICK, ROOT, SMALL, entries, fast_path, planned
 
 from pairnorm_exp.nn import GCN, PairNorm
 from pairnorm_exp.plan import numerics
@@ -97,7 +97,7 @@ def test_a_reworded_error_and_an_edited_report_keep_the_stored_trials(clone, los
 @pytest.mark.slow
 def test_the_fast_paths_stay_on_after_an_edit_that_changes_no_number(clone, losses):
     before = [losses(model) for model in MODELS]
-    clone.edit("train/procedures.py", 'fix = "Leave that key out."', 'fix = "Leave that setting out."')
+    clone.edit("train/suitability.py", 'fix = "Leave that key out."', 'fix = "Leave that setting out."')
     runs = clone.run(*MODELS)
     assert [(sorted(run["fast"]), run["plain"]) for run in runs] == [([2, 5], [])] * 4
     assert [run["has_path"] for run in runs] == [True, True, True, False]
@@ -127,7 +127,7 @@ def test_an_edit_to_the_formula_of_pairnorm_is_what_every_model_with_it_trains(c
 
 @pytest.mark.slow
 def test_an_edit_that_acts_in_deep_models_only_leaves_the_shallow_ones_fast(clone):
-    clone.edit("nn/models.py", "h = first_norm(x)", "h = first_norm(x.square() if len(self.norms) > 4 else x)")
+    clone.edit("nn/sgc.py", "h = first_norm(x)", "h = first_norm(x.square() if len(self.norms) > 4 else x)")
     [run] = clone.run("model=sgc")
     assert (run["fast"], run["plain"]) == ([2], [5])
 
@@ -186,3 +186,27 @@ def test_a_deep_network_that_magnifies_rounding_keeps_its_fast_path(monkeypatch,
     problem, [trial] = planned(*deep, graph=[])
     monkeypatch.setattr(numerics, "edited_files", lambda: ["nn/norms.py"])
     assert agreement.may_be_fast(problem.graph, trial, fast_path(problem.graph, [trial]), memory=2**30)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("file", "launcher"), [("train/sampling.py", "basic"), ("kernels/masks.py", "joblib"), ("../mine.py", "joblib")]
+)
+def test_an_edit_after_the_plan_is_never_stored_under_its_keys(clone, file, launcher):
+    (clone.folder / "mine.py").write_text("import torch\nclass Norm(torch.nn.LayerNorm):\n    pass\n")
+    sweep = [*COMMON, "model=gcn", "norm=mine.Norm", "train.batch_nodes=100", f"hydra/launcher={launcher}"]
+    sweep += ["hydra.launcher.n_jobs=2"] if launcher == "joblib" else []
+    script = f"""import pairnorm_exp
+from pairnorm_exp.cli.invocation import Invocation
+new_sweep = Invocation.new_sweep
+def after_an_edit(*arguments, **options):
+    with open({str(clone.folder / "pairnorm_exp" / file)!r}, "a") as source:
+        source.write("EDITED = True")
+    return new_sweep(*arguments, **options)
+Invocation.new_sweep = after_an_edit
+try:
+    pairnorm_exp.run({sweep!r})
+except pairnorm_exp.PairNormError as error:
+    print(error)"""
+    assert "was edited after this run had planned its trials" in clone.python("-c", script)
+    assert not entries()

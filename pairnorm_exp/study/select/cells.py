@@ -153,29 +153,38 @@ def select(trials: pd.DataFrame, settings: Sequence[str], over: Sequence[str]) -
 
 def _cell(trials: pd.DataFrame, fixed: Sequence[str], over: Sequence[str]) -> Cell:
     splits = groups(trials, SPLITS)
-    choices = []
+    choices: list[pd.DataFrame | None] = []
     winners = []
     short = 0
     for split in splits:
         if "seeds_if_chosen" in split and split.seeds_if_chosen.any():
             winner = winner_among(split)
-            if winner is None:
-                continue
-            winners.append(winner.key)
-            candidates = [rows for rows in groups(split, over) if winner.name in rows.index]
-            seeds = winner.seeds_if_chosen
+            winners += [] if winner is None else [winner.key]
+            choices.append(None if winner is None else _with_all_its_seeds(winner, split, over))
         else:
             candidates = groups(split, over)
-            seeds = split.seed.nunique()
-            short += sum(len(candidate) < seeds for candidate in candidates)
-        complete = [candidate for candidate in candidates if (candidate.status == "ok").sum() >= seeds]
-        if complete:
-            choices.append(min(complete, key=rank))
-    if len(choices) < len(splits):  # a mean over the other splits could not be compared with other cells
-        choices = []
+            short += sum(len(candidate) < split.seed.nunique() for candidate in candidates)
+            choices.append(_best_with_all_seeds(candidates, seeds=split.seed.nunique()))
+    made = [choice for choice in choices if choice is not None]
     return Cell(
-        fixed=trials.iloc[0][fixed].to_dict(), over=over, trials=trials, choices=choices, short=short, winners=winners
+        fixed=trials.iloc[0][fixed].to_dict(),
+        over=over,
+        trials=trials,
+        choices=made if len(made) == len(splits) else [],  # a mean over fewer splits could not be compared
+        short=short,
+        winners=winners,
     )
+
+
+def _best_with_all_seeds(candidates: Sequence[pd.DataFrame], seeds: int) -> pd.DataFrame | None:
+    complete = [candidate for candidate in candidates if (candidate.status == "ok").sum() >= seeds]
+    return min(complete, key=rank, default=None)
+
+
+def _with_all_its_seeds(winner: pd.Series, split: pd.DataFrame, over: Sequence[str]) -> pd.DataFrame | None:
+    """Returns the trials of the tuned candidate whose first seed has won, or None until all have finished."""
+    own = [candidate for candidate in groups(split, over) if winner.name in candidate.index]
+    return _best_with_all_seeds(own, seeds=winner.seeds_if_chosen)
 
 
 def winner_among(split: pd.DataFrame) -> pd.Series | None:
@@ -227,11 +236,26 @@ def picks(cells: Sequence[Cell]) -> list[Cell]:
 
     A pick is only a mark beside scores that are all shown. No score and no saved model depends on it.
     """
+    return [min(rivals, key=lambda cell: rank(cell.chosen)) for rivals in _contests(cells)]
+
+
+def best_by_test(cells: Sequence[Cell]) -> list[Cell]:
+    """Returns the cells with the best mean test score, for each task that has several of these cells."""
+    best = []
+    for rivals in _contests(cells):
+        scores = {cell: round(cell.headline.sign * cell.test_scores.mean(), 12) for cell in rivals}
+        highest = pd.Series(scores.values()).max()
+        best += [cell for cell in rivals if scores[cell] == highest]
+    return best
+
+
+def _contests(cells: Sequence[Cell]) -> list[list[Cell]]:
+    """Returns the finished cells of each task that has several cells."""
     by_task: dict[Task, list[Cell]] = {}
     for cell in cells:
         by_task.setdefault(cell.task, []).append(cell)
     contests = [[cell for cell in rivals if cell.choices] for rivals in by_task.values() if len(rivals) > 1]
-    return [min(finished, key=lambda cell: rank(cell.chosen)) for finished in contests if finished]
+    return [finished for finished in contests if finished]
 
 
 def best_trial(cells: Sequence[Cell]) -> str | None:

@@ -11,11 +11,13 @@ import pandas as pd
 
 from ...errors import ConfigError
 from ...plan import key_of, within
+from ...plan.checks import check_select_over
 from ...plan.config import ReportConfig
 from ...plan.metrics import Metric
 from ...plan.records import LAYER_MEASURES, MEASURES, OPTIONAL_FACTS, PARTS, Record
-from ...plan.task import SPLIT_SEED, may_be_chosen
+from ...plan.task import SPLIT_SEED, Role, may_be_chosen, role_of
 from ...plan.trial import ENSEMBLE
+from ...wording import loosely
 from ..store.manifest import ListedTrial, Manifest, PlannedJob, read_manifest
 from ..store.runfolder import Records
 from .cells import REPEATS, SPLITS, Cell, groups, select
@@ -31,6 +33,7 @@ from .columns import (
 )
 
 _PROBLEM = ("impute", "missing_pattern", "dataset.largest_component")  # what a published figure also depends on
+_NAMING_ROWS = ("columns", "baseline", "x", "y", "rows", "only")  # the keys of the report that one row may not fit
 # For each group, the settings of which an option may bring its own value.
 _SETTINGS_OF_OPTIONS = {
     "method": ("scale", "depth", "adjacency"),
@@ -50,28 +53,69 @@ class Results:
     cells: list[Cell]
     damaged: int  # lines of the journals
     report: ReportConfig
+    unfiltered: pd.DataFrame  # the frame before `report.only` and `report.rows`
     column: str = "missing_rate"  # the setting that the main table has a column for each value of
     axis_columns: list[str] = field(default_factory=list)  # the settings that `report.x` and `report.y` name
     display_names: Mapping[str, str] = field(default_factory=dict)  # without them, all names are shown as typed
 
     def arranged(self, report: ReportConfig) -> "Results":
         """Returns the results as this layout shows them. Validation does not choose the setting of the columns."""
-        key = report.columns or ("dataset" if self.has_several_datasets else "missing_rate")
+        kept = self.only(report.only)
+        key = report.columns or ("dataset" if kept.has_several_datasets else "missing_rate")
         column = self._column_of(key, named_by="report.columns")
         keys_on_axes = {"report.x": report.x, "report.y": report.y}
         on_axes = [self._column_of(key, named_by=name, must_vary=True) for name, key in keys_on_axes.items() if key]
-        return replace(self.without_choosing([column]), report=report, column=column, axis_columns=on_axes)
+        for name in (column, *on_axes):
+            self._check_not_drawn(KEY_OF.get(name, name))
+        return replace(kept.without_choosing([column]), report=report, column=column, axis_columns=on_axes)
+
+    def _check_not_drawn(self, key: str) -> None:
+        """Refuses a cell for each value of a key that `tune` drew, since only the winner has had all the seeds."""
+        for job in self._jobs:
+            if key in map(key_of, job.chosen) and any(trial.seeds_if_chosen > 1 for trial in job.trials):
+                raise ConfigError(
+                    f"The report cannot show each value of {key}, because tune draws it, and only the winner gets "
+                    f"all the seeds. Run with one seed, or with report.columns={key} and a list of its values."
+                )
+
+    def only(self, values_by_key: Mapping[str, Sequence[str]]) -> "Results":
+        """Returns the results of the trials that have one of these values for each key, or that lack the key."""
+        if not values_by_key:
+            return self
+        is_kept = pd.Series(True, self.frame.index)
+        for key, texts in values_by_key.items():
+            is_kept &= self._has_one_of(key, texts)
+        if not is_kept.any():
+            raise ConfigError(f"report.only keeps no trial, since none has such a {' and '.join(values_by_key)}.")
+        return self.narrowed_to(self.frame[is_kept])
+
+    def _has_one_of(self, key: str, texts: Sequence[str]) -> pd.Series:
+        if role_of(key) is Role.REPEAT or key in REPEATS:
+            raise ConfigError(f"report.only.{key} would pick among seeds or splits, which are averaged. Leave it out.")
+        column = self._column_of(key, named_by="report.only", separator=".")
+        values = self.frame[column]
+        unknown = [text for text in texts if loosely(text) not in set(values.map(loosely))]
+        if unknown or not texts:
+            known = ", ".join(map(str, values.dropna().unique()))
+            raise ConfigError(f"report.only.{key} has {', '.join(unknown) or 'no value'}. The trials have: {known}.")
+        # An ensemble may have been made of the trials that are now left out.
+        is_mixed = (self.frame.model == ENSEMBLE) & (may_be_chosen(key) and key not in ("model", "method", "split"))
+        return (values.map(loosely).isin(set(map(loosely, texts))) | values.isna()) & ~is_mixed
+
+    def narrowed_to(self, frame: pd.DataFrame) -> "Results":
+        """Returns the results of some rows of the frame, among which validation chooses anew."""
+        return replace(self, frame=frame, cells=select(frame, self.settings, self.over))
 
     def without_choosing(self, columns: Sequence[str]) -> "Results":
         """Returns the results with a cell for each value of these settings, so that validation does not choose them."""
         over = [name for name in self.over if name not in columns]
         return self if over == self.over else replace(self, over=over, cells=select(self.frame, self.settings, over))
 
-    def _column_of(self, key: str, named_by: str, must_vary: bool = False) -> str:
+    def _column_of(self, key: str, named_by: str, must_vary: bool = False, separator: str = "=") -> str:
         """Returns the column that has a config key's values, or raises a ConfigError that lists the swept keys.
 
         Args:
-            named_by: The key of the report whose value this is.
+            named_by: The key of the report that names it, with `separator` between the two.
         """
         column = COLUMN_OF.get(key, key)
         if column in self.settings and (not must_vary or _varies(self.frame, column)):
@@ -79,7 +123,7 @@ class Results:
         varied = [KEY_OF.get(name, name) for name in self.settings if _varies(self.frame, name)]
         cause = "is averaged over" if key in REPEATS else "is not a swept key"
         fix = f"Use one of: {', '.join(varied)}." if varied else "Sweep a key, as in 'depth=[2,4]', and name that."
-        raise ConfigError(f"{named_by}={key} {cause}. {fix}")
+        raise ConfigError(f"{named_by}{separator}{key} {cause}. {fix}")
 
     @property
     def has_several_datasets(self) -> bool:
@@ -120,6 +164,11 @@ class Results:
     @cached_property
     def _jobs(self) -> list[PlannedJob]:
         return [job for manifest in self.manifests for job in manifest.jobs]
+
+    @cached_property
+    def known_keys(self) -> set[str]:
+        """All the settings that any trial has, whether they vary or not."""
+        return {"method", *self.settings, *(key for job in self._jobs for key in job.settings)}
 
     @cached_property
     def swept(self) -> set[str]:
@@ -190,15 +239,15 @@ class Results:
         """The rows of results.csv."""
         main_scores = [f"{part}_{name}" for name in self.main_metrics for part in PARTS]
         outcome = ["seed", "status", "best_epoch", *main_scores]
-        divergence = ["diverged_at"] if self.frame.diverged_at.notna().any() else []
-        return self.frame[[*STANDARD, *outcome, *self._further_keys, *self.scores, *divergence]].copy()
+        divergence = ["diverged_at"] if self.unfiltered.diverged_at.notna().any() else []
+        return self.unfiltered[[*STANDARD, *outcome, *self._further_keys, *self.scores, *divergence]].copy()
 
     @property
     def _further_keys(self) -> list[str]:
         keys = list(self.extra)
-        if self.frame[SPLIT_SEED].nunique() > 1 and SPLIT_SEED not in keys:
+        if self.unfiltered[SPLIT_SEED].nunique() > 1 and SPLIT_SEED not in keys:
             keys.append(SPLIT_SEED)
-        if self.frame.fold.any():
+        if self.unfiltered.fold.any():
             keys.append("fold")
         return keys
 
@@ -319,6 +368,8 @@ class Results:
             "tune": "null" if job.candidate else None,
         }
         own_lines = [f"{key}={value}" for key, value in own.items() if value is not None]
+        if manifest.config_flags or "experiment" in map(key_of, job.overrides):  # their layout may need other rows
+            own_lines += [f"report.{name}=null" for name in _NAMING_ROWS if getattr(manifest.report, name)]
         replaced = [*map(key_of, own_lines), "report", "select_over"]
         lines = {key_of(line): line for line in (*job.overrides, *job.chosen) if not within(key_of(line), replaced)}
         return shlex.join(["pairnorm", *manifest.config_flags, *lines.values(), *own_lines])
@@ -340,9 +391,12 @@ def _varies(trials: pd.DataFrame, column: str) -> bool:
     return trials[column].map(comparable).nunique() > 1
 
 
-def read_results(folders: Sequence[Path]) -> Results:
-    """Reads run folders, and joins their trials."""
+def read_results(folders: Sequence[Path], select_over: Sequence[str] | None = None) -> Results:
+    """Reads run folders, and joins their trials. `select_over`, if given, takes the place of the first folder's."""
     manifests = [read_manifest(folder) for folder in folders]
+    if select_over is not None:
+        check_select_over(select_over, {key for one in manifests for job in one.jobs for key in job.settings})
+        manifests[0].select_over = list(select_over)
     journals = [Records(folder, manifest.format) for folder, manifest in zip(folders, manifests, strict=True)]
     return results_of(manifests, journals, damaged=sum(records.damaged for records in journals))
 
@@ -367,6 +421,7 @@ def results_of(manifests: list[Manifest], journals: Sequence[Mapping[str, Record
     return Results(
         manifests=manifests,
         frame=frame,
+        unfiltered=frame,
         extra=extra,
         over=over,
         cells=select(frame, _settings(extra), over),

@@ -30,6 +30,7 @@ _TRIAL_COLUMNS = rb"dataset,split,"
 _LATEX = rb"% \\input this file"
 # Each of these has a regular expression for how the file starts.
 REPORT_FILES = {
+    "against.csv": _TRIAL_COLUMNS,
     "by_distance.csv": _TRIAL_COLUMNS,
     "choices.csv": _TRIAL_COLUMNS,
     "comparisons.csv": _TRIAL_COLUMNS,

@@ -4,6 +4,7 @@ Each writer appends to a journal of its own. So jobs on many machines need no lo
 moment, also after kill -9.
 """
 
+import os
 import uuid
 from pathlib import Path
 
@@ -20,6 +21,16 @@ REMEMBERED = "remembered"  # the folder of the rows that the model remembers
 PREDICTIONS = ("predictions.csv", "predictions.parquet")
 HANDOVER_PREFIX = ".handover-"  # of the passing folder through which jobs reach their workers
 JOURNALS = "trials/journal-*.jsonl"
+
+
+def run_folders_below(folder: Path) -> list[Path]:
+    """Returns every folder with a run.json at or below this one, in the order of their paths."""
+    found = []
+    for parent, subfolders, files in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        if "run.json" in files:
+            found.append(Path(parent))
+    return sorted(found)
 
 
 class Journal:

@@ -1,4 +1,4 @@
-"""Fast paths, which give the plain loop's numbers, up to rounding, in less time. `take` is the only way in."""
+"""Fast paths, which give the plain loop's numbers, up to rounding, in less time."""
 
 from collections.abc import Sequence
 from importlib import import_module

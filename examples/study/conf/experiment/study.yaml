@@ -1,7 +1,7 @@
 # @package _global_
 # pairnorm --config-dir conf experiment=study
 # Does a new norm with a penalty help a tuned GCN? The two baselines are the tuned GCN, and that with PairNorm.
-# All three start from the published recipe, and get the same number of candidates.
+# All three have the published architecture, and get the same number of candidates for their settings.
 defaults:
   - tuned
   - _self_
@@ -11,7 +11,7 @@ model:
   hidden: 64  # the recipe has 512, which takes far longer
 space:
   model:
-    hidden: null  # so it is not drawn either
+    hidden: null  # without this, the model's space would draw the width in the place of the 64 above
 dataset:
   metrics: [acc, my_metrics.worst_class]
 report:
