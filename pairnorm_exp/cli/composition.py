@@ -104,13 +104,9 @@ class Composer:
         lists = list(filter(habits.may_be_a_sweep, overrides))
         if not lists:
             return overrides
-        cfg = self._groups_alone(overrides)
+        cfg = self.load(Space(list(filter(self._is_group, overrides))).first)
         lines = [habits.with_brackets_as_a_sweep(one, cfg) if one in lists else one.input_line for one in overrides]
         return self.parse(list(map(str, lines)))
-
-    def _groups_alone(self, overrides: Sequence[Override]) -> DictConfig:
-        """Returns the config of the first job's options, without its other overrides."""
-        return self.load(Space([override for override in overrides if self._is_group(override)]).first)
 
     def _norm_of_a_plug_in(self, overrides: list[Override]) -> list[Override]:
         """Returns `norm=none` for a plug-in that would otherwise get PairNorm from the YAML of sgc, gcn or gat."""
@@ -151,9 +147,20 @@ class Composer:
         all_lines = (*lines, *self.hydra_overrides)
         if all_lines in self._first_configs:
             return self._first_configs[all_lines]
+        try:
+            cfg = self._compose(list(all_lines))
+        except UnknownKey as error:
+            group_lines = [str(override.input_line) for override in self.parse(all_lines) if self._is_group(override)]
+            config: Any = OmegaConf.to_container(self._compose(group_lines))
+            raise explained_key(error.key, config) from None
+        if list(lines) == self.space.first:
+            self._first_configs[all_lines] = cfg
+        return cfg
+
+    def _compose(self, lines: list[str]) -> DictConfig:
         with short_config_errors(self.loader):
             try:
-                cfg = self.loader.load_configuration(self.config_name, list(all_lines), RunMode.RUN)
+                cfg = self.loader.load_configuration(self.config_name, lines, RunMode.RUN)
             except KeyError as error:
                 raise ConfigError(f"hydra.job.env_copy names {error}, which is not in the environment.") from error
             except (HydraException, OmegaConfBaseException):
@@ -163,9 +170,7 @@ class Composer:
             for part in ("launcher", "sweeper"):
                 if not isinstance(OmegaConf.select(cfg, f"hydra.{part}._target_"), str):
                     raise ConfigError(f"hydra.{part} names no {part}. Leave it out, or write hydra/{part}=basic.")
-            self._keep_users_yaml(cfg, list(all_lines))
-        if list(lines) == self.space.first:
-            self._first_configs[all_lines] = cfg
+            self._keep_users_yaml(cfg, lines)
         return cfg
 
     def load_job(self, lines: Sequence[str]) -> DictConfig:
@@ -173,11 +178,7 @@ class Composer:
         try:
             return self.load(lines)
         except UnknownKey as error:
-            better = self._error_if_only_some_have(error.key, lines) or _conv_advice(error.key, lines)
-            if better:
-                raise better from None
-            config: Any = OmegaConf.to_container(self._groups_alone(self.parse(lines)))
-            raise explained_key(error.key, config) from None
+            raise self._error_if_only_some_have(error.key, lines) or _conv_advice(error.key, lines) or error from None
 
     def job(self, lines: Sequence[str]) -> "Job":
         """Returns the job that these lines compose, with its config resolved and checked."""

@@ -1,7 +1,7 @@
 """Turns Hydra's pages of explanation into a line or two."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
@@ -22,8 +22,8 @@ _MOST_LINES = 3  # of an error that has no better explanation
 class UnknownKey(ConfigError):
     """Is raised for an override of a key that the config does not have."""
 
-    def __init__(self, key: str) -> None:
-        super().__init__(f"{key} is not a key.")
+    def __init__(self, key: str, advice: Sequence[str] = ()) -> None:
+        super().__init__(" ".join([f"{key} is not a key.", *advice]))
         self.key = key
 
 
@@ -77,13 +77,13 @@ def _unknown_option(group: str, option: str, loader: ConfigLoader) -> ConfigErro
     return ConfigError(message)
 
 
-def explained_key(key: str, config: dict[str, Any]) -> ConfigError:
+def explained_key(key: str, config: dict[str, Any]) -> UnknownKey:
     """Returns the refusal of a key that this config lacks, with the nearest one that it has."""
     keys = {*flat(config), *config, "experiment", "method"}
     is_hydras = key.startswith("hydra")
     known = [name for name in keys if name.startswith("hydra") == is_hydras and "space." not in name]
     section = key.rpartition(".")[0]
-    sentences = [f"{key} is not a key."]
+    sentences = []
     if nearest := nearest_keys(key, known):
         sentences.append(f"Did you mean {' or '.join(nearest)}?")
     elif siblings := [name.rpartition(".")[2] for name in sorted(known) if section and name.startswith(f"{section}.")]:
@@ -94,7 +94,7 @@ def explained_key(key: str, config: dict[str, Any]) -> ConfigError:
         sentences.append("For a search, add hydra/sweeper=optuna.")
     elif f"{section}._target_" in keys:
         sentences.append(f"To pass a new argument to a plug-in, write +{key}=VALUE.")
-    return ConfigError(" ".join(sentences))
+    return UnknownKey(key, sentences)
 
 
 def explained_yaml_error(error: Exception) -> ConfigError:

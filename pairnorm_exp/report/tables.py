@@ -37,7 +37,7 @@ class Table:
     headline: bool = True  # shown in the terminal too
     caption: str = ""  # what a paper's reader needs of the notes
     key_columns: int = 1  # the first so many columns say which row it is, and each part of a split table repeats them
-    bold: str = "none"  # the value of `report.bold` by which entries are the best
+    bold: str = "test"  # the value of `report.bold` by which entries are the best
     group_starts: set[int] = field(default_factory=set)  # the rows above which LaTeX draws a line
 
     def __post_init__(self) -> None:

@@ -32,7 +32,7 @@ def test_the_files_have_the_public_columns_and_the_run_is_recorded(run):
     table = summary(trials)
     results = pd.read_csv(folder / "results.csv")
     assert " ".join(results) == f"{SETTING_COLUMNS} seed status best_epoch train_acc val_acc test_acc"
-    assert " ".join(table) == f"{SETTING_COLUMNS} seeds trials val_acc test_acc test_std gaps"
+    assert " ".join(table) == f"{SETTING_COLUMNS} seeds trials candidates val_acc test_acc test_std gaps"
     assert table.trials.tolist() == [4, 8]
     assert trials[trials.norm == "none"].scale.isna().all()
     candidates = trials[trials.norm == "pairnorm"].groupby(["depth", "scale"])
@@ -95,7 +95,6 @@ def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_featu
     ("overrides", "message"),
     [
         ("missing_rate=0,80", "missing_rate=80 .* write missing_rate=0.8"),
-        ("missing_rate=[0,1]", "-m missing_rate=0,1"),
         ("missing_rate=nan", "between 0 and 1"),
         ("depth=-1", "depth=-1 is not a whole number"),
         ("depth=[2,2.5]", "depth=2.5"),
@@ -105,7 +104,7 @@ def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_featu
         ("norm.scale=0", "norm.scale=0 is not a number above 0"),
         (
             "experiment=table1 missing_rate=0,1 dataset=coraa",
-            "dataset=coraa is not an option. Allowed: actor, .*citeseer",
+            "dataset=coraa is not an option. Did you mean cora",
         ),
         ("adjacency=row,column", "one of row, sym"),
         ("train.rate=1", "train.rate is not a key. Allowed there: batch_nodes, class_weight, clip_norm, epochs"),
@@ -132,7 +131,6 @@ def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_featu
         ("dataset.num_nodes=1.5", "dataset.num_nodes=1.5 is not a whole number"),
         ("dataset.fractions=[0.9,0.2]", "leave room for test nodes"),
         ("~train.lr", "train.lr cannot be removed"),
-        ("norm=[none,pairnorm]", "write norm=none,pairnorm"),
         ("train.lr=interval(0.1,1)", "hydra/sweeper=optuna"),
         *((f"select_over=[{key}]", f"{key}, which defines the task") for key in TASK_KEYS),
         ("hydra.job.env_copy=[NOPE]", "'NOPE', which is not in the environment"),

@@ -22,7 +22,7 @@ def swept(tmp_path_factory):
 def rows_of(markdown):
     """Returns the texts of the first table's rows, by their label."""
     lines = re.search(r"(\|.*\n)+", markdown)[0].splitlines()[2:]
-    return {label: texts for label, *texts in (line.strip("| ").split(" | ") for line in lines)}
+    return {label: texts for label, *texts in (line[2:-2].split(" | ") for line in lines)}
 
 
 def test_bold_marks_the_best_test_score_and_a_leaderboard_still_ranks_by_validation(swept, rebuild):
