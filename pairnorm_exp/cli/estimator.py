@@ -92,7 +92,8 @@ class _NodeEstimator(BaseEstimator):
         decimal: str | None = None,
         max_categories: int = 100,
         missing_values: Sequence[str] = ("NA", "NaN"),
-        validation_fraction: float = 0.2,
+        validation_fraction: float = 0.1,
+        test_fraction: float = 0.1,
         random_state: int | None = 0,
         overrides: Sequence[str] | Mapping[str, Any] = (),
         store: str | PathLike[str] | None = None,
@@ -123,6 +124,7 @@ class _NodeEstimator(BaseEstimator):
         self.max_categories = max_categories
         self.missing_values = missing_values
         self.validation_fraction = validation_fraction
+        self.test_fraction = test_fraction
         self.random_state = random_state
         self.overrides = overrides
         self.store = store
@@ -217,7 +219,9 @@ class _NodeEstimator(BaseEstimator):
         self._model = model
         self._source = source
         self._code = code
-        scores = {kind: situation.score for kind, situation in model.situations.items()}
+        self.expected_score_ = model.expected.score if model.expected else None
+        self.expected_interval_ = model.expected.interval if model.expected else None
+        scores = {expectation.evidence: expectation.score for expectation in model.expectations}
         self.expected_scores_ = pd.Series(scores, dtype=float, name="score").rename_axis("evidence")
         if hasattr(self, "importance_"):  # it is that of an earlier fit
             del self.importance_
@@ -369,6 +373,7 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
         id_column, label_column: the names under which `pairnorm-predict` looks for the ids and the labels. By default
             they are the names of X's index and of y, or else `id` and `label`.
         validation_fraction: the share of the labelled rows that choose and calibrate the model.
+        test_fraction: the share that only measures the score to expect. If those are under 20 rows, they validate too.
         random_state: the seed of the split and of training. None stands for 0, so that a fit can always be repeated.
         overrides: any other keys of the command, such as `["refit=true", "method=trees,label_gnn"]`, or the same as a
             dict. To train one model in place of those of `auto`, write `["experiment=null", "model=gcn"]`.
@@ -380,8 +385,10 @@ class NodeClassifier(ClassifierMixin, _NodeEstimator):
     Attributes:
         classes_: the classes, sorted.
         leaderboard_: a row for each method and for their ensemble, with the best first.
-        expected_scores_: the validation score for each kind of evidence. It is ROC-AUC for two classes, accuracy for
-            more, and R² for a regression.
+        expected_score_: the score to expect on new rows, from the test rows, or None without any. It is ROC-AUC for
+            two classes, accuracy for more, and R² for a regression.
+        expected_interval_: the two ends of its 95 % interval.
+        expected_scores_: that score for each kind of evidence.
         importance_: the validation score that is lost without each source, if `overrides` has `explain=true`.
     """
 

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import ConfigError, DataError
 from ..plan import key_of
@@ -43,6 +44,7 @@ _OTHER_WORDS = {
     "day_first=true": "day_first=True",
     "set dataset.task=regression": "use NodeRegressor",
 }
+_FEWEST_TEST_ROWS = 20
 _RESERVED_KEYS = ("dataset", "dataset.nodes", "dataset.edges", "dataset.task", "save", "dry_run", "hydra.run.dir")
 
 
@@ -64,13 +66,25 @@ def dataset_values(parameters: Mapping[str, Any], task: str, tables: GivenTables
     # The tables are given as data. The config only has to show how many there are.
     values |= {"edges": [None] * len(tables.edges), "exact_labels": True, "task": task}
 
-    share = parameters["validation_fraction"]
-    if not 0 < share < 1:
-        raise ConfigError(f"validation_fraction={share} is not between 0 and 1. Try 0.2.")
-    if column_named(tables.nodes, parameters["split_column"]) is None:
-        # Without test rows, only the ratio of the two shares counts. They still have to sum to less than 1.
-        values["fractions"] = [float(1 - share) / 2, float(share) / 2]
+    fractions = _fractions(parameters, tables.nodes)
+    split_column = column_named(tables.nodes, parameters["split_column"])
+    if split_column is None or tables.nodes[split_column].isna().all():
+        values["fractions"] = fractions
     return values
+
+
+def _fractions(parameters: Mapping[str, Any], nodes: pd.DataFrame) -> list[float]:
+    """Returns the shares of the train and the validation rows. Rows that are too few to test on validate instead."""
+    val, test = parameters["validation_fraction"], parameters["test_fraction"]
+    if not 0 < val < 1:
+        raise ConfigError(f"validation_fraction={val} is not between 0 and 1. Try 0.1.")
+    if not 0 <= test < 1 - val:
+        raise ConfigError(f"test_fraction={test} is not between 0 and {1 - val:g}, which validation leaves. Try 0.1.")
+    labelled = nodes[nodes[parameters["label_column"]].notna()]
+    time_column = column_named(nodes, parameters["time_column"])
+    has_three_times = time_column is None or labelled[time_column].astype(str).nunique() >= 3
+    can_test = test * len(labelled) >= _FEWEST_TEST_ROWS and has_three_times
+    return [float(1 - val - test), float(val if can_test else val + test)]
 
 
 def _as_plain(value: Any) -> Any:

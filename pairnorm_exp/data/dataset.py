@@ -59,7 +59,6 @@ class Dataset:
     label_offset: float = 0.0  # what has been subtracted from labels that are numbers; see `data.offsets`
     offsets: list[float] | None = None  # the same for each feature, if they came as tensors and so have no layout
     inductive: bool = False  # whether the test nodes are absent from the graph that a model is fitted on
-    needs_test_nodes: bool = True  # an estimator only trains and validates
     context: Context = field(default_factory=Context)
     # If the splits have different columns, this holds a dataset for each, and the other fields are those of the first.
     by_fold: Sequence[Self] = ()

@@ -40,7 +40,15 @@ def make_splits(dataset: Dataset, name: str, config: DatasetConfig, is_drawn: bo
 def _split_by_time(dataset: Dataset, fractions: tuple[float, ...]) -> Split:
     if dataset.context.times is None:
         raise DataError("dataset.split=time needs each row's time. Name its column in dataset.time_column.")
-    return Split(*cut_by_time(_labelled_nodes(dataset), dataset.context.times, fractions))
+    labelled = _labelled_nodes(dataset)
+    if _leave_no_test_nodes(fractions):
+        train, val = cut_by_time(labelled, dataset.context.times, fractions[:1])
+        return Split(train, val, test=labelled[:0])
+    return Split(*cut_by_time(labelled, dataset.context.times, fractions))
+
+
+def _leave_no_test_nodes(fractions: tuple[float, ...]) -> bool:
+    return round(sum(fractions), 9) == 1
 
 
 def _draw_split(dataset: Dataset, name: str, fractions: tuple[float, ...], rng: np.random.Generator) -> Split:
@@ -65,6 +73,8 @@ def _draw_fractions(groups: list[Tensor], fractions: tuple[float, ...], rng: np.
     for nodes in groups:
         train_count = max(1, round(train_fraction * len(nodes)))
         val_count = max(1, round(val_fraction * len(nodes)))
+        if _leave_no_test_nodes(fractions):
+            train_count = max(1, len(nodes) - val_count)
         pieces.append(_shuffled(nodes, rng).tensor_split([train_count, train_count + val_count]))
     return _join_pieces(pieces)
 
@@ -130,7 +140,7 @@ def _complete_own_splits(
             which = "the train nodes, the latest,"
         note = f"Its split has no validation nodes, so {val_share:.0%} of {which} validate "
         note += "(dataset.fractions, dataset.split_seed)."
-        notes.append(f"{note} Its test nodes are kept." if dataset.needs_test_nodes else note)
+        notes.append(f"{note} Its test nodes are kept." if len(splits[0].test) else note)
     return splits
 
 

@@ -63,6 +63,8 @@ def with_splits(dataset: Dataset, config: DatasetConfig, data_root: Path | None 
                 "show how well the future is predicted. For that, use dataset.split=time."
             )
         )
+    if any(not len(split.test) for split in splits):
+        notes.append(f"The {name} split has no labelled test node, so there are no test scores.")
     is_shuffled = is_plug_in or (is_drawn and name not in ("stratified", "per_class"))
     return replace(
         dataset, splits=splits, split_name=name, is_shuffled=is_shuffled, notes=notes, inductive=config.inductive
@@ -92,12 +94,11 @@ def _testing_on_all_others(dataset: Dataset, split: Split) -> Split:
 
 def _check_split(dataset: Dataset, split: Split, name: str) -> None:
     source = dataset.label_source
-    for part, nodes in split._asdict().items():
-        if not len(nodes) and (part != "test" or dataset.needs_test_nodes):
+    for part in ("train", "val"):
+        if not len(getattr(split, part)):
             raise DataError(
                 f"{source}: the {name} split has no labelled {part} node. Label more nodes or change the split."
             )
-    for part in ("train", "val"):
         if dataset.is_regression and len(dataset.y[getattr(split, part)].unique()) == 1:
             raise DataError(
                 f"{source}: all {part} nodes of the {name} split have the same number, so "

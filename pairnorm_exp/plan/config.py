@@ -94,10 +94,10 @@ class DatasetConfig:
     inductive: Flag = False
 
     def __post_init__(self) -> None:
-        if len(self.fractions) != 2 or min(self.fractions) == 0 or sum(self.fractions) >= 1:
+        if len(self.fractions) != 2 or min(self.fractions) == 0 or round(sum(self.fractions), 9) > 1:
             raise ConfigError(
-                f"dataset.fractions={list(self.fractions)} must be a train and a validation share that leave room "
-                "for test nodes, such as dataset.fractions=[0.6,0.2]."
+                f"dataset.fractions={list(self.fractions)} must be a train and a validation share that sum to 1 or "
+                "less, such as dataset.fractions=[0.6,0.2]. The rest are test nodes."
             )
         allowed = self.kind.metrics
         for name in self.metrics:

@@ -12,9 +12,9 @@ _WHAT_A_NODE_HAS = {
     evidence.BOTH: "features and neighbours",
     evidence.FEATURES: "only features",
     evidence.NEIGHBOURS: "only neighbours",
-    evidence.BOTH_WITHOUT_LABELS: "features and neighbours, but no path to a train node",
-    evidence.NEIGHBOURS_WITHOUT_LABELS: "only neighbours, and no path to a train node",
-    evidence.LINKS_ALONE: "only neighbours that lack features too, and no path to a train node",
+    evidence.BOTH_WITHOUT_LABELS: "features and neighbours, but no path to a label",
+    evidence.NEIGHBOURS_WITHOUT_LABELS: "only neighbours, and no path to a label",
+    evidence.LINKS_ALONE: "only neighbours that lack features too, and no path to a label",
 }
 
 
@@ -30,6 +30,7 @@ def assessment_lines(assessment: Assessment) -> list[Note]:
         lines += _test_lines(assessment)
     lines += _shortlist_lines(assessment)
     lines += _expectation_lines(assessment)
+    lines += _period_lines(assessment)
     lines += _importance_lines(assessment)
     if assessment.refit_nodes:
         lines.append(
@@ -47,11 +48,7 @@ def metric_title(assessment: Assessment) -> str:
 
 
 def _test_lines(assessment: Assessment) -> list[str]:
-    score = f"Test {metric_title(assessment)}: {_score_text(assessment.score)}"
-    if assessment.interval:
-        low, high = assessment.interval
-        score += f" (95 % interval {low:.3f} to {high:.3f})"
-
+    score = f"Test {metric_title(assessment)}: {_score_with_interval(assessment.score, assessment.interval)}"
     other_scores: dict[str, float | None] = {}
     in_table = assessment.score_in_table
     if in_table is not None and _score_text(in_table) != _score_text(assessment.score):
@@ -79,14 +76,41 @@ def _shortlist_lines(assessment: Assessment) -> list[str]:
 
 
 def _expectation_lines(assessment: Assessment) -> list[str]:
-    if not assessment.expectations:
+    title = metric_title(assessment)
+    expected = assessment.expected
+    if not assessment.nodes:
+        return ["There are no test nodes, so no score can be expected. A validation score is too high for that."]
+    if expected:
+        lines = [
+            f"The {title} to expect on new nodes: {_score_with_interval(expected.score, expected.interval)}.",
+            "That is the test nodes' score when the validation labels are known. By what a node has, it is:",
+        ]
+    elif assessment.expectations:
+        lines = [f"The validation {title}, by what a node has. Those nodes chose the model, so it may be too high:"]
+    else:
         return []
-    lines = [f"The {metric_title(assessment)} to expect, by what a node has (measured on validation nodes):"]
     for expectation in assessment.expectations:
         lines.append(f"  {_score_text(expectation.score)}  {_situation_text(expectation, assessment)}")
-    lines.append("Those nodes also chose the model, so new nodes may score lower.")
     if any(expectation.hidden for expectation in assessment.expectations if expectation.evidence != evidence.NONE):
         lines.append("To simulate a node, we hide a real one's links, features or nearby labels.")
+    return lines
+
+
+def _period_lines(assessment: Assessment) -> list[str]:
+    if not assessment.periods:
+        return []
+    if not assessment.classes:
+        claim, outcome = "mean prediction", "mean label"
+    elif assessment.positive is None:
+        claim, outcome = "confidence", "share right"
+    else:
+        claim, outcome = f"probability of {printable(assessment.classes[assessment.positive])}", "its share"
+    lines = [f"The {metric_title(assessment)} and the calibration period by period, if no further label is added:"]
+    digits = ".3f" if assessment.classes else ".6g"
+    for period in assessment.periods:
+        calibration = f"{claim} {period.predicted:{digits}}, {outcome} {period.observed:{digits}}"
+        when = f"{period.start} to {period.end} ({_nodes_text(period.nodes)})"
+        lines.append(f"  {_score_text(period.score)}  {when}: {calibration}")
     return lines
 
 
@@ -95,7 +119,8 @@ def _situation_text(expectation: Expectation, assessment: Assessment) -> str:
         guess = "the class frequencies" if assessment.classes else "the mean"
         among = "" if expectation.hidden else " of such nodes"
         return f"no features and no neighbours, predicted by {guess}{among}"
-    text = f"{_WHAT_A_NODE_HAS[expectation.evidence]} ({_counts_text(expectation)})"
+    interval = "; {:z.3f} to {:z.3f}".format(*expectation.interval) if expectation.interval else ""
+    text = f"{_WHAT_A_NODE_HAS[expectation.evidence]} ({_counts_text(expectation)}{interval})"
     if expectation.weights:
         text += f", predicted by {_members_text(expectation.weights)}"
     return text
@@ -130,6 +155,11 @@ def _members_text(weights: dict[str, float]) -> str:
         return shown[0]
     shown.sort(key=lambda name: -weights[name])
     return ", ".join(f"{name} {weights[name]:.0%}" for name in shown)
+
+
+def _score_with_interval(score: float | None, interval: tuple[float, float] | None) -> str:
+    text = _score_text(score)
+    return text if interval is None else f"{text} (95 % interval {interval[0]:.3f} to {interval[1]:.3f})"
 
 
 def _score_text(score: float | None) -> str:

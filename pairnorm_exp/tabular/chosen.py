@@ -28,6 +28,8 @@ from .saved.saving import obstacle_to_saving, to_save, with_norm_statistics
 from .trust.assessment import assess, score_on_test_nodes
 from .trust.calibration import calibrator_for
 from .trust.evidence import bounds_for, calibrated_logits, evidence_of, has_features, logits_on, situations_of
+from .trust.expectation import expectations_by_evidence, overall_expectation, with_test_nodes_as_new
+from .trust.periods import cautions_on_moving_labels, periods_of
 from .trust.reasons import importance
 from .trust.samples import Sampler
 from .trust.situations import SituationFitter
@@ -81,6 +83,10 @@ class Chosen:
             self._validate(self._members(rivals))
         self.situations = self._as_scored(partial(situations_of, reads_labels=self.model.reads_labels))
         self.logits = self._own_logits()
+        self.logits_as_new = self.logits  # of the test nodes, with the validation labels known
+        if len(self.split.test):
+            with one_blas_thread():
+                self._find_expected_scores()
 
     def _as_scored(self, describe: Callable[[RawGraph], np.ndarray]) -> np.ndarray:
         """Describes each node as it is in the graph that it was scored on, which may be another for the test nodes."""
@@ -137,6 +143,18 @@ class Chosen:
             logits[lone] = logits_on(self.model, self.whole.asking_for(lone))[lone]
         return logits
 
+    def _find_expected_scores(self) -> None:
+        """Sets `logits_as_new`, and gives `model` the scores to expect. Nothing that it predicts depends on those."""
+        test, y, metric = self.split.test, self.dataset.y, headline(self.metric)
+        raw = with_test_nodes_as_new(self.whole, test)
+        if self.model.reads_labels:
+            self.logits_as_new = logits_on(self.model, raw)
+        self.model = replace(
+            self.model,
+            expected=overall_expectation(metric, self.logits_as_new[test], y[test]),
+            expectations=expectations_by_evidence(self.model, raw, self.logits_as_new, y, self.validated, metric),
+        )
+
     def assessment(self, results: Results, records: Mapping[str, Record], explain: bool) -> Assessment:
         """Returns all that the report says of the model. With `explain`, that includes the sources' importance."""
         metric = headline(self.metric)  # calibration has changed the loss
@@ -153,7 +171,7 @@ class Chosen:
         reads_no_edges = all("graph" in member.trial.method.model.ignores for member in self.model.members)
         if reads_no_edges and not with_features.all():
             assessment.cautions.append("This model reads no edges, so it says the same of all nodes without features.")
-        assessment.cautions.extend(self.failures)
+        assessment.cautions.extend([*self.failures, *cautions_on_moving_labels(self.dataset)])
         if explain and self.obstacle:
             assessment.cautions.append(f"explain=true gives no reasons: {self.obstacle}.")
 
@@ -163,15 +181,21 @@ class Chosen:
             beside=self._simpler_scores(results.cells, records, f"test_{metric.name}"),
             weights=_weights(self.fitted, row_names),
             score_in_table=score_on_test_nodes(metric, self.fitted.predict(), self.dataset, self.split),
+            expected=self.model.expected,
             expectations=self._expectations(row_names),
+            periods=periods_of(self.dataset, self.split.test, self.logits_as_new, metric, assessment.positive),
             importance=importance(self.model, self.fitted_on, metric) if explain and not self.obstacle else [],
         )
 
     def _expectations(self, row_names: Mapping[str, str]) -> list[Expectation]:
+        """Returns the model's, each with the weights of any mixture that its kind of evidence has for itself."""
         expectations = []
-        for kind, (situation, nodes, hidden, has_own_mixture) in self.validated.items():
-            weights = _weights(situation.fitted, row_names) if has_own_mixture and kind in EVIDENCE else {}
-            expectations.append(Expectation(kind, score=situation.score, nodes=nodes, hidden=hidden, weights=weights))
+        for expectation in self.model.expectations:
+            situation, _, has_own_mixture = self.validated[expectation.evidence]
+            shows_weights = has_own_mixture and expectation.evidence in EVIDENCE
+            expectations.append(
+                replace(expectation, weights=_weights(situation.fitted, row_names) if shows_weights else {})
+            )
         return expectations
 
     def _title(self, cells: Sequence[Cell]) -> str:

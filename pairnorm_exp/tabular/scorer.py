@@ -20,10 +20,12 @@ from ..data.target import is_labelled, only_labels_where
 from ..data.union import union_edges
 from ..errors import DataError, DataWarning, Note, Overflow, PairNormError, one_line
 from ..train.machine import using_threads
+from ..wording import printable
 from .matching import places_among_ids
 from .new_graph import NewGraph, comparable_ids
 from .predictions import Scored, in_split, predictions_table, with_labels
 from .reading.table import as_numpy
+from .reading.times import time_text
 from .saved.model import SavedModel
 
 _NEW = -1  # the old number of a node that the model was not trained with
@@ -89,6 +91,8 @@ def _notes_on(model: SavedModel, graph: NewGraph, new_nodes: int) -> list[Note]:
     notes = [f"{len(dataset.y):,} nodes{of_them_new}; {known_labels:,} labels are known.", *dataset.notes]
     if not dataset.edge_index.numel():
         notes.append(NO_EDGES_WARNING)
+    if dataset.context.times is not None and known_labels:
+        notes.append(_note_on_newest_label(model, graph))
     trained_labels = model.trained_on.train_nodes
     if known_labels < trained_labels / 2 and model.reads_labels is not False:
         notes.append(
@@ -98,6 +102,22 @@ def _notes_on(model: SavedModel, graph: NewGraph, new_nodes: int) -> list[Note]:
             )
         )
     return notes
+
+
+def _note_on_newest_label(model: SavedModel, graph: NewGraph) -> str:
+    times = graph.dataset.context.times
+    assert times is not None and model.layout and model.layout.time
+    is_date = model.layout.time.date
+    newest = times[is_labelled(graph.dataset.y).numpy()].max()
+    age = times[: len(graph.asked_ids)].max() - newest
+    note = f"The newest known label is from {time_text(newest, is_date)}"
+    if age <= 0:
+        return f"{note}, and no row to score is later."
+    amount = f"{age:,.0f}" if age >= 100 else f"{age:.3g}"
+    unit = (
+        (" day" if amount == "1" else " days") if is_date else f" (in the unit of {printable(model.layout.time.name)})"
+    )
+    return f"{note}, so it is {amount}{unit} older than the latest row to score."
 
 
 def _canonical_order(old_numbers: np.ndarray, ids: pa.Array) -> Tensor:

@@ -129,7 +129,7 @@ def test_the_synthetic_graph_shows_oversmoothing_and_the_effect_of_missing_featu
         ("model=gcn model.jumping_knowledge=sum", "not one of cat, max, lstm"),
         ("impute=pcfi impute.alpha=90", "write impute.alpha=0.9"),
         ("dataset.num_nodes=1.5", "dataset.num_nodes=1.5 is not a whole number"),
-        ("dataset.fractions=[0.9,0.2]", "leave room for test nodes"),
+        ("dataset.fractions=[0.9,0.2]", "sum to 1 or less"),
         ("~train.lr", "train.lr cannot be removed"),
         ("train.lr=interval(0.1,1)", "hydra/sweeper=optuna"),
         *((f"select_over=[{key}]", f"{key}, which defines the task") for key in TASK_KEYS),

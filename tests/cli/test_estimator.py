@@ -51,12 +51,12 @@ def test_new_rows_are_scored_in_their_order_with_the_remembered_graph_and_change
     assert np.array_equal(pickle.loads(before).predict_proba(NEW_X, edges=NEW_EDGES), probabilities)
 
 
-def test_it_validates_on_a_fifth_and_holds_out_no_test_rows(model):
+def test_it_validates_on_a_tenth_and_tests_on_another(model):
     parts = model.predictions(X).split.value_counts()
-    assert parts.to_dict() == pytest.approx({"train": 320, "val": 80}, abs=2)
+    assert parts.to_dict() == pytest.approx({"train": 320, "val": 40, "test": 40}, abs=2)
     assert set(model.leaderboard_.method) == {"trees", "trees_no_graph", "label_propagation", "ensemble"}
     assert model.leaderboard_.val_acc.is_monotonic_decreasing
-    assert not [name for name in model.leaderboard_ if name.startswith("test")]
+    assert model.expected_interval_[0] < model.expected_score_ <= model.expected_interval_[1]
     assert model.expected_scores_["both"] > model.expected_scores_["features"] > model.expected_scores_["none"]
 
 
@@ -241,6 +241,7 @@ def test_with_times_an_edge_waits_for_the_rows_of_its_ends():
         ({}, X, Y.to_numpy()[1:], "X has 400 rows and y has 399"),
         ({}, X, X.age.to_numpy(), "Unknown label type"),
         ({"validation_fraction": 20}, X, Y, "validation_fraction=20 is not between"),
+        ({"test_fraction": 0.9}, X, Y, "test_fraction=0.9 is not between 0 and 0.9"),
         ({}, X, [None, " "] * 200, "y has no label"),
         ({"edges": EDGES.assign(weight=-1)}, X, Y, "edges, row 1.*weight_column=None"),
         ({"random_state": "1"}, X, Y, "random_state='1' is no seed"),

@@ -89,7 +89,7 @@ def test_in_each_group_the_confidence_and_the_announced_score_are_near_the_accur
     for name in ("table.md", "report.html"):
         text = (folder / name).read_text()
         assert all(f"{entry['score']:.3f}  {descriptions[entry['evidence']]}" in text for entry in expectations)
-    assert "\n\nThose nodes also chose" in (folder / "table.md").read_text(), "it would join the list above it"
+    assert "\n\nTo simulate a node" in (folder / "table.md").read_text(), "it would join the list above it"
 
 
 @pytest.mark.parametrize("targets", ["each other", "unknown ids"])

@@ -10,7 +10,7 @@ from ...errors import DataError
 from .disk import write_whole
 from .encoding import checksum, with_checksum
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no `expected`, and its `expectations` are of the validation nodes
 NAME = "assessment.json"
 
 
@@ -26,13 +26,26 @@ class Shortlist:
 
 @dataclass(frozen=True)
 class Expectation:
-    """The validation score of the nodes that have one kind of evidence."""
+    """The score of test nodes that were scored as new nodes would be, with the validation labels known."""
 
-    evidence: str
+    evidence: str  # the kind that those nodes have, or "any"
     score: float | None
     nodes: int
     hidden: int  # so many of those nodes had more evidence, which was hidden
-    weights: dict[str, float]  # of the members, if one of the four kinds of evidence has a mixture of its own
+    weights: dict[str, float] = field(default_factory=dict)  # of the members, if this kind has a mixture of its own
+    interval: tuple[float, float] | None = None  # 95 %
+
+
+@dataclass(frozen=True)
+class Period:
+    """The test nodes of a stretch of time, scored as for an `Expectation`."""
+
+    start: str
+    end: str
+    nodes: int
+    score: float | None
+    predicted: float  # the mean probability of the rarer of two classes, or the mean confidence, or the mean number
+    observed: float  # that class's share, or the share that is predicted rightly, or the mean label
 
 
 @dataclass(frozen=True)
@@ -56,7 +69,9 @@ class Assessment:
     coverage: float | None = None  # of a regression: the share of labels that lie between `low` and `high`
     shortlists: list[Shortlist] = field(default_factory=list)
     score_in_table: float | None = None  # the trial's own, before any kind of evidence got a model of its own
+    expected: Expectation | None = None  # of all test nodes
     expectations: list[Expectation] = field(default_factory=list)
+    periods: list[Period] = field(default_factory=list)
     importance: list[tuple[str, float]] = field(default_factory=list)  # each source, and the score lost without it
     refit_nodes: int | None = None  # the model was afterwards trained again, on so many nodes
 

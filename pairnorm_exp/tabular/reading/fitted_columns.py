@@ -55,7 +55,6 @@ def with_columns_fitted_to(dataset: "TableDataset", split: Split) -> "TableDatas
         split_name=dataset.split_name,
         is_shuffled=dataset.is_shuffled,
         inductive=dataset.inductive,
-        needs_test_nodes=dataset.needs_test_nodes,
     )
 
 

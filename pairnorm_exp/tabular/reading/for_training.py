@@ -35,7 +35,7 @@ from .sources import read_sources
 from .splits import MaskColumns, columns_of, find_masks, from_mask_columns, from_split_column, notes_on_unused_splits
 from .table import Column, Source, Table, is_in, is_position, text_array
 from .text import fit_vocabulary, read_texts
-from .times import is_no_later_than, read_times
+from .times import advice_on_time_column, is_no_later_than, read_times
 
 _USUAL_FRACTIONS = (0.6, 0.2)  # the default of dataset.fractions for tables
 
@@ -222,6 +222,10 @@ class _TrainingReader:
         blocks += texts.blocks
         self._log_remaining_columns(columns, has_splits=bool(labels.splits))
 
+        suggestions = [advice_on_keys(likely_keys, options)] if likely_keys else []
+        if columns.time is None:
+            dates = {block.feature.name: block.values for block in blocks if block.feature.date}
+            suggestions += advice_on_time_column(dates, labels.is_labelled[: len(nodes)])
         unweighted_tables = [number for number, edges in enumerate(graph.edge_lists) if edges.weights is None]
         layout = Layout(
             options=asdict(self._options_for_later_tables(nodes, columns.label)),
@@ -238,7 +242,7 @@ class _TrainingReader:
             edge_time=graph.edge_time_feature,
             label_decimal=labels.decimal_mark,
             label_offset=labels.offset,
-            suggestions=[advice_on_keys(likely_keys, options)] if likely_keys else [],
+            suggestions=suggestions,
         )
         dataset = TableDataset(
             ids=graph.ids,

@@ -6,9 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from ...data.dataset import Dataset, Split
+from ...data.dataset import Dataset
 from ...data.load import GivenData
-from ...data.target import is_labelled
 from ...plan import targets
 from ...plan.component import Component
 from .files import read_files, read_graph
@@ -16,7 +15,7 @@ from .files import read_files, read_graph
 
 @dataclass(frozen=True)
 class GivenTables(GivenData):
-    """An estimator's DataFrames. Unless they have a split of their own, none of their rows is held out for testing."""
+    """An estimator's DataFrames."""
 
     nodes: pd.DataFrame
     edges: Sequence[pd.DataFrame]
@@ -24,12 +23,7 @@ class GivenTables(GivenData):
     def read(self, loader: Component) -> Dataset:
         options = {key: value for key, value in loader.options.items() if key not in ("nodes", "edges")}
         reader = targets.typed("dataset", targets.naming(read_files, options))
-        dataset = targets.call(reader, self.nodes, list(self.edges))
-        labelled = is_labelled(dataset.y).nonzero().flatten()
-        all_to_train = Split(
-            train=labelled, val=labelled[:0], test=labelled[:0]
-        )  # validation nodes are drawn from them
-        return replace(dataset, splits=dataset.splits or [all_to_train], needs_test_nodes=False)
+        return targets.call(reader, self.nodes, list(self.edges))
 
 
 @dataclass(frozen=True)

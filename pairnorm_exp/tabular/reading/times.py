@@ -1,17 +1,21 @@
 """Reads the column of `dataset.time_column`, which holds dates or plain numbers."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from ...errors import DataError
+from .advice import as_override
 from .dates import read_dates, read_declared_dates
 from .layout import Feature
 from .numbers import NumericCells
 from .options import Options
 from .table import Column, canonical_name
+from .time_zones import SECONDS_PER_DAY
 
 KINDS_OF_TIME = {True: "dates", False: "plain numbers"}  # by `Feature.date`
+_OVERLAP = 0.1  # the share of the labelled rows, and of the others, that may lie on the wrong side
 _HINT = "Give every row a time, or leave dataset.time_column out."
 
 
@@ -58,3 +62,26 @@ def read_time_cells(cells: NumericCells, options: Options, trained: Feature) -> 
     no_date = "{} is not a time that can be read. Correct it, or give the column's form in dataset.date_format."
     days, day_first = read_dates(as_text, options, trained_day_first=trained.day_first, no_date=no_date)
     return days, Feature(column.name, date=True, day_first=day_first)
+
+
+def time_text(time: float, is_date: bool) -> str:
+    """Returns a time as it is shown to the user. A date is in days, and has a clock unless that shows midnight."""
+    if not is_date:
+        return np.format_float_positional(time, trim="-")
+    moment = np.datetime64(round(time * SECONDS_PER_DAY), "s")
+    return str(moment).replace("T", " ").removesuffix(" 00:00:00")
+
+
+def advice_on_time_column(dates: Mapping[str, np.ndarray], is_labelled: np.ndarray) -> list[str]:
+    """Suggests `dataset.time_column` for a column of dates, by its name, that puts the unlabelled rows last."""
+    for name, days in dates.items():
+        labelled, unlabelled = (own[~np.isnan(own)] for own in (days[is_labelled], days[~is_labelled]))
+        if not len(labelled) or not len(unlabelled):
+            continue
+        is_after_most = np.quantile(unlabelled, _OVERLAP) >= np.quantile(labelled, 1 - _OVERLAP)
+        if is_after_most and np.median(unlabelled) > np.median(labelled):
+            return [
+                f"By {name!r}, the unlabelled rows come after the labelled ones. To learn from the past and be scored "
+                f"on later rows, set {as_override('time_column', name)}."
+            ]
+    return []

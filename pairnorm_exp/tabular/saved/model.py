@@ -9,6 +9,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from ...data.target import Classes, Number, Target
+from ...study.store.assessment import Expectation
 from ...train.fitted import FittedMethod, FittedModel
 from ..reading.layout import Layout
 from ..reading.text import Vocabulary
@@ -24,7 +25,6 @@ class Situation:
     scale: float  # this and the bias calibrate the logits
     bias: list[float]
     margins: Margins | None = None  # of a regression, if they are not those of the model's `interval`
-    score: float | None = None  # on the validation nodes
 
 
 class TypicalValues(NamedTuple):
@@ -53,6 +53,8 @@ class SavedModel:
     reads_labels: bool | None = None  # whether any member reads the neighbours' labels; None before format 4
     typical: TypicalValues | None = None
     offsets: list[float] | None = None  # of features that came as tensors. The layout has those of tables
+    expected: Expectation | None = None  # None without test nodes, and before format 5
+    expectations: list[Expectation] = field(default_factory=list)  # for each kind of evidence
     has_negative_label: bool = False  # among those that are no test labels
 
     @property

@@ -18,6 +18,7 @@ from torch import Tensor
 from ...errors import DataError
 from ...plan.moved import with_present_names
 from ...plan.trial import StoredForm, Trial
+from ...study.store.assessment import Expectation
 from ...study.store.encoding import checksum, with_checksum
 from ...study.store.fits import storable
 from ...study.store.replacing import MODEL_INDEX, outgoing
@@ -35,7 +36,7 @@ from .model import SavedModel, Situation, TypicalValues
 # a default that does what format 1 did. Format 3 adds relations, times, vocabularies and regression in the same way.
 # Format 4 adds the situations, the statistics of PairNorm and the columns' typical values. Format 5 adds each
 # vocabulary's tokenizer, the offsets of large numbers, the edges' times, and whether a label was negative. It
-# leaves nodes.json to the memory.
+# has the scores to expect, and leaves nodes.json to the memory.
 FORMAT = 5
 PYTHON = "python"  # the folder of the plug-ins' source
 NODES_FILE = "nodes.json"
@@ -53,7 +54,6 @@ class _SituationDescription:
     scale: float
     bias: list[float]
     margins: Margins | None
-    score: float | None
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,8 @@ class _Description:
     situations: dict[str, _SituationDescription] = field(default_factory=dict)
     reads_labels: bool | None = None
     offsets: list[float] | None = None
+    expected: Expectation | None = None
+    expectations: list[Expectation] = field(default_factory=list)
     has_negative_val_label: bool = False  # with nodes.json elsewhere, a negative train label counts too
     trained_on: TrainedOn | None = None  # None beside nodes.json
     files: dict[str, str] = field(default_factory=dict)
@@ -113,6 +115,8 @@ def model_files(
         situations={kind: _describe_situation(situation, members) for kind, situation in model.situations.items()},
         reads_labels=model.reads_labels,
         offsets=model.offsets,
+        expected=model.expected,
+        expectations=model.expectations,
         has_negative_val_label=model.has_negative_label,
         trained_on=model.trained_on,
         files=digests_of(files),
@@ -149,7 +153,6 @@ def _describe_situation(situation: Situation, members: list[FittedMethod]) -> _S
         scale=situation.scale,
         bias=situation.bias,
         margins=situation.margins,
-        score=situation.score,
     )
 
 
@@ -226,6 +229,8 @@ def read_model(folder: Path) -> SavedModel:
         situations={kind: _situation(described, members) for kind, described in description.situations.items()},
         reads_labels=description.reads_labels,
         offsets=description.offsets,
+        expected=description.expected,
+        expectations=description.expectations,
         has_negative_label=has_negative_label,
         typical=TypicalValues(**safetensors.torch.load(files[_TYPICAL])) if _TYPICAL in files else None,
     )
@@ -246,7 +251,6 @@ def _situation(described: _SituationDescription, members: list[FittedMethod]) ->
         scale=described.scale,
         bias=described.bias,
         margins=described.margins,
-        score=described.score,
     )
 
 

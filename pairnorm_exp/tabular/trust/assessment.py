@@ -38,7 +38,7 @@ def assess(
         metric=metric.name,
         nodes=len(labels),
         score=score_or_none(metric, test_logits, labels),
-        interval=_interval(metric, test_logits, labels),
+        interval=score_interval(metric, test_logits, labels),
         beside={},
         by_features={
             title: (int(nodes.sum()), score_or_none(metric, test_logits[nodes], labels[nodes]))
@@ -108,7 +108,7 @@ def _with_numbers(
 
 
 def _parts(split: Split) -> list[tuple[Tensor, str, str]]:
-    """Returns the validation and the test nodes, each with what rests on them. An estimator has no test nodes."""
+    """Returns the validation and the test nodes, each with what rests on them. There may be no test nodes."""
     parts = [(split.val, "validation", "choice of model"), (split.test, "test", "score's interval")]
     return [(nodes, part, what) for nodes, part, what in parts if len(nodes)]
 
@@ -126,13 +126,15 @@ def _coverage(bounds: Bounds, dataset: Dataset, split: Split) -> float | None:
     return float(is_covered[split.test.numpy()].mean())
 
 
-def _interval(metric: Metric, logits: Tensor, labels: Tensor) -> tuple[float, float] | None:
+def score_interval(
+    metric: Metric, logits: Tensor, labels: Tensor, resamples: int = _RESAMPLES
+) -> tuple[float, float] | None:
     """Returns the score's 95 % interval, from resampling the nodes."""
     if not len(labels):
         return None
     generator = torch.Generator().manual_seed(0)
     scores = []
-    for _ in range(_RESAMPLES):
+    for _ in range(resamples):
         nodes = torch.randint(len(labels), labels.shape, generator=generator)
         scores.append(score_or_none(metric, logits[nodes], labels[nodes]))
     defined = torch.tensor([score for score in scores if score is not None], dtype=torch.float64)

@@ -1,4 +1,4 @@
-"""Gathers the validation nodes of one situation. Where there are few, it makes more by hiding what they have."""
+"""Gathers the held-out nodes of one situation. Where there are few, it makes more by hiding what they have."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -39,6 +39,60 @@ class Sample:
         return Sample({key: logits[real] for key, logits in self.logits.items()}, self.labels[real], real[real])
 
 
+class HeldOut:
+    """The nodes `val` of a graph, by their situations. They may be its validation nodes, or else its test nodes."""
+
+    def __init__(self, raw: RawGraph, reads_labels: bool) -> None:
+        self.raw = raw
+        self.reads_labels = reads_labels
+        self.situations = situations_of(raw, reads_labels)
+
+    def share_of(self, situation: str) -> float:
+        """Returns the share of the nodes that are in this situation."""
+        return float((self.situations[self.raw.graph.val.numpy()] == situation).mean())
+
+    def simulated(self, situation: str) -> list[tuple[RawGraph, Tensor]]:
+        """Returns graphs in which something is hidden, each with the nodes that this puts in the situation.
+
+        There are none if enough nodes are really in it.
+        """
+        if len(self.nodes_in(situation)) >= _ENOUGH_NODES:
+            return []
+        graphs = []
+        for raw, nodes in self._graphs_that_hide(situation):
+            if len(nodes):
+                is_in_it = torch.from_numpy(situations_of(raw, self.reads_labels) == situation)[nodes]
+                graphs.append((raw, nodes[is_in_it]))
+        return [(raw, nodes) for raw, nodes in graphs if len(nodes)]
+
+    def nodes_in(self, situation: str) -> Tensor:
+        """Returns the nodes that are really in this situation, in a fixed random order."""
+        val = self.raw.graph.val
+        nodes = val[torch.from_numpy(self.situations == situation)[val]]
+        shuffled = nodes[torch.randperm(len(nodes), generator=torch.Generator().manual_seed(0))]
+        most = min(_MOST_NODES, _MOST_LOGITS // self.raw.graph.num_classes)
+        return shuffled[: max(_ENOUGH_NODES, most)]
+
+    def _graphs_that_hide(self, situation: str) -> Iterator[tuple[RawGraph, Tensor]]:
+        """Yields graphs, each with the nodes that it is meant to put in this situation."""
+        with_both = self.nodes_in(BOTH)
+        if situation == FEATURES:
+            yield without_links_of(self.raw, with_both), with_both
+        elif situation == NEIGHBOURS:
+            yield from _without_features(self.raw, with_both)
+        elif situation == BOTH_WITHOUT_LABELS and self.reads_labels:
+            yield without_labels(self.raw), with_both
+        elif situation == NEIGHBOURS_WITHOUT_LABELS and self.reads_labels:
+            without_features = self.nodes_in(NEIGHBOURS)
+            yield without_labels(self.raw), without_features
+            if len(without_features) < _ENOUGH_NODES:
+                yield from _without_features(without_labels(self.raw), with_both)
+        elif situation == LINKS_ALONE and self.reads_labels:
+            all_nodes = torch.arange(self.raw.graph.num_nodes)
+            linked = max(with_both, self.nodes_in(NEIGHBOURS), key=len)
+            yield without_features_of(without_labels(self.raw), all_nodes), linked
+
+
 class Sampler:
     """Makes the samples of one graph.
 
@@ -57,7 +111,7 @@ class Sampler:
         self.may_hide = may_hide
         self.failures: list[str] = []  # a sentence for each member that could not score a sample
         self.reads_labels = may_hide and any(self._reads_labels(member) for member in members)
-        self.situations = situations_of(raw, self.reads_labels)
+        self.held_out = HeldOut(raw, self.reads_labels)
 
     def _reads_labels(self, member: FittedMethod) -> bool:
         """Says whether the member's logits change when no node has a label."""
@@ -68,20 +122,11 @@ class Sampler:
         except Exception:  # a plug-in may raise anything. It will again in `sample`, which tells of it
             return False
 
-    def share_of(self, situation: str) -> float:
-        """Returns the share of the validation nodes that are in this situation."""
-        return float((self.situations[self.raw.graph.val.numpy()] == situation).mean())
-
     def sample(self, situation: str) -> Sample:
         """Returns the nodes in this situation. It has the logits of only those members that could score them all."""
         graph = self.raw.graph
-        real = self._nodes_in(situation)
-        graphs = []
-        if self.may_hide and len(real) < _ENOUGH_NODES:
-            for raw, nodes in self._graphs_that_hide(situation):
-                is_in_it = torch.from_numpy(situations_of(raw, self.reads_labels) == situation)[nodes]
-                if is_in_it.any():
-                    graphs.append((raw, nodes[is_in_it]))
+        real = self.held_out.nodes_in(situation)
+        graphs = self.held_out.simulated(situation) if self.may_hide else []
 
         place_in_val = torch.zeros(graph.num_nodes, dtype=torch.long)
         place_in_val[graph.val] = torch.arange(len(graph.val))
@@ -98,33 +143,6 @@ class Sampler:
             logits[member.trial.key] = torch.cat([self.own_logits[member.trial.key][place_in_val[real]], *of_hidden])
         all_nodes = torch.cat([real, *(nodes for _, nodes in graphs)])
         return Sample(logits, labels=graph.y[all_nodes], is_real=torch.arange(len(all_nodes)) < len(real))
-
-    def _nodes_in(self, situation: str) -> Tensor:
-        """Returns the validation nodes that are really in this situation, in a fixed random order."""
-        val = self.raw.graph.val
-        nodes = val[torch.from_numpy(self.situations == situation)[val]]
-        shuffled = nodes[torch.randperm(len(nodes), generator=torch.Generator().manual_seed(0))]
-        most = min(_MOST_NODES, _MOST_LOGITS // self.raw.graph.num_classes)
-        return shuffled[: max(_ENOUGH_NODES, most)]
-
-    def _graphs_that_hide(self, situation: str) -> Iterator[tuple[RawGraph, Tensor]]:
-        """Yields graphs, each with the validation nodes that it is meant to put in this situation."""
-        with_both = self._nodes_in(BOTH)
-        if situation == FEATURES:
-            yield without_links_of(self.raw, with_both), with_both
-        elif situation == NEIGHBOURS:
-            yield from _without_features(self.raw, with_both)
-        elif situation == BOTH_WITHOUT_LABELS and self.reads_labels:
-            yield without_labels(self.raw), with_both
-        elif situation == NEIGHBOURS_WITHOUT_LABELS and self.reads_labels:
-            without_features = self._nodes_in(NEIGHBOURS)
-            yield without_labels(self.raw), without_features
-            if len(without_features) < _ENOUGH_NODES:
-                yield from _without_features(without_labels(self.raw), with_both)
-        elif situation == LINKS_ALONE and self.reads_labels:
-            all_nodes = torch.arange(self.raw.graph.num_nodes)
-            linked = max(with_both, self._nodes_in(NEIGHBOURS), key=len)
-            yield without_features_of(without_labels(self.raw), all_nodes), linked
 
 
 def _without_features(raw: RawGraph, nodes: Tensor) -> Iterator[tuple[RawGraph, Tensor]]:

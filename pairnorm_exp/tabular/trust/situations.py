@@ -12,9 +12,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ...measures.scores import score_or_none, validation_score
+from ...measures.scores import validation_score
 from ...plan.evidence import FEATURES, NONE, SITUATIONS
-from ...plan.metrics import Metric, headline
+from ...plan.metrics import Metric
 from ...train.ensemble import FittedEnsemble
 from ...train.fitted import FittedMethod, FittedModel
 from ...train.mixture import combine
@@ -31,11 +31,10 @@ _STANDARD_ERRORS = 2.0  # by which a gain has to be above zero to be clear
 
 
 class Validated(NamedTuple):
-    """A situation's model, and the nodes that its score is from."""
+    """A situation's model, and how it was found."""
 
     situation: Situation
-    nodes: int
-    hidden: int  # so many of them are in the situation because something was hidden
+    is_simulated: bool  # whether nodes of which something was hidden stood in for real ones
     has_own_mixture: bool
 
 
@@ -65,7 +64,7 @@ class SituationFitter:
             sample = sampler.sample(name)
             has_chosen = all(member.trial.key in sample.logits for member, _ in self.chosen.weighted_members())
             if has_chosen and len(sample.labels):
-                validated[name] = self._fit(name, sample, sampler.share_of(name))
+                validated[name] = self._fit(name, sample, sampler.held_out.share_of(name))
         return validated
 
     def _fit(self, name: str, sample: Sample, share: float) -> Validated:
@@ -78,7 +77,7 @@ class SituationFitter:
             return self._fit(name, sample.real_nodes(), share)
         situation = self._situation(best.fitted, best.calibration, best.logits, sample.labels)
         has_own_mixture = best.fitted is not self.chosen and len(self.members) > 1
-        return Validated(situation, nodes=len(real), hidden=int((~real).sum()), has_own_mixture=has_own_mixture)
+        return Validated(situation, is_simulated=not real.all(), has_own_mixture=has_own_mixture)
 
     def _best_for(self, name: str, sample: Sample, share: float) -> _Candidate:
         labels = sample.labels
@@ -132,7 +131,7 @@ class SituationFitter:
         If the nodes that really have no evidence are clearly unlike the others, it gives their own base rates.
         """
         graph = sampler.raw.graph
-        has_none = torch.from_numpy(sampler.situations == NONE)
+        has_none = torch.from_numpy(sampler.held_out.situations == NONE)
         known = torch.cat([graph.train, graph.val])
         real = graph.val[has_none[graph.val]]
         val = graph.val
@@ -145,13 +144,12 @@ class SituationFitter:
                 val = real
                 rates = base_rates(graph.y[known[has_none[known]]])
         situation = self._situation(None, Calibration(0.0, rates.tolist()), rates.expand(len(val), -1), graph.y[val])
-        return Validated(situation, nodes=len(val), hidden=len(val) - len(real), has_own_mixture=False)
+        return Validated(situation, is_simulated=len(val) > len(real), has_own_mixture=False)
 
     def _situation(
         self, fitted: FittedModel | None, calibration: Calibration, logits: Tensor, labels: Tensor
     ) -> Situation:
-        score = score_or_none(headline(self.metric), logits, labels)
-        situation = Situation(fitted, scale=calibration.scale, bias=calibration.bias, score=score)
+        situation = Situation(fitted, scale=calibration.scale, bias=calibration.bias)
         if fitted is None or len(labels) >= _FEWEST_NODES_FOR_MARGINS:
             return replace(situation, margins=self.calibrator.margins(logits, labels))
         return situation
