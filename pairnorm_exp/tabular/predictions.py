@@ -19,6 +19,7 @@ from ..data.target import is_labelled
 from .reading.stored_types import in_stored_type
 from .saved.model import SavedModel
 from .trust.evidence import bounds_for, evidence_of, has_features, logits_on, situations_of
+from .trust.linked_labels import known_labels
 from .trust.reasons import reasons
 
 
@@ -103,7 +104,7 @@ def _rows_of(scored: Scored, model: SavedModel, dataset: Dataset) -> pd.DataFram
             "features_missing": features_missing,
             **{f"p_{name}": column for name, column in zip(model.classes, probabilities.T, strict=True)},
         }
-    return pd.DataFrame({**table, "evidence": evidence}, index=nodes)
+    return pd.DataFrame({**table, "evidence": evidence, "known_labels": known_labels(scored.raw.graph)}, index=nodes)
 
 
 def as_given(texts: Sequence[str], stored_type: str | None) -> pd.Series:

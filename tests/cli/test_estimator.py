@@ -63,7 +63,7 @@ def test_it_validates_on_a_tenth_and_tests_on_another(model):
 def test_explaining_gives_the_same_predictions_with_their_reasons(model):
     explained = model.explain(NEW_X[:5], edges=NEW_EDGES)
     pd.testing.assert_frame_equal(explained.iloc[:, :-3], model.predictions(NEW_X[:5], edges=NEW_EDGES))
-    assert explained.reason_1.str.match(r"(age|income|edges|neighbours' labels) \(").all()
+    assert explained.reason_1.str.match(r"(age = |income = |\d+ of \d+ rows linked|neighbours' labels: )").all()
     assert model.explain(NEW_X[4::-1], edges=NEW_EDGES).reason_1.tolist() == explained.reason_1.tolist()[::-1]
 
 

@@ -288,4 +288,4 @@ def test_a_model_of_format_1_gives_its_recorded_predictions():
     folder = ROOT / "tests/fixtures/model1"
     data = ROOT / "tests/fixtures/v1"
     found = load_run(folder).predict(data / "nodes.csv", data / "edges.csv")
-    assert_same_predictions(found.drop(columns="evidence"), read_predictions(folder))
+    assert_same_predictions(found.drop(columns=["evidence", "known_labels"]), read_predictions(folder))

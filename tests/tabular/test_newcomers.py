@@ -275,4 +275,5 @@ def test_a_model_of_format_4_gives_its_recorded_predictions_and_reasons():
     found = load_run("fixture").predict("fixture/nodes.csv", "fixture/edges.csv", explain=True)
     assert np.allclose(found[PROBABILITIES], expected[PROBABILITIES], atol=2e-4)
     assert found.evidence.tolist() == expected.evidence.tolist()
-    assert (found.reason_1 == expected.reason_1).mean() > 0.95  # another processor may round a size the other way
+    sizes = [table.reason_1.str.rpartition(" ")[2] for table in (found, expected)]
+    assert (sizes[0] == sizes[1]).mean() > 0.95  # another processor may round a size the other way

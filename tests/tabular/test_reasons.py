@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from customers import customers, referrals, write_tables
+from payments import FILES, KEYS, TEXT, TIME, payments, planned, save, transfers
 from support import ROOT, SMALL
 
 from pairnorm_exp import PairNormError, load_run
 from pairnorm_exp.cli import predict_command
+from pairnorm_exp.tabular.trust.linked_labels import known_labels
 
 REASON = r"(?P<source>.*) \((?P<move>[+-][\d.]+)\)"
 REASONS = ["reason_1", "reason_2", "reason_3"]
@@ -66,8 +68,9 @@ def test_the_planted_cause_comes_first_and_noise_is_near_zero(run, cause, method
         assert set(importance.index[:2]) == {cause, "neighbours' labels"}
     else:
         assert importance.index[0] == cause
-        assert first.source.value_counts().index[0] == cause
-        assert (first.move[first.source == cause] > 0).mean() > 0.9
+        names = first.source.str.split().str[0]
+        assert names.value_counts().index[0] == cause
+        assert (first.move[names == cause] > 0).mean() > 0.9
 
 
 @pytest.mark.slow
@@ -80,7 +83,8 @@ def test_a_reason_is_the_change_in_the_prediction_when_all_rows_get_the_median(r
     table = model.predict(rows, edges, explain=True)
     move = table.predicted - model.predict(rows.assign(age=rows.age.median()), edges).predicted
     first = table.reason_1.str.extract(REASON).astype({"move": float})
-    by_age = first.source == "age"
+    by_age = first.source.str.startswith("age = ")
+    assert np.allclose(first.source[by_age].str[6:].astype(float), rows.age.to_numpy()[by_age])
     assert by_age.mean() > 0.7
     assert np.allclose(first.move[by_age], move[by_age], rtol=0.051)  # two digits are shown
     sizes = pd.concat([table[name].str.extract(REASON).move.astype(float).abs() for name in REASONS], axis=1).fillna(0)
@@ -129,3 +133,51 @@ def test_a_model_that_cannot_score_another_graph_says_why_it_has_no_reasons(run)
     assert "explain=true gives no reasons: deepwalk" in run(*SMALL, *overrides, quiet=True).attrs["log"]
     assert "reason_1" not in pd.read_csv("run/predictions.csv")
     assert "refit" not in Path("run/table.md").read_text()
+
+
+def test_a_reason_shows_the_rows_value_or_what_was_found_in_a_relation(run):
+    table = payments(classes=True)
+    table["label"] = table.label.where(table.index < 280)
+    table["colour"] = np.where((table.label == "high") ^ (table.index % 4 == 0), "red", "blue")
+    save(table)
+    run(*FILES, KEYS, TEXT, TIME, "method=relation_mlp", "explain=true", "hydra.run.dir=run")
+    found = pd.read_csv("run/predictions.csv").fillna("")
+    seen = set()
+    for place, row in table.iterrows():
+        readable = table.label.notna() if place >= 280 else found.split == "train"
+        earlier = table[readable & (table.day < row.day)]
+        assert found.known_labels[place] == ((earlier.card == row.card) | (earlier.shop == row.shop)).sum()
+        predicted = found.predicted[place]
+        labels = earlier.label[earlier.card == row.card]
+        count = (labels == predicted).sum()
+        right = {
+            "size =": f"size = {row['size']:g} (",
+            "colour =": f"colour = {row.colour} (",
+            "rows with this card": f"{count} of {len(labels)} earlier rows with this card are {predicted} (",
+        }
+        for reason in found.loc[place, REASONS]:
+            for kind in [kind for kind in right if kind in reason]:
+                assert reason.startswith(right[kind])
+                seen.add(kind)
+            if reason.startswith("note has"):
+                assert all(words in row.note for words in reason.split("'")[1::2])
+                seen.add("note")
+    assert seen == {*right, "note"}
+
+
+@pytest.mark.parametrize("has_times", [False, True])
+def test_linked_labels_are_counted_once_each_and_a_large_group_without_listing_its_pairs(has_times, monkeypatch):
+    table = save(payments(classes=True))
+    edges = transfers(table)
+    edges.to_csv("edges.csv", index=False)
+    graph = planned(KEYS, TEXT, "dataset.edges=edges.csv", "method=relation_trees", *[TIME] * has_times)[0].graph
+    may_count = table.index.isin(graph.train.tolist()) & ~np.eye(300, dtype=bool)
+    if has_times:
+        may_count &= np.greater.outer(*[table.day.to_numpy()] * 2)
+    card, shop = (np.equal.outer(*[table[key].factorize()[0]] * 2) for key in ("card", "shop"))
+    is_edge = np.zeros((300, 300), bool)
+    is_edge[tuple(edges[end].str[1:].astype(int) for end in ("source", "target"))] = True
+    small = card | is_edge | is_edge.T
+    assert known_labels(graph).tolist() == ((small | shop) & may_count).sum(1).tolist()
+    monkeypatch.setattr("pairnorm_exp.tabular.trust.linked_labels._MOST_LABELS_TO_PAIR", 18)  # only shops have more
+    assert known_labels(graph).tolist() == ((small & may_count).sum(1) + (shop & may_count).sum(1)).tolist()

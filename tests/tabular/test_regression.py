@@ -23,7 +23,16 @@ def test_the_scores_are_scikit_learns_of_the_predictions(run):
     own = "dataset.metrics=[r2,mae,rmse,payments.median_error]"
     trial = run(*TASK, "depth=1", own, "predict=true", "hydra.run.dir=run").iloc[0]
     predictions = pd.read_csv("run/predictions.csv")
-    assert list(predictions) == ["id", "predicted", "low", "high", "features_missing", "split", "evidence"]
+    assert list(predictions) == [
+        "id",
+        "predicted",
+        "low",
+        "high",
+        "features_missing",
+        "split",
+        "evidence",
+        "known_labels",
+    ]
     assert (predictions.low < predictions.predicted).all() and (predictions.predicted < predictions.high).all()
     labels, predicted = table.label[predictions.split == "test"], predictions.predicted[predictions.split == "test"]
     assert trial.select_by == "val_r2" and "test_acc" not in trial
@@ -143,7 +152,7 @@ def test_a_model_of_format_3_predicts_as_it_did():
     folder = ROOT / "tests" / "fixtures" / "model3"
     predictions = load_run(folder).predict(folder / "payments.csv")
     expected = pd.read_csv(folder / "predictions.csv")
-    pd.testing.assert_frame_equal(predictions.drop(columns="evidence"), expected, check_dtype=False, rtol=1e-3)
+    pd.testing.assert_frame_equal(predictions[expected.columns], expected, check_dtype=False, rtol=1e-3)
     with pytest.raises(PairNormError, match="reads relations, text or times"):
         _ = load_run(folder).model
 
@@ -152,4 +161,4 @@ def test_a_model_of_format_5_keeps_its_offsets_its_tokenizer_its_zone_and_its_ed
     folder = ROOT / "tests" / "fixtures" / "model5"
     predictions = load_run(folder).predict(folder / "nodes.csv", folder / "edges.csv").astype({"id": int})
     expected = pd.read_csv(folder / "predictions.csv")
-    pd.testing.assert_frame_equal(predictions, expected, check_dtype=False, rtol=0, atol=1e-3)
+    pd.testing.assert_frame_equal(predictions[expected.columns], expected, check_dtype=False, rtol=0, atol=1e-3)

@@ -133,17 +133,18 @@ class Blend(Gatherer):
         return sum(totals[1:], totals[0])
 
 
-def gatherers_of(graph: Graph) -> list[Gatherer]:
-    """Returns a gatherer for each relation, and for groups with times one for each of `DECAYS`.
+def relations_of(graph: Graph) -> Sequence[Relation]:
+    """Returns the graph's relations or, if it has none, one for its edges."""
+    senders, receivers = graph.edge_index.numpy()
+    return graph.context.relations or [Relation("edges", receivers, senders, graph.edge_weight.numpy())]
 
-    A graph without relations gets one for its edges.
-    """
+
+def gatherers_of(graph: Graph) -> list[Gatherer]:
+    """Returns a gatherer for each relation, and for groups with times one for each of `DECAYS`."""
     nodes = graph.num_nodes
     times = graph.context.times
-    senders, receivers = graph.edge_index.numpy()
-    relations = graph.context.relations or [Relation("edges", receivers, senders, graph.edge_weight.numpy())]
     gatherers: list[Gatherer] = []
-    for relation in relations:
+    for relation in relations_of(graph):
         if not relation.through_groups:
             entries = (relation.weights, (relation.nodes, relation.others))
             gatherers.append(Edges(scipy.sparse.csr_array(entries, shape=(nodes, nodes))))

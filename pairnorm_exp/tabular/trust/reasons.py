@@ -35,7 +35,8 @@ def importance(model: SavedModel, raw: RawGraph, metric: Metric) -> list[tuple[s
 def reasons(model: SavedModel, raw: RawGraph, predicted: Tensor, tell: Callable[[str], None]) -> pd.DataFrame:
     """Returns the columns `reason_1` to `reason_3`, for the nodes that the graph asks for, by their numbers.
 
-    A reason names a source, and how far it has moved the predicted number or the probability of the predicted class.
+    A reason says what a source holds for the node, and how far that has moved the predicted number or the probability
+    of the predicted class.
 
     Args:
         predicted: each node's predicted class, (nodes,). For a regression, which has only one output, it is 0.
@@ -53,21 +54,20 @@ def reasons(model: SavedModel, raw: RawGraph, predicted: Tensor, tell: Callable[
     least_move = _ROUNDING * model.target.magnitude(with_all)
     moves = moves.where(moves.abs() > least_move, 0)
 
-    largest_first = moves.abs().argsort(dim=1, descending=True, stable=True)
-    nodes = np.flatnonzero(is_asked.numpy())
-    table = pd.DataFrame("", index=nodes, columns=[f"reason_{rank + 1}" for rank in range(REASONS)])
-    for column, numbers in zip(table, largest_first.T, strict=False):  # there may be fewer sources than columns
-        sizes = moves.gather(1, numbers[:, None]).flatten().tolist()
-        names = [sources[number].name for number in numbers.tolist()]
-        table[column] = [_reason_text(name, size) for name, size in zip(names, sizes, strict=True)]
-    return table
+    largest_first = moves.abs().argsort(dim=1, descending=True, stable=True)[:, :REASONS]
+    sizes = moves.gather(1, largest_first)
+    texts = np.full((len(moves), REASONS), "", object)  # there may be fewer sources than columns
+    for number in largest_first[sizes != 0].unique().tolist():
+        findings = sources[number].findings(predicted)
+        for row, rank in ((largest_first == number) & (sizes != 0)).nonzero().tolist():
+            texts[row, rank] = _reason_text(findings[row], float(sizes[row, rank]))
+    columns = [f"reason_{rank + 1}" for rank in range(REASONS)]
+    return pd.DataFrame(texts, index=np.flatnonzero(is_asked.numpy()), columns=columns).astype(str)
 
 
-def _reason_text(name: str, move: float) -> str:
-    """Returns a text such as "income (+0.21)", or none for a source that has moved nothing."""
-    if not move:
-        return ""
-    return f"{name} ({np.format_float_positional(move, precision=2, fractional=False, trim='-', sign=True)})"
+def _reason_text(finding: str, move: float) -> str:
+    """Returns a text such as "income = 3200 (+0.21)"."""
+    return f"{finding} ({np.format_float_positional(move, precision=2, fractional=False, trim='-', sign=True)})"
 
 
 def _without(source: Source, model: SavedModel, raw: RawGraph) -> Tensor:

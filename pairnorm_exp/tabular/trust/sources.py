@@ -12,12 +12,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...data.context import Relation
 from ...data.matrix import dense, rows_of
 from ...data.prepare import RawGraph
+from ..methods.gathering import relations_of
 from ..reading.layout import Feature, Layout
+from ..reading.table import canonical_name
 from ..saved.model import SavedModel, TypicalValues
-from . import hiding
+from . import findings, hiding
 
+_LABELS = "neighbours' labels"
 _MOST_SOURCES = 50
 _FEWEST_GROUPS = 10  # of columns, however many relations there are
 # The typical values come from a sample of the rows, whose size these two bound.
@@ -31,6 +35,8 @@ class Source(NamedTuple):
     name: str
     # Each function hides it in one way. The predictions without the source are the mean over these, by their shares.
     ways_to_hide: list[tuple[Callable[[RawGraph], RawGraph], float]]
+    # This gets each node's predicted class, and says what the source holds for each node that is asked for.
+    findings: Callable[[Tensor], Sequence[str]]
 
 
 class _Column(NamedTuple):
@@ -39,43 +45,58 @@ class _Column(NamedTuple):
     feature: Feature
     features: range
     words: range
+    vocabulary: Sequence[str]
 
 
 def sources_of(model: SavedModel, raw: RawGraph) -> list[Source]:
     """Returns the sources of the model's predictions for this graph. Neighbouring columns of a wide table are one."""
-    relations = raw.graph.context.relations
-    others = [
-        Source(f"relation {relation.name}", [(partial(hiding.without_relation, number=number), 1.0)])
-        for number, relation in enumerate(relations)
-    ]
-    if not relations:
-        others.append(Source("edges", [(hiding.without_edges, 1.0)]))
-    others.append(Source("neighbours' labels", [(hiding.without_labels, 1.0)]))
+    relations = relations_of(raw.graph)
+    earlier = "earlier " if raw.graph.has_times else ""
+    keys = [canonical_name(name) for name in model.layout.reading_options.link_by] if model.layout else []
+
+    def labels_in(linking: Sequence[Relation], rows: str) -> Callable[[Tensor], list[str]]:
+        return partial(findings.linked_labels, model, raw, linking, rows=rows)
+
+    others = []
+    for number, relation in enumerate(raw.graph.context.relations):
+        is_key = relation.through_groups and canonical_name(relation.name) in keys
+        rows = f"{earlier}{{}} with this {relation.name}" if is_key else f"{earlier}{{}} linked by {relation.name}"
+        hide = partial(hiding.without_relation, number=number)
+        others.append(Source(f"relation {relation.name}", [(hide, 1.0)], labels_in([relation], rows)))
+    if not others:
+        others.append(Source("edges", [(hiding.without_edges, 1.0)], labels_in(relations, "{} linked by edges")))
+    around = labels_in(relations, f"{earlier}linked {{}}")
+    others.append(
+        Source(
+            _LABELS,
+            [(hiding.without_labels, 1.0)],
+            findings=lambda predicted: [f"{_LABELS}: {text}" for text in around(predicted)],
+        )
+    )
 
     typical = model.typical or typical_values(raw, model.layout)  # a model before format 4 has none
-    columns = list(_columns(model.layout, model.features, [len(own.words) for own in model.vocabularies]))
+    columns = list(_columns(model.layout, model.features, [own.words for own in model.vocabularies]))
     if not columns:
         return others
     groups = min(len(columns), max(_FEWEST_GROUPS, _MOST_SOURCES - len(others)))
     places = np.array_split(np.arange(len(columns)), groups)
-    return [_source_of(columns[group[0] : group[-1] + 1], typical) for group in places] + others
+    return [_source_of(columns[group[0] : group[-1] + 1], typical, raw) for group in places] + others
 
 
-def _columns(layout: Layout | None, width: int, vocabulary_sizes: Sequence[int]) -> Iterator[_Column]:
+def _columns(layout: Layout | None, width: int, vocabularies: Sequence[Sequence[str]]) -> Iterator[_Column]:
     """Yields the user's columns in their order in the feature matrix. Without tables, each feature counts as one."""
     features = layout.features if layout else [Feature(f"feature {number}") for number in range(width)]
-    sizes = iter(vocabulary_sizes)
+    next_vocabularies = iter(vocabularies)
     first_feature = first_word = 0
     for feature in features:
-        words = next(sizes, 0) if feature.text else 0
-        yield _Column(
-            feature, range(first_feature, first_feature + feature.width), range(first_word, first_word + words)
-        )
+        words = next(next_vocabularies, ()) if feature.text else ()
+        columns = range(first_feature, first_feature + feature.width)
+        yield _Column(feature, columns, words=range(first_word, first_word + len(words)), vocabulary=words)
         first_feature += feature.width
-        first_word += words
+        first_word += len(words)
 
 
-def _source_of(columns: Sequence[_Column], typical: TypicalValues) -> Source:
+def _source_of(columns: Sequence[_Column], typical: TypicalValues, raw: RawGraph) -> Source:
     first, last = columns[0], columns[-1]
     features = range(first.features.start, last.features.stop)
     words = range(first.words.start, last.words.stop)
@@ -84,12 +105,18 @@ def _source_of(columns: Sequence[_Column], typical: TypicalValues) -> Source:
         return hiding.without_words(hiding.with_values(raw, features, values[features.start : features.stop]), words)
 
     if len(columns) > 1:
-        return Source(f"{first.feature.name} to {last.feature.name}", [(partial(hide_with, typical.first), 1.0)])
+        name = f"{first.feature.name} to {last.feature.name}"
+        return Source(
+            name, [(partial(hide_with, typical.first), 1.0)], lambda _: [name] * int(raw.graph.is_asked.sum())
+        )
     share = float(typical.share_of_second[features.start])
     ways: list[tuple[Callable[[RawGraph], RawGraph], float]] = [(partial(hide_with, typical.first), 1 - share)]
     if share:
         ways.append((partial(hide_with, typical.second), share))
-    return Source(first.feature.name, ways)
+    feature = first.feature
+    if feature.text:
+        return Source(feature.name, ways, lambda _: findings.own_words(raw, feature.name, first.vocabulary, words))
+    return Source(feature.name, ways, lambda _: findings.own_values(raw, feature, features))
 
 
 def typical_values(raw: RawGraph, layout: Layout | None) -> TypicalValues:
@@ -104,7 +131,7 @@ def typical_values(raw: RawGraph, layout: Layout | None) -> TypicalValues:
     is_flag = ((x == 0) | (x == 1) | x.isnan()).all(0)
     typical = TypicalValues(first, second=1 - first, share_of_second=(means - first).abs().where(is_flag, 0))
 
-    for feature, features, _ in _columns(layout, width, vocabulary_sizes=[]):
+    for feature, features, *_ in _columns(layout, width, vocabularies=[]):
         own = slice(features.start, features.stop)
         if feature.length:
             typical.first[own] = means[own]
