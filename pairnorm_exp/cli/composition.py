@@ -224,9 +224,8 @@ class Composer:
         if jobs[0].auto:
             from ..tabular import auto
 
-            if self.added_methods:
-                jobs = auto.with_members_for_relations(jobs, datasets, tell)
-            elif "for_large_graphs" in jobs[0].auto:
+            jobs = auto.with_members_marked(jobs, datasets, has_relation_methods=bool(self.added_methods))
+            if not self.added_methods and "for_large_graphs" in jobs[0].auto:
                 methods = self.loader.get_group_options("method")
                 jobs = auto.with_settings_for_large_graphs(jobs, datasets, self.job, methods, tell)
         return self.with_candidates(jobs)

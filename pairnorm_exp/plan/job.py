@@ -37,6 +37,7 @@ class Job:
     space: dict[str, Any] = field(default_factory=dict)
     shared_space: dict[str, Any] = field(default_factory=dict)
     auto: dict[str, Any] = field(default_factory=dict)  # the sections that fit `experiment=auto` to the data
+    left_out_for: str | None = None  # why `auto` would rather do without this member
 
     @cached_property
     def settings(self) -> dict[str, Any]:

@@ -70,11 +70,17 @@ def plan_trials(
     Args:
         memory: what a job may use unless `memory_gb` says so. By default, that is all that this process may use.
         here: whether the trials will run on this machine, so that its GPU is the one to ask.
-        tell: is told of each member that is left out.
+        tell: is told of the members that are left out.
     """
     trials: list[PlannedTrial] = []
     forecasts: dict[Hashable, Forecast] = {}
     told: set[str] = set()
+    causes = {job.names["method"]: job.left_out_for for job in jobs if job.left_out_for}  # by the member's name
+    wanted = [job for job in jobs if not job.left_out_for]
+    if wanted:
+        jobs = wanted
+    else:
+        causes = {}
     for job in jobs:
         budget = budget_for(job.config, memory)
         try:
@@ -83,16 +89,15 @@ def plan_trials(
             none_remains = job is jobs[-1] and not trials
             if none_remains or not job.config.ensemble:
                 raise
-            member = job.names.get("method", "A member")
-            is_one_of_several = job.candidate and isinstance(error, TooLarge)
-            sentence = f"{'A candidate of ' if is_one_of_several else ''}{member} is left out of the ensemble"
-            if job.candidate and sentence in told:
-                continue
-            told.add(sentence)
+            name = job.names.get("method", "A member")
             if isinstance(error, Unsuited):
-                tell(f"Note: {sentence}: {error.cause}.")
-            else:
-                tell(MemberLeftOut(f"{sentence}. {error}"))
+                causes[name] = error.cause.removeprefix(f"model={job.names['model']} ")
+            elif not (job.candidate and name in told):
+                told.add(name)
+                member = f"A candidate of {name}" if job.candidate else name
+                tell(MemberLeftOut(f"{member} is left out of the ensemble. {error}"))
+    if causes:
+        tell(_note_on_members_left_out(causes))
     _check_folds(trials)
 
     config = jobs[0].config
@@ -100,6 +105,14 @@ def plan_trials(
     if config.ensemble or will_be_chosen:
         trials = [replace(planned, keeps_fit=True) for planned in trials]
     return _first_round(trials)
+
+
+def _note_on_members_left_out(causes: Mapping[str, str]) -> str:
+    """Returns one line for all these members, given each one's cause by its name."""
+    groups = []
+    for cause in dict.fromkeys(causes.values()):
+        groups.append(f"{', '.join(name for name in causes if causes[name] == cause)} ({cause})")
+    return f"Note: left out of the ensemble: {'; '.join(groups)}."
 
 
 def _first_round(trials: Sequence[PlannedTrial]) -> list[PlannedTrial]:

@@ -20,6 +20,9 @@ if TYPE_CHECKING:  # they import torch, and this file is needed while the config
 
 _TABLE_READERS = ("pairnorm_exp.tabular.reading.files.read_files", "pairnorm_exp.tabular.reading.files.read_graph")
 _KEYS_BEYOND_A_GRAPH = ("link_by", "directed", "type_column", "bipartite", "text", "time_column", "task")
+# These members read nothing else, or read edges only to spread the features.
+_LEARN_FROM_FEATURES = ("trees_no_graph", "sgc_pairnorm", "sgc_pairnorm_pcfi")
+_LEARN_FROM_EDGES = ("label_propagation",)
 
 
 def is_more_than_a_graph(dataset: Mapping[str, Any]) -> bool:
@@ -50,7 +53,7 @@ class ForRelations:
         size = len(dataset.y) + len(dataset.splits[0].train) * dataset.outputs
         if largest is None or size <= largest:
             return None
-        return f"the tables have the size {size:,}, and for_relations.largest_size.{method}={largest}"
+        return f"the tables have the size {size:,}, which is above for_relations.largest_size"
 
 
 @dataclass(frozen=True)
@@ -81,18 +84,27 @@ class ForLargeGraphs:
         return [line for line in lines if not within(key_of(line), given_keys)]
 
 
-def with_members_for_relations(jobs: Sequence[Job], datasets: "Datasets", tell: Callable[[Note], None]) -> list[Job]:
-    """Returns the jobs without the members that are slow on tables of this size."""
-    kept = []
+def with_members_marked(jobs: Sequence[Job], datasets: "Datasets", has_relation_methods: bool) -> list[Job]:
+    """Returns the jobs, with a reason on each member that has nothing to read, or is slow on tables of this size."""
+    marked = []
     for job in jobs:
-        method = job.names["method"]
-        section = ForRelations.parse(job.auto["for_relations"])
-        reason = section.reason_to_leave_out(method, datasets.get(job.parts()[0].config))
-        if reason and job.config.ensemble:
-            tell(f"Note: {method} is left out of the ensemble: {reason}.")
-        else:
-            kept.append(job)
-    return kept
+        method = job.names.get("method", "")
+        dataset = datasets.get(job.parts()[0].config)
+        reason = _what_is_not_there(method, dataset)
+        if has_relation_methods:
+            reason = reason or ForRelations.parse(job.auto["for_relations"]).reason_to_leave_out(method, dataset)
+        marked.append(replace(job, left_out_for=reason) if job.config.ensemble else job)
+    return marked
+
+
+def _what_is_not_there(method: str, dataset: "Dataset") -> str | None:
+    """Returns a clause if the dataset lacks all that the method learns from, and otherwise None."""
+    nodes, width = dataset.features.shape
+    if method in _LEARN_FROM_FEATURES and dataset.count_values(lambda x: x.isnan()) == nodes * width:
+        return "there are no features to read"
+    if method in _LEARN_FROM_EDGES and not dataset.edge_index.numel():
+        return "there are no edges to read"
+    return None
 
 
 def with_settings_for_large_graphs(
@@ -118,13 +130,13 @@ def with_settings_for_large_graphs(
         method = job.names.get("method", "")
         nodes = len(datasets.get(job.parts()[0].config).y)
         added = section.overrides_for(method, nodes, given=job.overrides)
-        if added:
+        if added and not job.left_out_for:
             lines.append(f"{method}: {' '.join(added)}")
         try:
             cheaper = compose([*job.overrides, *added]) if added else job
         except ConfigError as error:
             raise ConfigError(f"In for_large_graphs.overrides.{method}: {error}") from error
-        cheaper_jobs.append(replace(cheaper, swept=job.swept, searched=job.searched))
+        cheaper_jobs.append(replace(cheaper, swept=job.swept, searched=job.searched, left_out_for=job.left_out_for))
     if lines:
         heading = "The graph is large, so these methods get cheaper settings:"
         advice = "To keep their usual settings, add for_large_graphs.from_nodes=null."

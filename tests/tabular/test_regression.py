@@ -111,7 +111,7 @@ def test_an_ensemble_leaves_out_a_member_that_cannot_do_the_task(run):
     save(payments())
     trials = run(*TASK, "method=gmnn,trees,label_propagation", "ensemble=true", quiet=True)
     assert set(trials.method) == {"trees", "label_propagation", "ensemble"}
-    assert "Note: gmnn is left out of the ensemble: model=gmnn predicts only classes" in trials.attrs["log"]
+    assert "Note: left out of the ensemble: gmnn (predicts only classes" in trials.attrs["log"]
 
 
 @pytest.mark.slow
