@@ -43,6 +43,13 @@ def test_the_readmes_headline_is_table_1s():
     assert f"from {plain} to {normed}" in (ROOT / "README.md").read_text("utf-8")
 
 
+def test_the_readme_has_the_score_of_every_task_with_relations():
+    results, readme = ((ROOT / name).read_text("utf-8") for name in ("docs/results.md", "README.md"))
+    rows = re.findall(r"^\| (\w+) \| `.*` (\| (?:ROC-AUC|R²|accuracy) \| [\d.±]+ \| [\d.±]+ \|)", results, re.MULTILINE)
+    assert len(rows) == 6
+    assert all(f"| {task} {scores}" in readme for task, scores in rows)
+
+
 @each_page
 def test_every_link_leads_somewhere(page):
     for path, anchor in LOCAL_LINK.findall(page.read_text("utf-8")):
