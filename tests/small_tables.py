@@ -49,8 +49,8 @@ def read_tables(nodes, edges=RING_EDGES, **options):
 def read_new_tables(layout, class_names, nodes, edges, vocabularies=()):
     """Returns the dataset that a trained model makes of later tables, or of a graph file."""
     if is_graph_file(nodes):
-        return dataset_of(parse_network(layout, class_names, nodes), layout, class_names, vocabularies)
-    return dataset_of(parse_tables(layout, class_names, nodes, edges), layout, class_names, vocabularies)
+        return dataset_of(parse_network(layout, class_names, nodes), layout, class_names, vocabularies).linked()
+    return dataset_of(parse_tables(layout, class_names, nodes, edges), layout, class_names, vocabularies).linked()
 
 
 def read_tomorrow(dataset, nodes, edges=RING_EDGES):

@@ -25,7 +25,7 @@ def warn_the_caller(warning: PairNormWarning) -> None:
     """Gives a Python warning that points at the nearest line outside this package."""
     level = 1
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals["__name__"].startswith("pairnorm_exp."):
+    while frame and frame.f_globals.get("__name__", "").startswith("pairnorm_exp."):
         level += 1
         frame = frame.f_back
     warnings.warn(warning, stacklevel=level)

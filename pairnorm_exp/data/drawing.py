@@ -69,13 +69,16 @@ def _draw_split(dataset: Dataset, name: str, fractions: tuple[float, ...], rng: 
 def _draw_fractions(groups: list[Tensor], fractions: tuple[float, ...], rng: np.random.Generator) -> Split:
     """Draws those fractions of each group, and at least one node, to train and to validate. The rest are to test."""
     train_fraction, val_fraction = fractions
-    pieces = []
+    pieces: list[Sequence[Tensor]] = []
     for nodes in groups:
         train_count = max(1, round(train_fraction * len(nodes)))
         val_count = max(1, round(val_fraction * len(nodes)))
-        if _leave_no_test_nodes(fractions):
-            train_count = max(1, len(nodes) - val_count)
-        pieces.append(_shuffled(nodes, rng).tensor_split([train_count, train_count + val_count]))
+        shuffled = _shuffled(nodes, rng)
+        if _leave_no_test_nodes(fractions):  # these are the nodes that `_with_validation_nodes` would draw
+            val = shuffled[1 : 1 + val_count]
+            pieces.append((_without(nodes, val), val, val[:0]))
+        else:
+            pieces.append(shuffled.tensor_split([train_count, train_count + val_count]))
     return _join_pieces(pieces)
 
 

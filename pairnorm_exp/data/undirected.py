@@ -29,8 +29,12 @@ def undirected_edges(
     """Returns what `distinct_edges` does for these edges and their reverses, so every edge once in each direction."""
     if weight is not None and (weight != 1).any():
         return distinct_edges(np.r_[source, target], np.r_[target, source], np.tile(weight, 2), nodes)
-    # Without weights to carry along, the edges can be sorted in place, in a fraction of the time and memory.
-    codes, is_kept = _sorted_codes([(source, target), (target, source)], nodes)
+    return _distinct_unweighted([(source, target), (target, source)], nodes)
+
+
+def _distinct_unweighted(edge_lists: list[tuple[np.ndarray, np.ndarray]], nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Without weights to carry along, the edges can be sorted in place, in a fraction of the time and memory."""
+    codes, is_kept = _sorted_codes(edge_lists, nodes)
     codes = codes[is_kept]
     return _decoded(codes, nodes), np.ones(len(codes), np.float32)
 
@@ -75,9 +79,10 @@ def distinct_edges(
     Returns:
         The ends as (2, edges) int64, and the weights as (edges,) float32.
     """
-    weight = np.ones(len(first), np.float32) if weight is None else weight.astype(np.float32)
+    if weight is None or (weight == 1).all():
+        return _distinct_unweighted([(first, second)], nodes)
     kept = first != second
-    return distinct_pairs(first[kept], second[kept], weight[kept], nodes)
+    return distinct_pairs(first[kept], second[kept], weight[kept].astype(np.float32), nodes)
 
 
 def distinct_pairs(

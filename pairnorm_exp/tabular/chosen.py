@@ -147,7 +147,7 @@ class Chosen:
         """Sets `logits_as_new`, and gives `model` the scores to expect. Nothing that it predicts depends on those."""
         test, y, metric = self.split.test, self.dataset.y, headline(self.metric)
         raw = with_test_nodes_as_new(self.whole, test)
-        if self.model.reads_labels:
+        if not self.obstacle:
             self.logits_as_new = logits_on(self.model, raw)
         self.model = replace(
             self.model,
@@ -246,7 +246,7 @@ class Chosen:
         scored = Scored(self.whole, self.logits, self.evidence, self.situations)
         if self.dataset.inductive and not self.obstacle:
             scored = Scored.by(self.model, self.whole)
-        return Delivery(self.model, self.dataset, self.split, scored)
+        return Delivery(self.model, self.dataset, self.split, scored, scores_other_graphs=not self.obstacle)
 
 
 def _weights(fitted: FittedModel | None, row_names: Mapping[str, str]) -> dict[str, float]:

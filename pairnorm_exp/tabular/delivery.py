@@ -20,6 +20,7 @@ class Delivery:
     dataset: TableDataset
     split: Split  # that which the model was trained with
     scored: Scored  # all the dataset's nodes, with the labels that the model was trained with
+    scores_other_graphs: bool = True
 
     def predictions(self, explain: bool, tell: Callable[[str], None]) -> pd.DataFrame:
         """Returns the rows of predictions.csv and, with `explain`, their reasons."""
@@ -27,7 +28,7 @@ class Delivery:
         is_own = in_split(parts)
         raw = self.scored.raw
         graphs = [self.scored]
-        if self.model.reads_labels and not is_own.all():
+        if self.scores_other_graphs and not is_own.all():
             others = Scored.by(self.model, with_labels(raw, self.dataset.y).asking_for(~is_own))
             graphs = [self.scored._replace(raw=raw.asking_for(is_own)), others]
         return predictions_table(self.model, self.dataset, graphs, np.arange(len(parts)), parts, explain, tell)

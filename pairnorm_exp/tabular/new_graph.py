@@ -13,9 +13,11 @@ from ..data.dataset import Dataset
 from ..data.geometric import from_geometric
 from ..data.load import is_network
 from ..data.target import only_labels_where
+from ..data.undirected import PlainEdges
 from ..errors import ConfigError, DataError, DataWarning, Note
 from ..plan import targets
 from .matching import match_rows, places_among_ids, with_labels_of
+from .reading.dataset import Unlinked
 from .reading.files import read_files
 from .reading.for_model import parse_network, parse_tables
 from .reading.from_parsed import dataset_of
@@ -60,7 +62,8 @@ _REMEDIES = (
 class NewGraph:
     """A graph to score, with every label that is known. Its first nodes are those that the user has asked for."""
 
-    dataset: Dataset
+    dataset: Dataset  # its own edges are not read
+    plain_edges: PlainEdges  # none beside relations
     asked_ids: Sequence[str]  # as the user wrote them
     id_type: str | None
     own_nodes: Nodes | None  # those that the model was trained on, if they can be told apart
@@ -122,6 +125,13 @@ def graph_for(model: SavedModel, memory: Memory, given: ParsedTables | Dataset, 
 
     match.refuse_to_lose_most_labels()
     notes = [*given.notes, *match.notes_on_replaced_rows(with_features=False)]
+    if given.edge_count < memory.tables.edge_count / 2:
+        notes.append(
+            DataWarning(
+                f"these tables have all the old ids, so they are the whole graph, but only {given.edge_count:,} edges, "
+                f"against {memory.tables.edge_count:,} remembered. Give all the edges, or else only the new rows."
+            )
+        )
     tables = match.given if given.has_label_column else match.with_old_labels()
     if blank := int((match.with_old_labels().labels.filled & ~tables.labels.filled).sum()):
         notes.append(
@@ -145,16 +155,16 @@ def joined_graph(model: SavedModel, memory: Memory, given: ParsedTables, counts_
     tables = match.joined()
     notes = [
         *given.notes,
-        f"The {len(given):,} rows are joined to the {len(memory.tables):,} that the model remembers.",
+        f"The given rows are joined to the {len(memory.tables):,} that the model remembers.",
         *match.notes_on_replaced_rows(with_features=True),
     ]
-    dataset = dataset_for(model, replace(tables, notes=notes), given_rows=len(given))
+    dataset, edges, _ = dataset_for(model, replace(tables, notes=notes), given_rows=len(given))
     return NewGraph(
-        dataset, given.ids.written.to_pylist(), given.ids.stored_type, memory.nodes_without(match.reused_ids)
+        dataset, edges, given.ids.written.to_pylist(), given.ids.stored_type, memory.nodes_without(match.reused_ids)
     )
 
 
-def dataset_for(model: SavedModel, joined: ParsedTables, given_rows: int) -> Dataset:
+def dataset_for(model: SavedModel, joined: ParsedTables, given_rows: int) -> Unlinked:
     """Returns the dataset of joined tables. With times, an edge waits until its ends have rows, and so a time."""
     layout = layout_of(model)
     edges = list(joined.edges)
@@ -179,9 +189,10 @@ def layout_of(model: SavedModel) -> Layout:
 
 def _whole_graph(model: SavedModel, given: ParsedTables, tables: ParsedTables, own_nodes: Nodes | None) -> NewGraph:
     """Returns the graph of `tables`, which are the given ones with the model's spelling or labels. All is asked for."""
-    dataset = dataset_of(tables, layout_of(model), model.classes, model.vocabularies)
+    dataset, edges, _ = dataset_of(tables, layout_of(model), model.classes, model.vocabularies)
     only_among_edges = (dataset.ids or [])[len(given) :]
-    return NewGraph(dataset, [*given.ids.written.to_pylist(), *only_among_edges], given.ids.stored_type, own_nodes)
+    ids = [*given.ids.written.to_pylist(), *only_among_edges]
+    return NewGraph(dataset, edges, ids, given.ids.stored_type, own_nodes)
 
 
 def _without_remembered_tables(model: SavedModel, memory: Memory, given: ParsedTables) -> NewGraph:
@@ -206,14 +217,16 @@ def _graph_of_tensors(model: SavedModel, memory: Memory, dataset: Dataset, alone
     """Returns a graph in which a node's number is its id."""
     ids = [str(number) for number in range(len(dataset.y))]
     dataset = replace(dataset, ids=ids)
+    source, target = dataset.edge_index.numpy()
+    edges = PlainEdges(source, target, dataset.edge_weight.numpy())
     if alone:
-        return NewGraph(dataset, ids, id_type="int64", own_nodes=None, is_alone=True)
+        return NewGraph(dataset, edges, ids, id_type="int64", own_nodes=None, is_alone=True)
     nodes = memory.nodes
     has_labels = dataset.label_rows is not None
     if nodes is not None and not has_labels:
         places = torch.from_numpy(places_among_ids(comparable_ids(dataset), nodes.id_column.cells))
         dataset = replace(dataset, y=only_labels_where(places >= 0, nodes.y[places]))
-    graph = NewGraph(dataset, ids, id_type="int64", own_nodes=nodes or model.trained_on.nodes_at_start_of(ids))
+    graph = NewGraph(dataset, edges, ids, id_type="int64", own_nodes=nodes or model.trained_on.nodes_at_start_of(ids))
     return _checked(model, graph, len(ids) / len(model.trained_on.parts), has_labels or nodes is not None)
 
 

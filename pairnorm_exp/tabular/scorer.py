@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..data import Graph
 from ..data.context import Context
-from ..data.dataset import NO_EDGES_WARNING, Dataset, undirected
+from ..data.dataset import NO_EDGES_WARNING, undirected
 from ..data.matrix import Matrix, observed_mask, rows_of
 from ..data.prepare import RawGraph
 from ..data.target import is_labelled, only_labels_where
@@ -46,6 +46,11 @@ def score_graph(model: SavedModel, graph: NewGraph, request: Request, tell: Call
     Args:
         tell: gets a description of the graph, with any warnings.
     """
+    with using_threads(request.threads):
+        return _score_graph(model, graph, request, tell)
+
+
+def _score_graph(model: SavedModel, graph: NewGraph, request: Request, tell: Callable[[Note], None]) -> pd.DataFrame:
     dataset = graph.dataset
     ids = comparable_ids(dataset)
     old_numbers = np.full(len(ids), _NEW)
@@ -54,23 +59,23 @@ def score_graph(model: SavedModel, graph: NewGraph, request: Request, tell: Call
         old_numbers = places_among_ids(ids, graph.own_nodes.id_column.cells)
         parts = np.array([*graph.own_nodes.parts, "unlabelled"], object)[old_numbers]  # `_NEW` picks the last entry
     parts[(parts == "unlabelled") & is_labelled(dataset.y).numpy()] = "labelled"
-    for note in _notes_on(model, graph, new_nodes=int((old_numbers == _NEW).sum())):
-        tell(note)
 
     order = _canonical_order(old_numbers, ids)
-    asked = order.argsort()[: len(graph.asked_ids)]  # the places of those nodes in the reordered graph
-    raw = _reordered_graph(dataset, order, model.outputs).asking_for(asked)
+    places = np.empty_like(order)  # of the dataset's nodes in the reordered graph
+    places[order] = np.arange(len(order))
+    asked = places[: len(graph.asked_ids)]
+    raw = _reordered_graph(graph, order, places, model.outputs).asking_for(torch.from_numpy(asked))
+    for note in _notes_on(model, graph, raw, new_nodes=int((old_numbers == _NEW).sum())):
+        tell(note)
     if graph.own_nodes or graph.is_alone:
-        raw = replace(raw, is_new=torch.from_numpy(old_numbers)[order] == _NEW)
-    to_score = [raw]
-    if not request.all_labels and model.reads_labels is not False:
-        to_score = _with_own_nodes_apart(raw, parts[order.numpy()])
+        raw = replace(raw, is_new=torch.from_numpy(old_numbers[order] == _NEW))
+    to_score = [raw] if request.all_labels else _with_own_nodes_apart(raw, parts[order])
 
     as_asked = replace(dataset, ids=graph.asked_ids, id_type=graph.id_type)
     asked_parts = parts[: len(asked)].tolist()
-    with using_threads(request.threads), _explaining_failures(model):
+    with _explaining_failures(model):
         scored = [Scored.by(model, one) for one in to_score]
-        return predictions_table(model, as_asked, scored, asked.numpy(), asked_parts, request.explain, tell)
+        return predictions_table(model, as_asked, scored, asked, asked_parts, request.explain, tell)
 
 
 def _with_own_nodes_apart(raw: RawGraph, parts: np.ndarray) -> list[RawGraph]:
@@ -84,12 +89,12 @@ def _with_own_nodes_apart(raw: RawGraph, parts: np.ndarray) -> list[RawGraph]:
     return [of_own] if is_own.equal(is_asked) else [of_own, raw.asking_for(is_asked & ~is_own)]
 
 
-def _notes_on(model: SavedModel, graph: NewGraph, new_nodes: int) -> list[Note]:
+def _notes_on(model: SavedModel, graph: NewGraph, raw: RawGraph, new_nodes: int) -> list[Note]:
     dataset = graph.dataset
     known_labels = int(is_labelled(dataset.y).sum())
     of_them_new = f", {new_nodes:,} of them new" if graph.own_nodes else ""
     notes = [f"{len(dataset.y):,} nodes{of_them_new}; {known_labels:,} labels are known.", *dataset.notes]
-    if not dataset.edge_index.numel():
+    if not raw.graph.edge_index.numel():
         notes.append(NO_EDGES_WARNING)
     if dataset.context.times is not None and known_labels:
         notes.append(_note_on_newest_label(model, graph))
@@ -114,28 +119,29 @@ def _note_on_newest_label(model: SavedModel, graph: NewGraph) -> str:
     if age <= 0:
         return f"{note}, and no row to score is later."
     amount = f"{age:,.0f}" if age >= 100 else f"{age:.3g}"
-    unit = (
-        (" day" if amount == "1" else " days") if is_date else f" (in the unit of {printable(model.layout.time.name)})"
-    )
-    return f"{note}, so it is {amount}{unit} older than the latest row to score."
+    unit = "day" if amount == "1" else "days"
+    if not is_date:
+        unit = f"(in the unit of {printable(model.layout.time.name)})"
+    return f"{note}, so it is {amount} {unit} older than the latest row to score."
 
 
-def _canonical_order(old_numbers: np.ndarray, ids: pa.Array) -> Tensor:
+def _canonical_order(old_numbers: np.ndarray, ids: pa.Array) -> np.ndarray:
     """Puts the old nodes in their old order, and the new ones after them by id. So the rows' order changes nothing."""
     old = np.flatnonzero(old_numbers != _NEW)
     new = np.flatnonzero(old_numbers == _NEW)
     by_id = as_numpy(pc.sort_indices(ids.take(new))).astype(np.int64)
-    return torch.from_numpy(np.concatenate([old[old_numbers[old].argsort()], new[by_id]]))
+    return np.concatenate([old[old_numbers[old].argsort()], new[by_id]])
 
 
-def _reordered_graph(dataset: Dataset, order: Tensor, classes: int) -> RawGraph:
-    context = dataset.context.of_nodes(order.numpy(), len(order))
+def _reordered_graph(graph: NewGraph, order: np.ndarray, places: np.ndarray, classes: int) -> RawGraph:
+    context = graph.dataset.context.of_nodes(order, len(order))
     if context.relations:
         edge_index, edge_weight = union_edges(context, len(order), seed=0)
     else:
-        source, target = order.argsort()[dataset.edge_index].numpy()
-        edge_index, edge_weight = undirected(source, target, dataset.edge_weight.numpy(), len(order))
-    return graph_to_score(rows_of(dataset.features, order), edge_index, edge_weight, dataset.y[order], classes, context)
+        source, target, weights = graph.plain_edges
+        edge_index, edge_weight = undirected(places[source], places[target], weights, len(order))
+    features = rows_of(graph.dataset.features, torch.from_numpy(order))
+    return graph_to_score(features, edge_index, edge_weight, graph.dataset.y[order], classes, context)
 
 
 def graph_to_score(

@@ -38,7 +38,7 @@ def updated(
     match = replace(match, given=replace(match.given, edges=new_edges))
     tables = match.joined()
     # This refuses what could not be scored later, such as edges whose ids are written otherwise.
-    notes = dataset_for(model, tables, given_rows=len(given)).notes
+    notes = dataset_for(model, tables, given_rows=len(given)).dataset.notes
     for note in (*notes, *match.notes_on_replaced_rows(with_features=True)):
         tell(note)
 
@@ -46,7 +46,7 @@ def updated(
     if match.is_unchanged.all() and not new_labels and not match.given.has_edges:
         tell("The model remembers all of this already.")
         return memory
-    edges = f", {sum(len(table.source.rows) for table in new_edges):,} new edges" if match.old.edges else ""
+    edges = f", {match.given.edge_count:,} new edges" if match.old.edges else ""
     tell(
         f"There are {(~match.is_known).sum():,} new rows{edges} and {new_labels:,} new labels. "
         f"The model now remembers {len(tables):,} rows, {tables.labels.filled.sum():,} of them with a label."

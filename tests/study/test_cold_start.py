@@ -131,7 +131,7 @@ def test_the_original_tables_give_the_original_predictions_in_any_order_from_a_c
 
 
 @pytest.mark.slow
-def test_held_out_labels_are_read_only_on_request_and_new_ones_always(run):
+def test_the_models_own_nodes_get_held_out_labels_only_on_request_and_new_ones_always(run):
     nodes, edges = example_tables()
     write_tables(nodes[:380], edges[(edges < "0380").all(axis=1)])
     run(*FILES, "method=label_gnn", "save=true", "train.epochs=40")
@@ -143,7 +143,8 @@ def test_held_out_labels_are_read_only_on_request_and_new_ones_always(run):
     assert len(first) == 400
     assert set(first.split[380:]) == {"labelled", "unlabelled"}
     held = nodes.assign(label=nodes.label.mask(first.split.isin(["val", "test"]), "premium"))
-    assert model.predict(held, edges)[probabilities].equals(first[probabilities])
+    is_own = first.split.isin(["train", "val", "test"])
+    assert model.predict(held, edges)[probabilities][is_own].equals(first[probabilities][is_own])
     assert not model.predict(nodes, edges, all_labels=True)[probabilities].equals(first[probabilities])
     assert not model.predict(nodes.assign(label=nodes.label[:380]), edges)[probabilities].equals(first[probabilities])
 

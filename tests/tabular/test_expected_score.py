@@ -27,7 +27,7 @@ def assessment():
 
 def test_it_is_the_score_of_the_test_rows_as_new_rows_and_is_shown_period_by_period(run, capsys):
     table = save(dated_payments())
-    run(*BY_CARD, TIME, "save=true", "report.figures=true")
+    run(*BY_CARD, TIME, "select_by=val_roc_auc", "save=true", "report.figures=true")
     found = assessment()
     past = table.assign(label=table.label[:800], id=table.id.mask(table.index >= 800, "new" + table.id))
     capsys.readouterr()

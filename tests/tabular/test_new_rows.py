@@ -59,7 +59,8 @@ def test_new_rows_may_be_written_otherwise_than_the_remembered_ones(model):
 
 def test_the_model_holds_no_rows_and_the_closing_lines_say_where_they_are(trained):
     folder, log = trained
-    assert not any(b"p0123" in path.read_bytes() or b"c17" in path.read_bytes() for path in folder.glob("model/*.json"))
+    for path in folder.glob("model/*.json"):
+        assert b"p0123" not in path.read_bytes() and b'"c17"' not in path.read_bytes()
     rows = pd.read_parquet(folder / "remembered/rows.parquet")
     pd.testing.assert_frame_equal(rows[OLD.columns], OLD, check_dtype=False)
     assert "holds no rows, but it does hold category names and vocabulary" in log
@@ -138,6 +139,8 @@ def test_new_edges_are_joined_to_the_remembered_ones(run, capsys):
     assert "Warning" not in capsys.readouterr().err
     assert set(model.predict(new_rows).evidence) == {"features"}
     assert "no edges were given" in capsys.readouterr().err
+    model.predict(pd.concat([rows, new_rows]), new_edges)
+    assert "only 120 edges, against 900 remembered" in capsys.readouterr().err
 
 
 def test_a_table_that_changes_during_training_is_not_remembered(run, monkeypatch):

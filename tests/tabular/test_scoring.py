@@ -109,10 +109,10 @@ def test_the_labels_of_nodes_in_no_split_are_read(run, capsys):
     train_on(run, nodes, ring(range(12)), "method=label_propagation", "depth=2")
     model = load_run("run")
     scored = model.predict(nodes, ring(range(12)))
-    assert "8 labels are known" in capsys.readouterr().err
+    assert "12 labels are known" in capsys.readouterr().err
     assert set(scored.split[8:]) == {"unused"}
     assert model.predict(nodes.drop(columns="label"), ring(range(12))).p_a.equals(scored.p_a)
     swapped = pd.Series(cycled(["b", "a"]))
     for parts, is_read in ((["unused"], True), (["val", "test"], False)):
         relabelled = nodes.assign(label=nodes.label.mask(scored.split.isin(parts), swapped))
-        assert model.predict(relabelled, ring(range(12))).p_a.equals(scored.p_a) != is_read
+        assert model.predict(relabelled, ring(range(12))).p_a[:8].equals(scored.p_a[:8]) != is_read

@@ -1,5 +1,7 @@
 """Checks the parts of the relation methods against plain references, and that no row gets its own label back."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -10,7 +12,7 @@ from payments import FILES, KEYS, REGRESSION, TEXT, TIME, payments, planned, sav
 
 from pairnorm_exp.data.context import Relation
 from pairnorm_exp.kernels.randomness import seeded
-from pairnorm_exp.tabular.methods.gathering import EarlierMembers, Groups
+from pairnorm_exp.tabular.methods.gathering import Blend, EarlierMembers, Groups, Timeline, gatherers_of
 from pairnorm_exp.tabular.methods.relation_table import RelationTable
 from pairnorm_exp.tabular.methods.ridge import Design, fit_ridge
 
@@ -52,9 +54,35 @@ def test_the_sum_over_earlier_members_is_that_over_all_such_pairs(memberships, d
 
     relation = groups_of(memberships)
     x = np.random.default_rng(1).normal(size=(NODES, 2))
+    timeline = Timeline(relation, np.array(days, float))
     assert np.allclose(
-        EarlierMembers(relation, np.array(days, float), decay).total(x), plain_total(relation, x, fading)
+        EarlierMembers.fading(timeline, decay).total(x),
+        plain_total(relation, x, fading),
     )
+
+
+@pytest.mark.parametrize("times", [[], [TIME]])
+@pytest.mark.parametrize("task", [[], [REGRESSION]])
+def test_a_few_rows_get_the_columns_that_they_have_among_all(times, task):
+    table = save(payments(600, classes=not task))
+    transfers(table).to_csv("edges.csv", index=False)
+    keys = ["dataset.link_by=[card]", TEXT, "dataset.edges=edges.csv", "dataset.fractions=[0.9,0.05]"]
+    graph = planned(*keys, *times, *task, "method=relation_trees")[0].graph
+    whole = RelationTable.fit(graph, depth=4, label_columns=400)
+    nodes = graph.val[:3]
+    asking = replace(graph, asked=torch.zeros(600, dtype=torch.bool).index_fill(0, nodes, True))
+    few = RelationTable(asking, whole.state, depth=4, label_columns=400)
+    assert len(few.label_free) < 200
+    assert np.allclose(few.for_prediction(nodes.numpy()), whole.for_prediction()[nodes], atol=1e-5, equal_nan=True)
+
+
+def test_a_blend_of_decays_is_the_sum_of_its_parts():
+    save(payments(classes=True))
+    gatherers = gatherers_of(planned(KEYS, TEXT, TIME, "method=relation_trees")[0].graph)
+    shares = np.random.default_rng(0).random(len(gatherers)).tolist()
+    x = np.random.default_rng(1).normal(size=(300, 2))
+    expected = sum(share * gatherer.total(x) for share, gatherer in zip(shares, gatherers, strict=True))
+    assert np.allclose(Blend(gatherers, shares).total(x), expected)
 
 
 def test_the_ridge_is_scikit_learns():

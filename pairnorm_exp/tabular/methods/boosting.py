@@ -4,6 +4,7 @@ import math
 import sys
 import threading
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,8 +114,13 @@ def _usual_options(graph: Graph, settings: Training, draws: int) -> dict[str, An
 def boosted_logits(booster: str, table: np.ndarray, target: Target) -> Tensor:
     """Returns the logits that the trees in this text give the table's rows."""
     with _THREADS as threads:
-        raw = torch.tensor(lightgbm.Booster(model_str=booster).predict(table, raw_score=True, num_threads=threads))
+        raw = torch.tensor(_parsed(booster).predict(table, raw_score=True, num_threads=threads))
     raw = raw.float()
     if isinstance(target, Number):
         return target.logits(raw[:, None])
     return raw if raw.dim() == 2 else torch.stack([-raw / 2, raw / 2], 1)
+
+
+@lru_cache(maxsize=4)  # a model that scores row after row would otherwise parse its trees for each
+def _parsed(booster: str) -> lightgbm.Booster:
+    return lightgbm.Booster(model_str=booster)

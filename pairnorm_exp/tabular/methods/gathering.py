@@ -13,7 +13,7 @@ import scipy.sparse
 from ...data import Graph
 from ...data.context import Relation
 from ...data.union import in_order_of_time
-from ...kernels.history import add_earlier_members
+from ...kernels.history import add_earlier_members, inverse_roots_of_earlier_weight
 from ...train.methods.neighbours import ALL_ROWS, Rows
 
 # A group's earlier members fade by these with each later time. So a row sees all of them, about the last twenty,
@@ -42,10 +42,12 @@ class Gatherer(ABC):
         """Returns the weighted mean of the neighbours' rows, or NaN for a node without neighbours. x has no NaN."""
         return ratio(self.total(x, rows), self.degree[rows])
 
-    def present_mean(self, x: np.ndarray) -> np.ndarray:
+    def present_mean(self, x: np.ndarray, rows: Rows = ALL_ROWS) -> np.ndarray:
         """Returns each column's mean over the neighbours for which it is not NaN, or NaN if there is none."""
         is_present = ~np.isnan(x)
-        return ratio(self.total(np.where(is_present, x, 0)), self.total(is_present.astype(x.dtype)))
+        if x.dtype == np.float32 and is_present.all():
+            return self.mean(x, rows)
+        return ratio(self.total(np.where(is_present, x, 0), rows), self.total(is_present.astype(x.dtype), rows))
 
 
 def ratio(amount: np.ndarray, mass: np.ndarray) -> np.ndarray:
@@ -100,20 +102,55 @@ class Groups(Gatherer):
         return _rows_of(self._memberships, rows) @ by_group
 
 
-class EarlierMembers(Gatherer):
-    """Gathers from the strictly earlier members of a node's groups, which fade by `decay` with each later time."""
+class Timeline:
+    """The memberships of a relation, sorted by group and time."""
 
-    def __init__(self, relation: Relation, times: np.ndarray, decay: float) -> None:
-        super().__init__(len(times))
+    def __init__(self, relation: Relation, times: np.ndarray) -> None:
         order, self.group_start, self.moment_start = in_order_of_time(relation, times)
         self.nodes = relation.nodes[order]
         self.weights = relation.weights[order]
-        self.decay = decay
+        self.node_count = len(times)
+        self._all_places = np.arange(len(order))
+        self._last: tuple[Rows, np.ndarray] = (ALL_ROWS, self._all_places)  # the same rows are asked for many times
+
+    def places_for(self, rows: Rows) -> np.ndarray:
+        """Returns the places of the memberships of all groups that these nodes are in."""
+        if rows is ALL_ROWS:
+            return self._all_places
+        if rows is not self._last[0]:
+            is_wanted = np.zeros(self.node_count, bool)
+            is_wanted[rows] = True
+            starts_wanted_group = np.zeros(len(self.nodes), bool)
+            starts_wanted_group[self.group_start[is_wanted[self.nodes]]] = True
+            self._last = (rows, np.flatnonzero(starts_wanted_group[self.group_start]))
+        return self._last[1]
+
+
+class EarlierMembers(Gatherer):
+    """Gathers from the strictly earlier members of a node's groups, which fade by a decay with each later time.
+
+    With several decays, it gives the sum over them.
+    """
+
+    def __init__(self, timeline: Timeline, decays: tuple[float, ...], factors: np.ndarray) -> None:
+        super().__init__(timeline.node_count)
+        self.timeline = timeline
+        self.decays = decays
+        self.factors = factors  # (memberships, decays)
+
+    @classmethod
+    def fading(cls, timeline: Timeline, decay: float) -> "EarlierMembers":
+        """Returns the gatherer whose sums are divided by the root of the earlier members' weight."""
+        roots = inverse_roots_of_earlier_weight(timeline.weights, timeline.group_start, timeline.moment_start, decay)
+        return cls(timeline, (decay,), factors=(timeline.weights * roots)[:, None])
 
     def total(self, x: np.ndarray, rows: Rows = ALL_ROWS) -> np.ndarray:
         out = np.zeros(x.shape, x.dtype)
-        x = np.ascontiguousarray(x)
-        add_earlier_members(self.nodes, self.weights, self.group_start, self.moment_start, self.decay, x, out)
+        line = self.timeline
+        memberships = (line.nodes, line.weights, line.group_start, line.moment_start)
+        add_earlier_members(
+            line.places_for(rows), *memberships, self.decays, self.factors, np.ascontiguousarray(x), out
+        )
         return out[rows]
 
 
@@ -124,7 +161,13 @@ class Blend(Gatherer):
         super().__init__(parts[0].node_count)
         weighted = list(zip(parts, weights, strict=True))
         matrices = [weight * part.matrix for part, weight in weighted if isinstance(part, Edges)]
-        self.parts = [(part, weight) for part, weight in weighted if not isinstance(part, Edges)]
+        self.parts: list[tuple[Gatherer, float]] = [pair for pair in weighted if isinstance(pair[0], Groups)]
+        fading = [(part, weight) for part, weight in weighted if isinstance(part, EarlierMembers)]
+        for timeline in dict.fromkeys(part.timeline for part, _ in fading):  # one pass serves all its decays
+            own = [(part, weight) for part, weight in fading if part.timeline is timeline]
+            decays = tuple(decay for part, _ in own for decay in part.decays)
+            factors = np.hstack([weight * part.factors for part, weight in own])
+            self.parts.append((EarlierMembers(timeline, decays, factors), 1.0))
         if matrices:  # one product serves them all
             self.parts.append((Edges(sum(matrices[1:], matrices[0])), 1.0))
 
@@ -151,8 +194,18 @@ def gatherers_of(graph: Graph) -> list[Gatherer]:
         elif times is None:
             gatherers.append(Groups(relation, nodes))
         else:
-            gatherers += [EarlierMembers(relation, times, decay) for decay in DECAYS]
+            timeline = Timeline(relation, times)
+            gatherers += [EarlierMembers.fading(timeline, decay) for decay in DECAYS]
     return gatherers
+
+
+def with_neighbours(graph: Graph, is_member: np.ndarray) -> np.ndarray:
+    """Says for each node whether it is one of these, or may be the neighbour of one in any relation."""
+    is_near = is_member.copy()
+    for relation in relations_of(graph):
+        others = relation.others[is_member[relation.nodes]]
+        is_near[relation.nodes[np.isin(relation.others, others)] if relation.through_groups else others] = True
+    return is_near
 
 
 def _rows_of(matrix: scipy.sparse.csr_array, rows: Rows) -> scipy.sparse.csr_array:

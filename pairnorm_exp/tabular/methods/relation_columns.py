@@ -7,7 +7,7 @@ import torch
 
 from ...data import Graph
 from ...train.interface import State
-from ...train.methods.neighbours import shown_labels
+from ...train.methods.neighbours import ALL_ROWS, Rows, shown_labels
 from .gathering import Gatherer
 from .quantiles import fit_columns, most_telling, ranked_columns, ranks
 
@@ -41,32 +41,35 @@ def own_columns(state: State, graph: Graph) -> np.ndarray:
     return torch.cat([components, kept], 1).numpy()
 
 
-def label_free_columns(own: np.ndarray, gatherers: Sequence[Gatherer], times: np.ndarray | None) -> np.ndarray:
-    """Returns the node's own columns, its degrees, and the means of both over one and two hops.
+def label_free_columns(
+    own: np.ndarray, gatherers: Sequence[Gatherer], times: np.ndarray | None, rows: Rows = ALL_ROWS
+) -> np.ndarray:
+    """Returns these nodes' own columns, their degrees, and the means of both over one and two hops.
 
     Args:
         gatherers: the most useful first.
     """
     share_missing = np.isnan(own).mean(1, keepdims=True, dtype=np.float32)
-    parts = [own, share_missing, *(np.log1p(gatherer.degree) for gatherer in gatherers)]
+    parts = [own[rows], share_missing[rows], *(np.log1p(gatherer.degree[rows]) for gatherer in gatherers)]
     one_hop_relations = gatherers[:RELATIONS_FOR_ONE_HOP]
     two_hop_relations = gatherers[:RELATIONS_FOR_TWO_HOPS]
     if times is not None:
-        parts += [_age_of_neighbours(gatherer, times) for gatherer in one_hop_relations]
+        parts += [_age_of_neighbours(gatherer, times, rows) for gatherer in one_hop_relations]
 
     # A neighbour without any other link is often a newcomer, or a throwaway account.
     degree_columns = [column for one in two_hop_relations for column in (np.log1p(one.degree), 1 / (1 + one.degree))]
     sent = np.hstack([share_missing, *degree_columns, own[:, : _COLUMNS_FOR_ONE_HOP // len(one_hop_relations)]])
-    one_hop = [gatherer.present_mean(sent) for gatherer in one_hop_relations]
-    parts += one_hop
+    first_hops = [gatherer.present_mean(sent) for gatherer in two_hop_relations]
+    parts += [first[rows] for first in first_hops]
+    parts += [gatherer.present_mean(sent, rows) for gatherer in one_hop_relations[len(first_hops) :]]
     two_hop_width = 1 + len(degree_columns) + _COLUMNS_FOR_TWO_HOPS // len(two_hop_relations) ** 2
     for second in two_hop_relations:
-        parts += [second.present_mean(first[:, :two_hop_width]) for first in one_hop[: len(two_hop_relations)]]
+        parts += [second.present_mean(first[:, :two_hop_width], rows) for first in first_hops]
     return np.hstack(parts)
 
 
-def _age_of_neighbours(gatherer: Gatherer, times: np.ndarray) -> np.ndarray:
+def _age_of_neighbours(gatherer: Gatherer, times: np.ndarray, rows: Rows) -> np.ndarray:
     """Returns the logarithm of how long before a node its neighbours are, on average."""
     moments = times[:, None]
-    age = moments - gatherer.present_mean(moments)
+    age = moments[rows] - gatherer.present_mean(moments, rows)
     return np.log(np.maximum(age, 1e-9)).astype(np.float32)

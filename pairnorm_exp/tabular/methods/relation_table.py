@@ -22,7 +22,7 @@ from ...kernels.randomness import thread_generator
 from ...plan.costs import Footprint, Shape
 from ...train.interface import State
 from ...train.methods.neighbours import ALL_ROWS, Rows, draw_folds, shown_labels, spread
-from .gathering import DECAYS, Blend, Gatherer, Groups, gatherers_of, ratio
+from .gathering import DECAYS, Blend, Gatherer, Groups, gatherers_of, ratio, with_neighbours
 from .relation_columns import (
     MOST_COLUMNS,
     RELATIONS_FOR_ONE_HOP,
@@ -41,6 +41,7 @@ _DENSE_WEIGHT = 0.1  # of a standardized column in the first guess, beside a row
 _MOST_DEVIATIONS = 6.0
 _PAIRED_RELATIONS = 3
 _FEW_CLASSES = 4
+_MOST_SHARE_TO_PICK = 0.5  # of the nodes. If more are in use, it is quicker to take all
 _LEAST_SHARE = 0.02  # the first guess ignores smaller ones, so that its time is linear in the classes
 
 
@@ -95,7 +96,8 @@ class RelationTable:
         in_given_order = gatherers_of(graph)
         self.gatherers = [in_given_order[number] for number in state["by_usefulness"].tolist()]
         self.blend = Blend(in_given_order, state["blend"].tolist())
-        self.label_free = label_free_columns(own_columns(state, graph), self.gatherers, self.times)
+        self.in_use = _nodes_in_use(graph)  # `label_free` and the design have rows for these only
+        self.label_free = label_free_columns(own_columns(state, graph), self.gatherers, self.times, self.in_use)
 
     @classmethod
     def fit(cls, graph: Graph, depth: int, label_columns: int) -> "RelationTable":
@@ -138,7 +140,9 @@ class RelationTable:
         return rows
 
     def _rows_with_fitted_guess(self, nodes: Rows, shown: np.ndarray) -> np.ndarray:
-        return self._rows(nodes, shown, self._design(shown).multiply(self.state["ridge"].numpy()))
+        guess = np.zeros_like(shown)
+        guess[self.in_use] = self._design(shown).multiply(self.state["ridge"].numpy())
+        return self._rows(nodes, shown, guess)
 
     def _folds(self, draw: int) -> Iterator[Fold]:
         """Yields folds that together have each train node once.
@@ -171,7 +175,8 @@ class RelationTable:
         blocks = [scipy.sparse.csr_array((len(shown), 0), dtype=np.float32) if words is None else words]
         if self.times is None:
             blocks += [_sparse_shares(gatherer, shown) for gatherer in self.gatherers[:_RELATIONS_IN_THE_GUESS]]
-        return Design(self._standardized, scipy.sparse.hstack(blocks, format="csr"))
+        sparse = scipy.sparse.hstack(blocks, format="csr")
+        return Design(self._standardized, sparse if self.in_use is ALL_ROWS else sparse[self.in_use])
 
     def _fit_guess(self, design: Design, nodes: np.ndarray) -> np.ndarray:
         return fit_ridge(design.of_rows(nodes), self.labels[nodes])
@@ -185,29 +190,38 @@ class RelationTable:
         around = self.blend.mean(beliefs)
         parts += [_informative(around[nodes]), _informative(self.blend.mean(np.nan_to_num(around), nodes))]
 
+        has_label = np.asarray(is_shown, np.float32)
         errors = np.where(is_shown, _informative(shown - guess), 0)
         columns_left = self.label_columns - sum(part.shape[1] for part in parts)
         for gatherer in self.gatherers:
-            of_relation = self._label_columns_of(gatherer, nodes, shown=shown, beliefs=beliefs, errors=errors)
+            of_relation = self._label_columns_of(gatherer, nodes, shown, has_label, beliefs=beliefs, errors=errors)
             columns_left -= sum(part.shape[1] for part in of_relation)
             if columns_left < 0:
                 break
             parts += of_relation
         if shown.shape[1] <= _FEW_CLASSES:
             parts += self._over_two_relations(shown, nodes)
-        return np.hstack([self.label_free[nodes], *parts])
+        places = nodes if isinstance(self.in_use, slice) else np.searchsorted(self.in_use, np.arange(len(shown))[nodes])
+        return np.hstack([self.label_free[places], *parts])
 
     def _label_columns_of(
-        self, gatherer: Gatherer, nodes: Rows, shown: np.ndarray, beliefs: np.ndarray, errors: np.ndarray
+        self,
+        gatherer: Gatherer,
+        nodes: Rows,
+        shown: np.ndarray,
+        has_label: np.ndarray,
+        beliefs: np.ndarray,
+        errors: np.ndarray,
     ) -> list[np.ndarray]:
         """Returns what the nodes' neighbours in one relation tell of their labels.
 
         Args:
+            has_label: 1 for each node whose label is shown, and else 0.
             beliefs: each node's label if it is shown, and else the guess of it.
             errors: by how much the guess misses each shown label.
         """
         classes = shown.shape[1]
-        mass = gatherer.total(np.asarray(shown.any(1, keepdims=True), np.float32), nodes)
+        mass = gatherer.total(has_label, nodes)
         columns = [np.log1p(mass), _informative(gatherer.mean(beliefs, nodes))]
         has_room_for_shares = len(self.gatherers) * classes < self.label_columns / 4
         if has_room_for_shares:
@@ -252,6 +266,19 @@ class RelationTable:
             for second in paired:
                 mass = second.total(after_one, nodes)
                 yield ratio(_informative(mass), mass.sum(1, keepdims=True))
+
+
+def _nodes_in_use(graph: Graph) -> Rows:
+    """Returns the nodes whose first guess the rows of the asked nodes may read.
+
+    A guess stands in for a label that is not shown, at any distance. That of a train node is read only next to it.
+    """
+    if graph.asked is None or (not graph.has_times and graph.asked[graph.train].any()):  # then whole folds are hidden
+        return ALL_ROWS
+    has_no_label = np.ones(graph.num_nodes, bool)
+    has_no_label[graph.train.numpy()] = False
+    is_in_use = has_no_label | with_neighbours(graph, graph.asked.numpy())
+    return np.flatnonzero(is_in_use) if is_in_use.mean() < _MOST_SHARE_TO_PICK else ALL_ROWS
 
 
 def _without(labels: np.ndarray, hidden: np.ndarray) -> np.ndarray:

@@ -96,8 +96,9 @@ def group_numbers(column: Column) -> np.ndarray:
 
     7.0 is the same as 7, since one empty cell makes pandas write whole numbers so.
     """
-    values = pc.replace_substring_regex(column.cells, r"^(-?\d+)\.0$", r"\1")
-    return as_numpy(pc.index_in(values, pc.unique(values).sort())).astype(np.int64)
+    different, place_of_row = column.first_mentions
+    values = pc.replace_substring_regex(different.cells, r"^(-?\d+)\.0$", r"\1")
+    return as_numpy(pc.index_in(values, pc.unique(values).sort())).astype(np.int64)[place_of_row]
 
 
 def read_weights(column: Column | None, given_decimal_mark: str | None) -> np.ndarray | None:

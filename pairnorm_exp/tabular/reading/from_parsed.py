@@ -26,7 +26,7 @@ def dataset_of(
     class_names: Sequence[str],
     vocabularies: Sequence[Vocabulary],
     given_rows: int | None = None,
-) -> TableDataset:
+) -> Unlinked:
     """Returns a graph that has the model's features, relations and classes.
 
     Args:
@@ -66,7 +66,7 @@ def dataset_of(
         id_type=tables.ids.stored_type,
         label_type=tables.label_type,
     )
-    return Unlinked(dataset, links.plain_edges).linked()
+    return Unlinked(dataset, links.plain_edges)
 
 
 def labels_in(column: Column, layout: Layout, class_names: Sequence[str]) -> np.ndarray:

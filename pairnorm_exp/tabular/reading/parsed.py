@@ -45,8 +45,12 @@ class ParsedTables:
         return [self.ids, self.labels, *self.time_and_keys, *self.features]
 
     @property
+    def edge_count(self) -> int:
+        return sum(len(table.source.rows) for table in self.edges)
+
+    @property
     def has_edges(self) -> bool:
-        return any(len(table.source.rows) for table in self.edges)
+        return self.edge_count > 0
 
     def with_columns(self, columns: Sequence[Column]) -> "ParsedTables":
         """Returns the tables with these in the place of `columns`."""

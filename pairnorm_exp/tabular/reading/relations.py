@@ -131,7 +131,7 @@ def describe_relation(relation: Relation, is_symmetric: bool) -> str:
     """Returns the note with a relation's size. If it `is_symmetric`, each of its edges is two entries."""
     if relation.through_groups:
         sizes = np.bincount(relation.others)
-        rows = len(np.unique(relation.nodes))
+        rows = np.count_nonzero(np.bincount(relation.nodes))
         size = f"{rows:,} rows in {np.count_nonzero(sizes):,} groups, the largest with {sizes.max(initial=0):,}"
     else:
         size = f"{len(relation.nodes) // (2 if is_symmetric else 1):,} edges"

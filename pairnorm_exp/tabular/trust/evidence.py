@@ -20,7 +20,6 @@ from ...plan.evidence import (
     LINKS_ALONE,
     NEIGHBOURS_WITHOUT_LABELS,
     NONE,
-    SITUATIONS,
 )
 from ...train.fitted import FittedMethod
 from ..saved.model import SavedModel, Situation
@@ -37,15 +36,19 @@ def evidence_of(raw: RawGraph) -> np.ndarray:
 
 
 def situations_of(raw: RawGraph, reads_labels: bool | None) -> np.ndarray:
-    """Returns each node's situation."""
+    """Returns each node's situation. Only those of the nodes that the graph asks for mean anything."""
     situations = evidence_of(raw)
     if not reads_labels:
         return situations
     graph = raw.graph
     is_train = torch.zeros(graph.num_nodes, dtype=torch.bool).index_fill(0, graph.train, True)
+    senders, receivers = graph.edge_index.numpy()
+    is_next_to_label = np.zeros(graph.num_nodes, bool)
+    is_next_to_label[receivers[is_train.numpy()[senders]]] = True
+    if (is_next_to_label | (situations == NONE))[graph.is_asked.numpy()].all():  # no search is needed
+        return situations
     is_in_reach = (hops_from(is_train, graph.edge_index) >= 0).numpy()
     with_features = raw.observed.any(1).numpy()
-    senders, receivers = graph.edge_index.numpy()
     sees_features = np.bincount(receivers[with_features[senders]], minlength=graph.num_nodes) > 0
     is_out_of_reach = ~is_in_reach & (situations != NONE)
     situations[is_out_of_reach & with_features & sees_features] = BOTH_WITHOUT_LABELS
@@ -82,10 +85,9 @@ def calibrated_logits(
     """
     logits = torch.zeros(len(situations), model.outputs, dtype=torch.float64)
     as_chosen = Situation(model.fitted, scale=model.scale, bias=model.bias)
-    for kind in SITUATIONS:
+    for kind in set(situations[is_asked.numpy()]):
         nodes = torch.from_numpy(situations == kind) & is_asked
-        if nodes.any():
-            logits[nodes] = _logits_in(model.situations.get(kind, as_chosen), nodes, logits_of)
+        logits[nodes] = _logits_in(model.situations.get(kind, as_chosen), nodes, logits_of)
     return logits.clamp_(min=model.floor)
 
 

@@ -59,13 +59,14 @@ def own_words(raw: RawGraph, name: str, vocabulary: Sequence[str], places: range
 
 
 def linked_labels(
-    model: SavedModel, raw: RawGraph, relations: Sequence[Relation], predicted: Tensor, rows: str
+    model: SavedModel, raw: RawGraph, relations: Sequence[Relation], predicted: Tensor, rows: str, if_none: str | None
 ) -> list[str]:
     """Returns texts such as "7 of 9 earlier rows with this rater are 1", which count the rows with a label.
 
     Args:
         predicted: each node's predicted class, which is the one that is counted.
         rows: the words for the linked rows, in which {} stands for "row" or "rows".
+        if_none: the text for a node without any such row, in place of the usual one.
     """
     graph = raw.graph
     labels = graph.y[graph.train]
@@ -77,7 +78,7 @@ def linked_labels(
     texts = []
     for (*totals, count), own_class in zip(sums.tolist(), predicted[graph.is_asked].tolist(), strict=True):
         if not count:
-            texts.append(f"no {one_row} has a label")
+            texts.append(if_none or f"no {one_row} has a label")
         elif model.classes:
             which, are = (one_row, "is") if count == 1 else (several_rows, "are")
             texts.append(f"{totals[own_class]:.0f} of {count:.0f} {which} {are} {model.classes[own_class]}")

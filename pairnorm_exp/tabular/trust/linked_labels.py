@@ -29,7 +29,8 @@ def sum_over_linked(graph: Graph, relations: Sequence[Relation], values: np.ndar
         values: (train nodes, width).
     """
     nodes = graph.num_nodes
-    asked = np.flatnonzero(graph.is_asked.numpy())
+    is_asked = graph.is_asked.numpy()
+    asked = np.flatnonzero(is_asked)
     x = np.zeros((nodes, values.shape[1]))
     x[graph.train.numpy()] = values
     has_label = np.zeros(nodes, bool)
@@ -40,10 +41,11 @@ def sum_over_linked(graph: Graph, relations: Sequence[Relation], values: np.ndar
     factors = []  # the product of each two matrices has an entry for each linked pair
     for relation in relations:
         if not relation.through_groups:
-            edges = relation.where(has_label[relation.others])
+            edges = relation.where(is_asked[relation.nodes] & has_label[relation.others])
             factors.append((_as_matrix(edges, nodes, nodes), scipy.sparse.identity(nodes, format="csr")))
             continue
-        labels_in_group = np.bincount(relation.others, has_label[relation.nodes])
+        relation = relation.where(np.isin(relation.others, relation.others[is_asked[relation.nodes]]))
+        labels_in_group = np.bincount(relation.others, has_label[relation.nodes], minlength=1)
         is_large = labels_in_group[relation.others] > _MOST_LABELS_TO_PAIR
         if is_large.any():
             totals += _sum_over_groups(relation.where(is_large), x, times)[asked]

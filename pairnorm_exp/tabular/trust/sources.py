@@ -54,8 +54,8 @@ def sources_of(model: SavedModel, raw: RawGraph) -> list[Source]:
     earlier = "earlier " if raw.graph.has_times else ""
     keys = [canonical_name(name) for name in model.layout.reading_options.link_by] if model.layout else []
 
-    def labels_in(linking: Sequence[Relation], rows: str) -> Callable[[Tensor], list[str]]:
-        return partial(findings.linked_labels, model, raw, linking, rows=rows)
+    def labels_in(linking: Sequence[Relation], rows: str, if_none: str | None = None) -> Callable[[Tensor], list[str]]:
+        return partial(findings.linked_labels, model, raw, linking, rows=rows, if_none=if_none)
 
     others = []
     for number, relation in enumerate(raw.graph.context.relations):
@@ -65,7 +65,7 @@ def sources_of(model: SavedModel, raw: RawGraph) -> list[Source]:
         others.append(Source(f"relation {relation.name}", [(hide, 1.0)], labels_in([relation], rows)))
     if not others:
         others.append(Source("edges", [(hiding.without_edges, 1.0)], labels_in(relations, "{} linked by edges")))
-    around = labels_in(relations, f"{earlier}linked {{}}")
+    around = labels_in(relations, f"{earlier}linked {{}}", if_none="the nearest is more than one link away")
     others.append(
         Source(
             _LABELS,
