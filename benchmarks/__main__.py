@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from . import (
+    beside,
     cold_start,
     cores,
     large,
@@ -21,6 +22,7 @@ from . import (
     speed,
     table1,
     tuning,
+    updates,
     wide,
 )
 
@@ -39,8 +41,11 @@ PARTS = {
     "published": published,
     "cold-start": cold_start,
     "relations": relations,
+    "updates": updates,
+    "one-row": beside,
+    "auto-cost": beside,
 }
-_ON_ONE_THREAD = ("speed", "tune", "plug-in", "rivals", "wide", "scale", "large")
+_ON_ONE_THREAD = ("speed", "tune", "plug-in", "rivals", "wide", "scale", "large", "updates", "one-row", "auto-cost")
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -58,6 +63,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seeds", type=int, default=3, help="each is one interleaved round")
     parser.add_argument("--first-seed", type=int, default=0, help="table1: the seed to start from")
     parser.add_argument("--saved-seeds", type=int, default=3, help="cold-start: seeds for the saved model's score")
+    parser.add_argument("--beside", type=Path, help="one-row, auto-cost: the checkout to compare with")
     parser.add_argument("--out", type=Path, help="table1, published, cold-start, relations: a CSV file of the scores")
     return parser.parse_args()
 
