@@ -69,7 +69,7 @@ def test_the_largest_component_keeps_its_own_rows_when_the_columns_are_fitted():
     assert dataset.ids == table.id[2:].tolist()
     assert np.allclose(dataset.x[:, 1], table["size"][2:], equal_nan=True)
     assert categories_of(dataset.layout) == {"colour": ["blue", "red"]}
-    assert sum("largest component" in note for note in dataset.notes) == 1
+    assert sum("largest component" in str(note) for note in dataset.notes) == 1
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from support import SMALL, planned
 from pairnorm_exp import PairNormError
 from pairnorm_exp.kernels.allowance import allowing
 from pairnorm_exp.tabular.methods import boosting, trees
-from pairnorm_exp.train import methods
+from pairnorm_exp.tabular import methods
 
 
 @pytest.mark.parametrize(("platform", "fix"), [("darwin", "brew install libomp"), ("linux", "install libgomp1")])
