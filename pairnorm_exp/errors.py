@@ -9,6 +9,14 @@ class ConfigError(PairNormError, ValueError):
     """A key or value that is not allowed."""
 
 
+class UnknownKey(ConfigError):
+    """A key that the config does not have."""
+
+    def __init__(self, key: str, advice: str = "pairnorm --help lists the common ones, and --cfg job all.") -> None:
+        super().__init__(f"{key} is not a key. {advice}")
+        self.key = key
+
+
 class TooLarge(ConfigError):
     """A job that would not fit `memory_gb`."""
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import pandas as pd
 
 from pairnorm_exp.plan.metrics import metric_of
-from pairnorm_exp.report.against import agrees
+from pairnorm_exp.report.against import tolerance
 from pairnorm_exp.report.display_names import BUILT_IN_NAMES
 from pairnorm_exp.report.naming import percent, value_text
 from pairnorm_exp.report.their_table import Figure
@@ -102,8 +102,9 @@ def _difference_text(cell):
     """Returns the difference from the paper, with ! if chance does not explain it."""
     scores = cell.chosen.test_acc
     figure = Figure(line=0, keys={}, metric=cell.metric, score=_table1_row(cell).test_acc, std=math.nan)
-    mark = "" if agrees(scores, figure, _TEST_NODES[cell.fixed["dataset"]]) else " !"
-    return f"{scores.mean() - figure.score:+z.3f}{mark}"
+    difference = scores.mean() - figure.score
+    mark = " !" if abs(difference) > tolerance(scores, figure, _TEST_NODES[cell.fixed["dataset"]]) else ""
+    return f"{difference:+z.3f}{mark}"
 
 
 def _setting_text(key, value):

@@ -185,6 +185,9 @@ def _quote_as_meant(line: str) -> str:
     is_one_value = override is not None and not override.is_sweep_override()
     parsed_value = override.value() if override and is_one_value else None
 
+    if key_of(line).startswith("space.") and not line.startswith("~"):  # a range stays text until tune reads it
+        return f"++{key_of(line)}={value if is_one_value else quoted(value)}"
+
     if key in RUN_DIRS:
         folder = parsed_value if isinstance(parsed_value, str) else value
         if folder.startswith("~"):

@@ -21,12 +21,12 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ..errors import ConfigError, Note
+from ..errors import ConfigError, Note, UnknownKey
 from ..plan import CONF, GROUPS, PLUG_IN_PATH, flat, key_of
 from ..plan.moved import with_present_names
 from . import habits
 from .arguments import RUN_DIRS, Command
-from .explain import UnknownKey, explained_key, explained_yaml_error, short_config_errors
+from .explain import explained_key, explained_yaml_error, short_config_errors
 from .space import Space
 
 if TYPE_CHECKING:
@@ -88,16 +88,13 @@ class Composer:
 
     def _as_meant(self, overrides: list[Override]) -> list[Override]:
         """Returns the overrides with each choice of a group in the form that Hydra takes."""
-        lines = [habits.group_line(one) if self._is_our_group(one) else str(one.input_line) for one in overrides]
+        lines = [habits.group_line(one) if self._is_group(one) else str(one.input_line) for one in overrides]
         meant = self.parse(lines)
         folder = self.command.config_dir or self.command.config_path
         for override in meant:
             if folder and override.key_or_group in ("experiment", "method") and not override.is_delete():
                 habits.check_is_global(override.key_or_group, _options_of(override), folder)
         return meant
-
-    def _is_our_group(self, override: Override) -> bool:
-        return not override.is_hydra_override() and self._is_group(override)
 
     def _with_brackets_as_sweeps(self, overrides: list[Override]) -> list[Override]:
         """Returns the overrides with a sweep in the place of each list for a key that takes one value."""
@@ -215,7 +212,12 @@ class Composer:
         auto = {section: resolved.pop(section) for section in _AUTO_SECTIONS if section in resolved}
         shared_space = _take_space(resolved, "shared_space")
         space = _take_space(resolved.get("model")) | _take_space(resolved.get("norm")) | _take_space(resolved)
-        config = parse(resolved, names)
+        try:
+            config = parse(resolved, names)
+        except UnknownKey as error:
+            if error.key in ("experiment", "method"):
+                raise habits.not_global(f"The file of this {error.key}", error.key) from None
+            raise explained_key(error.key, resolved) from None
         swept = tuple(self.space.swept)
         return Job(list(lines), resolved, names, config, swept, space=space, shared_space=shared_space, auto=auto)
 

@@ -1,7 +1,7 @@
 """Turns Hydra's pages of explanation into a line or two."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
@@ -10,21 +10,13 @@ from hydra.core.config_loader import ConfigLoader
 from hydra.errors import HydraException
 from omegaconf.errors import InterpolationKeyError, MissingMandatoryValue, OmegaConfBaseException
 
-from ..errors import ConfigError
-from ..plan import flat
+from ..errors import ConfigError, UnknownKey
+from ..plan import flat, within
 from ..wording import nearest_keys
 
 _EXTRAS = {"submitit": "slurm", "optuna": "optuna"}  # a word in an option's name, and the extra that installs it
 _MOST_LISTED = 25  # options
 _MOST_LINES = 3  # of an error that has no better explanation
-
-
-class UnknownKey(ConfigError):
-    """Is raised for an override of a key that the config does not have."""
-
-    def __init__(self, key: str, advice: Sequence[str] = ()) -> None:
-        super().__init__(" ".join([f"{key} is not a key.", *advice]))
-        self.key = key
 
 
 @contextmanager
@@ -79,7 +71,8 @@ def _unknown_option(group: str, option: str, loader: ConfigLoader) -> ConfigErro
 
 def explained_key(key: str, config: dict[str, Any]) -> UnknownKey:
     """Returns the refusal of a key that this config lacks, with the nearest one that it has."""
-    keys = {*flat(config), *config, "experiment", "method"}
+    keys = {*flat(config), *config, "experiment", "method", "space"}
+    keys = {name for name in keys if not within(name, [key])}  # a YAML file or a + may have brought it in
     is_hydras = key.startswith("hydra")
     known = [name for name in keys if name.startswith("hydra") == is_hydras and "space." not in name]
     section = key.rpartition(".")[0]
@@ -94,7 +87,7 @@ def explained_key(key: str, config: dict[str, Any]) -> UnknownKey:
         sentences.append("For a search, add hydra/sweeper=optuna.")
     elif f"{section}._target_" in keys:
         sentences.append(f"To pass a new argument to a plug-in, write +{key}=VALUE.")
-    return UnknownKey(key, sentences)
+    return UnknownKey(key, " ".join(sentences))
 
 
 def explained_yaml_error(error: Exception) -> ConfigError:

@@ -21,6 +21,8 @@ _IN_PLACE_OF_NULL = {
     "norm": "none",
     "impute": "zero",
     "missing_pattern": "outside_train",
+    "hydra/launcher": "basic",
+    "hydra/sweeper": "basic",
 }
 _PLAIN_OPTIONS = re.compile(r"\[[\w.,' -]+]|[\w.,-]+")
 _NO_NAME = re.compile(r"[\d_.eE+-]+|true|false|inf|nan", re.IGNORECASE)  # Hydra reads it as a number or a flag
@@ -72,7 +74,8 @@ def check_is_global(group: str, options: Sequence[str], folder: str) -> None:
     for option in options:
         path = Path(folder, group, f"{option}.yaml")
         if path.is_file() and b"@package" not in path.read_bytes():
-            raise ConfigError(
-                f"{path} lacks its first line, `# @package _global_`. Without that, its keys would land below "
-                f"`{group}`. Add it."
-            )
+            raise not_global(str(path), group)
+
+
+def not_global(file: str, group: str) -> ConfigError:
+    return ConfigError(f"{file} lacks its first line, `# @package _global_`. Add it, or its keys land below `{group}`.")

@@ -171,7 +171,7 @@ class Invocation:
             check_gpu_has_room(missing)
         self.messages.say(describe_work(len(reused), len(missing)))
         if other_seeds := max(len(planned.other_seeds) for planned in trials):
-            self.messages.say(f"Then each split's winner trains with the other seeds, {other_seeds} more.")
+            self.messages.say(f"Further trials follow: each split's winner gets {other_seeds} more of the seeds.")
         if missing:
             jobs_at_once = min(jobs_at_once, len({tuple(planned.job.overrides) for planned in missing}))
             self.messages.say(describe_memory(missing, self.engine, jobs_at_once))

@@ -11,6 +11,8 @@ from ..plan.task import SPLIT_SEED
 from ..study.planning import PlannedTrial, by_job
 from ..train.machine import NO_GPU, gpu_obstacle
 
+_BESIDE_THE_TRIALS = ("logger", "for_large_graphs", "tune")  # these matter, though no one trial depends on them
+
 
 def remarks(trials: Sequence[PlannedTrial], local: bool) -> Iterator[Note]:
     """Yields the warnings and notes for a sweep of these trials. `local` says whether it runs on this machine."""
@@ -36,7 +38,7 @@ def remarks(trials: Sequence[PlannedTrial], local: bool) -> Iterator[Note]:
         )
     for key in dict.fromkeys([*swept, SPLIT_SEED]):
         is_told_above = within(key, ["norm"]) and len(without_norm) == len(parts)
-        if not is_told_above and not within(key, ["logger", "for_large_graphs"]) and _changes_nothing(parts, key):
+        if not is_told_above and not within(key, _BESIDE_THE_TRIALS) and _changes_nothing(parts, key):
             fix = " The split is fixed; dataset.split=stratified draws one." if key == SPLIT_SEED else ""
             yield PairNormWarning(f"{key} changes nothing here: all its values give the same trials.{fix}")
     if note := numerics.note_on_edits():

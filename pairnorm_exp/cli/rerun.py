@@ -82,7 +82,7 @@ class Original:
         elif gaps:
             sentences.append(f"All {len(gaps)} trials that were trained again scored as they did.")
         if len(gaps) < len(trained):
-            sentences.append(f"{len(trained) - len(gaps)} trials have no result with the same settings and code there.")
+            sentences.append(f"{len(trained) - len(gaps)} trials are unchecked, as their settings or code are new.")
         if len(gaps) < len(trained) or differing:
             sentences.append(f"See pairnorm-runs --diff {shlex.quote(str(self.folder))} with the new folder.")
         return " ".join(sentences)

@@ -37,7 +37,10 @@ class Space:
         """Returns a job for every combination of values."""
         for override in self.sweeps:
             if not override.is_discrete_sweep():
-                raise ConfigError(f"{override.input_line} needs a search. Add hydra/sweeper=optuna, or list values.")
+                raise ConfigError(
+                    f"{override.input_line} needs a search. Add hydra/sweeper=optuna, or list values, or write "
+                    f"tune=N 'space.{override.input_line}'."
+                )
         if math.prod(len(axis) for axis in self.axes) > MAX_JOBS:
             raise ConfigError(
                 f"This sweep has over {MAX_JOBS:,} jobs. Give depth, norm.scale and seed as [lists], or split it."

@@ -18,6 +18,7 @@ from ..plan.signatures import uses
 from ..plan.task import may_be_chosen
 from ..study.candidates import Choice, Interval, Range, draw_candidates
 from ..study.select.columns import decides_results
+from ..wording import nearest_keys
 from .arguments import literal
 from .composition import Composer, without_hydra
 
@@ -64,8 +65,11 @@ def _candidates(job: Job, composer: Composer) -> list[Job]:
             else:
                 resolved = _with_values(job.resolved, values)
             config = parse(resolved, job.names)
+            for group in ("model", "norm"):
+                targets.typed(group, getattr(config, group))
         except ConfigError as error:
-            raise ConfigError(f"In the space of {_name_of(job)}: {error}") from error
+            hint = " For whole numbers, write int(interval(A,B))." if "not a whole number" in str(error) else ""
+            raise ConfigError(f"In the space of {_name_of(job)}: {error}{hint}") from error
         candidates.append(replace(job, resolved=resolved, config=config, chosen=lines, candidate=number))
     return candidates
 
@@ -116,7 +120,9 @@ def _check_key(job: Job, key: str) -> None:
     if key in (*GROUPS, "method"):
         raise ConfigError(f"{start}, which is a group. Take it out, and write {key}=A,B and add it to select_over.")
     if not _has_key(job, key):
-        raise ConfigError(f"{start}, which is none of its keys. Correct it, or take it out.")
+        nearest = nearest_keys(key, filter(may_be_chosen, job.settings))
+        fix = f"Did you mean {nearest[0]}? A space is nested as the config is." if nearest else "Take it out."
+        raise ConfigError(f"{start}, which is none of its keys. {fix}")
     if key not in _LISTS and not decides_results(key):
         raise ConfigError(f"{start}, which changes no result. Take it out.")
 
@@ -134,7 +140,7 @@ def _range_of(entry: Any, where: str, composer: Composer) -> Range:
         except (ValueError, HydraException) as error:
             raise ConfigError(
                 f"{where} is {entry}, which is no range. Write, say, choice(16,64), interval(0,0.8), "
-                "int(interval(1,8)) or tag(log,interval(0.001,0.05))."
+                "int(interval(1,8)) or tag(log,interval(0.001,0.05)), with the lower end first, and above 0 for log."
             ) from error
     if not values:
         raise ConfigError(f"{where} is empty. Give at least one value.")

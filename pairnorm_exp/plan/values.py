@@ -14,8 +14,8 @@ from pydantic import (
     WrapValidator,
 )
 
-from ..errors import ConfigError
-from . import PLUG_IN_PATH
+from ..errors import ConfigError, UnknownKey
+from . import GROUPS, PLUG_IN_PATH
 
 T = TypeVar("T")
 
@@ -114,6 +114,8 @@ def checked(adapter: TypeAdapter[T], value: Any, prefix: str = "") -> T:
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(part for part in (prefix, *first["loc"]) if part and isinstance(part, str))
+        if first["type"] == "unexpected_keyword_argument":
+            raise UnknownKey(key) from None
         raise ConfigError(_explain(key, first)) from None
 
 
@@ -126,10 +128,10 @@ def _explain(key: str, error: Any) -> str:
         return str(details["error"])
     if kind == "missing":
         return f"{key} cannot be removed. Give it a value."
-    if kind == "unexpected_keyword_argument":
-        return f"{key} is not a key. pairnorm --help lists them."
     if kind == "too_short":
         return f"{key}=[] is empty. Give one value or a list of at least one."
+    if kind == "dict_type" and key in GROUPS:
+        return f"{key}={given} is not a section. In a YAML file, put `- override /{key}: {given}` under `defaults:`."
     if kind in ("dataclass_type", "dict_type"):
         return f"{key}={given} is not a section. Set its keys one by one, as {key}.KEY=VALUE."
     if isinstance(given, list):

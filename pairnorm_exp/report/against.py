@@ -19,7 +19,7 @@ from .their_table import Figure, read_figures
 
 _STANDARD_ERRORS = 1.96
 _MOST_LINES_IN_A_NOTE = 8
-_MEANING_OF_MARK = "! marks a difference beyond what the runs' spread and the number of test nodes explain."
+_MEANING_OF_CHANCE = "Chance is how large a difference the runs' spread and the number of test nodes explain."
 
 
 class Match(NamedTuple):
@@ -38,12 +38,16 @@ class Match(NamedTuple):
         return self.scores.mean() - self.figure.score
 
     @property
+    def tolerance(self) -> float:
+        return tolerance(self.scores, self.figure, self.test_nodes)
+
+    @property
     def agrees(self) -> bool:
-        return agrees(self.scores, self.figure, self.test_nodes)
+        return bool(abs(self.difference) <= self.tolerance)
 
 
-def agrees(scores: pd.Series, figure: Figure, test_nodes: int) -> bool:
-    """Says whether the mean of our runs is within the 95 % range of chance around their figure.
+def tolerance(scores: pd.Series, figure: Figure, test_nodes: int) -> float:
+    """Returns how far the mean of our runs may be from their figure by chance, in 95 % of the cases.
 
     Their figure counts as a single run, with their spread or else with ours.
     """
@@ -53,7 +57,7 @@ def agrees(scores: pd.Series, figure: Figure, test_nodes: int) -> bool:
     is_share = figure.metric.sign > 0 and 0 <= score <= 1
     variance_of_a_node = score * (1 - score) if is_share else score**2
     variance = our_variance / len(scores) + their_variance + variance_of_a_node / max(test_nodes, 1)
-    return bool(abs(scores.mean() - figure.score) <= _STANDARD_ERRORS * math.sqrt(variance))
+    return _STANDARD_ERRORS * math.sqrt(variance)
 
 
 @dataclass(frozen=True)
@@ -71,10 +75,12 @@ class Comparison:
         for panel, cells in panels(results).items():
             matches = [match for match in self.matches if match.cell in cells]
             if matches:
-                notes = [self.source, *([_MEANING_OF_MARK] if not all(match.agrees for match in matches) else [])]
+                notes = [self.source, f"{_MEANING_OF_CHANCE} ! marks a larger one."]
+                if any(len(match.scores) == 1 and not match.agrees for match in matches):
+                    notes.append("A single run has no spread, so add seeds before you trust a mark.")
                 yield Table(
                     title=f"Beside {self.name}{unit(results)}: {panel}",
-                    header=method_header(["theirs", "ours", "difference", ""]),
+                    header=method_header(["theirs", "ours", "difference", "chance", ""]),
                     rows=[_row(match, results) for match in matches],
                     notes=notes,
                     caption=" ".join(notes),
@@ -157,20 +163,21 @@ def _row(match: Match, results: Results) -> list[Entry]:
     theirs = score_text(figure.score, results, figure.metric)
     ours = mean_text(cell, results, f"test_{figure.metric.name}")
     if "depth" in results.over and "depth" in figure.keys:
-        theirs += f" ({figure.keys['depth']})"
+        theirs += f" ({figure.keys['depth'].removesuffix('.0')})"
         ours += f" ({depth_text(cell)})"
     if figure.metric != cell.headline:
         theirs = f"{figure.metric.title} {theirs}"
     difference = score_text(match.difference, results, figure.metric, sign="+")
-    return method_row(results, cell, [theirs, ours, difference, "" if match.agrees else "!"])
+    chance = score_text(match.tolerance, results, figure.metric)
+    return method_row(results, cell, [theirs, ours, difference, chance, "" if match.agrees else "!"])
 
 
 def against_rows(comparisons: Sequence[Comparison], results: Results) -> pd.DataFrame:
     """Returns the rows of against.csv."""
-    columns = [*results.settings, "their_depth", "metric", "ours", "theirs", "difference", "agrees"]
+    columns = [*results.settings, "their_depth", "metric", "ours", "theirs", "difference", "tolerance", "agrees"]
     rows = []
     for match in (match for comparison in comparisons for match in comparison.matches):
         cell, figure, _ = match
         row = [*cell.usual_choice[results.settings], figure.keys.get("depth"), figure.metric.name]
-        rows.append([*row, match.scores.mean(), figure.score, match.difference, match.agrees])
+        rows.append([*row, match.scores.mean(), figure.score, match.difference, match.tolerance, match.agrees])
     return pd.DataFrame(rows, columns=columns)

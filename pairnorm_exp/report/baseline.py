@@ -19,8 +19,8 @@ def baselines_of(results: Results) -> References:
     setting = f"report.baseline={results.report.baseline}"
     if not references:
         raise ConfigError(
-            f"{setting} gives no comparison, because no other row has exactly one such row for its dataset, split "
-            "and column. Name one row in full, or write report.baseline=null."
+            f"{setting} gives no comparison, because no other row is shown beside it, or it names several rows. "
+            "Name one row in full, or write report.baseline=null."
         )
     if all(cell.repeats.isdisjoint(baseline.repeats) for cell, baseline in references.items()):
         raise ConfigError(

@@ -79,7 +79,7 @@ def _test_notes(differences: Sequence[Difference], tests: int) -> Iterator[str]:
     if tests > 1:
         yield f"p is Holm-corrected for {tests} tests, and the intervals are not."
     if any(difference.verdict for difference in differences):
-        yield f"'Better' and 'worse' mean that p is below {SIGNIFICANCE}."
+        yield f"A row is called better or worse if its p is below {SIGNIFICANCE}."
 
 
 def interval_notes(differences: Sequence[Difference]) -> Iterator[str]:

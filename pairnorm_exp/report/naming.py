@@ -159,7 +159,11 @@ def method_name(fixed: Mapping[str, Any], results: Results) -> str:
     names = [shown(part, results) for part in parts]
     if len(parts) > 1 and " + " in names[0]:  # that name may tell of a norm that has been replaced
         names[0] = parts[0]
-    return shown(" + ".join(parts), results, otherwise=" + ".join(names))
+    typed = " + ".join(parts)
+    if not isinstance(method, str) and typed in results.method_names:  # a joined run has a method of this name
+        typed = f"model={typed}"
+        names[0] = names[0] if results.display_names else f"model={names[0]}"
+    return shown(typed, results, otherwise=" + ".join(names))
 
 
 def traits(fixed: Mapping[str, Any], results: Results) -> dict[str, str]:

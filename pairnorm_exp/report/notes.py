@@ -13,15 +13,16 @@ from .naming import label, missing_text, panel_of, value_text
 
 GAP = "gap"  # stands for the score of a cell in which no candidate is complete
 DIFFERING = "*"  # marks a cell whose splits did not all choose the same
+_MOST_CHOICES_SHOWN = 3
 PLAIN_PATH = "‡"  # marks seconds that were spent on the plain path
 
 
 def caveats(results: Results, cells: list[Cell]) -> Iterator[str]:
     """Yields the notes and warnings for the cells of one panel."""
     finished = [cell for cell in cells if len(cell.chosen)]
-    if any(cell.choices_differ for cell in finished):
-        yield "The most frequent choice is shown, and choices.csv has each split's."
-    yield from _chosen_values(results, finished)
+    if any(cell.choices_differ and not cell.is_tuned for cell in finished):
+        yield "A depth with * is the most frequent choice. choices.csv has each split's settings."
+    yield from dict.fromkeys(_chosen_values(results, finished))
     yield from _incomplete_trials(results, cells)
     yield from _diverged_trials(results, cells)
     yield from _unfair_joins(results, finished)
@@ -45,7 +46,8 @@ def _cell_names(cells: list[Cell], results: Results) -> str:
 
 def _chosen_values(results: Results, finished: list[Cell]) -> Iterator[str]:
     for cell in finished:
-        if cell.is_tuned and cell.choices_differ:  # among so many candidates, the most frequent is hardly more so
+        if cell.is_tuned and (cell.choices_differ or len(results.cells) > _MOST_CHOICES_SHOWN):
+            yield "choices.csv has the settings that tune chose, and a command for each."
             continue
         tuned = [key for key in results.tuned if key in cell.varied or key in results.searched]
         values = cell.usual_choice[tuned].dropna().to_dict()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..plan import key_of
 from ..study.past_runs import settings_of
 from ..study.select.results import Results, read_results
 from . import arrange_as_recorded
@@ -49,9 +50,11 @@ def _values_text(values: list[str]) -> str:
 def _settings(results: Results) -> _Facts:
     values: dict[str, dict[str, None]] = {}
     for job in results.manifests[0].jobs:
+        drawn = set(map(key_of, job.chosen)) - {"depth"} if job.candidate else set()
+        values.setdefault("drawn by tune", {}).update(dict.fromkeys(sorted(drawn)))
         for trial in job.trials:
             for key, value in (settings_of(job, trial) | {"data's fingerprint": job.data.fingerprint[:8]}).items():
-                if value not in (None, "") and not key.endswith(_NOT_SHOWN):
+                if value not in (None, "") and not key.endswith(_NOT_SHOWN) and key not in drawn:
                     values.setdefault(key, {})[f"{value:.12g}" if isinstance(value, float) else str(value)] = None
     return {key: list(texts) for key, texts in values.items()}
 

@@ -65,7 +65,7 @@ def test_a_plus_a_number_and_null_choose_an_option():
         assert values("missing_rate", *presets, line) == [0.5]
     assert values("missing_rate", *presets, "experiment=null,2024") == [0, 0.5]
     assert values("norm", "norm=null,pairnorm") == ["none", "pairnorm"]
-    assert values("model", "method=null", "impute=null", "missing_pattern=null") == ["sgc"]
+    assert values("model", "method=null", "impute=null", "missing_pattern=null", "hydra/launcher=null") == ["sgc"]
 
 
 @pytest.mark.parametrize("sweep", ["norm=none", "norm=none,pairnorm", "method=null,gcn"])
@@ -82,6 +82,8 @@ def test_the_run_folder_may_use_hydras_resolver(run, sweep):
         ("epochs=10", "Did you mean train.epochs?"),
         ("train.weight_dekay=0", "Did you mean train.weight_decay?"),
         ("dataset=Coraa", "Did you mean cora?"),
+        ("+modle=gcn", "Did you mean model?"),
+        ("+train.lrr=1", "Did you mean train.lr?"),
         ("colour=red", "pairnorm --help lists"),
     ],
 )
@@ -103,7 +105,8 @@ def test_a_misspelt_key_gets_the_nearest_one(line, advice):
         (f"{HEADER}defaults: 3", "defaults"),
         (f"{HEADER}- a list", "."),
         (f"{HEADER}dataset: cora", "."),
-        (f"{HEADER}model: gcn", "."),
+        (f"{HEADER}model: gcn", "override /model: gcn"),
+        (f"# mine\ndepth: 1\n{HEADER}", "lacks its first line"),
         (f"{HEADER}train: 3", "train"),
         (f"{HEADER}hydra: {{run: {{dir: '${{nothing}}'}}}}", "nothing"),
         (f"{HEADER}hydra: {{sweeper: {{params: [1]}}}}", "."),

@@ -109,9 +109,9 @@ def test_max_batch_size_limits_what_the_launcher_gets_at_once(run, monkeypatch):
     batch_sizes = []
     launch = HydraLaunch.__call__
 
-    def recording_launch(self, jobs, *arguments):
+    def recording_launch(self, task, jobs):
         batch_sizes.append(len(jobs))
-        return launch(self, jobs, *arguments)
+        return launch(self, task, jobs)
 
     monkeypatch.setattr(HydraLaunch, "__call__", recording_launch)
     assert len(run(*SMALL, "depth=1,2,3", "hydra.sweeper.max_batch_size=2")) == 3

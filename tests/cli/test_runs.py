@@ -109,7 +109,7 @@ def test_a_rerun_says_whether_its_trials_scored_as_they_did(run):
     run(*SMALL, "depth=[1,2]", "hydra.run.dir=run")
     assert "add store=null" in last_line()
     assert last_line("store=null") == "All 2 trials that were trained again scored as they did."
-    assert last_line("train.lr=0.1").startswith("2 trials have no result with the same settings")
+    assert last_line("train.lr=0.1").startswith("2 trials are unchecked")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("pairnorm_exp.nn.sgc.SGC.__init__", _with_other_start(pairnorm_exp.nn.sgc.SGC.__init__))
         assert "2 scored otherwise. Their test scores differ by up to 0." in last_line("store=null")

@@ -86,3 +86,21 @@ def test_a_baseline_that_gives_no_comparison_is_refused(run):
     run(*SMALL, "method=mlp", "depth=2", "seed=1", "hydra.run.dir=second")
     with pytest.raises(PairNormError, match="gives no comparison, because it shares no seed"):
         joined("first", "second", baseline="sgc")
+
+
+def test_a_method_and_a_model_of_one_name_keep_a_row_each(run):
+    first = run(*SMALL, "method=gcn", "depth=2", "train.lr=0.05", "hydra.run.dir=method")
+    second = run(*SMALL, "model=gcn", "norm=none", "depth=2", "hydra.run.dir=model")
+    text = joined("method", "model")
+    assert f" gcn {first.test_acc[0]:.3f} depth 2 model=gcn {second.test_acc[0]:.3f}" in text
+    assert all(name in Path("out/table.tex").read_text() for name in ("GCN (gcn)", "GCN (model=gcn)"))
+
+
+def test_a_filter_that_changes_a_tuned_winner_needs_its_other_seeds(run):
+    sweep = [*SMALL, "method=sgc", "depth=[1,2]", "tune=4", "seed=[0,1]", "hydra.run.dir=run"]
+    run(*sweep)
+    loser = 3 - load_run("run").summary.depth[0]
+    with pytest.raises(PairNormError, match="those have only their first seed"):
+        joined("run", only={"depth": [str(loser)]})
+    run(*sweep, f"report.only.depth={loser}")
+    assert load_run("run").summary[["depth", "seeds"]].to_numpy().tolist() == [[loser, 2]]

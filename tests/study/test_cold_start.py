@@ -100,8 +100,7 @@ def test_auto_resumes_and_retrains_only_the_entries_that_lack_their_fit(auto):
     before = read_predictions()
     fits = sorted(Path("outputs").rglob("*.safetensors"))
     ensemble = next(entry for entry in entries() if "ensemble" in entry.read_text())
-    arguments = json.loads(ensemble.read_text())["trial"]["model"]["arguments"]
-    members = json.loads(arguments)["members"]
+    members = json.loads(ensemble.read_text())["trial"]["members"]
     lost = [fit for fit in fits if fit.name[:64] in members][:2]
     lost[0].unlink()
     lost[1].write_bytes(lost[1].read_bytes()[:-9] + b"123456789")

@@ -149,11 +149,11 @@ def test_a_full_disk_is_a_clear_error_and_harms_nothing(run):
     sweep = [*SMALL, *QUICK, "model=label_propagation", "hydra.run.dir=run"]
     run(*sweep, "depth=[1,2]")
     before = {path: path.read_bytes() for path in entries()}
-    # No file may pass 14 kB, so the journal fills up after a few trials.
+    # No file may pass 18 kB, so the journal fills up after a few trials.
     process = start(
         *sweep,
         f"depth={list(range(1, 31))}",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (14000, 14000)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (18000, 18000)),
     )
     code, output = finish(process)
     assert code != 0, output

@@ -195,7 +195,7 @@ def test_an_edit_to_any_numeric_file_gives_the_trials_new_keys(computed, monkeyp
         ("gcn", "norms", "PairNorm"),
         ("gcnii", "norms", "PairNorm"),
         ("gcn", "layers", "GraphConv"),
-        ("sgc", "models", "SGC"),
+        ("sgc", "sgc", "SGC"),
     ],
 )
 def test_no_fast_path_stands_in_for_edited_code(run, monkeypatch, model, file, name):

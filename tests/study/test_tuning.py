@@ -118,6 +118,8 @@ def test_a_value_that_follows_a_drawn_key_follows_each_draw():
         ("missing_rate: interval(0,1)", "has missing_rate, which defines the task"),
         ("seed: choice(1,2)", "has seed, which defines the task"),
         ("model: {alpha: 'choice(1,2)'}", "has model.alpha, which is none of its keys"),
+        ("lr: choice(1,2)", "Did you mean train.lr"),
+        ("model: {hidden: 'interval(16,64)'}", r"space of method=ours: .* write int\(interval"),
         ("norm: choice(none,pairnorm)", "has norm, which is a group"),
         ("threads: choice(1,2)", "changes no result"),
         ("train: {lr: 'tag(log,interval(0,1))'}", "which is no range"),
@@ -211,7 +213,7 @@ def test_the_fast_paths_take_every_candidate_of_the_built_in_spaces(model):
 @pytest.mark.parametrize("method", sorted(path.stem for path in (ROOT / "conf/method").glob("*.yaml")))
 def test_every_built_in_method_has_a_space_of_valid_candidates(method):
     trials = plan_trials(compose_jobs([*SMALL, f"method={method}", "tune=6"]), Datasets())
-    assert len({planned.key for planned in trials}) == (1 if method == "iterative" else 6)
+    assert len({planned.key for planned in trials}) == (4 if method == "iterative" else 6)  # it has only depths
 
 
 @pytest.mark.parametrize("override", ["tune=3", "report.columns=depth"])
@@ -236,3 +238,8 @@ def test_the_command_of_a_choice_works_in_a_preset_with_a_baseline(run):
 def test_a_figure_against_a_drawn_key_is_refused_if_only_winners_have_all_seeds(run):
     with pytest.raises(PairNormError, match=r"cannot show each value of train\.lr"):
         run(*QUICK_SGC, "tune=3", "seed=[0,1]", "report.x=train.lr")
+
+
+def test_the_command_line_may_change_a_space():
+    drawn = candidates("method=gcn", "tune=4", "space.train.lr=interval(0.5,0.6)", "space.model.hidden=null")
+    assert all(0.5 <= float(one["train.lr"]) < 0.6 and "model.hidden" not in one for one in drawn)

@@ -94,7 +94,8 @@ def test_a_sample_stands_for_the_whole_class(monkeypatch):
 def test_no_test_label_is_read():
     dataset = dataset_with(v=IS_RARE)
     labels = dataset.y.index_fill(0, dataset.splits[0].test, 1)
-    assert with_leak_warnings(replace(dataset, y=labels)).notes == with_leak_warnings(dataset).notes
+    notes = [list(map(str, with_leak_warnings(one).notes)) for one in (replace(dataset, y=labels), dataset)]
+    assert notes[0] == notes[1]
 
 
 @pytest.mark.slow

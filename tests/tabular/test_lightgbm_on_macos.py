@@ -9,8 +9,8 @@ from support import SMALL, planned
 
 from pairnorm_exp import PairNormError
 from pairnorm_exp.kernels.allowance import allowing
-from pairnorm_exp.tabular.methods import boosting, trees
 from pairnorm_exp.tabular import methods
+from pairnorm_exp.tabular.methods import boosting, trees
 
 
 @pytest.mark.parametrize(("platform", "fix"), [("darwin", "brew install libomp"), ("linux", "install libgomp1")])

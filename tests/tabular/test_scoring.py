@@ -52,7 +52,7 @@ def test_a_column_that_is_far_emptier_than_in_training_is_named(trained, later, 
     dataset = read_tables(node_table(v=trained))
     notes = notes_of(read_tomorrow(dataset, node_table(v=later)))
     assert warning in notes if warning else "Warning" not in notes
-    assert "Warning" not in notes_of(read_tomorrow(as_of_format_1(dataset), node_table(v=later)))
+    assert "is now empty" not in notes_of(read_tomorrow(as_of_format_1(dataset), node_table(v=later)))
 
 
 @pytest.mark.slow

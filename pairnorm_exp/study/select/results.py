@@ -67,6 +67,11 @@ class Results:
         on_axes = [self._column_of(key, named_by=name, must_vary=True) for name, key in keys_on_axes.items() if key]
         for name in (column, *on_axes):
             self._check_not_drawn(KEY_OF.get(name, name))
+        if report.only and any(cell.winners and not cell.choices and not cell.gaps for cell in kept.cells):
+            raise ConfigError(
+                "With report.only, other candidates of tune win, and those have only their first seed. Add the filter "
+                "to the run's own command and run that again, which trains just their other seeds."
+            )
         return replace(kept.without_choosing([column]), report=report, column=column, axis_columns=on_axes)
 
     def _check_not_drawn(self, key: str) -> None:
@@ -164,6 +169,10 @@ class Results:
     @cached_property
     def _jobs(self) -> list[PlannedJob]:
         return [job for manifest in self.manifests for job in manifest.jobs]
+
+    @cached_property
+    def method_names(self) -> set[str]:
+        return {job.settings["method"] for job in self._jobs if job.settings.get("method")}
 
     @cached_property
     def known_keys(self) -> set[str]:
