@@ -148,6 +148,13 @@ def test_an_older_model_gets_its_rows_from_its_whole_table():
     assert np.allclose(model.predict(table[-5:]).predicted, expected)
 
 
+def test_remembered_rows_of_format_1_give_their_recorded_predictions():
+    """The fixture has had an update. Never regenerate it."""
+    folder = ROOT / "tests/fixtures/model5_remembered"
+    found = load_run(folder).predict(folder / "nodes.csv", folder / "edges.csv")
+    pd.testing.assert_frame_equal(found, pd.read_csv(folder / "predictions.csv"), check_dtype=False, atol=1e-3)
+
+
 def test_an_estimator_remembers_rows_edges_and_labels_and_saves_them():
     rows, labels = customers(300)
     new_rows, new_labels = customers(60, seed=1, first_id=1000)
