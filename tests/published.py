@@ -18,7 +18,7 @@ from pairnorm_exp.plan.metrics import metric_of
 from pairnorm_exp.report.against import tolerance
 from pairnorm_exp.report.display_names import BUILT_IN_NAMES
 from pairnorm_exp.report.naming import percent, value_text
-from pairnorm_exp.report.their_table import Figure
+from pairnorm_exp.report.their_table import TheirScore
 from pairnorm_exp.study.select.cells import REPEATS, best_by_test, select
 
 ROOT = Path(__file__).parents[1]
@@ -101,7 +101,7 @@ def _table1_row(cell):
 def _difference_text(cell):
     """Returns the difference from the paper, with ! if chance does not explain it."""
     scores = cell.chosen.test_acc
-    figure = Figure(line=0, keys={}, metric=cell.metric, score=_table1_row(cell).test_acc, std=math.nan)
+    figure = TheirScore(line=0, keys={}, metric=cell.metric, score=_table1_row(cell).test_acc, std=math.nan)
     difference = scores.mean() - figure.score
     mark = " !" if abs(difference) > tolerance(scores, figure, _TEST_NODES[cell.fixed["dataset"]]) else ""
     return f"{difference:+z.3f}{mark}"

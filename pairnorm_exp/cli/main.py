@@ -45,7 +45,7 @@ def execute(arguments: Sequence[str], messages: Messages, data: Any = None) -> "
     with repeating(command, data is not None) as (repeated, original):
         outcome = _execute(repeated, typed, messages, data=data, original=original)
     if outcome and outcome.report:
-        outcome.closing_lines.append(original.verdict(outcome.trained))
+        outcome.closing_lines.append(original.verdict(outcome.trained, outcome.report.folder))
     return outcome
 
 

@@ -28,7 +28,7 @@ def _make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pairnorm-report",
         description="Rebuilds tables, figures and report.html from run folders, without training.",
-        usage="%(prog)s DIR [DIR ...] [report.KEY=VALUE ...] [-o OUT]",
+        usage="%(prog)s DIR [DIR ...] [report.KEY=VALUE ...] [select_over=KEYS] [-o OUT]",
         epilog="select_over, and any key of the report, change the run's own: report.title, layout, figures, columns, "
         "rows, only.KEY, baseline, against, bold, decimals, percent, show_depth, x, y and names.NAME. For example: "
         "pairnorm-report DIR report.columns=depth report.x=norm.scale 'report.names.gcn=Plain GCN'",
@@ -49,7 +49,7 @@ def _command() -> int:
     given, changes = folders_and_settings(args.words)
     if not given:
         raise ConfigError("Give a run folder, as in: pairnorm-report outputs/DATE/TIME report.columns=depth")
-    folders = [folder for named in given for folder in _runs_in(named)]
+    folders = _without_untrained([folder for named in given for folder in _runs_in(named)])
     out = args.out
     if out is None:
         out = given[0] if folders == given[:1] else given[0] / "combined"
@@ -62,7 +62,7 @@ def _command() -> int:
 
     select_over = items_of(changes.pop("select_over")) if "select_over" in changes else None
     layout = _changed_layout(folders, changes)
-    is_asked_for = changes or (len(folders) > 1 and layout.baseline)  # otherwise, what does not fit gets a warning
+    must_fit = bool(changes or (len(folders) > 1 and layout.baseline))  # a recorded layout otherwise gets a warning
     with ExitStack() as held:
         try:
             held.enter_context(locked(out))
@@ -71,7 +71,7 @@ def _command() -> int:
                 raise
             out /= "partial"  # the run is about to write its own report
             held.enter_context(locked(out))
-        report = write_report(folders, out, layout if is_asked_for else None, select_over)
+        report = write_report(folders, out, layout if must_fit else None, select_over)
     print(f"{report.text}\n", flush=True)
     print(report.whereabouts, file=sys.stderr)
     return 0
@@ -82,6 +82,18 @@ def _runs_in(folder: Path) -> list[Path]:
     from ..study.store.runfolder import run_folders_below
 
     return [folder] if (folder / "run.json").exists() else run_folders_below(folder) or [folder]
+
+
+def _without_untrained(folders: list[Path]) -> list[Path]:
+    """Leaves the runs of untrained networks out of a join with trained ones, where their scores would mislead."""
+    from ..study.store.manifest import read_manifest
+
+    untrained = [folder for folder in folders if read_manifest(folder).is_untrained]
+    if untrained == folders:
+        return folders
+    for folder in untrained:
+        print(f"Note: {folder} is left out, because its networks are untrained.", file=sys.stderr)
+    return [folder for folder in folders if folder not in untrained]
 
 
 def _changed_layout(folders: list[Path], changes: dict[str, str]) -> "ReportConfig":

@@ -66,7 +66,7 @@ class Original:
         if changed and not any(map(decides_results, self.overridden)):
             yield f"Warning: these differ from the original run, so the numbers may too: {', '.join(changed)}."
 
-    def verdict(self, trained: Mapping[str, Record]) -> str:
+    def verdict(self, trained: Mapping[str, Record], new_folder: Path) -> str:
         """Says whether the trials that were trained again have scored as they did in the original run."""
         if not trained:
             return "All trials came from the store, so none was checked. To train them again, add store=null."
@@ -74,18 +74,17 @@ class Original:
         columns = {trial.key: f"test_{job.metric.name}" for job in self.manifest.jobs for trial in job.trials}
         gaps = [_gap(record, earlier[key], columns[key]) for key, record in trained.items() if key in earlier]
         differing = [gap for gap in gaps if gap]
+        if len(gaps) == len(trained) and not differing:
+            return f"Every trial that was trained again scored as it did ({len(gaps)} of {len(gaps)})."
         sentences = []
-        if differing:
-            sentences.append(f"Of the {len(gaps)} trials that were trained again, {len(differing)} scored otherwise.")
-            if max(differing) < math.inf:
-                sentences.append(f"Their test scores differ by up to {max(differing):.2g}.")
-        elif gaps:
-            sentences.append(f"All {len(gaps)} trials that were trained again scored as they did.")
+        if gaps:
+            sentences.append(f"{len(differing)} of the {len(gaps)} trials trained again scored differently.")
+        if differing and max(differing) < math.inf:
+            sentences.append(f"Their test scores differ by up to {max(differing):.2g}.")
         if len(gaps) < len(trained):
-            sentences.append(f"{len(trained) - len(gaps)} trials are unchecked, as their settings or code are new.")
-        if len(gaps) < len(trained) or differing:
-            sentences.append(f"See pairnorm-runs --diff {shlex.quote(str(self.folder))} with the new folder.")
-        return " ".join(sentences)
+            sentences.append(f"Unchecked, as their settings or code are new: {len(trained) - len(gaps)}.")
+        command = shlex.join(["pairnorm-runs", "--diff", str(self.folder), str(new_folder)])
+        return " ".join([*sentences, f"To see more, run: {command}"])
 
 
 def _gap(now: Record, then: Record, column: str) -> float:

@@ -56,7 +56,7 @@ def _command() -> int:
         print(_listing(matching, filters))
     else:
         _check_keys(filters, runs)
-        print(f"None of the {len(runs)} runs has such a trial." if runs else "There are no runs.", file=sys.stderr)
+        print("No run has such a trial." if runs else "There are no runs.", file=sys.stderr)
     return 0
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -34,12 +35,13 @@ def from_geometric(
         classes: The classes of a trained model, if the graph is for one. Its splits are then not read, and `y` may be
             absent, in which case `label_rows` is None.
         offsets: What that model subtracts from each feature.
+        is_regression: Whether `y` has numbers to predict, and not classes.
     """
     ogb_split = data.get_idx_split() if hasattr(data, "get_idx_split") else None
     data = _only_graph(data, source)
     has_labels = isinstance(getattr(data, "y", None), Tensor)
     if classes is None and not has_labels:
-        raise DataError(f"{source} has no tensor `y`. Give a torch_geometric Data with x, edge_index and y.")
+        raise DataError(f"{source} has no tensor `y`. Give a torch_geometric Data with a label for each node.")
 
     x = _given_features(data, source)
     nodes = len(x)
@@ -118,11 +120,18 @@ def _given_features(data: Any, source: str) -> Tensor:
     """Returns x. Without one, each node has a single feature, which is missing."""
     x = getattr(data, "x", None)
     if x is None:
-        y = getattr(data, "y", None)
-        return torch.full((data.num_nodes if y is None else y.size(0), 1), torch.nan)
+        return torch.full((_node_count(data), 1), torch.nan)
     if not isinstance(x, Tensor):
         raise DataError(f"{source}: x is no tensor. Give it as one, or leave it out if there are no features.")
     return x.detach().cpu()
+
+
+def _node_count(data: Any) -> int:
+    """Returns `num_nodes` if it is stated. torch_geometric's own guess would miss any last nodes without edges."""
+    y = getattr(data, "y", None)
+    if "num_nodes" in data or y is None or y.numel() < 2:
+        return data.num_nodes
+    return len(y)
 
 
 def _read_features(x: Tensor, source: str) -> Matrix:
@@ -167,8 +176,11 @@ def _given_edges(data: Any, nodes: int, source: str) -> tuple[Tensor, Tensor | N
     if not isinstance(matrix, Tensor):
         raise DataError(f"{source} has no tensor `edge_index` or `adj_t`. Give its edges as one of them.")
     if matrix.shape != (nodes, nodes):
-        raise DataError(f"{source}: adj_t must be ({nodes}, {nodes}), with a row and a column for each node.")
+        raise DataError(f"{source}: adj_t must be ({nodes}, {nodes}), with a single weight for each edge.")
     matrix = matrix.detach().cpu().to_sparse_coo().coalesce()
+    weight = getattr(data, "edge_weight", None)
+    if weight is not None and not torch.equal(weight.cpu().float(), matrix.values().float()):
+        raise DataError(f"{source}: edge_weight differs from the values of adj_t. Set it before ToSparseTensor.")
     return matrix.indices().flip(0), matrix.values().float()
 
 
@@ -231,5 +243,5 @@ def _read_splits(masks: dict[str, Any], y: Tensor, source: str) -> tuple[list[Sp
     if not can_make_split(masks):
         return [], notes_on_lone_mask(masks)
     arrays = {part: torch.as_tensor(mask).cpu().bool().reshape(len(mask), -1).numpy() for part, mask in masks.items()}
-    places = is_labelled(y).long().numpy() - 1  # a number may be negative too
+    places = np.where(is_labelled(y), 0, -1)  # a regression's labels may be negative, so y itself will not do
     return [Split.from_arrays(split) for split in splits_from_masks(arrays, places, source)], []

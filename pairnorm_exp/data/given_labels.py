@@ -11,7 +11,8 @@ def read_classes(y: Tensor, nodes: int, source: str) -> tuple[Tensor, list[str]]
     """Returns each node's place among the classes that occur, or -1. y has their numbers, or is one-hot."""
     y = y.double()
     if y.dim() == 2 and len(y) == nodes and y.shape[1] > 1:
-        y = _from_one_hot(y.nan_to_num(0), source)
+        has_no_label = (y.isnan() | (y < 0)).all(1, keepdim=True)
+        y = _from_one_hot(y.where(~has_no_label, 0), source)
     y = y.nan_to_num(-1).flatten()
     if len(y) != nodes or (y != y.round()).any():
         raise DataError(

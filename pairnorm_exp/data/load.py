@@ -34,6 +34,9 @@ def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset
         data: A torch_geometric `Data` or a `GivenData`, which then takes the place of the loader.
     """
     source = f"dataset={loader.name}"
+    task = loader.options.get("task")
+    if task not in (None, "classification", "regression") and "task" not in targets.parameters(loader):
+        raise DataError(f"dataset.task={task} is not one of classification, regression.")
     if data is None:
         data = _call_loader(loader, data_root, source)
     elif isinstance(data, GivenData):
@@ -41,7 +44,7 @@ def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset
     if not isinstance(data, Dataset):
         from .geometric import from_geometric
 
-        data = from_geometric(data, source, is_regression=_is_regression(loader))
+        data = from_geometric(data, source, is_regression=task == "regression")
     dataset: Dataset = data
     if len(dataset.class_names) < 2 and not dataset.is_regression:
         raise DataError(f"{dataset.label_source} has fewer than two classes. Label nodes of at least two.")
@@ -49,13 +52,6 @@ def load(loader: Component, data_root: Path | None, data: Any = None) -> Dataset
     if not dataset.edge_index.numel():
         notes.append(NO_EDGES_WARNING)
     return replace(dataset, features=compact(dataset.features), notes=notes)
-
-
-def _is_regression(loader: Component) -> bool:
-    task = loader.options.get("task", "classification")
-    if task not in ("classification", "regression") and "task" not in targets.parameters(loader):
-        raise DataError(f"dataset.task={task} is not one of classification, regression.")
-    return task == "regression"
 
 
 def _call_loader(loader: Component, data_root: Path | None, source: str) -> Any:

@@ -26,8 +26,8 @@ def plain_mean_difference(x: Tensor, links: Sparse, power: int) -> Tensor:
 
 
 @inner
-def _forward(x: np.ndarray, links: Csr, factors: Span, out: np.ndarray) -> None:
-    """Adds the means to `out`. The power is the length of `factors`, so that numba knows it when it compiles."""
+def _forward(x: np.ndarray, links: Csr, power: Span, out: np.ndarray) -> None:
+    """Adds the means to `out`. The power comes as a tuple of that length, so that numba knows it when it compiles."""
     starts, columns, weights = links
     for i in range(len(x)):
         total = weights[starts[i] : starts[i + 1]].sum()
@@ -36,13 +36,13 @@ def _forward(x: np.ndarray, links: Csr, factors: Span, out: np.ndarray) -> None:
             share = weights[entry] / total
             for k in range(len(own)):
                 term = share
-                for _ in range(len(factors)):
+                for _ in range(len(power)):
                     term *= abs(own[k] - other[k])
                 sums[k] += term
 
 
 @inner
-def _backward(x: np.ndarray, links: Csr, factors: Span, grad: np.ndarray, out: np.ndarray) -> None:
+def _backward(x: np.ndarray, links: Csr, power: Span, grad: np.ndarray, out: np.ndarray) -> None:
     """Adds the gradient to `out`. Each edge passes one slope to both its ends, with opposite signs."""
     starts, columns, weights = links
     for i in range(len(x)):
@@ -50,11 +50,11 @@ def _backward(x: np.ndarray, links: Csr, factors: Span, grad: np.ndarray, out: n
         for entry in range(starts[i], starts[i + 1]):
             own, other, own_grad = x[i], x[columns[entry]], grad[i]
             own_sums, other_sums = out[i], out[columns[entry]]
-            share = np.float32(len(factors)) * weights[entry] / total
+            share = np.float32(len(power)) * weights[entry] / total
             for k in range(len(own)):
                 difference = own[k] - other[k]
                 slope = share * own_grad[k] * (np.float32(difference > 0) - np.float32(difference < 0))
-                for _ in range(len(factors) - 1):
+                for _ in range(len(power) - 1):
                     slope *= abs(difference)
                 own_sums[k] += slope
                 other_sums[k] -= slope
@@ -64,7 +64,7 @@ class _MeanDifference(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, links: Sparse, power: int) -> Tensor:
         ctx.save_for_backward(x)
-        ctx.arguments = links.csr, (0,) * power
+        ctx.arguments = links.csr, (0,) * power  # numba compiles a tuple's length in, and unrolls the products
         out = x.new_zeros(x.shape)
         _forward(array(x), *ctx.arguments, out.numpy())
         return out

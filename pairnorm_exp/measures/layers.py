@@ -53,14 +53,15 @@ def measure_layer(h: Tensor, graph: Graph, only_quick: bool) -> tuple[Scores, li
 def _floors(nodes: int, squared_norm: float, eps: float) -> dict[str, float]:
     """Returns what each measure may give for equal rows whose values have been rounded to a precision of `eps`."""
     noise = (_MARGIN * eps) ** 2  # the share of ‖H‖² that is rounding
-    of_angles = max(noise, _MARGIN**2 * torch.finfo(torch.float64).eps)  # these measures round a sum near 1 themselves
+    # Three measures are worked out from a value near 1, whose own rounding in float64 they cannot get below.
+    near_one = max(noise, _MARGIN**2 * torch.finfo(torch.float64).eps)
     return {
         "tpsd": 2 * nodes * noise * squared_norm,
         "dirichlet_energy": noise,
         "unscaled_energy": noise * squared_norm,
         "row_diff": math.sqrt(noise * squared_norm / nodes),
         "col_diff": math.sqrt(noise / nodes),
-        "mean_average_distance": of_angles,
-        "effective_rank": 1 + of_angles,
-        "numerical_rank": 1 + of_angles,
+        "mean_average_distance": near_one,
+        "effective_rank": 1 + near_one,
+        "numerical_rank": 1 + near_one,
     }

@@ -24,6 +24,7 @@ _NOT_IN_ANY_YAML = (
     "pairnorm_exp.nn.causal.CausalPairNorm",
     "pairnorm_exp.nn.causal.CausalPairNormSCS",
     "pairnorm_exp.nn.causal.CausalPairNormSI",
+    "pairnorm_exp.nn.geometric.DiffGroupNorm",
     "pairnorm_exp.train.penalties.dirichlet_energy",
 )
 

@@ -7,7 +7,7 @@ import glob
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
@@ -33,6 +33,17 @@ from .tables import Table, distance_table, other_scores_table
 
 if TYPE_CHECKING:
     from ..study.select.differences import Difference, References
+
+
+# If a recorded layout does not fit, these are taken out one after the other. Those that change the scores come last.
+_PARTS_OF_A_LAYOUT: list[dict[str, Any]] = [
+    {"against": None},
+    {"x": None, "y": None},
+    {"baseline": None},
+    {"rows": ()},
+    {"only": {}},
+    {"columns": None},
+]
 
 
 @dataclass(frozen=True)
@@ -84,15 +95,19 @@ def arrange(results: Results, report: ReportConfig) -> Results:
 
 
 def arrange_as_recorded(results: Results) -> tuple[Results, list[str]]:
-    """Returns the results in the run's own layout or, with a warning, in a plain one if that does not fit.
+    """Returns the results in the run's own layout or, with a warning, in a plainer one if that does not fit.
 
     A layout cannot always be checked before training, because a search's rows are not known until it ends.
     """
-    try:
-        return arrange(results, results.report), []
-    except ConfigError as error:
-        plain = replace(results.report, columns=None, baseline=None, x=None, y=None, rows=(), only={}, against=None)
-        return results.arranged(plain), [f"Warning: {error} pairnorm-report can change it without training."]
+    report = results.report
+    warnings: dict[str, None] = {}
+    for without in _PARTS_OF_A_LAYOUT:
+        try:
+            return arrange(results, report), list(warnings)
+        except ConfigError as error:
+            warnings[f"Warning: {error} pairnorm-report can change it without training."] = None
+            report = replace(report, **without)
+    return results.arranged(report), list(warnings)
 
 
 def leaderboard_of(results: Results) -> pd.DataFrame:

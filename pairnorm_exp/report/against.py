@@ -11,11 +11,11 @@ import pandas as pd
 from ..errors import ConfigError
 from ..study.select.cells import REPEATS, Cell
 from ..study.select.results import Results
-from ..wording import loosely
+from ..wording import loosely, nearest_keys
 from .display_names import BUILT_IN_NAMES
 from .naming import method_name, panels, score_text, unit
 from .tables import Entry, Table, depth_text, mean_text, method_header, method_row
-from .their_table import Figure, read_figures
+from .their_table import TheirScore, read_scores
 
 _STANDARD_ERRORS = 1.96
 _MOST_LINES_IN_A_NOTE = 8
@@ -26,7 +26,7 @@ class Match(NamedTuple):
     """Holds one of our cells with one of their figures."""
 
     cell: Cell
-    figure: Figure
+    figure: TheirScore
     test_nodes: int
 
     @property
@@ -46,7 +46,7 @@ class Match(NamedTuple):
         return bool(abs(self.difference) <= self.tolerance)
 
 
-def tolerance(scores: pd.Series, figure: Figure, test_nodes: int) -> float:
+def tolerance(scores: pd.Series, figure: TheirScore, test_nodes: int) -> float:
     """Returns how far the mean of our runs may be from their figure by chance, in 95 % of the cases.
 
     Their figure counts as a single run, with their spread or else with ours.
@@ -67,7 +67,7 @@ class Comparison:
     name: str  # for a title
     source: str  # for a caption
     matches: list[Match]
-    unmatched: list[Figure] = field(default_factory=list)
+    unmatched: list[TheirScore] = field(default_factory=list)
     unknown_columns: list[str] = field(default_factory=list)
 
     def tables(self, results: Results) -> Iterator[Table]:
@@ -106,43 +106,59 @@ class Comparison:
 
 def compare_with_file(results: Results, path: Path) -> Comparison:
     """Matches each row of the file with the cells that have its keys. What our validation chose is no key."""
-    figures = read_figures(path, results.metrics)
+    figures = read_scores(path, results.metrics)
     columns = list(dict.fromkeys(column for figure in figures for column in figure.keys))
     known = [column for column in columns if column in results.known_keys and column not in REPEATS]
     if not known:
         raise ConfigError(f"report.against: {path} has none of our keys. Give it a column such as dataset or model.")
+    unknown = [column for column in columns if column not in known]
+    _check_rows_stay_apart(figures, known, path, results)
     figures = [_with_keys(figure, known) for figure in figures]
     matches = matches_of(figures, results.cells, results, free=results.over)
     matched_lines = {match.figure.line for match in matches}
     unmatched = {figure.line: figure for figure in figures if figure.line not in matched_lines}
-    unknown = [column for column in columns if column not in known]
     return Comparison(path.name, f"Theirs are from {path.name}.", matches, list(unmatched.values()), unknown)
 
 
-def _with_keys(figure: Figure, keys: Collection[str]) -> Figure:
+def _check_rows_stay_apart(figures: Sequence[TheirScore], known: list[str], path: Path, results: Results) -> None:
+    """Refuses rows that differ only in a column that is none of our keys, since both would match the same cell."""
+    first_by_keys: dict[str, TheirScore] = {}
+    for figure in figures:
+        first = first_by_keys.setdefault(repr([_with_keys(figure, known).keys, figure.metric.name]), figure)
+        differing = [name for name in first.keys | figure.keys if first.keys.get(name) != figure.keys.get(name)]
+        if differing:
+            column = differing[0]
+            nearest = nearest_keys(column, results.known_keys)
+            raise ConfigError(
+                f"report.against: in {path}, only the column {column} tells line {figure.line} from line {first.line}, "
+                f"and it is none of our keys. Rename it{f' to {nearest[0]}' if nearest else ''}, or delete one row."
+            )
+
+
+def _with_keys(figure: TheirScore, keys: Collection[str]) -> TheirScore:
     return figure._replace(keys={key: text for key, text in figure.keys.items() if key in keys})
 
 
 def matches_of(
-    figures: Sequence[Figure], cells: Sequence[Cell], results: Results, free: Collection[str]
+    figures: Sequence[TheirScore], cells: Sequence[Cell], results: Results, free: Collection[str]
 ) -> list[Match]:
     """Returns each finished cell with each figure that has its settings, but for the `free` ones."""
     wanted = [{key: loosely(text) for key, text in figure.keys.items() if key not in free} for figure in figures]
-    keys = {key for of_figure in wanted for key in of_figure}
+    keys = {key for their_keys in wanted for key in their_keys}
     matches = []
     for cell in cells:
         if not cell.choices:
             continue
-        settings = settings_of(cell, results)
+        settings = cell_settings(cell, results)
         spellings = {key: _spellings(settings.get(key)) for key in keys}
-        for figure, of_figure in zip(figures, wanted, strict=True):
+        for figure, their_keys in zip(figures, wanted, strict=True):
             match = Match(cell, figure, results.chosen_job(cell).data.test)
-            if all(text in spellings[key] for key, text in of_figure.items()) and match.scores.notna().any():
+            if all(text in spellings[key] for key, text in their_keys.items()) and match.scores.notna().any():
                 matches.append(match)
     return matches
 
 
-def settings_of(cell: Cell, results: Results) -> dict[str, Any]:
+def cell_settings(cell: Cell, results: Results) -> dict[str, Any]:
     """Returns all the settings of a cell's most frequent choice."""
     own = cell.usual_choice[results.settings].to_dict()
     return results.chosen_job(cell).settings | own | {"method": method_name(own, results)}
@@ -154,7 +170,7 @@ def _spellings(value: Any) -> set[str]:
     return {loosely(text), loosely(BUILT_IN_NAMES.get(text, text))}
 
 
-def _keys_text(figure: Figure) -> str:
+def _keys_text(figure: TheirScore) -> str:
     return " ".join(f"{key}={text}" for key, text in figure.keys.items())
 
 

@@ -106,6 +106,9 @@ def _pair_with_baselines(results: Results, baselines: dict[Cell, _FixedKeys]) ->
         fitting = baselines_by_contest.get(contest(cell), [])
         if len(fitting) > 1:
             fitting = [baseline for baseline in fitting if unnamed_settings(baseline) <= unnamed_settings(cell)]
+            # A null has no part in a label, so a baseline that has one fits the rows with a value too.
+            most = max((len(unnamed_settings(baseline)) for baseline in fitting), default=0)
+            fitting = [baseline for baseline in fitting if len(unnamed_settings(baseline)) == most]
         if len(fitting) == 1:
             references[cell] = fitting[0]
     return references

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..plan import key_of
-from ..study.past_runs import settings_of
+from ..study.past_runs import trial_settings
 from ..study.select.results import Results, read_results
 from . import arrange_as_recorded
 from .naming import label, missing_phrase, panel_of
@@ -36,7 +36,7 @@ def _differing_rows(first: _Facts, second: _Facts) -> list[list[Entry]]:
     rows = []
     for name in {**first, **second}:
         ours, theirs = first.get(name, []), second.get(name, [])
-        if set(ours) != set(theirs):
+        if set(ours or ["null"]) != set(theirs or ["null"]):
             rows.append([Entry(name), Entry(_values_text(ours)), Entry(_values_text(theirs))])
     return rows
 
@@ -53,10 +53,16 @@ def _settings(results: Results) -> _Facts:
         drawn = set(map(key_of, job.chosen)) - {"depth"} if job.candidate else set()
         values.setdefault("drawn by tune", {}).update(dict.fromkeys(sorted(drawn)))
         for trial in job.trials:
-            for key, value in (settings_of(job, trial) | {"data's fingerprint": job.data.fingerprint[:8]}).items():
-                if value not in (None, "") and not key.endswith(_NOT_SHOWN) and key not in drawn:
-                    values.setdefault(key, {})[f"{value:.12g}" if isinstance(value, float) else str(value)] = None
+            for key, value in (trial_settings(job, trial) | {"data's fingerprint": job.data.fingerprint[:8]}).items():
+                if value != "" and not key.endswith(_NOT_SHOWN) and key not in drawn:
+                    values.setdefault(key, {})[_as_typed(value)] = None
     return {key: list(texts) for key, texts in values.items()}
+
+
+def _as_typed(value: object) -> str:
+    if value is None:
+        return "null"
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 def _versions(results: Results) -> _Facts:

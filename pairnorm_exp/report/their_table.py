@@ -16,7 +16,7 @@ _MOST_BYTES = 2**21
 _STD = "test_std"
 
 
-class Figure(NamedTuple):
+class TheirScore(NamedTuple):
     """Holds one score of their table."""
 
     line: int
@@ -26,7 +26,7 @@ class Figure(NamedTuple):
     std: float  # NaN if they give none
 
 
-def read_figures(path: Path, metrics: Mapping[str, Metric]) -> list[Figure]:
+def read_scores(path: Path, metrics: Mapping[str, Metric]) -> list[TheirScore]:
     """Returns a figure for each score in the file. Scores and missing rates in percent become fractions."""
     by_column = {f"test_{name}": metric for name, metric in metrics.items()}
     rows = _rows_by_line(path, list(by_column))
@@ -40,7 +40,7 @@ def read_figures(path: Path, metrics: Mapping[str, Metric]) -> list[Figure]:
         for line, text in texts.items():
             row = rows[line]
             std = text.partition("±")[2] or row.get(_STD, "")
-            figure = Figure(
+            figure = TheirScore(
                 line=line,
                 keys={name: value for name, value in row.items() if not name.startswith("test_")},
                 metric=metric,

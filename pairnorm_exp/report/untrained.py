@@ -12,8 +12,8 @@ from .notes import absent_measure_notes
 from .tables import Entry, Table
 
 _MEANING = (
-    "Below 1, the nodes grow alike exponentially. A factor is fitted in float64, without the first layers and without "
-    "values that are only rounding. It is empty if that leaves too few."
+    "Each layer multiplies the measure by this factor, so near 1 it keeps its size. The fit leaves out the first "
+    "layers and the values that are only rounding, and is empty if too few remain."
 )
 
 
@@ -34,13 +34,13 @@ def decay_tables(results: Results) -> Iterator[Table]:
         measures = list(dict.fromkeys(measure for runs in factors.values() for measure in runs))
         rows = []
         for name, runs in factors.items():
-            texts = [_mean_text(values.dropna()) for _, values in runs.reindex(columns=measures).items()]
+            texts = [_mean_text(values.dropna(), results) for _, values in runs.reindex(columns=measures).items()]
             rows.append([Entry(text) for text in (name, *texts)])
         most_runs = max(map(len, factors.values()))
         spread = f"Mean ± standard deviation over {most_runs} runs." if most_runs > 1 else "One seed."
         caption = f"{_MEANING} {spread}"
         yield Table(
-            title=f"Factor for each layer of an untrained network: {panel}",
+            title=f"Decay per layer of an untrained network: {panel}",
             header=["method", *measures],
             rows=rows,
             notes=[caption, *absent_measure_notes(results, list(cells.values()))],
@@ -53,7 +53,9 @@ def _factors_of(cell: Cell) -> pd.DataFrame:
     return pd.DataFrame(map(decay_factors, cell.trials.diagnosis.dropna()))
 
 
-def _mean_text(factors: pd.Series) -> str:
+def _mean_text(factors: pd.Series, results: Results) -> str:
     if factors.empty:
         return ""
-    return f"{factors.mean():.3f}" + (f"±{factors.std():.3f}" if len(factors) > 1 else "")
+    decimals = 3 if results.report.decimals is None else results.report.decimals
+    spread = f"±{factors.std():.{decimals}f}" if len(factors) > 1 else ""
+    return f"{factors.mean():.{decimals}f}{spread}"

@@ -28,22 +28,26 @@ class PastRun:
 
     def counts(self) -> tuple[int, int, int]:
         """Returns how many trials are done, have failed, and are left. A tuned candidate that diverged is done."""
-        is_tuned = {trial.key: trial.seeds_if_chosen > 0 for _, trial in self.trials_with({})}
-        ended = [self.records[key] for key in is_tuned if key in self.records]
-        failed = sum(not record.result and not (record.has_diverged and is_tuned[record.key]) for record in ended)
-        return len(ended) - failed, failed, len(is_tuned) - len(ended)
+        planned = {trial.key: trial for _, trial in self.trials_with({})}
+        ended = [self.records[key] for key in planned if key in self.records]
+        unscored = [record for record in ended if record.result is None]
+        losers = [record for record in unscored if record.has_diverged and planned[record.key].seeds_if_chosen]
+        failed = len(unscored) - len(losers)
+        return len(ended) - failed, failed, len(planned) - len(ended)
 
     def trials_with(self, filters: Filters) -> Iterator[tuple[PlannedJob, ListedTrial]]:
         """Yields the trials that pass all the filters, each with its job."""
         wanted = {key: set(map(loosely, values)) for key, values in filters.items()}
         for job in self.manifest.jobs:
             for trial in job.trials:
-                settings = settings_of(job, trial) if wanted else {}
+                settings = trial_settings(job, trial) if wanted else {}
                 if all(key in settings and _is_among(settings[key], values) for key, values in wanted.items()):
                     yield job, trial
 
     def best_validation(self, filters: Filters) -> tuple[str, float] | None:
         """Returns the name and value of the best validation score among those trials, in the first one's metric."""
+        if self.manifest.is_untrained:
+            return None
         trials = list(self.trials_with(filters))
         metric = trials[0][0].metric
         results = [self.records[trial.key].result for _, trial in trials if trial.key in self.records]
@@ -52,7 +56,7 @@ class PastRun:
         return (f"val_{metric.name}", metric.sign * max(signed)) if signed else None
 
 
-def settings_of(job: PlannedJob, trial: ListedTrial) -> dict[str, Any]:
+def trial_settings(job: PlannedJob, trial: ListedTrial) -> dict[str, Any]:
     """Returns a trial's settings by dotted key."""
     own = {"depth": trial.depth, "norm.scale": trial.scale, "seed": trial.seed, "dataset.folds": trial.fold}
     return job.settings | own

@@ -102,7 +102,8 @@ def measure_layers(
 
     Args:
         kind: the kind of step that counts as a layer.
-        shared: by layer, the measures of outputs that depend on no weights. It adds those that it lacks.
+        shared: by layer, the measures of outputs without a gradient. It adds those that it lacks, so only models
+            whose layers depend on no weights may have one in common.
     """
     measured: list[Measured] = []
 

@@ -102,17 +102,26 @@ def test_a_folder_of_runs_is_joined_and_takes_select_over(command):
         command("outputs", "select_over=missing_rate", module=report_command)
 
 
+def test_untrained_networks_are_left_out_of_a_join_and_have_no_best_score(command, run):
+    run(*SMALL, "model=gat", "depth=2", "train.epochs=0", "diagnose=true", "hydra.run.dir=outputs/untrained")
+    assert "val_acc" not in command("model=gat").splitlines()[-1]
+    assert "outputs/untrained is left out" in command("outputs", module=report_command)
+    assert set(pd.read_csv("outputs/combined/results.csv").model) == {"sgc", "gcn"}
+
+
 def test_a_rerun_says_whether_its_trials_scored_as_they_did(run):
     def last_line(*overrides):
         return pairnorm_exp.run(["--rerun", "run", *overrides], quiet=True).attrs["log"].splitlines()[-1]
 
     run(*SMALL, "depth=[1,2]", "hydra.run.dir=run")
     assert "add store=null" in last_line()
-    assert last_line("store=null") == "All 2 trials that were trained again scored as they did."
-    assert last_line("train.lr=0.1").startswith("2 trials are unchecked")
+    assert last_line("store=null") == "Every trial that was trained again scored as it did (2 of 2)."
+    assert last_line("train.lr=0.1").startswith("Unchecked, as their settings or code are new: 2.")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("pairnorm_exp.nn.sgc.SGC.__init__", _with_other_start(pairnorm_exp.nn.sgc.SGC.__init__))
-        assert "2 scored otherwise. Their test scores differ by up to 0." in last_line("store=null")
+        assert "2 trials trained again scored differently. Their test scores differ by up to 0." in last_line(
+            "store=null"
+        )
 
 
 def _with_other_start(initialize):

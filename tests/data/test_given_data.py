@@ -5,6 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from support import small_data
+from torch_geometric.data import Data
 from torch_geometric.transforms import ToSparseTensor
 
 from pairnorm_exp import PairNormError, load_run
@@ -66,3 +67,14 @@ def test_a_regression_learns_negative_numbers_too_and_scores_a_graph(run):
 def test_a_loaders_data_may_be_a_regression(run):
     trials = run(f"dataset._target_={small_data.__module__}.small_data", "dataset.task=regression", "depth=1")
     assert trials.select_by.tolist() == ["val_r2"]
+
+
+@pytest.mark.filterwarnings("ignore:Sparse", "ignore:Unable to accurately infer")
+def test_what_does_not_fit_together_is_refused():
+    data = ToSparseTensor()(small_data())
+    data.edge_weight = torch.full((data.adj_t._nnz(),), 2.0)
+    with pytest.raises(PairNormError, match="Set it before ToSparseTensor"):
+        fingerprint(data)
+    for y, stated in [(torch.arange(4), {"num_nodes": 6}), (torch.tensor(1), {}), (torch.tensor([1]), {})]:
+        with pytest.raises(PairNormError, match="one whole number per node"):
+            fingerprint(Data(edge_index=torch.tensor([[0, 1], [1, 2]]), y=y, **stated))

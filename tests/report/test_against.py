@@ -11,7 +11,7 @@ import pairnorm_exp
 from pairnorm_exp import PairNormError
 from pairnorm_exp.plan.metrics import METRICS
 from pairnorm_exp.report.against import tolerance
-from pairnorm_exp.report.their_table import Figure, read_figures
+from pairnorm_exp.report.their_table import TheirScore, read_scores
 
 CLEAN = "dataset,norm,missing_rate,test_acc,depth\nsynthetic,none,0,0.5,4\nsynthetic,pairnorm_si,0.4,0.25,2\n"
 
@@ -70,6 +70,7 @@ def test_a_file_as_people_save_it_gives_the_same_rows(rebuild, table):
         ("norm,test_acc\nnone,80\npairnorm,0.8", "in percent in line 2, and looks like a fraction in line 3"),
         ("norm,test_acc\nnone,0.8*", "'0.8\\*' in line 2, which is no number"),
         ("norm,test_acc\nnone,0,8", "more cells in line 2"),
+        ("norm,missing,test_acc\nnone,0,0.8\nnone,1,0.4", "only the column missing tells .* to missing_rate"),
         ("norm,test_acc\n", "no score below its header"),
     ],
 )
@@ -82,7 +83,7 @@ def test_a_file_that_cannot_be_read_is_refused_before_training(run, table, messa
 
 def test_a_spread_in_percent_is_read_as_its_scores_are():
     Path("theirs.csv").write_text("norm,test_acc,test_std\nnone,81.5,0.5")
-    [figure] = read_figures(Path("theirs.csv"), METRICS)
+    [figure] = read_scores(Path("theirs.csv"), METRICS)
     assert (figure.score, figure.std) == pytest.approx((0.815, 0.005))
 
 
@@ -91,7 +92,7 @@ def test_a_spread_in_percent_is_read_as_its_scores_are():
     [(0.806, math.nan, 2068, True), (0.83, math.nan, 2068, False), (0.83, 0.02, 2068, True), (0.83, 0, 100, True)],
 )
 def test_only_a_difference_beyond_chance_counts(theirs, std, test_nodes, expected):
-    figure = Figure(1, {}, METRICS["acc"], theirs, std)
+    figure = TheirScore(1, {}, METRICS["acc"], theirs, std)
     assert (theirs - 0.8 <= tolerance(pd.Series([0.799, 0.8, 0.801]), figure, test_nodes)) == expected
 
 
@@ -100,7 +101,7 @@ def test_the_papers_figures_stand_only_beside_its_protocol(real_data):
     def figures(*overrides):
         sweep = ["dataset=cora", "norm=none", "depth=[2,4]", "report.figures=false", "hydra.run.dir=run"]
         pairnorm_exp.run([*sweep, f"data_root={real_data}", *overrides])
-        is_shown = "Beside the paper" in Path("run/table.md").read_text()
+        is_shown = "Beside " in Path("run/table.md").read_text()
         assert is_shown == Path("run/against.csv").exists()
         return pd.read_csv("run/against.csv").theirs.tolist() if is_shown else []
 
@@ -108,3 +109,10 @@ def test_the_papers_figures_stand_only_beside_its_protocol(real_data):
     assert figures("dataset.split=public", "depth=2") == [0.793]
     for change in ("train.epochs=10", "adjacency=sym", "dataset.feature_norm=none", "depth=2", "train.lr=0.1"):
         assert figures(change) == [], change
+
+
+def test_a_file_that_has_gone_costs_the_layout_nothing_else(run):
+    Path("theirs.csv").write_text(CLEAN)
+    run(*SMALL, "depth=[1,2]", "report.only.depth=1", "report.against=theirs.csv", "hydra.run.dir=run")
+    Path("theirs.csv").unlink()
+    assert pairnorm_exp.load_run("run").summary.candidates.tolist() == [1]

@@ -94,3 +94,11 @@ def test_a_figure_of_an_unfinished_sweep_says_so(rebuild):
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))
     [figure] = load_run("copy").figures.values()
     assert "Partial: 1 of 24 trials" in figure.get_suptitle()
+
+
+def test_null_is_a_value_for_a_filter_and_for_a_baseline(run):
+    sweep = [*SMALL, "norm=none,pairnorm", "depth=2", "train.patience=null,3", "hydra.run.dir=run"]
+    run(*sweep, "report.baseline=none")
+    assert len(pd.read_csv("run/comparisons.csv")) == 2
+    run(*sweep, "report.only.train.patience=[3]")
+    assert load_run("run").summary["train.patience"].tolist() == [3, 3]

@@ -103,9 +103,13 @@ class Results:
         if unknown or not texts:
             known = ", ".join(map(str, values.dropna().unique()))
             raise ConfigError(f"report.only.{key} has {', '.join(unknown) or 'no value'}. The trials have: {known}.")
-        # An ensemble may have been made of the trials that are now left out.
-        is_mixed = (self.frame.model == ENSEMBLE) & (may_be_chosen(key) and key not in ("model", "method", "split"))
-        return (values.map(loosely).isin(set(map(loosely, texts))) | values.isna()) & ~is_mixed
+        lacks_key = values.isna()
+        if column in self.extra:  # there, null may be a value of the key
+            lacks_key &= ~self.frame.job.map(lambda number: key in self._jobs[number].settings)
+        is_kept = values.map(loosely).isin(set(map(loosely, texts))) | lacks_key
+        if may_be_chosen(key) and key not in ("model", "method", "split"):
+            return is_kept & (self.frame.model != ENSEMBLE)  # it may be made of the trials that are now left out
+        return is_kept
 
     def narrowed_to(self, frame: pd.DataFrame) -> "Results":
         """Returns the results of some rows of the frame, among which validation chooses anew."""
@@ -292,7 +296,7 @@ class Results:
     @property
     def is_untrained(self) -> bool:
         """Whether no trial has any epochs, so that only its layers' measures mean anything."""
-        return all(job.settings.get("train.epochs") == 0 for job in self._jobs)
+        return all(manifest.is_untrained for manifest in self.manifests)
 
     @property
     def decay(self) -> pd.DataFrame:

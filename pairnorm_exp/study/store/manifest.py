@@ -186,6 +186,11 @@ class Manifest:
     )
     machine: str = f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores"
 
+    @property
+    def is_untrained(self) -> bool:
+        """Whether it only measures networks that have trained for no epoch."""
+        return all(job.settings.get("train.epochs") == 0 for job in self.jobs)
+
     def extend(self, other: "Manifest") -> None:
         """Adds the jobs of another manifest, and the keys that they vary."""
         self.jobs += other.jobs
