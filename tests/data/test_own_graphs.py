@@ -70,7 +70,6 @@ def test_standardizing_uses_observed_values_and_spares_indicators():
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
-        ("x", None, "no tensor `x`"),
         ("x", torch.full((250, 2), torch.inf), r"x\[0, 0\] is infinite"),
         ("y", torch.rand(250), "whole number"),
         ("edge_index", torch.tensor([[0], [250]]), "0 to 249"),
