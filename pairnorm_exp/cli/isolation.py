@@ -40,7 +40,7 @@ def own_hydra(command: Command, warn: Callable[[PairNormWarning], None]) -> Iter
         undo.callback(logging.root.setLevel, logging.root.level)
         options = ConfigStore.instance().repo  # a plug-in that is named as a group's option is added to these
         for group in GROUPS:
-            undo.callback(_restore_group, options, group, dict(options.get(group, {})))
+            undo.callback(_restore_group, group, dict(options.get(group, {})))
         token = CONFIG_DIR.set(os.path.abspath(command.config_dir) if command.config_dir else None)
         undo.callback(CONFIG_DIR.reset, token)
         GlobalHydra.instance().clear()
@@ -50,7 +50,8 @@ def own_hydra(command: Command, warn: Callable[[PairNormWarning], None]) -> Iter
         yield loader
 
 
-def _restore_group(options: dict[str, Any], group: str, earlier: dict[str, Any]) -> None:
+def _restore_group(group: str, earlier: dict[str, Any]) -> None:
+    options = ConfigStore.instance().repo  # a launcher may have replaced the store in the meantime
     options.pop(group, None)
     if earlier:
         options[group] = earlier

@@ -18,7 +18,7 @@ from ..plan.values import BelowOne, NotNegative, Positive, Share, Size
 from .functional import activate, dropout, input_dropout
 from .layers import Dense
 from .models import Stack
-from .norms import NormFactory, no_norm
+from .norms import NormFactory, at_least_float32, no_norm
 
 
 class MeanNorm(geometric.MeanSubtractionNorm):
@@ -37,7 +37,11 @@ class DiffGroupNorm(geometric.DiffGroupNorm):
     kept_tensors = 6
 
     def forward(self, x: Tensor) -> Tensor:
-        shares = self.lin(x).softmax(-1)
+        with torch.autocast(x.device.type, enabled=False):
+            return self._normalized(at_least_float32(x)).to(x.dtype)
+
+    def _normalized(self, x: Tensor) -> Tensor:
+        shares = nn.functional.linear(x, self.lin.weight.to(x.dtype)).softmax(-1)
         mean, variance = self._statistics(shares, x)
         gain = (variance + self.norm.eps).rsqrt()
         bias = torch.zeros_like(gain)
@@ -51,13 +55,14 @@ class DiffGroupNorm(geometric.DiffGroupNorm):
         """Returns the mean and the variance to normalize with, each (groups, width), and updates the running ones."""
         norm = self.norm
         if not norm.training and norm.track_running_stats:
-            return norm.running_mean.view(self.groups, -1), norm.running_var.view(self.groups, -1)
+            return norm.running_mean.to(x).view(self.groups, -1), norm.running_var.to(x).view(self.groups, -1)
         mean, variance = _moments_of_products(shares, x)
         if norm.track_running_stats:
             norm.num_batches_tracked += 1
             share = 1 / float(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
-            norm.running_mean.lerp_(mean.detach().flatten(), share)
-            norm.running_var.lerp_(variance.detach().flatten() * len(x) / max(len(x) - 1, 1), share)
+            unbiased = variance * len(x) / max(len(x) - 1, 1)
+            for running, current in ((norm.running_mean, mean), (norm.running_var, unbiased)):
+                running.lerp_(current.detach().flatten().to(running), share)
         return mean, variance
 
 

@@ -32,7 +32,7 @@ def state_of_the_process():
         "streams": (sys.stdout, sys.stderr, list(logging.root.handlers), logging.root.level),
         "generators": (random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()),
         "threads": torch.get_num_threads(),
-        "hydra": (GlobalHydra.instance().is_initialized(), ConfigStore.instance().repo.get("norm")),
+        "hydra": (GlobalHydra.instance().is_initialized(), dict(ConfigStore.instance().repo.get("norm", {}))),
     }
 
 

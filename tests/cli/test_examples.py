@@ -54,6 +54,7 @@ def test_predictions_agree_with_the_chosen_trial_also_from_the_store(run, model)
         "p_=1+1",
         "p_premium",
         "evidence",
+        "known_labels",
     ]
     assert set(predicted.predicted) - {"premium"} == {"'=1+1", "-5"}
     is_test = predicted.split == "test"

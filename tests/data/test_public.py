@@ -154,13 +154,13 @@ def test_on_cora_without_features_pairnorm_wins_at_depth(run, real_data):
         "experiment=table1",
         "dataset=cora",
         "missing_rate=1",
-        "depth=[2,25]",
+        "depth=[2,40]",
         "norm.scale=[1,10]",
-        "train.epochs=500",
+        "train.epochs=1500",
     ]
     folder = Path(run(*overrides, *on_disk(real_data)).attrs["folder"])
     plain, normed = pd.read_csv(folder / "summary.csv").itertuples()
-    assert normed.depth == 25
+    assert normed.depth == 40
     assert normed.test_acc > plain.test_acc + 0.05
     text = (folder / "table.md").read_text()
     assert "0.745 (40)" in text
