@@ -164,6 +164,8 @@ def test_every_preset_runs_when_narrowed(run, name):
         narrow.append("missing_rate=1")
     if "leaderboard" in name or name in ("auto", "depths"):
         narrow.append("method=sgc,sgc_pairnorm")
+    if name == "fair":  # the generated graph has one split
+        narrow += ["dataset.folds=0", "tune=2"]
     trials = run(f"experiment={name}", *narrow)
     assert len(trials) > 1
     assert (trials.status == "ok").all()
@@ -175,7 +177,7 @@ def test_table1_is_the_papers_grid():
     for job in compose_jobs(["experiment=table1"]):
         scales = 1 if job.names["norm"] == "none" else len(job.config.scale)
         trials += len(job.config.depth) * scales
-    assert trials == 1296
+    assert trials == 4 * 648  # for each dataset, 6 rates times 18 depths times no norm and 5 scales
 
 
 def test_a_dry_run_counts_and_writes_nothing(run, capsys):

@@ -75,8 +75,8 @@ def _cut_short(monkeypatch, real_data):
         jobs = grid(space)
         if len(jobs) <= MOST_JOBS:
             return jobs
-        kept = []
-        unseen = {line for job in jobs for line in job}
+        kept = jobs[:2]  # they differ in one key alone, so that a baseline has a row to be compared with
+        unseen = {line for job in jobs for line in job}.difference(*kept)
         while unseen:
             kept.append(max(jobs, key=lambda job: len(unseen.intersection(job))))
             unseen.difference_update(kept[-1])
