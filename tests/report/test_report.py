@@ -65,13 +65,13 @@ def test_a_wide_table_fits_80_columns_and_warns_at_the_top_of_a_grid(run):
         "missing_rate=0,0.1,0.2,0.4,0.6,0.8,1",
         "norm=pairnorm_scs",
         "seed=[0,1]",
-        "depth=[0,3]",
+        "depth=[0,1,2]",
         "hydra.run.dir=run",
     )
     text = rebuild("run").text
     assert max(map(len, text.splitlines())) <= 80
     assert text.count("±.") == 7
-    assert "chosen depth is at the top of its grid" in text
+    assert "chosen depth still gains at the top of its grid" in text
     assert "chosen scale" not in text
 
 
