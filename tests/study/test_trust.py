@@ -80,7 +80,10 @@ def test_the_paired_interval_is_over_splits_and_in_the_selected_metric(run):
     loss = trials.groupby(["norm", "dataset.split_seed"]).test_loss.mean()
     low, high = scipy.stats.ttest_rel(loss["pairnorm"], loss["none"]).confidence_interval()
     assert high < 0
-    assert f"[{low:+.3f}, {high:+.3f}] better The intervals are over 3 splits" in report_text("run")
+    text = report_text("run")
+    assert f"[{low:+.3f}, {high:+.3f}]" in text
+    assert text.count("better") == 2  # in the verdict, and in the sentence that explains it
+    assert "The intervals are over 3 splits" in text
 
 
 @pytest.mark.slow
@@ -141,7 +144,7 @@ def test_a_reused_folder_keeps_only_the_users_files_and_the_model_of_an_earlier_
     run(*SMALL, "depth=7", "hydra.run.dir=new")
     in_reused = {path.name for path in Path("run").iterdir()}
     in_new = {path.name for path in Path("new").iterdir()}
-    assert in_reused - in_new == {"2", "model", "predictions.csv", "predictions.parquet"}
+    assert in_reused - in_new == {"2", "model", "remembered", "predictions.csv", "predictions.parquet"}
     assert list(Path("run/2").iterdir()) == [Path("run/2/notes.txt")]
 
 
