@@ -71,16 +71,14 @@ def _cut_short(monkeypatch, real_data):
         return outcome
 
     def thinned_grid(space):
-        """Hydra takes minutes to compose a large preset. So only enough jobs are kept to have every value once."""
+        """Hydra takes minutes to compose a large preset. So a job is kept if it differs from the first in one key.
+
+        Every value is still there, and a baseline has rows to be compared with.
+        """
         jobs = grid(space)
         if len(jobs) <= MOST_JOBS:
             return jobs
-        kept = jobs[:2]  # they differ in one key alone, so that a baseline has a row to be compared with
-        unseen = {line for job in jobs for line in job}.difference(*kept)
-        while unseen:
-            kept.append(max(jobs, key=lambda job: len(unseen.intersection(job))))
-            unseen.difference_update(kept[-1])
-        return kept
+        return [job for job in jobs if len(set(job) - set(jobs[0])) <= 1]
 
     def stop_if_long(invocation, trials):
         announce(invocation, trials)
