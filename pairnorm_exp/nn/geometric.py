@@ -18,7 +18,7 @@ from ..plan.values import BelowOne, NotNegative, Positive, Share, Size
 from .functional import activate, dropout, input_dropout
 from .layers import Dense
 from .models import Stack
-from .norms import NormFactory, at_least_float32, no_norm
+from .norms import NormFactory, at_least_float32, no_norm, without_autocast
 
 
 class MeanNorm(geometric.MeanSubtractionNorm):
@@ -37,7 +37,7 @@ class DiffGroupNorm(geometric.DiffGroupNorm):
     kept_tensors = 6
 
     def forward(self, x: Tensor) -> Tensor:
-        with torch.autocast(x.device.type, enabled=False):
+        with without_autocast(x):
             return self._normalized(at_least_float32(x)).to(x.dtype)
 
     def _normalized(self, x: Tensor) -> Tensor:

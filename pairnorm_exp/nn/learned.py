@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..plan.values import NotNegative, Size
-from .norms import at_least_float32
+from .norms import at_least_float32, without_autocast
 
 _BASES: WeakKeyDictionary[Graph, dict[int, Tensor]] = WeakKeyDictionary()  # all the layers of a model share one
 _SOLVER_VALUES = 60  # for each node and eigenvector, while they are found
@@ -31,7 +31,7 @@ class ContraNorm(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         h = at_least_float32(x)
         norm = self.layer_norm
-        with _without_autocast(x):
+        with without_autocast(x):
             batch = h[None, None]
             spread = h - self.scale * F.scaled_dot_product_attention(batch, batch, batch, scale=1.0)[0, 0]
             return F.layer_norm(spread, norm.normalized_shape, norm.weight.to(h), norm.bias.to(h), norm.eps).to(x.dtype)
@@ -59,15 +59,10 @@ class GraphNormv2(nn.Module):
             bases[self.eigenvectors] = basis(graph, self.eigenvectors)
         h = at_least_float32(x)
         v = bases[self.eigenvectors].to(h)
-        with _without_autocast(x):
+        with without_autocast(x):
             tau = v.sum(0)[:, None] / len(h) ** 0.5 + self.shift
             centred = h - v @ (tau * (tau * (v.T @ h)).sum(0))
             return (centred * (self.weight / (self.eps + centred.square().mean(0)).sqrt()) + self.bias).to(x.dtype)
-
-
-def _without_autocast(x: Tensor) -> torch.autocast:
-    """Keeps autocast from doing the matrix products of a block in half precision."""
-    return torch.autocast(x.device.type, enabled=False)
 
 
 def basis(graph: Graph, count: int) -> Tensor:

@@ -25,6 +25,11 @@ def at_least_float32(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
+def without_autocast(x: Tensor) -> torch.autocast:
+    """Keeps autocast from doing the matrix products of a block in half precision."""
+    return torch.autocast(x.device.type, enabled=False)
+
+
 class NoNorm(nn.Module):
     """Returns its input unchanged."""
 

@@ -12,7 +12,7 @@ from ..errors import UntrustedCode
 from . import CONF, PLUG_IN_PATH
 from .config import GIVEN_DATA
 from .copies import importing_from
-from .targets import guarded_by, locate
+from .targets import QUICKER_NORMS, guarded_by, locate
 
 _LIBRARIES = ("torch.nn.", "torch.optim.", "torch_geometric.nn.")
 _LIBRARY_BASES = ("Module", "Optimizer", "LRScheduler")
@@ -24,7 +24,7 @@ _NOT_IN_ANY_YAML = (
     "pairnorm_exp.nn.causal.CausalPairNorm",
     "pairnorm_exp.nn.causal.CausalPairNormSCS",
     "pairnorm_exp.nn.causal.CausalPairNormSI",
-    "pairnorm_exp.nn.geometric.DiffGroupNorm",
+    *QUICKER_NORMS.values(),
     "pairnorm_exp.train.penalties.dirichlet_energy",
 )
 

@@ -23,8 +23,6 @@ from .capabilities import capabilities_of
 from .interface import Procedure
 
 _KEEP_STATISTICS = "track_running_stats"
-# Each of these subclasses gives its parent's numbers in less time, so the trials keep the parent's name in their keys.
-_QUICKER_NORMS = {"torch_geometric.nn.DiffGroupNorm": "pairnorm_exp.nn.geometric.DiffGroupNorm"}
 
 
 class _Call(NamedTuple):
@@ -117,7 +115,7 @@ def _norm_call(method: Method, width: int) -> _Call:
     may_keep_statistics = _KEEP_STATISTICS in targets.parameters(method.norm).keys() - method.norm.options.keys()
     if method.train.batch_nodes and may_keep_statistics:  # a subgraph's statistics are not the whole graph's
         kwargs[_KEEP_STATISTICS] = True
-    target = _QUICKER_NORMS.get(method.norm.target, method.norm.target)
+    target = targets.QUICKER_NORMS.get(method.norm.target, method.norm.target)
     return _Call(replace(method.norm, target=target), args, kwargs)
 
 
