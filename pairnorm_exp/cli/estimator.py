@@ -263,7 +263,7 @@ class _NodeEstimator(BaseEstimator):
         A known id gets its new values and its new label, so giving the same rows twice changes nothing.
 
         Args:
-            X: the rows. For known ids, it may have no columns.
+            X: the rows. For known ids and without edges, it may have no columns.
             y: their labels, as for `fit`, or None if they have none yet.
         """
         check_is_fitted(self)

@@ -34,6 +34,7 @@ class Graph:
     context: Context = field(default_factory=Context)
     # (nodes,) bool: in `predict`, the only nodes whose logits will be read. None stands for all.
     asked: Tensor | None = None
+    hides_own_labels: bool = False  # in `predict`, whether a train node has to be predicted without its own label
     is_refit: bool = False  # the validation nodes are train nodes too, so `fit` is to keep its last epoch
 
     @property

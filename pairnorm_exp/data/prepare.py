@@ -38,6 +38,10 @@ class RawGraph:
         asked[nodes] = True
         return replace(self, graph=replace(self.graph, asked=asked))
 
+    def hiding_own_labels(self) -> "RawGraph":
+        """Returns the graph in which no node is predicted from its own label, for labels that were not trained on."""
+        return replace(self, graph=replace(self.graph, hides_own_labels=True))
+
 
 @dataclass(frozen=True, eq=False)
 class ScoringGraph:

@@ -29,6 +29,6 @@ class Delivery:
         raw = self.scored.raw
         graphs = [self.scored]
         if self.scores_other_graphs and not is_own.all():
-            others = Scored.by(self.model, with_labels(raw, self.dataset.y).asking_for(~is_own))
-            graphs = [self.scored._replace(raw=raw.asking_for(is_own)), others]
+            of_others = with_labels(raw, self.dataset.y).asking_for(~is_own).hiding_own_labels()
+            graphs = [self.scored._replace(raw=raw.asking_for(is_own)), Scored.by(self.model, of_others)]
         return predictions_table(self.model, self.dataset, graphs, np.arange(len(parts)), parts, explain, tell)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,7 +15,7 @@ from ..wording import short_list
 from .reading.edges import EdgeColumns, group_numbers
 from .reading.id_spelling import refuse_respelled_ids, spelled_like
 from .reading.options import Options
-from .reading.parsed import ParsedTables, numbers_in, rows_at, stacked, stacked_edges, with_numbers
+from .reading.parsed import ParsedTables, edges_where, numbers_in, rows_at, stacked, stacked_edges, with_numbers
 from .reading.spelling import has_value
 from .reading.table import Column, as_numpy, is_in, text_array
 from .saved.memory import Memory, Nodes
@@ -54,10 +55,14 @@ class Match:
 
     @cached_property
     def is_unchanged(self) -> np.ndarray:
-        """Says for each given row whether it is the same row, with the same features too."""
+        """Says for each given row whether it is the same row, with the same features too, but for rounding."""
+        return self.has_old_values(_ROUNDING_OF_FEATURES)
+
+    def has_old_values(self, rounding: float = 0) -> np.ndarray:
+        """Says for each given row whether it is the same row, and no feature differs by more than this share."""
         is_same = self.is_same_row.copy()
         for new, old in zip(self.given.features, self.old.features, strict=True):
-            is_same &= self._are_equal(new, old, _ROUNDING_OF_FEATURES)
+            is_same &= self._are_equal(new, old, rounding)
         return is_same
 
     @property
@@ -92,12 +97,17 @@ class Match:
         is_kept[self.places[self.is_known]] = False
         given = self.with_old_labels()
         columns = [stacked(new, old.where(is_kept)) for new, old in zip(given.columns, self.old.columns, strict=True)]
-        edges = [stacked_edges(new, old) for new, old in zip(given.edges, self.old.edges, strict=False)]
+        edges = [_joined_edges(new, old, self.options) for new, old in zip(given.edges, self.old.edges, strict=False)]
         return replace(given.with_columns(columns), edges=edges or self.old.edges)
 
-    def refuse_to_lose_most_labels(self) -> None:
-        """Refuses rows that would take the place of most labelled rows, and bring no labels of their own."""
-        drops_label = self.is_known & ~self.is_same_row & ~self.given.labels.filled
+    def refuse_to_lose_most_labels(self, for_good: bool = False) -> None:
+        """Refuses rows that would take the place of most labelled rows.
+
+        Args:
+            for_good: whether they are to be remembered. If not, those that bring a label of their own do no harm.
+        """
+        replaces_row = self.is_known & ~self.is_same_row
+        drops_label = replaces_row if for_good else replaces_row & ~self.given.labels.filled
         lost = int(self.old.labels.filled[self.places[drops_label]].sum())
         if 2 * lost > self.old.labels.filled.sum():
             raise DataError(
@@ -113,7 +123,7 @@ class Match:
             notes.append(
                 RowsReplaced(
                     f"{len(reused):,} rows of {file} replace rows with the same ids and another time or other keys: "
-                    f"{short_list(reused)}. They do not get those rows' labels. New rows need new ids."
+                    f"{short_list(reused)}. They get those rows' edges, but not their labels. New rows need new ids."
                 )
             )
         if with_features and (
@@ -140,21 +150,43 @@ def match_rows(given: ParsedTables, memory: Memory, options: Options, counts_row
     keys = [spelled_like(new, known) for new, known in zip(given.keys, old.keys, strict=True)]
     given = replace(given, ids=spelled_like(given.ids, old.ids), keys=keys, edges=edges)
     match = Match(given, old, options)
-    if given.has_edges or old.has_edges or (memory.has_ids and not counts_rows):
+    if memory.has_ids and (not counts_rows or given.has_edges or old.has_edges):
         refuse_respelled_ids(given.ids, old.ids)
         return match
 
-    # Such a number names a remembered row only if the whole frame shows that it does.
+    # One side's ids only count its rows. They name the same rows on both sides only if the whole frame shows it.
     if memory.has_ids:
         keeps_id = np.full(len(given), match.is_unchanged.all())
     else:
         assert memory.nodes is not None
-        keeps_id = match.is_unchanged & is_in(given.ids.cells, memory.nodes.id_column.cells)
-        keeps_id &= keeps_id.sum() == len(memory.nodes.ids)
+        is_fitted_row = match.is_unchanged & is_in(given.ids.cells, memory.nodes.id_column.cells)
+        has_all_fitted_rows = is_fitted_row.sum() == len(memory.nodes.ids)
+        keeps_id = (match.is_unchanged | ~match.is_known) & (has_all_fitted_rows or given.has_edges)
     if keeps_id.all():
         return match
+    if given.has_edges:
+        raise DataError(
+            "This model was fitted on rows without ids, and some of these rows have the same numbers as others that it "
+            "remembers. So it is unclear which rows the edges name. Fit it on a frame whose named index holds ids."
+        )
     ids = pc.if_else(keeps_id, given.ids.written, _ids_by_content(given))
     return Match(replace(given, ids=Column(given.ids.name, ids, given.ids.file, given.ids.rows)), old, options)
+
+
+def _joined_edges(new: EdgeColumns, old: EdgeColumns, options: Options) -> EdgeColumns:
+    """Returns the new edges above the old ones. An edge that is given again replaces the old one, and so its weight."""
+    count = len(new.source.rows)
+    if not count:
+        return old
+    both = stacked_edges(new, old)
+    ends = stacked(both.source, both.target).first_mentions.place_of_row.reshape(2, -1)
+    if not (options.directed or options.bipartite):
+        ends = np.sort(ends, axis=0)
+    kind_and_time = [column.first_mentions.place_of_row for column in (both.kind, both.time) if column is not None]
+    edges = pd.MultiIndex.from_arrays([*ends, *kind_and_time])
+    is_kept = ~edges.isin(edges[:count])
+    is_kept[:count] = True
+    return edges_where(both, is_kept)
 
 
 def _with_spelled_targets(edges: EdgeColumns, known: EdgeColumns, options: Options) -> EdgeColumns:
@@ -177,10 +209,12 @@ def places_among_ids(ids: pa.Array, known: pa.Array) -> np.ndarray:
 
 
 def with_labels_of(nodes: Nodes, tables: ParsedTables, model: SavedModel) -> ParsedTables:
-    """Returns the tables in which each row has the label of the node with its id, or none."""
+    """Returns the tables in which a row without a label has that of the node with its id, if there is one."""
     places = places_among_ids(tables.ids.cells, nodes.id_column.cells)
     labels = np.append(nodes.y.numpy(), model.target.no_label)[places]  # the place -1 picks what was appended
     if model.classes:
-        return replace(tables, labels=replace(tables.labels, values=text_array(np.array([*model.classes, ""])[labels])))
-    offset = model.layout.label_offset if model.layout else 0.0
-    return replace(tables, labels=with_numbers(tables.labels, labels.astype(np.float64) + offset))
+        old_labels = text_array(np.array([*model.classes, ""])[labels])
+    else:
+        old_labels = with_numbers(tables.labels, labels.astype(np.float64) + model.label_offset).values
+    values = pc.if_else(tables.labels.filled, tables.labels.values, old_labels)
+    return replace(tables, labels=replace(tables.labels, values=values))

@@ -16,7 +16,7 @@ from ..data.target import only_labels_where
 from ..data.undirected import PlainEdges
 from ..errors import ConfigError, DataError, DataWarning, Note
 from ..plan import targets
-from .matching import match_rows, places_among_ids, with_labels_of
+from .matching import Match, match_rows, places_among_ids, with_labels_of
 from .reading.dataset import Unlinked
 from .reading.files import read_files
 from .reading.for_model import parse_network, parse_tables
@@ -67,7 +67,7 @@ class NewGraph:
     asked_ids: Sequence[str]  # as the user wrote them
     id_type: str | None
     own_nodes: Nodes | None  # those that the model was trained on, if they can be told apart
-    is_alone: bool = False  # it has none of them
+    is_alone: bool = False  # whether the user has said that the graph has nothing to do with the model's
 
 
 def read_given(
@@ -121,7 +121,7 @@ def graph_for(model: SavedModel, memory: Memory, given: ParsedTables | Dataset, 
         notes: list[Note] = []
         if not has_its_edges and memory.tables.has_edges and not match.is_known.all():
             notes.append(DataWarning(f"no edges were given, so the new rows have none of their own. {_GIVE_EDGES}"))
-        return joined_graph(model, memory, replace(given, notes=[*given.notes, *notes]))
+        return _graph_of_match(model, memory, replace(given, notes=[*given.notes, *notes]), match)
 
     match.refuse_to_lose_most_labels()
     notes = [*given.notes, *match.notes_on_replaced_rows(with_features=False)]
@@ -151,11 +151,16 @@ def joined_graph(model: SavedModel, memory: Memory, given: ParsedTables, counts_
         graph = graph_for(model, memory, given)
         return replace(graph, asked_ids=graph.asked_ids[: len(given)])
     match = match_rows(given, memory, layout_of(model).reading_options, counts_rows)
+    return _graph_of_match(model, memory, given, match)
+
+
+def _graph_of_match(model: SavedModel, memory: Memory, given: ParsedTables, match: Match) -> NewGraph:
+    """Joins the rows that `match` has matched. `given` has the same rows, with the ids as the user wrote them."""
     match.refuse_to_lose_most_labels()
     tables = match.joined()
     notes = [
         *given.notes,
-        f"The given rows are joined to the {len(memory.tables):,} that the model remembers.",
+        f"The given rows are joined to the {len(match.old):,} that the model remembers.",
         *match.notes_on_replaced_rows(with_features=True),
     ]
     dataset, edges, _ = dataset_for(model, replace(tables, notes=notes), given_rows=len(given))
@@ -210,7 +215,7 @@ def _without_remembered_tables(model: SavedModel, memory: Memory, given: ParsedT
         graph = _whole_graph(model, given, tables, nodes)
         share = float((places_among_ids(nodes.id_column.cells, comparable_ids(graph.dataset)) >= 0).mean())
         has_labels = True
-    return _checked(model, graph, share, has_labels)
+    return _if_old_rows_are_there(model, graph, share, has_labels)
 
 
 def _graph_of_tensors(model: SavedModel, memory: Memory, dataset: Dataset, alone: bool) -> NewGraph:
@@ -227,14 +232,14 @@ def _graph_of_tensors(model: SavedModel, memory: Memory, dataset: Dataset, alone
         places = torch.from_numpy(places_among_ids(comparable_ids(dataset), nodes.id_column.cells))
         dataset = replace(dataset, y=only_labels_where(places >= 0, nodes.y[places]))
     graph = NewGraph(dataset, edges, ids, id_type="int64", own_nodes=nodes or model.trained_on.nodes_at_start_of(ids))
-    return _checked(model, graph, len(ids) / len(model.trained_on.parts), has_labels or nodes is not None)
+    return _if_old_rows_are_there(model, graph, len(ids) / len(model.trained_on.parts), has_labels or nodes is not None)
 
 
-def _checked(model: SavedModel, graph: NewGraph, share: float, has_labels: bool) -> NewGraph:
-    """Returns a graph that nothing could be joined to, if it has enough of the model's own.
+def _if_old_rows_are_there(model: SavedModel, graph: NewGraph, share: float, has_labels: bool) -> NewGraph:
+    """Returns the graph of a model that remembers no tables, or refuses it if it lacks too many of the old rows.
 
     Args:
-        share: that of the model's rows which the graph has.
+        share: the share of the model's training rows that the graph contains.
     """
     if not model.relies_on_other_rows:
         return graph

@@ -1,7 +1,7 @@
 """Makes the table of predictions.
 
 A model's own train, validation and test nodes are predicted without the validation and test labels, so that their
-scores stay honest. All other nodes are predicted from every known label.
+scores stay honest. All other nodes are predicted from every known label but their own.
 """
 
 from collections.abc import Callable, Sequence

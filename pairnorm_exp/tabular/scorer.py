@@ -69,7 +69,7 @@ def _score_graph(model: SavedModel, graph: NewGraph, request: Request, tell: Cal
         tell(note)
     if graph.own_nodes or graph.is_alone:
         raw = replace(raw, is_new=torch.from_numpy(old_numbers[order] == _NEW))
-    to_score = [raw] if request.all_labels else _with_own_nodes_apart(raw, parts[order])
+    to_score = [raw.hiding_own_labels()] if request.all_labels else _with_own_nodes_apart(raw, parts[order])
 
     as_asked = replace(dataset, ids=graph.asked_ids, id_type=graph.id_type)
     asked_parts = parts[: len(asked)].tolist()
@@ -79,14 +79,19 @@ def _score_graph(model: SavedModel, graph: NewGraph, request: Request, tell: Cal
 
 
 def _with_own_nodes_apart(raw: RawGraph, parts: np.ndarray) -> list[RawGraph]:
-    """Returns graphs that share out the asked nodes. That for the model's own lacks the validation and test labels."""
-    is_asked = raw.graph.is_asked
-    is_own = in_split(parts) & is_asked
-    is_held_out = torch.from_numpy((parts == "val") | (parts == "test"))
-    if not is_own.any() or not is_held_out.any():
-        return [raw]
-    of_own = with_labels(raw, only_labels_where(~is_held_out, raw.graph.y)).asking_for(is_own)
-    return [of_own] if is_own.equal(is_asked) else [of_own, raw.asking_for(is_asked & ~is_own)]
+    """Returns one graph for the model's own nodes, without the validation and test labels, and one for all others.
+
+    A graph that would ask for no node is left out.
+    """
+    is_own = in_split(parts) & raw.graph.is_asked
+    is_other = ~is_own & raw.graph.is_asked
+    graphs = []
+    if is_own.any():
+        is_held_out = torch.from_numpy((parts == "val") | (parts == "test"))
+        graphs.append(with_labels(raw, only_labels_where(~is_held_out, raw.graph.y)).asking_for(is_own))
+    if is_other.any():
+        graphs.append(raw.asking_for(is_other).hiding_own_labels())
+    return graphs
 
 
 def _notes_on(model: SavedModel, graph: NewGraph, raw: RawGraph, new_nodes: int) -> list[Note]:

@@ -13,7 +13,7 @@ from .matching import Match, match_rows, places_among_ids, with_labels_of
 from .new_graph import dataset_for, graph_for, layout_of
 from .reading.edges import EdgeColumns
 from .reading.id_spelling import spelled_like
-from .reading.parsed import ParsedTables, edges_where, rows_at, stacked_edges
+from .reading.parsed import ParsedTables, rows_at, stacked_edges
 from .reading.table import as_numpy
 from .saved.memory import Memory
 from .saved.model import SavedModel
@@ -31,11 +31,9 @@ def updated(
     if memory.tables is None:
         return _first_tables(model, memory, given, tell)
     if len(given.columns) < len(memory.tables.columns):
-        given = _with_remembered_columns(given, memory)
+        given = _with_remembered_columns(given, memory, counts_rows)
     match = match_rows(given, memory, layout_of(model).reading_options, counts_rows)
-    match.refuse_to_lose_most_labels()
-    new_edges = [_not_among(new, old) for new, old in zip(match.given.edges, match.old.edges, strict=False)]
-    match = replace(match, given=replace(match.given, edges=new_edges))
+    match.refuse_to_lose_most_labels(for_good=True)
     tables = match.joined()
     # This refuses what could not be scored later, such as edges whose ids are written otherwise.
     notes = dataset_for(model, tables, given_rows=len(given)).dataset.notes
@@ -43,10 +41,11 @@ def updated(
         tell(note)
 
     new_labels = _count_new_labels(match)
-    if match.is_unchanged.all() and not new_labels and not match.given.has_edges:
+    new_edges = sum(map(_count_new_edges, match.given.edges, match.old.edges))
+    if match.has_old_values().all() and not new_labels and not new_edges:
         tell("The model remembers all of this already.")
         return memory
-    edges = f", {match.given.edge_count:,} new edges" if match.old.edges else ""
+    edges = f", {new_edges:,} new edges" if match.old.edges else ""
     tell(
         f"There are {(~match.is_known).sum():,} new rows{edges} and {new_labels:,} new labels. "
         f"The model now remembers {len(tables):,} rows, {tables.labels.filled.sum():,} of them with a label."
@@ -64,19 +63,21 @@ def _first_tables(model: SavedModel, memory: Memory, given: ParsedTables, tell: 
     for note in graph_for(model, memory, given).dataset.notes:
         tell(note)
     tell(f"The model now remembers {len(given):,} rows.")
-    return _with_tables(memory, given if given.has_label_column else with_labels_of(memory.nodes, given, model))
+    return _with_tables(memory, with_labels_of(memory.nodes, given, model))
 
 
 def _with_tables(memory: Memory, tables: ParsedTables) -> Memory:
     return replace(memory, tables=replace(tables, notes=()), updates=(*memory.updates, uuid.uuid4().hex))
 
 
-def _with_remembered_columns(given: ParsedTables, memory: Memory) -> ParsedTables:
+def _with_remembered_columns(given: ParsedTables, memory: Memory, counts_rows: bool) -> ParsedTables:
     """Returns the remembered rows that have the given ids, with the given labels."""
     old = memory.tables
     assert old is not None
     if not memory.has_ids:
         raise DataError("This model was fitted on rows without ids, so a label needs its row. Give all the columns.")
+    if counts_rows and not old.has_edges:
+        raise DataError('X has no columns, and its index only counts its rows. If those are ids, name the index "id".')
     ids = spelled_like(given.ids, old.ids)
     places = places_among_ids(ids.cells, old.ids.cells)
     if (places < 0).any():
@@ -89,14 +90,14 @@ def _with_remembered_columns(given: ParsedTables, memory: Memory) -> ParsedTable
     return replace(rows, ids=ids, labels=given.labels, edges=given.edges, notes=given.notes)
 
 
-def _not_among(new: EdgeColumns, old: EdgeColumns) -> EdgeColumns:
-    """Returns the new edges without those that are among the old ones, with all their values."""
+def _count_new_edges(new: EdgeColumns, old: EdgeColumns) -> int:
+    """Returns how many different edges are not among the old ones, with all their values."""
     count = len(new.source.rows)
     if not count:
-        return new
+        return 0
     columns = stacked_edges(new, old).present
     values = pd.DataFrame(np.stack([column.first_mentions.place_of_row for column in columns], 1))
-    return edges_where(new, ~values.duplicated(keep="last").to_numpy()[:count])
+    return int((~values.duplicated(keep="last"))[:count].sum())
 
 
 def _count_new_labels(match: Match) -> int:

@@ -206,6 +206,22 @@ def test_unlabelled_rows_get_every_known_label_and_the_models_own_get_no_held_ou
         assert with_others[~is_own].any() and not with_others[is_own].any()
 
 
+@pytest.mark.parametrize("method", ["trees", "label_gnn", "label_propagation", "iterative", "relation_trees"])
+def test_no_row_that_was_not_trained_on_is_predicted_from_its_own_label(run, method):
+    rows, labels = customers(400)
+    edges = referrals(labels)
+    rows["split"] = np.resize(["train", "train", "val", "test", ""], 400)
+    run(*write_tables(rows, labels, edges), f"method={method}", "depth=3", "train.epochs=20", "predict=true")
+    model = load_run("run")
+    written = pd.read_csv("run/predictions.csv").p_premium
+    assert np.allclose(model.predict(rows.assign(label=labels), edges).p_premium, written, atol=1e-5)
+    test_row, unused_row = 3, 4
+    for row, all_labels in ((unused_row, False), (test_row, True)):
+        tables = [rows.assign(label=labels.mask(rows.index == rows.index[row], name)) for name in labels.unique()]
+        found = [model.predict(table, edges, all_labels=all_labels).p_premium[row] for table in tables]
+        assert np.allclose(found, found[0], atol=1e-6)
+
+
 def test_an_older_model_reads_the_held_out_labels_for_new_rows():
     folder = ROOT / "tests/fixtures/model3"
     table = pd.read_csv(folder / "payments.csv")

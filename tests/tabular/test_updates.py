@@ -90,6 +90,7 @@ def test_a_bad_update_changes_nothing(model, monkeypatch):
         (TODAY.drop(columns="a"), "lacks columns that the model reads: a"),
         (TODAY.assign(day=None), "the time is missing"),
         (pd.concat([TODAY, TODAY]), "duplicate id"),
+        (OLD.assign(day=OLD.day + 1000), "would replace most of what it knows"),
     ):
         with pytest.raises(PairNormError, match=message):
             model.update(table)
@@ -148,6 +149,13 @@ def test_an_older_model_gets_its_rows_from_its_whole_table():
     assert np.allclose(model.predict(table[-5:]).predicted, expected)
 
 
+def test_an_older_model_keeps_the_labels_that_its_first_update_leaves_empty():
+    shutil.copytree(ROOT / "tests/fixtures/model3", "old")
+    table = pd.read_csv("old/payments.csv")
+    load_run("old").update(table.assign(label=table.label.mask(table.index < 5)))
+    assert np.allclose(pd.read_parquet("old/remembered/rows.parquet").label[:5], table.label[:5])
+
+
 def test_remembered_rows_of_format_1_give_their_recorded_predictions():
     """The fixture has had an update. Never regenerate it."""
     folder = ROOT / "tests/fixtures/model5_remembered"
@@ -164,7 +172,7 @@ def test_an_estimator_remembers_rows_edges_and_labels_and_saves_them():
     for _ in range(2):
         assert model.update(new_rows, new_labels, edges=new_edges) is model
         model.save("saved")
-    assert len(pd.read_parquet("saved/remembered/edges1.parquet")) == 900 + len(new_edges.drop_duplicates())
+    assert len(pd.read_parquet("saved/remembered/edges1.parquet")) == 900 + len(new_edges)
     assert NodeClassifier.load("saved").score(later_rows, later_labels, edges=later_edges) == 1
     assert model.update(new_rows[[]], ["basic"] * 60).score(later_rows, later_labels, edges=later_edges) < 0.8
 
@@ -183,3 +191,45 @@ def test_rows_without_ids_are_added_and_replace_none():
     model.save("saved")
     assert sorted(pd.read_parquet("saved/remembered/rows.parquet").day) == list(range(900))
     assert model.score(frame(TOMORROW), TABLE.label[900:]) > 0.85
+
+
+def test_a_frame_without_ids_that_grows_is_remembered_once():
+    frame = TABLE[["card", "day", "a"]]
+    model = NodeClassifier(link_by=["card"], time_column="day", overrides=TREES).fit(frame[:800], OLD.label)
+    for rows in (850, 900):
+        model.update(frame[:rows], TABLE.label[:rows])
+    model.save("saved")
+    assert sorted(pd.read_parquet("saved/remembered/rows.parquet").day) == list(range(900))
+
+
+def test_edges_do_not_turn_a_row_counter_into_ids():
+    model = NodeClassifier(overrides=TREES).fit(OLD[["a"]], OLD.label)
+    edges = pd.DataFrame({"source": [0], "target": [1]})
+    with pytest.raises(PairNormError, match="unclear which rows the edges name"):
+        model.update(TODAY[["a"]].reset_index(drop=True), TODAY.label.to_numpy(), edges=edges)
+
+
+def test_labels_alone_need_real_ids():
+    model = NodeClassifier(link_by=["card"], overrides=TREES).fit(OLD.set_index("id")[["card"]], OLD.label)
+    with pytest.raises(PairNormError, match="only counts its rows"):
+        model.update(pd.DataFrame(index=pd.RangeIndex(5)), [1] * 5)
+
+
+def test_a_small_change_to_a_value_is_remembered(model):
+    row = OLD[:1].assign(a=OLD.a[0] * (1 + 1e-7))
+    model.update(row)
+    assert pd.read_parquet("run/remembered/rows.parquet").a[0] == row.a[0]
+
+
+@pytest.mark.parametrize("ends", [["source", "target"], ["target", "source"]], ids=["as before", "reversed"])
+def test_an_edge_that_is_given_again_gets_its_new_weight(ends):
+    rows, labels = customers(300)
+    edges = referrals(labels).assign(weight=5.0)
+    model = NodeClassifier(edges=edges, overrides=["method=label_propagation", "depth=1"]).fit(rows, labels)
+    corrected = edges[:1].assign(weight=1.0).set_axis([*ends, "weight"], axis=1)
+    model.update(rows[:1], None, edges=corrected).save("saved")
+    remembered = pd.read_parquet("saved/remembered/edges1.parquet")
+    pair = edges.iloc[0, :2].astype(str)
+    between_them = remembered.source.astype(str).isin(pair) & remembered.target.astype(str).isin(pair)
+    assert remembered.weight[between_them].tolist() == [1.0]
+    assert len(remembered) > len(edges) - 3

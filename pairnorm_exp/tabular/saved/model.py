@@ -58,11 +58,16 @@ class SavedModel:
     has_negative_label: bool = False  # among those that are no test labels
 
     @property
+    def label_offset(self) -> float:
+        """What is subtracted from a regression's labels before they are rounded to float32."""
+        return self.layout.label_offset if self.layout else 0.0
+
+    @property
     def floor(self) -> float:
         """The least number to predict, less the label's offset. It is −inf for classes, or if a label is negative."""
         if self.classes or self.has_negative_label:
             return -math.inf
-        return 0.0 - (self.layout.label_offset if self.layout else 0.0)  # a plain minus would give -0.0
+        return 0.0 - self.label_offset  # a plain minus would give -0.0
 
     @property
     def relies_on_other_rows(self) -> bool:

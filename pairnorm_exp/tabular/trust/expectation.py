@@ -36,7 +36,7 @@ def overall_expectation(metric: Metric, logits: Tensor, labels: Tensor) -> Expec
 def expectations_by_evidence(
     model: SavedModel, raw: RawGraph, logits: Tensor, y: Tensor, validated: Mapping[str, Validated], metric: Metric
 ) -> list[Expectation]:
-    """Returns the score in each situation. One is simulated here if it was when it was validated.
+    """Returns the score in each situation. One that was simulated for validation is simulated here too.
 
     Args:
         raw: what `with_test_nodes_as_new` returns.

@@ -72,7 +72,7 @@ def linked_labels(
     labels = graph.y[graph.train]
     values = model.target.encode(labels) if model.classes else labels[:, None]
     sums = sum_over_linked(graph, relations, torch.cat([values, torch.ones(len(labels), 1)], 1).numpy())
-    offset = model.layout.label_offset if model.layout else 0.0
+    offset = model.label_offset
     one_row, several_rows = rows.replace("{}", "row", 1), rows.replace("{}", "rows", 1)
 
     texts = []

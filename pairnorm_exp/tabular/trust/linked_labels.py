@@ -57,8 +57,8 @@ def sum_over_linked(graph: Graph, relations: Sequence[Relation], values: np.ndar
         products = [left[some] @ right for left, right in factors]
         pairs = scipy.sparse.csr_array(sum(products[1:], products[0]))
         receivers = np.repeat(some, np.diff(pairs.indptr))
-        counts = pairs.indices != receivers if times is None else times[pairs.indices] < times[receivers]
-        pairs.data = counts.astype(float)
+        is_readable = pairs.indices != receivers if times is None else times[pairs.indices] < times[receivers]
+        pairs.data = is_readable.astype(float)
         totals[first : first + _NODES_AT_ONCE] += pairs @ x
     return totals
 

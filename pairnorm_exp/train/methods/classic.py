@@ -1,5 +1,7 @@
 """Baselines that spread labels, and not features."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -9,8 +11,8 @@ from ...plan.config import Training
 from ...plan.costs import Footprint, Shape
 from ...plan.values import Share
 from ..interface import Fit, Procedure, State
-from .logistic import Linear, logistic_regression, with_known_labels
-from .neighbours import Neighbours, shown_labels
+from .logistic import Linear, logistic_regression
+from .neighbours import Neighbours, shown_labels, without_own_label
 
 
 class LabelPropagation(Procedure):
@@ -30,12 +32,15 @@ class LabelPropagation(Procedure):
         return Fit(self.predict({}, graph), best_epoch=0, state={})
 
     def predict(self, state: State, graph: Graph) -> Tensor:
-        known = shown_labels(graph)
         near = Neighbours(graph)
-        beliefs = known
-        for _ in range(self.depth):
-            beliefs = graph.target.bounded(self.alpha * near.symmetric(beliefs) + (1 - self.alpha) * known)
-        return graph.target.decode(beliefs)
+
+        def logits_from(known: Tensor) -> Tensor:
+            beliefs = known
+            for _ in range(self.depth):
+                beliefs = graph.target.bounded(self.alpha * near.symmetric(beliefs) + (1 - self.alpha) * known)
+            return graph.target.decode(beliefs)
+
+        return _from_known_labels(graph, logits_from)
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:
         return Footprint(shape.classes)
@@ -59,7 +64,9 @@ class IterativeClassification(Procedure):
         unit = (train_rows.square().sum() / train_rows.count_nonzero()).sqrt().nan_to_num(1)
         x = graph.x / unit
         local = logistic_regression(x, graph)
-        relational = logistic_regression(_with_label_counts(x, local(x), graph), graph) if self.depth else local
+        relational = local
+        if self.depth:
+            relational = logistic_regression(_with_label_counts(x, local(x), shown_labels(graph), graph), graph)
         state = {"unit": unit, "w0": local.weight, "b0": local.bias, "w1": relational.weight, "b1": relational.bias}
         return Fit(self.predict(state, graph), best_epoch=0, state=state)
 
@@ -67,16 +74,28 @@ class IterativeClassification(Procedure):
         local = Linear(state["w0"], state["b0"])
         relational = Linear(state["w1"], state["b1"])
         x = graph.x / state["unit"]
-        logits = local(x)
-        for _ in range(self.depth):
-            logits = relational(_with_label_counts(x, logits, graph))
-        return logits
+
+        def logits_from(known: Tensor) -> Tensor:
+            logits = local(x)
+            for _ in range(self.depth):
+                logits = relational(_with_label_counts(x, logits, known, graph))
+            return logits
+
+        return _from_known_labels(graph, logits_from)
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:
         return Footprint(shape.classes)
 
 
-def _with_label_counts(x: Tensor, logits: Tensor, graph: Graph) -> Tensor:
+def _from_known_labels(graph: Graph, logits_from: Callable[[Tensor], Tensor]) -> Tensor:
+    """Returns `logits_from(labels)`. As in the methods' papers, a train node sees its own, unless the graph forbids."""
+    if graph.hides_own_labels:
+        return without_own_label({}, graph, logits_from)
+    return logits_from(shown_labels(graph))
+
+
+def _with_label_counts(x: Tensor, logits: Tensor, known: Tensor, graph: Graph) -> Tensor:
     """Appends to x how many neighbours have each label, known or predicted."""
-    labels = with_known_labels(F.one_hot(logits.argmax(1), graph.num_classes).to(x), graph)
+    predicted = F.one_hot(logits.argmax(1), graph.num_classes).to(x)
+    labels = known.to(x).where(known.any(1, keepdim=True), predicted)
     return torch.cat([x, graph.links.multiply(labels)], 1)

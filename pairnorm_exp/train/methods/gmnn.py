@@ -20,7 +20,6 @@ from ...plan.values import BelowOne, Positive, Size
 from ..best_epoch import BestEpoch, nan_unless_finite
 from ..forward import predict_with
 from ..interface import Fit, NotFinite, Procedure, State
-from .logistic import with_known_labels
 
 _ALL_NODES = slice(None)
 _Snapshot = tuple[Tensor, State, State]
@@ -102,11 +101,11 @@ class GMNN(Procedure):
             progress.report_epoch((1 + 2 * rounds_done) * settings.epochs, (1 + 2 * self.rounds) * settings.epochs)
             # In the M-step, p learns labels that are drawn from q.
             drawn = torch.multinomial((q_logits / self.temperature).softmax(1), 1, generator=thread_generator())
-            labels = with_known_labels(F.one_hot(drawn.squeeze(1), graph.num_classes).to(q_logits), graph)
+            labels = _with_known_labels(F.one_hot(drawn.squeeze(1), graph.num_classes).to(q_logits), graph)
             for _ in range(settings.epochs):
                 p_logits = p.step(labels, labels, _ALL_NODES)
             # In the E-step, q learns p's probabilities.
-            q_logits = train_q(with_known_labels(p_logits.softmax(1), graph), _ALL_NODES, best)
+            q_logits = train_q(_with_known_labels(p_logits.softmax(1), graph), _ALL_NODES, best)
             if best.is_over:
                 break
         logits, weights, _ = best.kept
@@ -119,3 +118,8 @@ class GMNN(Procedure):
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:
         return Footprint(self.q.hidden, tensors=3)
+
+
+def _with_known_labels(beliefs: Tensor, graph: Graph) -> Tensor:
+    """Returns beliefs: (nodes, classes), with each train node's row replaced by its label."""
+    return beliefs.index_copy(0, graph.train, F.one_hot(graph.y[graph.train], graph.num_classes).to(beliefs))

@@ -35,8 +35,3 @@ def logistic_regression(x: Tensor, graph: Graph) -> Linear:
 
     optimizer.step(objective)
     return Linear(weight.detach(), bias.detach())
-
-
-def with_known_labels(beliefs: Tensor, graph: Graph) -> Tensor:
-    """Returns beliefs: (nodes, classes), with each train node's row replaced by its label."""
-    return beliefs.index_copy(0, graph.train, F.one_hot(graph.y[graph.train], graph.num_classes).to(beliefs))
