@@ -37,6 +37,7 @@ from .simd import (
 )
 
 _ONE_WORD = span(1)
+_NARROW = 16  # up to this width, the sums of four rows fit the registers together
 # Empty arrays stand for absent arguments, because numba would compile another version of a kernel for None.
 NO_ROWS = np.zeros((0, 0), np.float32)
 ALL_ROWS = np.zeros(0, np.bool_)
@@ -181,14 +182,46 @@ def forward_rows(
                 store(tile, i * size, h)
                 words[i] = nonzero_bits(h)
         if weight is not None:
-            for i in range(count):
-                bits = words[i]
-                product = splat(out_width, 0.0)
-                while bits:
-                    k = np.int64(trailing_zeros(bits))
-                    bits &= bits - np.uint64(1)  # clears the lowest bit that is set
-                    product = load(out_width, weight, k * len(out_width)) * tile[i * size + k] + product
-                store(out, (first + i) * len(out_width), product)
+            if len(out_width) <= _NARROW and count == TILE:
+                _multiply_by_fours(width, out_width, tile, words, weight, out, first)
+            else:
+                _multiply_row_by_row(width, out_width, tile, words, weight, out, first, count)
+
+
+@inlined
+def _multiply_row_by_row(
+    width: Span, out_width: Span, tile: Any, words: Any, weight: np.ndarray, out: np.ndarray, first: int, count: int
+) -> None:
+    """Writes the product of the tile's first `count` rows with the weights to `out`, from row `first` on."""
+    for i in range(count):
+        bits = words[i]
+        product = splat(out_width, 0.0)
+        while bits:
+            k = np.int64(trailing_zeros(bits))
+            bits &= bits - np.uint64(1)  # clears the lowest bit that is set
+            product = load(out_width, weight, k * len(out_width)) * tile[i * len(width) + k] + product
+        store(out, (first + i) * len(out_width), product)
+
+
+@inlined
+def _multiply_by_fours(
+    width: Span, out_width: Span, tile: Any, words: Any, weight: np.ndarray, out: np.ndarray, first: int
+) -> None:
+    """Does the same for a whole tile, four rows at once. A single narrow sum waits for itself."""
+    size, out_size = len(width), len(out_width)
+    for i in range(0, TILE, 4):
+        a = b = c = d = splat(out_width, 0.0)
+        if words[i] | words[i + 1] | words[i + 2] | words[i + 3]:
+            for k in range(size):
+                weight_row = load(out_width, weight, k * out_size)
+                a = weight_row * tile[i * size + k] + a
+                b = weight_row * tile[(i + 1) * size + k] + b
+                c = weight_row * tile[(i + 2) * size + k] + c
+                d = weight_row * tile[(i + 3) * size + k] + d
+        store(out, (first + i) * out_size, a)
+        store(out, (first + i + 1) * out_size, b)
+        store(out, (first + i + 2) * out_size, c)
+        store(out, (first + i + 3) * out_size, d)
 
 
 @inner

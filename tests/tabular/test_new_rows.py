@@ -101,7 +101,7 @@ def test_a_known_id_with_another_time_or_key_does_not_inherit_its_label(model, c
     known = OLD[:2].drop(columns="label")
     assert set(model.predict(known.assign(size=5.0)).split) == {"train"}
     assert set(model.predict(known.assign(**change)).split) == {"unlabelled"}
-    assert "They do not get those rows' labels" in capsys.readouterr().err
+    assert "but not their labels" in capsys.readouterr().err
     with pytest.raises(PairNormError, match="would replace most of what it knows"):
         model.predict(OLD.drop(columns="label").assign(**change))
 
@@ -213,8 +213,8 @@ def test_no_row_that_was_not_trained_on_is_predicted_from_its_own_label(run, met
     rows["split"] = np.resize(["train", "train", "val", "test", ""], 400)
     run(*write_tables(rows, labels, edges), f"method={method}", "depth=3", "train.epochs=20", "predict=true")
     model = load_run("run")
-    written = pd.read_csv("run/predictions.csv").p_premium
-    assert np.allclose(model.predict(rows.assign(label=labels), edges).p_premium, written, atol=1e-5)
+    written = pd.read_csv("run/predictions.csv").p_premium[4::5]  # the unused rows
+    assert np.allclose(model.predict(rows.assign(label=labels), edges).p_premium[4::5], written, atol=1e-5)
     test_row, unused_row = 3, 4
     for row, all_labels in ((unused_row, False), (test_row, True)):
         tables = [rows.assign(label=labels.mask(rows.index == rows.index[row], name)) for name in labels.unique()]

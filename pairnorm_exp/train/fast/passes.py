@@ -24,6 +24,7 @@ from ...nn.models import GAT, Stack
 
 _WORTH_A_COPY = 0.5  # the share of Â's entries up to which the last layers get matrices of their own
 REACH_BYTES = 80  # per entry of Â: these copies, for the train and the validation nodes
+_CHEAPER_TO_MULTIPLY = 32  # up to this width, multiplying by a dropped feature costs less than skipping it
 _UNUSED_KEYS = repeat(0)  # for a dropout whose rate is 0
 
 
@@ -312,7 +313,10 @@ class Passes:
             _multiply(array(self.graph.x), weight, out=u)
         elif p:
             self.dropped = masks.drop_at(sparse_x.csr[2], sparse_x.positions, *mask)
-            sparse_x.thinned_product_into(u, weight, self.dropped)
+            if u.shape[1] > _CHEAPER_TO_MULTIPLY:
+                sparse_x.thinned_product_into(u, weight, self.dropped)
+            else:
+                sparse_x.product_into(u, weight, self.dropped)
         else:
             sparse_x.product_into(u, weight)
 
