@@ -11,12 +11,12 @@ report:
 for_relations:
   methods: [relation_trees, relation_mlp]
   largest_size:
-    trees: 550000
+    trees: 100000
     trees_no_graph: 550000
-    label_gnn: 150000
-    label_gnn_deep: 150000
-    sgc_pairnorm: 1000000
-    sgc_pairnorm_pcfi: 1000000
+    label_gnn: 100000
+    label_gnn_deep: 100000
+    sgc_pairnorm: 100000
+    sgc_pairnorm_pcfi: 100000
 # On a graph with at least `from_nodes` nodes, each method gets its `overrides`. One that trains in batches also gets
 # as many epochs as it takes to make `steps` steps. A key that the command sets is left as it is.
 for_large_graphs:

@@ -1,7 +1,6 @@
 """Fits a factor on the logits and a bias for each class, so that the probabilities become honest."""
 
 import numpy as np
-from scipy.special import log_softmax
 from torch import Tensor
 
 _LEAST_FACTOR = 1e-3  # the factor stays positive, so that it changes no order
@@ -33,11 +32,14 @@ def fit_scale_and_bias(
     prior = np.array([_FACTOR_PRIOR, *np.full(classes, bias_prior or 0)])
 
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        log_p = log_softmax(parameters[0] * unit_logits + parameters[1:, None], axis=0)
-        error = np.exp(log_p) - one_hot
+        scores = parameters[0] * unit_logits + parameters[1:, None]
+        scores -= scores.max(0)
+        odds = np.exp(scores)
+        totals = odds.sum(0)
+        error = odds / totals - one_hot
         moved = parameters - start
-        loss = prior @ moved**2 - (log_p * one_hot).sum()
-        gradient = np.array([(error * unit_logits).sum(), *error.sum(1)]) + 2 * prior * moved
+        loss = prior @ moved**2 + np.log(totals).sum() - np.einsum("cn,cn", scores, one_hot)
+        gradient = np.array([np.einsum("cn,cn", error, unit_logits), *error.sum(1)]) + 2 * prior * moved
         return loss / len(labels), gradient / len(labels)
 
     bias_bounds = (None, None) if bias_prior else (0, 0)

@@ -4,7 +4,7 @@ import math
 import sys
 import threading
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ except OSError as error:  # its wheels need an OpenMP library that they do not b
     raise ConfigError(
         f"LightGBM, which the boosted trees need, cannot be loaded. Install OpenMP: {_FIX}. ({error})"
     ) from error
+
+_TREES_IN_CACHE = 360
 
 
 class _LightGBMThreads:
@@ -113,14 +115,30 @@ def _usual_options(graph: Graph, settings: Training, draws: int) -> dict[str, An
 
 def boosted_logits(booster: str, table: np.ndarray, target: Target) -> Tensor:
     """Returns the logits that the trees in this text give the table's rows."""
-    with _THREADS as threads:
-        raw = torch.tensor(_parsed(booster).predict(table, raw_score=True, num_threads=threads))
-    raw = raw.float()
+    raw = torch.tensor(_parsed(booster).raw_scores(table)).float()
     if isinstance(target, Number):
         return target.logits(raw[:, None])
     return raw if raw.dim() == 2 else torch.stack([-raw / 2, raw / 2], 1)
 
 
+class _Forest:
+    """Trees that are ready to predict."""
+
+    def __init__(self, text: str) -> None:
+        self.booster = lightgbm.Booster(model_str=text)
+        self.lock = threading.Lock()  # LightGBM notes in the booster which rounds a call reads
+
+    def raw_scores(self, table: np.ndarray) -> np.ndarray:
+        """Returns the sums of the trees' values. All rows pass through a few rounds at a time, which stay in cache."""
+        step = max(1, _TREES_IN_CACHE // self.booster.num_model_per_iteration())
+        with self.lock, _THREADS as threads:
+            predict = partial(self.booster.predict, table, raw_score=True, num_iteration=step, num_threads=threads)
+            scores = predict(start_iteration=0)
+            for first in range(step, self.booster.current_iteration(), step):
+                scores += predict(start_iteration=first)
+        return scores
+
+
 @lru_cache(maxsize=4)  # a model that scores row after row would otherwise parse its trees for each
-def _parsed(booster: str) -> lightgbm.Booster:
-    return lightgbm.Booster(model_str=booster)
+def _parsed(booster: str) -> _Forest:
+    return _Forest(booster)

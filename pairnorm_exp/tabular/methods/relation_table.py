@@ -39,6 +39,8 @@ _BLOCKS_OF_TIME = 5  # in the first draw; each further draw has one more
 _RELATIONS_IN_THE_GUESS = 12
 _DENSE_WEIGHT = 0.1  # of a standardized column in the first guess, beside a row of TF-IDF whose length is 1
 _MOST_DEVIATIONS = 6.0
+_LARGEST_TO_SQUARE = 1e19  # in float32
+_ROWS_IN_CACHE = 256
 _PAIRED_RELATIONS = 3
 _FEW_CLASSES = 4
 _MOST_SHARE_TO_PICK = 0.5  # of the nodes. If more are in use, it is quicker to take all
@@ -73,8 +75,18 @@ class Scaling(NamedTuple):
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         """Returns the standardized rows, with 0 for NaN. Far out in the tails, values grow as their logarithm."""
-        z = torch.from_numpy((rows - self.centre) / self.spread).nan_to_num_(0)
-        return z.div_(_MOST_DEVIATIONS).asinh_().mul_(_MOST_DEVIATIONS).numpy()
+        out = np.empty_like(rows)
+        for first in range(0, len(rows), _ROWS_IN_CACHE):
+            block = slice(first, first + _ROWS_IN_CACHE)
+            z = torch.from_numpy((rows[block] - self.centre) / self.spread).nan_to_num_(0)
+            out[block] = _MOST_DEVIATIONS * _asinh(z / _MOST_DEVIATIONS)
+        return out
+
+
+def _asinh(z: Tensor) -> Tensor:
+    """Returns what `torch.asinh` does, which works on one value at a time and so is several times as slow."""
+    size = z.abs().clamp_(max=_LARGEST_TO_SQUARE)
+    return (size + (size.square() + 1).sqrt()).log().copysign(z)
 
 
 class RelationTable:

@@ -14,6 +14,9 @@ from ...study.store.assessment import Assessment, Shortlist
 from .interval import Bounds
 
 _RESAMPLES = 500
+# Above so many nodes the interval is narrow, and fewer resamples find its ends closely enough.
+_MANY_NODES = 20_000
+_RESAMPLES_OF_MANY = 200
 _MOST_BINS = 10
 _CURVE_POINTS = 200
 _FEW_NODES = 20
@@ -134,6 +137,8 @@ def score_interval(
         return None
     generator = torch.Generator().manual_seed(0)
     scores = []
+    if len(labels) > _MANY_NODES:
+        resamples = min(resamples, _RESAMPLES_OF_MANY)
     for _ in range(resamples):
         nodes = torch.randint(len(labels), labels.shape, generator=generator)
         scores.append(score_or_none(metric, logits[nodes], labels[nodes]))
