@@ -10,6 +10,8 @@ report:
 # above its `largest_size`. The size of tables is their number of rows, plus their train rows times their classes.
 for_relations:
   methods: [relation_trees, relation_mlp]
+  # Above this size only one of the two trains: the trees, or with more than ten classes the MLP.
+  largest_size_for_both: 300000
   largest_size:
     trees: 100000
     trees_no_graph: 550000

@@ -39,7 +39,7 @@ class RawGraph:
         return replace(self, graph=replace(self.graph, asked=asked))
 
     def hiding_own_labels(self) -> "RawGraph":
-        """Returns the graph in which no node is predicted from its own label, for labels that were not trained on."""
+        """Returns the graph with `hides_own_labels` set, for scoring labelled rows that were not trained on."""
         return replace(self, graph=replace(self.graph, hides_own_labels=True))
 
 

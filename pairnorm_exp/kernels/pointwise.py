@@ -207,7 +207,7 @@ def _multiply_row_by_row(
 def _multiply_by_fours(
     width: Span, out_width: Span, tile: Any, words: Any, weight: np.ndarray, out: np.ndarray, first: int
 ) -> None:
-    """Does the same for a whole tile, four rows at once. A single narrow sum waits for itself."""
+    """Writes a whole tile's product, four rows at a time. The processor overlaps their independent sums."""
     size, out_size = len(width), len(out_width)
     for i in range(0, TILE, 4):
         a = b = c = d = splat(out_width, 0.0)

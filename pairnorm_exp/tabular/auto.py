@@ -23,6 +23,7 @@ _KEYS_BEYOND_A_GRAPH = ("link_by", "directed", "type_column", "bipartite", "text
 # These members read nothing else, or read edges only to spread the features.
 _LEARN_FROM_FEATURES = ("trees_no_graph", "sgc_pairnorm", "sgc_pairnorm_pcfi")
 _LEARN_FROM_EDGES = ("label_propagation",)
+_FEW_CLASSES = 10  # each class needs trees of its own, so above this an MLP is the quicker
 
 
 def is_more_than_a_graph(dataset: Mapping[str, Any]) -> bool:
@@ -42,18 +43,23 @@ class ForRelations:
 
     methods: Texts = ()
     largest_size: dict[str, Count | None] | None = field(default_factory=dict)  # by the name of a method
+    largest_size_for_both: Count | None = None  # of relation_trees and relation_mlp
 
     @classmethod
     def parse(cls, section: Any) -> "ForRelations":
         return checked(TypeAdapter(cls), section, "for_relations")
 
     def reason_to_leave_out(self, method: str, dataset: "Dataset") -> str | None:
-        """Returns why the tables are too large for a method, beside those that were added, or None."""
-        largest = (self.largest_size or {}).get(method)
+        """Returns why the tables are too large for a method, or None."""
         size = len(dataset.y) + len(dataset.splits[0].train) * dataset.outputs
-        if largest is None or size <= largest:
-            return None
-        return f"the tables have the size {size:,}, which is above for_relations.largest_size"
+        limits = {"largest_size": (self.largest_size or {}).get(method)}
+        slower_of_both = "relation_trees" if dataset.outputs > _FEW_CLASSES else "relation_mlp"
+        if method == slower_of_both:
+            limits["largest_size_for_both"] = self.largest_size_for_both
+        for key, largest in limits.items():
+            if largest is not None and size > largest:
+                return f"the tables have the size {size:,}, which is above for_relations.{key}"
+        return None
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class Match:
         return self.has_old_values(_ROUNDING_OF_FEATURES)
 
     def has_old_values(self, rounding: float = 0) -> np.ndarray:
-        """Says for each given row whether it is the same row, and no feature differs by more than this share."""
+        """Says for each given row whether it is the same row, with features that agree to this relative tolerance."""
         is_same = self.is_same_row.copy()
         for new, old in zip(self.given.features, self.old.features, strict=True):
             is_same &= self._are_equal(new, old, rounding)
@@ -100,14 +100,14 @@ class Match:
         edges = [_joined_edges(new, old, self.options) for new, old in zip(given.edges, self.old.edges, strict=False)]
         return replace(given.with_columns(columns), edges=edges or self.old.edges)
 
-    def refuse_to_lose_most_labels(self, for_good: bool = False) -> None:
+    def refuse_to_lose_most_labels(self, is_update: bool = False) -> None:
         """Refuses rows that would take the place of most labelled rows.
 
         Args:
-            for_good: whether they are to be remembered. If not, those that bring a label of their own do no harm.
+            is_update: an update loses a replaced row even if its replacement has a label.
         """
         replaces_row = self.is_known & ~self.is_same_row
-        drops_label = replaces_row if for_good else replaces_row & ~self.given.labels.filled
+        drops_label = replaces_row if is_update else replaces_row & ~self.given.labels.filled
         lost = int(self.old.labels.filled[self.places[drops_label]].sum())
         if 2 * lost > self.old.labels.filled.sum():
             raise DataError(
@@ -154,23 +154,33 @@ def match_rows(given: ParsedTables, memory: Memory, options: Options, counts_row
         refuse_respelled_ids(given.ids, old.ids)
         return match
 
-    # One side's ids only count its rows. They name the same rows on both sides only if the whole frame shows it.
     if memory.has_ids:
+        # The given ids only count rows. They name remembered rows only if every row is unchanged.
         keeps_id = np.full(len(given), match.is_unchanged.all())
     else:
-        assert memory.nodes is not None
-        is_fitted_row = match.is_unchanged & is_in(given.ids.cells, memory.nodes.id_column.cells)
-        has_all_fitted_rows = is_fitted_row.sum() == len(memory.nodes.ids)
-        keeps_id = (match.is_unchanged | ~match.is_known) & (has_all_fitted_rows or given.has_edges)
+        keeps_id = _keep_their_row_numbers(match, memory)
     if keeps_id.all():
         return match
     if given.has_edges:
         raise DataError(
-            "This model was fitted on rows without ids, and some of these rows have the same numbers as others that it "
-            "remembers. So it is unclear which rows the edges name. Fit it on a frame whose named index holds ids."
+            "This model was fitted on rows without ids, and these rows differ from the remembered ones with the same "
+            "numbers. So it is unclear which rows the edges name. Fit it on a frame whose named index holds ids."
         )
     ids = pc.if_else(keeps_id, given.ids.written, _ids_by_content(given))
     return Match(replace(given, ids=Column(given.ids.name, ids, given.ids.file, given.ids.rows)), old, options)
+
+
+def _keep_their_row_numbers(match: Match, memory: Memory) -> np.ndarray:
+    """Says which given ids stand, for a model that was fitted on rows without ids.
+
+    A row that an update has added keeps its id. Others keep theirs if the frame repeats all fitted rows, or has edges.
+    """
+    assert memory.nodes is not None
+    has_fitted_id = is_in(match.given.ids.cells, memory.nodes.id_column.cells)
+    repeats_fitted_rows = (match.is_unchanged & has_fitted_id).sum() == len(memory.nodes.ids)
+    if repeats_fitted_rows or match.given.has_edges:
+        return match.is_unchanged | ~match.is_known
+    return match.is_unchanged & ~has_fitted_id
 
 
 def _joined_edges(new: EdgeColumns, old: EdgeColumns, options: Options) -> EdgeColumns:
@@ -179,7 +189,8 @@ def _joined_edges(new: EdgeColumns, old: EdgeColumns, options: Options) -> EdgeC
     if not count:
         return old
     both = stacked_edges(new, old)
-    ends = stacked(both.source, both.target).first_mentions.place_of_row.reshape(2, -1)
+    ids, place_of_end = stacked(both.source, both.target).first_mentions
+    ends = places_among_ids(ids.cells, ids.cells)[place_of_end].reshape(2, -1)  # two spellings of an id get one number
     if not (options.directed or options.bipartite):
         ends = np.sort(ends, axis=0)
     kind_and_time = [column.first_mentions.place_of_row for column in (both.kind, both.time) if column is not None]

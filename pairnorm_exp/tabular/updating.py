@@ -33,7 +33,7 @@ def updated(
     if len(given.columns) < len(memory.tables.columns):
         given = _with_remembered_columns(given, memory, counts_rows)
     match = match_rows(given, memory, layout_of(model).reading_options, counts_rows)
-    match.refuse_to_lose_most_labels(for_good=True)
+    match.refuse_to_lose_most_labels(is_update=True)
     tables = match.joined()
     # This refuses what could not be scored later, such as edges whose ids are written otherwise.
     notes = dataset_for(model, tables, given_rows=len(given)).dataset.notes
@@ -42,7 +42,8 @@ def updated(
 
     new_labels = _count_new_labels(match)
     new_edges = sum(map(_count_new_edges, match.given.edges, match.old.edges))
-    if match.has_old_values().all() and not new_labels and not new_edges:
+    has_old_edges = not new_edges and tables.edge_count == match.old.edge_count
+    if match.has_old_values().all() and has_old_edges and not new_labels:
         tell("The model remembers all of this already.")
         return memory
     edges = f", {new_edges:,} new edges" if match.old.edges else ""

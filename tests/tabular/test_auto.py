@@ -16,6 +16,14 @@ def test_a_member_is_left_out_just_above_its_largest_size(run, monkeypatch, larg
     assert re.findall(r"left out of the ensemble: (\w+) \(the tables have the size 660", log) == left_out
 
 
+@pytest.mark.parametrize(("classes", "left_out"), [(10, "relation_mlp"), (11, "relation_trees")])
+def test_large_tables_get_the_quicker_of_the_two_relation_methods(run, monkeypatch, classes, left_out):
+    monkeypatch.setattr("pairnorm_exp.study.timing.measure_seconds", lambda *_: 1.0)
+    save(payments(classes=True).assign(label=[f"kind{row % classes}" for row in range(300)]))
+    log = run(*AUTO, "for_relations.largest_size_for_both=1000", "dry_run=true", quiet=True).attrs["log"]
+    assert re.findall(r"left out of the ensemble: (\w+) \(the tables have the size", log) == [left_out]
+
+
 def test_members_with_nothing_to_read_are_left_out_in_one_line_with_the_others(run, monkeypatch):
     monkeypatch.setattr("pairnorm_exp.study.timing.measure_seconds", lambda *_: 1.0)
     save(payments(classes=True).drop(columns="size"))

@@ -198,6 +198,7 @@ def test_a_frame_without_ids_that_grows_is_remembered_once():
     model = NodeClassifier(link_by=["card"], time_column="day", overrides=TREES).fit(frame[:800], OLD.label)
     for rows in (850, 900):
         model.update(frame[:rows], TABLE.label[:rows])
+    model.update(frame[850:900], TABLE.label[850:900])
     model.save("saved")
     assert sorted(pd.read_parquet("saved/remembered/rows.parquet").day) == list(range(900))
 
@@ -207,6 +208,8 @@ def test_edges_do_not_turn_a_row_counter_into_ids():
     edges = pd.DataFrame({"source": [0], "target": [1]})
     with pytest.raises(PairNormError, match="unclear which rows the edges name"):
         model.update(TODAY[["a"]].reset_index(drop=True), TODAY.label.to_numpy(), edges=edges)
+    model.update(TODAY[["a"]], None, edges=edges + 800).update(TODAY[["a"]], TODAY.label).save("saved")
+    assert pd.read_parquet("saved/remembered/rows.parquet").label.notna().tolist() == [True] * 900
 
 
 def test_labels_alone_need_real_ids():
@@ -225,6 +228,7 @@ def test_a_small_change_to_a_value_is_remembered(model):
 def test_an_edge_that_is_given_again_gets_its_new_weight(ends):
     rows, labels = customers(300)
     edges = referrals(labels).assign(weight=5.0)
+    edges = pd.concat([edges, edges[:1].assign(weight=1.0)])  # the larger weight of the two counts
     model = NodeClassifier(edges=edges, overrides=["method=label_propagation", "depth=1"]).fit(rows, labels)
     corrected = edges[:1].assign(weight=1.0).set_axis([*ends, "weight"], axis=1)
     model.update(rows[:1], None, edges=corrected).save("saved")
@@ -232,4 +236,4 @@ def test_an_edge_that_is_given_again_gets_its_new_weight(ends):
     pair = edges.iloc[0, :2].astype(str)
     between_them = remembered.source.astype(str).isin(pair) & remembered.target.astype(str).isin(pair)
     assert remembered.weight[between_them].tolist() == [1.0]
-    assert len(remembered) > len(edges) - 3
+    assert len(remembered) > len(edges) - 4

@@ -20,6 +20,7 @@ CASES = [
     "model=gcn depth=6 norm=pairnorm_si model.residual=2",
     "model=gcn depth=3 norm=none model.dropout=0 model.residual=1 dataset.num_nodes=900",
     "model=gcn depth=3 norm=none model.input_dropout=0 missing_rate=0.5 impute=mean",
+    "model=gcn depth=4 norm=pairnorm model.hidden=16",
     "model=gat depth=3 model.dropout=0 model.input_dropout=0.3",
     "model=gat depth=2 norm=none dataset.num_nodes=900",
     "model=gat depth=4 norm=pairnorm_si missing_rate=1 model.residual=1",

@@ -84,7 +84,7 @@ class Scaling(NamedTuple):
 
 
 def _asinh(z: Tensor) -> Tensor:
-    """Returns what `torch.asinh` does, which works on one value at a time and so is several times as slow."""
+    """Approximates `torch.asinh`, in less time. Tiny values round to 0, and huge ones saturate."""
     size = z.abs().clamp_(max=_LARGEST_TO_SQUARE)
     return (size + (size.square() + 1).sqrt()).log().copysign(z)
 

@@ -88,7 +88,7 @@ class IterativeClassification(Procedure):
 
 
 def _from_known_labels(graph: Graph, logits_from: Callable[[Tensor], Tensor]) -> Tensor:
-    """Returns `logits_from(labels)`. As in the methods' papers, a train node sees its own, unless the graph forbids."""
+    """Returns the logits from the train labels. A train node sees its own, unless `graph.hides_own_labels` is set."""
     if graph.hides_own_labels:
         return without_own_label({}, graph, logits_from)
     return logits_from(shown_labels(graph))
