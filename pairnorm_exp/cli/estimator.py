@@ -17,7 +17,7 @@ from ..plan.trust import FolderCode
 from ..report import leaderboard_of
 from ..study.select.results import Results, read_results
 from ..study.store.locking import locked
-from ..study.store.replacing import keep_updated_rows, replace_model
+from ..study.store.replacing import keep_updated_rows, line_on_kept_rows, replace_model
 from ..tabular.new_graph import joined_graph, layout_of
 from ..tabular.predictions import as_given
 from ..tabular.reading.for_model import parse_tables
@@ -54,7 +54,6 @@ from .estimator_overrides import (
     users_overrides,
 )
 from .isolation import finding_plug_ins
-from .model_outputs import line_on_kept_rows
 from .saved import load_run, open_model
 from .turns import ONE_AT_A_TIME
 from .vetting import check_saved_overrides

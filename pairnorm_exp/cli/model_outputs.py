@@ -7,7 +7,7 @@ from ..plan.config import Config
 from ..report.spreadsheet import describe_escaping, write_table
 from ..study.store.assessment import write_assessment
 from ..study.store.outputs import MODEL_JSON, Outputs
-from ..study.store.replacing import keep_updated_rows, replace_model
+from ..study.store.replacing import keep_updated_rows, line_on_kept_rows, replace_model
 from ..study.store.runfolder import MODEL, PREDICTIONS, REMEMBERED
 from ..tabular.fitting import ChosenModel
 from ..tabular.saved.memory import Memory
@@ -61,8 +61,3 @@ def _lines_on_saved_model(folder: Path, memory: Memory) -> Iterator[str]:
     remembered = "rows, edges and labels" if memory.tables else "ids and labels"
     yield f"The model is in {folder / MODEL}. It holds no rows, but it does hold category names and vocabulary."
     yield f"The {remembered} that it was trained on are in {folder / REMEMBERED}. Share that as you would your data."
-
-
-def line_on_kept_rows(copy: Path) -> str:
-    """Says where the earlier model's updated rows have been kept."""
-    return f"The earlier rows had updates that this model does not have. They are kept in {copy}"

@@ -17,7 +17,7 @@ from ..study.select.results import Results, read_results
 from ..study.store.assessment import read_assessment
 from ..study.store.disk import check_names
 from ..study.store.locking import locked
-from ..study.store.replacing import MODEL_INDEX, listed_files, replace_remembered
+from ..study.store.replacing import MODEL_INDEX, keep_updated_rows, line_on_kept_rows, listed_files, replace_remembered
 from ..study.store.runfolder import MODEL
 from .turns import ONE_AT_A_TIME
 
@@ -157,6 +157,8 @@ class Run:
             memory = read_memory(code.folder, model)
             new_memory = updated(model, memory, given, notes.append)
             if new_memory is not memory:
+                if copy := keep_updated_rows(run_folder, new_memory.updates):
+                    notes.append(line_on_kept_rows(copy))
                 replace_remembered(run_folder, memory_files(new_memory, model))
         for note in [] if quiet else notes:
             _warn(note)

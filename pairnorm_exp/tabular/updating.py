@@ -14,7 +14,7 @@ from .new_graph import dataset_for, graph_for, layout_of
 from .reading.edges import EdgeColumns
 from .reading.id_spelling import spelled_like
 from .reading.parsed import ParsedTables, rows_at, stacked_edges
-from .reading.table import as_numpy
+from .reading.table import as_numpy, is_in, text_array
 from .saved.memory import Memory
 from .saved.model import SavedModel
 
@@ -34,24 +34,47 @@ def updated(
         given = _with_remembered_columns(given, memory, counts_rows)
     match = match_rows(given, memory, layout_of(model).reading_options, counts_rows)
     match.refuse_to_lose_most_labels(is_update=True)
+    _refuse_to_lose_labels_to_unknown_ones(model, match)
     tables = match.joined()
     # This refuses what could not be scored later, such as edges whose ids are written otherwise.
     notes = dataset_for(model, tables, given_rows=len(given)).dataset.notes
     for note in (*notes, *match.notes_on_replaced_rows(with_features=True)):
         tell(note)
 
+    if not given.has_label_column:
+        tell(f"There is no column {given.labels.name!r}, so no labels were read.")
     new_labels = _count_new_labels(match)
     new_edges = sum(map(_count_new_edges, match.given.edges, match.old.edges))
     has_old_edges = not new_edges and tables.edge_count == match.old.edge_count
     if match.has_old_values().all() and has_old_edges and not new_labels:
         tell("The model remembers all of this already.")
         return memory
-    edges = f", {new_edges:,} new edges" if match.old.edges else ""
+    edges = f", {new_edges:,} new or changed edges" if match.old.edges else ""
+    labelled = _has_usable_label(model, tables).sum()
     tell(
-        f"There are {(~match.is_known).sum():,} new rows{edges} and {new_labels:,} new labels. "
-        f"The model now remembers {len(tables):,} rows, {tables.labels.filled.sum():,} of them with a label."
+        f"There are {(~match.is_known).sum():,} new rows{edges} and {new_labels:,} new or changed labels. "
+        f"The model now remembers {len(tables):,} rows, {labelled:,} of them with a label."
     )
-    return _with_tables(replace(memory, nodes=memory.nodes_without(match.reused_ids)), tables)
+    if len(match.reused_ids):  # rows of earlier updates may be gone, so a folder that has those is to keep a copy
+        memory = replace(memory, nodes=memory.nodes_without(match.reused_ids), updates=())
+    return _with_tables(memory, tables)
+
+
+def _has_usable_label(model: SavedModel, tables: ParsedTables) -> np.ndarray:
+    """Says for each row whether it has a number or one of the model's classes."""
+    return is_in(tables.labels.values, text_array(model.classes)) if model.classes else tables.labels.filled
+
+
+def _refuse_to_lose_labels_to_unknown_ones(model: SavedModel, match: Match) -> None:
+    given = match.given
+    had_label = match.is_same_row & _has_usable_label(model, match.old)[match.places]
+    loses_label = had_label & given.labels.filled & ~_has_usable_label(model, given)
+    if loses_label.any():
+        unknown = given.labels.written.filter(loses_label).unique().to_pylist()
+        raise DataError(
+            f"{given.ids.file} would replace {loses_label.sum():,} remembered labels by ones that the model does not "
+            f"know: {short_list(unknown)}. Its classes are {short_list(model.classes)}. To add a class, train again."
+        )
 
 
 def _first_tables(model: SavedModel, memory: Memory, given: ParsedTables, tell: Callable[[Note], None]) -> Memory:

@@ -90,6 +90,7 @@ def test_a_bad_update_changes_nothing(model, monkeypatch):
         (TODAY.drop(columns="a"), "lacks columns that the model reads: a"),
         (TODAY.assign(day=None), "the time is missing"),
         (pd.concat([TODAY, TODAY]), "duplicate id"),
+        (OLD[:3].assign(label="2"), "would replace 3 remembered labels by ones that the model does not know: 2"),
         (OLD.assign(day=OLD.day + 1000), "would replace most of what it knows"),
     ):
         with pytest.raises(PairNormError, match=message):
@@ -136,6 +137,17 @@ def test_retraining_keeps_the_updated_rows_in_a_copy_that_can_be_trained_on(mode
     assert len(pd.read_parquet("run/remembered/rows.parquet")) == 800
     pairnorm_exp.run([*TRAINING, "dataset.nodes=run/remembered-1/rows.parquet"], quiet=True)
     assert len(pd.read_parquet("run/remembered/rows.parquet")) == 900
+
+
+def test_an_update_that_reuses_ids_keeps_the_earlier_updates_in_a_copy(model, capsys):
+    model.update(TODAY)
+    model.update(TODAY.assign(label=1 - TODAY.label))
+    assert not Path("run/remembered-1").exists()
+    before = content_of("run/remembered")
+    model.update(TOMORROW.assign(id=TODAY.id.to_numpy()))
+    assert content_of("run/remembered-1") == before
+    said = capsys.readouterr().err
+    assert "kept in" in said and "There is no column 'label', so no labels were read." in said
 
 
 def test_an_older_model_gets_its_rows_from_its_whole_table():

@@ -49,6 +49,11 @@ def keep_updated_rows(run_folder: Path, updates: Collection[str]) -> Path | None
     return copy
 
 
+def line_on_kept_rows(copy: Path) -> str:
+    """Says where `keep_updated_rows` has put its copy."""
+    return f"The earlier rows had updates that the model no longer has. They are kept in {copy}"
+
+
 def remembered_folder(run_folder: Path, token: str) -> Path | None:
     """Returns the folder of the rows that belong to the model with this token, wherever a kill has left it."""
     folder = run_folder / REMEMBERED

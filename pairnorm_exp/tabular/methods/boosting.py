@@ -133,7 +133,7 @@ class _Forest:
         step = max(1, _TREES_IN_CACHE // self.booster.num_model_per_iteration())
         with self.lock, _THREADS as threads:
             predict = partial(self.booster.predict, table, raw_score=True, num_iteration=step, num_threads=threads)
-            scores = predict(start_iteration=0)
+            scores = np.asarray(predict(start_iteration=0))
             for first in range(step, self.booster.current_iteration(), step):
                 scores += predict(start_iteration=first)
         return scores

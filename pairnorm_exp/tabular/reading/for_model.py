@@ -232,4 +232,7 @@ def _check_features_are_there(layout: Layout, node_tables: Sequence[Table], prob
     absent = [feature.name for feature in layout.features if find_in_any(node_tables, feature.name) is None]
     if absent:
         files = " + ".join(table.file for table in node_tables)
-        problems.add(f"{files} lacks columns that the model reads: {short_list(absent)}. Add them, if need be empty.")
+        problems.add(
+            f"{files} lacks columns that the model reads: {short_list(absent)}. Add them with the rows' values. "
+            "An empty cell counts as unknown, even if the model remembers a value."
+        )

@@ -59,7 +59,7 @@ class Memory:
     nodes: Nodes | None = None
     tables: ParsedTables | None = None  # a graph that came as tensors has none, nor have most models before format 5
     has_ids: bool = True  # False if the ids only counted the rows
-    updates: tuple[str, ...] = ()  # a unique name for each one since training
+    updates: tuple[str, ...] = ()  # a unique name for each one whose rows are all still there
 
     def nodes_without(self, ids: pa.Array) -> Nodes | None:
         """Returns the nodes in which those with these ids have neither a label nor a part of the split."""
