@@ -84,9 +84,10 @@ class Scaling(NamedTuple):
 
 
 def _asinh(z: Tensor) -> Tensor:
-    """Approximates `torch.asinh`, in less time. Tiny values round to 0, and huge ones saturate."""
+    """Returns what `torch.asinh` does, in less time. Values above `_LARGEST_TO_SQUARE` saturate."""
     size = z.abs().clamp_(max=_LARGEST_TO_SQUARE)
-    return (size + (size.square() + 1).sqrt()).log().copysign(z)
+    square = size.square()
+    return (size + square / (1 + (1 + square).sqrt())).log1p().copysign(z)
 
 
 class RelationTable:
