@@ -16,17 +16,16 @@ from .cores import BLOCK, blocks, over_rows
 from .masks import mask_vector
 from .recipe import ELU, IDENTITY, RELU, Recipe
 from .simd import (
-    ROUNDER,
     TILE,
     Span,
     array,
     dot,
+    expm1_of_negative,
     inlined,
     inner,
     item,
     load,
     nonzero_bits,
-    power_of_two,
     scratch,
     serial,
     span,
@@ -135,14 +134,7 @@ def _activated(width: Span, x: Any, activation: int) -> Any:
     zero = splat(width, 0.0)
     if activation != ELU:
         return where_below(x, zero, zero, x) if activation == RELU else x
-    # eˣ − 1 = 2ⁿ · (eᵗ − 1) + (2ⁿ − 1), with n the whole number nearest to x / ln 2, and a polynomial in the rest t.
-    floor = splat(width, -17.0)  # below it, eˣ − 1 is −1 to float32's precision
-    t = where_below(x, floor, floor, x)
-    shifted = t * 1.44269504 + ROUNDER
-    t = (shifted - ROUNDER) * -0.69314718 + t
-    power = power_of_two(shifted)
-    y = ((((t * 0.00836679 + 0.04187591) * t + 0.16666541) * t + 0.4999937) * t + 1) * t
-    return where_below(x, zero, power * y + (power - 1), x)
+    return where_below(x, zero, expm1_of_negative(width, x), x)
 
 
 @inner

@@ -2,7 +2,7 @@
 
 LLVM lowers the vectors to whatever the CPU has. A width is passed as a tuple of that length
 (`span(64)`), because numba compiles one version of a function per tuple type. Offsets count
-elements from the start of a C-contiguous array and are not checked. `+`, `-` and `*` work
+elements from the start of a C-contiguous array and are not checked. `+`, `-`, `*` and `/` work
 element by element, between two vectors or with a number on the right.
 
 An intrinsic is called with the types of its arguments. It returns its signature, and a function that is given their
@@ -159,6 +159,7 @@ def _define_operator(function: Any, instruction: str) -> None:
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
 
 
 @intrinsic
@@ -276,6 +277,21 @@ def power_of_two(_: Any, shifted: Any) -> Any:
         return cgutils.pack_array(builder, _piecewise(builder, into_exponent, *args))
 
     return shifted(shifted), emit
+
+
+@inlined
+def expm1_of_negative(width: Span, x: Any) -> Any:
+    """Returns eˣ − 1 where x is not above zero.
+
+    That is 2ⁿ · (eᵗ − 1) + (2ⁿ − 1), with n the whole number nearest to x / ln 2, and a polynomial in the rest t.
+    """
+    floor = splat(width, -17.0)  # below it, eˣ − 1 is −1 to float32's precision
+    t = where_below(x, floor, floor, x)
+    shifted = t * 1.44269504 + ROUNDER
+    t = (shifted - ROUNDER) * -0.69314718 + t
+    power = power_of_two(shifted)
+    y = ((((t * 0.00836679 + 0.04187591) * t + 0.16666541) * t + 0.4999937) * t + 1) * t
+    return power * y + (power - 1)
 
 
 @intrinsic

@@ -5,11 +5,10 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..data.matrix import Matrix
-from ..kernels.differences import mean_difference
-from ..kernels.recipe import RELU
+from ..kernels.gating import gated_step
 from ..plan.costs import Footprint, Shape
 from ..plan.values import BelowOne, Size
-from .functional import activate, dropout, input_dropout
+from .functional import dropout, input_dropout
 from .layers import Dense
 from .norms import NormFactory, no_norm
 
@@ -35,8 +34,8 @@ class G2(nn.Module):
     ) -> None:
         super().__init__()
         self.first = Dense(features, hidden)
-        self.update = nn.Linear(hidden, hidden)
-        self.gate = nn.Linear(hidden, hidden)
+        self.update = Dense(hidden, hidden)
+        self.gate = Dense(hidden, hidden)
         self.norms = nn.ModuleList(norm(hidden) for _ in range(depth))
         self.head = Dense(hidden, classes)
         self.dropout = dropout
@@ -47,8 +46,7 @@ class G2(nn.Module):
         h = torch.relu(self.first(input_dropout(x, graph, p)))
         for norm in self.norms:
             spread = graph.propagate(h)
-            rate = mean_difference(self.gate(spread).relu_(), graph.links, self.power).tanh_()
-            h = h.lerp(activate(self.update(spread), norm, RELU, 0), rate)
+            h = gated_step(h, norm(self.update(spread)), self.gate(spread), graph.links, self.power)
         return self.head(dropout(h, p))
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from ..data import Graph
 from ..data.matrix import Matrix
+from ..kernels.dense import affine
 from ..kernels.recipe import RELU
 from ..plan.costs import Footprint, Shape
 from ..plan.values import BelowOne, NotNegative, Positive, Share, Size
@@ -41,7 +42,7 @@ class DiffGroupNorm(geometric.DiffGroupNorm):
             return self._normalized(at_least_float32(x)).to(x.dtype)
 
     def _normalized(self, x: Tensor) -> Tensor:
-        shares = nn.functional.linear(x, self.lin.weight.to(x.dtype)).softmax(-1)
+        shares = (self.lin.weight.to(x.dtype) @ x.T).softmax(0)  # (groups, nodes), since torch is slow on short rows
         mean, variance = self._statistics(shares, x)
         gain = (variance + self.norm.eps).rsqrt()
         bias = torch.zeros_like(gain)
@@ -49,7 +50,8 @@ class DiffGroupNorm(geometric.DiffGroupNorm):
             gain = gain * self.norm.weight.view_as(gain)
             bias = self.norm.bias.view_as(gain)
         shift = (bias - mean * gain).sum(0)
-        return torch.addcmul(self.lamda * shift, x, 1 + shares @ (self.lamda * gain))
+        factors = shares.T @ (1 + self.lamda * gain)  # a node's shares add up to 1
+        return (x * factors).add_(self.lamda * shift)
 
     def _statistics(self, shares: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the mean and the variance to normalize with, each (groups, width), and updates the running ones."""
@@ -67,7 +69,7 @@ class DiffGroupNorm(geometric.DiffGroupNorm):
 
 
 def _moments_of_products(s: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
-    """Returns the mean and the variance over the nodes i of s_ig · x_if, each with the shape (groups, width).
+    """Returns the mean and the variance over the nodes i of s_gi · x_if, each with the shape (groups, width).
 
     In a deep network the rows are nearly equal, so a mean square less a squared mean would be all rounding. With
     x = c + d for the mean row c, the variance is var(sd) + 2c · cov(sd, s) + c² · var(s), and each of these is small.
@@ -75,12 +77,11 @@ def _moments_of_products(s: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
     nodes = len(x)
     c = x.detach().mean(0)  # any constant would do, so it needs no gradient
     d = x - c
-    mean_s = s.mean(0)
-    centred_s = s - mean_s
-    mean_sd = s.T @ d / nodes
-    variance_sd = s.square().T @ d.square() / nodes - mean_sd.square()
-    covariance = (s * centred_s).T @ d / nodes
-    variance = variance_sd + 2 * c * covariance + centred_s.square().mean(0).outer(c.square())
+    mean_s = s.mean(1)
+    centred_s = s - mean_s[:, None]
+    mean_sd, covariance = (torch.cat([s, s * centred_s]) @ d / nodes).chunk(2)
+    variance_sd = (s * s) @ (d * d) / nodes - mean_sd.square()
+    variance = variance_sd + 2 * c * covariance + centred_s.square().mean(1).outer(c.square())
     return mean_sd + mean_s.outer(c), variance.clamp(min=0)
 
 
@@ -156,10 +157,12 @@ class APPNP(nn.Module):
 
 
 class _GCN2Conv(geometric.GCN2Conv):
-    def forward(self, x: Tensor, initial: Tensor, graph: Graph) -> Tensor:
-        """Returns ((1 − α) ÂX + α X₀) ((1 − β) I + β W)."""
+    def forward(self, x: Tensor, restart: Tensor, graph: Graph) -> Tensor:
+        """Returns ((1 − α) ÂX + α X₀) ((1 − β) I + β W), given α X₀ as `restart`."""
+        adjacency = graph.adjacency
+        mixed = adjacency.multiply(x, (1 - self.alpha) * adjacency.values).add_(restart)
         identity = torch.eye(self.channels, device=x.device, dtype=x.dtype)
-        return graph.propagate(x).lerp(initial, self.alpha) @ identity.lerp(self.weight1, self.beta)
+        return affine(mixed, identity.lerp(self.weight1, self.beta))
 
 
 class GCNII(nn.Module):
@@ -185,6 +188,7 @@ class GCNII(nn.Module):
         self.convs = nn.ModuleList(_GCN2Conv(hidden, alpha, theta, i + 1, normalize=False) for i in range(depth))
         self.norms = nn.ModuleList(norm(hidden) for _ in range(depth))
         self.dropout = dropout
+        self.alpha = alpha
         self.conv_weight_decay = conv_weight_decay
 
     def parameter_groups(self) -> list[dict[str, Any]]:
@@ -194,9 +198,10 @@ class GCNII(nn.Module):
     def forward(self, x: Matrix, graph: Graph) -> Tensor:
         p = self.dropout if self.training else 0.0
         initial = torch.relu(self.first(input_dropout(x, graph, p)))
+        restart = self.alpha * initial
         h = dropout(initial, p)
         for conv, norm in zip(self.convs, self.norms, strict=True):
-            h = activate(conv(h, initial, graph), norm, RELU, p)
+            h = activate(conv(h, restart, graph), norm, RELU, p)
         return self.head(h)
 
     def footprint(self, shape: Shape, depth: int) -> Footprint:

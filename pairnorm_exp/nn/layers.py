@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..data import Graph
+from ..kernels.dense import affine
 from .functional import Features
 
 
@@ -13,6 +14,8 @@ class Dense(nn.Linear):
     """Computes X · Wᵀ + b, and ignores the graph."""
 
     def forward(self, x: Features, graph: Graph | None = None) -> Tensor:
+        if isinstance(x, Tensor):
+            return affine(x, self.weight.T, self.bias)
         return x @ self.weight.T + self.bias
 
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import numbered_graph, planned
 
-from pairnorm_exp.kernels.differences import mean_difference, plain_mean_difference
+from pairnorm_exp.kernels.dense import affine
+from pairnorm_exp.kernels.gating import gated_step, plain_gated_step
 from pairnorm_exp.nn.decoupled import DAGNN, GPRGNN
 from pairnorm_exp.nn.g2 import G2
 from pairnorm_exp.nn.geometric import DiffGroupNorm
@@ -47,10 +48,10 @@ def test_gprgnn_equals_its_formula_and_starts_as_pagerank(graph):
     assert (len(decayed["params"]), free) == (4, {"params": [model.gamma], "weight_decay": 0.0})
 
 
-@pytest.mark.parametrize("power", [1, 2])
-def test_g2_equals_its_formula(graph, power):
+@pytest.mark.parametrize(("power", "hidden"), [(1, 5), (2, 64)])
+def test_g2_equals_its_formula(graph, power, hidden):
     x = 5 * torch.randn(NODES, 6)
-    model = G2(6, 3, depth=3, hidden=5, power=power).eval()
+    model = G2(6, 3, depth=3, hidden=hidden, power=power).eval()
     adjacency, links = graph.adjacency.to_dense(), graph.links.to_dense()
     shares = links / links.sum(1, keepdim=True).clamp(min=1e-9)
     h = model.first(x).relu()
@@ -61,16 +62,37 @@ def test_g2_equals_its_formula(graph, power):
     torch.testing.assert_close(model(x, graph), model.head(h))
 
 
-@given(st.integers(1, 40), st.integers(0, 80), st.integers(1, 70), st.integers(1, 3))
-def test_the_kernel_for_differences_equals_its_plain_form(nodes, edges, width, power):
+@given(st.integers(1, 40), st.integers(0, 80), st.sampled_from([3, 24, 64]), st.integers(1, 3))
+def test_the_kernel_for_gating_equals_its_plain_form(nodes, edges, width, power):
     links = numbered_graph(nodes, edges).links
-    x = torch.randn(nodes, width).relu().requires_grad_()  # with ties, as after a ReLU
+    inputs = [torch.randn(nodes, width, requires_grad=True) for _ in range(3)]
     weights = torch.randn(nodes, width)
     results = []
-    for function in (mean_difference, plain_mean_difference):
-        out = function(x, links, power)
-        results.append([out, *torch.autograd.grad(out, x, weights)])
+    for function in (gated_step, plain_gated_step):
+        out = function(*inputs, links, power)
+        results.append([out, *torch.autograd.grad(out, inputs, weights)])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+def test_the_kernel_for_gating_keeps_tiny_rates_and_passes_nan_on(graph):
+    h, update = torch.zeros(NODES, 8), torch.ones(NODES, 8)
+    gate = 1e-6 * torch.rand(NODES, 8)
+    gate[graph.links.rows[0], 0] = torch.nan
+    rates, expected = (step(h, update, gate, graph.links, 2) for step in (gated_step, plain_gated_step))
+    assert expected.isnan().any()
+    torch.testing.assert_close(rates, expected, atol=0, rtol=1e-4, equal_nan=True)
+
+
+@given(st.integers(1, 1100), st.sampled_from([5, 64, 128]), st.sampled_from([64, 128]), st.booleans())
+def test_the_kernel_for_small_weights_equals_torchs_product(nodes, width, out_width, has_bias):
+    inputs = [torch.randn(nodes, width), torch.randn(out_width, width).T, torch.randn(out_width)][: 2 + has_bias]
+    weights = torch.randn(nodes, out_width)
+    results = []
+    for dtype in (torch.float32, torch.float64):  # the kernel leaves float64 to torch
+        own = [tensor.to(dtype).requires_grad_() for tensor in inputs]
+        out = affine(*own)
+        results.append([out, *torch.autograd.grad(out, own, weights.to(dtype))])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4, check_dtype=False)
 
 
 @pytest.mark.parametrize("options", [{}, {"affine": False}, {"track_running_stats": False}, {"momentum": None}])
