@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from ..errors import ConfigError, DataError
 from ..plan import PLUG_IN_PATH, key_of
 from ..plan.records import Record
-from ..plan.trial import ENSEMBLE
 from ..plan.trust import FolderCode, our_loaders
 from ..study.store.manifest import Manifest, PlannedJob, Rerun, read_manifest
 from ..study.store.runfolder import Records
@@ -60,7 +59,7 @@ class Original:
             found = [job.settings.get(key) for job in jobs]
             return {comparable(str(value) if isinstance(value, list) else value) for value in found}
 
-        then = [job for job in self.manifest.jobs if job.settings["model"] != ENSEMBLE]
+        then = [job for job in self.manifest.jobs if not job.is_ensemble]
         keys = dict.fromkeys(key for job in then for key in job.settings if decides_results(key))
         changed = [key for key in keys if values(now, key) != values(then, key)]
         if changed and not any(map(decides_results, self.overridden)):

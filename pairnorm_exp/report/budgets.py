@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..plan.trial import ENSEMBLE
 from ..study.select.cells import Cell
 from ..study.select.results import Results
 from .naming import row_label
@@ -60,6 +59,6 @@ def _by_row(results: Results, cells: Sequence[Cell]) -> dict[str, list[Cell]]:
     """Returns the cells by their row's label. An ensemble has no candidates of its own, and is left out."""
     rows: dict[str, list[Cell]] = {}
     for cell in cells:
-        if cell.fixed.get("model") != ENSEMBLE:
+        if not cell.is_ensemble:
             rows.setdefault(row_label(cell, results), []).append(cell)
     return rows

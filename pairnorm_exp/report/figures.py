@@ -142,6 +142,7 @@ class _PanelFigures:
         if len(names) > MOST_LINES:
             self.title += f", the {MOST_LINES} best of {len(names):,} by validation"
         self.cells = [cell for cell in finished if _line_name(cell, results) in drawn]
+        self.cells_with_depths = [cell for cell in self.cells if not cell.is_ensemble]
         self.missing_phrases = _missing_phrases_by_rate(self.cells)
         self.lacks_features = any(cell.rate or cell.trials.own_missing.iloc[0] for cell in self.cells)
         self.rates = sorted(self.missing_phrases)
@@ -184,7 +185,7 @@ class _PanelFigures:
 
     def _curves(self, rate: float) -> Iterator[_Curve]:
         cells_by_name: dict[str, list[Cell]] = {}
-        for cell in self.cells:
+        for cell in self.cells_with_depths:
             if cell.rate == rate:
                 cells_by_name.setdefault(_line_name(cell, self.results), []).append(cell)
         for name, cells in cells_by_name.items():
@@ -208,7 +209,7 @@ class _PanelFigures:
 
     def _score_by_depth(self) -> Figure:
         """Draws a panel per missing rate, and per model where several models have several lines each."""
-        models: list[Any] = list(dict.fromkeys(cell.fixed.get("model") for cell in self.cells))
+        models: list[Any] = list(dict.fromkeys(cell.fixed.get("model") for cell in self.cells_with_depths))
         panel_per_model = len(models) > 1 and len(self.styles) >= 2 * len(models)
         if not panel_per_model:
             models = [None]

@@ -137,6 +137,8 @@ def label_without(keys: Collection[str], cell: Cell, results: Results) -> str:
     """Returns a cell's label without these settings, which a column's heading or an axis shows."""
     if "method" in keys:  # the model and the norm follow from the method, unless they were set beside it
         keys = [*keys, *(key for key in ("model", "norm") if key not in results.overridden)]
+    if cell.is_ensemble:  # it has no other name
+        keys = [key for key in keys if key != "model"]
     return label({key: value for key, value in cell.fixed.items() if key not in keys}, results)
 
 
@@ -147,11 +149,12 @@ def row_label(cell: Cell, results: Results) -> str:
 
 def method_name(fixed: Mapping[str, Any], results: Results) -> str:
     """Returns a name such as "gcn + pairnorm". A named method adds only the model or norm that overrides its own."""
+    fixed = {key: value for key, value in fixed.items() if not pd.isna(value)}
     method = fixed.get("method")
-    if isinstance(method, str):
-        parts = [method]
-        if fixed.get("model") != ENSEMBLE:
-            parts += [fixed[key] for key in ("model", "norm") if key in fixed and key in results.overridden]
+    if fixed.get("model") == ENSEMBLE:
+        return shown(method or ENSEMBLE, results)
+    if method:
+        parts = [method, *(fixed[key] for key in ("model", "norm") if key in fixed and key in results.overridden)]
     else:
         parts = [fixed[key] for key in ("model", "norm") if fixed.get(key, "none") != "none"]
     # Nothing is left to name if validation chose the model, and either chose the norm too or there is none.
@@ -160,7 +163,7 @@ def method_name(fixed: Mapping[str, Any], results: Results) -> str:
     if len(parts) > 1 and " + " in names[0]:  # that name may tell of a norm that has been replaced
         names[0] = parts[0]
     typed = " + ".join(parts)
-    if not isinstance(method, str) and typed in results.method_names:  # a joined run has a method of this name
+    if not method and typed in results.method_names:  # a joined run has a method of this name
         typed = f"model={typed}"
         names[0] = names[0] if results.display_names else f"model={names[0]}"
     return shown(typed, results, otherwise=" + ".join(names))

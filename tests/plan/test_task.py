@@ -63,6 +63,19 @@ def test_each_task_gets_its_own_ensemble_and_ranking_and_none_is_assessed_as_the
     assert board.missing_pattern.nunique() == 2 and not Path("run/assessment.json").exists()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("columns", ["missing_rate", "model", "norm", "depth"])
+def test_an_ensemble_has_no_norm_or_depth_and_a_row_of_its_own_in_any_layout(run, columns):
+    sweep = ["model=sgc,gcn", "norm=none,pairnorm", "depth=[2,3]", "ensemble=true", f"report.columns={columns}"]
+    trials = run(*SMALL, *sweep, "report.figures=true", "hydra.run.dir=run")
+    is_ensemble = trials.model == "ensemble"
+    assert is_ensemble.sum() == 1
+    for column in ("norm", "depth", "adjacency"):
+        assert trials[column].isna().tolist() == is_ensemble.tolist()
+    assert ",gcn,none,,2," in Path("run/results.csv").read_text()
+    assert "\n| ensemble" in Path("run/table.md").read_text().lower()
+
+
 @pytest.mark.parametrize(
     ("change", "part"),
     [

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ...plan.metrics import CLASSES, Metric, headline
 from ...plan.task import SPLIT_SEED, Task
+from ...plan.trial import ENSEMBLE
 from .columns import comparable
 
 # These are the columns that hold a trial's `Repeat`. They are averaged, and never chosen.
@@ -71,6 +72,10 @@ class Cell:
     def varied(self) -> list[str]:
         """The settings of which validation had several values to choose from."""
         return [key for key in self.over if self.trials[key].map(comparable).nunique() > 1]
+
+    @property
+    def is_ensemble(self) -> bool:
+        return self.fixed.get("model") == ENSEMBLE
 
     @property
     def is_tuned(self) -> bool:
@@ -226,9 +231,9 @@ def rank(candidate: pd.DataFrame) -> tuple[float, int, float]:
 
 
 def _size(candidate: pd.DataFrame) -> tuple[int, float]:
-    """Returns a candidate's depth and scale."""
-    scale = candidate.scale.iloc[0]
-    return candidate.depth.iloc[0], 0 if pd.isna(scale) else scale
+    """Returns a candidate's depth and scale, or 0 for what it lacks. So an ensemble wins a tie with a member."""
+    depth, scale = (0 if pd.isna(value) else value for value in (candidate.depth.iloc[0], candidate.scale.iloc[0]))
+    return depth, scale
 
 
 def picks(cells: Sequence[Cell]) -> list[Cell]:

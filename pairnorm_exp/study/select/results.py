@@ -168,7 +168,7 @@ class Results:
 
     @property
     def has_ensembles(self) -> bool:
-        return any(job.settings["model"] == ENSEMBLE for job in self._jobs)
+        return any(job.is_ensemble for job in self._jobs)
 
     @cached_property
     def _jobs(self) -> list[PlannedJob]:
@@ -370,7 +370,7 @@ class Results:
         """Returns the command that trains one split's choice again. An ensemble has none."""
         trial = choice.iloc[0]
         manifest, job = self._manifests_of_jobs[trial.job], self._jobs[trial.job]
-        if job.settings["model"] == ENSEMBLE:
+        if job.is_ensemble:
             return None
         own = {
             "depth": trial.depth,
@@ -481,6 +481,8 @@ def _trial_rows(manifests: Sequence[Manifest], journals: Sequence[Mapping[str, R
     frame = pd.DataFrame(rows)
     counts = ["best_epoch", *OPTIONAL_FACTS]
     frame = frame.reindex(columns=list(dict.fromkeys([*frame, "by_distance", *counts, *numbers])))
+    if frame.depth.isna().any():  # an ensemble has none
+        counts.append("depth")
     return frame.astype(dict.fromkeys(counts, "Int64") | dict.fromkeys(numbers, float))
 
 

@@ -51,13 +51,13 @@ _REQUIRED_SETTINGS = {
 _METHOD_SECTIONS = ("model", "norm", "impute", "train", "adjacency", "method", "dataset.feature_norm")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ListedTrial:
-    """A trial's key, and the settings that differ among the trials of one job."""
+    """A trial's key, and the settings that differ among the trials of one job. An ensemble has no scale or depth."""
 
     key: str
-    scale: float | None
-    depth: int
+    scale: float | None = None
+    depth: int | None = None
     seed: int
     fold: int
     on_plain_path: bool = False  # whether it is a network that no fast path takes, so that its time is not comparable
@@ -66,7 +66,14 @@ class ListedTrial:
     @classmethod
     def of(cls, trial: Trial, on_plain_path: bool) -> "ListedTrial":
         method, repeat = trial.method, trial.repeat
-        return cls(trial.key, method.scale, method.depth, repeat.seed, repeat.fold, on_plain_path)
+        return cls(
+            key=trial.key,
+            scale=method.scale,
+            depth=method.depth,
+            seed=repeat.seed,
+            fold=repeat.fold,
+            on_plain_path=on_plain_path,
+        )
 
 
 @dataclass(frozen=True)
@@ -87,8 +94,13 @@ class PlannedJob:
             raise ValueError("a job lacks its trials or settings")
         has_rate = type(self.settings["missing_rate"]) in (int, float)
         has_metric = str(self.settings["select_by"]).removeprefix("val_") in self.metrics
-        if not (has_rate and has_metric):
+        has_depths = self.is_ensemble or all(trial.depth is not None for trial in self.trials)
+        if not (has_rate and has_metric and has_depths):
             raise ValueError("a job has impossible settings")
+
+    @property
+    def is_ensemble(self) -> bool:
+        return self.settings["model"] == ENSEMBLE
 
     @property
     def metrics(self) -> dict[str, Metric]:
@@ -130,7 +142,7 @@ class PlannedJob:
     def of_ensembles(
         cls, ensembles: Sequence[Ensemble], member_names: list[str], job: Job, data: DataSummary
     ) -> "PlannedJob":
-        """Describes one task's ensembles, one for each repeat, as a job that has none of its members' own settings.
+        """Describes one task's ensembles, one for each repeat, by the task's settings and the members' names.
 
         Args:
             job: that of any member.
@@ -143,15 +155,12 @@ class PlannedJob:
             "plug_in.source": "".join(one.source[:8] for one in (first.task.missing_pattern, *first.task.metrics)),
             "method": first.name,
             "model": ENSEMBLE,
-            "norm": "none",
-            "impute": "zero",
-            "adjacency": None,
             "model.members": sorted(member_names),
+            **dict.fromkeys(["norm", "impute", "adjacency"]),  # each member has its own
         }
-        # In results.csv an ensemble has the depth 0, so it wins a tie with any of its members.
-        planned = [ListedTrial(one.key, None, 0, one.repeat.seed, one.repeat.fold) for one in ensembles]
+        listed = [ListedTrial(key=one.key, seed=one.repeat.seed, fold=one.repeat.fold) for one in ensembles]
         return cls(
-            overrides=[], config={}, settings=settings, data=data, trials=planned, own_metrics=job.config.own_metrics
+            overrides=[], config={}, settings=settings, data=data, trials=listed, own_metrics=job.config.own_metrics
         )
 
 
