@@ -215,7 +215,7 @@ def _without_remembered_tables(model: SavedModel, memory: Memory, given: ParsedT
         graph = _whole_graph(model, given, tables, nodes)
         share = float((places_among_ids(nodes.id_column.cells, comparable_ids(graph.dataset)) >= 0).mean())
         has_labels = True
-    return _if_old_rows_are_there(model, graph, share, has_labels)
+    return _unless_it_lacks_old_rows(model, graph, share, has_labels)
 
 
 def _graph_of_tensors(model: SavedModel, memory: Memory, dataset: Dataset, alone: bool) -> NewGraph:
@@ -232,10 +232,12 @@ def _graph_of_tensors(model: SavedModel, memory: Memory, dataset: Dataset, alone
         places = torch.from_numpy(places_among_ids(comparable_ids(dataset), nodes.id_column.cells))
         dataset = replace(dataset, y=only_labels_where(places >= 0, nodes.y[places]))
     graph = NewGraph(dataset, edges, ids, id_type="int64", own_nodes=nodes or model.trained_on.nodes_at_start_of(ids))
-    return _if_old_rows_are_there(model, graph, len(ids) / len(model.trained_on.parts), has_labels or nodes is not None)
+    return _unless_it_lacks_old_rows(
+        model, graph, len(ids) / len(model.trained_on.parts), has_labels or nodes is not None
+    )
 
 
-def _if_old_rows_are_there(model: SavedModel, graph: NewGraph, share: float, has_labels: bool) -> NewGraph:
+def _unless_it_lacks_old_rows(model: SavedModel, graph: NewGraph, share: float, has_labels: bool) -> NewGraph:
     """Returns the graph of a model that remembers no tables, or refuses it if it lacks too many of the old rows.
 
     Args:

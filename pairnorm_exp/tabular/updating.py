@@ -55,8 +55,8 @@ def updated(
         f"There are {(~match.is_known).sum():,} new rows{edges} and {new_labels:,} new or changed labels. "
         f"The model now remembers {len(tables):,} rows, {labelled:,} of them with a label."
     )
-    if len(match.reused_ids):  # rows of earlier updates may be gone, so a folder that has those is to keep a copy
-        memory = replace(memory, nodes=memory.nodes_without(match.reused_ids), updates=())
+    if len(match.reused_ids):
+        memory = memory.giving_up(match.reused_ids)
     return _with_tables(memory, tables)
 
 

@@ -9,13 +9,16 @@ import pandas as pd
 import pytest
 import torch
 from customers import CLASSES, customers, referrals, write_tables
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier
 from support import ROOT, fitted_on, planned
 
 import pairnorm_exp
 from pairnorm_exp import load_run
 from pairnorm_exp.data.prepare import RawGraph
-from pairnorm_exp.tabular.trust.evidence import evidence_of
+from pairnorm_exp.tabular.scorer import graph_to_score
+from pairnorm_exp.tabular.trust.evidence import evidence_of, situations_of
 from pairnorm_exp.tabular.trust.hiding import without_features_of, without_links_of
 
 PROBABILITIES = [f"p_{name}" for name in CLASSES]
@@ -256,6 +259,23 @@ def test_hiding_leaves_just_the_evidence_that_it_is_meant_to():
     assert set(evidence_of(without_links_of(raw, nodes))[nodes]) == {"features"}
     assert set(evidence_of(without_features_of(raw, nodes))[nodes]) == {"neighbours"}
     assert set(evidence_of(without_links_of(without_features_of(raw, nodes), nodes))[nodes]) == {"none"}
+
+
+@given(st.integers(0, 999), st.booleans())
+def test_a_labelled_row_has_the_situation_that_it_would_have_without_its_own_label(seed, is_directed):
+    torch.manual_seed(seed)
+    is_linked = (torch.rand(12, 12) < 0.15).triu(1)
+    edge_index = (is_linked if is_directed else is_linked | is_linked.T).nonzero().T
+    x = torch.ones(12, 1).masked_fill(torch.rand(12, 1) < 0.5, torch.nan)
+    y = torch.where(torch.rand(12) < 0.3, 0, -1)
+
+    def graph_with(labels):
+        return graph_to_score(x, edge_index, torch.ones(edge_index.shape[1]), labels, classes=2)
+
+    situations = situations_of(graph_with(y).hiding_own_labels(), reads_labels=True)
+    for node in range(12):
+        without_own = graph_with(y.index_fill(0, torch.tensor(node), -1))
+        assert situations[node] == situations_of(without_own, reads_labels=True)[node]
 
 
 @pytest.mark.parametrize("method", ["trees", "label_gnn", "relation_trees", "relation_mlp"])

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -69,6 +69,13 @@ class Memory:
         is_kept = ~is_in(nodes.id_column.cells, ids)
         parts = np.where(is_kept, nodes.parts, "unlabelled").tolist()
         return Nodes.of(nodes.ids, parts, only_labels_where(torch.from_numpy(is_kept), nodes.y))
+
+    def giving_up(self, ids: pa.Array) -> "Memory":
+        """Returns the memory in which these ids are free for other rows.
+
+        They may be those of earlier updates, so it lists none. Saving it over a folder that lists some keeps a copy.
+        """
+        return replace(self, nodes=self.nodes_without(ids), updates=())
 
 
 @dataclass(frozen=True)

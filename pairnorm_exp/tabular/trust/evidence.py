@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+import scipy.sparse
 import torch
 from torch import Tensor
 
@@ -48,6 +49,8 @@ def situations_of(raw: RawGraph, reads_labels: bool | None) -> np.ndarray:
     if (is_next_to_label | (situations == NONE))[graph.is_asked.numpy()].all():  # no search is needed
         return situations
     is_in_reach = (hops_from(is_train, graph.edge_index) >= 0).numpy()
+    if graph.hides_own_labels:
+        is_in_reach &= ~_reaches_only_its_own_label(is_train.numpy(), is_in_reach, senders, receivers)
     with_features = raw.observed.any(1).numpy()
     sees_features = np.bincount(receivers[with_features[senders]], minlength=graph.num_nodes) > 0
     is_out_of_reach = ~is_in_reach & (situations != NONE)
@@ -56,6 +59,19 @@ def situations_of(raw: RawGraph, reads_labels: bool | None) -> np.ndarray:
     situations[is_out_of_reach & with_features & ~sees_features] = FEATURES  # such links add next to nothing to them
     situations[is_out_of_reach & ~with_features & ~sees_features] = LINKS_ALONE
     return situations
+
+
+def _reaches_only_its_own_label(
+    is_train: np.ndarray, is_in_reach: np.ndarray, senders: np.ndarray, receivers: np.ndarray
+) -> np.ndarray:
+    """Says for each node whether it has a label, and no path leads to it from another. Edges may be directed."""
+    nodes = len(is_train)
+    links = scipy.sparse.csr_array((np.ones(len(senders)), (senders, receivers)), shape=(nodes, nodes))
+    _, component = scipy.sparse.csgraph.connected_components(links, connection="strong")
+    is_only_one_inside = np.bincount(component, weights=is_train)[component] == 1
+    brings_a_label = is_in_reach[senders] & (component[senders] != component[receivers])
+    has_one_from_outside = np.isin(component, component[receivers[brings_a_label]])
+    return is_train & is_only_one_inside & ~has_one_from_outside
 
 
 def has_features(evidence: np.ndarray) -> Tensor:
