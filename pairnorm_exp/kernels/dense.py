@@ -9,15 +9,14 @@ from torch import Tensor
 from .cores import BLOCK, blocks, over_rows
 from .simd import TILE, Span, array, has_kernel, inner, item, load, span, splat, store
 
-# The sums of four rows of so many columns fill half of the registers. The results do not depend on it.
+# The columns of one pass. Four rows of sums then fill half of the vector registers. No result depends on it.
 _CHUNK = span(64 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 16)
-_WIDEST = 128  # wider weights do not stay in the first cache
+_WIDTHS = {64, 128}  # for both sides of the weights. Larger ones do not stay in the first cache
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Returns x @ weight + bias for x: (nodes, width). It is differentiable."""
-    is_small = all(width % TILE == 0 and width <= _WIDEST for width in weight.shape)
-    if is_small and has_kernel(x) and has_kernel(weight) and x.shape[1:] == weight.shape[:1]:
+    if set(weight.shape) <= _WIDTHS and x.shape[1:] == weight.shape[:1] and has_kernel(x) and has_kernel(weight):
         return _Affine.apply(x, weight, bias)
     return x @ weight if bias is None else x @ weight + bias
 

@@ -92,7 +92,7 @@ def _forward_rows(
 def _backward(
     chunk: Span, power: Span, links: Csr, inputs: tuple, rates: np.ndarray, grad: np.ndarray, grads: tuple
 ) -> None:
-    """Writes the gradients in h and in the update, and adds that in the gate. An edge passes a slope to both ends."""
+    """Writes `grad_h` and `grad_update`. Each edge adds a slope to `grad_gate` at both ends, so that starts at 0."""
     starts, columns, weights = links
     h, update, gate = inputs
     grad_h, grad_update, grad_gate = grads

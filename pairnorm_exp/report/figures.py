@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..plan.metrics import METRICS
+from ..plan.trial import ENSEMBLE
 from ..study.select.cells import SPLITS, Cell, groups, rank
 from ..study.select.results import Results
 from ..study.store.assessment import Assessment
@@ -142,7 +143,7 @@ class _PanelFigures:
         if len(names) > MOST_LINES:
             self.title += f", the {MOST_LINES} best of {len(names):,} by validation"
         self.cells = [cell for cell in finished if _line_name(cell, results) in drawn]
-        self.cells_with_depths = [cell for cell in self.cells if not cell.is_ensemble]
+        self.cells_with_depths = [cell for cell in self.cells if cell.usual_choice.model != ENSEMBLE]
         self.missing_phrases = _missing_phrases_by_rate(self.cells)
         self.lacks_features = any(cell.rate or cell.trials.own_missing.iloc[0] for cell in self.cells)
         self.rates = sorted(self.missing_phrases)
@@ -163,9 +164,10 @@ class _PanelFigures:
             for rate in sorted({cell.rate for cell in tuned}):
                 lines = {label(cell.fixed, self.results): cell for cell in tuned if cell.rate == rate}
                 yield f"score by budget {percent(rate)}", budget_figure(self._title_at(rate), lines)
+        has_curves = self.cells_with_depths and self.results.frame.depth.nunique() > 1
         if self.results.is_leaderboard:
             yield "accuracy by time", self._score_by_time()
-        elif self.results.frame.depth.nunique() > 1 and not any("depth" in cell.varied for cell in tuned):
+        elif has_curves and not any("depth" in cell.varied for cell in tuned):
             yield "accuracy by depth", self._score_by_depth()
             if self.results.frame.row_diff.notna().any():
                 for rate in self.rates:
@@ -174,7 +176,7 @@ class _PanelFigures:
             from .diagnosis_figures import diagnosis_figures
 
             for rate in self.rates:
-                methods = {curve.name: curve.trials for curve in self._curves(rate)}
+                methods = {curve.name: curve.trials for curve in self._curves(self.cells_with_depths, rate)}
                 for kind, figure in diagnosis_figures(self._title_at(rate), methods, self.styles, self.main_metric):
                     yield f"{kind} {percent(rate)}", figure
 
@@ -183,14 +185,14 @@ class _PanelFigures:
             return f"{self.title}, {self.missing_phrases[rate]}"
         return self.title
 
-    def _curves(self, rate: float) -> Iterator[_Curve]:
+    def _curves(self, cells: list[Cell], rate: float) -> Iterator[_Curve]:
         cells_by_name: dict[str, list[Cell]] = {}
-        for cell in self.cells_with_depths:
+        for cell in cells:
             if cell.rate == rate:
                 cells_by_name.setdefault(_line_name(cell, self.results), []).append(cell)
-        for name, cells in cells_by_name.items():
-            trials = pd.concat([self._trials_along_depth(cell) for cell in cells])
-            yield _Curve(name, trials[trials.status == "ok"], cells[0])
+        for name, of_line in cells_by_name.items():
+            trials = pd.concat([self._trials_along_depth(cell) for cell in of_line])
+            yield _Curve(name, trials[trials.status == "ok"], of_line[0])
 
     def _trials_along_depth(self, cell: Cell) -> pd.DataFrame:
         """Returns the trials that have the values which their split chose, at any depth."""
@@ -227,7 +229,7 @@ class _PanelFigures:
     def _draw_depth_panel(self, axes: Axes, rate: float, model: str | None) -> None:
         """Draws the score against depth for one model's methods, or for all if `model` is None."""
         xlabel = "depth"
-        for name, trials, cell in self._curves(rate):
+        for name, trials, cell in self._curves(self.cells_with_depths, rate):
             if model is not None and model != cell.fixed.get("model"):
                 continue
             style = self.styles[name]
@@ -250,7 +252,7 @@ class _PanelFigures:
         headings |= {measure: MEASURE_TITLES[measure] for measure in _SMOOTHNESS}
         figure, all_axes = panel_figure(self._title_at(rate), len(headings))
         for axes, (score, heading) in zip(all_axes, headings.items(), strict=True):
-            for name, trials, _ in self._curves(rate):
+            for name, trials, _ in self._curves(self.cells_with_depths, rate):
                 scales = " or ".join(f"{scale:g}" for scale in sorted(trials.scale.dropna().unique()))
                 legend = f"{name}, s = {scales}" if scales else name
                 _plot_mean(
@@ -269,7 +271,7 @@ class _PanelFigures:
         figure, all_axes = panel_figure(self.title, len(self.rates))
         for axes, rate in zip(all_axes, self.rates, strict=True):
             xlabel = "seconds for all trials"
-            for name, _, cell in self._curves(rate):
+            for name, _, cell in self._curves(self.cells, rate):
                 seconds = cell.trials.seconds.sum()
                 scores = cell.chosen[f"test_{cell.metric.name}"]
                 style = self.styles[name] | {"linestyle": "", "markersize": 4.5}

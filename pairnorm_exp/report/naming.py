@@ -137,7 +137,7 @@ def label_without(keys: Collection[str], cell: Cell, results: Results) -> str:
     """Returns a cell's label without these settings, which a column's heading or an axis shows."""
     if "method" in keys:  # the model and the norm follow from the method, unless they were set beside it
         keys = [*keys, *(key for key in ("model", "norm") if key not in results.overridden)]
-    if cell.is_ensemble:  # it has no other name
+    if cell.is_ensemble:  # its model has to stay, or its label would be empty
         keys = [key for key in keys if key != "model"]
     return label({key: value for key, value in cell.fixed.items() if key not in keys}, results)
 

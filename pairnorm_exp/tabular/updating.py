@@ -56,7 +56,7 @@ def updated(
         f"The model now remembers {len(tables):,} rows, {labelled:,} of them with a label."
     )
     if len(match.reused_ids):
-        memory = memory.giving_up(match.reused_ids)
+        memory = memory.releasing_ids(match.reused_ids)
     return _with_tables(memory, tables)
 
 

@@ -1,5 +1,6 @@
 """One definition of a task decides what may be chosen, combined and saved."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -7,6 +8,10 @@ import pytest
 from support import ROOT, SMALL, planned
 
 from pairnorm_exp import PairNormError, load_run
+from pairnorm_exp.report.figures import draw_figures
+from pairnorm_exp.report.naming import row_label
+from pairnorm_exp.study.select.comparisons import is_still_rising
+from pairnorm_exp.study.select.results import read_results
 
 NODES = ROOT / "examples/cold_start/nodes.csv"
 EDGES = ROOT / "examples/cold_start/edges.csv"
@@ -74,6 +79,25 @@ def test_an_ensemble_has_no_norm_or_depth_and_a_row_of_its_own_in_any_layout(run
         assert trials[column].isna().tolist() == is_ensemble.tolist()
     assert ",gcn,none,,2," in Path("run/results.csv").read_text()
     assert "\n| ensemble" in Path("run/table.md").read_text().lower()
+
+
+@pytest.mark.slow
+def test_an_ensemble_is_named_and_drawn_where_validation_may_choose_it(run):
+    run(*SMALL, "model=sgc,gcn", "norm=none,pairnorm", "depth=[2,3,4]", "ensemble=true", "hydra.run.dir=run")
+    by_norm = read_results([Path("run")], select_over=["model", "depth"])
+    assert [row_label(cell, by_norm) for cell in by_norm.cells] == ["none", "pairnorm", "ensemble"]
+
+    together = read_results([Path("run")], select_over=["model", "norm", "depth"])
+    trials = together.frame
+    won = together.narrowed_to(trials.assign(val_acc=trials.val_acc.mask(trials.model == "ensemble", 1.0)))
+    [cell] = won.cells
+    assert cell.usual_choice.model == "ensemble" and not is_still_rising(cell, "depth")
+    assert not any("depth" in title for title in draw_figures(won, None))
+
+    ranked = read_results([Path("run")])
+    figures = draw_figures(ranked.arranged(replace(ranked.report, layout="leaderboard")), None)
+    [by_time] = [figure for title, figure in figures.items() if "time" in title]
+    assert "Ensemble" in [line.get_label() for line in by_time.axes[0].lines]
 
 
 @pytest.mark.parametrize(

@@ -171,8 +171,11 @@ def _cell(trials: pd.DataFrame, fixed: Sequence[str], over: Sequence[str]) -> Ce
             short += sum(len(candidate) < split.seed.nunique() for candidate in candidates)
             choices.append(_best_with_all_seeds(candidates, seeds=split.seed.nunique()))
     made = [choice for choice in choices if choice is not None]
+    shared = trials.iloc[0][fixed].to_dict()
+    if (trials.model == ENSEMBLE).all():  # even if validation may choose the model, this cell has no other
+        shared["model"] = ENSEMBLE
     return Cell(
-        fixed=trials.iloc[0][fixed].to_dict(),
+        fixed=shared,
         over=over,
         trials=trials,
         choices=made if len(made) == len(splits) else [],  # a mean over fewer splits could not be compared
@@ -231,7 +234,7 @@ def rank(candidate: pd.DataFrame) -> tuple[float, int, float]:
 
 
 def _size(candidate: pd.DataFrame) -> tuple[int, float]:
-    """Returns a candidate's depth and scale, or 0 for what it lacks. So an ensemble wins a tie with a member."""
+    """Returns a candidate's depth and scale. A missing one counts as 0, so an ensemble wins a tie with a member."""
     depth, scale = (0 if pd.isna(value) else value for value in (candidate.depth.iloc[0], candidate.scale.iloc[0]))
     return depth, scale
 

@@ -22,7 +22,8 @@ def is_still_rising(cell: Cell, key: str) -> bool:
     """Says whether the largest of three or more values of a setting validates clearly better than all the others."""
     finished = cell.trials[cell.trials.status == "ok"]
     values = finished[key]
-    if values.nunique() < 3 or cell.usual_choice[key] != values.max():
+    chosen = cell.usual_choice[key]
+    if values.nunique() < 3 or pd.isna(chosen) or chosen != values.max():
         return False
 
     def best_loss(is_among: pd.Series) -> float:

@@ -479,11 +479,11 @@ def _trial_rows(manifests: Sequence[Manifest], journals: Sequence[Mapping[str, R
     scores = [f"{part}_{name}" for name in _metrics_of(job for job, _ in jobs) for part in (*PARTS, "guess")]
     numbers = ["scale", "seconds", *scores, *MEASURES]
     frame = pd.DataFrame(rows)
-    counts = ["best_epoch", *OPTIONAL_FACTS]
-    frame = frame.reindex(columns=list(dict.fromkeys([*frame, "by_distance", *counts, *numbers])))
-    if frame.depth.isna().any():  # an ensemble has none
-        counts.append("depth")
-    return frame.astype(dict.fromkeys(counts, "Int64") | dict.fromkeys(numbers, float))
+    integers_with_gaps = ["best_epoch", *OPTIONAL_FACTS]
+    if frame.depth.isna().any():  # only an ensemble lacks one. Without any, `run` returns plain integers
+        integers_with_gaps.append("depth")
+    frame = frame.reindex(columns=list(dict.fromkeys([*frame, "by_distance", *integers_with_gaps, *numbers])))
+    return frame.astype(dict.fromkeys(integers_with_gaps, "Int64") | dict.fromkeys(numbers, float))
 
 
 def _trial_row(job: PlannedJob, trial: ListedTrial, record: Record | None) -> dict[str, Any]:

@@ -70,10 +70,11 @@ class Memory:
         parts = np.where(is_kept, nodes.parts, "unlabelled").tolist()
         return Nodes.of(nodes.ids, parts, only_labels_where(torch.from_numpy(is_kept), nodes.y))
 
-    def giving_up(self, ids: pa.Array) -> "Memory":
+    def releasing_ids(self, ids: pa.Array) -> "Memory":
         """Returns the memory in which these ids are free for other rows.
 
-        They may be those of earlier updates, so it lists none. Saving it over a folder that lists some keeps a copy.
+        The replaced rows may have come from updates, so `updates` is emptied. Saving over a folder that has updates
+        then keeps a copy of its rows.
         """
         return replace(self, nodes=self.nodes_without(ids), updates=())
 

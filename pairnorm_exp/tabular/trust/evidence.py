@@ -64,7 +64,11 @@ def situations_of(raw: RawGraph, reads_labels: bool | None) -> np.ndarray:
 def _reaches_only_its_own_label(
     is_train: np.ndarray, is_in_reach: np.ndarray, senders: np.ndarray, receivers: np.ndarray
 ) -> np.ndarray:
-    """Says for each node whether it has a label, and no path leads to it from another. Edges may be directed."""
+    """Says for each node whether it is labelled, and no other labelled node has a path to it.
+
+    Edges may be directed. So it has to be the only labelled node in its strongly connected component, and no edge may
+    enter that component from a node in reach of a label.
+    """
     nodes = len(is_train)
     links = scipy.sparse.csr_array((np.ones(len(senders)), (senders, receivers)), shape=(nodes, nodes))
     _, component = scipy.sparse.csgraph.connected_components(links, connection="strong")
