@@ -42,9 +42,8 @@ class DiffGroupNorm(geometric.DiffGroupNorm):
             return self._normalized(at_least_float32(x)).to(x.dtype)
 
     def _normalized(self, x: Tensor) -> Tensor:
-        shares = (self.lin.weight.to(x.dtype) @ x.T).softmax(
-            0
-        )  # (groups, nodes), as a short last axis is slow in softmax
+        # These are (groups, nodes), because softmax is slow over a short last axis.
+        shares = (self.lin.weight.to(x.dtype) @ x.T).softmax(0)
         mean, variance = self._statistics(shares, x)
         gain = (variance + self.norm.eps).rsqrt()
         bias = torch.zeros_like(gain)

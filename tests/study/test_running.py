@@ -16,6 +16,7 @@ from pairnorm_exp.study.planning import plan_trials
 from pairnorm_exp.study.running import run_trials
 from pairnorm_exp.study.store.trials import Store
 from pairnorm_exp.tabular.fitting import fit_model
+from pairnorm_exp.train.methods.neighbours import Neighbours
 
 
 def planned(*overrides):
@@ -97,3 +98,12 @@ def test_a_dry_run_says_how_long_trials_take_that_would_run_for_hours(run, model
     log = run(*SMALL, f"model={model}", "depth=2", "train.epochs=10000000", "dry_run=true", quiet=True).attrs["log"]
     assert "Judged by a few epochs here, they take about" in log
     assert not Path("outputs").exists()
+
+
+def test_a_dry_run_times_only_some_steps_of_label_propagation(run, monkeypatch):
+    steps = []
+    symmetric = Neighbours.symmetric
+    monkeypatch.setattr(Neighbours, "symmetric", lambda *arguments: steps.append(1) or symmetric(*arguments))
+    monkeypatch.setattr("pairnorm_exp.study.timing._FEWEST_SECONDS", 0)
+    run(*SMALL, "model=label_propagation", "depth=500", "dry_run=true")
+    assert 0 < len(steps) < 500

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...data import Graph
+from ...kernels import progress
 from ...plan.config import Training
 from ...plan.costs import Footprint, Shape
 from ...plan.values import Share
@@ -36,8 +37,9 @@ class LabelPropagation(Procedure):
 
         def logits_from(known: Tensor) -> Tensor:
             beliefs = known
-            for _ in range(self.depth):
+            for step in range(1, self.depth + 1):
                 beliefs = graph.target.bounded(self.alpha * near.symmetric(beliefs) + (1 - self.alpha) * known)
+                progress.report_epoch(step, self.depth)
             return graph.target.decode(beliefs)
 
         return _from_known_labels(graph, logits_from)
