@@ -172,7 +172,7 @@ def _cell(trials: pd.DataFrame, fixed: Sequence[str], over: Sequence[str]) -> Ce
             choices.append(_best_with_all_seeds(candidates, seeds=split.seed.nunique()))
     made = [choice for choice in choices if choice is not None]
     shared = trials.iloc[0][fixed].to_dict()
-    if (trials.model == ENSEMBLE).all():  # even if validation may choose the model, this cell has no other
+    if "model" in over and (trials.model == ENSEMBLE).all():  # there is no other model to choose here
         shared["model"] = ENSEMBLE
     return Cell(
         fixed=shared,
