@@ -1,9 +1,9 @@
 """Makes the docs' tables from outputs/published/. scripts/rebuild-docs runs this file.
 
 In a page, `<!-- published: NAME rows=KEY,KEY columns=KEY -->` up to `<!-- end -->` holds the table of NAME.csv.
-Validation chooses the depth, scale and a filling's options, unless they are among those keys. The best test score among
-the cells of one task is bold. Further words may follow: `KEY=VALUE,VALUE` keeps only those trials, `paper` adds the
-rows of the paper's Table 1, and `differences` shows how far each cell is from that paper's.
+Validation chooses the depth, the scale and a method's other options, unless they are among those keys. The best test
+score among the cells of one task is bold. Further words may follow: `KEY=VALUE,VALUE` keeps only those trials, `paper`
+adds the rows of the paper's Table 1, and `differences` shows how far each cell is from that paper's.
 
 `<!-- scores: NAME rows=KEY,KEY columns=SCORE,SCORE -->` is for a benchmark's file, in which nothing is left to choose.
 """
@@ -32,6 +32,7 @@ _BLOCK = re.compile(
 _HEADING_FORMS = {"depth": "depth {}", "missing_rate": "{} missing", "select_by": "selected by {}"}
 _MEANING_OF_STAR = r"\* The splits chose differently, and each is scored with its own choice."
 _TEST_NODES = {"cora": 2068, "citeseer": 2707, "pubmed": 19157, "coauthor_cs": 15950}  # in the split `paper`
+_SECTIONS_TO_CHOOSE = ("impute.", "model.", "norm.", "train.")
 _FEW_SEEDS = {1: "one seed", 2: "two seeds"}
 
 
@@ -52,7 +53,7 @@ def cells_of(name, keys, only):
         trials = trials[texts.isin(values.split(","))]
     trials = trials.assign(**{key: 0 for key in REPEATS if key not in trials})
     trials = trials.assign(metric=trials.select_by.map(metric_of))
-    choosable = [key for key in trials if key in ("depth", "scale") or key.startswith("impute.")]
+    choosable = [key for key in trials if key in ("depth", "scale") or key.startswith(_SECTIONS_TO_CHOOSE)]
     chosen = [key for key in choosable if key not in keys]
     settings = list(dict.fromkeys([*keys, "dataset", "split", "missing_rate", "select_by", *chosen]))
     return select(trials, settings, chosen)
