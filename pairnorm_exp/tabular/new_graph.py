@@ -232,9 +232,8 @@ def _graph_of_tensors(model: SavedModel, memory: Memory, dataset: Dataset, alone
         places = torch.from_numpy(places_among_ids(comparable_ids(dataset), nodes.id_column.cells))
         dataset = replace(dataset, y=only_labels_where(places >= 0, nodes.y[places]))
     graph = NewGraph(dataset, edges, ids, id_type="int64", own_nodes=nodes or model.trained_on.nodes_at_start_of(ids))
-    return _unless_it_lacks_old_rows(
-        model, graph, len(ids) / len(model.trained_on.parts), has_labels or nodes is not None
-    )
+    share = len(ids) / len(model.trained_on.parts)
+    return _unless_it_lacks_old_rows(model, graph, share, has_labels or nodes is not None)
 
 
 def _unless_it_lacks_old_rows(model: SavedModel, graph: NewGraph, share: float, has_labels: bool) -> NewGraph:

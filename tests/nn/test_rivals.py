@@ -62,7 +62,7 @@ def test_g2_equals_its_formula(graph, power, hidden):
     torch.testing.assert_close(model(x, graph), model.head(h))
 
 
-@given(st.integers(1, 40), st.integers(0, 80), st.sampled_from([3, 24, 64]), st.integers(1, 3))
+@given(st.integers(1, 40), st.integers(0, 80), st.integers(1, 70), st.integers(1, 3))
 def test_the_kernel_for_gating_equals_its_plain_form(nodes, edges, width, power):
     links = numbered_graph(nodes, edges).links
     inputs = [torch.randn(nodes, width, requires_grad=True) for _ in range(3)]

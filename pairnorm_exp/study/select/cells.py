@@ -235,8 +235,8 @@ def rank(candidate: pd.DataFrame) -> tuple[float, int, float]:
 
 def _size(candidate: pd.DataFrame) -> tuple[int, float]:
     """Returns a candidate's depth and scale. A missing one counts as 0, so an ensemble wins a tie with a member."""
-    depth, scale = (0 if pd.isna(value) else value for value in (candidate.depth.iloc[0], candidate.scale.iloc[0]))
-    return depth, scale
+    depth, scale = candidate.depth.iloc[0], candidate.scale.iloc[0]
+    return 0 if pd.isna(depth) else depth, 0 if pd.isna(scale) else scale
 
 
 def picks(cells: Sequence[Cell]) -> list[Cell]:

@@ -156,7 +156,10 @@ class PlannedJob:
             "method": first.name,
             "model": ENSEMBLE,
             "model.members": sorted(member_names),
-            **dict.fromkeys(["norm", "impute", "adjacency"]),  # each member has its own
+            # Each member has its own value of these three.
+            "norm": None,
+            "impute": None,
+            "adjacency": None,
         }
         listed = [ListedTrial(key=one.key, seed=one.repeat.seed, fold=one.repeat.fold) for one in ensembles]
         return cls(

@@ -49,7 +49,7 @@ def situations_of(raw: RawGraph, reads_labels: bool | None) -> np.ndarray:
     if (is_next_to_label | (situations == NONE))[graph.is_asked.numpy()].all():  # no search is needed
         return situations
     is_in_reach = (hops_from(is_train, graph.edge_index) >= 0).numpy()
-    if graph.hides_own_labels:
+    if graph.hides_own_labels and is_train[graph.is_asked].any():
         is_in_reach &= ~_reaches_only_its_own_label(is_train.numpy(), is_in_reach, senders, receivers)
     with_features = raw.observed.any(1).numpy()
     sees_features = np.bincount(receivers[with_features[senders]], minlength=graph.num_nodes) > 0
