@@ -1,75 +1,99 @@
-"""Multiplies a tall matrix by small weights, for which torch's product may take twice as long."""
+"""Multiplies dense matrices whose product is narrow, for which torch may take twice as long."""
 
+import math
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .cores import BLOCK, blocks, over_rows
-from .simd import TILE, Span, array, has_kernel, inner, item, load, span, splat, store
+from .cores import over_columns
+from .simd import LANES, Span, array, has_kernel, inner, item, load, span, splat, store
 
-# The columns of one pass. Four rows of sums then fill half of the vector registers. No result depends on it.
-_CHUNK = span(64 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 16)
-_WIDTHS = {64, 128}  # for both sides of the weights. Larger ones do not stay in the first cache
+# The most columns of one pass. Four rows of sums then fill half of the vector registers. No result depends on it.
+_CHUNK = 64 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 16
+_WIDEST = 128  # columns of a product. A wider one is left to torch
+_LAYER_WIDTHS = {64, 128}  # for both sides of a layer's weights. Larger ones do not stay in the first cache
+# A sum is taken in panels of so many terms. In a transposed matrix each term comes from another place in memory, and
+# the processor reads ahead in only a few places at once.
+_PANEL = 4096
+_TRANSPOSED_PANEL = 16
+_TERMS_PER_ROW_OF_WORK = 16  # four sums of so many terms take about as long as a row of the other kernels
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Returns x @ weight + bias for x: (nodes, width). It is differentiable."""
-    if set(weight.shape) <= _WIDTHS and x.shape[1:] == weight.shape[:1] and has_kernel(x) and has_kernel(weight):
+    if set(weight.shape) <= _LAYER_WIDTHS and x.shape[1:] == weight.shape[:1] and has_kernel(x) and has_kernel(weight):
         return _Affine.apply(x, weight, bias)
     return x @ weight if bias is None else x @ weight + bias
 
 
-@inner
-def _multiply_rows(
-    lo: int, hi: int, chunk: Span, x: np.ndarray, weight: np.ndarray, bias: np.ndarray, out: np.ndarray
-) -> None:
-    """Writes the rows from `lo` to before `hi` of x @ weight + bias to `out`, four at a time."""
-    size, out_size = weight.shape
-    for first in range(lo, hi, 4):
-        # At the end, the last row stands in for those that are lacking.
-        second, third, fourth = min(first + 1, hi - 1), min(first + 2, hi - 1), min(first + 3, hi - 1)
-        for left in range(0, out_size, len(chunk)):
-            a = b = c = d = splat(chunk, 0.0)
-            for k in range(size):
-                weight_row = load(chunk, weight, k * out_size + left)
-                a = weight_row * item(x, first * size + k) + a
-                b = weight_row * item(x, second * size + k) + b
-                c = weight_row * item(x, third * size + k) + c
-                d = weight_row * item(x, fourth * size + k) + d
-            shift = load(chunk, bias, left)
-            store(out, first * out_size + left, a + shift)
-            store(out, second * out_size + left, b + shift)
-            store(out, third * out_size + left, c + shift)
-            store(out, fourth * out_size + left, d + shift)
-
-
-@inner
-def _add_weight_gradient(lo: int, hi: int, chunk: Span, x: np.ndarray, grad: np.ndarray, sums: np.ndarray) -> None:
-    """Adds xᵀ @ grad to `sums`, which has one such matrix for each block of rows. It reads a tile at a time."""
-    size, out_size = sums.shape[1:]
-    for first in range(lo, hi, TILE):
-        for k in range(0, size, 4):
-            for left in range(0, out_size, len(chunk)):
-                a = b = c = d = splat(chunk, 0.0)
-                for row in range(first, min(first + TILE, hi)):
-                    gradient = load(chunk, grad, row * out_size + left)
-                    a = gradient * item(x, row * size + k) + a
-                    b = gradient * item(x, row * size + k + 1) + b
-                    c = gradient * item(x, row * size + k + 2) + c
-                    d = gradient * item(x, row * size + k + 3) + d
-                offset = (first // BLOCK * size + k) * out_size + left
-                for part in (a, b, c, d):
-                    store(sums, offset, load(chunk, sums, offset) + part)
-                    offset += out_size
-
-
-def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    out = x.new_empty(len(x), weight.shape[1])
+def product_into(out: np.ndarray, a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None) -> None:
+    """Writes a @ b + bias to `out`. All are float32 and contiguous, except that `a` may be a transposed view."""
+    terms, width = b.shape
     if bias is None:
-        bias = x.new_zeros(weight.shape[1])
-    over_rows(_multiply_rows, len(x), _CHUNK, array(x), array(weight), array(bias), out.numpy())
+        bias = np.zeros(width, np.float32)
+    if width > _WIDEST or width % LANES or not terms:
+        torch.addmm(torch.from_numpy(bias), torch.from_numpy(a), torch.from_numpy(b), out=torch.from_numpy(out))
+        return
+    if a.flags.c_contiguous:
+        steps, panel = (terms, 1), _PANEL
+    else:
+        a, steps, panel = a.T, (1, len(a)), _TRANSPOSED_PANEL
+    chunk = span(math.gcd(width, _CHUNK))
+    fours = math.ceil(len(out) / 4)
+    over_columns(_multiply, fours, terms // _TERMS_PER_ROW_OF_WORK, chunk, a, steps, panel, b, bias, out)
+
+
+@inner
+def _multiply(
+    lo: int,
+    hi: int,
+    chunk: Span,
+    a: np.ndarray,
+    steps: tuple[int, int],
+    panel: int,
+    b: np.ndarray,
+    bias: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Writes a @ b + bias to `out`, four rows at a time. `lo` and `hi` count such fours.
+
+    Args:
+        steps: how far apart in memory the rows of `a` are, and the terms within a row.
+    """
+    row_step, term_step = steps
+    terms, width = b.shape
+    last = len(out) - 1
+    for start in range(0, terms, panel):
+        for first in range(4 * lo, 4 * hi, 4):
+            # At the end, the last row stands in for those that are lacking.
+            second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+            for left in range(0, width, len(chunk)):
+                p = q = r = s = splat(chunk, 0.0)
+                for k in range(start, min(start + panel, terms)):
+                    row_of_b = load(chunk, b, k * width + left)
+                    p = row_of_b * item(a, first * row_step + k * term_step) + p
+                    q = row_of_b * item(a, second * row_step + k * term_step) + q
+                    r = row_of_b * item(a, third * row_step + k * term_step) + r
+                    s = row_of_b * item(a, fourth * row_step + k * term_step) + s
+                if start == 0:
+                    shift = load(chunk, bias, left)
+                    p, q, r, s = p + shift, q + shift, r + shift, s + shift
+                else:
+                    p = p + load(chunk, out, first * width + left)
+                    q = q + load(chunk, out, second * width + left)
+                    r = r + load(chunk, out, third * width + left)
+                    s = s + load(chunk, out, fourth * width + left)
+                store(out, first * width + left, p)
+                store(out, second * width + left, q)
+                store(out, third * width + left, r)
+                store(out, fourth * width + left, s)
+
+
+def _product(a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None) -> Tensor:
+    out = torch.empty(len(a), b.shape[1], dtype=torch.float32)
+    product_into(out.numpy(), a, b, bias)
     return out
 
 
@@ -77,15 +101,14 @@ class _Affine(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return _product(x, weight, bias)
+        return _product(array(x), array(weight), None if bias is None else array(bias))
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor | None]:
         x, weight = ctx.saved_tensors
         needs_x, _, needs_bias = ctx.needs_input_grad
-        sums = x.new_zeros(blocks(len(x)), *weight.shape)
-        over_rows(_add_weight_gradient, len(x), _CHUNK, array(x), array(grad), sums.numpy())
-        grad_x = _product(grad, weight.T) if needs_x else None
+        grad_x = _product(array(grad), array(weight.T)) if needs_x else None
+        grad_weight = _product(array(x).T, array(grad))
         grad_bias = grad.sum(0) if needs_bias else None
-        return grad_x, sums.sum(0), grad_bias
+        return grad_x, grad_weight, grad_bias

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from ..data import Graph
 from ..data.matrix import Matrix
 from ..kernels.dense import affine
+from ..kernels.groups import deviation_sums, scaled_and_shifted
 from ..kernels.recipe import RELU
 from ..plan.costs import Footprint, Shape
 from ..plan.values import BelowOne, NotNegative, Positive, Share, Size
@@ -51,8 +52,8 @@ class DiffGroupNorm(geometric.DiffGroupNorm):
             gain = gain * self.norm.weight.view_as(gain)
             bias = self.norm.bias.view_as(gain)
         shift = (bias - mean * gain).sum(0)
-        factors = shares.T @ (1 + self.lamda * gain)  # a node's shares add up to 1
-        return (x * factors).add_(self.lamda * shift)
+        # A node's shares add up to 1, so the 1 here stands for X itself.
+        return scaled_and_shifted(x, shares, 1 + self.lamda * gain, self.lamda * shift)
 
     def _statistics(self, shares: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the mean and the variance to normalize with, each (groups, width), and updates the running ones."""
@@ -77,11 +78,11 @@ def _moments_of_products(s: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
     """
     nodes = len(x)
     c = x.detach().mean(0)  # any constant would do, so it needs no gradient
-    d = x - c
     mean_s = s.mean(1)
     centred_s = s - mean_s[:, None]
-    mean_sd, covariance = (torch.cat([s, s * centred_s]) @ d / nodes).chunk(2)
-    variance_sd = (s * s) @ (d * d) / nodes - mean_sd.square()
+    sums, square_sums = deviation_sums(x, c, torch.cat([s, s * centred_s]), s * s)
+    mean_sd, covariance = (sums / nodes).chunk(2)
+    variance_sd = square_sums / nodes - mean_sd.square()
     variance = variance_sd + 2 * c * covariance + centred_s.square().mean(1).outer(c.square())
     return mean_sd + mean_s.outer(c), variance.clamp(min=0)
 

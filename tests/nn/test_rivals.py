@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import numbered_graph, planned
 
-from pairnorm_exp.kernels.dense import affine
+from pairnorm_exp.kernels.dense import affine, product_into
 from pairnorm_exp.kernels.gating import gated_step, plain_gated_step
+from pairnorm_exp.kernels.groups import deviation_sums, scaled_and_shifted
 from pairnorm_exp.nn.decoupled import DAGNN, GPRGNN
 from pairnorm_exp.nn.g2 import G2
 from pairnorm_exp.nn.geometric import DiffGroupNorm
@@ -95,18 +96,42 @@ def test_the_kernel_for_small_weights_equals_torchs_product(nodes, width, out_wi
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4, check_dtype=False)
 
 
+@given(st.integers(1, 70), st.sampled_from([0, 1, 15, 40, 4100]), st.sampled_from([5, 8, 48, 64, 136]), st.booleans())
+def test_the_narrow_product_equals_numpys(rows, terms, width, is_transposed):
+    a = torch.randn(terms, rows).T if is_transposed else torch.randn(rows, terms)
+    b, bias, out = torch.randn(terms, width), torch.randn(width), torch.full((rows, width), torch.nan)
+    product_into(out.numpy(), a.numpy(), b.numpy(), bias.numpy())
+    torch.testing.assert_close(out, a.double() @ b.double() + bias, atol=1e-3, rtol=1e-4, check_dtype=False)
+
+
+@given(st.integers(1, 1100), st.sampled_from([6, 8, 64, 72]), st.integers(1, 12))
+def test_the_kernels_for_dgn_equal_their_plain_forms(nodes, width, groups):
+    shapes = [(nodes, width), (groups, nodes), (groups + 1, nodes), (groups, width), (width,)]
+    inputs = [torch.randn(shape) for shape in shapes]
+    centre = torch.randn(width)
+    output_grads = [torch.randn(rows, width) for rows in (groups, groups + 1, nodes)]
+    results = []
+    for dtype in (torch.float32, torch.float64):  # the kernels leave float64 to torch
+        x, weights, square_weights, gains, shift = own = [tensor.to(dtype).requires_grad_() for tensor in inputs]
+        sums = deviation_sums(x, centre.to(dtype), weights, square_weights)
+        outputs = [*sums, scaled_and_shifted(x, weights, gains, shift)]
+        results.append([*outputs, *torch.autograd.grad(outputs, own, [grad.to(dtype) for grad in output_grads])])
+    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-4, check_dtype=False)
+
+
+@pytest.mark.parametrize("width", [6, 16])
 @pytest.mark.parametrize("options", [{}, {"affine": False}, {"track_running_stats": False}, {"momentum": None}])
 @pytest.mark.parametrize("offset", [0, 100])
-def test_dgn_equals_torch_geometrics_in_training_and_afterwards(options, offset):
-    stock = geometric.DiffGroupNorm(6, groups=4, lamda=0.5, **options).double()
+def test_dgn_equals_torch_geometrics_in_training_and_afterwards(options, offset, width):
+    stock = geometric.DiffGroupNorm(width, groups=4, lamda=0.5, **options).double()
     for weight in stock.norm.parameters():
         weight.data.normal_()
     stock.lin.weight.data /= 1 + offset
-    ours = DiffGroupNorm(6, groups=4, lamda=0.5, **options)
+    ours = DiffGroupNorm(width, groups=4, lamda=0.5, **options)
     ours.load_state_dict(stock.state_dict())
     for is_training in (True, True, False):
-        x = offset + torch.randn(50, 6)
-        weights = torch.randn(50, 6)
+        x = offset + torch.randn(50, width)
+        weights = torch.randn(50, width)
         results = []
         for norm, dtype in [(ours, torch.float32), (stock, torch.float64)]:
             own_x = x.to(dtype).requires_grad_()

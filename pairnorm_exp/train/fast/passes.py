@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from ...data import Graph
-from ...kernels import NO_NORM, attention, masks, pointwise
+from ...kernels import NO_NORM, attention, dense, masks, pointwise
 from ...kernels import layer as whole_layer
 from ...kernels.descent import cross_entropy
 from ...kernels.pointwise import ALL_ROWS, NO_ROWS
@@ -285,7 +285,7 @@ class Passes:
 
         grad_weight = self.layers[0].grad_weight
         if self.graph.sparse_x is None:
-            _multiply(self.dropped.T, grad_u, out=grad_weight)
+            dense.product_into(grad_weight, self.dropped.T, grad_u)
         else:
             self.graph.sparse_x.thinned_product_into(grad_weight, grad_u, self.dropped, transposed=True)
         return loss
@@ -308,9 +308,9 @@ class Passes:
         mask = key, masks.threshold(p), 1 / (1 - p)
         if sparse_x is None and p:
             masks.drop(array(self.graph.x).reshape(-1), *mask, self.dropped.reshape(-1))
-            _multiply(self.dropped, weight, out=u)
+            dense.product_into(u, self.dropped, weight)
         elif sparse_x is None:
-            _multiply(array(self.graph.x), weight, out=u)
+            dense.product_into(u, array(self.graph.x), weight)
         elif p:
             self.dropped = masks.drop_at(sparse_x.csr[2], sparse_x.positions, *mask)
             if u.shape[1] > _CHEAPER_TO_MULTIPLY:
@@ -337,7 +337,3 @@ def _flat_with_views(shapes: list[tuple[int, ...]]) -> tuple[np.ndarray, list[np
     flat = zeros(ends[-1])
     parts = np.split(flat, ends[:-1])
     return flat, [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
-
-
-def _multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    torch.mm(torch.from_numpy(a), torch.from_numpy(b), out=torch.from_numpy(out))
