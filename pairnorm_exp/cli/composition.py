@@ -317,6 +317,10 @@ class Composer:
         if not params:
             return []
         values = dict(params.items_ex(resolve=False))
+        user_names_a_method = "method" in map(key_of, group_lines) and cfg.hydra.runtime.choices.get("method")
+        if user_names_a_method and "model" in values and "method" not in values:
+            # The preset's model would replace the method's own, and leave only its name.
+            values = {key: value for key, value in values.items() if key not in ("model", "norm")}
         if "method" in values and "for_relations" in cfg:
             with_dataset = self.load([*Space(implied).first, *group_lines]) if implied else cfg
             self.added_methods = self._methods_for_relations(with_dataset, task)

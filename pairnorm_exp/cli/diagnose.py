@@ -15,7 +15,7 @@ from ..errors import ConfigError, DataError, PairNormError, described, one_line
 from ..kernels.randomness import seeded
 from ..nn.wiring import Arguments, required_by, takes
 from ..plan.records import LAYER_MEASURES, LayerRecord
-from ..train.diagnosis import gradient_norms, layer_records, measure_layers, turn_off_dropout
+from ..train.diagnosis import gradient_norms, layer_records, measure_layers, set_mode_for_measuring
 from ..train.tracing import kind_of_layers
 from .turns import ONE_AT_A_TIME
 
@@ -95,7 +95,7 @@ def _measure(model: nn.Module, data: Any) -> list[LayerRecord]:
 
     model.register_forward_pre_hook(own_arguments, with_kwargs=True, prepend=True)
     kind = kind_of_layers(model, graph, depth=None)
-    turn_off_dropout(model, is_untrained=False)
+    set_mode_for_measuring(model, is_untrained=False)
     output, layers, measured = measure_layers(model, graph, kind, shared={})
     return layer_records("start", measured, gradient_norms(_loss(output, data), layers))
 

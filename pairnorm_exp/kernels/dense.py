@@ -1,4 +1,4 @@
-"""Multiplies dense matrices whose product is narrow, for which torch may take twice as long."""
+"""Multiplies dense matrices whose product has few columns, up to twice as fast as torch does."""
 
 import math
 from typing import Any
@@ -13,17 +13,17 @@ from .simd import LANES, Span, array, has_kernel, inner, item, load, span, splat
 # The most columns of one pass. Four rows of sums then fill half of the vector registers. No result depends on it.
 _CHUNK = 64 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 16
 _WIDEST = 128  # columns of a product. A wider one is left to torch
-_LAYER_WIDTHS = {64, 128}  # for both sides of a layer's weights. Larger ones do not stay in the first cache
+_LAYER_WIDTHS = {64, 128}  # for both sides of a layer's weights. Larger ones do not stay in the L1 cache
 # A sum is taken in panels of so many terms. In a transposed matrix each term comes from another place in memory, and
 # the processor reads ahead in only a few places at once.
 _PANEL = 4096
 _TRANSPOSED_PANEL = 16
-_TERMS_PER_ROW_OF_WORK = 16  # four sums of so many terms take about as long as a row of the other kernels
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Returns x @ weight + bias for x: (nodes, width). It is differentiable."""
-    if set(weight.shape) <= _LAYER_WIDTHS and x.shape[1:] == weight.shape[:1] and has_kernel(x) and has_kernel(weight):
+    has_layer_widths = all(side in _LAYER_WIDTHS for side in weight.shape)
+    if has_layer_widths and x.shape[1:] == weight.shape[:1] and has_kernel(x) and has_kernel(weight):
         return _Affine.apply(x, weight, bias)
     return x @ weight if bias is None else x @ weight + bias
 
@@ -33,6 +33,9 @@ def product_into(out: np.ndarray, a: np.ndarray, b: np.ndarray, bias: np.ndarray
     terms, width = b.shape
     if bias is None:
         bias = np.zeros(width, np.float32)
+    assert (a.shape[1], out.shape, bias.shape) == (terms, (len(a), width), (width,))
+    assert all(matrix.dtype == np.float32 for matrix in (out, a, b, bias))
+    assert (a.flags.c_contiguous or a.T.flags.c_contiguous) and b.flags.c_contiguous and out.flags.c_contiguous
     if width > _WIDEST or width % LANES or not terms:
         torch.addmm(torch.from_numpy(bias), torch.from_numpy(a), torch.from_numpy(b), out=torch.from_numpy(out))
         return
@@ -41,8 +44,9 @@ def product_into(out: np.ndarray, a: np.ndarray, b: np.ndarray, bias: np.ndarray
     else:
         a, steps, panel = a.T, (1, len(a)), _TRANSPOSED_PANEL
     chunk = span(math.gcd(width, _CHUNK))
-    fours = math.ceil(len(out) / 4)
-    over_columns(_multiply, fours, terms // _TERMS_PER_ROW_OF_WORK, chunk, a, steps, panel, b, bias, out)
+    # The cores share out the groups of four rows. Each counts as a column of work, with a row for every few terms.
+    row_groups = math.ceil(len(out) / 4)
+    over_columns(_multiply, row_groups, terms // _TRANSPOSED_PANEL, chunk, a, steps, panel, b, bias, out)
 
 
 @inner
@@ -57,7 +61,7 @@ def _multiply(
     bias: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Writes a @ b + bias to `out`, four rows at a time. `lo` and `hi` count such fours.
+    """Writes a @ b + bias to `out`, four rows at a time. `lo` and `hi` count these groups of rows.
 
     Args:
         steps: how far apart in memory the rows of `a` are, and the terms within a row.
@@ -67,28 +71,28 @@ def _multiply(
     last = len(out) - 1
     for start in range(0, terms, panel):
         for first in range(4 * lo, 4 * hi, 4):
-            # At the end, the last row stands in for those that are lacking.
+            # If fewer than four rows remain, the last one is computed more than once.
             second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
             for left in range(0, width, len(chunk)):
-                p = q = r = s = splat(chunk, 0.0)
+                sum0 = sum1 = sum2 = sum3 = splat(chunk, 0.0)
                 for k in range(start, min(start + panel, terms)):
                     row_of_b = load(chunk, b, k * width + left)
-                    p = row_of_b * item(a, first * row_step + k * term_step) + p
-                    q = row_of_b * item(a, second * row_step + k * term_step) + q
-                    r = row_of_b * item(a, third * row_step + k * term_step) + r
-                    s = row_of_b * item(a, fourth * row_step + k * term_step) + s
+                    sum0 = row_of_b * item(a, first * row_step + k * term_step) + sum0
+                    sum1 = row_of_b * item(a, second * row_step + k * term_step) + sum1
+                    sum2 = row_of_b * item(a, third * row_step + k * term_step) + sum2
+                    sum3 = row_of_b * item(a, fourth * row_step + k * term_step) + sum3
                 if start == 0:
                     shift = load(chunk, bias, left)
-                    p, q, r, s = p + shift, q + shift, r + shift, s + shift
+                    sum0, sum1, sum2, sum3 = sum0 + shift, sum1 + shift, sum2 + shift, sum3 + shift
                 else:
-                    p = p + load(chunk, out, first * width + left)
-                    q = q + load(chunk, out, second * width + left)
-                    r = r + load(chunk, out, third * width + left)
-                    s = s + load(chunk, out, fourth * width + left)
-                store(out, first * width + left, p)
-                store(out, second * width + left, q)
-                store(out, third * width + left, r)
-                store(out, fourth * width + left, s)
+                    sum0 = sum0 + load(chunk, out, first * width + left)
+                    sum1 = sum1 + load(chunk, out, second * width + left)
+                    sum2 = sum2 + load(chunk, out, third * width + left)
+                    sum3 = sum3 + load(chunk, out, fourth * width + left)
+                store(out, first * width + left, sum0)
+                store(out, second * width + left, sum1)
+                store(out, third * width + left, sum2)
+                store(out, fourth * width + left, sum3)
 
 
 def _product(a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None) -> Tensor:

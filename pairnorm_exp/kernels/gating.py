@@ -35,7 +35,7 @@ def gated_step(h: Tensor, update: Tensor, gate: Tensor, links: Sparse, power: in
     With g = ReLU(gate), τ_i is the tanh of the mean of |g_i − g_j|^power over node i's neighbours j. The mean is
     weighted by the links' values. A node without neighbours keeps its h.
     """
-    if not all(map(has_kernel, (h, update, gate))):
+    if not all(has_kernel(x) and x.shape == h.shape for x in (h, update, gate)):
         return plain_gated_step(h, update, gate, links, power)
     width = h.shape[1]
     if width % LANES == 0:
@@ -63,7 +63,11 @@ def _load_relu(chunk: Span, x: np.ndarray, offset: int) -> Any:
 def _forward_rows(
     lo: int, hi: int, chunk: Span, power: Span, links: Csr, inputs: tuple, rates: np.ndarray, out: np.ndarray
 ) -> None:
-    """Writes τ to `rates`, and the result to `out`. The power is its tuple's length, which numba compiles in."""
+    """Writes τ to `rates`, and the result to `out`.
+
+    Args:
+        power: a tuple whose length is the exponent, so that numba unrolls the loop over it.
+    """
     starts, columns, weights = links
     h, update, gate = inputs
     width = h.shape[1]
@@ -81,8 +85,9 @@ def _forward_rows(
                 for _ in range(len(power)):
                     term = term * distance
                 mean = mean + term
-            shrunk = expm1_of_negative(chunk, mean * -2)
-            rate = (zero - shrunk) / (shrunk + 2)  # this is tanh(mean)
+            # tanh(m) = −e / (e + 2), where e = exp(−2m) − 1.
+            e = expm1_of_negative(chunk, mean * -2)
+            rate = (zero - e) / (e + 2)
             before = load(chunk, h, here)
             store(rates, here, rate)
             store(out, here, (_load_relu(chunk, update, here) - before) * rate + before)
@@ -92,7 +97,10 @@ def _forward_rows(
 def _backward(
     chunk: Span, power: Span, links: Csr, inputs: tuple, rates: np.ndarray, grad: np.ndarray, grads: tuple
 ) -> None:
-    """Writes `grad_h` and `grad_update`. Each edge adds a slope to `grad_gate` at both ends, so that starts at 0."""
+    """Writes `grad_h` and `grad_update`, and adds to `grad_gate`, which has to start at zero.
+
+    Each edge adds a slope at both of its ends, which is why this runs on one thread.
+    """
     starts, columns, weights = links
     h, update, gate = inputs
     grad_h, grad_update, grad_gate = grads

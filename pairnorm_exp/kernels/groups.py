@@ -1,6 +1,6 @@
 """Computes the products of differentiable group normalization, each in one pass over the nodes.
 
-Throughout, x is (nodes, width), a matrix of weights is (groups, nodes), and a table is (groups, width).
+Throughout, x is (nodes, width), the nodes' shares in the groups are (groups, nodes), and a table is (groups, width).
 """
 
 import math
@@ -16,19 +16,24 @@ from .simd import LANES, Span, array, dot, has_kernel, inlined, inner, item, loa
 _WIDEST_CHUNK = 64  # the columns that are worked on at once
 
 
-def deviation_sums(x: Tensor, centre: Tensor, weights: Tensor, square_weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Returns the tables `weights @ d` and `square_weights @ d²`, where d = x − centre. The centre is a constant."""
-    if _suits_kernels(x, weights):
-        return _DeviationSums.apply(x, centre, weights, square_weights)
+def deviation_sums(x: Tensor, centre: Tensor, shares: Tensor, shares_of_squares: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns the tables `shares @ d` and `shares_of_squares @ d²`, where d = x − centre.
+
+    No gradient flows to the centre.
+    """
+    assert (centre.shape, shares.shape[1], shares_of_squares.shape[1]) == (x.shape[1:], len(x), len(x))
+    if _suits_kernels(x, centre, shares, shares_of_squares):
+        return _DeviationSums.apply(x, centre, shares, shares_of_squares)
     d = x - centre.detach()
-    return weights @ d, square_weights @ (d * d)
+    return shares @ d, shares_of_squares @ (d * d)
 
 
-def scaled_and_shifted(x: Tensor, weights: Tensor, gains: Tensor, shift: Tensor) -> Tensor:
-    """Returns x ⊙ (weightsᵀ @ gains) + shift, for a table of gains and a shift for each column."""
-    if _suits_kernels(x, weights, gains, shift):
-        return _ScaledAndShifted.apply(x, weights, gains, shift)
-    return (x * (weights.T @ gains)).add_(shift)
+def scaled_and_shifted(x: Tensor, shares: Tensor, gains: Tensor, shift: Tensor) -> Tensor:
+    """Returns x ⊙ (sharesᵀ @ gains) + shift, for a table of gains and a shift for each column."""
+    assert (shares.shape, gains.shape[1:], shift.shape) == ((len(gains), len(x)), x.shape[1:], x.shape[1:])
+    if _suits_kernels(x, shares, gains, shift):
+        return _ScaledAndShifted.apply(x, shares, gains, shift)
+    return (x * (shares.T @ gains)).add_(shift)
 
 
 def _suits_kernels(x: Tensor, *others: Tensor) -> bool:
@@ -43,27 +48,27 @@ def _chunk_of(x: Tensor) -> Span:
 
 
 @inlined
-def _mixed(chunk: Span, weights: np.ndarray, table: np.ndarray, row: int, left: int) -> Any:
-    """Returns the node's part of weightsᵀ @ table."""
-    nodes, width = weights.shape[1], table.shape[1]
+def _mix_of_groups(chunk: Span, shares: np.ndarray, table: np.ndarray, row: int, left: int) -> Any:
+    """Returns the node's part of sharesᵀ @ table."""
+    nodes, width = shares.shape[1], table.shape[1]
     total = splat(chunk, 0.0)
-    for group in range(len(weights)):
-        total = load(chunk, table, group * width + left) * item(weights, group * nodes + row) + total
+    for group in range(len(shares)):
+        total = load(chunk, table, group * width + left) * item(shares, group * nodes + row) + total
     return total
 
 
 @inlined
-def _add_weighted(chunk: Span, weights: np.ndarray, values: Any, row: int, left: int, tables: np.ndarray) -> None:
-    """Adds the node's term of weights @ values to the table of its block."""
-    nodes = weights.shape[1]
+def _add_to_group_sums(chunk: Span, shares: np.ndarray, values: Any, row: int, left: int, tables: np.ndarray) -> None:
+    """Adds the node's term of shares @ values to the table of its block."""
+    nodes = shares.shape[1]
     _, groups, width = tables.shape
     for group in range(groups):
         offset = (row // BLOCK * groups + group) * width + left
-        store(tables, offset, values * item(weights, group * nodes + row) + load(chunk, tables, offset))
+        store(tables, offset, values * item(shares, group * nodes + row) + load(chunk, tables, offset))
 
 
 @inlined
-def _add_dots(chunk: Span, table: np.ndarray, values: Any, row: int, left: int, out: np.ndarray) -> None:
+def _add_to_node_column(chunk: Span, table: np.ndarray, values: Any, row: int, left: int, out: np.ndarray) -> None:
     """Adds the chunk's part of table @ values to the node's column of `out`."""
     groups, width = table.shape
     for group in range(groups):
@@ -72,104 +77,106 @@ def _add_dots(chunk: Span, table: np.ndarray, values: Any, row: int, left: int, 
 
 @inner
 def _sums_forward(lo: int, hi: int, chunk: Span, inputs: tuple, sums: np.ndarray, square_sums: np.ndarray) -> None:
-    x, centre, weights, square_weights = inputs
+    x, centre, shares, shares_of_squares = inputs
     width = x.shape[1]
     for row in range(lo, hi):
         for left in range(0, width, len(chunk)):
             d = load(chunk, x, row * width + left) - load(chunk, centre, left)
-            _add_weighted(chunk, weights, d, row, left, sums)
-            _add_weighted(chunk, square_weights, d * d, row, left, square_sums)
+            _add_to_group_sums(chunk, shares, d, row, left, sums)
+            _add_to_group_sums(chunk, shares_of_squares, d * d, row, left, square_sums)
 
 
 @inner
 def _sums_backward(lo: int, hi: int, chunk: Span, inputs: tuple, output_grads: tuple, grads: tuple) -> None:
-    x, centre, weights, square_weights = inputs
+    x, centre, shares, shares_of_squares = inputs
     grad_sums, grad_square_sums = output_grads
-    grad_x, grad_weights, grad_square_weights = grads
+    grad_x, grad_shares, grad_shares_of_squares = grads
     width = x.shape[1]
     for row in range(lo, hi):
         for left in range(0, width, len(chunk)):
             here = row * width + left
             d = load(chunk, x, here) - load(chunk, centre, left)
-            grad_d = _mixed(chunk, weights, grad_sums, row, left)
-            grad_square = _mixed(chunk, square_weights, grad_square_sums, row, left)
+            grad_d = _mix_of_groups(chunk, shares, grad_sums, row, left)
+            grad_square = _mix_of_groups(chunk, shares_of_squares, grad_square_sums, row, left)
             store(grad_x, here, grad_square * d * 2 + grad_d)
-            _add_dots(chunk, grad_sums, d, row, left, grad_weights)
-            _add_dots(chunk, grad_square_sums, d * d, row, left, grad_square_weights)
+            _add_to_node_column(chunk, grad_sums, d, row, left, grad_shares)
+            _add_to_node_column(chunk, grad_square_sums, d * d, row, left, grad_shares_of_squares)
 
 
 @inner
 def _scaling_forward(lo: int, hi: int, chunk: Span, inputs: tuple, shift: np.ndarray, out: np.ndarray) -> None:
-    x, weights, gains = inputs
+    x, shares, gains = inputs
     width = x.shape[1]
     for row in range(lo, hi):
         for left in range(0, width, len(chunk)):
             here = row * width + left
-            factors = _mixed(chunk, weights, gains, row, left)
+            factors = _mix_of_groups(chunk, shares, gains, row, left)
             store(out, here, load(chunk, x, here) * factors + load(chunk, shift, left))
 
 
 @inner
 def _scaling_backward(lo: int, hi: int, chunk: Span, inputs: tuple, grad: np.ndarray, grads: tuple) -> None:
-    x, weights, gains = inputs
-    grad_x, grad_weights, grad_gains = grads
+    x, shares, gains = inputs
+    grad_x, grad_shares, grad_gains = grads
     width = x.shape[1]
     for row in range(lo, hi):
         for left in range(0, width, len(chunk)):
             here = row * width + left
             gradient = load(chunk, grad, here)
-            store(grad_x, here, gradient * _mixed(chunk, weights, gains, row, left))
+            store(grad_x, here, gradient * _mix_of_groups(chunk, shares, gains, row, left))
             grad_factors = gradient * load(chunk, x, here)
-            _add_dots(chunk, gains, grad_factors, row, left, grad_weights)
-            _add_weighted(chunk, weights, grad_factors, row, left, grad_gains)
+            _add_to_node_column(chunk, gains, grad_factors, row, left, grad_shares)
+            _add_to_group_sums(chunk, shares, grad_factors, row, left, grad_gains)
 
 
 def _arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
     return tuple(map(array, tensors))
 
 
-def _tables_by_block(x: Tensor, weights: Tensor) -> Tensor:
+def _tables_by_block(x: Tensor, shares: Tensor) -> Tensor:
     """Returns a table of zeros for each block of nodes."""
-    return x.new_zeros(blocks(len(x)), len(weights), x.shape[1])
+    return x.new_zeros(blocks(len(x)), len(shares), x.shape[1])
 
 
 class _DeviationSums(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, centre: Tensor, weights: Tensor, square_weights: Tensor) -> tuple[Tensor, Tensor]:
-        ctx.save_for_backward(x, centre, weights, square_weights)
-        sums, square_sums = _tables_by_block(x, weights), _tables_by_block(x, square_weights)
-        inputs = _arrays(x, centre, weights, square_weights)
+    def forward(
+        ctx: Any, x: Tensor, centre: Tensor, shares: Tensor, shares_of_squares: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        ctx.save_for_backward(x, centre, shares, shares_of_squares)
+        sums, square_sums = _tables_by_block(x, shares), _tables_by_block(x, shares_of_squares)
+        inputs = _arrays(x, centre, shares, shares_of_squares)
         over_rows(_sums_forward, len(x), _chunk_of(x), inputs, sums.numpy(), square_sums.numpy())
         return sums.sum(0), square_sums.sum(0)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *output_grads: Tensor) -> tuple[Tensor | None, ...]:
-        x, _, weights, square_weights = ctx.saved_tensors
+        x, _, shares, shares_of_squares = ctx.saved_tensors
         grad_x = x.new_empty(x.shape)
-        grad_weights, grad_square_weights = x.new_zeros(weights.shape), x.new_zeros(square_weights.shape)
-        grads = _arrays(grad_x, grad_weights, grad_square_weights)
+        grad_shares, grad_shares_of_squares = x.new_zeros(shares.shape), x.new_zeros(shares_of_squares.shape)
+        grads = _arrays(grad_x, grad_shares, grad_shares_of_squares)
         over_rows(_sums_backward, len(x), _chunk_of(x), _arrays(*ctx.saved_tensors), _arrays(*output_grads), grads)
-        return grad_x, None, grad_weights, grad_square_weights
+        return grad_x, None, grad_shares, grad_shares_of_squares
 
 
 class _ScaledAndShifted(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weights: Tensor, gains: Tensor, shift: Tensor) -> Tensor:
-        ctx.save_for_backward(x, weights, gains)
+    def forward(ctx: Any, x: Tensor, shares: Tensor, gains: Tensor, shift: Tensor) -> Tensor:
+        ctx.save_for_backward(x, shares, gains)
         out = x.new_empty(x.shape)
-        over_rows(_scaling_forward, len(x), _chunk_of(x), _arrays(x, weights, gains), array(shift), out.numpy())
+        over_rows(_scaling_forward, len(x), _chunk_of(x), _arrays(x, shares, gains), array(shift), out.numpy())
         return out
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
-        x, weights, _ = ctx.saved_tensors
-        grad_x, grad_weights, grad_gains = (
+        x, shares, _ = ctx.saved_tensors
+        grad_x, grad_shares, grad_gains = (
             x.new_empty(x.shape),
-            x.new_zeros(weights.shape),
-            _tables_by_block(x, weights),
+            x.new_zeros(shares.shape),
+            _tables_by_block(x, shares),
         )
-        grads = _arrays(grad_x, grad_weights, grad_gains)
+        grads = _arrays(grad_x, grad_shares, grad_gains)
         over_rows(_scaling_backward, len(x), _chunk_of(x), _arrays(*ctx.saved_tensors), array(grad), grads)
-        return grad_x, grad_weights, grad_gains.sum(0), grad.sum(0)
+        return grad_x, grad_shares, grad_gains.sum(0), grad.sum(0)

@@ -38,22 +38,40 @@ def _quick_measures(h: Tensor, graph: Graph) -> Scores:
     }
 
 
-def measure_layer(h: Tensor, graph: Graph, only_quick: bool) -> tuple[Scores, list[str]]:
-    """Returns the `records.LAYER_MEASURES` of a layer's output, and the names of those that are at their floor."""
+def measure_layer(h: Tensor, before_norm: Tensor | None, graph: Graph, only_quick: bool) -> tuple[Scores, list[str]]:
+    """Returns the `records.LAYER_MEASURES` of a layer's output, and the names of those that are at their floor.
+
+    Args:
+        before_norm: the result of the layer's own call, if it is known.
+    """
     squared_norm = float(h.double().square().sum())
     if not math.isfinite(squared_norm):
         return {}, []
     values = _quick_measures(h, graph) if only_quick else smoothness_of(h, graph)
     values["unscaled_energy"] = squared_norm * (values["dirichlet_energy"] or 0)
     values["numerical_rank"] = smoothness.numerical_rank(h)
-    floors = _floors(len(h), squared_norm, torch.finfo(h.dtype).eps)
+    eps = torch.finfo(h.dtype).eps
+    if before_norm is not None and before_norm is not h and squared_norm:
+        eps *= _cancellation(before_norm.detach(), squared_norm)
+    floors = _floors(len(h), squared_norm, eps)
     return values, [name for name, value in values.items() if name in floors and (value or 0) <= floors[name]]
+
+
+def _cancellation(before_norm: Tensor, squared_norm_after: float) -> float:
+    """Returns the factor by which centring may have raised the share of rounding in a layer's output.
+
+    Centring nearly equal rows leaves small values that keep the rounding of the large ones. That has happened only if
+    the output is small, and the differences between the rows were small too.
+    """
+    squared_norm = float(before_norm.double().square().sum())
+    squared_differences = smoothness.tpsd(before_norm) / (2 * len(before_norm))
+    return math.sqrt(max(1, squared_norm / max(squared_norm_after, squared_differences)))
 
 
 def _floors(nodes: int, squared_norm: float, eps: float) -> dict[str, float]:
     """Returns what each measure may give for equal rows whose values have been rounded to a precision of `eps`."""
     noise = (_MARGIN * eps) ** 2  # the share of ‖H‖² that is rounding
-    # Three measures are worked out from a value near 1, whose own rounding in float64 they cannot get below.
+    # The cosine distance and the two ranks are computed near 1, so float64's rounding limits them too.
     near_one = max(noise, _MARGIN**2 * torch.finfo(torch.float64).eps)
     return {
         "tpsd": 2 * nodes * noise * squared_norm,

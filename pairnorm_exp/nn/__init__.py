@@ -1,7 +1,7 @@
 """Norms, layers and models, as plain torch modules.
 
 The models load on first use, so that a norm can be imported without numba. Those that need torch_geometric, which is
-slower still to import, are in `geometric`.
+slower still to import, are in `geometric` and `dgn`.
 """
 
 from importlib import import_module

@@ -46,7 +46,7 @@ class _Decoupled(nn.Module):
 
 
 class DAGNN(_Decoupled):
-    """Computes Σ_k σ(H_k s) ⊙ H_k with H_k = Â^k MLP(X), so each node weighs its own hops (Liu, Gao and Ji, 2020)."""
+    """Computes Σ_k σ(H_k s + b) ⊙ H_k with H_k = Â^k MLP(X), so a node weighs its own hops (Liu, Gao and Ji, 2020)."""
 
     sparse_input = threadsafe = True
 

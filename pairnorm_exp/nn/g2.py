@@ -17,7 +17,8 @@ class G2(nn.Module):
     """Computes `depth` times H ← (1 − τ) ⊙ H + τ ⊙ ReLU(ÂHW + b), between two linear layers (Rusch et al., 2023).
 
     A node's rates are τ_i = tanh(mean_j |G_i − G_j|^power) over its neighbours j, where G = ReLU(ÂHW' + b'). So a node
-    stops changing once it is like its neighbours. As in the authors' code, all layers share their weights.
+    stops changing once it is like its neighbours. As in the authors' code, all layers share their weights. Each
+    has a norm of its own, which acts on ÂHW + b.
     """
 
     sparse_input = threadsafe = True

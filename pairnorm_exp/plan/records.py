@@ -18,6 +18,7 @@ MEASURES = (
     "effective_rank",  # the first release's records lack it
 )
 LAYER_MEASURES = (*MEASURES, "numerical_rank", "unscaled_energy")
+_SLOW_MEASURES = ("row_diff", "col_diff", "row_diff_se", "col_diff_se", "effective_rank")
 SCORES = tuple(f"{part}_{name}" for name in METRICS for part in PARTS)
 OPTIONAL_FACTS = ("epochs", "parameters", "diverged_at")
 
@@ -82,6 +83,15 @@ class Diagnosis:
     def marks_floors(self) -> bool:
         return all(layer.at_floor is not None for layer in self.layers)
 
+    def without_slow_measures(self) -> "Diagnosis":
+        """Returns it with only the measures that an untrained network gets by default."""
+        layers = []
+        for layer in self.layers:
+            values = {name: value for name, value in layer.values.items() if name not in _SLOW_MEASURES}
+            at_floor = [name for name in layer.at_floor or [] if name in values]
+            layers.append(replace(layer, values=values, at_floor=at_floor))
+        return replace(self, layers=layers)
+
 
 @dataclass(frozen=True)
 class Record:
@@ -122,8 +132,12 @@ class Record:
         return replace(self, result=result, diagnosis=self.diagnosis or earlier.diagnosis)
 
     def for_run(self, config: Config) -> "Record":
-        """Returns the record as a run folder is to hold it: with a diagnosis only if the config asks for one."""
-        return self if config.diagnose else replace(self, diagnosis=None)
+        """Returns the record as a run folder is to hold it: with no more of a diagnosis than the config asks for."""
+        if not (config.diagnose and self.diagnosis):
+            return replace(self, diagnosis=None)
+        if config.train.epochs == 0 and not config.measure:
+            return replace(self, diagnosis=self.diagnosis.without_slow_measures())
+        return self
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from .component import Component
 from .values import checked
 
 # Each of these subclasses gives its parent's numbers in less time, so the trials keep the parent's name in their keys.
-QUICKER_NORMS = {"torch_geometric.nn.DiffGroupNorm": "pairnorm_exp.nn.geometric.DiffGroupNorm"}
+QUICKER_NORMS = {"torch_geometric.nn.DiffGroupNorm": "pairnorm_exp.nn.dgn.DiffGroupNorm"}
 _GUARD: ContextVar[Callable[[str], None] | None] = ContextVar("guard", default=None)
 
 

@@ -44,7 +44,8 @@ def _named_cells(results: Results) -> dict[Cell, _FixedKeys]:
             return baselines
     rows = list(dict.fromkeys(row_label(cell, results) for cell in results.cells))
     listed = ", ".join(rows[:_MOST_ROWS_LISTED])
-    raise ConfigError(f"report.baseline={results.report.baseline} names no row. Use one of: {listed}.")
+    setting = f"report.baseline={results.report.baseline}"
+    raise ConfigError(f"{setting} names no row. Use one of: {listed}. Or write report.baseline=null.")
 
 
 def _normalized(name: str) -> str:
@@ -64,6 +65,8 @@ def _names_of(cell: Cell, results: Results) -> list[dict[str, _FixedKeys]]:
         if key in fixed:
             by_method_key[f"{fixed[key]}"] = (key, "method")
             by_method_key[f"{key}={fixed[key]}"] = (key, "method")
+    if isinstance(fixed.get("method"), str) and "model" not in results.overridden and fixed["method"] != fixed["model"]:
+        del by_method_key[fixed["model"]]  # a report that says "against gcn" must not mean gcn_pairnorm
 
     # Such as "hidden=16", "model.hidden=16" and "16".
     by_trait: dict[str, _FixedKeys] = {}

@@ -151,7 +151,8 @@ def distance_table(results: Results, panel: str, cells: list[Cell]) -> Table:
             if group:
                 nodes = sum(count.nodes for count in group)
                 correct = sum(count.correct for count in group)
-                rows.append(method_row(results, cell, [name, f"{nodes:.0f}", score_text(correct / nodes, results)]))
+                count_text = f"{nodes:.0f}" if nodes >= 1 else f"{nodes:.1g}"  # a mean over runs may be below 1
+                rows.append(method_row(results, cell, [name, count_text, score_text(correct / nodes, results)]))
     return Table(
         title=f"With and without features: {panel}",
         header=method_header(["test nodes", "count", f"accuracy{unit(results)}"]),

@@ -1,4 +1,4 @@
-"""Makes the table of untrained networks, which has no scores, but how fast each measure of smoothness shrinks."""
+"""Makes the table of how fast each measure of smoothness shrinks in untrained networks."""
 
 from collections.abc import Iterator
 

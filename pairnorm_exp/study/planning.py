@@ -217,9 +217,11 @@ def _check_folds(trials: Sequence[PlannedTrial]) -> None:
     for planned in with_several or trials:
         for fold in planned.config.dataset.folds or ():
             if fold >= planned.data.folds:
+                own = f"splits 0 to {planned.data.folds - 1}" if with_several else "split 0"
                 raise ConfigError(
-                    f"dataset.folds has {fold}, and dataset={planned.job.names['dataset']} has only 0 to "
-                    f"{planned.data.folds - 1} here. dataset.split_seed draws other splits."
+                    f"dataset.folds names split {fold}, but dataset={planned.job.names['dataset']} has only {own} "
+                    "here. To draw splits instead, add: dataset.folds=null dataset.split=stratified "
+                    "'dataset.split_seed=[0,1,2,3,4]'"
                 )
 
 

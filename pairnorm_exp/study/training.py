@@ -135,7 +135,7 @@ class _Group:
             if config.diagnose:
                 from ..train.diagnosis import Examiner
 
-                examiner = Examiner(problem.graph, all_measures=config.measure)
+                examiner = Examiner(problem.graph, only_quick=not config.measure)
             path = expected.path(first.trial)
             with closing(fit_group(problem.graph, list(waiting), path, extras, memory - expected.graph)) as outcomes:
                 for trial, fitted in outcomes:

@@ -3,6 +3,7 @@
 It works on a model of its own after the trial has ended, so it changes no result.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -34,12 +35,12 @@ class Examiner:
     """Diagnoses trials that were fitted on one graph, and that differ in depth and scale only.
 
     Args:
-        all_measures: whether an untrained network gets the slow measures too, as a trained one always does.
+        only_quick: whether an untrained network gets only the quick measures. A trained one always gets them all.
     """
 
-    def __init__(self, graph: Graph, all_measures: bool) -> None:
+    def __init__(self, graph: Graph, only_quick: bool) -> None:
         self.graph = graph
-        self.all_measures = all_measures
+        self.only_quick = only_quick
         # SGC's layers depend on no weights, so the trials of a scale share their measures. These are by layer.
         self._shared_by_scale: dict[float | None, dict[int, Measured]] = {}
 
@@ -67,7 +68,7 @@ class Examiner:
         return Diagnosis(history, layers)
 
     def _examine(self, model: nn.Module, method: Method, kind: int, stage: Stage) -> list[LayerRecord]:
-        turn_off_dropout(model, is_untrained=stage == "start")
+        set_mode_for_measuring(model, is_untrained=stage == "start")
         loss = Loss(self.graph, method.train)
         train, labels = self.graph.train, self.graph.y
         logits, layers, measured = measure_layers(model, self.graph, kind, self._shared(model, method))
@@ -75,9 +76,9 @@ class Examiner:
 
     @torch.no_grad()
     def _examine_untrained(self, model: nn.Module, method: Method, kind: int) -> list[LayerRecord]:
-        turn_off_dropout(model.double(), is_untrained=True)
+        set_mode_for_measuring(model.double(), is_untrained=True)
         shared = self._shared(model, method)
-        *_, measured = measure_layers(model, _in_float64(self.graph), kind, shared, only_quick=not self.all_measures)
+        *_, measured = measure_layers(model, _in_float64(self.graph), kind, shared, self.only_quick)
         return layer_records("start", measured, [None] * len(measured))
 
     def _shared(self, model: nn.Module, method: Method) -> dict[int, Measured]:
@@ -86,8 +87,8 @@ class Examiner:
 
 @torch.no_grad()
 def untrained_fit(model: nn.Module, graph: Graph) -> Fit:
-    """Returns the logits of a network that trains for no epoch. Many untrained layers may overflow float32."""
-    turn_off_dropout(model.double(), is_untrained=True)
+    """Returns the logits of a network that trains for no epoch, in float64, as many layers may overflow float32."""
+    set_mode_for_measuring(model.double(), is_untrained=True)
     return Fit(logits_of(model, _in_float64(graph)), best_epoch=0)
 
 
@@ -102,8 +103,8 @@ def measure_layers(
 
     Args:
         kind: the kind of step that counts as a layer.
-        shared: by layer, the measures of outputs without a gradient. It adds those that it lacks, so only models
-            whose layers depend on no weights may have one in common.
+        shared: a cache, by layer number, of the measures of outputs without a gradient. Share it only between models
+            whose layers depend on no weights.
     """
     measured: list[Measured] = []
 
@@ -112,10 +113,10 @@ def measure_layers(
         if h is None:
             measured.append(({}, []))
         elif h.requires_grad:
-            measured.append(measure_layer(h.detach(), graph, only_quick))
+            measured.append(measure_layer(h.detach(), layer.result, graph, only_quick))
         else:
             if layer.number not in shared:
-                shared[layer.number] = measure_layer(h, graph, only_quick)
+                shared[layer.number] = measure_layer(h, layer.result, graph, only_quick)
             measured.append(shared[layer.number])
 
     logits, layers = watch_layers(model, graph, kind, measure)
@@ -130,7 +131,7 @@ def layer_records(stage: Stage, measured: list[Measured], norms: Sequence[float 
     ]
 
 
-def turn_off_dropout(model: nn.Module, is_untrained: bool) -> None:
+def set_mode_for_measuring(model: nn.Module, is_untrained: bool) -> None:
     """Puts the model in evaluation mode, but for two kinds of module.
 
     Running statistics mean nothing before the first step, and cuDNN differentiates an RNN only in training mode.
@@ -140,13 +141,17 @@ def turn_off_dropout(model: nn.Module, is_untrained: bool) -> None:
 
 
 def gradient_norms(loss: Tensor, layers: list[Layer]) -> list[float | None]:
-    """Returns the norm of the gradient for each layer's weights. If some layer has none, the outputs stand in."""
+    """Returns the norm of the gradient for each layer's weights.
+
+    If some layer has none, or if layers share them, the layers' outputs stand in.
+    """
     if not loss.requires_grad:
         return [None] * len(layers)
     weights = [[weight for weight in layer.weights if weight.requires_grad] for layer in layers]
-    all_have_weights = all(weights)
+    owners = Counter(weight for own_weights in weights for weight in set(own_weights))
+    each_has_its_own = all(weights) and max(owners.values()) == 1
     groups = [
-        own_weights if all_have_weights or layer.result is None else [layer.result]
+        own_weights if each_has_its_own or layer.result is None else [layer.result]
         for layer, own_weights in zip(layers, weights, strict=True)
     ]
     tensors = [tensor for group in groups for tensor in group]

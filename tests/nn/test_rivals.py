@@ -7,12 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import numbered_graph, planned
 
-from pairnorm_exp.kernels.dense import affine, product_into
 from pairnorm_exp.kernels.gating import gated_step, plain_gated_step
 from pairnorm_exp.kernels.groups import deviation_sums, scaled_and_shifted
 from pairnorm_exp.nn.decoupled import DAGNN, GPRGNN
+from pairnorm_exp.nn.dgn import DiffGroupNorm
 from pairnorm_exp.nn.g2 import G2
-from pairnorm_exp.nn.geometric import DiffGroupNorm
 from pairnorm_exp.train.build import build_model
 
 NODES = 30
@@ -75,6 +74,12 @@ def test_the_kernel_for_gating_equals_its_plain_form(nodes, edges, width, power)
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
+def test_the_kernel_for_gating_never_reads_an_update_of_another_shape(graph):
+    h, update, gate = torch.randn(NODES, 8), torch.randn(NODES, 1), torch.randn(NODES, 8)
+    expected = gated_step(h, update.expand_as(h), gate, graph.links, 2)
+    torch.testing.assert_close(gated_step(h, update, gate, graph.links, 2), expected)
+
+
 def test_the_kernel_for_gating_keeps_tiny_rates_and_passes_nan_on(graph):
     h, update = torch.zeros(NODES, 8), torch.ones(NODES, 8)
     gate = 1e-6 * torch.rand(NODES, 8)
@@ -82,26 +87,6 @@ def test_the_kernel_for_gating_keeps_tiny_rates_and_passes_nan_on(graph):
     rates, expected = (step(h, update, gate, graph.links, 2) for step in (gated_step, plain_gated_step))
     assert expected.isnan().any()
     torch.testing.assert_close(rates, expected, atol=0, rtol=1e-4, equal_nan=True)
-
-
-@given(st.integers(1, 1100), st.sampled_from([5, 64, 128]), st.sampled_from([64, 128]), st.booleans())
-def test_the_kernel_for_small_weights_equals_torchs_product(nodes, width, out_width, has_bias):
-    inputs = [torch.randn(nodes, width), torch.randn(out_width, width).T, torch.randn(out_width)][: 2 + has_bias]
-    weights = torch.randn(nodes, out_width)
-    results = []
-    for dtype in (torch.float32, torch.float64):  # the kernel leaves float64 to torch
-        own = [tensor.to(dtype).requires_grad_() for tensor in inputs]
-        out = affine(*own)
-        results.append([out, *torch.autograd.grad(out, own, weights.to(dtype))])
-    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4, check_dtype=False)
-
-
-@given(st.integers(1, 70), st.sampled_from([0, 1, 15, 40, 4100]), st.sampled_from([5, 8, 48, 64, 136]), st.booleans())
-def test_the_narrow_product_equals_numpys(rows, terms, width, is_transposed):
-    a = torch.randn(terms, rows).T if is_transposed else torch.randn(rows, terms)
-    b, bias, out = torch.randn(terms, width), torch.randn(width), torch.full((rows, width), torch.nan)
-    product_into(out.numpy(), a.numpy(), b.numpy(), bias.numpy())
-    torch.testing.assert_close(out, a.double() @ b.double() + bias, atol=1e-3, rtol=1e-4, check_dtype=False)
 
 
 @given(st.integers(1, 1100), st.sampled_from([6, 8, 64, 72]), st.integers(1, 12))
@@ -112,9 +97,9 @@ def test_the_kernels_for_dgn_equal_their_plain_forms(nodes, width, groups):
     output_grads = [torch.randn(rows, width) for rows in (groups, groups + 1, nodes)]
     results = []
     for dtype in (torch.float32, torch.float64):  # the kernels leave float64 to torch
-        x, weights, square_weights, gains, shift = own = [tensor.to(dtype).requires_grad_() for tensor in inputs]
-        sums = deviation_sums(x, centre.to(dtype), weights, square_weights)
-        outputs = [*sums, scaled_and_shifted(x, weights, gains, shift)]
+        x, shares, shares_of_squares, gains, shift = own = [tensor.to(dtype).requires_grad_() for tensor in inputs]
+        sums = deviation_sums(x, centre.to(dtype), shares, shares_of_squares)
+        outputs = [*sums, scaled_and_shifted(x, shares, gains, shift)]
         results.append([*outputs, *torch.autograd.grad(outputs, own, [grad.to(dtype) for grad in output_grads])])
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-4, check_dtype=False)
 

@@ -20,12 +20,12 @@ def test_folds_choose_among_several_splits_and_a_single_split_beside_them_is_use
     trials = run(*sweep, "dataset.folds=[1,2]", data=three_splits(), quiet=True)
     assert trials.groupby("split").fold.agg(list).to_dict() == {"public": [1, 2], "stratified": [0]}
     assert "has a single split, which is used" in trials.attrs["log"]
-    with pytest.raises(PairNormError, match="folds has 3, and dataset=data has only 0 to 2"):
+    with pytest.raises(PairNormError, match="folds names split 3, but dataset=data has only splits 0 to 2"):
         run(*sweep, "dataset.folds=[3]", data=three_splits())
 
 
 def test_a_fold_that_no_dataset_has_is_refused(run):
-    with pytest.raises(PairNormError, match="folds has 1, and dataset=synthetic has only 0 to 0"):
+    with pytest.raises(PairNormError, match="folds names split 1, but dataset=synthetic has only split 0"):
         run(*SMALL, "dataset.folds=[0,1]")
 
 

@@ -235,6 +235,12 @@ def test_the_command_of_a_choice_works_in_a_preset_with_a_baseline(run):
     assert pairnorm_exp.run(shlex.split(choice.command)[1:]).test_acc.tolist() == [choice.test_acc]
 
 
+def test_a_baseline_does_not_stand_for_another_method_with_the_same_model(run):
+    sweep = ["experiment=fair", "dataset=synthetic", "missing_rate=0", "dataset.folds=null", "depth=2", "tune=2"]
+    with pytest.raises(PairNormError, match=r"baseline=gcn names no row.*report\.baseline=null"):
+        run(*sweep, *SMALL, "method=gcn_pairnorm,sgc")
+
+
 def test_a_figure_against_a_drawn_key_is_refused_if_only_winners_have_all_seeds(run):
     with pytest.raises(PairNormError, match=r"cannot show each value of train\.lr"):
         run(*QUICK_SGC, "tune=3", "seed=[0,1]", "report.x=train.lr")

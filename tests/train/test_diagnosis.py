@@ -55,6 +55,11 @@ def test_a_diagnosis_has_every_epoch_and_layer_and_changes_no_result(run, model)
     assert list(layers.grad_norm > 0) == [has_hidden_weights, has_hidden_weights, True] * 2
 
 
+def test_layers_that_share_their_weights_have_gradients_of_their_own(run):
+    _, _, layers = run_diagnosed(run, "model=g2 depth=4 train.epochs=2")
+    assert layers[layers.stage == "start"].grad_norm.nunique() == 4
+
+
 @pytest.mark.slow
 def test_the_layers_are_autograds_on_the_first_and_on_the_saved_weights(run):
     overrides = "model=gcn depth=3 model.residual=1"

@@ -8,11 +8,13 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SMALL
+from support import SMALL, numbered_graph
 from torch_geometric.data import Data
 
 import pairnorm_exp
 from pairnorm_exp import PairNormError, load_run, numerical_rank
+from pairnorm_exp.cli.api import compose_jobs
+from pairnorm_exp.measures.layers import measure_layer
 
 UNTRAINED = ["experiment=untrained", "report.figures=false", "hydra.run.dir=run", "seed=0"]
 ON_SYNTHETIC = [*UNTRAINED, "dataset=synthetic", *SMALL]
@@ -84,15 +86,40 @@ def test_any_network_gets_every_layer(model):
 
 
 @pytest.mark.slow
-def test_the_figure_has_few_markers_and_pale_floors():
+def test_a_plain_gcn_decays_to_a_pale_floor_and_pairnorm_does_not():
     pairnorm_exp.run([*ON_SYNTHETIC, "model=gcn", "seed=[0,1]"])
     factors = pd.read_csv("run/decay.csv").query("measure == 'dirichlet_energy'").groupby("norm").factor.mean()
     assert factors["none"] < 0.5 < 0.95 < factors["pairnorm"]
     [figure] = load_run("run").figures.values()
     lines = figure.axes[0].lines
-    assert {line.get_markevery() for line in lines if line.get_gid()} == {16}
-    assert sum(line.get_alpha() is not None for line in lines) <= 1
+    assert {line.get_markevery() for line in lines if line.get_gid()} == {128 // 8}  # eight markers on each line
+    assert sum(line.get_alpha() is not None for line in lines) <= 1  # only the plain GCN may reach the floor
     assert any(line.get_alpha() for axes in figure.axes for line in axes.lines)
+
+
+def test_a_method_takes_the_place_of_the_presets_models_and_norms():
+    jobs = compose_jobs(["experiment=untrained", "method=gcn_dgn,g2"])
+    assert [(job.names["model"], job.names["norm"]) for job in jobs] == [("gcn", "dgn"), ("g2", "none")]
+    assert {job.names["model"] for job in compose_jobs(["experiment=table2", "method=gat"])} == {"gat"}
+    assert len(compose_jobs(["experiment=untrained", "method=null"])) == 4
+
+
+def test_stored_slow_measures_stay_out_of_a_run_that_did_not_ask_for_them():
+    network = [*ON_SYNTHETIC, "model=gcn", "norm=none", "depth=12", "store=store"]
+    pairnorm_exp.run([*network, "measure=true", "hydra.run.dir=measured"])
+    pairnorm_exp.run([*network, "seed=[0,1]"])
+    assert "row_diff" in set(pd.read_csv("measured/decay.csv").measure)
+    assert set(pd.read_csv("run/decay.csv").measure.value_counts()) == {2}
+
+
+@pytest.mark.parametrize(("spread", "is_rounding"), [(1e-16, True), (1e-8, False)])
+def test_rounding_is_marked_after_centring_but_not_after_mere_scaling(spread, is_rounding):
+    graph = numbered_graph(NODES, 80)
+    noise = torch.randn(NODES, 8, dtype=torch.float64)
+    nearly_equal = 1 + spread * noise
+    _, at_floor = measure_layer(nearly_equal - nearly_equal.mean(0), nearly_equal, graph, only_quick=True)
+    assert ("tpsd" in at_floor) == is_rounding
+    assert measure_layer(spread * noise, noise, graph, only_quick=True)[1] == []
 
 
 @pytest.mark.parametrize(

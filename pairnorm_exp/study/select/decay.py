@@ -10,7 +10,7 @@ from ...plan.records import Diagnosis, LayerRecord
 
 # The ranks tend to 1 and not to 0, so they have no such factor.
 DECAYING = ("dirichlet_energy", "unscaled_energy", "tpsd", "mean_average_distance", "row_diff", "col_diff")
-_FIRST_FEW = 4
+_FEWEST_SKIPPED = 4
 _FEWEST_LAYERS = 3
 
 
@@ -22,13 +22,13 @@ def decay_factors(diagnosis: Diagnosis) -> dict[str, float]:
 
 
 def _factor(layers: Sequence[LayerRecord], measure: str) -> float:
-    """Fits a line to the logarithms of the values before the floor.
+    """Returns e to the slope of a line through the logarithms of the values before the floor.
 
     The first of those layers are left out, since faster components still die away in them.
     """
     above_floor = takewhile(lambda layer: layer.values.get(measure) and measure not in (layer.at_floor or []), layers)
     values = np.array([layer.values[measure] for layer in above_floor], float)
-    fitted = values[max(_FIRST_FEW, len(values) // 4) :]
+    fitted = values[max(_FEWEST_SKIPPED, len(values) // 4) :]
     if len(fitted) < _FEWEST_LAYERS:
         return math.nan
     slope, _ = np.polyfit(np.arange(len(fitted)), np.log(fitted), deg=1)
