@@ -133,6 +133,7 @@ def _trials_table(name, row_keys, column, words):
         row = " | ".join(_setting_text(key, cell.fixed[key]) for key in row_keys)
         is_bold = any(cell is pick for pick in bold_cells)
         text = _difference_text(cell) if "differences" in words else _cell_text(cell, is_bold)
+        assert heading not in texts.get(row, {}), f"{name}.csv has several cells for {row} and {heading}"
         texts.setdefault(row, {})[heading] = text
         if "paper" in words:
             paper = _table1_row(cell)
