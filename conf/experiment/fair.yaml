@@ -1,7 +1,7 @@
 # @package _global_
 # pairnorm experiment=fair
 # Remedies for oversmoothing and their rivals, all tuned with one budget on five splits.
-# It takes about a day of CPU time.
+# It takes about six hours of CPU time.
 defaults:
   - override /protocol: fair
 tune: 12
