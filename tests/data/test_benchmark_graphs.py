@@ -80,7 +80,7 @@ def test_the_largest_component_is_networkxs(seed, sparse):
 
 
 @pytest.mark.parametrize(
-    ("override", "message"), [("dataset.split=per_class", "needs 50"), ("dataset.folds=1", "only 0 to 0")]
+    ("override", "message"), [("dataset.split=per_class", "needs 50"), ("dataset.folds=1", "only split 0")]
 )
 def test_what_the_graph_lacks_is_refused(run, override, message):
     with pytest.raises(PairNormError, match=message):
